@@ -1,0 +1,32 @@
+# Defines deps::NAME for a C library, preferring its static archive if so configured.
+function(reperf_find_library name header package)
+  set(candidates ${name})
+  if(REPERF_STATIC_DEPENDENCIES)
+    list(PREPEND candidates lib${name}.a)
+  endif()
+  find_library(REPERF_${name}_LIBRARY NAMES ${candidates})
+  find_path(REPERF_${name}_INCLUDE ${header})
+  if(NOT REPERF_${name}_LIBRARY OR NOT REPERF_${name}_INCLUDE)
+    message(FATAL_ERROR "lib${name} is missing. Install ${package}, or run ./dev build.")
+  endif()
+  add_library(deps::${name} UNKNOWN IMPORTED)
+  set_target_properties(deps::${name} PROPERTIES
+    IMPORTED_LOCATION ${REPERF_${name}_LIBRARY}
+    INTERFACE_INCLUDE_DIRECTORIES ${REPERF_${name}_INCLUDE}
+    INTERFACE_LINK_LIBRARIES "${ARGN}")
+endfunction()
+
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+
+reperf_find_library(z zlib.h zlib1g-dev)
+reperf_find_library(elf gelf.h libelf-dev deps::z)
+reperf_find_library(iberty libiberty/demangle.h libiberty-dev)
+
+# Abseil's CMake package describes only its shared libraries, so the parts of its hash tables are
+# found one by one.
+add_library(reperf_hash_tables INTERFACE)
+foreach(part raw_hash_set hash city low_level_hash throw_delegate raw_logging_internal)
+  reperf_find_library(absl_${part} absl/container/flat_hash_map.h libabsl-dev)
+  target_link_libraries(reperf_hash_tables INTERFACE deps::absl_${part})
+endforeach()

@@ -1,0 +1,27 @@
+add_library(reperf_options INTERFACE)
+target_compile_options(reperf_options INTERFACE
+  -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
+  $<$<BOOL:${REPERF_WARNINGS_AS_ERRORS}>:-Werror>
+  -ffunction-sections -fdata-sections)
+target_link_options(reperf_options INTERFACE -Wl,--gc-sections)
+if(REPERF_STATIC_DEPENDENCIES)
+  target_link_options(reperf_options INTERFACE -static-libstdc++ -static-libgcc)
+endif()
+if(REPERF_SANITIZERS)
+  target_compile_options(reperf_options INTERFACE
+    -fsanitize=${REPERF_SANITIZERS} -fno-sanitize-recover=all)
+  target_link_options(reperf_options INTERFACE -fsanitize=${REPERF_SANITIZERS})
+endif()
+
+# Makes the library reperf_NAME from the folder NAME. Its include directory holds nothing but a
+# link to that folder, so including a header of a layer that is not a dependency does not compile.
+function(reperf_layer name)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  set(include_dir ${PROJECT_BINARY_DIR}/layers/${name})
+  file(MAKE_DIRECTORY ${include_dir})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${name} ${include_dir}/${name} SYMBOLIC)
+  add_library(reperf_${name} STATIC ${sources})
+  target_include_directories(reperf_${name} PUBLIC ${include_dir})
+  target_link_libraries(reperf_${name} PUBLIC ${ARGN})
+endfunction()

@@ -1,0 +1,37 @@
+// Spends 60, 30 and 10 percent of its time in three functions.
+// Usage: split [MILLISECONDS of CPU time, default 1000]
+#include <cstdint>
+#include <cstdlib>
+#include <ctime>
+
+namespace example {
+
+// One multiplication feeds the next, so the cost of a step does not depend on code alignment.
+[[gnu::always_inline]] inline void spin(int steps) {
+  std::uint64_t state = 1;
+  for (int step = 0; step < steps; ++step) {
+    state = state * state + 1;
+    asm volatile("" : "+r"(state));
+  }
+}
+
+constexpr int kTenth = 37'003;
+
+[[gnu::noinline]] void sixty() { spin(6 * kTenth); }
+[[gnu::noinline]] void thirty() { spin(3 * kTenth); }
+[[gnu::noinline]] void ten() { spin(kTenth); }
+
+[[gnu::noinline]] void round() {
+  sixty();
+  thirty();
+  ten();
+}
+
+}  // namespace example
+
+int main(int argc, char** argv) {
+  const long milliseconds = argc > 1 ? std::strtol(argv[1], nullptr, 10) : 1000;
+  while (std::clock() < milliseconds * (CLOCKS_PER_SEC / 1000)) {
+    example::round();
+  }
+}

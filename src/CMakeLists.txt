@@ -1,0 +1,18 @@
+reperf_layer(base reperf_options reperf_hash_tables Threads::Threads)
+reperf_layer(format reperf_base)
+reperf_layer(kernel reperf_format)
+reperf_layer(symbols reperf_kernel deps::elf deps::iberty)
+reperf_layer(capture reperf_symbols)
+reperf_layer(analysis reperf_capture)
+reperf_layer(output reperf_analysis)
+reperf_layer(cli reperf_output)
+
+# Debian has no static fmt. One file compiles it; the rest see only its light core header.
+target_include_directories(reperf_base SYSTEM PUBLIC
+  $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
+set_source_files_properties(base/formatted.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
+target_compile_definitions(reperf_cli PRIVATE REPERF_VERSION="${PROJECT_VERSION}")
+
+add_executable(reperf cli/main.cpp)
+target_link_libraries(reperf PRIVATE reperf_cli)
+set_target_properties(reperf PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

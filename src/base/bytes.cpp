@@ -1,0 +1,11 @@
+#include "base/bytes.h"
+
+#include "base/formatted.h"
+
+namespace reperf {
+
+void throw_too_short(u64 wanted, size_t left) {
+  throw Malformed(formatted("a field needs {} bytes where {} are left", wanted, left));
+}
+
+}  // namespace reperf

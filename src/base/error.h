@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace reperf {
+
+/// A failure that the user can understand: what went wrong and, where one is known, the remedy.
+class Error : public std::runtime_error {
+ public:
+  explicit Error(const std::string& cause, std::string fix = {})
+      : std::runtime_error(cause), fix_(std::move(fix)) {}
+
+  [[nodiscard]] const std::string& fix() const { return fix_; }
+
+ private:
+  std::string fix_;
+};
+
+/// "WHAT: description of errno".
+Error system_error(std::string_view what, int error_number, std::string fix = {});
+
+std::string errno_text(int error_number);
+
+/// Receives remarks that do not stop the work.
+using Notify = std::function<void(std::string_view)>;
+
+}  // namespace reperf

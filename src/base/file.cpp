@@ -1,0 +1,132 @@
+#include "base/file.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <limits>
+#include <memory>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace reperf {
+
+void UniqueFd::reset(int fd) {
+  if (fd_ >= 0) {
+    const int saved = errno;
+    ::close(fd_);
+    errno = saved;
+  }
+  fd_ = fd;
+}
+
+Pipe make_pipe() {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw system_error("cannot create a pipe", errno);
+  return {UniqueFd(ends[0]), UniqueFd(ends[1])};
+}
+
+UniqueFd open_regular_file(const std::string& path) {
+  // Merely opening some devices has effects, so look first; and look again in case of a swap.
+  struct stat status {};
+  if (::stat(path.c_str(), &status) != 0) return {};
+  if (S_ISREG(status.st_mode)) {
+    UniqueFd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+    if (!fd || S_ISREG(file_status(fd.get()).st_mode)) return fd;
+  }
+  errno = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
+  return {};
+}
+
+struct stat file_status(int fd) {
+  struct stat status {};
+  if (::fstat(fd, &status) != 0) throw system_error("cannot examine an open file", errno);
+  return status;
+}
+
+std::optional<std::string> read_file(const std::string& path) {
+  const UniqueFd fd = open_regular_file(path);
+  if (!fd) return std::nullopt;
+  std::string contents(std::max<size_t>(file_status(fd.get()).st_size + 1, 2 * kKiB), '\0');
+  size_t used = 0;
+  while (true) {
+    if (used == contents.size()) contents.resize(2 * used);
+    const ssize_t got = ::read(fd.get(), contents.data() + used, contents.size() - used);
+    if (got == 0) break;
+    if (got < 0 && errno != EINTR) return std::nullopt;
+    if (got > 0) used += got;
+  }
+  contents.resize(used);
+  return contents;
+}
+
+std::string read_line(const std::string& path) {
+  return std::string(trim(read_file(path).value_or("")));
+}
+
+std::vector<std::string> list_directory(const std::string& path) {
+  std::vector<std::string> names;
+  const auto close_directory = [](DIR* directory) { ::closedir(directory); };
+  const std::unique_ptr<DIR, decltype(close_directory)> directory(::opendir(path.c_str()));
+  if (!directory) return names;
+  while (const dirent* entry = ::readdir(directory.get())) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
+  }
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+size_t read_at(int fd, FileOffset offset, std::span<char> buffer) {
+  if (raw(offset) > std::numeric_limits<off_t>::max() - buffer.size()) return 0;
+  size_t used = 0;
+  while (used < buffer.size()) {
+    const ssize_t got = ::pread(fd, buffer.data() + used, buffer.size() - used,
+                                static_cast<off_t>(raw(offset) + used));
+    if (got == 0) break;
+    if (got < 0 && errno != EINTR) throw system_error("cannot read the file", errno);
+    if (got > 0) used += got;
+  }
+  return used;
+}
+
+int write_all(int fd, Bytes bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(fd, bytes.data(), bytes.size());
+    if (written >= 0) {
+      bytes = bytes.subspan(written);
+    } else if (errno == EAGAIN) {
+      // Another program may have left a shared pipe or terminal non-blocking.
+      pollfd writable{fd, POLLOUT, 0};
+      ::poll(&writable, 1, -1);
+    } else if (errno != EINTR) {
+      return errno;
+    }
+  }
+  return 0;
+}
+
+int write_all_at(int fd, FileOffset offset, Bytes bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written =
+        ::pwrite(fd, bytes.data(), bytes.size(), static_cast<off_t>(raw(offset)));
+    if (written < 0 && errno == EINTR) continue;
+    if (written < 0) return errno;
+    bytes = bytes.subspan(written);
+    offset = offset + written;
+  }
+  return 0;
+}
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+}  // namespace reperf

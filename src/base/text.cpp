@@ -1,0 +1,146 @@
+#include "base/text.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/formatted.h"
+
+namespace reperf {
+namespace {
+
+constexpr std::string_view kWhiteSpace = " \t\r\n";
+
+bool is_space(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; }
+
+/// Edits needed to turn one word into the other; swapping neighbours is one edit.
+size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector table(from.size() + 1, std::vector<size_t>(to.size() + 1));
+  for (size_t i = 0; i <= from.size(); ++i) {
+    for (size_t j = 0; j <= to.size(); ++j) {
+      if (i == 0 || j == 0) {
+        table[i][j] = i + j;
+        continue;
+      }
+      const size_t change = from[i - 1] == to[j - 1] ? 0 : 1;
+      table[i][j] =
+          std::min({table[i - 1][j] + 1, table[i][j - 1] + 1, table[i - 1][j - 1] + change});
+      if (i > 1 && j > 1 && from[i - 1] == to[j - 2] && from[i - 2] == to[j - 1]) {
+        table[i][j] = std::min(table[i][j], table[i - 2][j - 2] + 1);
+      }
+    }
+  }
+  return table.back().back();
+}
+
+}  // namespace
+
+std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
+  std::vector<std::string_view> parts;
+  while (!text.empty()) {
+    const size_t end = std::min(text.find_first_of(separators), text.size());
+    if (end > 0) parts.push_back(text.substr(0, end));
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return parts;
+}
+
+std::string_view take_until(std::string_view& text, char separator) {
+  const std::string_view head = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(head.size() + 1, text.size()));
+  return head;
+}
+
+std::string_view take_word(std::string_view& text) {
+  const auto* const first = std::find_if_not(text.begin(), text.end(), is_space);
+  const auto* const last = std::find_if(first, text.end(), is_space);
+  text = std::string_view(last, text.end());
+  return {first, last};
+}
+
+std::string_view trim(std::string_view text) {
+  const size_t first = text.find_first_not_of(kWhiteSpace);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(kWhiteSpace) - first + 1);
+}
+
+std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view kMark = "\xef\xbb\xbf";
+  return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
+}
+
+bool is_one_of(std::string_view word, std::string_view words) {
+  const auto list = split(words, " ");
+  return std::find(list.begin(), list.end(), word) != list.end();
+}
+
+std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::string lower_case(std::string_view text) {
+  std::string result(text);
+  for (char& c : result) {
+    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  }
+  return result;
+}
+
+std::string to_hex(Bytes bytes) {
+  std::string result;
+  for (const char byte : bytes) result += formatted("{:02x}", static_cast<u8>(byte));
+  return result;
+}
+
+std::optional<u64> parse_number(std::string_view text) {
+  if (text.starts_with("0x") || text.starts_with("0X")) {
+    return parse_integer<u64>(text.substr(2), 16);
+  }
+  return parse_integer<u64>(text);
+}
+
+std::optional<double> parse_real(std::string_view text) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc{} || end != text.data() + text.size() || !std::isfinite(value)) {
+    return std::nullopt;
+  }
+  return value;
+}
+
+std::string printable(std::string_view text) {
+  std::string result;
+  result.reserve(text.size());
+  for (size_t i = 0; i < text.size(); ++i) {
+    const auto byte = static_cast<u8>(text[i]);
+    // U+0080 to U+009F are controls too; UTF-8 writes them as 0xc2 and the code point.
+    const bool starts_c1 =
+        byte == 0xc2 && i + 1 < text.size() && (static_cast<u8>(text[i + 1]) & 0xe0) == 0x80;
+    if (starts_c1) {
+      result += formatted("\\xc2\\x{:02x}", static_cast<u8>(text[++i]));
+    } else if (byte < 0x20 || byte == 0x7f) {
+      result += formatted("\\x{:02x}", byte);
+    } else {
+      result += text[i];
+    }
+  }
+  return result;
+}
+
+std::string suggest(std::string_view word, const std::vector<std::string>& candidates) {
+  constexpr size_t kLongestWord = 100;
+  if (word.size() > kLongestWord) return {};
+  const std::string* best = nullptr;
+  size_t best_distance = word.size() / 3 + 2;
+  for (const std::string& candidate : candidates) {
+    const size_t distance = edit_distance(lower_case(word), lower_case(candidate));
+    if (distance < best_distance) {
+      best = &candidate;
+      best_distance = distance;
+    }
+  }
+  return best != nullptr ? formatted("Did you mean '{}'? ", *best) : std::string();
+}
+
+std::string counted(u64 count, std::string_view noun) {
+  return formatted("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+}  // namespace reperf

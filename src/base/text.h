@@ -1,0 +1,66 @@
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/types.h"
+
+namespace reperf {
+
+/// The non-empty pieces between any of the separators.
+std::vector<std::string_view> split(std::string_view text, std::string_view separators);
+
+/// Whether `word` is one of the space-separated `words`.
+bool is_one_of(std::string_view word, std::string_view words);
+
+/// Removes and returns what stands before the first separator, and drops the separator.
+std::string_view take_until(std::string_view& text, char separator);
+
+/// Removes and returns the next run of characters other than white space.
+std::string_view take_word(std::string_view& text);
+
+std::string_view trim(std::string_view text);
+/// Text as Windows editors save it may start with one.
+std::string_view without_byte_order_mark(std::string_view text);
+std::string_view base_name(std::string_view path);
+std::string lower_case(std::string_view text);
+std::string to_hex(Bytes bytes);
+
+template <class Range>
+std::string join(const Range& parts, std::string_view separator) {
+  std::string result;
+  std::string_view pending;
+  for (const auto& part : parts) {
+    result.append(pending).append(part);
+    pending = separator;
+  }
+  return result;
+}
+
+/// The number that makes up the whole text, if there is one and it fits.
+template <std::integral T>
+std::optional<T> parse_integer(std::string_view text, int base = 10) {
+  T value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base);
+  if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
+/// Decimal, or hexadecimal after "0x".
+std::optional<u64> parse_number(std::string_view text);
+std::optional<double> parse_real(std::string_view text);
+
+/// The text with control characters written as \xNN, so that it cannot steer a terminal or
+/// forge a line of output.
+std::string printable(std::string_view text);
+
+/// "Did you mean 'X'? " for the candidate nearest to a misspelt word, or nothing if none is near.
+std::string suggest(std::string_view word, const std::vector<std::string>& candidates);
+
+/// "1 sample" or "2 samples".
+std::string counted(u64 count, std::string_view noun);
+
+}  // namespace reperf

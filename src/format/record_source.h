@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "base/types.h"
+
+namespace reperf {
+
+/// Orders the bytes of a recording. In a plain file it is the file offset.
+enum class Position : u64 {};
+
+constexpr Position operator+(Position position, u64 distance) {
+  return Position{raw(position) + distance};
+}
+
+/// A run of a recording's bytes that starts with a record.
+struct Window {
+  Bytes bytes;
+  Position position{};
+  /// Keeps the bytes alive if the source cannot read them again; otherwise null, and they last
+  /// only until the next call to the source.
+  std::shared_ptr<const void> owner;
+};
+
+/// The record bytes of a recording, wherever they come from. One thread steps through them;
+/// any may call `reread`.
+class RecordSource {
+ public:
+  RecordSource() = default;
+  RecordSource(const RecordSource&) = delete;
+  RecordSource& operator=(const RecordSource&) = delete;
+  virtual ~RecordSource() = default;
+
+  /// The bytes from the current position on: at least one whole record, unless the data ends.
+  virtual Window peek() = 0;
+
+  /// Moves on, possibly beyond what `peek` gave.
+  virtual void consume(u64 size) = 0;
+
+  /// Fills `buffer` with bytes that were in a window without an owner.
+  virtual void reread(Position position, std::span<char> buffer) const = 0;
+
+  /// The bytes that the source will give in all, or 0 if that is unknown.
+  [[nodiscard]] virtual u64 total_size() const = 0;
+
+  /// A position in words for the user, such as "offset 0x1f8".
+  [[nodiscard]] virtual std::string describe(Position position) const = 0;
+};
+
+}  // namespace reperf
