@@ -1,0 +1,93 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "format/task_records.h"
+#include "symbols/symbol_table.h"
+
+namespace reperf {
+
+enum class BinaryKind : u8 {
+  /// Stands for addresses that no mapping covers.
+  unknown,
+  file,
+  vdso,
+  /// Memory with no file behind it.
+  anonymous,
+  kernel,
+  module,
+  /// One function that the kernel generated.
+  generated,
+};
+
+/// What a recording says about something that was mapped.
+struct BinaryIdentity {
+  BinaryKind kind = BinaryKind::unknown;
+  CpuMode mode = CpuMode::user;
+  std::string path;
+  /// The name in reports, such as "libc.so.6" or "[kvm]".
+  std::string short_name;
+  BuildId build_id;
+  FileIdentity file;
+  /// For the kernel and its modules: the recorded mapping.
+  Address start{};
+  u64 length = 0;
+  /// For the kernel: a symbol, and its address in the recorded boot (0 if hidden).
+  std::string landmark;
+  Address landmark_address{};
+};
+
+struct LoadedSymbols {
+  /// Null if there are none.
+  std::shared_ptr<const SymbolTable> table;
+  /// Added to an offset in the binary to give its place in the table.
+  u64 bias = 0;
+  /// What the user should know, with the remedy; empty if all is well.
+  std::string problem;
+};
+
+class SymbolLoader;
+
+enum class BinaryId : u32 {};
+
+/// Something that was mapped, with symbols that are loaded on first use. Any thread may use it.
+class Binary {
+ public:
+  Binary(BinaryId id, BinaryIdentity identity, const SymbolLoader& loader);
+
+  [[nodiscard]] BinaryId id() const { return id_; }
+  [[nodiscard]] const BinaryIdentity& identity() const { return identity_; }
+  /// Both are safe to print.
+  [[nodiscard]] const std::string& long_name() const { return long_name_; }
+  [[nodiscard]] const std::string& short_name() const { return short_name_; }
+
+  /// The symbols, for a caller that is about to name an address.
+  const LoadedSymbols& symbols() const {
+    if (!used_.load(std::memory_order_acquire)) [[unlikely]] {
+      preload();
+      used_.store(true, std::memory_order_release);
+    }
+    return symbols_;
+  }
+
+  /// Loads the symbols in case they will be wanted.
+  void preload() const;
+
+  /// Whether an address in it has been looked up.
+  [[nodiscard]] bool used() const { return used_; }
+
+ private:
+  BinaryId id_;
+  BinaryIdentity identity_;
+  std::string long_name_;
+  std::string short_name_;
+  const SymbolLoader& loader_;
+  mutable std::once_flag loading_;
+  mutable std::atomic<bool> used_ = false;
+  mutable LoadedSymbols symbols_;
+};
+
+}  // namespace reperf

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <gelf.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/file.h"
+#include "format/build_id.h"
+
+namespace reperf {
+
+struct ElfSection {
+  std::string_view name;
+  GElf_Shdr header;
+  Elf_Scn* handle;
+};
+
+/// An ELF binary, read on demand. One thread at a time may use it.
+class ElfFile {
+ public:
+  /// These give nothing if the bytes are not ELF.
+  static std::optional<ElfFile> open(UniqueFd fd);
+  static std::optional<ElfFile> from_memory(Bytes image);
+
+  [[nodiscard]] int fd() const { return fd_.get(); }
+  [[nodiscard]] const GElf_Ehdr& header() const { return header_; }
+  [[nodiscard]] ByteOrder order() const;
+  [[nodiscard]] bool is_64_bit() const { return header_.e_ident[EI_CLASS] == ELFCLASS64; }
+  [[nodiscard]] BuildId build_id() const;
+
+  /// Indexed by section number.
+  [[nodiscard]] const std::vector<ElfSection>& sections() const;
+  [[nodiscard]] const ElfSection* find_section(std::string_view name) const;
+  [[nodiscard]] const ElfSection* find_section_of_type(u32 type) const;
+
+  /// A section's bytes as stored; empty if it has none or claims more than the file holds.
+  [[nodiscard]] std::string contents(const ElfSection& section) const;
+  /// The same in native layout, for libelf's accessors; null if unreadable.
+  [[nodiscard]] Elf_Data* entries(const ElfSection& section) const;
+
+  /// Where a loaded address comes from in this file.
+  [[nodiscard]] std::optional<FileOffset> offset_of(ElfAddress address) const;
+
+ private:
+  struct Closer {
+    void operator()(Elf* elf) const { ::elf_end(elf); }
+  };
+
+  ElfFile() = default;
+  bool read_headers(Elf* elf);
+  [[nodiscard]] bool holds(u64 offset, u64 size) const {
+    return offset <= size_ && size <= size_ - offset;
+  }
+  [[nodiscard]] std::string read(u64 offset, u64 size) const;
+
+  UniqueFd fd_;
+  std::vector<char> image_;
+  u64 size_ = 0;
+  std::unique_ptr<Elf, Closer> elf_;
+  GElf_Ehdr header_{};
+  std::vector<GElf_Phdr> segments_;
+  mutable std::vector<ElfSection> sections_;
+};
+
+}  // namespace reperf

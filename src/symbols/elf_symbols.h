@@ -1,0 +1,12 @@
+#pragma once
+
+#include "symbols/elf_file.h"
+#include "symbols/symbol_table.h"
+
+namespace reperf {
+
+/// A binary's symbols and PLT stubs, placed by their offsets in that binary. `debug` is its
+/// separate debug file, or null.
+std::shared_ptr<const SymbolTable> read_elf_symbols(const ElfFile& binary, const ElfFile* debug);
+
+}  // namespace reperf

@@ -1,0 +1,80 @@
+#include "symbols/kallsyms.h"
+
+#include "base/text.h"
+
+namespace reperf {
+namespace {
+
+/// The list has no sizes. A symbol reaches to the next, and the last one for a page.
+constexpr u64 kLastSymbolSize = 4096;
+constexpr u64 kLargestSymbol = 16 * kMiB;
+
+void encode_text(ByteWriter& out, std::string_view text) { out.write_padded(text, 1); }
+
+}  // namespace
+
+bool is_kernel_landmark(std::string_view name) {
+  return name == "_text" || name == "_stext" || name == "_etext";
+}
+
+KernelSymbols parse_kallsyms(std::string_view text) {
+  text = without_byte_order_mark(text);
+  KernelSymbols symbols;
+  SymbolTableBuilder image;
+  std::map<std::string, SymbolTableBuilder, std::less<>> modules;
+  while (!text.empty()) {
+    std::string_view line = take_until(text, '\n');
+    const u64 address = parse_integer<u64>(take_word(line), 16).value_or(0);
+    const std::string_view type = take_word(line);
+    const std::string_view name = take_word(line);
+    std::string_view module = take_word(line);
+    if (address == 0 || type.size() != 1 || name.empty()) continue;
+    if (module.empty() && is_kernel_landmark(name))
+      symbols.landmarks.emplace(name, Address{address});
+    if (std::string_view("tTwWdDbB").find(type[0]) == std::string_view::npos || name[0] == '$')
+      continue;
+    // Generated code comes and goes; recordings describe it themselves.
+    if (module == "[bpf]" || module.starts_with("[__builtin")) continue;
+
+    SymbolTableBuilder* builder = &image;
+    if (module.size() > 2) {
+      module = module.substr(1, module.size() - 2);
+      auto known = modules.find(module);
+      if (known == modules.end()) known = modules.emplace(module, SymbolTableBuilder()).first;
+      builder = &known->second;
+    }
+    builder->add(address, 0, kLargestSymbol, builder->add_name(name), Binding::global);
+  }
+  symbols.image = image.finish(kLastSymbolSize);
+  for (auto& [name, builder] : modules) symbols.modules[name] = builder.finish(kLastSymbolSize);
+  return symbols;
+}
+
+void KernelSymbols::encode(ByteWriter& out) const {
+  image->encode(out);
+  out.write(u64{modules.size()});
+  for (const auto& [name, table] : modules) {
+    encode_text(out, name);
+    table->encode(out);
+  }
+  out.write(u64{landmarks.size()});
+  for (const auto& [name, address] : landmarks) {
+    encode_text(out, name);
+    out.write(address);
+  }
+}
+
+KernelSymbols KernelSymbols::decode(ByteCursor& in) {
+  KernelSymbols symbols{.image = SymbolTable::decode(in)};
+  for (auto count = in.read<u64>(); count > 0; --count) {
+    const std::string_view name = in.read_c_string();
+    symbols.modules.emplace(name, SymbolTable::decode(in));
+  }
+  for (auto count = in.read<u64>(); count > 0; --count) {
+    const std::string_view name = in.read_c_string();
+    symbols.landmarks.emplace(name, in.read<Address>());
+  }
+  return symbols;
+}
+
+}  // namespace reperf

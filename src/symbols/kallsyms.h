@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "symbols/symbol_table.h"
+
+namespace reperf {
+
+/// A kernel's symbols, at the addresses that they had in one boot.
+struct KernelSymbols {
+  std::shared_ptr<const SymbolTable> image;
+  /// By module name, without brackets.
+  std::map<std::string, std::shared_ptr<const SymbolTable>, std::less<>> modules;
+  /// The symbols that recordings use as landmarks, such as _text.
+  std::map<std::string, Address, std::less<>> landmarks;
+
+  [[nodiscard]] bool empty() const { return !image || image->size() == 0; }
+
+  void encode(ByteWriter& out) const;
+  static KernelSymbols decode(ByteCursor& in);
+};
+
+/// Parses text in the form of /proc/kallsyms. Lines at address 0 are left out, so a list whose
+/// addresses were hidden comes out empty.
+KernelSymbols parse_kallsyms(std::string_view text);
+
+bool is_kernel_landmark(std::string_view name);
+
+}  // namespace reperf
