@@ -1,0 +1,157 @@
+#include "analysis/binary_catalog.h"
+
+#include <set>
+
+#include "base/formatted.h"
+#include "base/text.h"
+
+namespace reperf {
+namespace {
+
+constexpr std::string_view kKernelName = "[kernel.kallsyms]";
+constexpr u8 kCpuModes = 8;
+
+bool is_kernel_entry(const BuildIdEntry& entry) {
+  return entry.mode == CpuMode::kernel &&
+         (entry.path.starts_with(kKernelName) || base_name(entry.path).starts_with("vmlinux"));
+}
+
+RecordingOrigin origin_of(const Recording& recording) {
+  const Features& features = recording.features;
+  RecordingOrigin origin{features.hostname, features.os_release, {}, recording.modified};
+  for (const BuildIdEntry& entry : features.build_ids) {
+    if (is_kernel_entry(entry)) origin.kernel_build_id = entry.id;
+  }
+  return origin;
+}
+
+bool is_anonymous(std::string_view path) {
+  for (const std::string_view prefix :
+       {"//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "[heap]", "[stack", "[anon"}) {
+    if (path.starts_with(prefix)) return true;
+  }
+  return false;
+}
+
+/// "/lib/modules/6.1/kvm-amd.ko.xz" gives "[kvm_amd]".
+std::string module_name(std::string_view path) {
+  if (path.starts_with('[') && path.ends_with(']') && path.size() > 1) return std::string(path);
+  std::string name(base_name(path).substr(0, base_name(path).find(".ko")));
+  std::replace(name.begin(), name.end(), '-', '_');
+  return formatted("[{}]", name);
+}
+
+/// Descriptions from /proc lack the generation, so 0 matches any.
+bool is_same_binary(const BinaryIdentity& a, const BinaryIdentity& b) {
+  FileIdentity file = a.file;
+  if (file.generation == 0 || b.file.generation == 0) file.generation = b.file.generation;
+  return a.kind == b.kind && a.mode == b.mode && a.build_id == b.build_id && file == b.file &&
+         a.start == b.start && a.landmark_address == b.landmark_address;
+}
+
+Address end_of(Address start, u64 length) { return start + std::min(length, ~raw(start)); }
+
+}  // namespace
+
+BinaryCatalog::BinaryCatalog(const Recording& recording, SymbolOptions options)
+    : loader_(std::move(options), origin_of(recording)) {
+  for (u8 mode = 0; mode < kCpuModes; ++mode) {
+    intern({.mode = CpuMode{mode}, .path = "[unknown]", .short_name = "[unknown]"});
+  }
+  for (const BuildIdEntry& entry : recording.features.build_ids) add_build_id(entry);
+}
+
+void BinaryCatalog::add_build_id(const BuildIdEntry& entry) {
+  if (entry.mode == CpuMode::guest_kernel || entry.mode == CpuMode::guest_user) return;
+  build_ids_.insert_or_assign(is_kernel_entry(entry) ? std::string(kKernelName) : entry.path,
+                              entry.id);
+}
+
+MapChange BinaryCatalog::describe(const MmapRecord& mmap, Moment moment) {
+  Region region{mmap.start, end_of(mmap.start, mmap.length), raw(mmap.offset), nullptr, moment};
+  if (mmap.mode == CpuMode::kernel) return describe_kernel(mmap, region);
+  if (mmap.pid == Pid::none || mmap.mode == CpuMode::guest_kernel) return {};
+
+  BinaryIdentity identity{.kind = BinaryKind::anonymous, .path = std::string(mmap.path)};
+  identity.short_name = base_name(mmap.path);
+  if (is_anonymous(mmap.path)) {
+    region.offset = raw(mmap.start);
+    if (mmap.executable) {
+      identity.path = formatted("/tmp/perf-{}.map", raw(mmap.pid));
+      identity.short_name = formatted("[JIT] tid {}", raw(mmap.pid));
+    }
+  } else if (mmap.path == "[vdso]") {
+    identity.kind = BinaryKind::vdso;
+    region.offset = 0;
+  } else if (mmap.path.starts_with('/')) {
+    identity.kind = BinaryKind::file;
+    identity.file = mmap.file;
+  }
+  identity.build_id = mmap.build_id;
+  region.binary = &intern(std::move(identity));
+  return {mmap.pid, region};
+}
+
+MapChange BinaryCatalog::describe_kernel(const MmapRecord& mmap, Region region) {
+  BinaryIdentity identity{.mode = CpuMode::kernel,
+                          .build_id = mmap.build_id,
+                          .start = mmap.start,
+                          .length = mmap.length};
+  if (mmap.path.starts_with(kKernelName) || mmap.path == "[kernel]") {
+    identity.kind = BinaryKind::kernel;
+    identity.path = identity.short_name = kKernelName;
+    identity.landmark = mmap.path.substr(mmap.path.find(']') + 1);
+    identity.landmark_address = Address{raw(mmap.offset)};
+    // A recorder that could not see kernel addresses wrote an empty range.
+    if (region.end == region.start) region.end = Address{~u64{0}};
+    region.offset = raw(region.start);
+    region.binary = kernel_ = &intern(std::move(identity));
+  } else if (mmap.path.starts_with('/') || mmap.path.starts_with('[')) {
+    identity.kind = BinaryKind::module;
+    identity.path = mmap.path;
+    identity.short_name = module_name(mmap.path);
+    region.offset = 0;
+    region.binary = &intern(std::move(identity));
+  } else {
+    return {};
+  }
+  return {Pid::none, region};
+}
+
+MapChange BinaryCatalog::describe(const KsymbolRecord& symbol, Moment moment) {
+  Region region{symbol.start, end_of(symbol.start, symbol.length), 0, nullptr, moment};
+  if (!symbol.removed) {
+    region.binary = &intern({.kind = BinaryKind::generated,
+                             .mode = CpuMode::kernel,
+                             .path = std::string(symbol.name),
+                             .short_name = std::string(symbol.name),
+                             .start = symbol.start,
+                             .length = symbol.length});
+  }
+  return {Pid::none, region};
+}
+
+const Binary& BinaryCatalog::intern(BinaryIdentity identity) {
+  if (const auto listed = build_ids_.find(identity.path);
+      identity.build_id.empty() && listed != build_ids_.end()) {
+    identity.build_id = listed->second;
+  }
+  if (!identity.build_id.empty()) identity.file = {};
+  std::vector<const Binary*>& namesakes = by_path_[identity.path];
+  for (const Binary* known : namesakes) {
+    if (is_same_binary(known->identity(), identity)) return *known;
+  }
+  const BinaryId id{static_cast<u32>(binaries_.size())};
+  return *namesakes.emplace_back(&binaries_.emplace_back(id, std::move(identity), loader_));
+}
+
+std::vector<std::string> BinaryCatalog::problems() const {
+  std::set<std::string> problems;
+  for (const Binary& binary : binaries_) {
+    if (binary.used() && !binary.symbols().problem.empty())
+      problems.insert(binary.symbols().problem);
+  }
+  return {problems.begin(), problems.end()};
+}
+
+}  // namespace reperf

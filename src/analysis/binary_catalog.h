@@ -1,0 +1,47 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "analysis/timeline.h"
+#include "format/recording.h"
+#include "symbols/symbol_loader.h"
+
+namespace reperf {
+
+/// Every binary that a recording mentions, each once. Any number of threads may use the const
+/// members while none adds to it.
+class BinaryCatalog {
+ public:
+  BinaryCatalog(const Recording& recording, SymbolOptions options);
+
+  /// What a record maps where. Adds the binary if it is new.
+  MapChange describe(const MmapRecord& mmap, Moment moment);
+  MapChange describe(const KsymbolRecord& symbol, Moment moment);
+
+  void add_build_id(const BuildIdEntry& entry);
+
+  [[nodiscard]] size_t size() const { return binaries_.size(); }
+  const Binary& operator[](BinaryId id) const { return binaries_[raw(id)]; }
+  /// The stand-in for addresses that nothing covers.
+  [[nodiscard]] const Binary& unknown(CpuMode mode) const { return binaries_[raw(mode)]; }
+  /// Null if the recording does not say where the kernel was.
+  [[nodiscard]] const Binary* kernel() const { return kernel_; }
+
+  /// What stood in the way of naming the addresses that were looked up.
+  [[nodiscard]] std::vector<std::string> problems() const;
+
+ private:
+  MapChange describe_kernel(const MmapRecord& mmap, Region region);
+  const Binary& intern(BinaryIdentity identity);
+
+  SymbolLoader loader_;
+  std::deque<Binary> binaries_;
+  std::map<std::string, std::vector<const Binary*>, std::less<>> by_path_;
+  std::map<std::string, BuildId, std::less<>> build_ids_;
+  const Binary* kernel_ = nullptr;
+};
+
+}  // namespace reperf

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/call_tree.h"
+
+namespace reperf {
+
+enum class SortKey : u8 { comm, pid, dso, symbol, cpu };
+
+struct HistogramOptions {
+  std::vector<SortKey> keys{SortKey::comm, SortKey::dso, SortKey::symbol};
+  SampleFilter filter;
+  /// Callers get rows too, and each row a total that includes its callees. The filter's binaries
+  /// and symbols then select rows, not samples.
+  bool children = false;
+  /// Percentages are of the samples that passed the filters, not of all.
+  bool relative = false;
+
+  bool call_trees = false;
+  ChainOrder order = ChainOrder::callee;
+  double min_branch_percent = 0.5;
+
+  [[nodiscard]] bool sorts_by(SortKey key) const {
+    return std::find(keys.begin(), keys.end(), key) != keys.end();
+  }
+};
+
+/// Only the members that the sort keys select have meaning.
+struct Row {
+  /// An index into the histogram's `comms`.
+  u32 comm = 0;
+  Tid tid = Tid::none;
+  Cpu cpu = Cpu::any;
+  PlaceId place{};
+  Weight self;
+  /// With callees, if the options ask for them; otherwise the same as `self.period`.
+  u64 total_period = 0;
+  /// The longest chain in the row's call tree.
+  u32 depth = 0;
+  /// An index into the histogram's `trees`; the first tree is empty.
+  u32 tree = 0;
+};
+
+/// One event's samples, grouped by the sort keys.
+struct Histogram {
+  EventIndex event{};
+  /// What percentages are of.
+  Weight total;
+  /// Heaviest first.
+  std::vector<Row> rows;
+  std::vector<std::string> comms;
+  std::vector<std::vector<CallNode>> trees{{}};
+  /// Branches lighter than this are left out of the trees.
+  u64 min_branch_period = 0;
+};
+
+/// The details that a profile must keep for such histograms.
+ProfileOptions profile_options_for(const HistogramOptions& options);
+
+/// A histogram for each event that has samples.
+std::vector<Histogram> build_histograms(const Session& session, const Profile& profile,
+                                        const HistogramOptions& options);
+
+}  // namespace reperf

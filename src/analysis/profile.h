@@ -1,0 +1,90 @@
+#pragma once
+
+#include <vector>
+
+#include "analysis/sample_filter.h"
+#include "analysis/session.h"
+
+namespace reperf {
+
+/// A function, or an address that has no name.
+struct Place {
+  BinaryId binary{};
+  SymbolIndex symbol = SymbolIndex::none;
+  /// The offset in the binary if there is no symbol, otherwise 0.
+  u64 offset = 0;
+
+  [[nodiscard]] bool named() const { return symbol != SymbolIndex::none; }
+  bool operator==(const Place&) const = default;
+};
+
+/// Numbered in order of discovery, which differs from run to run: never order output by it.
+enum class PlaceId : u32 {};
+
+struct Weight {
+  u64 samples = 0;
+  u64 period = 0;
+
+  Weight& operator+=(const Weight& other) {
+    samples += other.samples;
+    period += other.period;
+    return *this;
+  }
+};
+
+/// What sets samples apart besides their callers. Details that were not asked for stay unset.
+struct StackOrigin {
+  EventIndex event{};
+  CommId comm = CommId::none;
+  Tid tid = Tid::none;
+  Cpu cpu = Cpu::any;
+  /// Where the sample itself was taken.
+  PlaceId self{};
+
+  bool operator==(const StackOrigin&) const = default;
+};
+
+/// All the samples that agree in origin and call chain.
+struct Stack {
+  StackOrigin origin;
+  u32 first_frame = 0;
+  u32 frame_count = 0;
+  Weight weight;
+};
+
+/// A recording reduced to its distinct stacks, in no particular order.
+struct Profile {
+  std::vector<Place> places;
+  std::vector<PlaceId> frames;
+  std::vector<Stack> stacks;
+  /// By event: all samples in the wanted times and CPUs, even those that other filters dropped.
+  std::vector<Weight> totals;
+
+  [[nodiscard]] const Place& place(PlaceId id) const { return places[raw(id)]; }
+  /// Innermost first.
+  [[nodiscard]] std::span<const PlaceId> chain(const Stack& stack) const {
+    return std::span(frames).subspan(stack.first_frame, stack.frame_count);
+  }
+};
+
+struct ProfileOptions {
+  SampleFilter filter;
+  bool by_thread = false;
+  bool by_cpu = false;
+  /// Without this, a place is a whole binary.
+  bool by_symbol = true;
+  bool call_chains = false;
+  u32 max_stack = kDefaultMaxStack;
+};
+
+Profile build_profile(Session& session, const ProfileOptions& options);
+
+/// The function's name; empty if the place has none.
+std::string_view place_name(const BinaryCatalog& binaries, const Place& place);
+
+/// An order that depends only on the recording: by binary, then by address.
+inline bool place_before(const Place& a, const Place& b) {
+  return std::tie(a.binary, a.symbol, a.offset) < std::tie(b.binary, b.symbol, b.offset);
+}
+
+}  // namespace reperf

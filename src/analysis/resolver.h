@@ -1,0 +1,132 @@
+#pragma once
+
+#include "analysis/binary_catalog.h"
+#include "format/sample.h"
+
+namespace reperf {
+
+/// An address, and what was there.
+struct Frame {
+  Address address{};
+  /// Never null: unmapped addresses lie in a binary called [unknown].
+  const Binary* binary = nullptr;
+  /// The offset in the binary; the address itself where there is no file.
+  u64 offset = 0;
+  /// Null if the address has no name.
+  const SymbolTable* table = nullptr;
+  SymbolIndex symbol = SymbolIndex::none;
+  u32 symbol_offset = 0;
+
+  [[nodiscard]] bool named() const { return table != nullptr; }
+  [[nodiscard]] std::string_view name() const { return table->name(symbol); }
+};
+
+/// perf's default limit on the frames of a call chain.
+constexpr u32 kDefaultMaxStack = 127;
+
+/// Turns samples into frames. It remembers the last thread and region, so each worker has its own.
+class Resolver {
+ public:
+  /// Without `names`, no symbols are loaded and no frame is named.
+  Resolver(const Timeline& timeline, const BinaryCatalog& binaries, bool names)
+      : timeline_(timeline), binaries_(binaries), names_(names) {}
+
+  /// Selects the thread and the moment for the calls that follow.
+  const TaskView& enter(Pid pid, Tid tid, Moment moment) {
+    moment_ = moment;
+    if (is_current(task_, pid, tid)) [[likely]] {
+      return task_;
+    }
+    // Merged streams alternate between the threads that run at once.
+    TaskView& slot = recent_[static_cast<u32>(raw(tid)) % recent_.size()];
+    if (!is_current(slot, pid, tid)) slot = timeline_.view(pid, tid, moment);
+    last_user_region_ = last_kernel_region_ = nullptr;
+    return task_ = slot;
+  }
+
+  Frame resolve(CpuMode mode, Address address) {
+    const Region* region = nullptr;
+    if (mode == CpuMode::user) region = find(task_.user_regions, last_user_region_, address);
+    if (mode == CpuMode::kernel) region = find(task_.kernel_regions, last_kernel_region_, address);
+    if (region != nullptr && region->binary != nullptr) [[likely]] {
+      const Frame frame =
+          frame_in(*region->binary, address, address - region->start + region->offset);
+      if (frame.named() || mode != CpuMode::kernel || !lies_beyond_kernel(frame)) return frame;
+    } else if (mode == CpuMode::kernel && binaries_.kernel() != nullptr) {
+      // Recorders describe the kernel's main text only, but it has other code too.
+      const Frame frame = frame_in(*binaries_.kernel(), address, raw(address));
+      if (frame.named()) return frame;
+    }
+    return {address, &binaries_.unknown(mode), raw(address)};
+  }
+
+  /// Calls `visit(frame)` for the call chain, innermost first. As in perf, a chain with a marker
+  /// that the kernel never writes is taken to be corrupt, and has no frames.
+  template <class Visit>
+  void for_each_frame(const Sample& sample, u32 max_stack, Visit&& visit) {
+    size_t end = 0;
+    for (; end < sample.callchain.size() && max_stack > 0; ++end) {
+      const u64 entry = sample.callchain[end];
+      if (!is_context_marker(entry)) {
+        --max_stack;
+      } else if (!mode_after_marker(entry)) {
+        return;
+      }
+    }
+    CpuMode mode = CpuMode::user;
+    for (size_t i = 0; i < end; ++i) {
+      const u64 entry = sample.callchain[i];
+      if (is_context_marker(entry)) {
+        mode = *mode_after_marker(entry);
+      } else {
+        visit(resolve(mode, Address{entry}));
+      }
+    }
+  }
+
+ private:
+  [[nodiscard]] bool is_current(const TaskView& view, Pid pid, Tid tid) const {
+    return view.tid == tid && view.pid == pid && view.valid.contains(moment_);
+  }
+
+  const Region* find(const RegionNode* tree, const Region*& last, Address address) const {
+    if (last != nullptr && last->contains(address) && last->mapped <= moment_) return last;
+    const Region* region = find_region(tree, address, moment_);
+    if (region != nullptr) last = region;
+    return region;
+  }
+
+  [[nodiscard]] Frame frame_in(const Binary& binary, Address address, u64 offset) const {
+    Frame frame{address, &binary, offset};
+    if (!names_) return frame;
+    const LoadedSymbols& symbols = binary.symbols();
+    if (!symbols.table) return frame;
+    frame.symbol = symbols.table->find(offset + symbols.bias);
+    if (frame.symbol != SymbolIndex::none) {
+      frame.table = symbols.table.get();
+      frame.symbol_offset =
+          static_cast<u32>(offset + symbols.bias - (*frame.table)[frame.symbol].start);
+    }
+    return frame;
+  }
+
+  /// A recorder may give the kernel all addresses above its start; its symbols show where it ends.
+  [[nodiscard]] bool lies_beyond_kernel(const Frame& frame) const {
+    if (!names_ || frame.binary != binaries_.kernel()) return false;
+    const LoadedSymbols& symbols = frame.binary->symbols();
+    return symbols.table && !symbols.table->spans(frame.offset + symbols.bias);
+  }
+
+  static constexpr TaskView kNoTask{.valid = {kEndOfTime, kEndOfTime}};
+
+  const Timeline& timeline_;
+  const BinaryCatalog& binaries_;
+  bool names_;
+  Moment moment_;
+  TaskView task_ = kNoTask;
+  std::vector<TaskView> recent_ = std::vector(64, kNoTask);
+  const Region* last_user_region_ = nullptr;
+  const Region* last_kernel_region_ = nullptr;
+};
+
+}  // namespace reperf

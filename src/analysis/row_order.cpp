@@ -1,0 +1,80 @@
+#include "analysis/row_order.h"
+
+#include <numeric>
+
+#include "base/parallel.h"
+
+namespace reperf {
+namespace {
+
+/// The position of each name in sorted order; equal names share one.
+std::vector<u32> rank_names(const std::vector<std::string_view>& names) {
+  std::vector<u32> order(names.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::sort(order.begin(), order.end(), [&](u32 a, u32 b) { return names[a] < names[b]; });
+  std::vector<u32> ranks(names.size());
+  for (u32 i = 1; i < order.size(); ++i) {
+    ranks[order[i]] = names[order[i]] == names[order[i - 1]] ? ranks[order[i - 1]] : i;
+  }
+  return ranks;
+}
+
+class RowOrder {
+ public:
+  RowOrder(const Histogram& histogram, const BinaryCatalog& binaries, const Profile& profile,
+           const HistogramOptions& options)
+      : binaries_(binaries),
+        profile_(profile),
+        options_(options),
+        comm_ranks_(rank_names({histogram.comms.begin(), histogram.comms.end()})) {
+    std::vector<std::string_view> names;
+    for (u32 id = 0; id < binaries.size(); ++id)
+      names.emplace_back(binaries[BinaryId{id}].short_name());
+    binary_ranks_ = rank_names(names);
+  }
+
+  bool operator()(const Row& a, const Row& b) const {
+    if (a.total_period != b.total_period) return a.total_period > b.total_period;
+    // Among callers with the same total, the order follows the chain.
+    if (options_.children && options_.call_trees && a.depth != b.depth) {
+      return (a.depth > b.depth) == (options_.order == ChainOrder::caller);
+    }
+    if (a.self.period != b.self.period) return a.self.period > b.self.period;
+    for (const SortKey key : options_.keys) {
+      if (const auto order = compare(key, a, b); std::is_neq(order)) return std::is_lt(order);
+    }
+    return place_before(profile_.place(a.place), profile_.place(b.place));
+  }
+
+ private:
+  [[nodiscard]] std::strong_ordering compare(SortKey key, const Row& a, const Row& b) const {
+    const Place& here = profile_.place(a.place);
+    const Place& there = profile_.place(b.place);
+    switch (key) {
+      case SortKey::comm: return comm_ranks_[a.comm] <=> comm_ranks_[b.comm];
+      case SortKey::pid: return a.tid <=> b.tid;
+      case SortKey::cpu: return a.cpu <=> b.cpu;
+      case SortKey::dso:
+        return binary_ranks_[raw(here.binary)] <=> binary_ranks_[raw(there.binary)];
+      case SortKey::symbol: break;
+    }
+    if (!here.named() || !there.named()) return there.named() <=> here.named();
+    return place_name(binaries_, here) <=> place_name(binaries_, there);
+  }
+
+  const BinaryCatalog& binaries_;
+  const Profile& profile_;
+  const HistogramOptions& options_;
+  std::vector<u32> comm_ranks_;
+  std::vector<u32> binary_ranks_;
+};
+
+}  // namespace
+
+void sort_rows(Histogram& histogram, const Session& session, const Profile& profile,
+               const HistogramOptions& options) {
+  const RowOrder order(histogram, session.binaries(), profile, options);
+  parallel_sort(std::span(histogram.rows), session.jobs(), std::cref(order));
+}
+
+}  // namespace reperf

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "analysis/moment.h"
+
+namespace reperf {
+
+/// A run of whole records: the unit of work.
+struct Segment {
+  Position position{};
+  u32 size = 0;
+  /// The times of its kernel records.
+  Timestamp earliest{~u64{0}};
+  Timestamp latest{0};
+  /// Records before this moment were delivered with an earlier batch.
+  Moment delivered;
+  /// The bytes, if the source cannot read them again.
+  std::shared_ptr<const char> data;
+
+  /// Bounds on the moments of its records.
+  [[nodiscard]] Moment first() const { return std::max(delivered, Moment{earliest, position}); }
+  [[nodiscard]] Moment last() const { return {latest, position + size}; }
+};
+
+/// The records of some segments that fall before a moment and in no earlier slice.
+struct Slice {
+  struct Part {
+    const Segment* segment;
+    Moment from;
+  };
+  std::vector<Part> parts;
+  Moment until;
+};
+
+/// Cuts the history up to `horizon` into consecutive slices that can each be put in order on its
+/// own. Reorders the segments.
+std::vector<Slice> cut_into_slices(std::vector<Segment>& segments, Moment horizon);
+
+}  // namespace reperf

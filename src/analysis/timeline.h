@@ -1,0 +1,69 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <variant>
+
+#include "analysis/address_space.h"
+#include "format/task_records.h"
+
+namespace reperf {
+
+/// A command name, interned.
+enum class CommId : u32 { none };
+
+struct MapChange {
+  /// None for the kernel.
+  Pid pid;
+  Region region;
+};
+
+struct NameChange {
+  Pid pid;
+  Tid tid;
+  CommId comm;
+};
+
+/// One of the few records that change what later samples mean.
+struct StateChange {
+  Moment moment;
+  std::variant<MapChange, NameChange, TaskRecord> what;
+};
+
+/// A thread as it was for a while.
+struct TaskView {
+  Pid pid = Pid::none;
+  Tid tid = Tid::none;
+  CommId comm = CommId::none;
+  const RegionNode* user_regions = nullptr;
+  const RegionNode* kernel_regions = nullptr;
+  Interval valid;
+};
+
+/// Who was called what and had what mapped, at every moment. Since time is only a key here,
+/// samples can be looked up in any order. Any number of threads may use the const members.
+class Timeline {
+ public:
+  Timeline();
+  ~Timeline();
+
+  CommId intern(std::string_view comm);
+  /// Safe to print; empty for none.
+  [[nodiscard]] std::string_view name(CommId comm) const;
+  /// The name, or perf's ":TID" for a thread that has none.
+  [[nodiscard]] std::string label(CommId comm, Tid tid) const;
+
+  /// Changes must come in order. They invalidate earlier views.
+  void apply(const StateChange& change);
+
+  [[nodiscard]] TaskView view(Pid pid, Tid tid, Moment moment) const;
+
+ private:
+  struct Tables;
+
+  void fork(const TaskRecord& task, Moment moment);
+
+  std::unique_ptr<Tables> tables_;
+};
+
+}  // namespace reperf

@@ -1,0 +1,89 @@
+#include "cli/commands.h"
+
+#include <array>
+
+#include "base/formatted.h"
+#include "base/text.h"
+#include "cli/console.h"
+
+namespace reperf {
+namespace {
+
+struct Command {
+  std::string_view name;
+  std::string_view summary;
+  int (*run)(const Arguments&);
+};
+
+constexpr auto kCommands = std::to_array<Command>({
+    {"stat", "Count events", run_stat},
+    {"record", "Sample events into a perf.data file", run_record},
+    {"report", "Show where a recording's samples fell", run_report},
+    {"script", "List a recording's samples in time order", run_script},
+});
+
+constexpr std::string_view kPerfOnlyCommands =
+    "annotate archive bench buildid-cache buildid-list c2c config daemon data diff evlist ftrace "
+    "inject iostat "
+    "kallsyms kmem kvm kwork list lock mem probe sched test timechart top trace";
+
+std::string overview() {
+  std::string text = "Usage: reperf COMMAND [OPTIONS]\n\n";
+  for (const Command& command : kCommands)
+    text += formatted("  {:<14}{}\n", command.name, command.summary);
+  return text + "\n'reperf COMMAND --help' lists a command's options.\n";
+}
+
+const Command& find_command(std::string_view name) {
+  std::vector<std::string> names;
+  for (const Command& command : kCommands) {
+    if (command.name == name) return command;
+    names.emplace_back(command.name);
+  }
+  const std::string choices = formatted("The commands are {}.", join(names, ", "));
+  if (is_one_of(name, kPerfOnlyCommands)) {
+    throw Error(formatted("reperf does not have perf's command '{}'", name), choices);
+  }
+  throw Error(formatted("unknown command '{}'", printable(name)), suggest(name, names) + choices);
+}
+
+int dispatch(const Arguments& arguments) {
+  if (arguments.empty()) {
+    print_status(overview());
+    return 1;
+  }
+  const std::string& name = arguments[0];
+  if (name == "version" || name == "--version" || name == "-v") {
+    print(formatted("reperf version {}\n", version()));
+    return 0;
+  }
+  if (name == "help" || name == "--help" || name == "-h") {
+    if (arguments.size() > 1) return find_command(arguments[1]).run({"--help"});
+    print(overview());
+    return 0;
+  }
+  return find_command(name).run({arguments.begin() + 1, arguments.end()});
+}
+
+}  // namespace
+
+std::string_view version() { return REPERF_VERSION; }
+
+int run_command_line(const Arguments& arguments) {
+  try {
+    return dispatch(arguments);
+  } catch (const HelpShown&) {
+    return 0;
+  } catch (const OutputClosed&) {
+    return 0;
+  } catch (const Error& error) {
+    print_error(error);
+  } catch (const std::bad_alloc&) {
+    print_error(Error("out of memory", "Raise the limit (ulimit -v), or use fewer --jobs."));
+  } catch (const std::system_error& error) {
+    print_error(Error(error.what()));
+  }
+  return 1;
+}
+
+}  // namespace reperf

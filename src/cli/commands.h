@@ -1,0 +1,18 @@
+#pragma once
+
+#include "cli/options.h"
+
+namespace reperf {
+
+/// Each takes the words after its name and returns the exit status.
+int run_record(const Arguments& arguments);
+int run_report(const Arguments& arguments);
+int run_script(const Arguments& arguments);
+int run_stat(const Arguments& arguments);
+
+/// Runs the command that the first word names, and reports its errors.
+int run_command_line(const Arguments& arguments);
+
+std::string_view version();
+
+}  // namespace reperf

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <chrono>
+#include <string_view>
+
+#include "base/error.h"
+#include "base/types.h"
+
+namespace reperf {
+
+/// Thrown when nobody reads our output any more, which is no error.
+struct OutputClosed {};
+
+/// `name` says what the descriptor is, should writing fail.
+void write_output(int fd, std::string_view name, std::string_view text);
+
+/// Writes to standard output.
+void print(std::string_view text);
+
+/// These write to standard error.
+void print_status(std::string_view text);
+void print_note(std::string_view note);
+void print_error(const Error& error);
+
+/// A line on the terminal that shows how far long work has come, and vanishes afterwards.
+class ProgressLine {
+ public:
+  ProgressLine();
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine() { erase(); }
+
+  void update(std::string_view activity, u64 done, u64 total);
+  void erase();
+
+ private:
+  bool on_terminal_;
+  bool visible_ = false;
+  std::chrono::steady_clock::time_point next_update_;
+};
+
+}  // namespace reperf

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <functional>
+#include <limits>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/types.h"
+
+namespace reperf {
+
+using Arguments = std::vector<std::string>;
+
+enum class Takes : u8 {
+  nothing,
+  value,
+  /// A value only if it is attached: --name=VALUE or -xVALUE.
+  attached_value,
+  /// A value, attached or as the next word, unless that word is an option.
+  value_if_any,
+};
+
+/// One row of a command's option table, which drives both parsing and help.
+struct Option {
+  /// "x,name", "name" or "x".
+  std::string_view names;
+  Takes takes;
+  std::string_view value_name;
+  std::string_view help;
+  /// Gets the value, or an empty one. It throws Error for a bad value.
+  std::function<void(std::string_view)> apply;
+  /// What --no-NAME does, if that is allowed.
+  std::function<void()> negate;
+};
+
+using OptionTable = std::vector<Option>;
+
+struct CommandSyntax {
+  std::string_view name;
+  /// What follows the name in the usage line.
+  std::string_view usage;
+  std::string_view summary;
+  OptionTable options;
+  /// perf's options that this command refuses by name, as "x,name name ...".
+  std::string_view unsupported;
+};
+
+/// Thrown once --help has been answered.
+struct HelpShown {};
+
+/// Applies the options, which end at the first other word, and returns the words from there on.
+Arguments parse_options(const CommandSyntax& syntax, const Arguments& arguments);
+
+/// The same for a command that takes nothing but options.
+void parse_only_options(const CommandSyntax& syntax, const Arguments& arguments);
+
+OptionTable operator+(OptionTable first, const OptionTable& second);
+
+/// A switch that --no-NAME turns off again.
+template <class Bool>
+Option flag(std::string_view names, std::string_view help, Bool& target, bool when_given = true) {
+  return {names,
+          Takes::nothing,
+          "",
+          help,
+          [&target, when_given](std::string_view) { target = when_given; },
+          [&target, when_given] { target = !when_given; }};
+}
+
+inline Option valued(std::string_view names, std::string_view value_name, std::string_view help,
+                     std::function<void(std::string_view)> apply) {
+  return {names, Takes::value, value_name, help, std::move(apply)};
+}
+
+template <class Text>
+Option text_option(std::string_view names, std::string_view value_name, std::string_view help,
+                   Text& target) {
+  return valued(names, value_name, help,
+                [&target](std::string_view value) { target = std::string(value); });
+}
+
+/// An option of perf's that asks for what reperf does anyway.
+inline Option without_effect(std::string_view names, std::string_view help) {
+  return {names, Takes::nothing, "", help, [](std::string_view) {}};
+}
+
+u64 parse_whole_number(std::string_view text, u64 least, u64 most);
+double parse_percent(std::string_view text);
+/// Process or thread ids, separated by commas.
+std::vector<i32> parse_ids(std::string_view text);
+
+template <class Number>
+Option number_option(std::string_view names, std::string_view value_name, std::string_view help,
+                     Number& target, u64 least = 0, u64 most = std::numeric_limits<i32>::max()) {
+  return valued(names, value_name, help, [&target, least, most](std::string_view value) {
+    target = static_cast<Number>(parse_whole_number(value, least, most));
+  });
+}
+
+template <class Id>
+Option ids_option(std::string_view names, std::string_view value_name, std::string_view help,
+                  std::vector<Id>& target) {
+  return valued(names, value_name, help, [&target](std::string_view value) {
+    for (const i32 id : parse_ids(value)) target.push_back(Id{id});
+  });
+}
+
+}  // namespace reperf

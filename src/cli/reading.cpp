@@ -1,0 +1,140 @@
+#include "cli/reading.h"
+
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/file.h"
+#include "base/formatted.h"
+#include "base/parallel.h"
+#include "base/text.h"
+#include "output/header_text.h"
+
+namespace reperf {
+namespace {
+
+constexpr unsigned kMaxJobs = 1024;
+/// Beyond this, the serial skim and the merging of tables take what more workers would save.
+constexpr unsigned kMaxDefaultJobs = 16;
+constexpr u32 kLargestMaxStack = 8192;
+
+/// Splits at commas, but not at those between a template's brackets.
+std::vector<std::string_view> split_names(std::string_view list) {
+  std::vector<std::string_view> names;
+  int depth = 0;
+  size_t start = 0;
+  for (size_t at = 0; at <= list.size(); ++at) {
+    if (at == list.size() || (list[at] == ',' && depth == 0)) {
+      names.push_back(list.substr(start, at - start));
+      start = at + 1;
+    } else if (list[at] == '<' && !list.substr(0, at).ends_with("operator") &&
+               !list.substr(0, at).ends_with("operator<")) {
+      ++depth;
+    } else if (list[at] == '>' && depth > 0) {
+      --depth;
+    }
+  }
+  return names;
+}
+
+/// Names separated by commas; file://PATH stands for a file with one on each line.
+void add_names(NameSet& names, std::string_view list) {
+  constexpr std::string_view kFilePrefix = "file://";
+  const auto add = [&](std::string_view name) {
+    if (!trim(name).empty()) names.insert(printable(trim(name)));
+  };
+  for (const std::string_view entry : split_names(list)) {
+    if (!entry.starts_with(kFilePrefix)) {
+      add(entry);
+      continue;
+    }
+    const std::string path(entry.substr(kFilePrefix.size()));
+    const auto contents = read_file(path);
+    if (!contents)
+      throw system_error(formatted("cannot read '{}'", path), errno,
+                         "Name a file with one name on each line.");
+    for (const std::string_view line : split(without_byte_order_mark(*contents), "\r\n")) add(line);
+  }
+  if (names.empty()) throw Error("the list of names is empty", "Give names separated by commas.");
+}
+
+/// Whether standard output is, or may lead through a pipe to, the terminal that shows progress.
+bool shares_terminal() {
+  return ::isatty(STDOUT_FILENO) != 0 || S_ISFIFO(file_status(STDOUT_FILENO).st_mode);
+}
+
+Option names_option(std::string_view names, std::string_view help, NameSet& target) {
+  return valued(names, "NAMES", help,
+                [&target](std::string_view list) { add_names(target, list); });
+}
+
+}  // namespace
+
+OptionTable Reading::input_options() {
+  return {
+      text_option("i,input", "FILE", "The recording to read (default: perf.data)", path_),
+      flag("f,force", "Read it even if it belongs to another user", force_),
+  };
+}
+
+OptionTable Reading::header_options() {
+  return {
+      flag("header", "First describe the recording", header_),
+      flag("header-only", "Only describe the recording", header_only_),
+  };
+}
+
+OptionTable Reading::analysis_options() {
+  return {
+      names_option("c,comms", "Only threads with these names", filter_.comms),
+      names_option("d,dsos", "Only these binaries", filter_.binaries),
+      names_option("S,symbols", "Only these functions", filter_.symbols),
+      ids_option("pid", "PIDS", "Only these processes", filter_.pids),
+      ids_option("tid", "TIDS", "Only these threads", filter_.tids),
+      valued("C,cpu", "CPUS", "Only these CPUs, as in 0,2-5",
+             [this](std::string_view list) { filter_.cpus = parse_cpu_list(list); }),
+      text_option("time", "RANGES", "Only these times: START,STOP in seconds, 10%/2 or 0%-25%",
+                  times_),
+      number_option("max-stack", "N", "Use at most N frames of a call chain (default: 127)",
+                    max_stack_, 0, kLargestMaxStack),
+      number_option("jobs", "N", "Worker threads (default: one per CPU, up to 16)", jobs_, 1,
+                    kMaxJobs),
+      without_effect("no-inline", "Do not show inlined functions, which reperf never does"),
+  };
+}
+
+Recording Reading::open() const {
+  // A closed pipe then shows as an error from write, which ends the command with status 0.
+  std::signal(SIGPIPE, SIG_IGN);
+  return open_recording(path_, force_ ? ForeignOwner::accept : ForeignOwner::refuse);
+}
+
+bool Reading::show_header(const Recording& recording) const {
+  if (header_ || header_only_) print(describe_recording(recording));
+  return header_only_;
+}
+
+SampleFilter Reading::filter(const Recording& recording) const {
+  SampleFilter filter = filter_;
+  if (times_) filter.times = parse_time_ranges(*times_, recording.features);
+  return filter;
+}
+
+std::unique_ptr<Session> Reading::start(Recording recording, bool wants_symbols,
+                                        bool streams_output) {
+  SessionOptions options{.jobs = jobs_ != 0 ? jobs_ : std::min(available_cpus(), kMaxDefaultJobs),
+                         .wants_symbols = wants_symbols};
+  if (!streams_output || !shares_terminal()) {
+    options.progress = [this](std::string_view activity, u64 done, u64 total) {
+      progress_.update(activity, done, total);
+    };
+  }
+  return std::make_unique<Session>(std::move(recording), std::move(options));
+}
+
+void Reading::conclude(const Session& session) {
+  progress_.erase();
+  for (const std::string& warning : session.warnings()) print_note(warning);
+}
+
+}  // namespace reperf

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+
+#include "analysis/sample_filter.h"
+#include "analysis/session.h"
+#include "cli/console.h"
+#include "cli/options.h"
+
+namespace reperf {
+
+/// What the commands that read a recording have in common: their options, and the way from those
+/// to a session.
+class Reading {
+ public:
+  OptionTable input_options();
+  OptionTable header_options();
+  OptionTable analysis_options();
+
+  Recording open() const;
+
+  /// Prints the description of the recording if that was asked for. True if nothing else was.
+  [[nodiscard]] bool show_header(const Recording& recording) const;
+  [[nodiscard]] bool shows_header() const { return header_; }
+
+  [[nodiscard]] SampleFilter filter(const Recording& recording) const;
+  [[nodiscard]] const std::optional<std::string>& time_ranges() const { return times_; }
+  [[nodiscard]] u32 max_stack() const { return max_stack_; }
+
+  /// Progress is shown unless `streams_output` is set and that output goes to the terminal too.
+  std::unique_ptr<Session> start(Recording recording, bool wants_symbols, bool streams_output);
+
+  /// Ends the progress display and prints the session's warnings.
+  void conclude(const Session& session);
+
+ private:
+  std::string path_ = "perf.data";
+  bool force_ = false;
+  bool header_ = false;
+  bool header_only_ = false;
+  unsigned jobs_ = 0;
+  u32 max_stack_ = kDefaultMaxStack;
+  SampleFilter filter_;
+  std::optional<std::string> times_;
+  ProgressLine progress_;
+};
+
+}  // namespace reperf

@@ -1,0 +1,177 @@
+#include "base/formatted.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/reading.h"
+#include "output/header_text.h"
+#include "output/report_text.h"
+
+namespace reperf {
+namespace {
+
+constexpr std::string_view kUnsupported =
+    "b,branch-stack D,dump-raw-trace F,fields I,show-info k,vmlinux M,disassembler-style m,modules "
+    "p,parent T,threads "
+    "U,hide-unresolved v,verbose w,column-widths x,exclude-other asm-raw branch-history "
+    "no-demangle demangle-kernel "
+    "disable-order full-source-path group group-sort-idx gtk hierarchy ignore-callees "
+    "ignore-vmlinux inline itrace kallsyms "
+    "mem-mode mmaps ns objdump percent-type prefix prefix-strip pretty raw-trace samples "
+    "show-cpu-utilization "
+    "show-on-off-events show-ref-call-graph no-skip-empty socket-filter source stdio-color "
+    "stitch-lbr switch-off switch-on "
+    "symbol-filter symfs tasks time-quantum total-cycles tui";
+
+struct ReportRequest {
+  HistogramOptions histogram;
+  ReportStyle style;
+  bool stats = false;
+  std::optional<bool> children;
+  std::optional<bool> call_trees;
+  std::optional<ChainOrder> order;
+};
+
+std::vector<SortKey> parse_sort_keys(std::string_view list) {
+  const std::vector<std::string> names{"comm", "pid", "dso", "symbol", "cpu"};
+  std::vector<SortKey> keys;
+  if (list.starts_with('+')) keys = HistogramOptions().keys;
+  for (const std::string_view word : split(list, "+, ")) {
+    // Rows are ordered by overhead first in any case.
+    if (word == "overhead") continue;
+    const std::string wanted = word == "tid" ? "pid" : lower_case(word);
+    const auto name = std::find_if(names.begin(), names.end(),
+                                   [&](const std::string& n) { return n.starts_with(wanted); });
+    if (name == names.end()) {
+      throw Error(formatted("reperf cannot sort by '{}'", printable(word)),
+                  formatted("{}The keys are {}.", suggest(word, names), join(names, ", ")));
+    }
+    const auto key = static_cast<SortKey>(name - names.begin());
+    if (std::find(keys.begin(), keys.end(), key) == keys.end()) keys.push_back(key);
+  }
+  if (keys.empty())
+    throw Error("no key is named", formatted("The keys are {}.", join(names, ", ")));
+  return keys;
+}
+
+void parse_call_graph(std::string_view list, ReportRequest& request) {
+  GraphStyle& graph = request.style.graph;
+  request.call_trees = true;
+  bool threshold_given = false;
+  for (const std::string_view word : split(list, ",")) {
+    if (word == "none") {
+      request.call_trees = false;
+    } else if (is_one_of(word, "graph folded")) {
+      graph.shape = word == "graph" ? GraphShape::graph : GraphShape::folded;
+    } else if (is_one_of(word, "caller callee")) {
+      request.order = word == "caller" ? ChainOrder::caller : ChainOrder::callee;
+    } else if (word == "percent") {
+      graph.value = GraphValue::percent;
+    } else if (is_one_of(word, "period count")) {
+      graph.value = word == "period" ? GraphValue::period : GraphValue::count;
+    } else if (parse_real(word) && !std::exchange(threshold_given, true)) {
+      request.histogram.min_branch_percent = parse_percent(word);
+    } else if (const auto limit = parse_integer<u32>(word)) {
+      graph.branch_limit = *limit;
+    } else if (word != "function") {
+      throw Error(formatted("reperf has no call-graph setting '{}'", printable(word)),
+                  "Combine none, graph or folded; a threshold in percent; a limit on branches; "
+                  "caller or callee; "
+                  "and percent, period or count.");
+    }
+  }
+}
+
+OptionTable report_options(ReportRequest& request) {
+  ReportStyle& style = request.style;
+  return {
+      without_effect("stdio", "Print text, which reperf always does"),
+      flag("stats", "Only count the records of each type", request.stats),
+      valued("s,sort", "KEYS", "Group by comm, pid, dso, sym, cpu (default: comm,dso,sym)",
+             [&](std::string_view list) { request.histogram.keys = parse_sort_keys(list); }),
+      flag("children", "Add callees to their callers (default with call chains; --no-children)",
+           request.children),
+      {"g,call-graph", Takes::value_if_any, "HOW",
+       "none|graph|folded,THRESHOLD,LIMIT,caller|callee,percent|period|count",
+       [&](std::string_view list) { parse_call_graph(list, request); },
+       [&] { request.call_trees = false; }},
+      {"G,inverted", Takes::nothing, "", "The same as -g caller",
+       [&](std::string_view) { request.order = ChainOrder::caller; }},
+      flag("n,show-nr-samples", "Add a column with the number of samples", style.show_samples),
+      flag("show-total-period", "Add a column with the sum of their periods", style.show_period),
+      valued("t,field-separator", "TEXT", "Separate columns by TEXT",
+             [&](std::string_view text) {
+               if (text == ".")
+                 throw Error("'.' cannot separate columns, since figures contain it",
+                             "Try -t, instead.");
+               style.separator = text;
+             }),
+      valued("percent-limit", "PERCENT", "Leave out rows and branches below this share",
+             [&](std::string_view text) {
+               request.histogram.min_branch_percent = style.min_percent = parse_percent(text);
+             }),
+      valued("percentage", "OF",
+             "absolute: shares of all samples (default); relative: of filtered ones",
+             [&](std::string_view text) {
+               if (!is_one_of(text, "absolute relative"))
+                 throw Error("the value must be absolute or relative");
+               request.histogram.relative = text == "relative";
+             }),
+      flag("q,quiet", "Print only the rows", style.quiet),
+  };
+}
+
+/// Fills in what depends on whether the recording has call chains.
+void settle_call_graphs(ReportRequest& request, const Recording& recording) {
+  const bool has_chains = std::any_of(
+      recording.events.begin(), recording.events.end(),
+      [](const RecordedEvent& event) { return event.attr.samples(PERF_SAMPLE_CALLCHAIN); });
+  if (!has_chains && request.call_trees.value_or(false)) {
+    throw Error(formatted("'{}' has no call chains", recording.name),
+                "Leave out -g, or record again with 'reperf record -g'.");
+  }
+  HistogramOptions& options = request.histogram;
+  options.children = has_chains && request.children.value_or(true);
+  options.call_trees = has_chains && request.call_trees.value_or(true);
+  options.order =
+      request.order.value_or(options.children ? ChainOrder::caller : ChainOrder::callee);
+}
+
+}  // namespace
+
+int run_report(const Arguments& arguments) {
+  Reading reading;
+  ReportRequest request;
+  parse_only_options(
+      {"report", "[OPTIONS]", "Shows where a recording's samples fell, heaviest first.",
+       reading.input_options() + reading.header_options() + report_options(request) +
+           reading.analysis_options(),
+       kUnsupported},
+      arguments);
+  Recording recording = reading.open();
+  if (reading.show_header(recording)) return 0;
+  settle_call_graphs(request, recording);
+  request.histogram.filter = reading.filter(recording);
+  request.style.time_ranges = reading.time_ranges();
+  const auto session = reading.start(std::move(recording), !request.stats, false);
+
+  if (request.stats) {
+    session->skim();
+    reading.conclude(*session);
+    print(describe_counts(session->counts(), session->recording().events));
+    return 0;
+  }
+  ProfileOptions profile_options = profile_options_for(request.histogram);
+  profile_options.max_stack = reading.max_stack();
+  const Profile profile = build_profile(*session, profile_options);
+  const std::vector<Histogram> histograms = build_histograms(*session, profile, request.histogram);
+  reading.conclude(*session);
+  if (session->counts()[RecordType::sample] == 0) {
+    print_note(formatted("'{}' holds no samples. Record for longer, or more often with -F.",
+                         session->recording().name));
+  }
+  if (!reading.shows_header() && !request.style.quiet)
+    print("# Add --header to see how this recording was made.\n#\n");
+  write_report(print, *session, profile, histograms, request.histogram, request.style);
+  return 0;
+}
+
+}  // namespace reperf

@@ -1,0 +1,54 @@
+#include "cli/commands.h"
+#include "cli/reading.h"
+#include "output/script_text.h"
+
+namespace reperf {
+namespace {
+
+constexpr std::string_view kUnsupported =
+    "a,all-cpus D,dump-raw-trace g,gen-script I,show-info k,vmlinux l,list L,Latency s,script "
+    "v,verbose addr-range "
+    "call-ret-trace call-trace debug-mode deltatime no-demangle demangle-kernel dlarg dlfilter "
+    "dump-unsorted-raw-trace "
+    "full-source-path graph-function guest-code guestkallsyms guestmodules guestmount guestvmlinux "
+    "inline insn-trace itrace "
+    "kallsyms list-dlfilters max-blocks per-event-dump reltime show-bpf-events show-cgroup-events "
+    "show-kernel-path "
+    "show-lost-events show-namespace-events show-on-off-events show-round-events "
+    "show-switch-events show-text-poke-events "
+    "stitch-lbr stop-bt switch-off switch-on symfs xed";
+
+OptionTable script_options(ScriptOptions& options) {
+  return {
+      valued("F,fields", "FIELDS", "The fields to print, or changes to them such as +pid,-period",
+             [&](std::string_view list) { options.fields.apply(list); }),
+      flag("ns", "Print times to the nanosecond", options.nanoseconds),
+      flag("G,hide-call-graph", "Print only the sampled address", options.call_chains, false),
+      flag("show-mmap-events", "Also print mappings", options.show_mmap_events),
+      flag("show-task-events", "Also print forks, exits and changes of name",
+           options.show_task_events),
+  };
+}
+
+}  // namespace
+
+int run_script(const Arguments& arguments) {
+  Reading reading;
+  ScriptOptions options;
+  parse_only_options({"script", "[OPTIONS]", "Lists a recording's samples in time order.",
+                      reading.input_options() + reading.header_options() + script_options(options) +
+                          reading.analysis_options(),
+                      kUnsupported},
+                     arguments);
+  Recording recording = reading.open();
+  if (reading.show_header(recording)) return 0;
+  options.filter = reading.filter(recording);
+  options.max_stack = reading.max_stack();
+  const bool needs_symbols = options.needs_symbols(recording.events);
+  const auto session = reading.start(std::move(recording), needs_symbols, true);
+  write_script(print, *session, options);
+  reading.conclude(*session);
+  return 0;
+}
+
+}  // namespace reperf

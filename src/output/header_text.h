@@ -1,0 +1,20 @@
+#pragma once
+
+#include <ctime>
+#include <string>
+
+#include "analysis/record_counts.h"
+#include "format/recording.h"
+
+namespace reperf {
+
+/// What --header shows: where, when and how a recording was made.
+std::string describe_recording(const Recording& recording);
+
+/// What --stats shows: how many records of each type there are.
+std::string describe_counts(const RecordCounts& counts, const EventList& events);
+
+/// A local time in the form of ctime(3), or another strftime form, whatever the locale.
+std::string local_time_text(std::time_t time, const char* pattern = "%a %b %e %H:%M:%S %Y");
+
+}  // namespace reperf

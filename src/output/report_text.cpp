@@ -1,0 +1,247 @@
+#include "output/report_text.h"
+
+#include "base/formatted.h"
+
+namespace reperf {
+namespace {
+
+enum class Field : u8 { children, self, samples, period, comm, pid, dso, symbol, cpu };
+
+struct Column {
+  Field field;
+  std::string_view title;
+  size_t width;
+
+  [[nodiscard]] bool is_figure() const { return field <= Field::period; }
+};
+
+/// "[k] " and the like.
+constexpr size_t kModeMarkWidth = 4;
+constexpr size_t kAddressDigits = 16;
+constexpr size_t kTidWidth = 7;
+
+char mode_mark(CpuMode mode) {
+  switch (mode) {
+    case CpuMode::kernel: return 'k';
+    case CpuMode::user: return '.';
+    case CpuMode::guest_kernel: return 'g';
+    case CpuMode::guest_user: return 'u';
+    default: return 'H';
+  }
+}
+
+/// "998K", as perf shortens a number of samples.
+std::string shortened(u64 count) {
+  size_t unit = 0;
+  for (; count > 1000 && unit < 3; ++unit) count /= 1000;
+  return formatted("{}{}", count, " KMG"[unit]);
+}
+
+/// The one value that a filter leaves for a key, which makes that key's column pointless.
+std::optional<std::string> sole_value(SortKey key, const SampleFilter& filter) {
+  const NameSet* names = nullptr;
+  if (key == SortKey::comm) names = &filter.comms;
+  if (key == SortKey::dso) names = &filter.binaries;
+  if (key == SortKey::symbol) names = &filter.symbols;
+  return names != nullptr && names->size() == 1 ? std::optional(*names->begin()) : std::nullopt;
+}
+
+/// The sort keys that get a column. One always remains.
+std::vector<SortKey> shown_keys(const HistogramOptions& options) {
+  std::vector<SortKey> keys = options.keys;
+  std::erase_if(keys, [&](SortKey key) { return sole_value(key, options.filter).has_value(); });
+  return keys.empty() ? options.keys : keys;
+}
+
+class TableWriter {
+ public:
+  TableWriter(const Session& session, const Profile& profile, const Histogram& histogram,
+              const HistogramOptions& options, const ReportStyle& style)
+      : binaries_(session.binaries()),
+        profile_(profile),
+        histogram_(histogram),
+        options_(options),
+        style_(style) {
+    if (options.children) columns_.push_back({Field::children, "Children", 8});
+    columns_.push_back({Field::self, options.children ? "Self" : "Overhead", 8});
+    if (style.show_samples) columns_.push_back({Field::samples, "Samples", 12});
+    if (style.show_period) columns_.push_back({Field::period, "Period", 12});
+    for (const SortKey key : shown_keys(options)) {
+      Column column = key_column(key);
+      for (const Row& row : histogram.rows)
+        column.width = std::max(column.width, width_of(column.field, row));
+      columns_.push_back(column);
+    }
+  }
+
+  void write_heading(TextBuffer& out) const {
+    write_line(out, "# ", [&](const Column& column) {
+      column.is_figure() ? out.right(column.title, column.width)
+                         : out.left(column.title, column.width);
+    });
+    if (style_.separator) return;
+    write_line(out, "# ", [&](const Column& column) { out.repeat('.', column.width); });
+    out.put("#\n");
+  }
+
+  void write_rows(TextBuffer& out, const Sink& sink) {
+    const CallGraphWriter graphs(binaries_, profile_, histogram_, style_.graph,
+                                 options_.keys[0] == SortKey::symbol);
+    const double min_period =
+        static_cast<double>(histogram_.total.period) * style_.min_percent / 100;
+    for (const Row& row : histogram_.rows) {
+      if (static_cast<double>(row.total_period) < min_period) break;
+      write_line(out, style_.separator ? "" : "  ",
+                 [&](const Column& column) { write_cell(out, column, row); });
+      graphs.write(out, row);
+      if (out.size() > 64 * kKiB) out.flush_to(sink);
+    }
+  }
+
+ private:
+  static Column key_column(SortKey key) {
+    const auto titled = [](Field field, std::string_view title) {
+      return Column{field, title, title.size()};
+    };
+    switch (key) {
+      case SortKey::comm: return titled(Field::comm, "Command");
+      case SortKey::pid: return titled(Field::pid, "    Pid:Command");
+      case SortKey::dso: return titled(Field::dso, "Shared Object");
+      case SortKey::symbol: return titled(Field::symbol, "Symbol");
+      case SortKey::cpu: break;
+    }
+    return titled(Field::cpu, "CPU");
+  }
+
+  [[nodiscard]] size_t width_of(Field field, const Row& row) const {
+    const Place& place = profile_.place(row.place);
+    if (field == Field::comm) return histogram_.comms[row.comm].size();
+    if (field == Field::pid) return kTidWidth + 1 + histogram_.comms[row.comm].size();
+    if (field == Field::symbol) {
+      return kModeMarkWidth +
+             (place.named() ? place_name(binaries_, place).size() : kAddressDigits + 2);
+    }
+    if (field != Field::dso) return 0;
+    const bool room_for_address = !place.named() && options_.sorts_by(SortKey::symbol) &&
+                                  !style_.separator && options_.filter.binaries.empty();
+    return std::max(binaries_[place.binary].short_name().size(),
+                    room_for_address ? kAddressDigits : 0);
+  }
+
+  template <class WriteCell>
+  void write_line(TextBuffer& out, std::string_view prefix, WriteCell write) const {
+    for (const Column& column : columns_) {
+      out.put(std::exchange(prefix, style_.separator ? std::string_view(*style_.separator) : "  "));
+      write(column);
+    }
+    out.put('\n');
+  }
+
+  void write_cell(TextBuffer& out, const Column& column, const Row& row) {
+    const size_t start = out.size();
+    const Place& place = profile_.place(row.place);
+    switch (column.field) {
+      case Field::children:
+        write_figure(out, column, percent(row.total_period, total_percent_));
+        break;
+      case Field::self: write_figure(out, column, percent(row.self.period, self_percent_)); break;
+      case Field::samples: write_figure(out, column, std::to_string(row.self.samples)); break;
+      case Field::period: write_figure(out, column, std::to_string(row.self.period)); break;
+      case Field::pid:
+        out.decimal(raw(row.tid), kTidWidth);
+        out.put(':');
+        [[fallthrough]];
+      case Field::comm: write_name(out, histogram_.comms[row.comm]); break;
+      case Field::dso: write_name(out, binaries_[place.binary].short_name()); break;
+      case Field::symbol: write_symbol(out, place); break;
+      case Field::cpu:
+        row.cpu == Cpu::any ? out.put("-001") : out.decimal(raw(row.cpu), column.width, '0');
+        break;
+    }
+    if (column.field != Field::symbol || &column != &columns_.back())
+      out.pad_from(start, column.width);
+  }
+
+  void write_figure(TextBuffer& out, const Column& column, std::string_view figure) const {
+    out.put(' ');
+    out.right(figure, style_.separator ? 0 : column.width - 1);
+  }
+
+  void write_symbol(TextBuffer& out, const Place& place) const {
+    out.put('[');
+    out.put(mode_mark(binaries_[place.binary].identity().mode));
+    out.put("] ");
+    if (place.named()) {
+      write_name(out, place_name(binaries_, place));
+    } else {
+      if (place.offset != 0) out.put("0x");
+      out.hex(place.offset, kAddressDigits, '0');
+    }
+  }
+
+  /// A separator inside a name becomes a dot, so that the columns can still be split.
+  void write_name(TextBuffer& out, std::string_view name) const {
+    const std::string_view separator = style_.separator ? std::string_view(*style_.separator) : "";
+    for (size_t at = 0;
+         !separator.empty() && (at = name.find(separator)) != std::string_view::npos;) {
+      out.put(name.substr(0, at));
+      out.put('.');
+      name.remove_prefix(at + separator.size());
+    }
+    out.put(name);
+  }
+
+  /// Rows are sorted, so a figure is nearly always the same as in the row before.
+  using LastPercent = std::pair<u64, std::string>;
+  std::string_view percent(u64 period, LastPercent& last) const {
+    if (last.second.empty() || last.first != period)
+      last = {period, percent_text(period, histogram_.total.period)};
+    return last.second;
+  }
+
+  const BinaryCatalog& binaries_;
+  const Profile& profile_;
+  const Histogram& histogram_;
+  const HistogramOptions& options_;
+  const ReportStyle& style_;
+  std::vector<Column> columns_;
+  LastPercent total_percent_;
+  LastPercent self_percent_;
+};
+
+void write_preamble(TextBuffer& out, const Session& session, const HistogramOptions& options) {
+  for (const SortKey key : options.keys) {
+    const auto value = sole_value(key, options.filter);
+    if (!value) continue;
+    const std::string_view name = key == SortKey::comm  ? "comm"
+                                  : key == SortKey::dso ? "dso"
+                                                        : "symbol";
+    out.put(formatted("# {}: {}\n", name, *value));
+  }
+  out.put(formatted("#\n# Total Lost Samples: {}\n#\n", session.counts().lost()));
+}
+
+}  // namespace
+
+void write_report(const Sink& sink, const Session& session, const Profile& profile,
+                  const std::vector<Histogram>& histograms, const HistogramOptions& options,
+                  const ReportStyle& style) {
+  TextBuffer out;
+  if (!style.quiet) write_preamble(out, session, options);
+  for (const Histogram& histogram : histograms) {
+    TableWriter table(session, profile, histogram, options, style);
+    if (!style.quiet) {
+      out.put(formatted(
+          "# Samples: {} of event '{}'{}\n# Event count (approx.): {}\n#\n",
+          shortened(histogram.total.samples), session.recording().events[histogram.event].name,
+          style.time_ranges ? formatted(" (time slices: {})", *style.time_ranges) : "",
+          histogram.total.period));
+      table.write_heading(out);
+    }
+    table.write_rows(out, sink);
+    out.put("\n\n");
+  }
+  out.flush_to(sink);
+}
+
+}  // namespace reperf

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "analysis/sample_filter.h"
+#include "analysis/session.h"
+#include "output/script_fields.h"
+#include "output/text_buffer.h"
+
+namespace reperf {
+
+struct ScriptOptions {
+  FieldSelection fields;
+  SampleFilter filter;
+  bool nanoseconds = false;
+  bool call_chains = true;
+  u32 max_stack = kDefaultMaxStack;
+  bool show_mmap_events = false;
+  bool show_task_events = false;
+
+  /// Whether any event's lines will show or be chosen by a function's name.
+  [[nodiscard]] bool needs_symbols(const EventList& events) const;
+};
+
+/// The text of `perf script`: every sample in time order.
+void write_script(const Sink& sink, Session& session, const ScriptOptions& options);
+
+}  // namespace reperf
