@@ -18,6 +18,7 @@ endfunction()
 
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
 
 reperf_find_library(z zlib.h zlib1g-dev)
 reperf_find_library(elf gelf.h libelf-dev deps::z)
@@ -30,3 +31,9 @@ foreach(part raw_hash_set hash city low_level_hash throw_delegate raw_logging_in
   reperf_find_library(absl_${part} absl/container/flat_hash_map.h libabsl-dev)
   target_link_libraries(reperf_hash_tables INTERFACE deps::absl_${part})
 endforeach()
+
+# libpfm4 is loaded on first use, so only its header is needed here.
+find_path(REPERF_pfm_INCLUDE perfmon/pfmlib_perf_event.h)
+if(NOT REPERF_pfm_INCLUDE)
+  message(FATAL_ERROR "libpfm4's headers are missing. Install libpfm4-dev, or run ./dev build.")
+endif()

@@ -1,10 +1,10 @@
 reperf_layer(base reperf_options reperf_hash_tables Threads::Threads)
 reperf_layer(format reperf_base)
-reperf_layer(kernel reperf_format)
+reperf_layer(kernel reperf_format ${CMAKE_DL_LIBS})
 reperf_layer(symbols reperf_kernel deps::elf deps::iberty)
 reperf_layer(capture reperf_symbols)
 reperf_layer(analysis reperf_capture)
-reperf_layer(output reperf_analysis)
+reperf_layer(output reperf_analysis nlohmann_json::nlohmann_json)
 reperf_layer(cli reperf_output)
 
 # Debian has no static fmt. One file compiles it; the rest see only its light core header.

@@ -4,6 +4,7 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
+#include "capture/workload.h"
 #include "cli/console.h"
 
 namespace reperf {
@@ -54,7 +55,7 @@ int dispatch(const Arguments& arguments) {
   }
   const std::string& name = arguments[0];
   if (name == "version" || name == "--version" || name == "-v") {
-    print(formatted("reperf version {}\n", version()));
+    print(formatted("reperf version {}\n", REPERF_VERSION));
     return 0;
   }
   if (name == "help" || name == "--help" || name == "-h") {
@@ -67,8 +68,6 @@ int dispatch(const Arguments& arguments) {
 
 }  // namespace
 
-std::string_view version() { return REPERF_VERSION; }
-
 int run_command_line(const Arguments& arguments) {
   try {
     return dispatch(arguments);
@@ -76,6 +75,9 @@ int run_command_line(const Arguments& arguments) {
     return 0;
   } catch (const OutputClosed&) {
     return 0;
+  } catch (const CannotRun& error) {
+    print_error(error);
+    return error.status();
   } catch (const Error& error) {
     print_error(error);
   } catch (const std::bad_alloc&) {

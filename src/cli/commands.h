@@ -13,6 +13,4 @@ int run_stat(const Arguments& arguments);
 /// Runs the command that the first word names, and reports its errors.
 int run_command_line(const Arguments& arguments);
 
-std::string_view version();
-
 }  // namespace reperf

@@ -12,6 +12,7 @@ constexpr u64 kPreciseMask = 3;
 
 /// Moves each flag to or from its place in `order`; doing it twice restores the word.
 u64 place_flags(u64 flags, ByteOrder order) {
+  if (order == ByteOrder::little) return flags;
   u64 placed = 0;
   for (unsigned bit = 0; bit < 64; ++bit) {
     placed |= ((flags >> bit) & 1) << bit_field_shift(bit, 1, order);

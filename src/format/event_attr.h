@@ -53,6 +53,7 @@ struct EventAttr {
   /// The largest size that perf 6.1 reads.
   static constexpr u32 kPortableSize = 128;
   static constexpr u32 kFirstSize = 64;
+  static constexpr u32 kSizeWithConfig3 = 136;
   static constexpr u32 kKnownSize = 144;
 
   u32 type = 0;

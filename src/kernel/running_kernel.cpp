@@ -65,8 +65,8 @@ std::vector<KernelModule> running_modules() {
   return modules;
 }
 
-std::optional<i64> kernel_setting(std::string_view name) {
-  return parse_integer<i64>(read_line(formatted("/proc/sys/kernel/{}", name)));
+std::optional<i64> kernel_setting(std::string_view name, std::string_view area) {
+  return parse_integer<i64>(read_line(formatted("/proc/sys/{}/{}", area, name)));
 }
 
 Bytes own_vdso() {

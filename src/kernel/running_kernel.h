@@ -36,8 +36,8 @@ struct KernelModule {
 };
 std::vector<KernelModule> running_modules();
 
-/// The value of /proc/sys/kernel/NAME.
-std::optional<i64> kernel_setting(std::string_view name);
+/// The value of /proc/sys/AREA/NAME.
+std::optional<i64> kernel_setting(std::string_view name, std::string_view area = "kernel");
 
 /// The image of this process's vdso; empty if it has none.
 Bytes own_vdso();

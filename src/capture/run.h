@@ -1,0 +1,84 @@
+#pragma once
+
+#include <poll.h>
+
+#include <chrono>
+#include <functional>
+#include <optional>
+
+#include "capture/control_channel.h"
+#include "capture/workload.h"
+
+namespace reperf {
+
+using Clock = std::chrono::steady_clock;
+using Milliseconds = std::chrono::milliseconds;
+
+/// When events are on, apart from the start and the end of the run.
+struct Schedule {
+  /// Negative: off until the control channel enables them.
+  Milliseconds delay{0};
+  std::optional<Milliseconds> timeout;
+  /// The argument of --control.
+  std::optional<std::string> control;
+
+  [[nodiscard]] bool starts_late() const { return delay != Milliseconds(0); }
+};
+
+struct RunOutcome {
+  std::optional<CommandExit> command;
+  /// The signal that asked us to stop, or 0.
+  int interrupted_by = 0;
+  /// We ended the command ourselves, so its status means nothing.
+  bool command_terminated = false;
+};
+
+/// Switches the events of that name, or all for an empty one. False if there is no such event.
+using EventSwitch = std::function<bool(bool enabled, std::string_view name)>;
+
+/// What outlasts the runs of a repeated command.
+struct RunEnvironment {
+  explicit RunEnvironment(const Schedule& run_schedule, Notify notify_user);
+
+  Schedule schedule;
+  Notify notify;
+  SignalWatch signals;
+  rlimit descriptor_limit{};
+  std::optional<ControlChannel> control;
+};
+
+/// The course of one observation: its command, signals, delay, time limit and control channel.
+class Run {
+ public:
+  /// Forks the command, if there is one, and holds it.
+  Run(const std::vector<std::string>& command, RunEnvironment& environment);
+
+  [[nodiscard]] Pid command_pid() const { return workload_ ? workload_->pid() : Pid::none; }
+
+  /// Releases the command and starts the schedule.
+  void start(EventSwitch event_switch);
+
+  /// Sleeps until one of `watched` is ready, the deadline passes or the run ends, and fills in
+  /// `revents`. Returns whether the run goes on.
+  bool wait(std::vector<pollfd>& watched, std::optional<Clock::time_point> deadline);
+
+  /// Ends the command if it is still running, and waits for it; a further signal ends the wait.
+  RunOutcome finish();
+
+ private:
+  void take_signals();
+  void take_commands();
+  void switch_events(bool enabled, std::string_view name);
+  void keep_schedule();
+
+  RunEnvironment& environment_;
+  std::optional<Workload> workload_;
+  EventSwitch event_switch_;
+  std::optional<Clock::time_point> enable_at_;
+  std::optional<Clock::time_point> stop_at_;
+  bool over_ = false;
+  std::optional<CaughtSignal> interruption_;
+  unsigned interruptions_ = 0;
+};
+
+}  // namespace reperf

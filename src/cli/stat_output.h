@@ -1,0 +1,41 @@
+#pragma once
+
+#include "base/file.h"
+#include "cli/options.h"
+#include "output/stat_text.h"
+
+namespace reperf {
+
+/// Where and how `stat` prints its tables.
+class StatOutput {
+ public:
+  OptionTable options();
+
+  /// Opens the destination, so that a bad one is refused before anything runs.
+  void open(bool intervals);
+
+  [[nodiscard]] Aggregation aggregation() const { return aggregation_; }
+  [[nodiscard]] StatAggregator make_aggregator() const { return {aggregation_, scale_}; }
+  /// Whether a note on standard error would land among CSV or JSON lines.
+  [[nodiscard]] bool notes_would_intrude() const {
+    return style_.format != StatFormat::text && !path_ && !log_fd_;
+  }
+
+  void print(const StatTable& table, std::string_view title);
+
+ private:
+  void write(std::string_view text);
+
+  Aggregation aggregation_ = Aggregation::global;
+  bool scale_ = true;
+  bool group_digits_ = true;
+  bool append_ = false;
+  StatStyle style_;
+  std::optional<std::string> path_;
+  std::optional<int> log_fd_;
+  UniqueFd file_;
+  std::string pending_;
+  u64 tables_printed_ = 0;
+};
+
+}  // namespace reperf

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "kernel/event_spec.h"
+#include "kernel/event_syntax.h"
+#include "kernel/pmu.h"
+
+namespace reperf {
+
+/// Whether the text consists of modifier letters only.
+bool looks_like_modifiers(std::string_view text);
+
+/// Applies an event's own modifiers together with its group's. These throw SyntaxError.
+void apply_modifiers(EventSpec& event, std::string_view own, std::string_view of_group);
+
+/// Applies the terms between slashes. With a PMU, they may be its fields and aliases too.
+void apply_terms(EventSpec& event, std::string_view terms, const Pmu* pmu);
+
+}  // namespace reperf

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/file.h"
+
+namespace reperf {
+
+struct Mount {
+  std::string directory;
+  std::string type;
+  std::string options;
+};
+
+std::vector<Mount> read_mounts();
+
+/// The hierarchy of cgroups that events can be confined to.
+class CgroupTree {
+ public:
+  /// Throws if there is none.
+  CgroupTree();
+
+  /// Opens a cgroup, named by its path in the hierarchy.
+  [[nodiscard]] UniqueFd open(std::string_view name) const;
+
+  /// The cgroups that a name or a regular expression stands for.
+  [[nodiscard]] std::vector<std::string> expand(std::string_view pattern) const;
+
+ private:
+  std::string root_;
+};
+
+}  // namespace reperf

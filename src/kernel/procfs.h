@@ -1,0 +1,44 @@
+#pragma once
+
+// Tasks can end at any moment, so everything here may come back empty.
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "format/task_records.h"
+
+namespace reperf {
+
+struct Task {
+  Pid pid = Pid::none;
+  Tid tid = Tid::none;
+
+  auto operator<=>(const Task&) const = default;
+};
+
+std::vector<Pid> list_processes();
+std::vector<Task> list_threads(Pid pid);
+
+/// The user that a process runs as.
+std::optional<uid_t> owner_of(Pid pid);
+
+struct TaskStatus {
+  Pid pid = Pid::none;
+  Pid parent = Pid::none;
+  /// It has ended, and waits to be reaped.
+  bool zombie = false;
+};
+std::optional<TaskStatus> read_task_status(Tid tid);
+
+std::optional<std::string> read_comm(Task task);
+
+/// A line of /proc/PID/maps, without pid and tid. The path points into the line.
+std::optional<MmapRecord> parse_maps_line(std::string_view line);
+
+/// The value of "KEY: value" in text such as /proc/cpuinfo's; empty if the key is not there.
+std::string_view find_keyed_line(std::string_view text, std::string_view key);
+
+}  // namespace reperf
