@@ -129,12 +129,13 @@ StatTable StatAggregator::next_table(const CountSnapshot& snapshot) {
     const CounterValue before = std::exchange(previous_[cell], now);
     StatRow& row = table.rows[row_of_cell_[cell]];
     sums[row_of_cell_[cell]] += now.value - before.value;
-    row.enabled_nanos += now.enabled - before.enabled;
+    row.enabled_nanos += std::max(now.enabled, before.enabled) - before.enabled;
     row.running_nanos += now.running - before.running;
   }
   for (size_t index = 0; index < table.rows.size(); ++index) {
     StatRow& row = table.rows[index];
     const EventSpec& event = table.events[row.event];
+    row.enabled_nanos = std::max(row.enabled_nanos, row.running_nanos);
     if (event.tool != ToolEvent::none) fill_tool_row(row, event.tool, table);
     if (event.tool != ToolEvent::none || row.running_nanos == 0) continue;
     row.state = CountState::counted;

@@ -15,6 +15,22 @@ bool group_is_machine_wide(const EventSpecs& events, size_t event) {
                      [](const EventSpec& member) { return member.machine_wide; });
 }
 
+bool needs_hardware_counter(const EventSpec& event) {
+  const u32 type = event.attr.type;
+  return type != PERF_TYPE_SOFTWARE && type != PERF_TYPE_TRACEPOINT && type != PERF_TYPE_BREAKPOINT;
+}
+
+/// An event that never waits for a counter, so it runs whenever its thread is on its CPU.
+EventSpec make_presence_event(const EventSpec& like) {
+  EventSpec event{
+      .name = "dummy:u",
+      .attr = {
+          .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .read_format = kReadFormat}};
+  for (const AttrFlag flag : {AttrFlag::exclude_kernel, AttrFlag::exclude_hv}) event.attr.set(flag);
+  event.attr.set(AttrFlag::inherit, like.attr.has(AttrFlag::inherit));
+  return event;
+}
+
 }  // namespace
 
 std::optional<CounterValue> read_counter(int fd, u64 read_format, size_t group_size,
@@ -66,17 +82,24 @@ void Counters::add_part(const std::vector<size_t>& events, CpuList cpus, std::ve
   if (events.empty() || cpus.empty()) return;
   EventSpecs specs;
   for (const size_t index : events) specs.push_back(counts_.events[index]);
+  const bool confined = cpus[0] != Cpu::any && threads[0].tid != Tid::none;
+  if (confined && std::any_of(specs.begin(), specs.end(), needs_hardware_counter))
+    specs.push_back(make_presence_event(specs[0]));
   Part& part = parts_.emplace_back(
       Part{EventGrid(std::move(specs), std::move(cpus), std::move(threads), options.jobs), events});
+  part.confined = confined;
   const EventGrid& grid = part.grid;
   const DroppedEvents dropped = open_grid(part.grid, options.opening);
-  for (const auto& [index, why] : dropped) counts_.unsupported.emplace(events[index], why);
+  for (const auto& [index, why] : dropped) {
+    if (index < events.size()) counts_.unsupported.emplace(events[index], why);
+  }
   for (size_t index = 0; index < events.size(); ++index)
     counts_.events[events[index]] = grid.events()[index];
 
   part.entries.resize(grid.size());
   for (size_t at = 0; at < grid.size(); ++at) {
     const Cell cell = grid.cell(at);
+    if (cell.event == events.size()) continue;
     if (grid.fd(at) < 0 && (!dropped.contains(cell.event) || grid.has_lost_thread(cell.thread)))
       continue;
     part.entries[at] = counts_.cells.size();
@@ -101,15 +124,29 @@ void Counters::start() {
 
 const Counts& Counters::read() {
   for (const Part& part : parts_) {
-    part.grid.for_each_range([&](size_t first, size_t end) {
-      for (size_t at = first; at < end; ++at) {
-        if (part.grid.fd(at) < 0) continue;
-        if (const auto count = read_counter(part.grid.fd(at), kReadFormat))
-          counts_.cells[part.entries[at]].count = *count;
-      }
-    });
+    part.grid.for_each_range([&](size_t first, size_t end) { read_cells(part, first, end); });
   }
   return counts_;
+}
+
+void Counters::read_cells(const Part& part, size_t first, size_t end) {
+  const EventGrid& grid = part.grid;
+  u64 present_nanos = 0;
+  // Backwards, so that a presence event is read before the events beside it.
+  for (size_t at = end; at-- > first;) {
+    auto count = grid.fd(at) >= 0 ? read_counter(grid.fd(at), kReadFormat) : std::nullopt;
+    const size_t event = grid.cell(at).event;
+    if (event == part.events.size()) {
+      present_nanos = count ? count->running : 0;
+    } else if (count) {
+      // The kernel calls an event enabled while its thread runs on other CPUs too. Scaling by that
+      // would credit this CPU with their share.
+      if (part.confined)
+        count->enabled = std::max(count->running,
+                                  needs_hardware_counter(grid.events()[event]) ? present_nanos : 0);
+      counts_.cells[part.entries[at]].count = *count;
+    }
+  }
 }
 
 }  // namespace reperf

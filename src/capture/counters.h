@@ -54,10 +54,14 @@ class Counters {
     std::vector<size_t> events;
     /// For each of its cells, the entry in `counts_.cells`.
     std::vector<size_t> entries;
+    /// Its events follow threads, but each on one CPU only.
+    bool confined = false;
   };
 
   void add_part(const std::vector<size_t>& events, CpuList cpus, std::vector<Task> threads,
                 const CounterOptions& options);
+
+  void read_cells(const Part& part, size_t first, size_t end);
 
   std::deque<Part> parts_;
   Counts counts_;

@@ -21,12 +21,14 @@ constexpr auto kCommands = std::to_array<Command>({
     {"record", "Sample events into a perf.data file", run_record},
     {"report", "Show where a recording's samples fell", run_report},
     {"script", "List a recording's samples in time order", run_script},
+    {"list", "Show the events that this machine has", run_list},
+    {"test", "Check that counting and sampling work here", run_test},
 });
 
 constexpr std::string_view kPerfOnlyCommands =
     "annotate archive bench buildid-cache buildid-list c2c config daemon data diff evlist ftrace "
     "inject iostat "
-    "kallsyms kmem kvm kwork list lock mem probe sched test timechart top trace";
+    "kallsyms kmem kvm kwork lock mem probe sched timechart top trace";
 
 std::string overview() {
   std::string text = "Usage: reperf COMMAND [OPTIONS]\n\n";

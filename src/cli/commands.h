@@ -5,10 +5,12 @@
 namespace reperf {
 
 /// Each takes the words after its name and returns the exit status.
+int run_list(const Arguments& arguments);
 int run_record(const Arguments& arguments);
 int run_report(const Arguments& arguments);
 int run_script(const Arguments& arguments);
 int run_stat(const Arguments& arguments);
+int run_test(const Arguments& arguments);
 
 /// Runs the command that the first word names, and reports its errors.
 int run_command_line(const Arguments& arguments);

@@ -24,8 +24,6 @@ constexpr std::string_view kUnsupported =
     "switch-output-event synth tail-synthesize "
     "threads timestamp-filename transaction user-callchains user-regs vmlinux";
 
-/// With the control page, this is all that an ordinary user may lock for each CPU by default.
-constexpr u64 kDefaultRingSize = 512 * kKiB;
 /// Rings for threads are many, and each has one writer.
 constexpr u64 kDefaultThreadRingSize = 128 * kKiB;
 constexpr u64 kLargestRingSize = 4096 * kMiB;

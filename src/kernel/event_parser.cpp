@@ -19,12 +19,7 @@ struct Expansion {
 };
 
 EventSpec make_event(std::string_view name, u32 type, u64 config) {
-  EventSpec event{.name = std::string(name), .attr = {.type = type, .config = config}};
-  if (event.attr.is_clock()) {
-    event.scale = 1.0 / kNanosPerMilli;
-    event.unit = "msec";
-  }
-  return event;
+  return {.name = std::string(name), .attr = {.type = type, .config = config}};
 }
 
 /// A name that needs no look at the machine.
@@ -145,6 +140,9 @@ class NameResolver {
     for (const Pmu& pmu : sources_.pmus.all()) {
       if (pmu.find_alias(name)) pmus.push_back(&pmu);
     }
+    // The same order as for generic events, so that the members of a group pair up.
+    std::stable_sort(pmus.begin(), pmus.end(),
+                     [](const Pmu* a, const Pmu* b) { return a->type() < b->type(); });
     return pmus;
   }
 
@@ -273,6 +271,8 @@ void add_group(const GroupText& group, const EventSources& sources, EventSpecs& 
         event.follows_leader = group.braced && events.size() > leader;
         event.group_name = group.name;
         apply_modifiers(event, member.modifiers, group.modifiers);
+        if (event.attr.is_clock())
+          std::tie(event.scale, event.unit) = std::pair(1.0 / kNanosPerMilli, "msec");
         if (!cpus) cpus = event.cpus;
         events.push_back(std::move(event));
       }

@@ -63,6 +63,11 @@ std::string allow_more_locked_memory() {
          "kernel.perf_event_mlock_kb=4096";
 }
 
+std::string show_kernel_addresses() {
+  return "Run as root, or show them: sudo sysctl kernel.kptr_restrict=0 "
+         "kernel.perf_event_paranoid=1";
+}
+
 KernelVersion running_kernel_version() {
   const std::string release = system_names().release;
   std::string_view rest = release;

@@ -35,6 +35,7 @@ std::string lower_paranoid_level(i64 level);
 std::string lift_seccomp_filter();
 std::string provide_pmu(const Permissions& permissions);
 std::string allow_more_locked_memory();
+std::string show_kernel_addresses();
 
 KernelVersion running_kernel_version();
 

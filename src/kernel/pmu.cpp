@@ -59,12 +59,15 @@ std::vector<std::string> Pmu::alias_names() const {
   return names;
 }
 
+PmuAlias Pmu::read_alias(const std::string& name) const {
+  const std::string path = formatted("{}/events/{}", directory_, name);
+  return {name, read_line(path), parse_real(read_line(path + ".scale")).value_or(1),
+          read_line(path + ".unit")};
+}
+
 std::optional<PmuAlias> Pmu::find_alias(std::string_view name) const {
   for (const std::string& candidate : alias_names()) {
-    if (lower_case(candidate) != lower_case(name)) continue;
-    const std::string path = formatted("{}/events/{}", directory_, candidate);
-    return PmuAlias{candidate, read_line(path), parse_real(read_line(path + ".scale")).value_or(1),
-                    read_line(path + ".unit")};
+    if (lower_case(candidate) == lower_case(name)) return read_alias(candidate);
   }
   return std::nullopt;
 }

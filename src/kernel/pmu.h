@@ -33,6 +33,7 @@ class Pmu {
   [[nodiscard]] std::optional<CpuList> core_cpus() const;
 
   [[nodiscard]] std::vector<std::string> alias_names() const;
+  [[nodiscard]] PmuAlias read_alias(const std::string& name) const;
   /// Names are matched without regard to case.
   [[nodiscard]] std::optional<PmuAlias> find_alias(std::string_view name) const;
 
@@ -50,7 +51,8 @@ class Pmu {
 /// A machine's PMUs, in the order of their names and numbers.
 class PmuCatalog {
  public:
-  explicit PmuCatalog(std::string sysfs = "/sys") : sysfs_(std::move(sysfs)) {}
+  PmuCatalog() = default;
+  explicit PmuCatalog(std::string sysfs) : sysfs_(std::move(sysfs)) {}
 
   [[nodiscard]] const std::vector<Pmu>& all() const;
 
@@ -65,7 +67,7 @@ class PmuCatalog {
   [[nodiscard]] bool has_core_pmu() const;
 
  private:
-  std::string sysfs_;
+  std::string sysfs_ = "/sys";
   mutable std::optional<std::vector<Pmu>> pmus_;
   mutable std::optional<std::vector<const Pmu*>> hybrid_cores_;
 };

@@ -8,6 +8,9 @@
 
 namespace reperf {
 
+/// With the control page, this is all that an ordinary user may lock for each CPU by default.
+constexpr u64 kDefaultRingSize = 512 * kKiB;
+
 /// Takes records out of memory laid out as the kernel's ring buffer: a control page, then data
 /// whose size is a power of two. One thread at a time may use it.
 class RingReader {

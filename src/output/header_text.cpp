@@ -17,6 +17,12 @@ std::string seconds_text(Timestamp time) {
   return formatted("{}.{:06}", raw(time) / kNanosPerSecond, raw(time) % kNanosPerSecond / 1000);
 }
 
+std::string describe_command_line(const std::vector<std::string>& words) {
+  std::string line = "cmdline : ";
+  for (const char c : join(words, " ")) line.append(c == '\'' ? "\\" : "").push_back(c);
+  return line + ' ';
+}
+
 Lines describe_events(const EventList& events) {
   Lines lines;
   for (const RecordedEvent& event : events) {
@@ -81,7 +87,7 @@ Lines describe_feature(Feature feature, const Recording& recording) {
     case Feature::cpu_description: return {"cpudesc : " + f.cpu_description};
     case Feature::cpu_id: return {"cpuid : " + f.cpu_id};
     case Feature::total_memory: return {formatted("total memory : {} kB", f.total_memory_kib)};
-    case Feature::command_line: return {formatted("cmdline : {} ", join(f.command_line, " "))};
+    case Feature::command_line: return {describe_command_line(f.command_line)};
     case Feature::event_description: return describe_events(recording.events);
     case Feature::branch_stack: return {"contains samples with branch stack"};
     case Feature::pmu_mappings:

@@ -123,4 +123,11 @@ std::string ElfFile::read(u64 offset, u64 size) const {
   return bytes;
 }
 
+ElfSymbols::ElfSymbols(const ElfFile& file, u32 type) {
+  const ElfSection* table = file.find_section_of_type(type);
+  if (table == nullptr || table->header.sh_link >= file.sections().size()) return;
+  entries_ = file.entries(*table);
+  strings_ = file.contents(file.sections()[table->header.sh_link]);
+}
+
 }  // namespace reperf

@@ -65,4 +65,33 @@ class ElfFile {
   mutable std::vector<ElfSection> sections_;
 };
 
+/// One symbol table of an ELF file, which must outlive it.
+class ElfSymbols {
+ public:
+  /// The first table of that type, SHT_SYMTAB or SHT_DYNSYM; it is empty if there is none.
+  ElfSymbols(const ElfFile& file, u32 type);
+
+  [[nodiscard]] bool empty() const { return entries_ == nullptr; }
+  [[nodiscard]] size_t size_hint() const {
+    return empty() ? 0 : entries_->d_size / sizeof(Elf64_Sym);
+  }
+
+  /// Calls `visit(symbol, name)` for each symbol that has a name.
+  template <class Visit>
+  void for_each(Visit visit) const {
+    GElf_Sym symbol{};
+    for (int index = 0; ::gelf_getsym(entries_, index, &symbol) != nullptr; ++index) {
+      if (symbol.st_name != 0 && symbol.st_name < strings_.size())
+        visit(symbol, &strings_[symbol.st_name]);
+    }
+  }
+
+  /// The block of names that `st_name` indexes. Taking it ends the table's use.
+  std::string take_strings() { return std::move(strings_); }
+
+ private:
+  Elf_Data* entries_ = nullptr;
+  std::string strings_;
+};
+
 }  // namespace reperf

@@ -7,19 +7,15 @@
 namespace reperf {
 namespace {
 
-bool names_code_or_data(const GElf_Sym& symbol, const ElfSection& section) {
-  if (symbol.st_name == 0 || (section.header.sh_flags & SHF_ALLOC) == 0) return false;
+bool names_code_or_data(const GElf_Sym& symbol, const char* name, const ElfSection& section) {
+  if ((section.header.sh_flags & SHF_ALLOC) == 0) return false;
   const unsigned type = GELF_ST_TYPE(symbol.st_info);
   if (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_OBJECT) return true;
-  // Assembly labels have no type.
+  // Assembly labels have no type. Neither have the marks, such as $x and $d, with which Arm and
+  // RISC-V assemblers tell code from data.
   const unsigned visibility = GELF_ST_VISIBILITY(symbol.st_other);
-  return type == STT_NOTYPE && visibility != STV_HIDDEN && visibility != STV_INTERNAL &&
-         (section.header.sh_flags & SHF_EXECINSTR) != 0;
-}
-
-/// Arm and RISC-V assemblers mark runs of code and data with names such as $x and $d.
-bool is_mapping_mark(const GElf_Sym& symbol, std::string_view strings) {
-  return GELF_ST_TYPE(symbol.st_info) == STT_NOTYPE && strings[symbol.st_name] == '$';
+  return type == STT_NOTYPE && name[0] != '$' && visibility != STV_HIDDEN &&
+         visibility != STV_INTERNAL && (section.header.sh_flags & SHF_EXECINSTR) != 0;
 }
 
 Binding binding_of(const GElf_Sym& symbol) {
@@ -30,70 +26,82 @@ Binding binding_of(const GElf_Sym& symbol) {
   }
 }
 
-using IfuncNames = std::map<ElfAddress, std::string>;
+class Collector {
+ public:
+  /// Symbols are placed by their offsets in `layout`, or by their addresses if that is null.
+  explicit Collector(const ElfFile* layout) : layout_(layout) {}
 
-/// Keeps the plainest of an ifunc's names, such as strlen rather than __GI_strlen.
-void note_ifunc(IfuncNames& ifuncs, ElfAddress chooser, std::string_view name) {
-  name = name.substr(0, name.find('@'));
-  const auto plainness = [](std::string_view text) {
-    return std::pair(~text.find_first_not_of('_'), text.size());
-  };
-  std::string& kept = ifuncs[chooser];
-  if (plainness(name) > plainness(kept)) kept = name;
-}
-
-/// Adds one table of `source`. False if it has no such table.
-bool add_table(const ElfFile& source, u32 table_type, const ElfFile& binary,
-               SymbolTableBuilder& builder, IfuncNames& ifuncs) {
-  const auto& sections = source.sections();
-  const ElfSection* table = source.find_section_of_type(table_type);
-  if (table == nullptr || table->header.sh_link >= sections.size()) return false;
-  Elf_Data* entries = source.entries(*table);
-  if (entries == nullptr) return false;
-  std::string strings = source.contents(sections[table->header.sh_link]);
-  const u32 names_start = builder.next_name();
-  builder.reserve(entries->d_size / sizeof(Elf64_Sym));
-
-  GElf_Sym symbol{};
-  for (int index = 0; ::gelf_getsym(entries, index, &symbol) != nullptr; ++index) {
-    if (symbol.st_shndx >= std::min<size_t>(sections.size(), SHN_LORESERVE) ||
-        symbol.st_name >= strings.size())
-      continue;
-    const ElfSection& section = sections[symbol.st_shndx];
-    if (!names_code_or_data(symbol, section) || is_mapping_mark(symbol, strings)) continue;
-    // The lowest bit of a 32-bit Arm function's address selects the instruction set.
-    if (source.header().e_machine == EM_ARM && GELF_ST_TYPE(symbol.st_info) == STT_FUNC) {
-      symbol.st_value &= ~u64{1};
-    }
-    if (GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC)
-      note_ifunc(ifuncs, ElfAddress{symbol.st_value}, &strings[symbol.st_name]);
-    const u64 into_section = symbol.st_value - section.header.sh_addr;
-    const auto offset = binary.offset_of(ElfAddress{symbol.st_value});
-    if (!offset || into_section >= section.header.sh_size) continue;
-    builder.add(raw(*offset), symbol.st_size, section.header.sh_size - into_section,
-                names_start + symbol.st_name, binding_of(symbol));
+  /// False if `source` has no such table.
+  bool add_table(const ElfFile& source, u32 type) {
+    ElfSymbols table(source, type);
+    if (table.empty()) return false;
+    const auto& sections = source.sections();
+    const u32 names_start = builder_.next_name();
+    builder_.reserve(table.size_hint());
+    table.for_each([&](GElf_Sym symbol, const char* name) {
+      if (symbol.st_shndx >= std::min<size_t>(sections.size(), SHN_LORESERVE)) return;
+      const ElfSection& section = sections[symbol.st_shndx];
+      if (!names_code_or_data(symbol, name, section)) return;
+      const unsigned kind = GELF_ST_TYPE(symbol.st_info);
+      // The lowest bit of a 32-bit Arm function's address selects the instruction set.
+      if (source.header().e_machine == EM_ARM && kind == STT_FUNC) symbol.st_value &= ~u64{1};
+      if (kind == STT_GNU_IFUNC) note_ifunc(ElfAddress{symbol.st_value}, name);
+      const u64 into_section = symbol.st_value - section.header.sh_addr;
+      const auto place = place_of(ElfAddress{symbol.st_value});
+      if (!place || into_section >= section.header.sh_size) return;
+      builder_.add(*place, symbol.st_size, section.header.sh_size - into_section,
+                   names_start + symbol.st_name, binding_of(symbol));
+    });
+    builder_.add_strings(table.take_strings());
+    return true;
   }
-  builder.add_strings(std::move(strings));
-  return true;
-}
+
+  void add_stubs(const ElfFile& binary) {
+    for (const PltStub& stub : find_plt_stubs(binary)) {
+      const std::string& name =
+          stub.target.name.empty() ? ifuncs_[stub.target.chooser] : stub.target.name;
+      if (const auto place = place_of(stub.start))
+        builder_.add(*place, stub.size, 0, builder_.add_name(name + "@plt"), Binding::global);
+    }
+  }
+
+  std::shared_ptr<const SymbolTable> finish() { return builder_.finish(); }
+
+ private:
+  [[nodiscard]] std::optional<u64> place_of(ElfAddress address) const {
+    if (layout_ == nullptr) return raw(address);
+    const auto offset = layout_->offset_of(address);
+    return offset ? std::optional(raw(*offset)) : std::nullopt;
+  }
+
+  /// Keeps the plainest of an ifunc's names, such as strlen rather than __GI_strlen.
+  void note_ifunc(ElfAddress chooser, std::string_view name) {
+    name = name.substr(0, name.find('@'));
+    std::string& kept = ifuncs_[chooser];
+    if (plainness(name) > plainness(kept)) kept = name;
+  }
+
+  const ElfFile* layout_;
+  SymbolTableBuilder builder_;
+  std::map<ElfAddress, std::string> ifuncs_;
+};
 
 }  // namespace
 
 std::shared_ptr<const SymbolTable> read_elf_symbols(const ElfFile& binary, const ElfFile* debug) {
-  SymbolTableBuilder builder;
-  IfuncNames ifuncs;
-  if (debug == nullptr || !add_table(*debug, SHT_SYMTAB, binary, builder, ifuncs)) {
-    add_table(binary, SHT_SYMTAB, binary, builder, ifuncs);
-    add_table(binary, SHT_DYNSYM, binary, builder, ifuncs);
+  Collector collector(&binary);
+  if (debug == nullptr || !collector.add_table(*debug, SHT_SYMTAB)) {
+    collector.add_table(binary, SHT_SYMTAB);
+    collector.add_table(binary, SHT_DYNSYM);
   }
-  for (const PltStub& stub : find_plt_stubs(binary)) {
-    if (const auto offset = binary.offset_of(stub.start)) {
-      const std::string& name =
-          stub.target.name.empty() ? ifuncs[stub.target.chooser] : stub.target.name;
-      builder.add(raw(*offset), stub.size, 0, builder.add_name(name + "@plt"), Binding::global);
-    }
-  }
-  return builder.finish();
+  collector.add_stubs(binary);
+  return collector.finish();
+}
+
+std::shared_ptr<const SymbolTable> read_elf_symbols_by_address(const ElfFile& binary) {
+  Collector collector(nullptr);
+  collector.add_table(binary, SHT_SYMTAB);
+  return collector.finish();
 }
 
 }  // namespace reperf

@@ -9,4 +9,7 @@ namespace reperf {
 /// separate debug file, or null.
 std::shared_ptr<const SymbolTable> read_elf_symbols(const ElfFile& binary, const ElfFile* debug);
 
+/// The same by link-time address, for a kernel image.
+std::shared_ptr<const SymbolTable> read_elf_symbols_by_address(const ElfFile& binary);
+
 }  // namespace reperf

@@ -17,34 +17,36 @@ bool is_kernel_landmark(std::string_view name) {
   return name == "_text" || name == "_stext" || name == "_etext";
 }
 
-KernelSymbols parse_kallsyms(std::string_view text) {
+void for_each_kallsyms_line(std::string_view text,
+                            const std::function<void(const KallsymsLine&)>& visit) {
   text = without_byte_order_mark(text);
-  KernelSymbols symbols;
-  SymbolTableBuilder image;
-  std::map<std::string, SymbolTableBuilder, std::less<>> modules;
   while (!text.empty()) {
     std::string_view line = take_until(text, '\n');
     const u64 address = parse_integer<u64>(take_word(line), 16).value_or(0);
     const std::string_view type = take_word(line);
     const std::string_view name = take_word(line);
-    std::string_view module = take_word(line);
+    const std::string_view module = take_word(line);
     if (address == 0 || type.size() != 1 || name.empty()) continue;
-    if (module.empty() && is_kernel_landmark(name))
-      symbols.landmarks.emplace(name, Address{address});
-    if (std::string_view("tTwWdDbB").find(type[0]) == std::string_view::npos || name[0] == '$')
-      continue;
-    // Generated code comes and goes; recordings describe it themselves.
-    if (module == "[bpf]" || module.starts_with("[__builtin")) continue;
-
-    SymbolTableBuilder* builder = &image;
-    if (module.size() > 2) {
-      module = module.substr(1, module.size() - 2);
-      auto known = modules.find(module);
-      if (known == modules.end()) known = modules.emplace(module, SymbolTableBuilder()).first;
-      builder = &known->second;
-    }
-    builder->add(address, 0, kLargestSymbol, builder->add_name(name), Binding::global);
+    visit({Address{address}, type[0], name,
+           module.size() > 2 ? module.substr(1, module.size() - 2) : ""});
   }
+}
+
+KernelSymbols parse_kallsyms(std::string_view text) {
+  KernelSymbols symbols;
+  SymbolTableBuilder image;
+  std::map<std::string, SymbolTableBuilder, std::less<>> modules;
+  for_each_kallsyms_line(text, [&](const KallsymsLine& line) {
+    if (line.module.empty() && is_kernel_landmark(line.name))
+      symbols.landmarks.emplace(line.name, line.address);
+    if (std::string_view("tTwWdDbB").find(line.type) == std::string_view::npos ||
+        line.name[0] == '$')
+      return;
+    // Generated code comes and goes; recordings describe it themselves.
+    if (line.module == "bpf" || line.module.starts_with("__builtin")) return;
+    SymbolTableBuilder& builder = line.module.empty() ? image : modules[std::string(line.module)];
+    builder.add(raw(line.address), 0, kLargestSymbol, builder.add_name(line.name), Binding::global);
+  });
   symbols.image = image.finish(kLastSymbolSize);
   for (auto& [name, builder] : modules) symbols.modules[name] = builder.finish(kLastSymbolSize);
   return symbols;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -21,6 +22,18 @@ struct KernelSymbols {
   void encode(ByteWriter& out) const;
   static KernelSymbols decode(ByteCursor& in);
 };
+
+struct KallsymsLine {
+  Address address;
+  char type;
+  std::string_view name;
+  /// Without brackets; empty for the kernel itself.
+  std::string_view module;
+};
+
+/// Calls `visit` for each line that has an address other than 0.
+void for_each_kallsyms_line(std::string_view text,
+                            const std::function<void(const KallsymsLine&)>& visit);
 
 /// Parses text in the form of /proc/kallsyms. Lines at address 0 are left out, so a list whose
 /// addresses were hidden comes out empty.

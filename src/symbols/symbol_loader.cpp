@@ -5,15 +5,13 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
+#include "kernel/permissions.h"
 #include "symbols/elf_symbols.h"
 #include "symbols/file_check.h"
 #include "symbols/kallsyms_cache.h"
 
 namespace reperf {
 namespace {
-
-constexpr std::string_view kShowKernelAddresses =
-    "run as root, or allow them with 'sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1'";
 
 bool is_later(const timespec& a, const timespec& b) {
   return std::tie(a.tv_sec, a.tv_nsec) > std::tie(b.tv_sec, b.tv_nsec);
@@ -118,8 +116,8 @@ const SymbolLoader::Kernel& SymbolLoader::kernel() const {
           load_running_kernel_symbols(options_.directories.own_cache, kernel_.running_modules);
       if (!kernel_.symbols.empty()) return;
       kernel_.problem = formatted(
-          "Kernel addresses have no names, since /proc/kallsyms hides them from this user: {}.",
-          kShowKernelAddresses);
+          "Kernel addresses have no names, since /proc/kallsyms hides them from this user. {}",
+          show_kernel_addresses());
       return;
     }
     if (!origin_.kernel_build_id.empty()) {

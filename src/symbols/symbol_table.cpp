@@ -90,10 +90,8 @@ void SymbolTableBuilder::add(u64 start, u64 size, u64 room, u32 name, Binding bi
 bool SymbolTableBuilder::is_better(const Candidate& challenger, const Candidate& holder) const {
   const auto standing = [](const Candidate& c) { return std::pair(c.sized, c.binding); };
   if (standing(challenger) != standing(holder)) return standing(challenger) > standing(holder);
-  // Fewer leading underscores, then the longer name: the public spelling, as a rule.
   const auto spelling = [&](const Candidate& c) {
-    const std::string name = demangle(strings_.c_str() + c.symbol.name);
-    return std::pair(~name.find_first_not_of('_'), name.size());
+    return plainness(demangle(strings_.c_str() + c.symbol.name));
   };
   return spelling(challenger) > spelling(holder);
 }

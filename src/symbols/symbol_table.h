@@ -83,6 +83,11 @@ class SymbolTable {
 /// From least to most preferred as the name of an address.
 enum class Binding : u8 { weak, local, global };
 
+/// Greater for the name that is, as a rule, the public one: fewer leading underscores, then longer.
+inline std::pair<size_t, size_t> plainness(std::string_view name) {
+  return {~name.find_first_not_of('_'), name.size()};
+}
+
 /// Collects symbols in any order, and settles missing sizes and aliases.
 class SymbolTableBuilder {
  public:
