@@ -1,0 +1,68 @@
+#include <gtest/gtest.h>
+
+#include <numeric>
+
+#include "base/bytes.h"
+#include "base/cpu_list.h"
+#include "base/parallel.h"
+#include "base/text.h"
+#include "support/scratch.h"
+
+namespace reperf {
+namespace {
+
+TEST(Text, SuggestsOnlyWhatIsNear) {
+  const std::vector<std::string> names{"cycles", "task-clock", "cpu-clock"};
+  EXPECT_EQ(suggest("cylces", names), "Did you mean 'cycles'? ");
+  EXPECT_EQ(suggest("TASK_CLOCK", names), "Did you mean 'task-clock'? ");
+  EXPECT_EQ(suggest("banana", names), "");
+}
+
+TEST(Text, EscapesControlsButNotOtherUnicode) {
+  EXPECT_EQ(printable("a\x1b[2J\nb"), "a\\x1b[2J\\x0ab");
+  EXPECT_EQ(printable("\xc2\x9b"), "\\xc2\\x9b");
+  EXPECT_EQ(printable("gr\xc3\xb6\xc3\x9f"
+                      "e"),
+            "gr\xc3\xb6\xc3\x9f"
+            "e");
+}
+
+TEST(CpuLists, RoundTripWithGaps) {
+  EXPECT_EQ(format_cpu_list(parse_cpu_list("8,0-2,3,10-11,2\n")), "0-3,8,10-11");
+  for (const char* bad : {"3-1", "a", "1-", "-1", "0-99999999"}) {
+    EXPECT_NE(error_of([&] { parse_cpu_list(bad); }), "") << bad;
+  }
+}
+
+TEST(ByteCursor, RefusesCountsThatOverflow) {
+  const std::string bytes(16, '\0');
+  ByteCursor in(bytes, ByteOrder::native);
+  EXPECT_THROW(in.read_words(u64{1} << 61), Malformed);
+  EXPECT_EQ(in.read_words(2).size(), 2U);
+  EXPECT_THROW(in.read<u8>(), Malformed);
+}
+
+TEST(Parallel, PipelineConsumesInOrderUpToTheFirstFailure) {
+  std::vector<size_t> consumed;
+  const auto produce = [](size_t item, unsigned) {
+    if (item >= 700) throw Error(std::to_string(item));
+  };
+  EXPECT_EQ(error_of([&] {
+              parallel_pipeline(1000, 8, produce,
+                                [&](size_t item, unsigned) { consumed.push_back(item); });
+            }),
+            "700\n");
+  std::vector<size_t> expected(700);
+  std::iota(expected.begin(), expected.end(), 0);
+  EXPECT_EQ(consumed, expected);
+}
+
+TEST(Parallel, SortsLargeInputs) {
+  std::vector<u32> numbers(50'000);
+  for (u32 i = 0; i < numbers.size(); ++i) numbers[i] = i * 7919 % 50'000;
+  parallel_sort(std::span(numbers), 8, std::less<>());
+  for (u32 i = 0; i < numbers.size(); ++i) ASSERT_EQ(numbers[i], i);
+}
+
+}  // namespace
+}  // namespace reperf

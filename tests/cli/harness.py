@@ -1,0 +1,176 @@
+"""Running reperf, perf and the workloads, and reading what they print."""
+
+import collections
+import contextlib
+import os
+import pathlib
+import re
+import shutil
+import subprocess
+from typing import Any, Iterator
+
+import pytest
+
+ROOT = pathlib.Path(__file__).resolve().parents[2]
+BUILD = pathlib.Path(os.environ.get("REPERF_BUILD", ROOT / "build/release"))
+REPERF = BUILD / "reperf"
+SPLIT = BUILD / "examples/split"
+WORKLOAD = BUILD / "tests/workload"
+CPUS = sorted(os.sched_getaffinity(0))
+NOBODY = 65534
+# The system call that the workloads make, and nothing else does.
+CALL = "syscalls:sys_enter_getpgid"
+
+Word = str | int | pathlib.Path
+Result = subprocess.CompletedProcess[str]
+
+
+def run(*words: Word, status: int | None = 0, **options: Any) -> Result:
+    """Runs a command and checks its exit status, unless `status` is None."""
+    result = subprocess.run(
+        [str(word) for word in words],
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=120,
+        **options,
+    )
+    assert status is None or result.returncode == status, result.stderr
+    assert "Sanitizer" not in result.stderr and "runtime error" not in result.stderr, result.stderr
+    return result
+
+
+def reperf(*words: Word, status: int | None = 0, **options: Any) -> Result:
+    return run(REPERF, *words, status=status, **options)
+
+
+def refusal(*words: Word, **options: Any) -> str:
+    """The message of a reperf command that must fail."""
+    result = reperf(*words, status=1, **options)
+    assert result.stderr.startswith("reperf: ")
+    return result.stderr
+
+
+def perf(*words: Word, tracefs: bool = False, **options: Any) -> Result:
+    """Runs the oracle; with `tracefs`, in a mount namespace of its own where that is mounted."""
+    if not shutil.which("perf"):
+        pytest.skip("perf is not installed")
+    mount = 'mount -t tracefs none /sys/kernel/tracing 2>/dev/null; exec perf "$@"'
+    prefix = ["unshare", "--mount", "sh", "-c", mount, "perf"] if tracefs else ["perf"]
+    return run(*prefix, *words, **options)
+
+
+def as_nobody(*words: Word, status: int | None = 0, **options: Any) -> Result:
+    return run(*words, status=status, user=NOBODY, group=NOBODY, extra_groups=[], **options)
+
+
+def can(*words: str) -> bool:
+    result = reperf("stat", *words, "true", status=None)
+    return result.returncode == 0 and "<not supported>" not in result.stderr
+
+
+def paranoid() -> int:
+    return int(pathlib.Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+
+
+needs_events = pytest.mark.skipif(not can("-e", "cs"), reason="this user may not open events")
+needs_kernel = pytest.mark.skipif(
+    not can("-e", "cs:k"), reason="this user may not observe the kernel"
+)
+needs_cpus = pytest.mark.skipif(not can("-a", "-e", "cs"), reason="this user may not observe CPUs")
+needs_root = pytest.mark.skipif(os.geteuid() != 0 or not can("-e", "cs:k"), reason="needs root")
+needs_tracepoints = pytest.mark.skipif(
+    os.geteuid() != 0 or not can("-e", CALL), reason="needs root and system-call tracepoints"
+)
+
+
+@contextlib.contextmanager
+def started(*words: Word, **options: Any) -> Iterator[subprocess.Popen[str]]:
+    """A process in the background, with pipes; it is killed in the end if it still runs."""
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        [str(word) for word in words], stdin=pipe, stdout=pipe, stderr=pipe, text=True, **options
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@contextlib.contextmanager
+def waiting(
+    mode: str, number: int, program: Word = WORKLOAD, **options: Any
+) -> Iterator[subprocess.Popen[str]]:
+    """A workload that has set itself up, and goes on when its input is closed."""
+    with started(program, mode, number, **options) as process:
+        assert process.stdout and process.stdout.readline() == "ready\n"
+        yield process
+
+
+class Control:
+    """Our end of --control."""
+
+    def __init__(self) -> None:
+        commands, self._commands = os.pipe()
+        self._acknowledgements, acknowledgements = os.pipe()
+        self.fds = (commands, acknowledgements)
+        self.option = f"--control=fd:{commands},{acknowledgements}"
+
+    def send(self, command: str) -> None:
+        os.write(self._commands, command.encode() + b"\n")
+        assert os.read(self._acknowledgements, 5) == b"ack\n\0"
+
+
+@contextlib.contextmanager
+def attached(
+    command: str, *words: Word, **options: Any
+) -> Iterator[tuple[subprocess.Popen[str], Control]]:
+    """reperf in the background, once its events are open."""
+    control = Control()
+    with started(
+        REPERF, command, control.option, *words, pass_fds=control.fds, **options
+    ) as process:
+        for fd in control.fds:
+            os.close(fd)
+        control.send("ping")
+        yield process, control
+
+
+def finish(process: subprocess.Popen[str], status: int = 0) -> Result:
+    """Closes the process's input and waits for its end."""
+    output, errors = process.communicate(timeout=60)
+    assert process.returncode == status, errors
+    return subprocess.CompletedProcess(process.args, status, output, errors)
+
+
+def csv_rows(text: str) -> list[list[str]]:
+    return [
+        line.split(",") for line in text.splitlines() if line.count(",") >= 6 and line[0] != "#"
+    ]
+
+
+def counts(text: str) -> dict[str, int]:
+    """The counts of `stat -x,` by event."""
+    return {row[2]: int(row[0]) for row in csv_rows(text)}
+
+
+def samples_by(keys: str, *words: Word, tool: Any = reperf) -> collections.Counter[Any]:
+    """The samples for each value of the sort keys; a tuple of values if there are several keys."""
+    flat = ["--stdio", "--no-children", "-g", "none", "-n", "-t", "\t", "--sort", keys]
+    found: collections.Counter[Any] = collections.Counter()
+    for line in tool("report", *flat, *words).stdout.splitlines():
+        if line and not line.startswith("#"):
+            _, samples, *names = [re.sub(r"^\[.\] ", "", cell.strip()) for cell in line.split("\t")]
+            found[names[0] if len(names) == 1 else tuple(names)] += int(samples)
+    return found
+
+
+def assert_same_script(*words: Word) -> str:
+    """Checks `script` against perf's, apart from the PLT stubs that perf misnames."""
+    ours = reperf("script", *words).stdout
+    theirs = perf("script", *words).stdout
+    assert len(ours.splitlines()) == len(theirs.splitlines())
+    for our_line, their_line in zip(ours.splitlines(), theirs.splitlines()):
+        if "@plt" not in our_line and " _init" not in their_line:
+            assert our_line == their_line
+    return ours

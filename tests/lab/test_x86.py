@@ -1,0 +1,90 @@
+import re
+
+import pytest
+from guest import X86, boot, csv_rows
+
+CALL = "syscalls:sys_enter_getpgid"
+
+
+@pytest.fixture(scope="module", params=[pytest.param(4, marks=pytest.mark.short), 64])
+def machine(request):
+    with boot(X86, f"-smp {request.param}", modules=("brd",)) as guest:
+        guest.cpus = request.param
+        yield guest
+
+
+def counts_per_cpu(machine, options):
+    rows = csv_rows(
+        machine.run(f"reperf stat {options} -A -x, -e {CALL} workload calls-on-each-cpu 10")
+    )
+    return {int(row[0][3:]): int(row[1]) for row in rows}
+
+
+def samples_per_cpu(machine, options):
+    machine.run(f"reperf record {options} -e {CALL} workload calls-on-each-cpu 10")
+    rows = [
+        line.split() for line in machine.run("reperf report -q -n --sort cpu").splitlines() if line
+    ]
+    return {int(cpu): int(samples) for _, samples, cpu in rows}
+
+
+def test_the_self_checks_pass(machine):
+    text = machine.run("reperf test")
+    assert re.findall(r"(\d): .*: Ok", text) == ["2", "3", "4", "5", "7"], text
+
+
+def test_every_cpu_has_its_exact_count(machine):
+    expected = {cpu: 10 + cpu for cpu in range(machine.cpus)}
+    assert counts_per_cpu(machine, "-a") == expected
+    assert samples_per_cpu(machine, "") == expected
+    # Enough events for the workers to move to each CPU.
+    eight = ",".join([CALL] * 8)
+    rows = csv_rows(
+        machine.run(f"reperf stat -a --jobs 4 -x, -e {eight} workload calls-on-each-cpu 10")
+    )
+    assert [int(row[0]) for row in rows] == [sum(expected.values())] * 8
+
+
+def test_an_offline_cpu_leaves_a_gap(machine):
+    machine.run("echo 0 >/sys/devices/system/cpu/cpu2/online")
+    try:
+        expected = {cpu: 10 + cpu for cpu in range(machine.cpus) if cpu != 2}
+        assert counts_per_cpu(machine, "-a") == expected
+        assert samples_per_cpu(machine, "-a") == expected
+        assert counts_per_cpu(machine, "-C 1-3") == {1: 11, 3: 13}
+        assert "The online CPUs are 0-1,3" in machine.run("reperf stat -C 2 true", status=1)
+        machine.run("reperf test 3")
+    finally:
+        machine.run("echo 1 >/sys/devices/system/cpu/cpu2/online")
+
+
+def test_an_ordinary_user_is_told_about_debians_paranoid_level(machine):
+    machine.run("echo 3 >/proc/sys/kernel/perf_event_paranoid")
+    assert "sysctl kernel.perf_event_paranoid=2" in machine.run(
+        "su user -c 'reperf stat true'", status=1
+    )
+
+
+def test_an_ordinary_user_is_told_how_many_descriptors_are_needed(machine):
+    needed = 101 * machine.cpus
+    machine.run("echo 2 >/proc/sys/kernel/perf_event_paranoid; rm -f perf.data*")
+
+    def attach(limit, options="", status=0):
+        record = f"reperf record {options} -p $(pidof workload) true"
+        script = f"sleep 1000 | workload idle 100 | (read ready; {record}; status=$?; killall sleep; exit $status)"
+        return machine.run(f"ulimit -n {limit}; ulimit -Sn 64; su user -c '{script}'", status)
+
+    message = attach(256, status=1)
+    assert needed <= int(re.search(r"needs (\d+) file descriptors", message)[1]) < needed + 50
+    attach(256, "--per-thread -m 1")
+    attach(int(re.search(r"prlimit --nofile=(\d+)", message)[1]))
+
+
+def test_the_kernel_and_its_modules_are_named_though_loaded_at_random(machine):
+    machine.run(
+        "reperf record -e cpu-clock -g sh -c 'for i in 1 2 3; do dd if=/dev/zero of=/dev/ram0 bs=64k count=64 oflag=direct; done'"
+    )
+    text = machine.run("reperf report -q -g none --sort dso,sym")
+    assert re.search(r"\[brd\] +\[k\] brd_submit_bio", text) and re.search(
+        r"\[kernel.kallsyms\] +\[k\] ksys_write", text
+    )
