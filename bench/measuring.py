@@ -1,0 +1,73 @@
+"""Timing commands side by side, and printing the ratios."""
+
+import dataclasses
+import json
+import pathlib
+import shlex
+import subprocess
+import tempfile
+
+Command = list[str]
+
+
+def run(command: Command) -> str:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def median_seconds(command: Command, runs: int, warmups: int = 1) -> float:
+    """Back-to-back runs with the output discarded."""
+    with tempfile.NamedTemporaryFile() as results:
+        options = [
+            "-N",
+            "--style=none",
+            f"--warmup={warmups}",
+            f"--runs={runs}",
+            f"--export-json={results.name}",
+        ]
+        subprocess.run(
+            ["hyperfine", *options, shlex.join(command)], check=True, stderr=subprocess.DEVNULL
+        )
+        return float(json.loads(pathlib.Path(results.name).read_text())["results"][0]["median"])
+
+
+def peak_megabytes(command: Command) -> float:
+    with tempfile.NamedTemporaryFile() as results:
+        quiet = subprocess.DEVNULL
+        subprocess.run(
+            ["/usr/bin/time", "-f%M", "-o", results.name, *command],
+            check=True,
+            stdout=quiet,
+            stderr=quiet,
+        )
+        return int(pathlib.Path(results.name).read_text()) / 1024
+
+
+@dataclasses.dataclass
+class Table:
+    """Prints each comparison as it is made, and remembers the missed targets."""
+
+    missed: list[str] = dataclasses.field(default_factory=list)
+
+    def start(self, title: str, reference: str = "perf") -> None:
+        print(
+            f"\n{title}\n\n| Work | {reference} | reperf | Ratio | Target |\n|---|---|---|---|---|",
+            flush=True,
+        )
+
+    def compare(
+        self, work: str, theirs: float, ours: float, unit: str, target: float | None = None
+    ) -> None:
+        ratio = theirs / ours
+        verdict = "" if target is None else f"{target:g}x" + (" MISSED" if ratio < target else "")
+        if "MISSED" in verdict:
+            self.missed.append(work)
+        print(
+            f"| {work} | {figure(theirs, unit)} | {figure(ours, unit)} | {ratio:.2f}x | {verdict} |",
+            flush=True,
+        )
+
+
+def figure(value: float, unit: str) -> str:
+    if unit == "s" and value < 1:
+        return f"{value * 1000:.3g} ms"
+    return f"{value:.3g} s" if unit == "s" else f"{value:,.0f} {unit}"
