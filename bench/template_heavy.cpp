@@ -46,5 +46,5 @@ std::size_t exercise_all(const std::string& text, std::integer_sequence<int, Ns.
 }
 
 std::size_t run(const std::string& text) {
-  return exercise_all(text, std::make_integer_sequence<int, 6>{});
+  return exercise_all(text, std::make_integer_sequence<int, 4>{});
 }

@@ -13,6 +13,8 @@ enum class ChainOrder : u8 { caller, callee };
 struct ChainTail {
   u32 stack;
   u32 start;
+  /// The frame at `start` while a tree is being built, kept here for the sake of sorting.
+  PlaceId next{};
 };
 
 /// A run of frames that all the chains through it share.

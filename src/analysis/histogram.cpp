@@ -25,7 +25,9 @@ class HistogramBuilder {
 
   Histogram build(EventIndex event, std::span<const u32> stacks) {
     histogram_.event = event;
-    histogram_.rows.reserve(std::min(profile_.places.size(), stacks.size() * 2));
+    // Room that stays unused is never touched, and so costs nothing.
+    histogram_.rows.reserve(std::min(profile_.places.size(), stacks.size()) * 2);
+    select_places([](u32) { return true; });
     Weight kept;
     for (const u32 index : stacks) {
       const Stack& stack = profile_.stacks[index];
@@ -40,7 +42,7 @@ class HistogramBuilder {
     }
     histogram_.total = options_.relative ? kept : profile_.totals[raw(event)];
     if (options_.call_trees) add_trees(stacks);
-    sort_rows(histogram_, session_, profile_, options_);
+    sort_rows(histogram_, session_, options_);
     return std::move(histogram_);
   }
 
@@ -54,9 +56,16 @@ class HistogramBuilder {
 
   struct RowLinks {
     u32 context;
+    u32 group;
     /// The last visit to a stack that reached this row; recursion must count only once.
     u32 last_visit = kNone;
   };
+
+  template <class Accept>
+  void select_places(Accept accept_group) {
+    selected_places_.clear();
+    for (const u32 group : place_groups_) selected_places_.push_back(group != kNone && accept_group(group));
+  }
 
   /// Calls `visit(row, start of its part of the chain, whether the sample itself is there)`.
   template <class Visit>
@@ -65,7 +74,7 @@ class HistogramBuilder {
     const u32 context = context_of(stack.origin);
     ++visits_;
     const auto reach = [&](PlaceId place, u32 start, bool is_self) {
-      if (place_groups_[raw(place)] == kNone) return;
+      if (!selected_places_[raw(place)]) return;
       const u32 row = row_of(context, place);
       if (std::exchange(links_[row].last_visit, visits_) != visits_) visit(row, start, is_self);
     };
@@ -76,8 +85,7 @@ class HistogramBuilder {
   }
 
   u32 context_of(const StackOrigin& origin) {
-    const auto [known, added] =
-        context_of_origin_.try_emplace(std::tuple(origin.comm, origin.tid, origin.cpu));
+    const auto [known, added] = context_of_origin_.try_emplace(std::tuple(origin.comm, origin.tid, origin.cpu));
     if (!added) return known->second;
     const bool by_comm = options_.sorts_by(SortKey::comm);
     const bool by_thread = options_.sorts_by(SortKey::pid);
@@ -106,8 +114,8 @@ class HistogramBuilder {
     if (*row == kNone) {
       *row = static_cast<u32>(histogram_.rows.size());
       const Context& key = contexts_[context];
-      histogram_.rows.push_back({key.comm, key.tid, key.cpu, place});
-      links_.push_back({context});
+      histogram_.rows.push_back({key.comm, key.tid, key.cpu, profile_.place(place)});
+      links_.push_back({context, group});
     }
     return *row;
   }
@@ -117,11 +125,16 @@ class HistogramBuilder {
                                              (options_.min_branch_percent / 100));
     histogram_.min_branch_period = min_period;
     std::vector<std::vector<ChainTail>> tails(1);
-    for (Row& row : histogram_.rows) {
+    // Few rows are heavy enough for a tree, so this pass skips all other places.
+    std::vector<bool> heavy_groups(place_groups_.size());
+    for (size_t index = 0; index < histogram_.rows.size(); ++index) {
+      Row& row = histogram_.rows[index];
       if (row.total_period < min_period) continue;
+      heavy_groups[links_[index].group] = true;
       row.tree = static_cast<u32>(tails.size());
       tails.emplace_back();
     }
+    select_places([&](u32 group) { return heavy_groups[group]; });
     for (const u32 index : stacks) {
       for_each_row(index, [&](u32 row, u32 start, bool) {
         if (const u32 tree = histogram_.rows[row].tree; tree != 0)
@@ -140,6 +153,7 @@ class HistogramBuilder {
   std::span<const u32> place_groups_;
 
   Histogram histogram_;
+  std::vector<bool> selected_places_;
   std::vector<RowLinks> links_;
   u32 visits_ = 0;
   std::vector<Context> contexts_;

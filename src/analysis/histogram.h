@@ -33,7 +33,7 @@ struct Row {
   u32 comm = 0;
   Tid tid = Tid::none;
   Cpu cpu = Cpu::any;
-  PlaceId place{};
+  Place place;
   Weight self;
   /// With callees, if the options ask for them; otherwise the same as `self.period`.
   u64 total_period = 0;

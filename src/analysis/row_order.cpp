@@ -21,10 +21,10 @@ std::vector<u32> rank_names(const std::vector<std::string_view>& names) {
 
 class RowOrder {
  public:
-  RowOrder(const Histogram& histogram, const BinaryCatalog& binaries, const Profile& profile,
+  RowOrder(const Histogram& histogram, const BinaryCatalog& binaries,
            const HistogramOptions& options)
       : binaries_(binaries),
-        profile_(profile),
+        
         options_(options),
         comm_ranks_(rank_names({histogram.comms.begin(), histogram.comms.end()})) {
     std::vector<std::string_view> names;
@@ -43,13 +43,13 @@ class RowOrder {
     for (const SortKey key : options_.keys) {
       if (const auto order = compare(key, a, b); std::is_neq(order)) return std::is_lt(order);
     }
-    return place_before(profile_.place(a.place), profile_.place(b.place));
+    return place_before(a.place, b.place);
   }
 
  private:
   [[nodiscard]] std::strong_ordering compare(SortKey key, const Row& a, const Row& b) const {
-    const Place& here = profile_.place(a.place);
-    const Place& there = profile_.place(b.place);
+    const Place& here = a.place;
+    const Place& there = b.place;
     switch (key) {
       case SortKey::comm: return comm_ranks_[a.comm] <=> comm_ranks_[b.comm];
       case SortKey::pid: return a.tid <=> b.tid;
@@ -63,7 +63,6 @@ class RowOrder {
   }
 
   const BinaryCatalog& binaries_;
-  const Profile& profile_;
   const HistogramOptions& options_;
   std::vector<u32> comm_ranks_;
   std::vector<u32> binary_ranks_;
@@ -71,9 +70,9 @@ class RowOrder {
 
 }  // namespace
 
-void sort_rows(Histogram& histogram, const Session& session, const Profile& profile,
+void sort_rows(Histogram& histogram, const Session& session,
                const HistogramOptions& options) {
-  const RowOrder order(histogram, session.binaries(), profile, options);
+  const RowOrder order(histogram, session.binaries(), options);
   parallel_sort(std::span(histogram.rows), session.jobs(), std::cref(order));
 }
 

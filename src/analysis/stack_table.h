@@ -15,10 +15,13 @@ class StackTable {
   StackTable& operator=(const StackTable&) = delete;
 
   PlaceId intern(const Place& place) {
-    const auto [entry, added] =
-        place_ids_.try_emplace(place, PlaceId{static_cast<u32>(profile_.places.size())});
-    if (added) profile_.places.push_back(place);
-    return entry->second;
+    PlaceId& id = place.named() ? id_of_function(place) : place_ids_.try_emplace(place, kNoPlace).first->second;
+    if (id == kNoPlace) {
+      id = PlaceId{static_cast<u32>(profile_.places.size())};
+      profile_.places.push_back(place);
+      first_stacks_.push_back(kNoStack);
+    }
+    return id;
   }
 
   void add(const StackOrigin& origin, std::span<const PlaceId> chain, const Weight& weight);
@@ -34,6 +37,9 @@ class StackTable {
   Profile take();
 
  private:
+  static constexpr PlaceId kNoPlace{~u32{0}};
+  static constexpr u32 kNoStack = ~u32{0};
+
   /// The hash is kept so that growing the table touches no stack.
   struct Entry {
     u32 hash;
@@ -63,7 +69,21 @@ class StackTable {
     }
   };
 
+  PlaceId& id_of_function(const Place& place) {
+    if (raw(place.binary) >= function_ids_.size()) function_ids_.resize(raw(place.binary) + 1);
+    std::vector<PlaceId>& ids = function_ids_[raw(place.binary)];
+    if (raw(place.symbol) >= ids.size()) ids.resize(raw(place.symbol) + 1, kNoPlace);
+    return ids[raw(place.symbol)];
+  }
+
+  u32 append(const StackOrigin& origin, std::span<const PlaceId> chain);
+
   Profile profile_;
+  /// By binary and symbol; `place_ids_` has the places without a name.
+  std::vector<std::vector<PlaceId>> function_ids_;
+  /// For each place, the first stack that was sampled there. Most places have no other, which
+  /// spares them the cache misses of a hash table; `entries_` has the later ones.
+  std::vector<u32> first_stacks_;
   absl::flat_hash_map<Place, PlaceId, PlaceHash> place_ids_;
   absl::flat_hash_set<Entry, EntryHash, EntryEqual> entries_{0, EntryHash{}, EntryEqual{&profile_}};
 };

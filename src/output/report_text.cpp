@@ -114,7 +114,7 @@ class TableWriter {
   }
 
   [[nodiscard]] size_t width_of(Field field, const Row& row) const {
-    const Place& place = profile_.place(row.place);
+    const Place& place = row.place;
     if (field == Field::comm) return histogram_.comms[row.comm].size();
     if (field == Field::pid) return kTidWidth + 1 + histogram_.comms[row.comm].size();
     if (field == Field::symbol) {
@@ -139,7 +139,7 @@ class TableWriter {
 
   void write_cell(TextBuffer& out, const Column& column, const Row& row) {
     const size_t start = out.size();
-    const Place& place = profile_.place(row.place);
+    const Place& place = row.place;
     switch (column.field) {
       case Field::children:
         write_figure(out, column, percent(row.total_period, total_percent_));
