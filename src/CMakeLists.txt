@@ -1,5 +1,5 @@
 reperf_layer(base reperf_options reperf_hash_tables Threads::Threads)
-reperf_layer(format reperf_base)
+reperf_layer(format reperf_base deps::zstd)
 reperf_layer(kernel reperf_format ${CMAKE_DL_LIBS})
 reperf_layer(symbols reperf_kernel deps::elf deps::iberty)
 reperf_layer(capture reperf_symbols)
@@ -10,7 +10,8 @@ reperf_layer(cli reperf_output)
 # Debian has no static fmt. One file compiles it; the rest see only its light core header.
 target_include_directories(reperf_base SYSTEM PUBLIC
   $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
-set_source_files_properties(base/formatted.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
+set_source_files_properties(base/formatted.cpp PROPERTIES
+  COMPILE_DEFINITIONS FMT_HEADER_ONLY SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_definitions(reperf_cli PRIVATE REPERF_VERSION="${PROJECT_VERSION}")
 
 add_executable(reperf cli/main.cpp)

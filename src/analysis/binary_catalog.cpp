@@ -16,11 +16,10 @@ bool is_kernel_entry(const BuildIdEntry& entry) {
          (entry.path.starts_with(kKernelName) || base_name(entry.path).starts_with("vmlinux"));
 }
 
-RecordingOrigin origin_of(const Recording& recording) {
-  const Features& features = recording.features;
-  RecordingOrigin origin{features.hostname, features.os_release, {}, recording.modified};
+/// The origin must know of the kernel before a loader checks --vmlinux against it.
+RecordingOrigin& with_kernel_noted(RecordingOrigin& origin, const Features& features) {
   for (const BuildIdEntry& entry : features.build_ids) {
-    if (is_kernel_entry(entry)) origin.kernel_build_id = entry.id;
+    if (is_kernel_entry(entry)) origin.note_kernel(entry.id, {});
   }
   return origin;
 }
@@ -54,11 +53,17 @@ Address end_of(Address start, u64 length) { return start + std::min(length, ~raw
 }  // namespace
 
 BinaryCatalog::BinaryCatalog(const Recording& recording, SymbolOptions options)
-    : loader_(std::move(options), origin_of(recording)) {
+    : origin_(recording.features.hostname, recording.features.os_release, recording.modified),
+      loader_(std::move(options), with_kernel_noted(origin_, recording.features)) {
   for (u8 mode = 0; mode < kCpuModes; ++mode) {
     intern({.mode = CpuMode{mode}, .path = "[unknown]", .short_name = "[unknown]"});
   }
   for (const BuildIdEntry& entry : recording.features.build_ids) add_build_id(entry);
+  // Stands in until a record says where the kernel was, if one ever does.
+  kernel_ = &intern({.kind = BinaryKind::kernel,
+                     .mode = CpuMode::kernel,
+                     .path = std::string(kKernelName),
+                     .short_name = std::string(kKernelName)});
 }
 
 void BinaryCatalog::add_build_id(const BuildIdEntry& entry) {
@@ -86,6 +91,7 @@ MapChange BinaryCatalog::describe(const MmapRecord& mmap, Moment moment) {
   } else if (mmap.path.starts_with('/')) {
     identity.kind = BinaryKind::file;
     identity.file = mmap.file;
+    origin_.note_mapped_file(identity.path, mmap.file);
   }
   identity.build_id = mmap.build_id;
   region.binary = &intern(std::move(identity));
@@ -106,6 +112,7 @@ MapChange BinaryCatalog::describe_kernel(const MmapRecord& mmap, Region region) 
     if (region.end == region.start) region.end = Address{~u64{0}};
     region.offset = raw(region.start);
     region.binary = kernel_ = &intern(std::move(identity));
+    origin_.note_kernel(kernel_->identity().build_id, kernel_->identity().landmark_address);
   } else if (mmap.path.starts_with('/') || mmap.path.starts_with('[')) {
     identity.kind = BinaryKind::module;
     identity.path = mmap.path;
@@ -137,21 +144,36 @@ const Binary& BinaryCatalog::intern(BinaryIdentity identity) {
     identity.build_id = listed->second;
   }
   if (!identity.build_id.empty()) identity.file = {};
+  // The latest first, and only so many: a path that is reused without end must not slow us down.
+  constexpr size_t kMostCompared = 64;
   std::vector<const Binary*>& namesakes = by_path_[identity.path];
+  if (namesakes.size() > kMostCompared) namesakes.pop_back();
   for (const Binary* known : namesakes) {
     if (is_same_binary(known->identity(), identity)) return *known;
   }
   const BinaryId id{static_cast<u32>(binaries_.size())};
-  return *namesakes.emplace_back(&binaries_.emplace_back(id, std::move(identity), loader_));
+  return **namesakes.insert(namesakes.begin(),
+                            &binaries_.emplace_back(id, std::move(identity), loader_));
 }
 
 std::vector<std::string> BinaryCatalog::problems() const {
+  constexpr size_t kMostShown = 8;
   std::set<std::string> problems;
   for (const Binary& binary : binaries_) {
     if (binary.used() && !binary.symbols().problem.empty())
       problems.insert(binary.symbols().problem);
   }
-  return {problems.begin(), problems.end()};
+  std::vector<std::string> shown(problems.begin(), problems.end());
+  // The kernel's sort after the paths, and matter most.
+  std::stable_partition(shown.begin(), shown.end(),
+                        [](const std::string& problem) { return problem.starts_with("Kernel"); });
+  if (shown.size() <= kMostShown + 1) return shown;
+  shown.resize(kMostShown);
+  shown.push_back(
+      formatted("The same or the like goes for {} more binaries; 'reperf buildid-list' lists what "
+                "was recorded.",
+                problems.size() - kMostShown));
+  return shown;
 }
 
 }  // namespace reperf

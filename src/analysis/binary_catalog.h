@@ -27,8 +27,7 @@ class BinaryCatalog {
   const Binary& operator[](BinaryId id) const { return binaries_[raw(id)]; }
   /// The stand-in for addresses that nothing covers.
   [[nodiscard]] const Binary& unknown(CpuMode mode) const { return binaries_[raw(mode)]; }
-  /// Null if the recording does not say where the kernel was.
-  [[nodiscard]] const Binary* kernel() const { return kernel_; }
+  [[nodiscard]] const Binary& kernel() const { return *kernel_; }
 
   /// What stood in the way of naming the addresses that were looked up.
   [[nodiscard]] std::vector<std::string> problems() const;
@@ -37,6 +36,7 @@ class BinaryCatalog {
   MapChange describe_kernel(const MmapRecord& mmap, Region region);
   const Binary& intern(BinaryIdentity identity);
 
+  RecordingOrigin origin_;
   SymbolLoader loader_;
   std::deque<Binary> binaries_;
   std::map<std::string, std::vector<const Binary*>, std::less<>> by_path_;

@@ -39,10 +39,11 @@ class TreeBuilder {
       }
       tails = tails.subspan(count);
     }
-    std::sort(node.children.begin(), node.children.end(), [&](const CallNode& a, const CallNode& b) {
-      if (a.total.period != b.total.period) return a.total.period > b.total.period;
-      return place_before(profile_.place(a.frames[0]), profile_.place(b.frames[0]));
-    });
+    std::sort(node.children.begin(), node.children.end(),
+              [&](const CallNode& a, const CallNode& b) {
+                if (a.total.period != b.total.period) return a.total.period > b.total.period;
+                return place_before(profile_.place(a.frames[0]), profile_.place(b.frames[0]));
+              });
   }
 
  private:

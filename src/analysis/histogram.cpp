@@ -12,7 +12,7 @@ namespace {
 
 constexpr u32 kNone = ~u32{0};
 
-/// Groups one event's stacks into rows.
+/// Groups stacks into rows.
 class HistogramBuilder {
  public:
   HistogramBuilder(const Session& session, const Profile& profile, const HistogramOptions& options,
@@ -23,25 +23,18 @@ class HistogramBuilder {
         place_groups_(place_groups),
         first_row_of_group_(profile.places.size(), kNone) {}
 
-  Histogram build(EventIndex event, std::span<const u32> stacks) {
-    histogram_.event = event;
+  /// `stacks` has the stacks of each of the events.
+  Histogram build(const EventSpan& events, std::span<const std::vector<u32>> stacks) {
+    histogram_.events = events;
     // Room that stays unused is never touched, and so costs nothing.
-    histogram_.rows.reserve(std::min(profile_.places.size(), stacks.size()) * 2);
+    histogram_.rows.reserve(std::min(profile_.places.size(), stacks[0].size()) * 2);
     select_places([](u32) { return true; });
-    Weight kept;
-    for (const u32 index : stacks) {
-      const Stack& stack = profile_.stacks[index];
-      bool counted = false;
-      for_each_row(index, [&](u32 row_index, u32 start, bool is_self) {
-        Row& row = histogram_.rows[row_index];
-        if (!std::exchange(counted, true)) kept += stack.weight;
-        if (is_self) row.self += stack.weight;
-        row.total_period += stack.weight.period;
-        row.depth = std::max(row.depth, stack.frame_count - start);
-      });
+    for (u32 member = 0; member < events.count; ++member) {
+      const Weight kept = add_figures(member, stacks[member]);
+      histogram_.totals.push_back(options_.relative ? kept
+                                                    : profile_.totals[raw(events.first) + member]);
     }
-    histogram_.total = options_.relative ? kept : profile_.totals[raw(event)];
-    if (options_.call_trees) add_trees(stacks);
+    if (options_.call_trees) add_trees(stacks[0]);
     sort_rows(histogram_, session_, options_);
     return std::move(histogram_);
   }
@@ -61,10 +54,30 @@ class HistogramBuilder {
     u32 last_visit = kNone;
   };
 
+  /// Returns the weight of the stacks that reached a row.
+  Weight add_figures(u32 member, std::span<const u32> stacks) {
+    Weight kept;
+    for (const u32 index : stacks) {
+      const Stack& stack = profile_.stacks[index];
+      bool counted = false;
+      for_each_row(index, [&](u32 row_index, u32 start, bool is_self) {
+        Row& row = histogram_.rows[row_index];
+        Figures& figures =
+            member == 0 ? row.figures : histogram_.further_figures[row.further + member - 1];
+        if (!std::exchange(counted, true)) kept += stack.weight;
+        if (is_self) figures.self += stack.weight;
+        figures.total_period += stack.weight.period;
+        row.depth = std::max(row.depth, stack.frame_count - start);
+      });
+    }
+    return kept;
+  }
+
   template <class Accept>
   void select_places(Accept accept_group) {
     selected_places_.clear();
-    for (const u32 group : place_groups_) selected_places_.push_back(group != kNone && accept_group(group));
+    for (const u32 group : place_groups_)
+      selected_places_.push_back(group != kNone && accept_group(group));
   }
 
   /// Calls `visit(row, start of its part of the chain, whether the sample itself is there)`.
@@ -85,7 +98,8 @@ class HistogramBuilder {
   }
 
   u32 context_of(const StackOrigin& origin) {
-    const auto [known, added] = context_of_origin_.try_emplace(std::tuple(origin.comm, origin.tid, origin.cpu));
+    const auto [known, added] =
+        context_of_origin_.try_emplace(std::tuple(origin.comm, origin.tid, origin.cpu));
     if (!added) return known->second;
     const bool by_comm = options_.sorts_by(SortKey::comm);
     const bool by_thread = options_.sorts_by(SortKey::pid);
@@ -114,14 +128,21 @@ class HistogramBuilder {
     if (*row == kNone) {
       *row = static_cast<u32>(histogram_.rows.size());
       const Context& key = contexts_[context];
-      histogram_.rows.push_back({key.comm, key.tid, key.cpu, profile_.place(place)});
+      histogram_.rows.push_back({key.comm,
+                                 key.tid,
+                                 key.cpu,
+                                 profile_.place(place),
+                                 {},
+                                 static_cast<u32>(histogram_.further_figures.size())});
+      histogram_.further_figures.resize(histogram_.further_figures.size() +
+                                        histogram_.events.count - 1);
       links_.push_back({context, group});
     }
     return *row;
   }
 
   void add_trees(std::span<const u32> stacks) {
-    const auto min_period = static_cast<u64>(static_cast<double>(histogram_.total.period) *
+    const auto min_period = static_cast<u64>(static_cast<double>(histogram_.totals[0].period) *
                                              (options_.min_branch_percent / 100));
     histogram_.min_branch_period = min_period;
     std::vector<std::vector<ChainTail>> tails(1);
@@ -129,7 +150,7 @@ class HistogramBuilder {
     std::vector<bool> heavy_groups(place_groups_.size());
     for (size_t index = 0; index < histogram_.rows.size(); ++index) {
       Row& row = histogram_.rows[index];
-      if (row.total_period < min_period) continue;
+      if (row.figures.total_period < min_period) continue;
       heavy_groups[links_[index].group] = true;
       row.tree = static_cast<u32>(tails.size());
       tails.emplace_back();
@@ -188,6 +209,23 @@ std::vector<u32> group_places(const Session& session, const Profile& profile,
   return groups;
 }
 
+std::vector<EventSpan> spans_for(const Recording& recording, Grouping grouping) {
+  // A table's size is its rows times its events.
+  constexpr u32 kMostInOneTable = 64;
+  const auto count = static_cast<u32>(recording.events.size());
+  std::vector<EventSpan> wanted = event_groups(recording);
+  if (grouping == Grouping::forced && wanted.size() == count) wanted = {{EventIndex{0}, count}};
+  std::vector<EventSpan> spans;
+  for (const EventSpan& span : wanted) {
+    const u32 step = grouping == Grouping::none ? 1 : kMostInOneTable;
+    for (u32 done = 0; done < span.count; done += step) {
+      spans.push_back(
+          {EventIndex{raw(span.first) + done}, std::min(step, span.count - done), span.group_name});
+    }
+  }
+  return spans;
+}
+
 }  // namespace
 
 ProfileOptions profile_options_for(const HistogramOptions& options) {
@@ -209,10 +247,13 @@ std::vector<Histogram> build_histograms(const Session& session, const Profile& p
   }
   const std::vector<u32> groups = group_places(session, profile, options);
   std::vector<Histogram> histograms;
-  for (u32 event = 0; event < profile.totals.size(); ++event) {
-    if (profile.totals[event].samples == 0) continue;
+  for (const EventSpan& span : spans_for(session.recording(), options.grouping)) {
+    const auto totals = std::span(profile.totals).subspan(raw(span.first), span.count);
+    if (std::all_of(totals.begin(), totals.end(),
+                    [](const Weight& total) { return total.samples == 0; }))
+      continue;
     histograms.push_back(HistogramBuilder(session, profile, options, groups)
-                             .build(EventIndex{event}, stacks_of_event[event]));
+                             .build(span, std::span(stacks_of_event).subspan(raw(span.first))));
   }
   return histograms;
 }

@@ -9,6 +9,15 @@ namespace reperf {
 
 enum class SortKey : u8 { comm, pid, dso, symbol, cpu };
 
+/// Which events share a table, each with columns of its own.
+enum class Grouping : u8 {
+  none,
+  /// Those that were recorded as a group.
+  recorded,
+  /// The same, but all events if the recording has no groups.
+  forced,
+};
+
 struct HistogramOptions {
   std::vector<SortKey> keys{SortKey::comm, SortKey::dso, SortKey::symbol};
   SampleFilter filter;
@@ -17,6 +26,8 @@ struct HistogramOptions {
   bool children = false;
   /// Percentages are of the samples that passed the filters, not of all.
   bool relative = false;
+
+  Grouping grouping = Grouping::recorded;
 
   bool call_trees = false;
   ChainOrder order = ChainOrder::callee;
@@ -27,6 +38,13 @@ struct HistogramOptions {
   }
 };
 
+/// What one event contributes to a row.
+struct Figures {
+  Weight self;
+  /// With callees, if the options ask for them; otherwise the same as `self.period`.
+  u64 total_period = 0;
+};
+
 /// Only the members that the sort keys select have meaning.
 struct Row {
   /// An index into the histogram's `comms`.
@@ -34,32 +52,39 @@ struct Row {
   Tid tid = Tid::none;
   Cpu cpu = Cpu::any;
   Place place;
-  Weight self;
-  /// With callees, if the options ask for them; otherwise the same as `self.period`.
-  u64 total_period = 0;
+  /// For the histogram's first event.
+  Figures figures;
+  /// Where its figures for further events start in the histogram's `further_figures`.
+  u32 further = 0;
   /// The longest chain in the row's call tree.
   u32 depth = 0;
   /// An index into the histogram's `trees`; the first tree is empty.
   u32 tree = 0;
 };
 
-/// One event's samples, grouped by the sort keys.
+/// The samples of one event, or of a group of them, summed by the sort keys.
 struct Histogram {
-  EventIndex event{};
-  /// What percentages are of.
-  Weight total;
+  EventSpan events;
+  /// What percentages are of, for each of the events.
+  std::vector<Weight> totals;
   /// Heaviest first.
   std::vector<Row> rows;
+  std::vector<Figures> further_figures;
   std::vector<std::string> comms;
+  /// Of the first event only.
   std::vector<std::vector<CallNode>> trees{{}};
   /// Branches lighter than this are left out of the trees.
   u64 min_branch_period = 0;
+
+  [[nodiscard]] const Figures& figures(const Row& row, u32 member) const {
+    return member == 0 ? row.figures : further_figures[row.further + member - 1];
+  }
 };
 
 /// The details that a profile must keep for such histograms.
 ProfileOptions profile_options_for(const HistogramOptions& options);
 
-/// A histogram for each event that has samples.
+/// A histogram for each event or group that has samples.
 std::vector<Histogram> build_histograms(const Session& session, const Profile& profile,
                                         const HistogramOptions& options);
 

@@ -13,10 +13,10 @@ class alignas(64) ProfileBuilder {
       : session_(session), options_(options), matcher_(options.filter, session.timeline()) {}
 
   void add(std::span<const TimedRecord> records) {
-    Resolver resolver(session_.timeline(), session_.binaries(), true);
+    Resolver resolver(session_.timeline(), session_.binaries(), options_.names);
     Sample sample;
     for (const TimedRecord& timed : records) {
-      timed.event->layout.decode_head(session_.record(timed), sample);
+      session_.decode_head(timed, sample);
       if (options_.filter.covers(sample)) add_sample(timed, sample, resolver);
     }
   }
@@ -26,7 +26,7 @@ class alignas(64) ProfileBuilder {
  private:
   void add_sample(const TimedRecord& timed, Sample& sample, Resolver& resolver) {
     const Weight weight{1, sample.period};
-    table_.add_to_total(timed.event->index, weight);
+    table_.add_to_total(timed.counted_event->index, weight);
     const TaskView& task = resolver.enter(sample.pid, sample.tid, timed.moment);
     if (!matcher_.accepts(task)) return;
     const Frame self = resolver.resolve(sample.mode, sample.ip);
@@ -34,7 +34,8 @@ class alignas(64) ProfileBuilder {
 
     // A thread without a name is shown by its id.
     const bool by_thread = options_.by_thread || task.comm == CommId::none;
-    const StackOrigin origin{timed.event->index, task.comm, by_thread ? sample.tid : Tid::none,
+    const StackOrigin origin{timed.counted_event->index, task.comm,
+                             by_thread ? sample.tid : Tid::none,
                              options_.by_cpu ? sample.cpu : Cpu::any, intern(self)};
     chain_.clear();
     if (options_.call_chains && timed.event->attr.samples(PERF_SAMPLE_CALLCHAIN)) {

@@ -73,6 +73,8 @@ struct ProfileOptions {
   bool by_cpu = false;
   /// Without this, a place is a whole binary.
   bool by_symbol = true;
+  /// Without this, no symbols are loaded.
+  bool names = true;
   bool call_chains = false;
   u32 max_stack = kDefaultMaxStack;
 };

@@ -28,6 +28,16 @@ struct RecordCounts {
   /// Samples that the hardware discarded.
   u64 lost_in_hardware = 0;
 
+  /// The bytes of records that the data ends inside of.
+  u64 partial_bytes = 0;
+  u64 hardware_trace_bytes = 0;
+
+  void add(RecordType type) {
+    ++of_type[type == RecordType::sample || !record_type_name(type).empty() ? raw(type) : 0];
+  }
+
+  [[nodiscard]] u64 throttles() const { return (*this)[RecordType::throttle]; }
+  [[nodiscard]] u64 unknown() const { return of_type[0]; }
   [[nodiscard]] u64 operator[](RecordType type) const { return of_type[raw(type)]; }
   [[nodiscard]] u64 lost() const {
     return std::max(lost_in_buffers, lost_by_final_count) + lost_in_hardware;

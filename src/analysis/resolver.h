@@ -52,12 +52,21 @@ class Resolver {
       const Frame frame =
           frame_in(*region->binary, address, address - region->start + region->offset);
       if (frame.named() || mode != CpuMode::kernel || !lies_beyond_kernel(frame)) return frame;
-    } else if (mode == CpuMode::kernel && binaries_.kernel() != nullptr) {
+    } else if (mode == CpuMode::kernel) {
       // Recorders describe the kernel's main text only, but it has other code too.
-      const Frame frame = frame_in(*binaries_.kernel(), address, raw(address));
+      const Frame frame = frame_in(binaries_.kernel(), address, raw(address));
       if (frame.named()) return frame;
     }
     return {address, &binaries_.unknown(mode), raw(address)};
+  }
+
+  /// For an address that need not be where the sample itself was taken, such as a branch's target.
+  Frame resolve_anywhere(CpuMode mode, Address address) {
+    const Frame frame = resolve(mode, address);
+    if (frame.binary->identity().kind != BinaryKind::unknown ||
+        (mode != CpuMode::user && mode != CpuMode::kernel))
+      return frame;
+    return resolve(mode == CpuMode::user ? CpuMode::kernel : CpuMode::user, address);
   }
 
   /// Calls `visit(frame)` for the call chain, innermost first. As in perf, a chain with a marker
@@ -81,6 +90,9 @@ class Resolver {
       } else {
         visit(resolve(mode, Address{entry}));
       }
+    }
+    for (size_t i = 0; i < std::min<size_t>(sample.deferred_callchain.size(), max_stack); ++i) {
+      visit(resolve(CpuMode::user, Address{sample.deferred_callchain[i]}));
     }
   }
 
@@ -112,7 +124,7 @@ class Resolver {
 
   /// A recorder may give the kernel all addresses above its start; its symbols show where it ends.
   [[nodiscard]] bool lies_beyond_kernel(const Frame& frame) const {
-    if (!names_ || frame.binary != binaries_.kernel()) return false;
+    if (!names_ || frame.binary != &binaries_.kernel()) return false;
     const LoadedSymbols& symbols = frame.binary->symbols();
     return symbols.table && !symbols.table->spans(frame.offset + symbols.bias);
   }

@@ -23,8 +23,9 @@ class RowOrder {
  public:
   RowOrder(const Histogram& histogram, const BinaryCatalog& binaries,
            const HistogramOptions& options)
-      : binaries_(binaries),
-        
+      : histogram_(histogram),
+        binaries_(binaries),
+
         options_(options),
         comm_ranks_(rank_names({histogram.comms.begin(), histogram.comms.end()})) {
     std::vector<std::string_view> names;
@@ -34,12 +35,17 @@ class RowOrder {
   }
 
   bool operator()(const Row& a, const Row& b) const {
-    if (a.total_period != b.total_period) return a.total_period > b.total_period;
+    for (u32 member = 0; member < histogram_.events.count; ++member) {
+      const u64 here = histogram_.figures(a, member).total_period;
+      const u64 there = histogram_.figures(b, member).total_period;
+      if (here != there) return here > there;
+    }
     // Among callers with the same total, the order follows the chain.
     if (options_.children && options_.call_trees && a.depth != b.depth) {
       return (a.depth > b.depth) == (options_.order == ChainOrder::caller);
     }
-    if (a.self.period != b.self.period) return a.self.period > b.self.period;
+    if (a.figures.self.period != b.figures.self.period)
+      return a.figures.self.period > b.figures.self.period;
     for (const SortKey key : options_.keys) {
       if (const auto order = compare(key, a, b); std::is_neq(order)) return std::is_lt(order);
     }
@@ -58,10 +64,13 @@ class RowOrder {
         return binary_ranks_[raw(here.binary)] <=> binary_ranks_[raw(there.binary)];
       case SortKey::symbol: break;
     }
-    if (!here.named() || !there.named()) return there.named() <=> here.named();
+    if (!here.named() || !there.named()) {
+      return static_cast<int>(there.named()) <=> static_cast<int>(here.named());
+    }
     return place_name(binaries_, here) <=> place_name(binaries_, there);
   }
 
+  const Histogram& histogram_;
   const BinaryCatalog& binaries_;
   const HistogramOptions& options_;
   std::vector<u32> comm_ranks_;
@@ -70,8 +79,7 @@ class RowOrder {
 
 }  // namespace
 
-void sort_rows(Histogram& histogram, const Session& session,
-               const HistogramOptions& options) {
+void sort_rows(Histogram& histogram, const Session& session, const HistogramOptions& options) {
   const RowOrder order(histogram, session.binaries(), options);
   parallel_sort(std::span(histogram.rows), session.jobs(), std::cref(order));
 }

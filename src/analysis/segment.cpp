@@ -35,4 +35,9 @@ std::vector<Slice> cut_into_slices(std::vector<Segment>& segments, Moment horizo
   return slices;
 }
 
+void drop_delivered(std::vector<Segment>& segments, Moment horizon) {
+  std::erase_if(segments, [&](const Segment& segment) { return segment.last() <= horizon; });
+  for (Segment& segment : segments) segment.delivered = std::max(segment.delivered, horizon);
+}
+
 }  // namespace reperf

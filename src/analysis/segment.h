@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "analysis/counter_deltas.h"
 #include "analysis/moment.h"
 
 namespace reperf {
@@ -16,6 +17,8 @@ struct Segment {
   Timestamp latest{0};
   /// Records before this moment were delivered with an earlier batch.
   Moment delivered;
+  /// The totals before its start of the counters that its samples carry.
+  CounterReadings counters;
   /// The bytes, if the source cannot read them again.
   std::shared_ptr<const char> data;
 
@@ -37,5 +40,8 @@ struct Slice {
 /// Cuts the history up to `horizon` into consecutive slices that can each be put in order on its
 /// own. Reorders the segments.
 std::vector<Slice> cut_into_slices(std::vector<Segment>& segments, Moment horizon);
+
+/// Once those slices have been delivered, leaves only what the next batch must deliver.
+void drop_delivered(std::vector<Segment>& segments, Moment horizon);
 
 }  // namespace reperf

@@ -1,8 +1,6 @@
 #include "analysis/session.h"
 
-#include "base/formatted.h"
 #include "base/parallel.h"
-#include "base/text.h"
 
 namespace reperf {
 namespace {
@@ -10,6 +8,11 @@ namespace {
 constexpr size_t kUnorderedSegmentSize = 128 * kKiB;
 /// Smaller, since a segment that straddles two slices is read for both.
 constexpr size_t kOrderedSegmentSize = 16 * kKiB;
+
+/// How much of a stream is read before the workers take over.
+constexpr u64 kBatchSizePerJob = 2 * kMiB;
+/// A stream without round markers could fill all memory, so beyond this it is taken as it comes.
+constexpr u64 kMaxBytesHeld = 512 * kMiB;
 
 /// Sorts records that already form a few ascending runs.
 void merge_runs(std::vector<TimedRecord>& records, std::vector<TimedRecord>& scratch) {
@@ -48,91 +51,171 @@ struct alignas(64) Session::Workspace {
 Session::Session(Recording recording, SessionOptions options)
     : recording_(std::move(recording)),
       options_(std::move(options)),
-      binaries_(recording_, options_.symbols),
+      known_(recording_, options_.symbols),
       preloader_(options_.wants_symbols ? options_.jobs - 1 : 0),
-      skimmer_(recording_, binaries_, timeline_, preloader_) {}
+      skimmer_(recording_, known_, preloader_) {}
 
 void Session::skim() {
-  while (skimmer_.step(kUnorderedSegmentSize)) skimmer_.segments().clear();
+  for_each_batch(kUnorderedSegmentSize, [&](Moment) { skimmer_.segments().clear(); });
 }
 
-Moment Session::skim_batch(size_t segment_size) {
-  while (skimmer_.step(segment_size)) {
-    report_progress("Reading", skimmer_.bytes_skimmed(), recording_.source->total_size());
+void Session::for_each_batch(size_t segment_size, const std::function<void(Moment)>& process) {
+  for (bool more = true; more;) {
+    const u64 start = skimmer_.bytes_held();
+    const auto batch_is_due = [&] {
+      const u64 size = skimmer_.bytes_held() - start;
+      return size >= kBatchSizePerJob * options_.jobs ||
+             (size > 0 && recording_.source->would_block());
+    };
+    while ((more = skimmer_.step(segment_size)) && !batch_is_due())
+      report_progress("Reading", recording_.source->progress());
+    if (!more) preloader_.withdraw_offers();
+    u64 held = 0;
+    for (const Segment& segment : skimmer_.segments()) held += segment.data ? segment.size : 0;
+    process(skimmer_.settle(held > kMaxBytesHeld));
   }
-  preloader_.withdraw_offers();
-  return skimmer_.settle();
 }
 
-void Session::gather(const Segment& segment, Interval wanted, bool samples_only,
+std::optional<TimedRecord> Session::interpret(const Record& record, Position position,
+                                              Selection selection) const {
+  const EventList& events = recording_.events;
+  const auto timed = [&](const RecordedEvent* event, Timestamp time) {
+    return TimedRecord{
+        {ordering_time(events, time), position}, record.bytes().data(), event, event, 0};
+  };
+  try {
+    if (record.type == RecordType::sample) [[likely]] {
+      const RecordedEvent* event = events.of_sample(record);
+      if (event != nullptr && record.body.size() >= event->layout.head_size())
+        return timed(event, event->layout.time_of(record));
+    } else if (selection != Selection::samples && record.from_kernel() &&
+               !record_type_name(record.type).empty()) {
+      return timed(&events.of_trailer(record), events.stamp_of(record).time);
+    }
+  } catch (const Malformed&) {
+    // The skim has reported it.
+  }
+  return selection == Selection::all_records ? std::optional(timed(nullptr, Timestamp{}))
+                                             : std::nullopt;
+}
+
+void Session::gather(const Segment& segment, Interval wanted, Selection selection,
                      std::span<char> room, std::vector<TimedRecord>& records) const {
   if (!segment.data) recording_.source->reread(segment.position, room.first(segment.size));
   const Bytes bytes(segment.data ? segment.data.get() : room.data(), segment.size);
-  const EventList& events = recording_.events;
+  CounterReadings counters = segment.counters;
   for_each_record(bytes, recording_.header.order, [&](const Record& record, size_t offset) {
-    const RecordedEvent* event = nullptr;
-    Timestamp time{};
-    if (record.type == RecordType::sample) [[likely]] {
-      event = events.of_sample(record);
-      // The size is checked again since the file may have been rewritten after the skim.
-      if (event == nullptr || record.body.size() < event->layout.head_size()) return;
-      time = event->layout.time_of(record);
-    } else {
-      if (samples_only || !record.from_kernel() || record_type_name(record.type).empty()) return;
-      event = &events.of_trailer(record);
-      time = events.stamp_of(record).time;
+    const auto timed = interpret(record, segment.position + offset, selection);
+    if (!timed) return;
+    if (selection == Selection::all_records || record.type != RecordType::sample ||
+        !carries_counters(timed->event->attr)) [[likely]] {
+      if (wanted.contains(timed->moment)) records.push_back(*timed);
+      return;
     }
-    const Moment moment{ordering_time(events, time), segment.position + offset};
-    if (wanted.contains(moment)) records.push_back({moment, event, &bytes[offset]});
+    guarded(*timed, [&] {
+      for_each_counter(*timed->event, record, [&](CounterKey key, u64 total) {
+        const RecordedEvent* member = recording_.events.find(key.first);
+        const u64 before = std::exchange(counters[key], total);
+        if (member != nullptr && total > before && wanted.contains(timed->moment)) {
+          records.push_back({timed->moment, timed->start, timed->event, member, total - before});
+        }
+      });
+    });
   });
+}
+
+void Session::decode_tail(const TimedRecord& timed, Sample& sample) const {
+  try {
+    timed.event->layout.decode_tail(record(timed), sample);
+    sample.deferred_callchain =
+        sample.deferral_cookie ? known_.deferred_chains.find(sample.tid, *sample.deferral_cookie,
+                                                             recording_.header.order)
+                               : Words();
+  } catch (const Malformed& error) {
+    known_.corruption.report(timed.moment.position, error.what());
+    sample = {};
+    decode_head(timed, sample);
+  }
 }
 
 void Session::visit_samples(const RecordVisitor& visit) {
   std::vector<Workspace> workspaces(options_.jobs);
-  skim_batch(kUnorderedSegmentSize);
-  const std::vector<Segment>& segments = skimmer_.segments();
-  parallel_for(segments.size(), options_.jobs, [&](size_t index, unsigned worker) {
-    Workspace& workspace = workspaces[worker];
-    gather(segments[index], {}, true, workspace.start(segments[index].size), workspace.records);
-    visit(workspace.records, worker);
-    if (worker == 0) report_progress("Analysing", index, segments.size());
+  std::vector<Segment>& segments = skimmer_.segments();
+  for_each_batch(kUnorderedSegmentSize, [&](Moment horizon) {
+    const auto ready =
+        std::stable_partition(segments.begin(), segments.end(),
+                              [&](const Segment& segment) { return segment.last() > horizon; });
+    const std::span<const Segment> batch(ready, segments.end());
+    parallel_for(batch.size(), options_.jobs, [&](size_t index, unsigned worker) {
+      Workspace& workspace = workspaces[worker];
+      gather(batch[index], {}, Selection::samples, workspace.start(batch[index].size),
+             workspace.records);
+      visit(workspace.records, worker);
+      if (worker == 0) report_items("Analysing", index, batch.size());
+    });
+    segments.erase(ready, segments.end());
   });
 }
 
-void Session::visit_in_order(const RecordVisitor& visit,
-                             const std::function<void(unsigned)>& finish) {
+void Session::visit_in_time_order(const OrderedVisit& visit) {
   std::vector<Workspace> workspaces(options_.jobs);
-  const Moment horizon = skim_batch(kOrderedSegmentSize);
-  const std::vector<Slice> slices = cut_into_slices(skimmer_.segments(), horizon);
-  const auto sort_and_visit = [&](size_t index, unsigned worker) {
-    Workspace& workspace = workspaces[worker];
-    size_t size = 0;
-    for (const Slice::Part& part : slices[index].parts) size += part.segment->size;
-    std::span<char> room = workspace.start(size);
-    for (const Slice::Part& part : slices[index].parts) {
-      gather(*part.segment, {part.from, slices[index].until}, false, room, workspace.records);
-      room = room.subspan(part.segment->size);
-    }
-    merge_runs(workspace.records, workspace.scratch);
-    visit(workspace.records, worker);
-  };
-  parallel_pipeline(slices.size(), options_.jobs, sort_and_visit,
-                    [&](size_t index, unsigned worker) {
-                      finish(worker);
-                      report_progress("Writing", index, slices.size());
-                    });
+  for_each_batch(kOrderedSegmentSize, [&](Moment horizon) {
+    visit.prepare();
+    const std::vector<Slice> slices = cut_into_slices(skimmer_.segments(), horizon);
+    const auto sort_and_visit = [&](size_t index, unsigned worker) {
+      Workspace& workspace = workspaces[worker];
+      size_t size = 0;
+      for (const Slice::Part& part : slices[index].parts) size += part.segment->size;
+      std::span<char> room = workspace.start(size);
+      for (const Slice::Part& part : slices[index].parts) {
+        gather(*part.segment, {part.from, slices[index].until}, Selection::kernel_records, room,
+               workspace.records);
+        room = room.subspan(part.segment->size);
+      }
+      merge_runs(workspace.records, workspace.scratch);
+      visit.visit(workspace.records, worker);
+    };
+    parallel_pipeline(slices.size(), options_.jobs, sort_and_visit,
+                      [&](size_t index, unsigned worker) {
+                        visit.finish(worker);
+                        report_items("Writing", index, slices.size());
+                      });
+    drop_delivered(skimmer_.segments(), horizon);
+  });
 }
 
-void Session::report_progress(std::string_view activity, u64 done, u64 total) const {
-  if (options_.progress && total > 0) options_.progress(activity, done, total);
+void Session::visit_in_file_order(const OrderedVisit& visit) {
+  std::vector<Workspace> workspaces(options_.jobs);
+  std::vector<Segment>& segments = skimmer_.segments();
+  for_each_batch(kOrderedSegmentSize, [&](Moment horizon) {
+    visit.prepare();
+    const auto end = std::find_if(segments.begin(), segments.end(),
+                                  [&](const Segment& segment) { return segment.last() > horizon; });
+    const auto gather_and_visit = [&](size_t index, unsigned worker) {
+      Workspace& workspace = workspaces[worker];
+      gather(segments[index], {}, Selection::all_records, workspace.start(segments[index].size),
+             workspace.records);
+      visit.visit(workspace.records, worker);
+    };
+    parallel_pipeline(end - segments.begin(), options_.jobs, gather_and_visit,
+                      [&](size_t, unsigned worker) { visit.finish(worker); });
+    segments.erase(segments.begin(), end);
+  });
+}
+
+void Session::report_progress(std::string_view activity, double share) const {
+  if (options_.progress && share > 0) options_.progress(activity, share);
+}
+
+void Session::report_items(std::string_view activity, size_t done, size_t total) const {
+  // In batches, the share of the input is the better measure.
+  if (skimmer_.bytes_held() == 0)
+    report_progress(activity, static_cast<double>(done) / static_cast<double>(total));
 }
 
 std::vector<std::string> Session::warnings() const {
-  std::vector<std::string> warnings = binaries_.problems();
-  if (counts().stray_samples > 0) {
-    warnings.push_back(formatted("Left out {} that belong to none of the recording's events.",
-                                 counted(counts().stray_samples, "sample")));
-  }
+  std::vector<std::string> warnings = describe_gaps(recording_, counts());
+  for (std::string& problem : binaries().problems()) warnings.push_back(std::move(problem));
   return warnings;
 }
 

@@ -8,8 +8,8 @@
 
 namespace reperf {
 
-/// Told now and then how far a pass has come, by one thread at a time.
-using Progress = std::function<void(std::string_view activity, u64 done, u64 total)>;
+/// Told now and then what share of a pass is done, by one thread at a time.
+using Progress = std::function<void(std::string_view activity, double share)>;
 
 struct SessionOptions {
   unsigned jobs = 1;
@@ -19,68 +19,100 @@ struct SessionOptions {
   Progress progress;
 };
 
-/// A kernel record with what is needed to interpret it.
+/// A record with what is needed to interpret it.
 struct TimedRecord {
   Moment moment;
-  const RecordedEvent* event;
   const char* start;
+  /// The event that wrote it; null for the recorder's own records.
+  const RecordedEvent* event;
+  /// A sample that carries counters comes once for each that grew: its event, and by how much.
+  /// For any other, these are `event` and 0.
+  const RecordedEvent* counted_event;
+  u64 growth;
 };
 
 /// Called with some of a recording's records, which last only for the call. No two calls that
 /// overlap in time share a worker number.
 using RecordVisitor = std::function<void(std::span<const TimedRecord> records, unsigned worker)>;
 
-/// One reading of a recording. Exactly one of `skim`, `visit_samples` and `visit_in_order` may be
-/// called; during a visit, any worker may use the const members.
+/// What to do with records that must be shown in order.
+struct OrderedVisit {
+  /// Called before each batch, with no worker running: a stream may have described more events.
+  std::function<void()> prepare;
+  /// Called for consecutive runs of records, several at a time.
+  RecordVisitor visit;
+  /// Called after each run, on the same worker and in the order of the runs.
+  std::function<void(unsigned worker)> finish;
+};
+
+/// One reading of a recording. Exactly one of `skim` and the visits may be called; during a visit,
+/// any worker may use the const members.
+///
+/// A file is skimmed whole and then read again by the workers. Data that can be read only once
+/// takes the same way in batches, as far as its round markers allow.
 class Session {
  public:
   Session(Recording recording, SessionOptions options);
 
   /// Only counts the records.
   void skim();
-
   /// Hands out every sample, in no particular order.
   void visit_samples(const RecordVisitor& visit);
-
-  /// Hands out every kernel record in sorted slices, several at a time. After each, and in the
-  /// order of the slices, `finish` is called on the same worker.
-  void visit_in_order(const RecordVisitor& visit,
-                      const std::function<void(unsigned worker)>& finish);
+  /// Hands out every kernel record, by time.
+  void visit_in_time_order(const OrderedVisit& visit);
+  /// Hands out every record as it stands in the file, each once.
+  void visit_in_file_order(const OrderedVisit& visit);
 
   [[nodiscard]] unsigned jobs() const { return options_.jobs; }
   [[nodiscard]] const Recording& recording() const { return recording_; }
-  [[nodiscard]] const Timeline& timeline() const { return timeline_; }
-  [[nodiscard]] const BinaryCatalog& binaries() const { return binaries_; }
-  [[nodiscard]] const RecordCounts& counts() const { return skimmer_.counts(); }
+  [[nodiscard]] const Timeline& timeline() const { return known_.timeline; }
+  [[nodiscard]] const BinaryCatalog& binaries() const { return known_.binaries; }
+  [[nodiscard]] const RecordCounts& counts() const { return known_.counts; }
 
   [[nodiscard]] Record record(const TimedRecord& timed) const {
     return Record::at(timed.start, recording_.header.order);
   }
 
-  /// Decodes what follows a sample's head, and says where it is if it is corrupt.
-  void decode_tail(const TimedRecord& timed, Sample& sample) const {
+  void decode_head(const TimedRecord& timed, Sample& sample) const {
+    timed.event->layout.decode_head(record(timed), sample);
+    if (timed.growth != 0) sample.period = timed.growth;
+  }
+
+  /// Decodes what follows a sample's head. If that is corrupt, it is noted and left empty.
+  void decode_tail(const TimedRecord& timed, Sample& sample) const;
+
+  /// Runs `use`, and notes the record as corrupt if that throws Malformed.
+  template <class Use>
+  void guarded(const TimedRecord& timed, Use use) const {
     try {
-      timed.event->layout.decode_tail(record(timed), sample);
+      use();
     } catch (const Malformed& error) {
-      throw corruption_error(recording_, timed.moment.position, error.what());
+      known_.corruption.report(timed.moment.position, error.what());
     }
   }
 
   /// What the user should know about the results, once a visit has ended.
   [[nodiscard]] std::vector<std::string> warnings() const;
+  [[nodiscard]] std::optional<Error> corruption() const {
+    return known_.corruption.error(recording_);
+  }
 
  private:
+  enum class Selection : u8 { samples, kernel_records, all_records };
   struct Workspace;
 
-  Moment skim_batch(size_t segment_size);
-  void gather(const Segment& segment, Interval wanted, bool samples_only, std::span<char> room,
+  /// Calls `process(horizon)` whenever the segments before that moment are ready.
+  void for_each_batch(size_t segment_size, const std::function<void(Moment horizon)>& process);
+  void gather(const Segment& segment, Interval wanted, Selection selection, std::span<char> room,
               std::vector<TimedRecord>& records) const;
-  void report_progress(std::string_view activity, u64 done, u64 total) const;
+  [[nodiscard]] std::optional<TimedRecord> interpret(const Record& record, Position position,
+                                                     Selection selection) const;
+  void report_progress(std::string_view activity, double share) const;
+  void report_items(std::string_view activity, size_t done, size_t total) const;
 
   Recording recording_;
   SessionOptions options_;
-  BinaryCatalog binaries_;
-  Timeline timeline_;
+  Knowledge known_;
   Preloader preloader_;
   Skimmer skimmer_;
 };

@@ -1,107 +1,224 @@
 #include "analysis/skimmer.h"
 
-#include "base/formatted.h"
+#include "format/decompression.h"
+#include "format/metadata_records.h"
 
 namespace reperf {
+namespace {
 
-Error corruption_error(const Recording& recording, Position position, std::string_view cause) {
-  return Error(formatted("'{}' is corrupt at {}: {}", recording.name,
-                         recording.source->describe(position), cause),
-               "Copy it again from where it was made, or record anew.");
+/// Marks LOST_SAMPLES for samples that a BPF filter dropped on purpose.
+constexpr u16 kMiscFilteredByBpf = 1 << 15;
+
+}  // namespace
+
+Skimmer::Skimmer(Recording& recording, Knowledge& knowledge, Preloader& preloader)
+    : recording_(recording), known_(knowledge), preloader_(preloader) {
+  known_.counts.of_event.resize(recording.events.size());
+  for (const RecordType type : recording.opening_records) known_.counts.add(type);
 }
 
 bool Skimmer::step(size_t segment_size) {
-  const Window window = recording_.source->peek();
-  if (window.bytes.empty()) return false;
-  counts_.of_event.resize(recording_.events.size());
-
-  Segment segment{.position = window.position};
-  Timestamp previous{};
-  const size_t used = for_each_record(
-      window.bytes, recording_.header.order, [&](const Record& record, size_t offset) {
-        const Position position = window.position + offset;
-        std::optional<Timestamp> time;
-        try {
-          time = record.type == RecordType::sample ? note_sample(record)
-                                                   : note_other(record, position);
-        } catch (const Malformed& error) {
-          throw corruption_error(recording_, position, error.what());
-        }
-        if (time) {
-          // Time runs backwards where another CPU's records start. A cut there keeps segments
-          // brief.
-          if (segment.size >= (*time < previous ? segment_size / 16 : segment_size)) {
-            keep(segment, window);
-            segment = {.position = position};
-          }
-          segment.earliest = std::min(segment.earliest, *time);
-          segment.latest = std::max(segment.latest, *time);
-          previous = *time;
-        }
-        segment.size += static_cast<u32>(record.size());
-      });
-  if (used == 0)
-    throw corruption_error(recording_, window.position, "a record has an impossible size");
-  keep(segment, window);
-  recording_.source->consume(used);
-  bytes_skimmed_ += used;
-  return true;
+  if (ended_) return false;
+  try {
+    const Window window = recording_.source->peek();
+    segment_ = {.position = window.position};
+    const size_t used = skim_window(window, segment_size);
+    if (window.owner) bytes_held_ += used;
+    if (used > 0) {
+      recording_.source->consume(used);
+    } else if (const auto record = first_record(window.bytes, recording_.header.order)) {
+      skim_with_source(*record, window.position);
+    } else {
+      ended_ = !end_part(window);
+    }
+  } catch (const Malformed& error) {
+    known_.corruption.report(segment_.position, error.what(), true);
+    ended_ = true;
+  }
+  return !ended_;
 }
 
-void Skimmer::keep(const Segment& segment, const Window& window) {
-  if (segment.earliest > segment.latest) return;
-  Segment& kept = segments_.emplace_back(segment);
+size_t Skimmer::skim_window(const Window& window, size_t segment_size) {
+  size_t offset = 0;
+  Timestamp previous = latest_;
+  while (const auto record = first_record(window.bytes.subspan(offset), recording_.header.order)) {
+    if (!record->from_kernel() && needs_source(*record)) break;
+    const Position position = window.position + offset;
+    if (position - segment_.position >= segment_size) close_segment(window, position);
+    std::optional<Timestamp> time;
+    try {
+      time =
+          record->type == RecordType::sample ? note_sample(*record) : note_other(*record, position);
+    } catch (const Malformed& error) {
+      known_.corruption.report(position, error.what());
+    }
+    offset += record->size();
+    if (!time) continue;
+    // Time runs backwards where another CPU's records start. A cut there keeps segments brief.
+    if (*time < previous && position - segment_.position >= segment_size / 16 &&
+        segment_.counters.empty())
+      close_segment(window, position);
+    segment_.earliest = std::min(segment_.earliest, *time);
+    segment_.latest = std::max(segment_.latest, *time);
+    latest_ = std::max(latest_, previous = *time);
+  }
+  close_segment(window, window.position + offset);
+  return offset;
+}
+
+void Skimmer::close_segment(const Window& window, Position end) {
+  Segment segment = std::exchange(segment_, {.position = end});
+  segment.size = static_cast<u32>(end - segment.position);
+  if (segment.size == 0) return;
+  if (segment.earliest > segment.latest) segment.earliest = segment.latest = latest_;
   if (window.owner)
-    kept.data = {window.owner, &window.bytes[raw(segment.position) - raw(window.position)]};
+    segment.data = {window.owner, &window.bytes[segment.position - window.position]};
+  segments_.push_back(std::move(segment));
+}
+
+bool Skimmer::needs_source(const Record& record) {
+  if (is_compressed(record.type)) return !record.body.empty();
+  return trailing_payload_size(record) > 0;
+}
+
+void Skimmer::skim_with_source(const Record& record, Position position) {
+  if (is_compressed(record.type)) {
+    if (std::exchange(decompressing_, true))
+      throw Malformed("compressed data holds a compressed record");
+    recording_.source = decompress(std::move(recording_.source), record.order);
+    return;
+  }
+  // The record becomes a segment of its own, since the next one does not follow it.
+  const auto copy = std::make_shared<const std::string>(as_text(record.bytes()));
+  const Record kept = Record::at(copy->data(), record.order);
+  close_segment({*copy, position, copy}, position + kept.size());
+  known_.counts.add(kept.type);
+  RecordSource& source = *recording_.source;
+  source.consume(kept.size());
+  const u64 size = trailing_payload_size(kept);
+  if (kept.type == RecordType::tracing_data) {
+    note_tool_record(kept, take_payload(source, size));
+    return;
+  }
+  const u64 skipped = source.consume(size);
+  known_.counts.hardware_trace_bytes += skipped;
+  if (skipped < size) known_.counts.partial_bytes += kept.size() + skipped;
+}
+
+bool Skimmer::end_part(const Window& window) {
+  const Damage& damage = recording_.damage;
+  const bool impossible_size =
+      window.bytes.size() >= kRecordHeaderSize &&
+      Record::size_at(window.bytes.data(), recording_.header.order) < kRecordHeaderSize;
+  // A crash can leave zeros where the data never reached the disk.
+  const bool never_written = damage.unfinished && impossible_size &&
+                             load<u64>(window.bytes.data(), ByteOrder::native) == 0;
+  const bool may_end_early = damage.unfinished || damage.missing_bytes > 0 ||
+                             recording_.header.piped ||
+                             recording_.header.features[raw(Feature::directory_format)];
+  if (impossible_size && !never_written) {
+    known_.corruption.report(window.position, "a record has an impossible size", true);
+  } else if (may_end_early || decompressing_) {
+    known_.counts.partial_bytes += window.bytes.size();
+  } else if (!window.bytes.empty()) {
+    known_.corruption.report(window.position, "a record reaches beyond the end of the data", true);
+  }
+  return recording_.source->next_part();
 }
 
 std::optional<Timestamp> Skimmer::note_sample(const Record& record) {
-  ++counts_.of_type[raw(RecordType::sample)];
+  known_.counts.add(RecordType::sample);
   const RecordedEvent* event = recording_.events.of_sample(record);
   if (event == nullptr) [[unlikely]] {
-    ++counts_.stray_samples;
+    ++known_.counts.stray_samples;
     return std::nullopt;
   }
   if (record.body.size() < event->layout.head_size()) [[unlikely]] {
     throw_too_short(event->layout.head_size(), record.body.size());
   }
-  ++counts_.of_event[raw(event->index)].samples;
+  if (event->attr.samples(PERF_SAMPLE_READ) || event->attr.has(AttrFlag::defer_callchain))
+      [[unlikely]] {
+    note_sample_tail(*event, record);
+  }
+  if (!carries_counters(event->attr)) ++known_.counts.of_event[raw(event->index)].samples;
   return ordering_time(recording_.events, event->layout.time_of(record));
 }
 
+void Skimmer::note_sample_tail(const RecordedEvent& event, const Record& record) {
+  Sample sample;
+  event.layout.decode_head(record, sample);
+  event.layout.decode_tail(record, sample);
+  if (sample.deferral_cookie)
+    known_.deferred_chains.note_sample(sample.tid, *sample.deferral_cookie, sample.time);
+  if (!carries_counters(event.attr)) return;
+  // With the totals at its start, a worker can find a segment's growth without the segments before.
+  for_each_counter(event, record, [&](CounterKey key, u64 total) {
+    const RecordedEvent* member = recording_.events.find(key.first);
+    if (member == nullptr) return;
+    const u64 before = std::exchange(counters_[key], total);
+    segment_.counters.emplace(key, before);
+    if (total > before) ++known_.counts.of_event[raw(member->index)].samples;
+  });
+}
+
 std::optional<Timestamp> Skimmer::note_other(const Record& record, Position position) {
-  const bool known = !record_type_name(record.type).empty();
-  ++counts_.of_type[known ? raw(record.type) : 0];
-  if (!known || !record.from_kernel()) return std::nullopt;
+  known_.counts.add(record.type);
+  if (!record.from_kernel()) note_tool_record(record, {});
+  if (!record.from_kernel() || record_type_name(record.type).empty()) return std::nullopt;
   const Stamp stamp = recording_.events.stamp_of(record);
   const Moment moment{ordering_time(recording_.events, stamp.time), position};
   note_state(record, stamp, moment);
   return moment.time;
 }
 
+void Skimmer::note_tool_record(const Record& record, Bytes payload) {
+  if (record.type == RecordType::finished_round) {
+    // A marker is no barrier: the next round may still hold records from before it, but none from
+    // before the marker that precedes it.
+    complete_until_ = std::exchange(latest_at_marker_, latest_);
+  } else if (is_metadata(record.type)) {
+    absorb_metadata(record, payload, recording_);
+    known_.counts.of_event.resize(recording_.events.size());
+    if (record.type == RecordType::build_id)
+      known_.binaries.add_build_id(recording_.features.build_ids.back());
+  }
+}
+
 void Skimmer::note_state(const Record& record, const Stamp& stamp, Moment moment) {
   switch (record.type) {
     case RecordType::mmap:
-    case RecordType::mmap2: note_mapping(binaries_.describe(decode_mmap(record), moment)); break;
+    case RecordType::mmap2:
+      note_mapping(known_.binaries.describe(decode_mmap(record), moment));
+      break;
     case RecordType::ksymbol:
-      note_mapping(binaries_.describe(decode_ksymbol(record), moment));
+      note_mapping(known_.binaries.describe(decode_ksymbol(record), moment));
       break;
     case RecordType::comm: {
       const CommRecord comm = decode_comm(record);
-      changes_.push_back({moment, NameChange{comm.pid, comm.tid, timeline_.intern(comm.name)}});
+      changes_.push_back(
+          {moment, NameChange{comm.pid, comm.tid, known_.timeline.intern(comm.name)}});
       break;
     }
     case RecordType::fork: changes_.push_back({moment, decode_task(record)}); break;
-    case RecordType::lost: counts_.lost_in_buffers += decode_lost_count(record); break;
-    case RecordType::lost_samples: {
-      const u64 lost = decode_lost_count(record);
-      counts_.of_event[raw(recording_.events.of_trailer(record).index)].lost_samples += lost;
-      // Only the kernel stamps a time; the recorder's closing totals have none.
-      (stamp.time == Timestamp{} ? counts_.lost_by_final_count : counts_.lost_in_hardware) += lost;
+    case RecordType::lost: known_.counts.lost_in_buffers += decode_lost_count(record); break;
+    case RecordType::lost_samples: note_lost_samples(record, stamp); break;
+    case RecordType::callchain_deferred:
+      known_.deferred_chains.add(stamp.tid, decode_deferred_callchain(record));
       break;
-    }
     default: break;
   }
+}
+
+void Skimmer::note_lost_samples(const Record& record, const Stamp& stamp) {
+  if ((record.misc & kMiscFilteredByBpf) != 0) return;
+  RecordCounts& counts = known_.counts;
+  const RecordedEvent& event = recording_.events.of_trailer(record);
+  const u64 lost = decode_lost_count(record);
+  counts.of_event[raw(event.index)].lost_samples += lost;
+  // Only the kernel stamps a time; the totals that a recorder reads at its end have none.
+  const bool final_total =
+      stamp.time == Timestamp{} && (event.attr.read_format & PERF_FORMAT_LOST) != 0;
+  (final_total ? counts.lost_by_final_count : counts.lost_in_hardware) += lost;
 }
 
 void Skimmer::note_mapping(const MapChange& change) {
@@ -114,12 +231,22 @@ void Skimmer::note_mapping(const MapChange& change) {
   if (!binary->identity().build_id.empty()) preloader_.offer(*binary);
 }
 
-Moment Skimmer::settle() {
+Moment Skimmer::settle(bool force) {
+  Moment horizon = kEndOfTime;
+  if (force) {
+    known_.deferred_chains.stop_waiting();
+  } else if (!ended_ && recording_.events.timed()) {
+    horizon = {std::min(complete_until_,
+                        known_.deferred_chains.earliest_waiting().value_or(complete_until_)),
+               Position{}};
+  }
   std::sort(changes_.begin(), changes_.end(),
             [](const StateChange& a, const StateChange& b) { return a.moment < b.moment; });
-  for (const StateChange& change : changes_) timeline_.apply(change);
-  changes_ = {};
-  return kEndOfTime;
+  auto change = changes_.begin();
+  for (; change != changes_.end() && change->moment < horizon; ++change)
+    known_.timeline.apply(*change);
+  changes_ = {change, changes_.end()};
+  return horizon;
 }
 
 }  // namespace reperf

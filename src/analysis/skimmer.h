@@ -3,8 +3,9 @@
 #include <vector>
 
 #include "analysis/binary_catalog.h"
+#include "analysis/deferred_chains.h"
+#include "analysis/findings.h"
 #include "analysis/preloader.h"
-#include "analysis/record_counts.h"
 #include "analysis/segment.h"
 
 namespace reperf {
@@ -14,46 +15,72 @@ inline Timestamp ordering_time(const EventList& events, Timestamp stamped) {
   return events.timed() && stamped != kEndOfTime.time ? stamped : Timestamp{};
 }
 
+/// What a skim learns, for workers to look up.
+struct Knowledge {
+  Knowledge(const Recording& recording, SymbolOptions options)
+      : binaries(recording, std::move(options)) {}
+
+  BinaryCatalog binaries;
+  Timeline timeline;
+  DeferredChains deferred_chains;
+  RecordCounts counts;
+  mutable CorruptionLog corruption;
+};
+
 /// The one serial pass over a recording. It looks at little but headers and times, cuts the
 /// records into segments, and feeds the few that change state to the timeline in order.
 class Skimmer {
  public:
-  Skimmer(Recording& recording, BinaryCatalog& binaries, Timeline& timeline, Preloader& preloader)
-      : recording_(recording), binaries_(binaries), timeline_(timeline), preloader_(preloader) {}
+  Skimmer(Recording& recording, Knowledge& knowledge, Preloader& preloader);
 
   /// Skims the next window, in segments of about `segment_size` bytes. False at the end.
   bool step(size_t segment_size);
 
   /// Brings the timeline up to the moment before which no further record can come, and returns it.
-  Moment settle();
+  /// With `force`, that is taken to be the present, whatever may still come.
+  Moment settle(bool force);
 
   /// The segments found so far. The caller removes those that it is done with.
   std::vector<Segment>& segments() { return segments_; }
-  [[nodiscard]] const RecordCounts& counts() const { return counts_; }
-  [[nodiscard]] u64 bytes_skimmed() const { return bytes_skimmed_; }
+
+  /// The bytes that were skimmed and cannot be read again, which segments therefore hold.
+  [[nodiscard]] u64 bytes_held() const { return bytes_held_; }
 
  private:
-  /// These return the record's time, or nothing if workers need not see it.
+  /// Returns the bytes of the window that it dealt with.
+  size_t skim_window(const Window& window, size_t segment_size);
+  static bool needs_source(const Record& record);
+  void skim_with_source(const Record& record, Position position);
+  bool end_part(const Window& window);
+
+  /// These return the record's time, if it has one.
   std::optional<Timestamp> note_sample(const Record& record);
   std::optional<Timestamp> note_other(const Record& record, Position position);
 
+  void note_sample_tail(const RecordedEvent& event, const Record& record);
+  void note_tool_record(const Record& record, Bytes payload);
   void note_state(const Record& record, const Stamp& stamp, Moment moment);
+  void note_lost_samples(const Record& record, const Stamp& stamp);
   void note_mapping(const MapChange& change);
-  void keep(const Segment& segment, const Window& window);
+  void close_segment(const Window& window, Position end);
 
   Recording& recording_;
-  BinaryCatalog& binaries_;
-  Timeline& timeline_;
+  Knowledge& known_;
   Preloader& preloader_;
 
+  bool ended_ = false;
+  bool decompressing_ = false;
+  Segment segment_;
   std::vector<Segment> segments_;
   std::vector<StateChange> changes_;
-  RecordCounts counts_;
+  CounterReadings counters_;
   size_t binaries_offered_ = 0;
-  u64 bytes_skimmed_ = 0;
-};
+  u64 bytes_held_ = 0;
 
-/// The error for a record that cannot be decoded.
-Error corruption_error(const Recording& recording, Position position, std::string_view cause);
+  /// The latest time so far, at the last round marker, and at the one before that.
+  Timestamp latest_{};
+  Timestamp latest_at_marker_{};
+  Timestamp complete_until_{};
+};
 
 }  // namespace reperf

@@ -3,15 +3,19 @@
 namespace reperf {
 namespace {
 
-bool is_same(const Profile& profile, u32 index, const StackOrigin& origin, std::span<const PlaceId> chain) {
+bool is_same(const Profile& profile, u32 index, const StackOrigin& origin,
+             std::span<const PlaceId> chain) {
   const Stack& stack = profile.stacks[index];
   return stack.origin == origin && stack.frame_count == chain.size() &&
          std::equal(chain.begin(), chain.end(), profile.chain(stack).begin());
 }
 
 size_t hash_of(const StackOrigin& origin, std::span<const PlaceId> chain) {
-  const auto pack = [](auto high, auto low) { return u64{static_cast<u32>(high)} << 32 | static_cast<u32>(low); };
-  size_t hash = absl::HashOf(pack(origin.self, origin.comm), pack(origin.tid, origin.cpu), origin.event);
+  const auto pack = [](auto high, auto low) {
+    return u64{static_cast<u32>(high)} << 32 | static_cast<u32>(low);
+  };
+  size_t hash =
+      absl::HashOf(pack(origin.self, origin.comm), pack(origin.tid, origin.cpu), origin.event);
   for (const PlaceId place : chain) hash = absl::HashOf(hash + raw(place));
   return hash;
 }
@@ -22,19 +26,26 @@ bool StackTable::EntryEqual::operator()(const Entry& entry, const Probe& probe) 
   return entry.hash == probe.hash && is_same(*profile, entry.stack, probe.origin, probe.chain);
 }
 
-void StackTable::add(const StackOrigin& origin, std::span<const PlaceId> chain, const Weight& weight) {
+void StackTable::add(const StackOrigin& origin, std::span<const PlaceId> chain,
+                     const Weight& weight) {
   u32 index = first_stacks_[raw(origin.self)];
   if (index == kNoStack) {
     index = first_stacks_[raw(origin.self)] = append(origin, chain);
   } else if (!is_same(profile_, index, origin, chain)) {
     const Probe probe{static_cast<u32>(hash_of(origin, chain)), origin, chain};
-    index = entries_.lazy_emplace(probe, [&](const auto& construct) { construct(Entry{probe.hash, append(origin, chain)}); })->stack;
+    index = entries_
+                .lazy_emplace(probe,
+                              [&](const auto& construct) {
+                                construct(Entry{probe.hash, append(origin, chain)});
+                              })
+                ->stack;
   }
   profile_.stacks[index].weight += weight;
 }
 
 u32 StackTable::append(const StackOrigin& origin, std::span<const PlaceId> chain) {
-  profile_.stacks.push_back({origin, static_cast<u32>(profile_.frames.size()), static_cast<u32>(chain.size())});
+  profile_.stacks.push_back(
+      {origin, static_cast<u32>(profile_.frames.size()), static_cast<u32>(chain.size())});
   profile_.frames.insert(profile_.frames.end(), chain.begin(), chain.end());
   return static_cast<u32>(profile_.stacks.size() - 1);
 }

@@ -15,7 +15,8 @@ class StackTable {
   StackTable& operator=(const StackTable&) = delete;
 
   PlaceId intern(const Place& place) {
-    PlaceId& id = place.named() ? id_of_function(place) : place_ids_.try_emplace(place, kNoPlace).first->second;
+    PlaceId& id = place.named() ? id_of_function(place)
+                                : place_ids_.try_emplace(place, kNoPlace).first->second;
     if (id == kNoPlace) {
       id = PlaceId{static_cast<u32>(profile_.places.size())};
       profile_.places.push_back(place);

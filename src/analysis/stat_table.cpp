@@ -61,7 +61,7 @@ StatAggregator::Place StatAggregator::place_of(const CellCount& cell,
                       raw(cell.task.tid))};
   }
   if (aggregation_ == Aggregation::cpu) return {{raw(cell.cpu)}, formatted("CPU{}", raw(cell.cpu))};
-  if (!cpu_places_.contains(cell.cpu)) cpu_places_[cell.cpu] = topology_.place_of(cell.cpu);
+  if (!cpu_places_.contains(cell.cpu)) cpu_places_[cell.cpu] = locate_(cell.cpu);
   const auto [socket, die, core, node] = cpu_places_[cell.cpu];
   if (aggregation_ == Aggregation::core)
     return {{socket, die, core}, formatted("S{}-D{}-C{}", socket, die, core)};
@@ -93,6 +93,7 @@ void StatAggregator::assign_rows(const CountSnapshot& snapshot) {
   }
 
   std::vector<const decltype(rows)::value_type*> order;
+  order.reserve(rows.size());
   for (const auto& row : rows) order.push_back(&row);
   // perf lists CPUs and threads within each event, but events within each core, socket or node.
   if (aggregation_ == Aggregation::cpu || aggregation_ == Aggregation::thread) {
@@ -141,7 +142,8 @@ StatTable StatAggregator::next_table(const CountSnapshot& snapshot) {
     row.state = CountState::counted;
     row.value = static_cast<double>(sums[index]);
     if (scale_ && row.running_nanos < row.enabled_nanos) {
-      row.value *= static_cast<double>(row.enabled_nanos) / static_cast<double>(row.running_nanos);
+      row.value = std::floor(row.value * static_cast<double>(row.enabled_nanos) /
+                             static_cast<double>(row.running_nanos));
     }
     row.value *= event.scale;
   }

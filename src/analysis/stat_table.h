@@ -50,11 +50,14 @@ struct StatTable {
   std::optional<CommandExit> command;
 };
 
+/// Needed for rows by core, die, socket or node.
+using CpuLocator = std::function<CpuPlace(Cpu)>;
+
 /// Turns one run's snapshots into tables, each for the time since the one before.
 class StatAggregator {
  public:
-  StatAggregator(Aggregation aggregation, bool scale, Topology topology = Topology())
-      : aggregation_(aggregation), scale_(scale), topology_(std::move(topology)) {}
+  StatAggregator(Aggregation aggregation, bool scale, CpuLocator locate = {})
+      : aggregation_(aggregation), scale_(scale), locate_(std::move(locate)) {}
 
   StatTable next_table(const CountSnapshot& snapshot);
 
@@ -71,7 +74,7 @@ class StatAggregator {
 
   Aggregation aggregation_;
   bool scale_;
-  Topology topology_;
+  CpuLocator locate_;
   std::map<Cpu, CpuPlace> cpu_places_;
   std::vector<StatRow> blank_rows_;
   std::vector<size_t> row_of_cell_;

@@ -7,16 +7,12 @@
 #include "base/text.h"
 
 namespace reperf {
-namespace {
-
-struct Thread {
-  Pid pid;
-  CommId comm;
-};
-
-}  // namespace
-
 struct Timeline::Tables {
+  struct Thread {
+    Pid pid;
+    CommId comm;
+  };
+
   std::deque<std::string> comms{""};
   absl::flat_hash_map<std::string, CommId> comm_ids;
   absl::flat_hash_map<Tid, History<Thread>> threads;
@@ -57,7 +53,7 @@ void Timeline::apply(const StateChange& change) {
 }
 
 void Timeline::fork(const TaskRecord& task, Moment moment) {
-  const Thread* parent = tables_->threads[task.parent_tid].latest();
+  const auto* parent = tables_->threads[task.parent_tid].latest();
   const CommId comm =
       parent != nullptr && parent->pid == task.parent_pid ? parent->comm : CommId::none;
   tables_->threads[task.tid].set(moment, {task.pid, comm});
@@ -69,7 +65,7 @@ void Timeline::fork(const TaskRecord& task, Moment moment) {
 TaskView Timeline::view(Pid pid, Tid tid, Moment moment) const {
   TaskView view{.pid = pid, .tid = tid};
   if (const auto history = tables_->threads.find(tid); history != tables_->threads.end()) {
-    if (const Thread* thread = history->second.at(moment, view.valid)) {
+    if (const auto* thread = history->second.at(moment, view.valid)) {
       view.comm = thread->comm;
       // The kernel gives no process id for a thread that is far into its exit.
       if (pid == Pid::none) pid = thread->pid;

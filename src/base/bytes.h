@@ -62,6 +62,10 @@ class Words {
 
   [[nodiscard]] size_t size() const { return bytes_.size() / sizeof(u64); }
   [[nodiscard]] bool empty() const { return bytes_.empty(); }
+  [[nodiscard]] Words first(size_t count) const {
+    return {bytes_.first(count * sizeof(u64)), order_};
+  }
+  [[nodiscard]] Bytes bytes() const { return bytes_; }
   u64 operator[](size_t index) const { return load<u64>(&bytes_[index * sizeof(u64)], order_); }
 
  private:

@@ -10,7 +10,7 @@
 namespace reperf {
 
 CpuList parse_cpu_list(std::string_view text) {
-  CpuList cpus;
+  std::vector<std::pair<i32, i32>> ranges;
   for (const std::string_view range : split(text, ", \t\r\n")) {
     const size_t dash = range.find('-');
     const auto first = parse_integer<i32>(range.substr(0, dash));
@@ -20,10 +20,14 @@ CpuList parse_cpu_list(std::string_view text) {
       throw Error(formatted("'{}' is not a CPU number or a range of them", printable(range)),
                   "Write CPUs as in 0,2-5.");
     }
-    for (i32 cpu = *first; cpu <= *last; ++cpu) cpus.push_back(Cpu{cpu});
+    ranges.emplace_back(*first, *last);
   }
-  std::sort(cpus.begin(), cpus.end());
-  cpus.erase(std::unique(cpus.begin(), cpus.end()), cpus.end());
+  std::sort(ranges.begin(), ranges.end());
+  CpuList cpus;
+  for (const auto& [first, last] : ranges) {
+    for (i32 cpu = cpus.empty() ? first : std::max(first, raw(cpus.back()) + 1); cpu <= last; ++cpu)
+      cpus.push_back(Cpu{cpu});
+  }
   return cpus;
 }
 

@@ -96,6 +96,16 @@ size_t read_at(int fd, FileOffset offset, std::span<char> buffer) {
   return used;
 }
 
+size_t read_some(int fd, std::span<char> buffer) {
+  while (true) {
+    const ssize_t got = ::read(fd, buffer.data(), buffer.size());
+    if (got >= 0) return got;
+    if (errno != EINTR && errno != EAGAIN) throw system_error("cannot read the input", errno);
+    pollfd readable{fd, POLLIN, 0};
+    ::poll(&readable, 1, -1);
+  }
+}
+
 int write_all(int fd, Bytes bytes) {
   while (!bytes.empty()) {
     const ssize_t written = ::write(fd, bytes.data(), bytes.size());

@@ -57,6 +57,9 @@ std::vector<std::string> list_directory(const std::string& path);
 /// Fills the buffer unless the file ends first, and returns the bytes read.
 size_t read_at(int fd, FileOffset offset, std::span<char> buffer);
 
+/// Waits for at least one byte and returns how many it read; 0 at the end.
+size_t read_some(int fd, std::span<char> buffer);
+
 /// These return 0, or the errno that stopped them.
 [[nodiscard]] int write_all(int fd, Bytes bytes);
 [[nodiscard]] int write_all_at(int fd, FileOffset offset, Bytes bytes);

@@ -69,8 +69,10 @@ std::string_view without_byte_order_mark(std::string_view text) {
 }
 
 bool is_one_of(std::string_view word, std::string_view words) {
-  const auto list = split(words, " ");
-  return std::find(list.begin(), list.end(), word) != list.end();
+  while (!word.empty() && !words.empty()) {
+    if (take_until(words, ' ') == word) return true;
+  }
+  return false;
 }
 
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
@@ -82,6 +84,16 @@ std::string lower_case(std::string_view text) {
   }
   return result;
 }
+
+std::string upper_case(std::string_view text) {
+  std::string result(text);
+  for (char& c : result) {
+    if (c >= 'a' && c <= 'z') c = static_cast<char>(c - 'a' + 'A');
+  }
+  return result;
+}
+
+std::string prefixed_hex(u64 value) { return value == 0 ? "0" : formatted("{:#x}", value); }
 
 std::string to_hex(Bytes bytes) {
   std::string result;

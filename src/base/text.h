@@ -27,6 +27,7 @@ std::string_view trim(std::string_view text);
 std::string_view without_byte_order_mark(std::string_view text);
 std::string_view base_name(std::string_view path);
 std::string lower_case(std::string_view text);
+std::string upper_case(std::string_view text);
 std::string to_hex(Bytes bytes);
 
 template <class Range>
@@ -48,6 +49,9 @@ std::optional<T> parse_integer(std::string_view text, int base = 10) {
   if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
   return value;
 }
+
+/// As printf's %#x, which writes zero without the prefix.
+std::string prefixed_hex(u64 value);
 
 /// Decimal, or hexadecimal after "0x".
 std::optional<u64> parse_number(std::string_view text);

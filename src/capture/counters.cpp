@@ -77,8 +77,8 @@ Counters::Counters(EventSpecs events, const Target& target, Pid command,
   add_part(machine_wide, {machine_cpus.begin(), machine_cpus.end()}, {Task{}}, options);
 }
 
-void Counters::add_part(const std::vector<size_t>& events, CpuList cpus, std::vector<Task> threads,
-                        const CounterOptions& options) {
+void Counters::add_part(const std::vector<size_t>& events, CpuList cpus,
+                        const std::vector<Task>& threads, const CounterOptions& options) {
   if (events.empty() || cpus.empty()) return;
   EventSpecs specs;
   for (const size_t index : events) specs.push_back(counts_.events[index]);
@@ -86,7 +86,7 @@ void Counters::add_part(const std::vector<size_t>& events, CpuList cpus, std::ve
   if (confined && std::any_of(specs.begin(), specs.end(), needs_hardware_counter))
     specs.push_back(make_presence_event(specs[0]));
   Part& part = parts_.emplace_back(
-      Part{EventGrid(std::move(specs), std::move(cpus), std::move(threads), options.jobs), events});
+      Part{EventGrid(std::move(specs), std::move(cpus), threads, options.jobs), events});
   part.confined = confined;
   const EventGrid& grid = part.grid;
   const DroppedEvents dropped = open_grid(part.grid, options.opening);

@@ -58,7 +58,7 @@ class Counters {
     bool confined = false;
   };
 
-  void add_part(const std::vector<size_t>& events, CpuList cpus, std::vector<Task> threads,
+  void add_part(const std::vector<size_t>& events, CpuList cpus, const std::vector<Task>& threads,
                 const CounterOptions& options);
 
   void read_cells(const Part& part, size_t first, size_t end);

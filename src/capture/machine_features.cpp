@@ -40,8 +40,8 @@ void add_groups(Features& features, const EventSpecs& events) {
     const auto members = static_cast<u32>(group_of(events, index).end - index);
     if (members == 1) continue;
     const std::string& name = events[index].group_name;
-    features.groups.push_back(
-        {name.empty() ? "{anon_group}" : name, EventIndex{static_cast<u32>(index)}, members});
+    features.groups.push_back({name.empty() ? std::string(kUnnamedGroup) : name,
+                               EventIndex{static_cast<u32>(index)}, members});
     features.add(Feature::group_description);
   }
 }

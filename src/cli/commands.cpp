@@ -21,12 +21,14 @@ constexpr auto kCommands = std::to_array<Command>({
     {"record", "Sample events into a perf.data file", run_record},
     {"report", "Show where a recording's samples fell", run_report},
     {"script", "List a recording's samples in time order", run_script},
+    {"evlist", "List a recording's events", run_evlist},
+    {"buildid-list", "List a recording's build ids", run_buildid_list},
     {"list", "Show the events that this machine has", run_list},
     {"test", "Check that counting and sampling work here", run_test},
 });
 
 constexpr std::string_view kPerfOnlyCommands =
-    "annotate archive bench buildid-cache buildid-list c2c config daemon data diff evlist ftrace "
+    "annotate archive bench buildid-cache c2c config daemon data diff ftrace "
     "inject iostat "
     "kallsyms kmem kvm kwork lock mem probe sched timechart top trace";
 

@@ -5,12 +5,18 @@
 namespace reperf {
 
 /// Each takes the words after its name and returns the exit status.
+int run_buildid_list(const Arguments& arguments);
+int run_evlist(const Arguments& arguments);
 int run_list(const Arguments& arguments);
 int run_record(const Arguments& arguments);
 int run_report(const Arguments& arguments);
 int run_script(const Arguments& arguments);
 int run_stat(const Arguments& arguments);
 int run_test(const Arguments& arguments);
+
+class StatOutput;
+/// `output` has the options that stood before the word "report".
+int run_stat_report(const Arguments& arguments, StatOutput& output);
 
 /// Runs the command that the first word names, and reports its errors.
 int run_command_line(const Arguments& arguments);

@@ -44,13 +44,12 @@ ProgressLine::ProgressLine()
     : on_terminal_(::isatty(STDERR_FILENO) != 0),
       next_update_(std::chrono::steady_clock::now() + kQuietStart) {}
 
-void ProgressLine::update(std::string_view activity, u64 done, u64 total) {
+void ProgressLine::update(std::string_view activity, double share) {
   const auto now = std::chrono::steady_clock::now();
   if (!on_terminal_ || now < next_update_) return;
   next_update_ = now + kUpdateInterval;
   visible_ = true;
-  print_status(
-      formatted("{}{}: {}%", kEraseLine, activity, std::min<u64>(100, done * 100 / total)));
+  print_status(formatted("{}{}: {}%", kEraseLine, activity, static_cast<int>(100 * share)));
 }
 
 void ProgressLine::erase() {

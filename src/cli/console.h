@@ -30,7 +30,7 @@ class ProgressLine {
   ProgressLine& operator=(const ProgressLine&) = delete;
   ~ProgressLine() { erase(); }
 
-  void update(std::string_view activity, u64 done, u64 total);
+  void update(std::string_view activity, double share);
   void erase();
 
  private:

@@ -51,7 +51,7 @@ int run_list(const Arguments& arguments) {
   std::signal(SIGPIPE, SIG_IGN);
   const EventSources sources;
   std::vector<ListedEvent> events;
-  for (u8 kind = 0; kind < kKindWords.size(); ++kind) {
+  for (u8 kind = 0; kind <= raw(EventKind::tracepoint); ++kind) {
     const auto may_select = [&](const std::string& word) {
       return !names_a_kind(word) || is_one_of(word, kKindWords[kind]);
     };

@@ -12,9 +12,9 @@
 namespace reperf {
 namespace {
 
-constexpr unsigned kMaxJobs = 1024;
+constexpr unsigned kMaxOpeners = 1024;
 /// More workers than this only wait for each other's locks in the kernel.
-constexpr unsigned kMaxDefaultJobs = 16;
+constexpr unsigned kMaxDefaultOpeners = 16;
 
 }  // namespace
 
@@ -71,7 +71,7 @@ OptionTable Observing::target_options() {
                   "Take enable, disable and stop from fifo:CTL[,ACK] or fd:CTL[,ACK]",
                   schedule_.control),
       number_option("jobs", "N", "Threads for opening many events (default: one per CPU, up to 16)",
-                    jobs_, 1, kMaxJobs),
+                    jobs_, 1, kMaxOpeners),
       flag("v,verbose", "Explain each fallback", verbose_),
   };
 }
@@ -137,7 +137,7 @@ OpenOptions Observing::opening() const {
 }
 
 unsigned Observing::jobs() const {
-  return jobs_ != 0 ? jobs_ : std::min(available_cpus(), kMaxDefaultJobs);
+  return jobs_ != 0 ? jobs_ : std::min(available_cpus(), kMaxDefaultOpeners);
 }
 
 Provenance provenance(std::string_view command_name, const Arguments& arguments) {

@@ -1,5 +1,6 @@
 #include "cli/reading.h"
 
+#include <poll.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -8,6 +9,7 @@
 #include "base/formatted.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "output/dump_text.h"
 #include "output/header_text.h"
 
 namespace reperf {
@@ -17,6 +19,7 @@ constexpr unsigned kMaxJobs = 1024;
 /// Beyond this, the serial skim and the merging of tables take what more workers would save.
 constexpr unsigned kMaxDefaultJobs = 16;
 constexpr u32 kLargestMaxStack = 8192;
+constexpr int kPipePatienceMillis = 2000;
 
 /// Splits at commas, but not at those between a template's brackets.
 std::vector<std::string_view> split_names(std::string_view list) {
@@ -72,7 +75,8 @@ Option names_option(std::string_view names, std::string_view help, NameSet& targ
 
 OptionTable Reading::input_options() {
   return {
-      text_option("i,input", "FILE", "The recording to read (default: perf.data)", path_),
+      text_option("i,input", "FILE",
+                  "A file, a directory, or - for standard input (default: perf.data)", path_),
       flag("f,force", "Read it even if it belongs to another user", force_),
   };
 }
@@ -81,6 +85,7 @@ OptionTable Reading::header_options() {
   return {
       flag("header", "First describe the recording", header_),
       flag("header-only", "Only describe the recording", header_only_),
+      flag("D,dump-raw-trace", "Show the bytes and the meaning of every record", dump_),
   };
 }
 
@@ -99,14 +104,33 @@ OptionTable Reading::analysis_options() {
                     max_stack_, 0, kLargestMaxStack),
       number_option("jobs", "N", "Worker threads (default: one per CPU, up to 16)", jobs_, 1,
                     kMaxJobs),
+      text_option("symfs", "DIRECTORY", "Look for the recorded machine's files below this",
+                  symbols_.directories.root),
+      text_option("kallsyms", "FILE", "The recorded machine's /proc/kallsyms", symbols_.kallsyms),
+      text_option("k,vmlinux", "FILE", "The recorded kernel's image, with symbols",
+                  symbols_.vmlinux),
+      {"no-itrace", Takes::nothing, "", "Do not mention hardware trace, which is never decoded",
+       [this](std::string_view) { skips_hardware_trace_ = true; }},
       without_effect("no-inline", "Do not show inlined functions, which reperf never does"),
   };
+}
+
+std::string Reading::path() const {
+  if (path_) return *path_;
+  // perf reads any pipe on standard input, and so hangs when a parent leaves an idle one there.
+  // An existing perf.data therefore wins, unless the pipe has something to say.
+  struct stat input {};
+  if (::fstat(STDIN_FILENO, &input) != 0 || !S_ISFIFO(input.st_mode)) return "perf.data";
+  pollfd readable{STDIN_FILENO, POLLIN, 0};
+  const bool has_file = ::access("perf.data", F_OK) == 0;
+  ::poll(&readable, 1, has_file ? kPipePatienceMillis : -1);
+  return (readable.revents & POLLIN) != 0 ? "-" : "perf.data";
 }
 
 Recording Reading::open() const {
   // A closed pipe then shows as an error from write, which ends the command with status 0.
   std::signal(SIGPIPE, SIG_IGN);
-  return open_recording(path_, force_ ? ForeignOwner::accept : ForeignOwner::refuse);
+  return open_recording(path(), force_ ? ForeignOwner::accept : ForeignOwner::refuse);
 }
 
 bool Reading::show_header(const Recording& recording) const {
@@ -123,18 +147,34 @@ SampleFilter Reading::filter(const Recording& recording) const {
 std::unique_ptr<Session> Reading::start(Recording recording, bool wants_symbols,
                                         bool streams_output) {
   SessionOptions options{.jobs = jobs_ != 0 ? jobs_ : std::min(available_cpus(), kMaxDefaultJobs),
+                         .symbols = symbols_,
                          .wants_symbols = wants_symbols};
   if (!streams_output || !shares_terminal()) {
-    options.progress = [this](std::string_view activity, u64 done, u64 total) {
-      progress_.update(activity, done, total);
+    options.progress = [this](std::string_view activity, double share) {
+      progress_.update(activity, share);
     };
   }
   return std::make_unique<Session>(std::move(recording), std::move(options));
 }
 
-void Reading::conclude(const Session& session) {
-  progress_.erase();
+int Reading::conclude(const Session& session) {
+  end_progress();
   for (const std::string& warning : session.warnings()) print_note(warning);
+  if (const u64 bytes = session.counts().hardware_trace_bytes;
+      bytes > 0 && !skips_hardware_trace_) {
+    print_note(formatted("Stepped over {} of hardware trace, which reperf does not decode.",
+                         counted(bytes, "byte")));
+  }
+  const auto corruption = session.corruption();
+  if (corruption) print_error(*corruption);
+  return corruption ? 1 : 0;
+}
+
+int Reading::dump(Recording recording) {
+  const auto session = start(std::move(recording), false, true);
+  write_dump(print, *session);
+  print(describe_counts(session->counts(), session->recording().events));
+  return conclude(*session);
 }
 
 }  // namespace reperf

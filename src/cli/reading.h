@@ -17,7 +17,8 @@ class Reading {
   OptionTable header_options();
   OptionTable analysis_options();
 
-  Recording open() const;
+  [[nodiscard]] std::string path() const;
+  [[nodiscard]] Recording open() const;
 
   /// Prints the description of the recording if that was asked for. True if nothing else was.
   [[nodiscard]] bool show_header(const Recording& recording) const;
@@ -30,11 +31,20 @@ class Reading {
   /// Progress is shown unless `streams_output` is set and that output goes to the terminal too.
   std::unique_ptr<Session> start(Recording recording, bool wants_symbols, bool streams_output);
 
-  /// Ends the progress display and prints the session's warnings.
-  void conclude(const Session& session);
+  void end_progress() { progress_.erase(); }
+
+  /// Prints the session's warnings, after its results, and returns the exit status.
+  [[nodiscard]] int conclude(const Session& session);
+
+  [[nodiscard]] bool dumps() const { return dump_; }
+  /// Does all that -D asks for.
+  int dump(Recording recording);
 
  private:
-  std::string path_ = "perf.data";
+  std::optional<std::string> path_;
+  SymbolOptions symbols_;
+  bool dump_ = false;
+  bool skips_hardware_trace_ = false;
   bool force_ = false;
   bool header_ = false;
   bool header_only_ = false;

@@ -11,7 +11,7 @@
 namespace reperf {
 namespace {
 
-constexpr std::string_view kUnsupported =
+constexpr std::string_view kPerfOnlyRecordOptions =
     "b,branch-any B,no-buildid d,data I,intr-regs j,branch-filter n,no-samples P,period "
     "R,raw-samples r,realtime "
     "S,snapshot s,stat W,weight z,compression-level affinity aio all-cgroups aux-sample "
@@ -115,7 +115,7 @@ int run_record(const Arguments& arguments) {
        "Samples a command, running threads or whole CPUs into a perf.data file.\n"
        "With another target, the command only times the run.",
        observing.event_options() + record_options(options, quiet) + observing.target_options(),
-       kUnsupported},
+       kPerfOnlyRecordOptions},
       arguments);
   if (options.sampling.frequency && options.sampling.period)
     throw Error("-F and -c both set the sampling rate", "Use one of them.");

@@ -8,18 +8,14 @@
 namespace reperf {
 namespace {
 
-constexpr std::string_view kUnsupported =
-    "b,branch-stack D,dump-raw-trace F,fields I,show-info k,vmlinux M,disassembler-style m,modules "
-    "p,parent T,threads "
+constexpr std::string_view kPerfOnlyReportOptions =
+    "b,branch-stack F,fields I,show-info M,disassembler-style m,modules p,parent T,threads "
     "U,hide-unresolved v,verbose w,column-widths x,exclude-other asm-raw branch-history "
-    "no-demangle demangle-kernel "
-    "disable-order full-source-path group group-sort-idx gtk hierarchy ignore-callees "
-    "ignore-vmlinux inline itrace kallsyms "
-    "mem-mode mmaps ns objdump percent-type prefix prefix-strip pretty raw-trace samples "
-    "show-cpu-utilization "
-    "show-on-off-events show-ref-call-graph no-skip-empty socket-filter source stdio-color "
-    "stitch-lbr switch-off switch-on "
-    "symbol-filter symfs tasks time-quantum total-cycles tui";
+    "no-demangle demangle-kernel disable-order full-source-path group-sort-idx gtk hierarchy "
+    "ignore-callees ignore-vmlinux inline itrace mem-mode mmaps ns objdump percent-type prefix "
+    "prefix-strip pretty raw-trace samples show-cpu-utilization show-on-off-events "
+    "show-ref-call-graph no-skip-empty socket-filter source stdio-color stitch-lbr switch-off "
+    "switch-on symbol-filter tasks time-quantum total-cycles tui";
 
 struct ReportRequest {
   HistogramOptions histogram;
@@ -115,6 +111,9 @@ OptionTable report_options(ReportRequest& request) {
                  throw Error("the value must be absolute or relative");
                request.histogram.relative = text == "relative";
              }),
+      {"group", Takes::nothing, "", "Show a group's events, or else all, side by side (--no-group)",
+       [&](std::string_view) { request.histogram.grouping = Grouping::forced; },
+       [&] { request.histogram.grouping = Grouping::none; }},
       flag("q,quiet", "Print only the rows", style.quiet),
   };
 }
@@ -144,10 +143,11 @@ int run_report(const Arguments& arguments) {
       {"report", "[OPTIONS]", "Shows where a recording's samples fell, heaviest first.",
        reading.input_options() + reading.header_options() + report_options(request) +
            reading.analysis_options(),
-       kUnsupported},
+       kPerfOnlyReportOptions},
       arguments);
   Recording recording = reading.open();
   if (reading.show_header(recording)) return 0;
+  if (reading.dumps()) return reading.dump(std::move(recording));
   settle_call_graphs(request, recording);
   request.histogram.filter = reading.filter(recording);
   request.style.time_ranges = reading.time_ranges();
@@ -155,23 +155,25 @@ int run_report(const Arguments& arguments) {
 
   if (request.stats) {
     session->skim();
-    reading.conclude(*session);
+    reading.end_progress();
     print(describe_counts(session->counts(), session->recording().events));
-    return 0;
+    return reading.conclude(*session);
   }
   ProfileOptions profile_options = profile_options_for(request.histogram);
   profile_options.max_stack = reading.max_stack();
   const Profile profile = build_profile(*session, profile_options);
   const std::vector<Histogram> histograms = build_histograms(*session, profile, request.histogram);
-  reading.conclude(*session);
+  reading.end_progress();
   if (session->counts()[RecordType::sample] == 0) {
-    print_note(formatted("'{}' holds no samples. Record for longer, or more often with -F.",
-                         session->recording().name));
+    print_note(formatted("'{}' holds no samples. {}", session->recording().name,
+                         session->counts()[RecordType::stat] > 0
+                             ? "'reperf stat report' shows its counts."
+                             : "Record for longer, or more often with -F."));
   }
   if (!reading.shows_header() && !request.style.quiet)
     print("# Add --header to see how this recording was made.\n#\n");
   write_report(print, *session, profile, histograms, request.histogram, request.style);
-  return 0;
+  return reading.conclude(*session);
 }
 
 }  // namespace reperf

@@ -1,22 +1,19 @@
 #include "cli/commands.h"
 #include "cli/reading.h"
+#include "output/header_text.h"
 #include "output/script_text.h"
 
 namespace reperf {
 namespace {
 
-constexpr std::string_view kUnsupported =
-    "a,all-cpus D,dump-raw-trace g,gen-script I,show-info k,vmlinux l,list L,Latency s,script "
-    "v,verbose addr-range "
+constexpr std::string_view kPerfOnlyScriptOptions =
+    "a,all-cpus g,gen-script I,show-info l,list L,Latency s,script v,verbose addr-range "
     "call-ret-trace call-trace debug-mode deltatime no-demangle demangle-kernel dlarg dlfilter "
-    "dump-unsorted-raw-trace "
-    "full-source-path graph-function guest-code guestkallsyms guestmodules guestmount guestvmlinux "
-    "inline insn-trace itrace "
-    "kallsyms list-dlfilters max-blocks per-event-dump reltime show-bpf-events show-cgroup-events "
-    "show-kernel-path "
-    "show-lost-events show-namespace-events show-on-off-events show-round-events "
-    "show-switch-events show-text-poke-events "
-    "stitch-lbr stop-bt switch-off switch-on symfs xed";
+    "dump-unsorted-raw-trace full-source-path graph-function guest-code guestkallsyms guestmodules "
+    "guestmount guestvmlinux inline insn-trace itrace list-dlfilters max-blocks per-event-dump "
+    "reltime show-bpf-events show-cgroup-events show-kernel-path show-namespace-events "
+    "show-on-off-events show-round-events show-text-poke-events stitch-lbr stop-bt switch-off "
+    "switch-on xed";
 
 OptionTable script_options(ScriptOptions& options) {
   return {
@@ -27,6 +24,8 @@ OptionTable script_options(ScriptOptions& options) {
       flag("show-mmap-events", "Also print mappings", options.show_mmap_events),
       flag("show-task-events", "Also print forks, exits and changes of name",
            options.show_task_events),
+      flag("show-switch-events", "Also print context switches", options.show_switch_events),
+      flag("show-lost-events", "Also print where records were lost", options.show_lost_events),
   };
 }
 
@@ -38,17 +37,19 @@ int run_script(const Arguments& arguments) {
   parse_only_options({"script", "[OPTIONS]", "Lists a recording's samples in time order.",
                       reading.input_options() + reading.header_options() + script_options(options) +
                           reading.analysis_options(),
-                      kUnsupported},
+                      kPerfOnlyScriptOptions},
                      arguments);
   Recording recording = reading.open();
   if (reading.show_header(recording)) return 0;
+  if (reading.dumps()) return reading.dump(std::move(recording));
   options.filter = reading.filter(recording);
   options.max_stack = reading.max_stack();
   const bool needs_symbols = options.needs_symbols(recording.events);
   const auto session = reading.start(std::move(recording), needs_symbols, true);
   write_script(print, *session, options);
-  reading.conclude(*session);
-  return 0;
+  if (const std::string losses = describe_losses(session->counts()); !losses.empty())
+    print_note(losses);
+  return reading.conclude(*session);
 }
 
 }  // namespace reperf

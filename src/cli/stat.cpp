@@ -2,6 +2,7 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
+#include "capture/count_writer.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/observing.h"
@@ -10,7 +11,7 @@
 namespace reperf {
 namespace {
 
-constexpr std::string_view kUnsupported =
+constexpr std::string_view kPerfOnlyStatOptions =
     "g,group M,metrics S,sync T,transaction cputype hybrid-merge interval-clear iostat "
     "metric-no-group metric-no-merge "
     "metric-only no-csv-summary no-merge percore-show-thread post pre quiet smi-cost summary table "
@@ -130,7 +131,7 @@ void remove_idle_threads(StatTable& table) {
 }
 
 RunOutcome count_and_print(const StatRequest& request, RunEnvironment& environment,
-                           StatOutput& output, bool explain) {
+                           StatOutput& output, CountWriter* writer, bool explain) {
   const CountingOptions& counting = request.counting;
   const std::string title = title_of(counting.target);
   std::vector<StatTable> runs;
@@ -142,19 +143,39 @@ RunOutcome count_and_print(const StatRequest& request, RunEnvironment& environme
   RunOutcome outcome;
   for (u64 done = 0; outcome.interrupted_by == 0 && (request.repeat == 0 || done < request.repeat);
        ++done) {
-    StatAggregator aggregator = output.make_aggregator();
+    StatAggregator aggregator =
+        output.make_aggregator([](Cpu cpu) { return Topology().place_of(cpu); });
     outcome = count_events(counting, environment, [&](const CountSnapshot& snapshot) {
       if (explain && notes.empty()) notes = explain_unsupported(snapshot.counts);
+      if (writer != nullptr) writer->write(snapshot);
       StatTable table = aggregator.next_table(snapshot);
       counting.interval || request.repeat == 0 ? print_table(std::move(table))
                                                : runs.push_back(std::move(table));
     });
   }
+  if (writer != nullptr) writer->finish();
   // A run that was cut short would distort the mean.
   if (outcome.interrupted_by != 0 && runs.size() > 1) runs.pop_back();
   if (!runs.empty()) print_table(runs.size() == 1 ? runs[0] : average_runs(runs));
   for (const std::string& note : notes) print_status(formatted("# {}\n", note));
   return outcome;
+}
+
+/// Whether the words start with a subcommand of `stat`, which may be shortened to three letters.
+bool starts_with_subcommand(const Arguments& words, std::string_view name,
+                            const Arguments& arguments) {
+  const bool after_dashes =
+      arguments.size() > words.size() && arguments[arguments.size() - words.size() - 1] == "--";
+  return !words.empty() && words[0].size() > 2 && name.starts_with(words[0]) && !after_dashes;
+}
+
+StatConfig prepare_recording(StatRequest& request, const StatOutput& output) {
+  if (request.repeat != 1) throw Error("a file of counts holds one run", "Leave out -r.");
+  if (request.no_events) throw Error("with -n there are no counts to keep", "Leave it out.");
+  request.counting.name_threads = true;
+  StatConfig config = output.config();
+  config.interval_millis = request.counting.interval.value_or(Milliseconds(0)).count();
+  return config;
 }
 
 }  // namespace
@@ -163,14 +184,25 @@ int run_stat(const Arguments& arguments) {
   Observing observing;
   StatOutput output;
   StatRequest request;
-  Arguments command =
-      parse_options({"stat", "[OPTIONS] [--] [COMMAND...]",
-                     "Counts events for a command, running threads or whole CPUs.\nWith another "
-                     "target, the command only times the run.",
-                     observing.event_options() + stat_options(request, observing.schedule()) +
-                         output.options() + observing.target_options(),
-                     kUnsupported},
-                    arguments);
+  const CommandSyntax syntax{
+      "stat", "[record|report] [OPTIONS] [--] [COMMAND...]",
+      "Counts events for a command, running threads or whole CPUs.\n"
+      "With another target, the command only times the run.\n"
+      "'stat record' also keeps the counts in the file that its -o names (default: perf.data),\n"
+      "and 'stat report' shows them again.",
+      observing.event_options() + stat_options(request, observing.schedule()) + output.options() +
+          observing.target_options(),
+      kPerfOnlyStatOptions};
+  Arguments command = parse_options(syntax, arguments);
+  if (starts_with_subcommand(command, "report", arguments))
+    return run_stat_report({command.begin() + 1, command.end()}, output);
+  std::optional<std::string> recording;
+  if (starts_with_subcommand(command, "record", arguments)) {
+    const auto text_path = output.exchange_path(std::nullopt);
+    command = parse_options(syntax, {command.begin() + 1, command.end()});
+    recording = output.exchange_path(text_path).value_or("perf.data");
+  }
+
   CountingOptions& counting = request.counting;
   const bool whole_machine_implied = counting.interval || observing.schedule().timeout ||
                                      output.aggregation() != Aggregation::global;
@@ -184,7 +216,11 @@ int run_stat(const Arguments& arguments) {
   {
     RunEnvironment environment(
         observing.schedule(), [](std::string_view note) { print_status(formatted("{}\n", note)); });
-    outcome = count_and_print(request, environment, output,
+    std::optional<CountWriter> writer;
+    if (recording)
+      writer.emplace(*recording, prepare_recording(request, output), observing.sources(),
+                     provenance("stat", arguments));
+    outcome = count_and_print(request, environment, output, writer ? &*writer : nullptr,
                               observing.verbose() || !output.notes_would_intrude());
   }
   return conclude_run(outcome, counting.target);

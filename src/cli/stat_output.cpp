@@ -4,6 +4,7 @@
 #include <langinfo.h>
 #include <unistd.h>
 
+#include <array>
 #include <clocale>
 
 #include "base/formatted.h"
@@ -15,6 +16,11 @@ namespace reperf {
 namespace {
 
 constexpr u64 kIntervalsPerHeading = 25;
+
+/// By their numbers in perf 6.1's files, where 6 means unset.
+constexpr std::array kStoredAggregations{
+    Aggregation::cpu,  Aggregation::global, Aggregation::socket, Aggregation::die,
+    Aggregation::core, Aggregation::thread, Aggregation::global, Aggregation::node};
 
 /// The user's, if it is one that cannot be taken for a decimal point.
 std::string thousands_separator() {
@@ -56,6 +62,18 @@ OptionTable StatOutput::options() {
                    static_cast<int>(parse_whole_number(text, 0, std::numeric_limits<int>::max()));
              }),
   };
+}
+
+StatConfig StatOutput::config() const {
+  const auto* const stored =
+      std::find(kStoredAggregations.begin(), kStoredAggregations.end(), aggregation());
+  return {.aggregation = static_cast<u64>(stored - kStoredAggregations.begin()), .scale = scale_};
+}
+
+void StatOutput::follow(const StatConfig& kept) {
+  if (!aggregation_ && kept.aggregation < kStoredAggregations.size())
+    aggregation_ = kStoredAggregations[kept.aggregation];
+  scale_ = scale_ && kept.scale;
 }
 
 void StatOutput::open(bool intervals) {

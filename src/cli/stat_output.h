@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "cli/options.h"
+#include "format/stat_records.h"
 #include "output/stat_text.h"
 
 namespace reperf {
@@ -14,8 +15,20 @@ class StatOutput {
   /// Opens the destination, so that a bad one is refused before anything runs.
   void open(bool intervals);
 
-  [[nodiscard]] Aggregation aggregation() const { return aggregation_; }
-  [[nodiscard]] StatAggregator make_aggregator() const { return {aggregation_, scale_}; }
+  [[nodiscard]] Aggregation aggregation() const {
+    return aggregation_.value_or(Aggregation::global);
+  }
+  [[nodiscard]] StatAggregator make_aggregator(CpuLocator locate) const {
+    return {aggregation(), scale_, std::move(locate)};
+  }
+  /// The settings to keep with counts, and taking over those that were kept, unless options
+  /// overrule them.
+  [[nodiscard]] StatConfig config() const;
+  void follow(const StatConfig& kept);
+  /// For `stat record`, whose -o names the recording.
+  std::optional<std::string> exchange_path(std::optional<std::string> path) {
+    return std::exchange(path_, std::move(path));
+  }
   /// Whether a note on standard error would land among CSV or JSON lines.
   [[nodiscard]] bool notes_would_intrude() const {
     return style_.format != StatFormat::text && !path_ && !log_fd_;
@@ -26,7 +39,7 @@ class StatOutput {
  private:
   void write(std::string_view text);
 
-  Aggregation aggregation_ = Aggregation::global;
+  std::optional<Aggregation> aggregation_;
   bool scale_ = true;
   bool group_digits_ = true;
   bool append_ = false;

@@ -2,11 +2,14 @@
 
 #include <array>
 
+#include "base/cpu_list.h"
+
 namespace reperf {
 namespace {
 
 constexpr size_t kStringAlignment = 64;
 constexpr u32 kClockDataVersion = 1;
+constexpr u32 kMaxListSize = 1 << 20;
 
 /// Reads the values that `for_each_field` offers.
 class FieldReader {
@@ -32,6 +35,7 @@ class FieldReader {
   template <class T>
   void read(std::vector<T>& list) {
     list.clear();
+    if (ByteCursor(in_).read<u32>() > kMaxListSize) throw Malformed("a list is impossibly long");
     // Grown item by item, so that a false count runs out of bytes before it takes memory.
     for (auto count = in_.read<u32>(); count > 0; --count) read(list.emplace_back());
   }
@@ -132,6 +136,73 @@ void encode_event_descriptions(ByteWriter& out, const EventList& events) {
   }
 }
 
+void require_plausible_cpus(const Features& features) {
+  if (features.cpus_available > kMaxCpus) throw Malformed("there are impossibly many CPUs");
+}
+
+void decode_cpu_topology(ByteCursor& in, Features& features) {
+  require_plausible_cpus(features);
+  // Older writers stop after the lists of siblings, or after the sockets.
+  std::vector<std::string> siblings;
+  FieldReader{in}(siblings, siblings);
+  features.cpu_places.resize(features.cpus_available);
+  if (in.remaining() < features.cpu_places.size() * 2 * sizeof(u32) || in.remaining() == 0) return;
+  for (CpuPlace& place : features.cpu_places) FieldReader{in}(place.core, place.socket);
+  if (in.remaining() < (1 + features.cpu_places.size()) * sizeof(u32)) return;
+  FieldReader{in}(siblings);
+  for (CpuPlace& place : features.cpu_places) place.die = std::max(0, in.read<i32>());
+}
+
+void decode_numa_topology(ByteCursor& in, Features& features) {
+  require_plausible_cpus(features);
+  features.cpu_places.resize(features.cpus_available);
+  constexpr u32 kMaxNodes = 1024;
+  for (auto count = std::min(in.read<u32>(), kMaxNodes); count > 0; --count) {
+    i32 node = 0;
+    u64 memory = 0;
+    std::string cpus;
+    FieldReader{in}(node, memory, memory, cpus);
+    try {
+      for (const Cpu cpu : parse_cpu_list(cpus)) {
+        if (raw(cpu) < std::ssize(features.cpu_places)) features.cpu_places[raw(cpu)].node = node;
+      }
+    } catch (const Error& error) {
+      throw Malformed(error.what());
+    }
+  }
+}
+
+/// The lists of the CPUs that agree in `key`, by key.
+template <class Key>
+auto sibling_lists(const std::vector<CpuPlace>& places, Key key) {
+  std::map<decltype(key(CpuPlace{})), CpuList> groups;
+  for (i32 cpu = 0; cpu < std::ssize(places); ++cpu) groups[key(places[cpu])].push_back(Cpu{cpu});
+  return groups;
+}
+
+void encode_cpu_topology(ByteWriter& out, const std::vector<CpuPlace>& places) {
+  const auto write_siblings = [&](auto key) {
+    std::vector<std::string> lists;
+    for (const auto& [unused, cpus] : sibling_lists(places, key))
+      lists.push_back(format_cpu_list(cpus));
+    FieldWriter{out}(lists);
+  };
+  write_siblings([](const CpuPlace& place) { return place.socket; });
+  write_siblings(
+      [](const CpuPlace& place) { return std::tuple(place.socket, place.die, place.core); });
+  for (const CpuPlace& place : places) out.write_all(place.core, place.socket);
+  write_siblings([](const CpuPlace& place) { return std::pair(place.socket, place.die); });
+  for (const CpuPlace& place : places) out.write(place.die);
+}
+
+void encode_numa_topology(ByteWriter& out, const std::vector<CpuPlace>& places) {
+  const auto nodes = sibling_lists(places, [](const CpuPlace& place) { return place.node; });
+  out.write(static_cast<u32>(nodes.size()));
+  // The nodes' memory is not recorded.
+  for (const auto& [node, cpus] : nodes)
+    FieldWriter{out}(node, u64{0}, u64{0}, format_cpu_list(cpus));
+}
+
 void decode_build_ids(ByteCursor& in, Features& features) {
   const Bytes table = in.take_rest();
   const size_t used = for_each_record(table, in.order(), [&](const Record& record, size_t) {
@@ -181,8 +252,8 @@ std::string_view feature_name(Feature feature) {
 bool feature_has_decoder(Feature feature) {
   const Features none;
   return feature == Feature::tracing_data || feature == Feature::build_id ||
-         feature == Feature::event_description ||
-         for_each_field(feature, none, [](const auto&...) {});
+         feature == Feature::event_description || feature == Feature::cpu_topology ||
+         feature == Feature::numa_topology || for_each_field(feature, none, [](const auto&...) {});
 }
 
 void decode_feature(Feature feature, ByteCursor in, Features& features, EventList& events) {
@@ -192,6 +263,10 @@ void decode_feature(Feature feature, ByteCursor in, Features& features, EventLis
     decode_build_ids(in, features);
   } else if (feature == Feature::event_description) {
     decode_event_descriptions(in, events);
+  } else if (feature == Feature::cpu_topology) {
+    decode_cpu_topology(in, features);
+  } else if (feature == Feature::numa_topology && in.remaining() > 0) {
+    decode_numa_topology(in, features);
   } else if (in.remaining() > 0) {
     // perf leaves a section empty when it has nothing to say.
     for_each_field(feature, features, FieldReader(in));
@@ -207,6 +282,10 @@ void encode_feature(Feature feature, ByteWriter& out, const Features& features,
     for (const BuildIdEntry& entry : features.build_ids) encode_build_id_entry(out, entry);
   } else if (feature == Feature::event_description) {
     encode_event_descriptions(out, events);
+  } else if (feature == Feature::cpu_topology) {
+    encode_cpu_topology(out, features.cpu_places);
+  } else if (feature == Feature::numa_topology) {
+    encode_numa_topology(out, features.cpu_places);
   } else {
     for_each_field(feature, features, FieldWriter(out));
   }

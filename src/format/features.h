@@ -51,6 +51,8 @@ using FeatureSet = std::bitset<256>;
 /// perf's name for a feature, such as "HOSTNAME"; empty for one that we do not know.
 std::string_view feature_name(Feature feature);
 
+constexpr std::string_view kUnnamedGroup = "{anon_group}";
+
 struct EventGroup {
   std::string name;
   EventIndex leader{};
@@ -78,6 +80,16 @@ struct CompressionInfo {
   bool operator==(const CompressionInfo&) const = default;
 };
 
+/// Where a CPU sits in its machine.
+struct CpuPlace {
+  i32 socket = 0;
+  i32 die = 0;
+  i32 core = 0;
+  i32 node = 0;
+
+  bool operator==(const CpuPlace&) const = default;
+};
+
 using NamedValues = std::vector<std::pair<std::string, std::string>>;
 
 /// A member has meaning only if its feature is present.
@@ -96,6 +108,8 @@ struct Features {
   std::string cpu_id;
   u64 total_memory_kib = 0;
   std::vector<std::string> command_line;
+  /// By CPU number, from the two features on topology.
+  std::vector<CpuPlace> cpu_places;
   std::vector<std::pair<u32, std::string>> pmu_mappings;
   std::vector<EventGroup> groups;
   Timestamp first_sample{};
@@ -113,6 +127,11 @@ struct Features {
 
   bool operator==(const Features&) const = default;
 };
+
+/// Whether a feature says all by being present.
+constexpr bool feature_is_flag(Feature feature) {
+  return feature == Feature::branch_stack || feature == Feature::stat;
+}
 
 /// Whether `decode_feature` looks at the section's contents.
 bool feature_has_decoder(Feature feature);

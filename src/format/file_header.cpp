@@ -27,22 +27,30 @@ FeatureSet decode_feature_bits(Bytes bytes, ByteOrder order) {
   return low_bits(narrow) > low_bits(wide) ? narrow : wide;
 }
 
+/// The byte order and the kind of magic.
+std::optional<FileHeader> decode_magic(Bytes bytes) {
+  if (bytes.size() < FileHeader::kPipeSize) return std::nullopt;
+  for (const ByteOrder order : {ByteOrder::native, kForeignOrder}) {
+    if (load<u64>(bytes.data(), order) == kMagic) return FileHeader{order};
+    // The old magic reads the same either way, so the header's size has to tell.
+    if (as_text(bytes).starts_with("PERFFILE") &&
+        load<u64>(&bytes[sizeof kMagic], order) <= FileHeader::kSize)
+      return FileHeader{order, true};
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
-std::optional<FileHeader> decode_file_header(Bytes bytes) {
-  if (bytes.size() < FileHeader::kPipeSize) return std::nullopt;
-  FileHeader header;
-  const std::string_view magic = as_text(bytes.first(sizeof kMagic));
-  if (magic == "PERFFILE") {
-    header.old_magic = true;
-    const bool plausible = load<u64>(&bytes[8], ByteOrder::native) <= FileHeader::kSize;
-    header.order = plausible ? ByteOrder::native : kForeignOrder;
-  } else if (load<u64>(bytes.data(), kForeignOrder) == kMagic) {
-    header.order = kForeignOrder;
-  } else if (load<u64>(bytes.data(), ByteOrder::native) != kMagic) {
-    return std::nullopt;
-  }
+bool starts_file_format(Bytes bytes) {
+  const auto header = decode_magic(bytes);
+  return header && load<u64>(&bytes[sizeof kMagic], header->order) != FileHeader::kPipeSize;
+}
 
+std::optional<FileHeader> decode_file_header(Bytes bytes) {
+  const auto recognised = decode_magic(bytes);
+  if (!recognised) return std::nullopt;
+  FileHeader header = *recognised;
   ByteCursor in(bytes.subspan(sizeof kMagic), header.order);
   const auto size = in.read<u64>();
   header.piped = size == FileHeader::kPipeSize;

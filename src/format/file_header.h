@@ -34,6 +34,9 @@ struct FileHeader {
   FeatureSet features;
 };
 
+/// Whether the first 16 bytes of a recording are those of a file, and not of a stream.
+bool starts_file_format(Bytes bytes);
+
 /// Decodes the first bytes of a recording; nothing if they are not a recording's.
 std::optional<FileHeader> decode_file_header(Bytes bytes);
 void encode_file_header(ByteWriter& out, const FileHeader& header);

@@ -40,4 +40,14 @@ std::string_view record_type_name(RecordType type) {
   return tool_index < kToolNames.size() ? kToolNames[tool_index] : "";
 }
 
+u64 trailing_payload_size(const Record& record) {
+  const size_t size = record.body.size();
+  if (record.type == RecordType::auxtrace && size >= sizeof(u64))
+    return record.cursor().read<u64>();
+  // A longer record of this type is simpleperf's, with the data inside.
+  if (record.type == RecordType::tracing_data && size >= sizeof(u32) && size <= sizeof(u64))
+    return record.cursor().read<u32>();
+  return 0;
+}
+
 }  // namespace reperf

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "base/bytes.h"
@@ -91,16 +92,24 @@ struct Record {
   [[nodiscard]] bool from_kernel() const { return type < RecordType::attr; }
 };
 
+/// The record at the start of `bytes`, unless it is cut off or has an impossible size.
+inline std::optional<Record> first_record(Bytes bytes, ByteOrder order) {
+  const size_t size = bytes.size() >= kRecordHeaderSize ? Record::size_at(bytes.data(), order) : 0;
+  if (size < kRecordHeaderSize || size > bytes.size()) return std::nullopt;
+  return Record::at(bytes.data(), order);
+}
+
+/// The bytes that follow a record outside its own size: hardware trace, or tracing data.
+u64 trailing_payload_size(const Record& record);
+
 /// Calls `visit(record, offset)` for each whole record at the start of `bytes`, and returns the
 /// bytes covered. It stops at a record that is cut off or has an impossible size.
 template <class Visit>
 size_t for_each_record(Bytes bytes, ByteOrder order, Visit&& visit) {
   size_t offset = 0;
-  while (bytes.size() - offset >= kRecordHeaderSize) {
-    const size_t size = Record::size_at(&bytes[offset], order);
-    if (size < kRecordHeaderSize || size > bytes.size() - offset) break;
-    visit(Record::at(&bytes[offset], order), offset);
-    offset += size;
+  while (const auto record = first_record(bytes.subspan(offset), order)) {
+    visit(*record, offset);
+    offset += record->size();
   }
   return offset;
 }

@@ -13,6 +13,7 @@ enum class Position : u64 {};
 constexpr Position operator+(Position position, u64 distance) {
   return Position{raw(position) + distance};
 }
+constexpr u64 operator-(Position to, Position from) { return raw(to) - raw(from); }
 
 /// A run of a recording's bytes that starts with a record.
 struct Window {
@@ -32,17 +33,24 @@ class RecordSource {
   RecordSource& operator=(const RecordSource&) = delete;
   virtual ~RecordSource() = default;
 
-  /// The bytes from the current position on: at least one whole record, unless the data ends.
+  /// The bytes from the current position on: at least one whole record, unless the data ends or
+  /// is corrupt there. Throws Malformed if there is no way to go on.
   virtual Window peek() = 0;
 
-  /// Moves on, possibly beyond what `peek` gave.
-  virtual void consume(u64 size) = 0;
+  /// Moves on, possibly beyond what `peek` gave. Returns how far it got before the data ended.
+  virtual u64 consume(u64 size) = 0;
+
+  /// Leaves the current file for the next one of a directory. False if there is none.
+  virtual bool next_part() { return false; }
 
   /// Fills `buffer` with bytes that were in a window without an owner.
   virtual void reread(Position position, std::span<char> buffer) const = 0;
 
-  /// The bytes that the source will give in all, or 0 if that is unknown.
-  [[nodiscard]] virtual u64 total_size() const = 0;
+  /// Whether `peek` would have to wait for another program.
+  [[nodiscard]] virtual bool would_block() const { return false; }
+
+  /// The share of the input that has been consumed, or 0 if that is unknown.
+  [[nodiscard]] virtual double progress() const { return 0; }
 
   /// A position in words for the user, such as "offset 0x1f8".
   [[nodiscard]] virtual std::string describe(Position position) const = 0;

@@ -24,6 +24,16 @@ size_t words_per_value(u64 format) {
 
 bool is_group(u64 format) { return (format & PERF_FORMAT_GROUP) != 0; }
 
+/// PERF_CONTEXT_USER_DEFERRED. It and the cookie end a chain.
+constexpr auto kDeferralMarker = static_cast<u64>(-640);
+
+void decode_callchain(ByteCursor& in, Sample& sample) {
+  const Words chain = in.read_words(in.read<u64>());
+  const bool deferred = chain.size() >= 2 && chain[chain.size() - 2] == kDeferralMarker;
+  sample.callchain = deferred ? chain.first(chain.size() - 2) : chain;
+  sample.deferral_cookie = deferred ? std::optional(chain[chain.size() - 1]) : std::nullopt;
+}
+
 Registers decode_registers(ByteCursor& in, u64 mask) {
   const auto abi = in.read<u64>();
   return {abi, in.read_words(abi != 0 ? std::popcount(mask) : 0)};
@@ -70,6 +80,11 @@ void CounterValues::encode(ByteWriter& out) const {
   out.write_words(words_);
 }
 
+DeferredCallchain decode_deferred_callchain(const Record& record) {
+  ByteCursor in = record.cursor();
+  return {in.read<u64>(), in.read_words(in.read<u64>())};
+}
+
 SampleLayout::SampleLayout(const EventAttr& attr) : attr_(attr) {
   const auto place = [&](u64 bit) {
     if (!attr.samples(bit)) return -1;
@@ -105,7 +120,7 @@ int SampleLayout::trailer_id_word() const {
 void SampleLayout::decode_tail(const Record& record, Sample& sample) const {
   ByteCursor in(record.body.subspan(head_size_), record.order);
   if (attr_.samples(PERF_SAMPLE_READ)) sample.counters = CounterValues(in, attr_.read_format);
-  if (attr_.samples(PERF_SAMPLE_CALLCHAIN)) sample.callchain = in.read_words(in.read<u64>());
+  if (attr_.samples(PERF_SAMPLE_CALLCHAIN)) decode_callchain(in, sample);
   if (attr_.samples(PERF_SAMPLE_RAW)) sample.raw_data = in.take(in.read<u32>());
   if (attr_.samples(~kCommonFields)) decode_rare_fields(in, sample);
 }
@@ -167,8 +182,9 @@ void SampleLayout::encode_tail(ByteWriter& out, const Sample& sample) const {
   };
   if (attr_.samples(PERF_SAMPLE_READ)) sample.counters.encode(out);
   if (attr_.samples(PERF_SAMPLE_CALLCHAIN)) {
-    out.write(u64{sample.callchain.size()});
+    out.write(u64{sample.callchain.size() + (sample.deferral_cookie ? 2 : 0)});
     out.write_words(sample.callchain);
+    if (sample.deferral_cookie) out.write_all(kDeferralMarker, *sample.deferral_cookie);
   }
   if (attr_.samples(PERF_SAMPLE_RAW)) {
     const size_t padded = round_up(sample.raw_data.size() + sizeof(u32), 8) - sizeof(u32);

@@ -82,6 +82,10 @@ struct Sample : Stamp {
 
   CounterValues counters;
   Words callchain;
+  /// If the kernel put off the user part of the chain: the name of the record that has it.
+  std::optional<u64> deferral_cookie;
+  /// That part. The decoder leaves it empty.
+  Words deferred_callchain;
   Bytes raw_data;
   u64 branch_hw_index = 0;
   /// Source, target and flags of each branch.
@@ -100,6 +104,13 @@ struct Sample : Stamp {
   u64 code_page_size = 0;
   Bytes aux;
 };
+
+/// The user part of the call chains with this cookie.
+struct DeferredCallchain {
+  u64 cookie;
+  Words addresses;
+};
+DeferredCallchain decode_deferred_callchain(const Record& record);
 
 /// Where an event's fields lie in its records, worked out once.
 class SampleLayout {

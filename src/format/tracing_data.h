@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/bytes.h"
+#include "format/tracepoint_format.h"
 
 namespace reperf {
 
@@ -24,5 +24,24 @@ struct TracingData {
 };
 
 std::string encode_tracing_data(const TracingData& data);
+
+/// Decodes as far as the bytes make sense, so damage costs only the formats behind it.
+TracingData decode_tracing_data(Bytes bytes);
+
+/// The parsed formats of a recording's tracepoints.
+class TracepointCatalog {
+ public:
+  explicit TracepointCatalog(Bytes tracing_data);
+
+  [[nodiscard]] u32 long_size() const { return long_size_; }
+  /// These give null for an id or an address that the recording does not describe.
+  [[nodiscard]] const TracepointFormat* find(u64 id) const;
+  [[nodiscard]] const std::string* constant_string(u64 address) const;
+
+ private:
+  u32 long_size_;
+  std::map<u64, TracepointFormat> formats_;
+  std::map<u64, std::string> strings_;
+};
 
 }  // namespace reperf

@@ -32,7 +32,8 @@ int open_kernel_event(const OpenRequest& request) {
   return fd >= 0 ? static_cast<int>(fd) : -errno;
 }
 
-EventGrid::EventGrid(EventSpecs events, CpuList cpus, std::vector<Task> threads, unsigned jobs)
+EventGrid::EventGrid(EventSpecs events, CpuList cpus, const std::vector<Task>& threads,
+                     unsigned jobs)
     : events_(std::move(events)),
       cpus_(std::move(cpus)),
       jobs_(jobs),

@@ -44,7 +44,7 @@ class EventGrid {
  public:
   /// `cpus` is {Cpu::any} to follow threads everywhere; `threads` is one unset task to count all.
   /// Large grids are worked on by `jobs` threads.
-  EventGrid(EventSpecs events, CpuList cpus, std::vector<Task> threads, unsigned jobs);
+  EventGrid(EventSpecs events, CpuList cpus, const std::vector<Task>& threads, unsigned jobs);
   EventGrid(EventGrid&&) = default;
   ~EventGrid();
 

@@ -33,6 +33,9 @@ Error explain_refusal(const EventSpec& event, Task task, int error) {
     return Error(formatted("this user may not observe thread {}", raw(task.tid)),
                  "Run as root, or as the user who owns it.");
   }
+  if (raw_tracepoint && error == EPERM)
+    return Error("the kernel forbids sampling this tracepoint",
+                 "Leave it out, or count it with 'reperf stat'.");
   return Error(errno_text(error),
                "A security module or kernel lockdown may forbid it; 'sudo dmesg' can tell.");
 }

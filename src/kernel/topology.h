@@ -3,15 +3,9 @@
 #include <string>
 
 #include "base/cpu_list.h"
+#include "format/features.h"
 
 namespace reperf {
-
-struct CpuPlace {
-  i32 socket = 0;
-  i32 die = 0;
-  i32 core = 0;
-  i32 node = 0;
-};
 
 /// Which CPUs a machine has, and where they sit.
 class Topology {

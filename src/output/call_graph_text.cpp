@@ -1,6 +1,7 @@
 #include "output/call_graph_text.h"
 
 #include "base/formatted.h"
+#include "base/text.h"
 
 namespace reperf {
 namespace {
@@ -47,7 +48,7 @@ void CallGraphWriter::write(TextBuffer& out, const Row& row) const {
 void CallGraphWriter::write_graph(TextBuffer& out, const std::vector<CallNode>& roots,
                                   const Row& row) const {
   std::string margin(kMargin);
-  if (roots.size() > 1 || roots[0].total.period != row.total_period) {
+  if (roots.size() > 1 || roots[0].total.period != row.figures.total_period) {
     write_branches(out, roots, margin);
     return;
   }
@@ -104,13 +105,13 @@ void CallGraphWriter::write_frame(TextBuffer& out, PlaceId id) const {
   if (place.named()) {
     out.put(place_name(binaries_, place));
   } else {
-    out.prefixed_hex(place.offset);
+    out.put(prefixed_hex(place.offset));
   }
 }
 
 std::string CallGraphWriter::value_text(const Weight& weight) const {
   if (style_.value == GraphValue::percent)
-    return percent_text(weight.period, histogram_.total.period);
+    return percent_text(weight.period, histogram_.totals[0].period);
   return std::to_string(style_.value == GraphValue::period ? weight.period : weight.samples);
 }
 

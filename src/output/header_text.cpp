@@ -37,14 +37,8 @@ Lines describe_events(const EventList& events) {
 
 Lines describe_groups(const Recording& recording) {
   Lines lines;
-  for (const EventGroup& group : recording.features.groups) {
-    std::vector<std::string> members;
-    for (u32 index = raw(group.leader);
-         index < recording.events.size() && members.size() < group.members; ++index) {
-      members.push_back(recording.events[EventIndex{index}].name);
-    }
-    lines.push_back(formatted("group: {}{{{}}}", group.name == "{anon_group}" ? "" : group.name,
-                              join(members, ",")));
+  for (const EventSpan& span : event_groups(recording)) {
+    if (span.group_name) lines.push_back("group: " + describe_group(recording, span));
   }
   return lines;
 }
@@ -156,6 +150,30 @@ std::string describe_recording(const Recording& recording) {
   std::string text;
   for (const std::string& line : lines) text += formatted("# {}\n", printable(line));
   return text + "#\n";
+}
+
+std::vector<std::string> event_names(const EventList& events, const EventSpan& span) {
+  std::vector<std::string> names;
+  for (u32 member = 0; member < span.count; ++member)
+    names.push_back(events[EventIndex{raw(span.first) + member}].name);
+  return names;
+}
+
+std::string describe_group(const Recording& recording, const EventSpan& span) {
+  std::string members = join(event_names(recording.events, span), ",");
+  if (!span.group_name) return members;
+  return formatted("{}{{{}}}", span.group_name == kUnnamedGroup ? "" : *span.group_name, members);
+}
+
+std::string describe_losses(const RecordCounts& counts) {
+  std::vector<std::string> parts;
+  if (counts.lost() > 0)
+    parts.push_back(
+        formatted("lost {} (record with a larger -m)", counted(counts.lost(), "sample")));
+  if (counts.throttles() > 0)
+    parts.push_back(formatted("was throttled {} (record with a lower -F)",
+                              counted(counts.throttles(), "time")));
+  return parts.empty() ? "" : formatted("The recording {}.", join(parts, " and "));
 }
 
 std::string describe_counts(const RecordCounts& counts, const EventList& events) {

@@ -4,12 +4,11 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
+#include "format/stat_records.h"
 #include "format/task_records.h"
 
 namespace reperf {
 namespace {
-
-std::string prefixed_hex(u64 value) { return value == 0 ? "0" : formatted("{:#x}", value); }
 
 std::string describe_mmap(const MmapRecord& mmap) {
   const std::string range =
@@ -30,6 +29,29 @@ std::string describe_mmap(const MmapRecord& mmap) {
                    (mmap.flags & MAP_SHARED) != 0 ? 's' : 'p', printable(mmap.path));
 }
 
+std::string describe_switch(const Record& record) {
+  const bool out = (record.misc & PERF_RECORD_MISC_SWITCH_OUT) != 0;
+  const bool preempted = (record.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0;
+  std::string direction = formatted(" {:<11}", !out ? "IN" : preempted ? "OUT preempt" : "OUT");
+  if (record.type == RecordType::context_switch) return direction;
+  ByteCursor in = record.cursor();
+  const auto pid = in.read<i32>();
+  return formatted("{}  {} pid/tid: {:5}/{:<5}", direction, out ? "next" : "prev", pid,
+                   in.read<i32>());
+}
+
+std::string describe_counts_record(const Record& record) {
+  if (record.type == RecordType::stat_round) {
+    const StatRound round = decode_stat_round(record);
+    return formatted("\n... time {}, type {}", round.elapsed_nanos,
+                     round.final ? "FINAL" : "INTERVAL");
+  }
+  const StatRecord stat = decode_stat(record);
+  return formatted("\n... id {}, cpu {}, thread {}\n... value {}, enabled {}, running {}",
+                   raw(stat.count.id), raw(stat.cpu), stat.thread, stat.count.value,
+                   stat.count.enabled, stat.count.running);
+}
+
 std::string describe_body(const Record& record) {
   switch (record.type) {
     case RecordType::mmap:
@@ -45,6 +67,18 @@ std::string describe_body(const Record& record) {
       return formatted("({}:{}):({}:{})", raw(task.pid), raw(task.tid), raw(task.parent_pid),
                        raw(task.parent_tid));
     }
+    case RecordType::context_switch:
+    case RecordType::switch_cpu_wide: return describe_switch(record);
+    case RecordType::lost:
+    case RecordType::lost_samples: return formatted(" lost {}", decode_lost_count(record));
+    case RecordType::ksymbol: {
+      const KsymbolRecord symbol = decode_ksymbol(record);
+      return formatted(" addr {:x} len {} type {} flags {:#x} name {}", raw(symbol.start),
+                       symbol.length, symbol.kind, symbol.removed ? 1 : 0, printable(symbol.name));
+    }
+    case RecordType::auxtrace: return formatted(" size: {:#x}", trailing_payload_size(record));
+    case RecordType::stat:
+    case RecordType::stat_round: return describe_counts_record(record);
     default: return {};
   }
 }
@@ -52,7 +86,8 @@ std::string describe_body(const Record& record) {
 }  // namespace
 
 std::string describe_record(const Record& record) {
-  return formatted("PERF_RECORD_{}{}", record_type_name(record.type), describe_body(record));
+  const std::string_view name = record_type_name(record.type);
+  return formatted("PERF_RECORD_{}{}", name.empty() ? "UNKNOWN" : name, describe_body(record));
 }
 
 }  // namespace reperf

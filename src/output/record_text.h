@@ -6,7 +6,7 @@
 
 namespace reperf {
 
-/// A kernel record other than a sample in perf's notation, from "PERF_RECORD_" on.
+/// A record other than a sample in perf's notation, from "PERF_RECORD_" on. Throws Malformed.
 std::string describe_record(const Record& record);
 
 }  // namespace reperf

@@ -1,6 +1,7 @@
 #include "output/report_text.h"
 
 #include "base/formatted.h"
+#include "output/header_text.h"
 
 namespace reperf {
 namespace {
@@ -66,6 +67,8 @@ class TableWriter {
     columns_.push_back({Field::self, options.children ? "Self" : "Overhead", 8});
     if (style.show_samples) columns_.push_back({Field::samples, "Samples", 12});
     if (style.show_period) columns_.push_back({Field::period, "Period", 12});
+    for (Column& column : columns_) column.width *= histogram.events.count;
+    last_percents_.resize(size_t{2} * histogram.events.count);
     for (const SortKey key : shown_keys(options)) {
       Column column = key_column(key);
       for (const Row& row : histogram.rows)
@@ -88,9 +91,9 @@ class TableWriter {
     const CallGraphWriter graphs(binaries_, profile_, histogram_, style_.graph,
                                  options_.keys[0] == SortKey::symbol);
     const double min_period =
-        static_cast<double>(histogram_.total.period) * style_.min_percent / 100;
+        static_cast<double>(histogram_.totals[0].period) * style_.min_percent / 100;
     for (const Row& row : histogram_.rows) {
-      if (static_cast<double>(row.total_period) < min_period) break;
+      if (static_cast<double>(row.figures.total_period) < min_period) break;
       write_line(out, style_.separator ? "" : "  ",
                  [&](const Column& column) { write_cell(out, column, row); });
       graphs.write(out, row);
@@ -142,11 +145,12 @@ class TableWriter {
     const Place& place = row.place;
     switch (column.field) {
       case Field::children:
-        write_figure(out, column, percent(row.total_period, total_percent_));
+      case Field::self:
+      case Field::samples:
+      case Field::period:
+        for (u32 member = 0; member < histogram_.events.count; ++member)
+          write_figure(out, column, row, member);
         break;
-      case Field::self: write_figure(out, column, percent(row.self.period, self_percent_)); break;
-      case Field::samples: write_figure(out, column, std::to_string(row.self.samples)); break;
-      case Field::period: write_figure(out, column, std::to_string(row.self.period)); break;
       case Field::pid:
         out.decimal(raw(row.tid), kTidWidth);
         out.put(':');
@@ -162,9 +166,22 @@ class TableWriter {
       out.pad_from(start, column.width);
   }
 
-  void write_figure(TextBuffer& out, const Column& column, std::string_view figure) const {
+  void write_figure(TextBuffer& out, const Column& column, const Row& row, u32 member) {
+    const Figures& figures = histogram_.figures(row, member);
+    const size_t width = style_.separator ? 0 : column.width / histogram_.events.count - 1;
     out.put(' ');
-    out.right(figure, style_.separator ? 0 : column.width - 1);
+    if (column.field == Field::samples || column.field == Field::period) {
+      out.decimal(column.field == Field::samples ? figures.self.samples : figures.self.period,
+                  width);
+      return;
+    }
+    // Rows are sorted, so a figure is nearly always the same as in the row before.
+    const bool total = column.field == Field::children;
+    const u64 period = total ? figures.total_period : figures.self.period;
+    auto& [last_period, text] = last_percents_[2 * member + (total ? 1 : 0)];
+    if (std::exchange(last_period, period) != period || text.empty())
+      text = percent_text(period, histogram_.totals[member].period);
+    out.right(text, width);
   }
 
   void write_symbol(TextBuffer& out, const Place& place) const {
@@ -191,22 +208,13 @@ class TableWriter {
     out.put(name);
   }
 
-  /// Rows are sorted, so a figure is nearly always the same as in the row before.
-  using LastPercent = std::pair<u64, std::string>;
-  std::string_view percent(u64 period, LastPercent& last) const {
-    if (last.second.empty() || last.first != period)
-      last = {period, percent_text(period, histogram_.total.period)};
-    return last.second;
-  }
-
   const BinaryCatalog& binaries_;
   const Profile& profile_;
   const Histogram& histogram_;
   const HistogramOptions& options_;
   const ReportStyle& style_;
   std::vector<Column> columns_;
-  LastPercent total_percent_;
-  LastPercent self_percent_;
+  std::vector<std::pair<u64, std::string>> last_percents_;
 };
 
 void write_preamble(TextBuffer& out, const Session& session, const HistogramOptions& options) {
@@ -218,7 +226,26 @@ void write_preamble(TextBuffer& out, const Session& session, const HistogramOpti
                                                         : "symbol";
     out.put(formatted("# {}: {}\n", name, *value));
   }
-  out.put(formatted("#\n# Total Lost Samples: {}\n#\n", session.counts().lost()));
+  const RecordCounts& counts = session.counts();
+  out.put(formatted("#\n# Total Lost Samples: {}\n", counts.lost()));
+  if (counts.throttles() > 0)
+    out.put(formatted("# Sampling was throttled {}\n", counted(counts.throttles(), "time")));
+  out.put("#\n");
+}
+
+std::string describe_totals(const Histogram& histogram, const EventList& events,
+                            const ReportStyle& style) {
+  Weight total;
+  for (const Weight& member : histogram.totals) total += member;
+  const EventSpan& span = histogram.events;
+  std::string names = join(event_names(events, span), ", ");
+  if (span.count > 1 && span.group_name)
+    names = formatted("{} {{ {} }}",
+                      span.group_name == kUnnamedGroup ? "anon group" : *span.group_name, names);
+  return formatted("# Samples: {} of event{} '{}'{}\n# Event count (approx.): {}\n#\n",
+                   shortened(total.samples), span.count > 1 ? "s" : "", names,
+                   style.time_ranges ? formatted(" (time slices: {})", *style.time_ranges) : "",
+                   total.period);
 }
 
 }  // namespace
@@ -231,11 +258,7 @@ void write_report(const Sink& sink, const Session& session, const Profile& profi
   for (const Histogram& histogram : histograms) {
     TableWriter table(session, profile, histogram, options, style);
     if (!style.quiet) {
-      out.put(formatted(
-          "# Samples: {} of event '{}'{}\n# Event count (approx.): {}\n#\n",
-          shortened(histogram.total.samples), session.recording().events[histogram.event].name,
-          style.time_ranges ? formatted(" (time slices: {})", *style.time_ranges) : "",
-          histogram.total.period));
+      out.put(describe_totals(histogram, session.recording().events, style));
       table.write_heading(out);
     }
     table.write_rows(out, sink);

@@ -22,6 +22,15 @@ constexpr auto kFields = std::to_array<FieldInfo>({
     {ScriptField::time, "time", PERF_SAMPLE_TIME, "-T"},
     {ScriptField::period, "period"},
     {ScriptField::event, "event"},
+    {ScriptField::trace, "trace"},
+    {ScriptField::addr, "addr", PERF_SAMPLE_ADDR, "perf record -d"},
+    {ScriptField::data_src, "data_src", PERF_SAMPLE_DATA_SRC, "perf record -d"},
+    {ScriptField::weight, "weight", PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT,
+     "perf record -W"},
+    {ScriptField::ins_lat, "ins_lat", PERF_SAMPLE_WEIGHT_STRUCT, "perf record -W"},
+    {ScriptField::iregs, "iregs", PERF_SAMPLE_REGS_INTR, "perf record --intr-regs"},
+    {ScriptField::uregs, "uregs", PERF_SAMPLE_REGS_USER, "perf record --user-regs"},
+    {ScriptField::brstack, "brstack", PERF_SAMPLE_BRANCH_STACK, "perf record -b"},
     {ScriptField::ip, "ip", PERF_SAMPLE_IP},
     {ScriptField::sym, "sym"},
     {ScriptField::symoff, "symoff"},
@@ -29,10 +38,10 @@ constexpr auto kFields = std::to_array<FieldInfo>({
 });
 
 constexpr std::string_view kPerfOnlyFields =
-    "trace addr iregs uregs brstack data_src weight srcline brstacksym flags bpf-output "
+    "srcline brstacksym flags bpf-output "
     "brstackinsn brstackinsnlen "
     "brstackoff callindent insn insnlen synth phys_addr metric misc srccode ipc tod data_page_size "
-    "code_page_size ins_lat";
+    "code_page_size";
 
 constexpr auto kKindNames = std::to_array<std::string_view>({"hw", "sw", "trace", "raw", "break"});
 
@@ -65,6 +74,9 @@ FieldSet default_fields(const EventAttr& attr) {
   FieldSet fields{comm, tid, cpu, time, event};
   const bool tracepoint = attr.type == PERF_TYPE_TRACEPOINT;
   fields.set(period, !tracepoint);
+  fields.set(trace, tracepoint);
+  for (const ScriptField field : {addr, data_src, weight, ins_lat})
+    fields.set(field, attr.type == PERF_TYPE_RAW);
   for (const ScriptField field : {ip, sym, symoff, dso}) {
     fields.set(field, !tracepoint || attr.samples(PERF_SAMPLE_CALLCHAIN));
   }

@@ -8,7 +8,27 @@
 
 namespace reperf {
 
-enum class ScriptField : u8 { comm, pid, tid, cpu, time, period, event, ip, sym, symoff, dso };
+enum class ScriptField : u8 {
+  comm,
+  pid,
+  tid,
+  cpu,
+  time,
+  period,
+  event,
+  trace,
+  addr,
+  data_src,
+  weight,
+  ins_lat,
+  ip,
+  sym,
+  symoff,
+  dso,
+  iregs,
+  uregs,
+  brstack
+};
 
 class FieldSet {
  public:

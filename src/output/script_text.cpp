@@ -2,7 +2,10 @@
 
 #include <deque>
 
+#include "kernel/procfs.h"
 #include "output/record_text.h"
+#include "output/sample_details.h"
+#include "output/script_formats.h"
 
 namespace reperf {
 namespace {
@@ -13,55 +16,59 @@ constexpr size_t kCommWidth = 16;
 constexpr size_t kIdWidth = 5;
 constexpr size_t kAddressWidth = 16;
 
-/// How one event's samples are shown, worked out once.
-struct EventFormat {
-  FieldSet fields;
-  /// Whether the call chain follows, a frame on each line.
-  bool chained = false;
-  /// The name, aligned with the other events' names.
-  std::string label;
-};
-
-std::vector<EventFormat> make_formats(const EventList& events, const ScriptOptions& options) {
-  size_t widest = 0;
-  for (const RecordedEvent& recorded : events) widest = std::max(widest, recorded.name.size());
-  std::vector<EventFormat> formats;
-  for (const RecordedEvent& recorded : events) {
-    const FieldSet fields = options.fields.fields_for(recorded);
-    formats.push_back(
-        {fields,
-         fields.has(ip) && options.call_chains && recorded.attr.samples(PERF_SAMPLE_CALLCHAIN),
-         std::string(widest - recorded.name.size(), ' ') + recorded.name + ": "});
-  }
-  return formats;
+/// Of these, the `addr` field is an address whose name is worth showing.
+bool is_page_fault(const EventAttr& attr) {
+  return attr.is(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS) ||
+         attr.is(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN) ||
+         attr.is(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MAJ);
 }
 
-/// One worker's share of the text.
-class alignas(64) ScriptWriter {
+/// The thread that a record is about, if it names one.
+std::optional<Task> task_of(const Record& record) {
+  const auto ids = [](const auto& decoded) { return Task{decoded.pid, decoded.tid}; };
+  switch (record.type) {
+    case RecordType::mmap:
+    case RecordType::mmap2: return ids(decode_mmap(record));
+    case RecordType::comm: return ids(decode_comm(record));
+    case RecordType::fork:
+    case RecordType::exit: return ids(decode_task(record));
+    default: return std::nullopt;
+  }
+}
+
+/// What a worker keeps from run to run.
+struct alignas(64) WorkerState {
+  FilterMatcher matcher;
+  TextBuffer out;
+};
+
+/// Writes one run of records.
+class ScriptWriter {
  public:
-  ScriptWriter(const Session& session, const ScriptOptions& options,
-               const std::vector<EventFormat>& formats)
+  ScriptWriter(const Session& session, const ScriptOptions& options, const ScriptFormats& formats,
+               bool names, WorkerState& state)
       : session_(session),
         options_(options),
         formats_(formats),
-        matcher_(options.filter, session.timeline()),
-        names_(options.needs_symbols(session.recording().events)) {}
+        matcher_(state.matcher),
+        resolver_(session.timeline(), session.binaries(), names),
+        out_(state.out) {}
 
   void write(std::span<const TimedRecord> records) {
-    Resolver resolver(session_.timeline(), session_.binaries(), names_);
     Sample sample;
+    const RecordedEvent* last_event = nullptr;
     for (const TimedRecord& timed : records) {
       const Record record = session_.record(timed);
       if (record.type == RecordType::sample) [[likely]] {
-        timed.event->layout.decode_head(record, sample);
-        if (options_.filter.covers(sample)) write_sample(timed, sample, resolver);
+        // Another event may have left fields in the sample that this one lacks.
+        if (std::exchange(last_event, timed.event) != timed.event) sample = {};
+        session_.decode_head(timed, sample);
+        if (options_.filter.covers(sample)) write_sample(timed, sample);
       } else if (shows(record.type)) {
-        write_record(timed, record, resolver);
+        session_.guarded(timed, [&] { write_record(timed, record); });
       }
     }
   }
-
-  void flush_to(const Sink& sink) { out_.flush_to(sink); }
 
  private:
   [[nodiscard]] bool shows(RecordType type) const {
@@ -71,55 +78,52 @@ class alignas(64) ScriptWriter {
       case RecordType::comm:
       case RecordType::fork:
       case RecordType::exit: return options_.show_task_events;
+      case RecordType::context_switch:
+      case RecordType::switch_cpu_wide: return options_.show_switch_events;
+      case RecordType::lost: return options_.show_lost_events;
       default: return false;
     }
   }
 
-  void write_sample(const TimedRecord& timed, Sample& sample, Resolver& resolver) {
-    const EventFormat& format = formats_[raw(timed.event->index)];
-    const TaskView& task = resolver.enter(sample.pid, sample.tid, timed.moment);
-    if (format.fields.empty() || !matcher_.accepts(task)) return;
+  void write_sample(const TimedRecord& timed, Sample& sample) {
+    const EventFormat& format = formats_[timed.counted_event->index];
+    const FieldSet fields = format.fields;
+    const EventAttr& attr = timed.event->attr;
+    const TaskView& task = resolver_.enter(sample.pid, sample.tid, timed.moment);
+    if (fields.empty() || !matcher_.accepts(task)) return;
     if (options_.filter.selects_places()) {
-      const Frame self = resolver.resolve(sample.mode, sample.ip);
+      const Frame self = resolver_.resolve(sample.mode, sample.ip);
       if (!matcher_.accepts(*self.binary, self.symbol)) return;
     }
     session_.decode_tail(timed, sample);
 
     write_start(format, task, sample);
-    if (format.fields.has(period)) {
+    if (fields.has(period)) {
       out_.decimal(sample.period, 10);
       out_.put(' ');
     }
-    if (format.fields.has(event)) out_.put(format.label);
-    if (format.chained) {
-      out_.put('\n');
-      resolver.for_each_frame(sample, options_.max_stack, [&](const Frame& frame) {
-        // In chains, perf gives user code as offsets in its binary.
-        out_.put('\t');
-        write_frame(
-            format.fields, frame,
-            frame.binary->identity().mode == CpuMode::user ? frame.offset : raw(frame.address));
-        out_.put('\n');
-      });
-    } else if (format.fields.has(ip)) {
-      out_.put(' ');
-      write_frame(format.fields, resolver.resolve(sample.mode, sample.ip), raw(sample.ip));
-    }
+    if (fields.has(event)) out_.put(format.label);
+    if (format.printer != nullptr && !sample.raw_data.empty())
+      format.printer->write(out_, sample.raw_data, kernel_namer_);
+    write_memory_access(fields, attr, sample);
+    write_location(format, sample);
+    if (fields.has(iregs))
+      write_registers(out_, sample.interrupt_regs, attr.sample_regs_intr,
+                      formats_.register_names());
+    if (fields.has(uregs))
+      write_registers(out_, sample.user_regs, attr.sample_regs_user, formats_.register_names());
+    if (fields.has(brstack)) write_branches(fields, sample);
     out_.put('\n');
   }
 
-  void write_record(const TimedRecord& timed, const Record& record, Resolver& resolver) {
+  void write_record(const TimedRecord& timed, const Record& record) {
     const Stamp stamp = session_.recording().events.stamp_of(record);
-    // These records name their task themselves, first the process and then, two or three words on,
-    // the thread.
-    const bool is_task = record.type == RecordType::fork || record.type == RecordType::exit;
-    ByteCursor in = record.cursor();
-    const auto own_pid = in.read<Pid>();
-    if (is_task) in.skip(sizeof(Pid));
-    const TaskView& task = resolver.enter(own_pid, in.read<Tid>(), timed.moment);
+    const Task about = task_of(record).value_or(Task{stamp.pid, stamp.tid});
+    const TaskView& task = resolver_.enter(about.pid, about.tid, timed.moment);
     if (!options_.filter.cpus.empty() && !contains(options_.filter.cpus, stamp.cpu)) return;
-    write_start(formats_[raw(timed.event->index)], task, stamp);
-    out_.put(describe_record(record));
+    const std::string text = describe_record(record);
+    write_start(formats_[timed.event->index], task, stamp);
+    out_.put(text);
     out_.put('\n');
   }
 
@@ -156,49 +160,125 @@ class alignas(64) ScriptWriter {
     }
   }
 
-  void write_frame(FieldSet fields, const Frame& frame, u64 shown_address) {
-    out_.hex(shown_address, kAddressWidth);
+  void write_memory_access(FieldSet fields, const EventAttr& attr, const Sample& sample) {
+    if (fields.has(addr)) {
+      out_.hex(raw(sample.addr), kAddressWidth);
+      if (is_page_fault(attr))
+        write_names(fields, resolver_.resolve_anywhere(sample.mode, sample.addr));
+    }
+    if (fields.has(data_src)) {
+      out_.hex(sample.data_src, kAddressWidth);
+      out_.put(' ');
+      out_.put(describe_data_source(sample.data_src));
+    }
+    // The upper half of the newer form holds further latencies.
+    if (fields.has(weight))
+      out_.decimal(
+          attr.samples(PERF_SAMPLE_WEIGHT) ? sample.weight : static_cast<u32>(sample.weight),
+          kAddressWidth);
+    if (fields.has(ins_lat)) out_.decimal(static_cast<u16>(sample.weight >> 32), kAddressWidth);
+  }
+
+  void write_location(const EventFormat& format, const Sample& sample) {
+    if (format.chained) {
+      out_.put('\n');
+      resolver_.for_each_frame(sample, options_.max_stack, [&](const Frame& frame) {
+        // In chains, perf gives user code as offsets in its binary.
+        out_.put('\t');
+        out_.hex(frame.binary->identity().mode == CpuMode::user ? frame.offset : raw(frame.address),
+                 kAddressWidth);
+        write_names(format.fields, frame);
+        out_.put('\n');
+      });
+    } else if (format.fields.has(ip)) {
+      out_.put(' ');
+      out_.hex(raw(sample.ip), kAddressWidth);
+      write_names(format.fields, resolver_.resolve(sample.mode, sample.ip));
+    }
+  }
+
+  void write_branches(FieldSet fields, const Sample& sample) {
+    for (size_t word = 0; word < sample.branches.size(); word += kWordsPerBranch) {
+      out_.put(' ');
+      for (const u64 address : {sample.branches[word], sample.branches[word + 1]}) {
+        out_.put("0x");
+        out_.hex(address);
+        if (fields.has(dso))
+          write_binary(resolver_.resolve_anywhere(sample.mode, Address{address}));
+        out_.put('/');
+      }
+      write_branch_flags(out_, sample.branches[word + 2], session_.recording().header.order);
+      out_.put(' ');
+    }
+  }
+
+  void write_names(FieldSet fields, const Frame& frame) {
     if (fields.has(sym)) {
       out_.put(' ');
-      out_.put(frame.named() ? frame.name() : "[unknown]");
-      if (frame.named() && fields.has(symoff)) {
-        out_.put("+0x");
-        out_.hex(frame.symbol_offset);
-      }
+      frame.named() ? write_function(out_, frame, fields.has(symoff)) : out_.put("[unknown]");
     }
     if (fields.has(dso)) {
-      out_.put(" (");
-      out_.put(frame.binary->long_name());
-      out_.put(')');
+      out_.put(' ');
+      write_binary(frame);
     }
+  }
+
+  static void write_function(TextBuffer& out, const Frame& frame, bool with_offset) {
+    out.put(frame.name());
+    if (!with_offset) return;
+    out.put("+0x");
+    out.hex(frame.symbol_offset);
+  }
+
+  void write_binary(const Frame& frame) {
+    out_.put('(');
+    out_.put(frame.binary->long_name());
+    out_.put(')');
   }
 
   const Session& session_;
   const ScriptOptions& options_;
-  const std::vector<EventFormat>& formats_;
-  FilterMatcher matcher_;
-  bool names_;
-  TextBuffer out_;
+  const ScriptFormats& formats_;
+  FilterMatcher& matcher_;
+  Resolver resolver_;
+  TextBuffer& out_;
+  KernelNamer kernel_namer_ = [this](TextBuffer& out, Address address, bool with_offset) {
+    const Frame frame = resolver_.resolve(CpuMode::kernel, address);
+    if (frame.named()) write_function(out, frame, with_offset);
+    return frame.named();
+  };
 };
 
 }  // namespace
 
+bool ScriptOptions::shows_field(ScriptField field, const EventList& events) const {
+  return std::any_of(events.begin(), events.end(), [&](const RecordedEvent& recorded) {
+    return fields.fields_for(recorded).has(field);
+  });
+}
+
 bool ScriptOptions::needs_symbols(const EventList& events) const {
-  return !filter.symbols.empty() ||
-         std::any_of(events.begin(), events.end(), [&](const RecordedEvent& recorded) {
-           return fields.fields_for(recorded).has(sym);
-         });
+  return !filter.symbols.empty() || shows_field(sym, events);
 }
 
 void write_script(const Sink& sink, Session& session, const ScriptOptions& options) {
-  options.filter.check_against(session.recording());
-  const std::vector<EventFormat> formats = make_formats(session.recording().events, options);
-  std::deque<ScriptWriter> writers;
-  for (unsigned worker = 0; worker < session.jobs(); ++worker)
-    writers.emplace_back(session, options, formats);
-  session.visit_in_order([&](std::span<const TimedRecord> records,
-                             unsigned worker) { writers[worker].write(records); },
-                         [&](unsigned worker) { writers[worker].flush_to(sink); });
+  const Recording& recording = session.recording();
+  options.filter.check_against(recording);
+  ScriptFormats formats;
+  bool names = false;
+  std::deque<WorkerState> states;
+  while (states.size() < session.jobs())
+    states.push_back({FilterMatcher(options.filter, session.timeline())});
+  const auto prepare = [&] {
+    formats.update(recording, options.fields, options.call_chains);
+    // A tracepoint's text may name kernel functions.
+    names = options.needs_symbols(recording.events) || options.shows_field(trace, recording.events);
+  };
+  const auto visit = [&](std::span<const TimedRecord> records, unsigned worker) {
+    ScriptWriter(session, options, formats, names, states[worker]).write(records);
+  };
+  session.visit_in_time_order(
+      {prepare, visit, [&](unsigned worker) { states[worker].out.flush_to(sink); }});
 }
 
 }  // namespace reperf

@@ -15,7 +15,10 @@ struct ScriptOptions {
   u32 max_stack = kDefaultMaxStack;
   bool show_mmap_events = false;
   bool show_task_events = false;
+  bool show_switch_events = false;
+  bool show_lost_events = false;
 
+  [[nodiscard]] bool shows_field(ScriptField field, const EventList& events) const;
   /// Whether any event's lines will show or be chosen by a function's name.
   [[nodiscard]] bool needs_symbols(const EventList& events) const;
 };

@@ -1,14 +1,15 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <charconv>
 #include <cstring>
 #include <functional>
 #include <string_view>
-#include <vector>
+#include <utility>
 
-#include "base/types.h"
+#include "base/text.h"
 
 namespace reperf {
 
@@ -26,11 +27,23 @@ class TextBuffer {
   void put(std::string_view text) {
     if (!text.empty()) std::memcpy(extend(text.size()), text.data(), text.size());
   }
+  /// For text from a recording.
+  void put_printable(std::string_view text) {
+    const bool plain =
+        std::all_of(text.begin(), text.end(), [](char c) { return c >= ' ' && c <= '~'; });
+    plain ? put(text) : put(printable(text));
+  }
+  void truncate(size_t size) { size_ = std::min(size_, size); }
   void repeat(char c, size_t count) { std::memset(extend(count), c, count); }
 
   /// Pads with spaces so that what was put since `start` fills `width`.
   void pad_from(size_t start, size_t width) {
     if (size_ - start < width) repeat(' ', width - (size_ - start));
+  }
+  void pad_before(size_t start, size_t width) {
+    const size_t length = size_ - start;
+    pad_from(start, width);
+    std::rotate(&storage_[start], storage_.data() + start + length, storage_.data() + size_);
   }
   void left(std::string_view text, size_t width) {
     put(text);
@@ -55,12 +68,6 @@ class TextBuffer {
       *--at = "0123456789abcdef"[value & 15];
   }
 
-  /// As printf's %#x, which writes zero without the prefix.
-  void prefixed_hex(u64 value) {
-    if (value != 0) put("0x");
-    hex(value);
-  }
-
   /// Hands the text over and empties the buffer.
   void flush_to(const Sink& sink) {
     if (size_ > 0) sink(text());
@@ -76,7 +83,7 @@ class TextBuffer {
     return storage_.data() + size_ - count;
   }
 
-  std::vector<char> storage_ = std::vector<char>(256);
+  std::string storage_;
   size_t size_ = 0;
 };
 

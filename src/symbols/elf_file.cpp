@@ -108,7 +108,7 @@ Elf_Data* ElfFile::entries(const ElfSection& section) const {
 std::optional<FileOffset> ElfFile::offset_of(ElfAddress address) const {
   for (const GElf_Phdr& segment : segments_) {
     const u64 distance = address - ElfAddress{segment.p_vaddr};
-    if (segment.p_type == PT_LOAD && distance < segment.p_filesz) {
+    if (segment.p_type == PT_LOAD && distance < segment.p_memsz) {
       return FileOffset{segment.p_offset} + distance;
     }
   }

@@ -20,8 +20,9 @@ bool is_kernel_landmark(std::string_view name) {
 void for_each_kallsyms_line(std::string_view text,
                             const std::function<void(const KallsymsLine&)>& visit) {
   text = without_byte_order_mark(text);
+  const char line_end = text.find('\n') != std::string_view::npos ? '\n' : '\r';
   while (!text.empty()) {
-    std::string_view line = take_until(text, '\n');
+    std::string_view line = take_until(text, line_end);
     const u64 address = parse_integer<u64>(take_word(line), 16).value_or(0);
     const std::string_view type = take_word(line);
     const std::string_view name = take_word(line);

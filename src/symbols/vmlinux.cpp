@@ -6,6 +6,7 @@
 #include "base/formatted.h"
 #include "base/text.h"
 #include "symbols/debug_files.h"
+#include "symbols/elf_symbols.h"
 
 namespace reperf {
 
@@ -34,6 +35,14 @@ ElfFile open_vmlinux(const std::string& path) {
     throw Error(formatted("'{}' is not an ELF file with a symbol table", printable(path)), fix);
   }
   return std::move(*file);
+}
+
+KernelSymbols read_vmlinux_symbols(const ElfFile& vmlinux) {
+  KernelSymbols symbols{.image = read_elf_symbols_by_address(vmlinux)};
+  ElfSymbols(vmlinux, SHT_SYMTAB).for_each([&](const GElf_Sym& symbol, std::string_view name) {
+    if (is_kernel_landmark(name)) symbols.landmarks.emplace(name, Address{symbol.st_value});
+  });
+  return symbols;
 }
 
 SymbolComparison compare_with_kallsyms(const ElfFile& vmlinux, std::string_view kallsyms) {

@@ -15,6 +15,8 @@ std::optional<std::string> find_vmlinux(const BuildId& id, std::string_view rele
 /// Opens a kernel image; throws if it is none or has no symbols.
 ElfFile open_vmlinux(const std::string& path);
 
+KernelSymbols read_vmlinux_symbols(const ElfFile& vmlinux);
+
 struct SymbolComparison {
   size_t compared = 0;
   size_t different = 0;

@@ -1,0 +1,84 @@
+#include <set>
+
+#include "analysis/profile.h"
+#include "base/formatted.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/reading.h"
+#include "symbols/elf_file.h"
+
+namespace reperf {
+namespace {
+
+void print_id(const BuildId& id, std::string_view owner) {
+  if (id.empty()) throw Error(formatted("{} has no build id", owner), "Link it with --build-id.");
+  print(id.hex() + '\n');
+}
+
+/// Prints each pair of a build id and a path once.
+class IdList {
+ public:
+  void add(const BuildId& id, const std::string& path) {
+    const std::string line = formatted("{:<40} {}\n", id.empty() ? "" : id.hex(), printable(path));
+    if (seen_.insert(line).second) print(line);
+  }
+
+ private:
+  std::set<std::string> seen_;
+};
+
+void print_all(Session& session) {
+  session.skim();
+  IdList list;
+  for (const BuildIdEntry& entry : session.recording().features.build_ids)
+    list.add(entry.id, entry.path);
+  std::set<std::string> listed;
+  for (const BuildIdEntry& entry : session.recording().features.build_ids)
+    listed.insert(entry.id.hex());
+  // Mappings can carry their own.
+  for (u32 id = 0; id < session.binaries().size(); ++id) {
+    const BinaryIdentity& binary = session.binaries()[BinaryId{id}].identity();
+    if (!binary.build_id.empty() && !listed.contains(binary.build_id.hex()))
+      list.add(binary.build_id, binary.path);
+  }
+}
+
+void print_those_hit(Session& session) {
+  std::set<BinaryId> hit;
+  for (const Place& place : build_profile(session, {.by_symbol = false, .names = false}).places)
+    hit.insert(place.binary);
+  IdList list;
+  for (const BinaryId id : hit) {
+    const BinaryIdentity& binary = session.binaries()[id].identity();
+    if (binary.kind != BinaryKind::unknown) list.add(binary.build_id, binary.path);
+  }
+}
+
+}  // namespace
+
+int run_buildid_list(const Arguments& arguments) {
+  Reading reading;
+  bool with_hits = false;
+  bool kernel = false;
+  parse_only_options(
+      {"buildid-list", "[OPTIONS]",
+       "Lists the build ids in a recording, or shows that of an ELF file.",
+       reading.input_options() +
+           OptionTable{flag("H,with-hits", "Only binaries in which samples fell", with_hits),
+                       flag("k,kernel", "Show the running kernel's instead", kernel)},
+       "m,kernel-maps v,verbose"},
+      arguments);
+  if (kernel) {
+    print_id(running_kernel_build_id(), "the running kernel");
+    return 0;
+  }
+  if (const auto binary = ElfFile::open(open_regular_file(reading.path()))) {
+    print_id(binary->build_id(), formatted("'{}'", printable(reading.path())));
+    return 0;
+  }
+  const auto session = reading.start(reading.open(), false, true);
+  with_hits ? print_those_hit(*session) : print_all(*session);
+  return reading.conclude(*session);
+}
+
+}  // namespace reperf

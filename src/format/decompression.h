@@ -1,0 +1,20 @@
+#pragma once
+
+#include "format/record.h"
+#include "format/record_source.h"
+
+namespace reperf {
+
+constexpr bool is_compressed(RecordType type) {
+  return type == RecordType::compressed || type == RecordType::compressed2;
+}
+
+/// Compressed data may expand to this many times its size, and this much more.
+constexpr u64 kMaxExpansion = 4096;
+constexpr u64 kExpansionAllowance = 256 * kMiB;
+
+/// The source from its current position on, with the contents of compressed records in their
+/// place. Each leaves an empty record of its type behind, so that it can be counted.
+std::unique_ptr<RecordSource> decompress(std::unique_ptr<RecordSource> source, ByteOrder order);
+
+}  // namespace reperf

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include "kernel/running_kernel.h"
+#include "symbols/binary.h"
+#include "symbols/kallsyms.h"
+#include "symbols/origin.h"
+
+namespace reperf {
+
+/// Finds the symbols of a recording's kernel and modules. Any thread may use it.
+class KernelLocator {
+ public:
+  /// Throws if the options name a file that cannot serve. The arguments must outlive it.
+  KernelLocator(const SymbolOptions& options, const RecordingOrigin& origin);
+
+  [[nodiscard]] LoadedSymbols load_kernel(const BinaryIdentity& binary) const;
+  [[nodiscard]] LoadedSymbols load_module(const BinaryIdentity& binary) const;
+
+ private:
+  struct Found {
+    KernelSymbols symbols;
+    /// Set if the symbols are those of the kernel that is running now.
+    std::optional<std::vector<KernelModule>> running_modules;
+    std::string problem;
+  };
+
+  const Found& found() const;
+  [[nodiscard]] Found search() const;
+
+  const SymbolOptions& options_;
+  const RecordingOrigin& origin_;
+  mutable std::once_flag searching_;
+  mutable std::optional<Found> found_;
+};
+
+}  // namespace reperf
