@@ -4,6 +4,17 @@ target_compile_options(workload PRIVATE -O1 -g -fno-omit-frame-pointer -fno-pie 
 target_link_options(workload PRIVATE -no-pie -static-libstdc++ -static-libgcc -Wl,--as-needed)
 target_link_libraries(workload PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
+add_library(fuzz_targets STATIC fuzz/targets.cpp)
+target_include_directories(fuzz_targets PUBLIC .)
+target_link_libraries(fuzz_targets PUBLIC reperf_output)
+foreach(target recording tracepoint symbols syntax)
+  # Only Clang has libFuzzer, so these are built by name, under the fuzz preset.
+  add_executable(fuzz_${target} EXCLUDE_FROM_ALL fuzz/fuzzer.cpp)
+  target_compile_definitions(fuzz_${target} PRIVATE REPERF_FUZZ_TARGET=exercise_${target})
+  target_link_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)
+  target_link_libraries(fuzz_${target} PRIVATE fuzz_targets)
+endforeach()
+
 find_package(GTest QUIET)
 find_package(rapidcheck QUIET)
 if(NOT GTest_FOUND OR NOT rapidcheck_FOUND)
@@ -13,10 +24,9 @@ endif()
 
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
 add_executable(unit_tests ${unit_sources})
-target_include_directories(unit_tests PRIVATE .)
 # Optimising test code takes longer than running it.
 target_compile_options(unit_tests PRIVATE -O0)
-target_link_libraries(unit_tests PRIVATE reperf_cli GTest::gmock_main rapidcheck)
+target_link_libraries(unit_tests PRIVATE fuzz_targets GTest::gmock_main rapidcheck)
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
 set_tests_properties(unit PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
 

@@ -77,7 +77,8 @@ TEST_F(StatTables, AddsUpBoxesAndCpusForEachSocket) {
     for (const i32 cpu : {0, 2})
       counts_.cells.push_back({event, Cpu{cpu}, {}, {100 * event + cpu, 1, 1}});
   }
-  StatAggregator aggregator(Aggregation::socket, true, Topology(tree_.root()));
+  StatAggregator aggregator(Aggregation::socket, true,
+                            [&](Cpu cpu) { return Topology(tree_.root()).place_of(cpu); });
   EXPECT_EQ(next(aggregator, 1),
             "S0,2,3,,cs,2,100.00,,\nS0,1,300,,imc/config=1/,2,100.00,,\n"
             "S1,2,12,,cs,2,100.00,,\nS1,1,304,,imc/config=1/,2,100.00,,\n");

@@ -27,6 +27,8 @@ Result = subprocess.CompletedProcess[str]
 
 def run(*words: Word, status: int | None = 0, **options: Any) -> Result:
     """Runs a command and checks its exit status, unless `status` is None."""
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
     result = subprocess.run(
         [str(word) for word in words],
         capture_output=True,
@@ -55,6 +57,9 @@ def perf(*words: Word, tracefs: bool = False, **options: Any) -> Result:
     """Runs the oracle; with `tracefs`, in a mount namespace of its own where that is mounted."""
     if not shutil.which("perf"):
         pytest.skip("perf is not installed")
+    # perf would otherwise record into our pipe.
+    if words[0] == "record" and "-o" not in words:
+        words = ("record", "-o", "perf.data", *words[1:])
     mount = 'mount -t tracefs none /sys/kernel/tracing 2>/dev/null; exec perf "$@"'
     prefix = ["unshare", "--mount", "sh", "-c", mount, "perf"] if tracefs else ["perf"]
     return run(*prefix, *words, **options)
@@ -165,11 +170,17 @@ def samples_by(keys: str, *words: Word, tool: Any = reperf) -> collections.Count
     return found
 
 
-def assert_same_script(*words: Word) -> str:
+def with_samples_sorted(script: str) -> str:
+    return "".join(sorted(re.findall(r"^\S.*\n(?:\t.*\n)*", script, re.M)))
+
+
+def assert_same_script(*words: Word, any_order: bool = False) -> str:
     """Checks `script` against perf's, apart from the PLT stubs that perf misnames."""
     ours = reperf("script", *words).stdout
     theirs = perf("script", *words).stdout
     assert len(ours.splitlines()) == len(theirs.splitlines())
+    if any_order:
+        ours, theirs = (with_samples_sorted(text) for text in (ours, theirs))
     for our_line, their_line in zip(ours.splitlines(), theirs.splitlines()):
         if "@plt" not in our_line and " _init" not in their_line:
             assert our_line == their_line

@@ -23,7 +23,8 @@ from harness import *
         ("report --percent-limit 0,5", "not a percentage", "0.5"),
         ("report --jobs 0", "--jobs: '0' is not", "from 1 to"),
         ("report", "cannot open 'perf.data'", "reperf record"),
-        ("report -i /", "Is a directory", "-i FILE"),
+        ("report -i /", "not one that perf recorded into", "-i FILE"),
+        ("report -i -", "it is empty", "perf record"),
         ("report -i /etc/passwd", "is not a recording", "perf record"),
         ("script -F tdi", "unknown field 'tdi'", "Did you mean 'tid'?"),
         ("script -F pid,+tid", "cannot both list", "Give -F twice"),
@@ -68,7 +69,9 @@ def test_what_a_recording_lacks_is_named():
     assert "not a time range" in refusal("report", "--time", "2,1")
 
 
-@pytest.mark.parametrize("command", ["stat", "record", "report", "script", "list", "test"])
+@pytest.mark.parametrize(
+    "command", ["stat", "record", "report", "script", "evlist", "buildid-list", "list", "test"]
+)
 def test_every_command_has_help(command):
     assert reperf(command, "--help").stdout.startswith(f"Usage: reperf {command} ")
     assert f"  {command} " in reperf("--help").stdout

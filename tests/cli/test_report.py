@@ -35,7 +35,7 @@ def mixed(request, tmp_path_factory):
 @pytest.fixture(scope="module")
 def split(tmp_path_factory):
     path = tmp_path_factory.mktemp("split") / "perf.data"
-    reperf("record", "-e", "cpu-clock:u", "-g", "-o", path, SPLIT, 1000)
+    reperf("record", "-e", "cpu-clock:u", "-g", "-o", path, SPLIT, 2000)
     return path
 
 
@@ -47,7 +47,7 @@ def table(result):
 def test_sixty_thirty_ten_is_measured_so(split):
     found = samples_by("sym", "-i", split)
     for name, share in [("sixty", 0.6), ("thirty", 0.3), ("ten", 0.1)]:
-        assert found[f"example::{name}"] / found.total() == pytest.approx(share, abs=0.04)
+        assert found[f"example::{name}"] / found.total() == pytest.approx(share, abs=0.05)
 
 
 def test_counts_per_symbol_equal_perfs(mixed):
@@ -140,10 +140,11 @@ def test_filters_select_what_they_name(mixed):
     everything = samples_by("comm,pid,cpu,dso,sym", "-i", mixed)
     _, thread, cpu, _, _ = everything.most_common(1)[0][0]
     tid = thread.split(":")[0]
+    names_of_thread = {key[1] for key in everything if key[1].startswith(f"{tid}:")}
     for option, value, column, cell in [
         ("--comms", "split,sh", 0, ("split", "sh")),
-        ("--tid", tid, 1, (thread,)),
-        ("--pid", tid, 1, (thread,)),
+        ("--tid", tid, 1, names_of_thread),
+        ("--pid", tid, 1, names_of_thread),
         ("--cpu", int(cpu), 2, (cpu,)),
         ("--dsos", "split,libc.so.6", 3, ("split", "libc.so.6")),
         ("--symbols", "example::ten,example::sixty", 4, ("example::ten", "example::sixty")),

@@ -14,7 +14,8 @@ def shape(text):
     """The layout without the figures, and without our notes."""
     lines = [line for line in text.splitlines() if not line.startswith("# Cannot")]
     return [
-        re.sub(r" *\d[\d.]*", " 9", re.sub(r"[ KMG]?/sec *|\(null\)", "", line)) for line in lines
+        re.sub(r" *\d[\d.]*", " 9", re.sub(r"[ KMG]?/sec *|\(null\)", "", line)).rstrip()
+        for line in lines
     ]
 
 

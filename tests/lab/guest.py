@@ -19,7 +19,7 @@ from debian import Packages
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 BUILD = pathlib.Path(os.environ.get("REPERF_BUILD", ROOT / "build/release"))
 LAB = ROOT / "build/lab"
-LIBRARIES = "libabsl-dev libelf-dev libfmt-dev libfmt9 libiberty-dev libpfm4-dev nlohmann-json3-dev zlib1g-dev"
+LIBRARIES = "libabsl-dev libelf-dev libfmt-dev libfmt9 libiberty-dev libpfm4-dev libzstd-dev nlohmann-json3-dev zlib1g-dev"
 
 # Reads a command from each line of the console, and frames what it prints.
 INIT = """#!/bin/busybox sh
@@ -70,6 +70,9 @@ def programs_for(architecture: Architecture, packages: Packages) -> list[pathlib
             f"-DCROSS_TRIPLET={architecture.triplet}",
             f"-DCROSS_ROOT={libraries}",
             "-DCMAKE_BUILD_TYPE=Release",
+            "-DCMAKE_CXX_FLAGS_RELEASE=-O1",
+            "-DCMAKE_UNITY_BUILD=ON",
+            "-DCMAKE_UNITY_BUILD_BATCH_SIZE=0",
             "-DREPERF_WARNINGS_AS_ERRORS=ON",
         ]
         subprocess.run(

@@ -1,0 +1,7 @@
+// libFuzzer's entry point. The build makes one program from it for each REPERF_FUZZ_TARGET.
+#include "fuzz/targets.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
+  reperf::REPERF_FUZZ_TARGET({data, size});
+  return 0;
+}

@@ -1,0 +1,68 @@
+"""Makes starting inputs for the fuzzers: seeds.py BUILD_DIRECTORY CORPUS_DIRECTORY [RECORDING...]"""
+
+import pathlib
+import re
+import subprocess
+import sys
+
+LARGEST = 64 * 1024
+TRACEPOINTS = (
+    "sched:sched_switch,kmem:kmalloc,kmem:mm_page_alloc,sock:inet_sock_set_state,raw_syscalls:*"
+)
+PERF_OPTIONS = [
+    "record -g",
+    "record -z -g -c 100000",
+    "record -d -W -I --user-regs --switch-events -e faults -c 20",
+    "record -e {cpu-clock,faults}:S -c 100000",
+    f"record -c 20 -e {TRACEPOINTS}",
+    "stat record -e task-clock,cs",
+]
+TEXTS = {
+    "syntax": [
+        "g{cycles:upp,cs/period=3,name='a'/k}:SW,msr/tsc/,mem:0x10/8:rw,LLC-loads,r1a",
+        "0-3,7",
+        "1.5,2 3,",
+        "10%/2,0%-5%",
+        "sw:+pid,-tid",
+        "1000-2000 r-xp 0 fe:00 12 /a",
+    ],
+    "symbols": [
+        "ffffffff81000000 T _text\nffffffff81000100 t _ZN1a1bEv\nffffffffc0001000 t poll\t[kvm]\n"
+    ],
+}
+
+
+def main(build: pathlib.Path, corpus: pathlib.Path, recordings: list[pathlib.Path]) -> None:
+    def add(target: str, contents: bytes) -> None:
+        (corpus / target).mkdir(parents=True, exist_ok=True)
+        (corpus / target / f"seed-{len(contents)}").write_bytes(contents[:LARGEST])
+
+    for target, texts in TEXTS.items():
+        for text in texts:
+            add(target, text.encode())
+    add("symbols", (build / "examples/split").read_bytes())
+
+    files = [path.read_bytes() for path in recordings]
+    scratch = corpus / "perf.data"
+    for options in PERF_OPTIONS:
+        for output in (str(scratch), "-"):
+            # Whatever this user may not record is simply left out.
+            done = subprocess.run(
+                ["perf", *options.split(), "-o", output, "true"], capture_output=True
+            )
+            files += [] if done.returncode else [done.stdout or scratch.read_bytes()]
+    for contents in files:
+        add("recording", contents)
+        for format_file in re.findall(
+            rb"name: \w+\nID: \d+\nformat:\n.*?\nprint fmt: [^\n]*", contents, re.S
+        ):
+            add("tracepoint", format_file + b"\0" + bytes(range(128)))
+    add("tracepoint", b'ID: 1\nfield:int a;offset:0;size:4;\nprint fmt: "%d", REC->a\0abcd')
+
+
+if __name__ == "__main__":
+    main(
+        pathlib.Path(sys.argv[1]),
+        pathlib.Path(sys.argv[2]),
+        [pathlib.Path(word) for word in sys.argv[3:]],
+    )

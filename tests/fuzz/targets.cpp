@@ -1,0 +1,144 @@
+#include "fuzz/targets.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include "analysis/recorded_counts.h"
+#include "kernel/event_parser.h"
+#include "output/dump_text.h"
+#include "output/header_text.h"
+#include "output/report_text.h"
+#include "output/script_text.h"
+#include "output/stat_text.h"
+#include "output/tracepoint_text.h"
+#include "symbols/elf_symbols.h"
+
+namespace reperf {
+namespace {
+
+void discard(std::string_view /*text*/) {}
+
+template <class Action>
+void tolerating_refusal(Action action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    discard(error.what());
+  }
+}
+
+UniqueFd as_file(Bytes input) {
+  UniqueFd fd(::memfd_create("input", MFD_CLOEXEC));
+  if (write_all(fd.get(), input) != 0) std::abort();
+  return fd;
+}
+
+/// As much of the input as a pipe holds.
+UniqueFd as_stream(Bytes input) {
+  Pipe pipe = make_pipe();
+  const auto room = static_cast<size_t>(::fcntl(pipe.write.get(), F_GETPIPE_SZ));
+  if (write_all(pipe.write.get(), input.first(std::min(room, input.size()))) != 0) std::abort();
+  return std::move(pipe.read);
+}
+
+void show_report(Session& session) {
+  const HistogramOptions options{
+      .keys = {SortKey::pid, SortKey::dso, SortKey::symbol}, .children = true, .call_trees = true};
+  const Profile profile = build_profile(session, profile_options_for(options));
+  write_report(discard, session, profile, build_histograms(session, profile, options), options,
+               {.show_samples = true});
+  discard(describe_recording(session.recording()));
+}
+
+void show_script(Session& session) {
+  ScriptOptions options{.show_mmap_events = true,
+                        .show_task_events = true,
+                        .show_switch_events = true,
+                        .show_lost_events = true};
+  for (const char* field : {"+addr,+data_src", "+weight", "+brstack", "+uregs", "+iregs"}) {
+    FieldSelection more = options.fields;
+    more.apply(field);
+    tolerating_refusal([&] {
+      for (const RecordedEvent& event : session.recording().events)
+        static_cast<void>(more.fields_for(event));
+      options.fields = more;
+    });
+  }
+  write_script(discard, session, options);
+}
+
+void show_dump(Session& session) {
+  write_dump(discard, session);
+  discard(describe_counts(session.counts(), session.recording().events));
+}
+
+void show_counts(Session& session) {
+  StatAggregator aggregator(Aggregation::thread, true);
+  replay_counts(session, [&](const CountSnapshot& snapshot, const StatConfig&) {
+    discard(format_stat(aggregator.next_table(snapshot), {}, ""));
+  });
+}
+
+void look_up_all(const SymbolTable& table) {
+  for (u32 index = 0; index < table.size(); ++index) {
+    const SymbolIndex found =
+        table.find(table[SymbolIndex{index}].start + table[SymbolIndex{index}].size / 2);
+    if (found != SymbolIndex::none) discard(table.name(found));
+  }
+}
+
+}  // namespace
+
+void exercise_recording(Bytes input) {
+  bool streamed = input.size() % 2 == 0;
+  for (const auto show : {show_report, show_script, show_dump, show_counts}) {
+    streamed = !streamed;
+    tolerating_refusal([&] {
+      // Under this root no name in the input leads to a file.
+      const SessionOptions options{.symbols = {.directories = {"/proc/self/fdinfo", "/dev/null"}}};
+      Session session(open_recording(streamed ? as_stream(input) : as_file(input), "input"),
+                      options);
+      show(session);
+      for (const std::string& warning : session.warnings()) discard(warning);
+      if (const auto error = session.corruption()) discard(error->what());
+    });
+  }
+}
+
+void exercise_tracepoint(Bytes input) {
+  const std::string_view text = until_nul(input);
+  const Bytes data = input.subspan(std::min(text.size() + 1, input.size()));
+  const TracepointCatalog catalog(data);
+  const auto format = parse_tracepoint_format(text, catalog.long_size());
+  if (!format) return;
+  for (const ByteOrder order : {ByteOrder::little, ByteOrder::big}) {
+    TextBuffer out;
+    TracepointPrinter(catalog, *format, order).write(out, data, [](TextBuffer&, Address, bool) {
+      return false;
+    });
+  }
+}
+
+void exercise_symbols(Bytes input) {
+  if (const auto file = ElfFile::open(as_file(input))) {
+    discard(file->build_id().hex());
+    tolerating_refusal([&] { look_up_all(*read_elf_symbols(*file, nullptr)); });
+    return;
+  }
+  look_up_all(*parse_kallsyms(as_text(input)).image);
+  ByteCursor stored(input, ByteOrder::native);
+  tolerating_refusal([&] { look_up_all(*KernelSymbols::decode(stored).image); });
+}
+
+void exercise_syntax(Bytes input) {
+  const std::string_view text = as_text(input);
+  const EventSources sources{PmuCatalog(), Tracefs("/dev/null")};
+  const Features features{.first_sample = Timestamp{1}, .last_sample = Timestamp{kNanosPerSecond}};
+  tolerating_refusal([&] { parse_events(text, sources); });
+  tolerating_refusal([&] { parse_cpu_list(text); });
+  tolerating_refusal([&] { parse_time_ranges(text, features); });
+  tolerating_refusal([&] { FieldSelection().apply(text); });
+  parse_maps_line(text);
+}
+
+}  // namespace reperf
