@@ -24,14 +24,28 @@ class Bench:
         self.directory.mkdir(exist_ok=True)
         self.table = Table()
 
-    def recording(self, name: str, perf_options: Command, command: Command) -> pathlib.Path:
+    def recording(
+        self, name: str, perf_options: Command, command: Command, wrapper: Command | None = None
+    ) -> pathlib.Path:
         """A file recorded by perf, and kept for later runs on the same boot."""
         boot = pathlib.Path("/proc/sys/kernel/random/boot_id").read_text()[:8]
         path = self.directory / f"{name}-{boot}.data"
         if not path.exists():
             for stale in self.directory.glob(f"{name}-????????.data"):
                 stale.unlink()
-            run(["perf", "record", "-q", *perf_options, "-o", f"{path}.part", "--", *command])
+            run(
+                [
+                    *(wrapper or []),
+                    "perf",
+                    "record",
+                    "-q",
+                    *perf_options,
+                    "-o",
+                    f"{path}.part",
+                    "--",
+                    *command,
+                ]
+            )
             os.rename(f"{path}.part", path)
         return path
 
@@ -129,6 +143,26 @@ def scaling(bench: Bench) -> None:
     large.unlink()
 
 
+def formats(bench: Bench) -> None:
+    compressed = bench.compile_recording("compressed", "-z")
+    bench.table.start(f"The compiles recorded with -z: {bench.describe(compressed)}")
+    bench.race("flat report", [*FLAT, "-i", str(compressed)], 5, perf_runs=5)
+
+    # perf needs tracefs mounted, and nothing else should see that.
+    mounted = [
+        "unshare",
+        "--mount",
+        "sh",
+        "-c",
+        'mount -t tracefs none /sys/kernel/tracing; exec "$@"',
+        "sh",
+    ]
+    options = ["-m", "64M", "-e", "raw_syscalls:sys_enter,raw_syscalls:sys_exit"]
+    calls = bench.recording("calls", options, [bench.workload, "calls", "455000"], mounted)
+    bench.table.start(f"System-call tracepoints: {bench.describe(calls)}")
+    bench.race("`script`", ["script", "-i", str(calls)], 4, perf_runs=3)
+
+
 def attaching(bench: Bench) -> None:
     limited = ["prlimit", "--nofile=1024:"]
     with subprocess.Popen(
@@ -175,7 +209,7 @@ def attaching(bench: Bench) -> None:
             )
 
 
-SUITES: list[Callable[[Bench], None]] = [analysis, startup, scaling, attaching]
+SUITES: list[Callable[[Bench], None]] = [analysis, startup, scaling, formats, attaching]
 
 
 def main() -> int:

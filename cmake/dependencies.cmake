@@ -21,6 +21,7 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 reperf_find_library(z zlib.h zlib1g-dev)
+reperf_find_library(zstd zstd.h libzstd-dev)
 reperf_find_library(elf gelf.h libelf-dev deps::z)
 reperf_find_library(iberty libiberty/demangle.h libiberty-dev)
 
