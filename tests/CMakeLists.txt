@@ -4,6 +4,13 @@ target_compile_options(workload PRIVATE -O1 -g -fno-omit-frame-pointer -fno-pie 
 target_link_options(workload PRIVATE -no-pie -static-libstdc++ -static-libgcc -Wl,--as-needed)
 target_link_libraries(workload PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|aarch64")
+  add_executable(vmm workloads/vmm.cpp)
+  target_compile_options(vmm PRIVATE -O1 -Wall -Wextra -Wno-missing-field-initializers)
+  target_link_options(vmm PRIVATE -static-libstdc++ -static-libgcc)
+  target_link_libraries(vmm PRIVATE Threads::Threads)
+endif()
+
 add_library(fuzz_targets STATIC fuzz/targets.cpp)
 target_include_directories(fuzz_targets PUBLIC .)
 target_link_libraries(fuzz_targets PUBLIC reperf_output)

@@ -9,6 +9,7 @@ namespace reperf {
 namespace {
 
 constexpr std::string_view kKernelName = "[kernel.kallsyms]";
+constexpr std::string_view kGuestKernelPrefix = "[guest.kernel";
 constexpr u8 kCpuModes = 8;
 
 bool is_kernel_entry(const BuildIdEntry& entry) {
@@ -24,14 +25,6 @@ RecordingOrigin& with_kernel_noted(RecordingOrigin& origin, const Features& feat
   return origin;
 }
 
-bool is_anonymous(std::string_view path) {
-  for (const std::string_view prefix :
-       {"//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "[heap]", "[stack", "[anon"}) {
-    if (path.starts_with(prefix)) return true;
-  }
-  return false;
-}
-
 /// "/lib/modules/6.1/kvm-amd.ko.xz" gives "[kvm_amd]".
 std::string module_name(std::string_view path) {
   if (path.starts_with('[') && path.ends_with(']') && path.size() > 1) return std::string(path);
@@ -45,7 +38,7 @@ bool is_same_binary(const BinaryIdentity& a, const BinaryIdentity& b) {
   FileIdentity file = a.file;
   if (file.generation == 0 || b.file.generation == 0) file.generation = b.file.generation;
   return a.kind == b.kind && a.mode == b.mode && a.build_id == b.build_id && file == b.file &&
-         a.start == b.start && a.landmark_address == b.landmark_address;
+         a.guest == b.guest && a.start == b.start && a.landmark_address == b.landmark_address;
 }
 
 Address end_of(Address start, u64 length) { return start + std::min(length, ~raw(start)); }
@@ -67,7 +60,7 @@ BinaryCatalog::BinaryCatalog(const Recording& recording, SymbolOptions options)
 }
 
 void BinaryCatalog::add_build_id(const BuildIdEntry& entry) {
-  if (entry.mode == CpuMode::guest_kernel || entry.mode == CpuMode::guest_user) return;
+  if (is_guest(entry.mode) && !entry.path.starts_with(kGuestKernelPrefix)) return;
   build_ids_.insert_or_assign(is_kernel_entry(entry) ? std::string(kKernelName) : entry.path,
                               entry.id);
 }
@@ -75,6 +68,7 @@ void BinaryCatalog::add_build_id(const BuildIdEntry& entry) {
 MapChange BinaryCatalog::describe(const MmapRecord& mmap, Moment moment) {
   Region region{mmap.start, end_of(mmap.start, mmap.length), raw(mmap.offset), nullptr, moment};
   if (mmap.mode == CpuMode::kernel) return describe_kernel(mmap, region);
+  if (mmap.mode == CpuMode::guest_kernel) describe_guest(mmap, region);
   if (mmap.pid == Pid::none || mmap.mode == CpuMode::guest_kernel) return {};
 
   BinaryIdentity identity{.kind = BinaryKind::anonymous, .path = std::string(mmap.path)};
@@ -125,6 +119,54 @@ MapChange BinaryCatalog::describe_kernel(const MmapRecord& mmap, Region region) 
   return {Pid::none, region};
 }
 
+void BinaryCatalog::describe_guest(const MmapRecord& mmap, Region region) {
+  const Pid pid = mmap.pid == Pid::none ? kDefaultGuest : mmap.pid;
+  BinaryIdentity identity{
+      .mode = CpuMode::guest_kernel, .start = mmap.start, .length = mmap.length, .guest = pid};
+  if (mmap.path.starts_with(kGuestKernelPrefix)) {
+    identity.kind = BinaryKind::kernel;
+    identity.path = identity.short_name = guest_kernel_name(pid);
+    identity.landmark = mmap.path.substr(mmap.path.find(']') + 1);
+    identity.landmark_address = Address{raw(mmap.offset)};
+    guests_[pid].kernel = {Address{}, Address{~u64{0}}, 0, &intern(std::move(identity))};
+    return;
+  }
+  identity.kind = BinaryKind::module;
+  identity.path = mmap.path;
+  identity.short_name = module_name(mmap.path);
+  guests_[pid].modules[region.start] = {region.start, region.end, 0, &intern(std::move(identity))};
+}
+
+void BinaryCatalog::note_guest(Pid monitor) {
+  const Guest*& noted = guest_of_monitor_[monitor];
+  if (noted != nullptr) return;
+  const bool has_own = guests_.contains(monitor) || loader_.guests().files_of(monitor) != nullptr;
+  const Pid pid = has_own ? monitor : kDefaultGuest;
+  noted = &guests_[pid];
+  // What the recording does not say is taken from the user's files as they are now.
+  if (noted->kernel.binary == nullptr)
+    describe_guest({.pid = pid, .path = guest_kernel_name(pid)}, {});
+  const GuestFiles* files = loader_.guests().files_of(pid);
+  if (files == nullptr || !noted->modules.empty()) return;
+  for (const KernelModule& module : files->modules) {
+    describe_guest({.pid = pid,
+                    .start = module.start,
+                    .length = module.size,
+                    .path = formatted("[{}]", module.name)},
+                   {module.start, end_of(module.start, module.size)});
+  }
+}
+
+const Region* BinaryCatalog::guest_region(Pid monitor, Address address) const {
+  const auto guest = guest_of_monitor_.find(monitor);
+  if (guest == guest_of_monitor_.end()) return nullptr;
+  const auto& modules = guest->second->modules;
+  const auto after = modules.upper_bound(address);
+  if (after != modules.begin() && std::prev(after)->second.contains(address))
+    return &std::prev(after)->second;
+  return &guest->second->kernel;
+}
+
 MapChange BinaryCatalog::describe(const KsymbolRecord& symbol, Moment moment) {
   Region region{symbol.start, end_of(symbol.start, symbol.length), 0, nullptr, moment};
   if (!symbol.removed) {
@@ -139,8 +181,9 @@ MapChange BinaryCatalog::describe(const KsymbolRecord& symbol, Moment moment) {
 }
 
 const Binary& BinaryCatalog::intern(BinaryIdentity identity) {
+  const bool guest_module = identity.guest != Pid::none && identity.kind == BinaryKind::module;
   if (const auto listed = build_ids_.find(identity.path);
-      identity.build_id.empty() && listed != build_ids_.end()) {
+      identity.build_id.empty() && listed != build_ids_.end() && !guest_module) {
     identity.build_id = listed->second;
   }
   if (!identity.build_id.empty()) identity.file = {};

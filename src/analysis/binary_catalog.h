@@ -21,6 +21,8 @@ class BinaryCatalog {
   MapChange describe(const MmapRecord& mmap, Moment moment);
   MapChange describe(const KsymbolRecord& symbol, Moment moment);
 
+  /// A sample was taken in the guest of this monitor.
+  void note_guest(Pid monitor);
   void add_build_id(const BuildIdEntry& entry);
 
   [[nodiscard]] size_t size() const { return binaries_.size(); }
@@ -29,11 +31,15 @@ class BinaryCatalog {
   [[nodiscard]] const Binary& unknown(CpuMode mode) const { return binaries_[raw(mode)]; }
   [[nodiscard]] const Binary& kernel() const { return *kernel_; }
 
+  /// The kernel or module at an address in a guest that was noted; null for any other guest.
+  [[nodiscard]] const Region* guest_region(Pid monitor, Address address) const;
+
   /// What stood in the way of naming the addresses that were looked up.
   [[nodiscard]] std::vector<std::string> problems() const;
 
  private:
   MapChange describe_kernel(const MmapRecord& mmap, Region region);
+  void describe_guest(const MmapRecord& mmap, Region region);
   const Binary& intern(BinaryIdentity identity);
 
   RecordingOrigin origin_;
@@ -42,6 +48,14 @@ class BinaryCatalog {
   std::map<std::string, std::vector<const Binary*>, std::less<>> by_path_;
   std::map<std::string, BuildId, std::less<>> build_ids_;
   const Binary* kernel_ = nullptr;
+
+  struct Guest {
+    Region kernel;
+    std::map<Address, Region> modules;
+  };
+  std::map<Pid, Guest> guests_;
+  /// For each monitor that has samples, its guest: its own, or the default one.
+  std::map<Pid, const Guest*> guest_of_monitor_;
 };
 
 }  // namespace reperf

@@ -45,6 +45,7 @@ class HistogramBuilder {
     u32 comm;
     Tid tid;
     Cpu cpu;
+    CommId cgroup;
   };
 
   struct RowLinks {
@@ -66,6 +67,10 @@ class HistogramBuilder {
             member == 0 ? row.figures : histogram_.further_figures[row.further + member - 1];
         if (!std::exchange(counted, true)) kept += stack.weight;
         if (is_self) figures.self += stack.weight;
+        if (is_self && options_.by_mode && member == 0) {
+          const Binary& binary = session_.binaries()[profile_.place(stack.origin.self).binary];
+          histogram_.mode_periods[row.modes][raw(binary.identity().mode)] += stack.weight.period;
+        }
         figures.total_period += stack.weight.period;
         row.depth = std::max(row.depth, stack.frame_count - start);
       });
@@ -98,8 +103,8 @@ class HistogramBuilder {
   }
 
   u32 context_of(const StackOrigin& origin) {
-    const auto [known, added] =
-        context_of_origin_.try_emplace(std::tuple(origin.comm, origin.tid, origin.cpu));
+    const auto [known, added] = context_of_origin_.try_emplace(
+        std::tuple(origin.comm, origin.tid, origin.cpu, origin.cgroup));
     if (!added) return known->second;
     const bool by_comm = options_.sorts_by(SortKey::comm);
     const bool by_thread = options_.sorts_by(SortKey::pid);
@@ -111,9 +116,11 @@ class HistogramBuilder {
         comm_indexes_.try_emplace(label, static_cast<u32>(histogram_.comms.size()));
     if (new_label) histogram_.comms.push_back(std::move(label));
 
-    const Context context{label_index->second, by_thread ? origin.tid : Tid::none, origin.cpu};
+    const Context context{label_index->second, by_thread ? origin.tid : Tid::none, origin.cpu,
+                          origin.cgroup};
     const auto [index, new_context] = context_indexes_.try_emplace(
-        std::tuple(context.comm, context.tid, context.cpu), static_cast<u32>(contexts_.size()));
+        std::tuple(context.comm, context.tid, context.cpu, context.cgroup),
+        static_cast<u32>(contexts_.size()));
     if (new_context) contexts_.push_back(context);
     return known->second = index->second;
   }
@@ -131,11 +138,14 @@ class HistogramBuilder {
       histogram_.rows.push_back({key.comm,
                                  key.tid,
                                  key.cpu,
+                                 key.cgroup,
                                  profile_.place(place),
                                  {},
                                  static_cast<u32>(histogram_.further_figures.size())});
       histogram_.further_figures.resize(histogram_.further_figures.size() +
                                         histogram_.events.count - 1);
+      histogram_.rows.back().modes = *row;
+      if (options_.by_mode) histogram_.mode_periods.emplace_back();
       links_.push_back({context, group});
     }
     return *row;
@@ -178,8 +188,8 @@ class HistogramBuilder {
   std::vector<RowLinks> links_;
   u32 visits_ = 0;
   std::vector<Context> contexts_;
-  absl::flat_hash_map<std::tuple<CommId, Tid, Cpu>, u32> context_of_origin_;
-  absl::flat_hash_map<std::tuple<u32, Tid, Cpu>, u32> context_indexes_;
+  absl::flat_hash_map<std::tuple<CommId, Tid, Cpu, CommId>, u32> context_of_origin_;
+  absl::flat_hash_map<std::tuple<u32, Tid, Cpu, CommId>, u32> context_indexes_;
   absl::flat_hash_map<std::string, u32> comm_indexes_;
   std::vector<u32> first_row_of_group_;
   absl::flat_hash_map<std::pair<u32, u32>, u32> further_rows_;
@@ -234,6 +244,7 @@ ProfileOptions profile_options_for(const HistogramOptions& options) {
   return {.filter = std::move(filter),
           .by_thread = options.sorts_by(SortKey::pid),
           .by_cpu = options.sorts_by(SortKey::cpu),
+          .by_cgroup = options.sorts_by(SortKey::cgroup),
           .by_symbol = options.sorts_by(SortKey::symbol) || options.call_trees ||
                        !options.filter.symbols.empty(),
           .call_chains = options.children || options.call_trees};

@@ -3,11 +3,12 @@
 #include <string>
 #include <vector>
 
+#include <array>
 #include "analysis/call_tree.h"
 
 namespace reperf {
 
-enum class SortKey : u8 { comm, pid, dso, symbol, cpu };
+enum class SortKey : u8 { comm, pid, dso, symbol, cpu, cgroup };
 
 /// Which events share a table, each with columns of its own.
 enum class Grouping : u8 {
@@ -29,6 +30,8 @@ struct HistogramOptions {
 
   Grouping grouping = Grouping::recorded;
 
+  /// Each row's own period is also split by privilege level.
+  bool by_mode = false;
   bool call_trees = false;
   ChainOrder order = ChainOrder::callee;
   double min_branch_percent = 0.5;
@@ -51,6 +54,7 @@ struct Row {
   u32 comm = 0;
   Tid tid = Tid::none;
   Cpu cpu = Cpu::any;
+  CommId cgroup = CommId::none;
   Place place;
   /// For the histogram's first event.
   Figures figures;
@@ -60,6 +64,8 @@ struct Row {
   u32 depth = 0;
   /// An index into the histogram's `trees`; the first tree is empty.
   u32 tree = 0;
+  /// An index into the histogram's `mode_periods`.
+  u32 modes = 0;
 };
 
 /// The samples of one event, or of a group of them, summed by the sort keys.
@@ -71,6 +77,8 @@ struct Histogram {
   std::vector<Row> rows;
   std::vector<Figures> further_figures;
   std::vector<std::string> comms;
+  /// Of the first event, by CpuMode; empty unless the options ask for it.
+  std::vector<std::array<u64, 8>> mode_periods;
   /// Of the first event only.
   std::vector<std::vector<CallNode>> trees{{}};
   /// Branches lighter than this are left out of the trees.

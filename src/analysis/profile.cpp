@@ -28,15 +28,18 @@ class alignas(64) ProfileBuilder {
     const Weight weight{1, sample.period};
     table_.add_to_total(timed.counted_event->index, weight);
     const TaskView& task = resolver.enter(sample.pid, sample.tid, timed.moment);
-    if (!matcher_.accepts(task)) return;
+    if (!options_.filter.shows(sample.mode) || !matcher_.accepts(task)) return;
     const Frame self = resolver.resolve(sample.mode, sample.ip);
     if (!matcher_.accepts(*self.binary, self.symbol)) return;
 
     // A thread without a name is shown by its id.
     const bool by_thread = options_.by_thread || task.comm == CommId::none;
-    const StackOrigin origin{timed.counted_event->index, task.comm,
-                             by_thread ? sample.tid : Tid::none,
-                             options_.by_cpu ? sample.cpu : Cpu::any, intern(self)};
+    StackOrigin origin{timed.counted_event->index, task.comm, by_thread ? sample.tid : Tid::none,
+                       options_.by_cpu ? sample.cpu : Cpu::any, intern(self)};
+    if (options_.by_cgroup && timed.event->attr.samples(PERF_SAMPLE_CGROUP)) {
+      session_.decode_tail(timed, sample);
+      origin.cgroup = session_.timeline().cgroup(sample.cgroup);
+    }
     chain_.clear();
     if (options_.call_chains && timed.event->attr.samples(PERF_SAMPLE_CALLCHAIN)) {
       session_.decode_tail(timed, sample);

@@ -40,6 +40,8 @@ struct StackOrigin {
   Cpu cpu = Cpu::any;
   /// Where the sample itself was taken.
   PlaceId self{};
+  /// The path of the cgroup.
+  CommId cgroup = CommId::none;
 
   bool operator==(const StackOrigin&) const = default;
 };
@@ -71,6 +73,7 @@ struct ProfileOptions {
   SampleFilter filter;
   bool by_thread = false;
   bool by_cpu = false;
+  bool by_cgroup = false;
   /// Without this, a place is a whole binary.
   bool by_symbol = true;
   /// Without this, no symbols are loaded.

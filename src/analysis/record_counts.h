@@ -21,6 +21,7 @@ struct RecordCounts {
   std::vector<EventCounts> of_event;
   /// Samples whose id belongs to no event.
   u64 stray_samples = 0;
+  u64 guest_samples = 0;
   /// Records dropped by full buffers, according to LOST records.
   u64 lost_in_buffers = 0;
   /// The same drops, as the recorder read them from its events when it ended.

@@ -48,6 +48,7 @@ class Resolver {
     const Region* region = nullptr;
     if (mode == CpuMode::user) region = find(task_.user_regions, last_user_region_, address);
     if (mode == CpuMode::kernel) region = find(task_.kernel_regions, last_kernel_region_, address);
+    if (mode == CpuMode::guest_kernel) region = binaries_.guest_region(task_.pid, address);
     if (region != nullptr && region->binary != nullptr) [[likely]] {
       const Frame frame =
           frame_in(*region->binary, address, address - region->start + region->offset);

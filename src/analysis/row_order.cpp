@@ -21,16 +21,16 @@ std::vector<u32> rank_names(const std::vector<std::string_view>& names) {
 
 class RowOrder {
  public:
-  RowOrder(const Histogram& histogram, const BinaryCatalog& binaries,
-           const HistogramOptions& options)
+  RowOrder(const Histogram& histogram, const Session& session, const HistogramOptions& options)
       : histogram_(histogram),
-        binaries_(binaries),
+        timeline_(session.timeline()),
+        binaries_(session.binaries()),
 
         options_(options),
         comm_ranks_(rank_names({histogram.comms.begin(), histogram.comms.end()})) {
     std::vector<std::string_view> names;
-    for (u32 id = 0; id < binaries.size(); ++id)
-      names.emplace_back(binaries[BinaryId{id}].short_name());
+    for (u32 id = 0; id < binaries_.size(); ++id)
+      names.emplace_back(binaries_[BinaryId{id}].short_name());
     binary_ranks_ = rank_names(names);
   }
 
@@ -60,6 +60,7 @@ class RowOrder {
       case SortKey::comm: return comm_ranks_[a.comm] <=> comm_ranks_[b.comm];
       case SortKey::pid: return a.tid <=> b.tid;
       case SortKey::cpu: return a.cpu <=> b.cpu;
+      case SortKey::cgroup: return timeline_.name(a.cgroup) <=> timeline_.name(b.cgroup);
       case SortKey::dso:
         return binary_ranks_[raw(here.binary)] <=> binary_ranks_[raw(there.binary)];
       case SortKey::symbol: break;
@@ -71,6 +72,7 @@ class RowOrder {
   }
 
   const Histogram& histogram_;
+  const Timeline& timeline_;
   const BinaryCatalog& binaries_;
   const HistogramOptions& options_;
   std::vector<u32> comm_ranks_;
@@ -80,7 +82,7 @@ class RowOrder {
 }  // namespace
 
 void sort_rows(Histogram& histogram, const Session& session, const HistogramOptions& options) {
-  const RowOrder order(histogram, session.binaries(), options);
+  const RowOrder order(histogram, session, options);
   parallel_sort(std::span(histogram.rows), session.jobs(), std::cref(order));
 }
 

@@ -8,11 +8,6 @@
 namespace reperf {
 namespace {
 
-template <class T>
-bool allows(const std::vector<T>& wanted, T value) {
-  return wanted.empty() || std::find(wanted.begin(), wanted.end(), value) != wanted.end();
-}
-
 Error bad_time(std::string_view text) {
   return Error(
       formatted("'{}' is not a time range", printable(text)),

@@ -17,6 +17,12 @@ struct TimeRange {
   bool operator==(const TimeRange&) const = default;
 };
 
+/// An empty list allows every id.
+template <class T>
+bool allows(const std::vector<T>& wanted, T value) {
+  return wanted.empty() || std::find(wanted.begin(), wanted.end(), value) != wanted.end();
+}
+
 using NameSet = std::set<std::string, std::less<>>;
 
 /// Which samples the user wants. An empty list allows everything.
@@ -28,6 +34,10 @@ struct SampleFilter {
   NameSet comms;
   NameSet binaries;
   NameSet symbols;
+  bool host = true;
+  bool guests = false;
+
+  [[nodiscard]] bool shows(CpuMode mode) const { return is_guest(mode) ? guests : host; }
 
   /// Samples outside the wanted times and CPUs count towards nothing, not even totals.
   [[nodiscard]] bool covers(const Stamp& stamp) const {

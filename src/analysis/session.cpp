@@ -53,7 +53,7 @@ Session::Session(Recording recording, SessionOptions options)
       options_(std::move(options)),
       known_(recording_, options_.symbols),
       preloader_(options_.wants_symbols ? options_.jobs - 1 : 0),
-      skimmer_(recording_, known_, preloader_) {}
+      skimmer_(recording_, known_, preloader_, options_.jobs, options_.s390_guest_rule) {}
 
 void Session::skim() {
   for_each_batch(kUnorderedSegmentSize, [&](Moment) { skimmer_.segments().clear(); });
@@ -100,13 +100,14 @@ std::optional<TimedRecord> Session::interpret(const Record& record, Position pos
 }
 
 void Session::gather(const Segment& segment, Interval wanted, Selection selection,
-                     std::span<char> room, std::vector<TimedRecord>& records) const {
+                     std::span<char> room, std::vector<TimedRecord>& records,
+                     const RecordChoice& wants) const {
   if (!segment.data) recording_.source->reread(segment.position, room.first(segment.size));
   const Bytes bytes(segment.data ? segment.data.get() : room.data(), segment.size);
   CounterReadings counters = segment.counters;
   for_each_record(bytes, recording_.header.order, [&](const Record& record, size_t offset) {
     const auto timed = interpret(record, segment.position + offset, selection);
-    if (!timed) return;
+    if (!timed || (wants && !wants(*timed))) return;
     if (selection == Selection::all_records || record.type != RecordType::sample ||
         !carries_counters(timed->event->attr)) [[likely]] {
       if (wanted.contains(timed->moment)) records.push_back(*timed);
@@ -169,7 +170,7 @@ void Session::visit_in_time_order(const OrderedVisit& visit) {
       std::span<char> room = workspace.start(size);
       for (const Slice::Part& part : slices[index].parts) {
         gather(*part.segment, {part.from, slices[index].until}, Selection::kernel_records, room,
-               workspace.records);
+               workspace.records, visit.wants);
         room = room.subspan(part.segment->size);
       }
       merge_runs(workspace.records, workspace.scratch);

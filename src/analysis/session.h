@@ -17,6 +17,7 @@ struct SessionOptions {
   /// Whether addresses will be named, so that symbols are worth loading early.
   bool wants_symbols = true;
   Progress progress;
+  S390GuestRule s390_guest_rule = S390GuestRule::configuration_level;
 };
 
 /// A record with what is needed to interpret it.
@@ -35,6 +36,8 @@ struct TimedRecord {
 /// overlap in time share a worker number.
 using RecordVisitor = std::function<void(std::span<const TimedRecord> records, unsigned worker)>;
 
+using RecordChoice = std::function<bool(const TimedRecord&)>;
+
 /// What to do with records that must be shown in order.
 struct OrderedVisit {
   /// Called before each batch, with no worker running: a stream may have described more events.
@@ -43,6 +46,8 @@ struct OrderedVisit {
   RecordVisitor visit;
   /// Called after each run, on the same worker and in the order of the runs.
   std::function<void(unsigned worker)> finish;
+  /// If set, the records that it refuses are dropped before they are sorted.
+  RecordChoice wants;
 };
 
 /// One reading of a recording. Exactly one of `skim` and the visits may be called; during a visit,
@@ -76,6 +81,8 @@ class Session {
   void decode_head(const TimedRecord& timed, Sample& sample) const {
     timed.event->layout.decode_head(record(timed), sample);
     if (timed.growth != 0) sample.period = timed.growth;
+    if (is_guest(sample.mode) && !is_guest_sample(sample.mode, timed.event->attr))
+      sample.mode = CpuMode::kernel;
   }
 
   /// Decodes what follows a sample's head. If that is corrupt, it is noted and left empty.
@@ -104,7 +111,7 @@ class Session {
   /// Calls `process(horizon)` whenever the segments before that moment are ready.
   void for_each_batch(size_t segment_size, const std::function<void(Moment horizon)>& process);
   void gather(const Segment& segment, Interval wanted, Selection selection, std::span<char> room,
-              std::vector<TimedRecord>& records) const;
+              std::vector<TimedRecord>& records, const RecordChoice& wants = {}) const;
   [[nodiscard]] std::optional<TimedRecord> interpret(const Record& record, Position position,
                                                      Selection selection) const;
   void report_progress(std::string_view activity, double share) const;

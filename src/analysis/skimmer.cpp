@@ -11,8 +11,13 @@ constexpr u16 kMiscFilteredByBpf = 1 << 15;
 
 }  // namespace
 
-Skimmer::Skimmer(Recording& recording, Knowledge& knowledge, Preloader& preloader)
-    : recording_(recording), known_(knowledge), preloader_(preloader) {
+Skimmer::Skimmer(Recording& recording, Knowledge& knowledge, Preloader& preloader, unsigned jobs,
+                 S390GuestRule s390_guest_rule)
+    : recording_(recording),
+      known_(knowledge),
+      preloader_(preloader),
+      jobs_(jobs),
+      s390_guest_rule_(s390_guest_rule) {
   known_.counts.of_event.resize(recording.events.size());
   for (const RecordType type : recording.opening_records) known_.counts.add(type);
 }
@@ -85,7 +90,7 @@ void Skimmer::skim_with_source(const Record& record, Position position) {
   if (is_compressed(record.type)) {
     if (std::exchange(decompressing_, true))
       throw Malformed("compressed data holds a compressed record");
-    recording_.source = decompress(std::move(recording_.source), record.order);
+    recording_.source = decompress(std::move(recording_.source), record.order, jobs_);
     return;
   }
   // The record becomes a segment of its own, since the next one does not follow it.
@@ -97,12 +102,38 @@ void Skimmer::skim_with_source(const Record& record, Position position) {
   source.consume(kept.size());
   const u64 size = trailing_payload_size(kept);
   if (kept.type == RecordType::tracing_data) {
-    note_tool_record(kept, take_payload(source, size));
+    note_tool_record(kept, position, take_payload(source, size));
     return;
   }
-  const u64 skipped = source.consume(size);
-  known_.counts.hardware_trace_bytes += skipped;
+  const u64 skipped = s390_ ? translate_s390(kept, size) : source.consume(size);
+  if (!s390_) known_.counts.hardware_trace_bytes += skipped;
   if (skipped < size) known_.counts.partial_bytes += kept.size() + skipped;
+}
+
+u64 Skimmer::translate_s390(const Record& record, u64 size) {
+  // Its size, offset, reference, buffer and thread come first.
+  ByteCursor in = record.cursor();
+  in.skip(32);
+  const auto cpu = in.read<Cpu>();
+  RecordSource& source = *recording_.source;
+  u64 done = 0;
+  for (bool more = true; more && done < size;) {
+    const Position position = source.peek().position;
+    const std::string block = take_bytes(source, std::min<u64>(kS390BlockSize, size - done));
+    done += block.size();
+    // Less than a block is padding, or all that a cut has left.
+    more = block.size() == kS390BlockSize;
+    ByteWriter out(record.order);
+    try {
+      if (more) s390_->translate(block, cpu, out);
+    } catch (const Malformed& error) {
+      known_.corruption.report(position, error.what());
+    }
+    const auto records = std::make_shared<const std::string>(out.bytes());
+    segment_ = {.position = position};
+    skim_window({*records, position, records}, records->size() + 1);
+  }
+  return done;
 }
 
 bool Skimmer::end_part(const Window& window) {
@@ -140,6 +171,10 @@ std::optional<Timestamp> Skimmer::note_sample(const Record& record) {
       [[unlikely]] {
     note_sample_tail(*event, record);
   }
+  if (is_guest_sample(record.mode(), event->attr)) [[unlikely]] {
+    ++known_.counts.guest_samples;
+    known_.binaries.note_guest(event->layout.pid_of(record));
+  }
   if (!carries_counters(event->attr)) ++known_.counts.of_event[raw(event->index)].samples;
   return ordering_time(recording_.events, event->layout.time_of(record));
 }
@@ -163,7 +198,7 @@ void Skimmer::note_sample_tail(const RecordedEvent& event, const Record& record)
 
 std::optional<Timestamp> Skimmer::note_other(const Record& record, Position position) {
   known_.counts.add(record.type);
-  if (!record.from_kernel()) note_tool_record(record, {});
+  if (!record.from_kernel()) note_tool_record(record, position, {});
   if (!record.from_kernel() || record_type_name(record.type).empty()) return std::nullopt;
   const Stamp stamp = recording_.events.stamp_of(record);
   const Moment moment{ordering_time(recording_.events, stamp.time), position};
@@ -171,11 +206,13 @@ std::optional<Timestamp> Skimmer::note_other(const Record& record, Position posi
   return moment.time;
 }
 
-void Skimmer::note_tool_record(const Record& record, Bytes payload) {
+void Skimmer::note_tool_record(const Record& record, Position position, Bytes payload) {
   if (record.type == RecordType::finished_round) {
     // A marker is no barrier: the next round may still hold records from before it, but none from
     // before the marker that precedes it.
-    complete_until_ = std::exchange(latest_at_marker_, latest_);
+    complete_until_ = {std::exchange(latest_at_marker_, latest_), position};
+  } else if (record.type == RecordType::auxtrace_info) {
+    if (record.cursor().read<u32>() == kS390AuxKind) s390_.emplace(recording_, s390_guest_rule_);
   } else if (is_metadata(record.type)) {
     absorb_metadata(record, payload, recording_);
     known_.counts.of_event.resize(recording_.events.size());
@@ -195,11 +232,22 @@ void Skimmer::note_state(const Record& record, const Stamp& stamp, Moment moment
       break;
     case RecordType::comm: {
       const CommRecord comm = decode_comm(record);
+      if (s390_) s390_->note_thread(comm.pid, comm.tid);
       changes_.push_back(
           {moment, NameChange{comm.pid, comm.tid, known_.timeline.intern(comm.name)}});
       break;
     }
-    case RecordType::fork: changes_.push_back({moment, decode_task(record)}); break;
+    case RecordType::fork: {
+      const TaskRecord task = decode_task(record);
+      if (s390_) s390_->note_thread(task.pid, task.tid);
+      changes_.push_back({moment, task});
+      break;
+    }
+    case RecordType::cgroup: {
+      const CgroupRecord cgroup = decode_cgroup(record);
+      known_.timeline.name_cgroup(cgroup.id, cgroup.path);
+      break;
+    }
     case RecordType::lost: known_.counts.lost_in_buffers += decode_lost_count(record); break;
     case RecordType::lost_samples: note_lost_samples(record, stamp); break;
     case RecordType::callchain_deferred:
@@ -236,9 +284,8 @@ Moment Skimmer::settle(bool force) {
   if (force) {
     known_.deferred_chains.stop_waiting();
   } else if (!ended_ && recording_.events.timed()) {
-    horizon = {std::min(complete_until_,
-                        known_.deferred_chains.earliest_waiting().value_or(complete_until_)),
-               Position{}};
+    const auto waiting = known_.deferred_chains.earliest_waiting();
+    horizon = waiting ? std::min(complete_until_, Moment{*waiting}) : complete_until_;
   }
   std::sort(changes_.begin(), changes_.end(),
             [](const StateChange& a, const StateChange& b) { return a.moment < b.moment; });

@@ -6,6 +6,7 @@
 #include "analysis/deferred_chains.h"
 #include "analysis/findings.h"
 #include "analysis/preloader.h"
+#include "analysis/s390_translator.h"
 #include "analysis/segment.h"
 
 namespace reperf {
@@ -31,7 +32,8 @@ struct Knowledge {
 /// records into segments, and feeds the few that change state to the timeline in order.
 class Skimmer {
  public:
-  Skimmer(Recording& recording, Knowledge& knowledge, Preloader& preloader);
+  Skimmer(Recording& recording, Knowledge& knowledge, Preloader& preloader, unsigned jobs,
+          S390GuestRule s390_guest_rule);
 
   /// Skims the next window, in segments of about `segment_size` bytes. False at the end.
   bool step(size_t segment_size);
@@ -51,6 +53,8 @@ class Skimmer {
   size_t skim_window(const Window& window, size_t segment_size);
   static bool needs_source(const Record& record);
   void skim_with_source(const Record& record, Position position);
+  /// Returns the bytes of the payload that were there.
+  u64 translate_s390(const Record& record, u64 size);
   bool end_part(const Window& window);
 
   /// These return the record's time, if it has one.
@@ -58,7 +62,7 @@ class Skimmer {
   std::optional<Timestamp> note_other(const Record& record, Position position);
 
   void note_sample_tail(const RecordedEvent& event, const Record& record);
-  void note_tool_record(const Record& record, Bytes payload);
+  void note_tool_record(const Record& record, Position position, Bytes payload);
   void note_state(const Record& record, const Stamp& stamp, Moment moment);
   void note_lost_samples(const Record& record, const Stamp& stamp);
   void note_mapping(const MapChange& change);
@@ -68,6 +72,9 @@ class Skimmer {
   Knowledge& known_;
   Preloader& preloader_;
 
+  unsigned jobs_;
+  S390GuestRule s390_guest_rule_;
+  std::optional<S390Translator> s390_;
   bool ended_ = false;
   bool decompressing_ = false;
   Segment segment_;
@@ -80,7 +87,7 @@ class Skimmer {
   /// The latest time so far, at the last round marker, and at the one before that.
   Timestamp latest_{};
   Timestamp latest_at_marker_{};
-  Timestamp complete_until_{};
+  Moment complete_until_;
 };
 
 }  // namespace reperf

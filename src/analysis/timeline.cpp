@@ -17,6 +17,7 @@ struct Timeline::Tables {
   absl::flat_hash_map<std::string, CommId> comm_ids;
   absl::flat_hash_map<Tid, History<Thread>> threads;
   absl::node_hash_map<Pid, AddressSpace> processes;
+  absl::flat_hash_map<u64, CommId> cgroups;
   AddressSpace kernel;
   RegionStore regions;
 };
@@ -38,6 +39,13 @@ std::string_view Timeline::name(CommId comm) const { return tables_->comms[raw(c
 
 std::string Timeline::label(CommId comm, Tid tid) const {
   return comm == CommId::none ? formatted(":{}", raw(tid)) : std::string(name(comm));
+}
+
+void Timeline::name_cgroup(u64 id, std::string_view path) { tables_->cgroups[id] = intern(path); }
+
+CommId Timeline::cgroup(u64 id) const {
+  const auto found = tables_->cgroups.find(id);
+  return found != tables_->cgroups.end() ? found->second : CommId::none;
 }
 
 void Timeline::apply(const StateChange& change) {

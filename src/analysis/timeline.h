@@ -53,6 +53,10 @@ class Timeline {
   /// The name, or perf's ":TID" for a thread that has none.
   [[nodiscard]] std::string label(CommId comm, Tid tid) const;
 
+  void name_cgroup(u64 id, std::string_view path);
+  /// Its path as an interned name; none if that is unknown.
+  [[nodiscard]] CommId cgroup(u64 id) const;
+
   /// Changes must come in order. They invalidate earlier views.
   void apply(const StateChange& change);
 

@@ -12,6 +12,8 @@
 #include <limits>
 #include <memory>
 
+#include <sys/mman.h>
+#include <sys/sendfile.h>
 #include "base/error.h"
 #include "base/text.h"
 
@@ -137,6 +139,40 @@ int write_all_at(int fd, FileOffset offset, Bytes bytes) {
 std::string environment(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
+}
+
+UniqueFd duplicate(int fd) { return UniqueFd(::fcntl(fd, F_DUPFD_CLOEXEC, 0)); }
+
+UniqueFd memory_file(Bytes contents) {
+  UniqueFd fd(::memfd_create("reperf", MFD_CLOEXEC));
+  const int error = fd ? write_all(fd.get(), contents) : errno;
+  if (error != 0) throw system_error("cannot make a file in memory", error);
+  return fd;
+}
+
+int copy_bytes(int from, FileOffset offset, u64 size, int to) {
+  auto next = static_cast<off_t>(raw(offset));
+  while (size > 0) {
+    const ssize_t copied = ::sendfile(to, from, &next, size);
+    if (copied == 0) return ENODATA;
+    if (copied < 0 && errno != EINTR) return errno;
+    size -= std::max<ssize_t>(copied, 0);
+  }
+  return 0;
+}
+
+std::string read_whole(int fd) {
+  std::string bytes(file_status(fd).st_size, '\0');
+  bytes.resize(read_at(fd, FileOffset{0}, bytes));
+  return bytes;
+}
+
+bool make_directories(const std::string& path) {
+  if (::mkdir(path.c_str(), 0755) == 0 || errno == EEXIST) return true;
+  const size_t slash = path.rfind('/');
+  return errno == ENOENT && slash != std::string::npos && slash > 0 &&
+         make_directories(path.substr(0, slash)) &&
+         (::mkdir(path.c_str(), 0755) == 0 || errno == EEXIST);
 }
 
 }  // namespace reperf

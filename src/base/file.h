@@ -67,4 +67,15 @@ size_t read_some(int fd, std::span<char> buffer);
 /// The variable's value; empty if it is not set.
 std::string environment(const char* name);
 
+/// Another descriptor for the same open file.
+UniqueFd duplicate(int fd);
+/// An unnamed file in memory.
+UniqueFd memory_file(Bytes contents = {});
+/// Appends part of a file to another, inside the kernel. Returns 0, or an errno.
+[[nodiscard]] int copy_bytes(int from, FileOffset offset, u64 size, int to);
+/// All of a regular file that is already open.
+std::string read_whole(int fd);
+/// As mkdir -p. False, with errno set, on failure.
+bool make_directories(const std::string& path);
+
 }  // namespace reperf

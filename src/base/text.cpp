@@ -155,4 +155,16 @@ std::string counted(u64 count, std::string_view noun) {
   return formatted("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::optional<u64> parse_size(std::string_view text, u64 unit) {
+  const size_t power = text.empty() ? std::string_view::npos
+                                    : std::string_view("bkmg").find(lower_case(text).back());
+  if (power != std::string_view::npos) {
+    unit = u64{1} << (10 * power);
+    text.remove_suffix(1);
+  }
+  const auto count = parse_integer<u64>(text);
+  u64 size = 0;
+  return count && !__builtin_mul_overflow(*count, unit, &size) ? std::optional(size) : std::nullopt;
+}
+
 }  // namespace reperf

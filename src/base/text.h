@@ -67,4 +67,7 @@ std::string suggest(std::string_view word, const std::vector<std::string>& candi
 /// "1 sample" or "2 samples".
 std::string counted(u64 count, std::string_view noun);
 
+/// Bytes, from a number with B, K, M or G after it; without, the number counts `unit`s.
+std::optional<u64> parse_size(std::string_view text, u64 unit = 1);
+
 }  // namespace reperf

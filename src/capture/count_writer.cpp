@@ -13,6 +13,8 @@ EventId id_of_cell(size_t cell) { return EventId{cell + 1}; }
 }  // namespace
 
 void CountWriter::start(const CountSnapshot& snapshot, ByteWriter& out) {
+  if (output_.is_stream())
+    throw Error("reperf cannot keep counts in a pipe", "Name a file with -o.");
   const Counts& counts = snapshot.counts;
   for (const EventSpec& event : counts.events) {
     if (event.tool != ToolEvent::none)
@@ -51,7 +53,7 @@ void CountWriter::start(const CountSnapshot& snapshot, ByteWriter& out) {
     features_.cpu_places.push_back(topology.place_of(Cpu{static_cast<i32>(cpu)}));
   for (const Feature feature : {Feature::stat, Feature::cpu_topology, Feature::numa_topology})
     features_.add(feature);
-  writer_.emplace(output_.fd(), output_.path(), events_);
+  writer_.emplace(output_.fd(), output_.path(), events_, features_);
   output_.publish();
 }
 
@@ -67,10 +69,11 @@ void CountWriter::write(const CountSnapshot& snapshot) {
   }
   encode_stat_round(out, {config_.interval_millis == 0, snapshot.elapsed_nanos});
   writer_->append(out.bytes());
+  writer_->commit();
 }
 
 void CountWriter::finish() {
-  if (writer_) writer_->finish(features_);
+  if (writer_) writer_->finish(features_, {});
 }
 
 }  // namespace reperf

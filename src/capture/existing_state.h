@@ -6,17 +6,31 @@
 #include <string>
 #include <vector>
 
+#include "format/features.h"
 #include "kernel/procfs.h"
 #include "kernel/running_kernel.h"
+#include "symbols/guest_files.h"
 
 namespace reperf {
 
 void describe_kernel(ByteWriter& out, const std::vector<KernelModule>& modules, Bytes trailer);
 
-/// The names and executable mappings of threads, which must be in order. Those that have ended
+/// The same for guests, as far as the user's files describe them, and their build ids.
+void describe_guests(ByteWriter& out, Features& features, const GuestOptions& options,
+                     Bytes trailer);
+
+void describe_cgroups(ByteWriter& out, Bytes trailer);
+
+struct TaskDetails {
+  bool code_mappings = true;
+  bool data_mappings = false;
+  bool namespaces = false;
+};
+
+/// The names and details of threads, which must be in order. Those that have ended
 /// meanwhile are left out.
-void describe_threads(ByteWriter& out, const std::vector<Task>& threads, unsigned jobs,
-                      Bytes trailer);
+void describe_threads(ByteWriter& out, const std::vector<Task>& threads, const TaskDetails& details,
+                      unsigned jobs, Bytes trailer);
 
 /// A held command needs only a name: the kernel reports the rest when it executes.
 void describe_held_command(ByteWriter& out, Pid pid, Bytes trailer);

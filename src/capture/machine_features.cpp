@@ -104,6 +104,9 @@ Features describe_machine(const EventSpecs& events, const EventSources& sources,
   }
   add_processor(features);
   add_groups(features, events);
+  if (!events.empty() && events[0].attr.samples(PERF_SAMPLE_BRANCH_STACK) &&
+      (events[0].attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK) == 0)
+    features.add(Feature::branch_stack);
   if (!events.empty() && events[0].attr.has(AttrFlag::use_clockid))
     add_clock(features, events[0].attr.clockid);
   add_tracing_data(features, events, sources.tracefs);

@@ -1,31 +1,28 @@
 #pragma once
 
-#include <string>
-
-#include "base/file.h"
+#include <optional>
+#include "base/replacing_file.h"
 
 namespace reperf {
 
-/// The file that a recording goes to. It has a temporary name until `publish`, so a start that
-/// fails leaves earlier recordings as they were.
+/// Where a recording goes. A file has a temporary name until `publish`, so a start that fails
+/// leaves earlier recordings as they were.
 class OutputFile {
  public:
-  /// Throws if the path cannot be written.
+  /// "-" is standard output. Throws if the path cannot be written.
   explicit OutputFile(std::string path);
-  OutputFile(const OutputFile&) = delete;
-  OutputFile& operator=(const OutputFile&) = delete;
-  ~OutputFile();
 
-  [[nodiscard]] int fd() const { return fd_.get(); }
+  [[nodiscard]] int fd() const;
   [[nodiscard]] const std::string& path() const { return path_; }
+  /// Whether it can only be written from start to end.
+  [[nodiscard]] bool is_stream() const;
 
   /// Gives the file its name, and keeps what had that name as NAME.old.
   void publish();
 
  private:
   std::string path_;
-  std::string temporary_path_;
-  UniqueFd fd_;
+  std::optional<ReplacingFile> file_;
 };
 
 }  // namespace reperf

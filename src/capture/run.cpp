@@ -33,7 +33,8 @@ RunEnvironment::RunEnvironment(const Schedule& run_schedule, Notify notify_user)
 Run::Run(const std::vector<std::string>& command, RunEnvironment& environment)
     : environment_(environment) {
   if (!command.empty())
-    workload_.emplace(command, environment.signals, environment.descriptor_limit);
+    workload_.emplace(command, environment.signals, environment.descriptor_limit,
+                      environment.keeps_stdout);
 }
 
 void Run::start(EventSwitch event_switch) {
@@ -63,6 +64,7 @@ bool Run::wait(std::vector<pollfd>& watched, std::optional<Clock::time_point> de
 
 void Run::take_signals() {
   while (const auto caught = environment_.signals.take()) {
+    if (caught->number == SIGUSR2) dump_requested_ = true;
     if (SignalWatch::asks_to_stop(caught->number)) {
       over_ = true;
       ++interruptions_;
@@ -81,10 +83,12 @@ void Run::take_commands() {
       switch_events(command->verb == "enable", command->argument);
     } else if (command->verb == "stop") {
       over_ = true;
+    } else if (command->verb == "snapshot") {
+      dump_requested_ = true;
     } else if (command->verb != "ping") {
-      environment_.notify(
-          formatted("Unknown control command '{}'; there are enable, disable, stop and ping",
-                    printable(command->verb)));
+      environment_.notify(formatted(
+          "Unknown control command '{}'; there are enable, disable, snapshot, stop and ping",
+          printable(command->verb)));
     }
     control.acknowledge();
   }

@@ -44,6 +44,8 @@ struct RunEnvironment {
   Notify notify;
   SignalWatch signals;
   rlimit descriptor_limit{};
+  /// Standard output is ours, so the command's goes to standard error.
+  bool keeps_stdout = false;
   std::optional<ControlChannel> control;
 };
 
@@ -62,6 +64,9 @@ class Run {
   /// `revents`. Returns whether the run goes on.
   bool wait(std::vector<pollfd>& watched, std::optional<Clock::time_point> deadline);
 
+  /// Whether SIGUSR2 or the control channel has asked for a dump since the last call.
+  bool take_dump_request() { return std::exchange(dump_requested_, false); }
+
   /// Ends the command if it is still running, and waits for it; a further signal ends the wait.
   RunOutcome finish();
 
@@ -77,6 +82,7 @@ class Run {
   std::optional<Clock::time_point> enable_at_;
   std::optional<Clock::time_point> stop_at_;
   bool over_ = false;
+  bool dump_requested_ = false;
   std::optional<CaughtSignal> interruption_;
   unsigned interruptions_ = 0;
 };

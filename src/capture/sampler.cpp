@@ -6,9 +6,12 @@
 #include <cerrno>
 #include <set>
 
+#include "base/formatted.h"
 #include "capture/counters.h"
 #include "capture/duplicate_filter.h"
 #include "capture/existing_state.h"
+#include "format/s390_samples.h"
+#include "kernel/permissions.h"
 
 namespace reperf {
 namespace {
@@ -16,6 +19,9 @@ namespace {
 /// Under constant churn every look finds new threads. But only those born of a thread that had no
 /// events yet matter, and each round leaves that gap open for a fraction of the one before.
 constexpr int kMaxAdoptionRounds = 4;
+
+/// Room for the mappings of some fifty processes that start before the reader gets to run.
+constexpr u64 kTaskRingSize = 128 * kKiB;
 
 template <class T>
 std::vector<T> difference(const std::vector<T>& sorted, const std::vector<T>& sorted_known) {
@@ -31,17 +37,17 @@ Sampler::Sampler(SamplingPlan plan, const Target& target, Pid command,
                  const SamplerOptions& options)
     : target_(target),
       options_(options),
-      has_tracker_(plan.has_tracker),
+      tracker_(plan.tracker),
       earlier_processes_(target.names_tasks() ? list_processes() : std::vector<Pid>()),
       grid_(std::move(plan.events), std::move(plan.cpus), grid_threads(target, command),
-            options.jobs),
-      rings_(options.pages) {
+            options.jobs) {
   options_.opening.purpose = Purpose::sampling;
   options_.opening.threads_optional = target.has_optional_threads();
   open_grid(grid_, options_.opening);
   if (target.names_tasks() && specs()[0].attr.has(AttrFlag::inherit)) adopt_late_threads();
-  rings_.connect(grid_);
+  map_rings();
   list_events();
+  if (observes_kernel() && events_.tracks(AttrFlag::mmap)) modules_ = running_modules();
 }
 
 Sampler::~Sampler() = default;
@@ -58,33 +64,76 @@ void Sampler::adopt_late_threads() {
   }
 }
 
+void Sampler::map_rings() {
+  const size_t wanted = options_.pages;
+  for (bool mapped = false; !mapped;) {
+    try {
+      const size_t task_pages =
+          std::max<size_t>(1, kTaskRingSize / page_size() * options_.pages / wanted);
+      task_rings_ = RingSet(grid_, sampling_events(), specs().size(), {task_pages});
+      rings_ = RingSet(
+          grid_, 0, sampling_events(),
+          {options_.pages, options_.aux_pages, specs()[0].attr.has(AttrFlag::write_backward)});
+      mapped = true;
+    } catch (const RingTooLarge&) {
+      task_rings_ = {};
+      if (options_.pages == 1) throw;
+      options_.pages /= 2;
+      options_.aux_pages = std::max<size_t>(1, options_.aux_pages / 2);
+    }
+  }
+  if (options_.pages == wanted || !options_.notify) return;
+  options_.notify(
+      formatted("Using buffers of {} KiB, not {} KiB, since no more memory can be locked. {}",
+                ring_size() / kKiB, wanted * page_size() / kKiB, allow_more_locked_memory()));
+}
+
 void Sampler::list_events() {
-  ids_.resize(grid_.size());
+  std::vector<EventId> ids(grid_.size());
   grid_.for_each_range([&](size_t first, size_t end) {
     for (size_t at = first; at < end; ++at) {
-      if (grid_.fd(at) >= 0 && ::ioctl(grid_.fd(at), PERF_EVENT_IOC_ID, &ids_[at]) != 0)
+      if (grid_.fd(at) >= 0 && ::ioctl(grid_.fd(at), PERF_EVENT_IOC_ID, &ids[at]) != 0)
         throw system_error("cannot learn an event's id", errno);
     }
   });
+
   u32 attr_size = 0;
   for (const EventSpec& event : specs()) attr_size = std::max(attr_size, event.attr.size);
-  for (const EventSpec& event : specs()) {
-    EventAttr attr = event.attr;
+  const size_t listed = tracker_ == Tracker::hidden ? sampling_events() : specs().size();
+  for (size_t index = 0; index < listed; ++index) {
+    using enum AttrFlag;
+    EventAttr attr = specs()[index].attr;
     attr.size = attr_size;
-    events_.add(RecordedEvent(attr, event.name, {}));
+    for (const AttrFlag flag :
+         {mmap, mmap2, mmap_data, comm, comm_exec, task, ksymbol, cgroup, namespaces}) {
+      if (index == 0 && tracker_ == Tracker::hidden) attr.set(flag, specs().back().attr.has(flag));
+    }
+    events_.add(RecordedEvent(attr, specs()[index].name, {}));
   }
   for (size_t at = 0; at < grid_.size(); ++at) {
     if (grid_.fd(at) < 0) continue;
-    events_.add_id(EventIndex{static_cast<u32>(grid_.cell(at).event)}, ids_[at]);
+    events_.add_id(EventIndex{static_cast<u32>(grid_.cell(at).event % listed)}, ids[at]);
     if (duplicates_)
-      duplicates_->add_source(ids_[at], static_cast<u32>(at % grid_.cells_per_thread()));
+      duplicates_->add_source(ids[at], static_cast<u32>(at % grid_.cells_per_thread()));
   }
 }
 
 bool Sampler::observes_kernel() const {
-  return std::any_of(specs().begin(), specs().end(), [&](const EventSpec& event) {
-    return !is_tracker(event) && !event.attr.has(AttrFlag::exclude_kernel);
+  const auto sampling = std::span(specs()).first(sampling_events());
+  return std::any_of(sampling.begin(), sampling.end(), [](const EventSpec& event) {
+    return !event.attr.has(AttrFlag::exclude_kernel);
   });
+}
+
+Features Sampler::describe(const EventSources& sources, const Provenance& provenance) const {
+  Features features = describe_machine(specs(), sources, provenance);
+  // The vdso is left out on purpose: perf would look for it in its cache, and not use its own.
+  features.add_build_id(
+      {CpuMode::kernel, Pid::none, running_kernel_build_id(), "[kernel.kallsyms]"});
+  for (const KernelModule& module : modules_)
+    features.add_build_id(
+        {CpuMode::kernel, Pid::none, module.build_id, formatted("[{}]", module.name)});
+  return features;
 }
 
 std::vector<Task> Sampler::threads_to_describe() const {
@@ -102,28 +151,33 @@ std::vector<Task> Sampler::threads_to_describe() const {
   return threads;
 }
 
-std::string Sampler::start_tracking(const std::vector<KernelModule>& modules) {
+std::string Sampler::start_tracking() {
   const std::string trailer(events_.front().layout.trailer_size(), '\0');
   ByteWriter out;
-  if (observes_kernel()) describe_kernel(out, modules, trailer);
+  if (uses_aux_area(specs()[0].attr))
+    encode_record(out, RecordType::auxtrace_info, 0, [&] { out.write_all(kS390AuxKind, u32{0}); });
+  if (observes_kernel() && events_.tracks(AttrFlag::mmap)) describe_kernel(out, modules_, trailer);
   if (target_.is_command()) {
     describe_held_command(out, grid_.threads()[0].pid, trailer);
   } else {
-    grid_.set_enabled(true, [](const EventSpec& event) { return event.attr.has(AttrFlag::mmap); });
-    describe_threads(out, threads_to_describe(), options_.jobs, trailer);
+    grid_.set_enabled(true, [](const EventSpec& event) { return event.attr.has(AttrFlag::task); });
+    const TaskDetails details{events_.tracks(AttrFlag::mmap), events_.tracks(AttrFlag::mmap_data),
+                              events_.tracks(AttrFlag::namespaces)};
+    describe_threads(out, threads_to_describe(), details, options_.jobs, trailer);
   }
+  if (events_.tracks(AttrFlag::cgroup)) describe_cgroups(out, trailer);
   return out.bytes();
 }
 
 void Sampler::start() {
   grid_.set_enabled(true, [](const EventSpec& event) {
-    return !event.attr.has(AttrFlag::mmap) && !event.attr.has(AttrFlag::enable_on_exec);
+    return !event.attr.has(AttrFlag::task) && !event.attr.has(AttrFlag::enable_on_exec);
   });
 }
 
 bool Sampler::set_enabled(bool enabled, std::string_view name) {
   grid_.set_enabled(enabled, [&](const EventSpec& event) {
-    return !is_tracker(event) && (name.empty() || event.name == name);
+    return &event < specs().data() + sampling_events() && (name.empty() || event.name == name);
   });
   return name.empty() || has_event_named(specs(), name);
 }
@@ -133,32 +187,30 @@ void Sampler::stop() {
 }
 
 void Sampler::drain(std::string& records) {
-  records.clear();
+  task_rings_.drain_into(records);
   rings_.drain_into(records);
+  remove_duplicates(records);
+}
+
+void Sampler::remove_duplicates(std::string& records) {
   if (duplicates_) duplicates_->remove_duplicates(records);
 }
 
-u64 Sampler::describe_losses(ByteWriter& out) const {
-  if (!rings_.may_have_overflowed()) return 0;
-  u64 total = 0;
+std::vector<u64> Sampler::read_losses(u64 drained) const {
+  std::vector<u64> losses(events_.size());
+  // Reading thousands of descriptors takes long, and a ring that was never full dropped nothing.
+  if (drained + 2 * kMaxRecordSize < ring_size()) return losses;
   for (size_t at = 0; at < grid_.size(); ++at) {
     const size_t event = grid_.cell(at).event;
     const u64 format = specs()[event].attr.read_format;
     if (grid_.fd(at) < 0 || (format & PERF_FORMAT_LOST) == 0) continue;
     const GroupRange group =
         (format & PERF_FORMAT_GROUP) != 0 ? group_of(specs(), event) : GroupRange{event, event + 1};
-    const u64 lost =
-        read_counter(grid_.fd(at), format, group.end - group.leader, event - group.leader)
-            .value_or(CounterValue{})
-            .lost;
-    if (lost == 0) continue;
-    total += lost;
-    ByteWriter trailer;
-    events_[EventIndex{static_cast<u32>(event)}].layout.encode_trailer(
-        trailer, {.pid = Pid{0}, .tid = Tid{0}, .id = ids_[at], .cpu = Cpu{0}});
-    encode_lost_samples(out, lost, trailer.bytes());
+    if (const auto counter =
+            read_counter(grid_.fd(at), format, group.end - group.leader, event - group.leader))
+      losses[event % losses.size()] += counter->lost;
   }
-  return total;
+  return losses;
 }
 
 }  // namespace reperf

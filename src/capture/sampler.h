@@ -1,7 +1,7 @@
 #pragma once
 
 #include <memory>
-
+#include "capture/machine_features.h"
 #include "capture/sampling_plan.h"
 #include "format/event_list.h"
 #include "kernel/grid_opening.h"
@@ -15,27 +15,42 @@ class DuplicateFilter;
 struct SamplerOptions {
   OpenOptions opening;
   unsigned jobs = 1;
-  /// The data pages of each ring, a power of two.
+  /// Powers of two: the data pages of each ring, and those of an AUX area.
   size_t pages = 0;
+  size_t aux_pages = 128;
+  /// Told if the rings had to be smaller.
+  Notify notify;
 };
 
-/// Events that sample a target into rings. They start disabled. One thread at a time may use it.
+/// What to sample, and how.
+struct CaptureOptions {
+  EventSpecs events;
+  Target target;
+  SamplingOptions sampling;
+  SamplerOptions sampler;
+  Provenance provenance;
+};
+
+/// Events that sample a target into rings. They start disabled. One thread at a time may use it,
+/// apart from the rings and `remove_duplicates`, which may each be left to another.
 class Sampler {
  public:
   /// `command` is the held process, if the target has one.
   Sampler(SamplingPlan plan, const Target& target, Pid command, const SamplerOptions& options);
   ~Sampler();
 
-  /// As they were opened, after any fallbacks.
-  [[nodiscard]] const EventSpecs& specs() const { return grid_.events(); }
   [[nodiscard]] const EventList& events() const { return events_; }
-  [[nodiscard]] bool observes_kernel() const;
+  /// The features that are known before any event fires.
+  [[nodiscard]] Features describe(const EventSources& sources, const Provenance& provenance) const;
+  [[nodiscard]] size_t ring_size() const { return options_.pages * page_size(); }
+
   RingSet& rings() { return rings_; }
+  /// Those of the plan's tracker; none if it has none.
+  RingSet& task_rings() { return task_rings_; }
 
   /// Switches on the reports of new tasks and mappings, and then returns records for those that
   /// exist. In that order nothing falls between the two.
-  std::string start_tracking(const std::vector<KernelModule>& modules);
-
+  std::string start_tracking();
   /// Switches on the sampling events that no exec will.
   void start();
   /// Switches the sampling events of that name, or all for an empty one. False if there is none.
@@ -43,28 +58,34 @@ class Sampler {
   /// Switches off everything.
   void stop();
 
-  /// Replaces `records` by those that are waiting.
+  /// Appends the records that are waiting in all rings.
   void drain(std::string& records);
+  /// For records that were taken from the rings directly.
+  void remove_duplicates(std::string& records);
 
-  /// Appends a LOST_SAMPLES record for each descriptor that dropped any, and returns their sum.
-  u64 describe_losses(ByteWriter& out) const;
+  /// By event, the records that its rings dropped. `drained` is the bytes taken from them so far.
+  [[nodiscard]] std::vector<u64> read_losses(u64 drained) const;
 
  private:
   void adopt_late_threads();
+  void map_rings();
   void list_events();
-  [[nodiscard]] std::vector<Task> threads_to_describe() const;
-  [[nodiscard]] bool is_tracker(const EventSpec& event) const {
-    return has_tracker_ && &event == &specs().back();
+  [[nodiscard]] const EventSpecs& specs() const { return grid_.events(); }
+  [[nodiscard]] size_t sampling_events() const {
+    return specs().size() - (tracker_ != Tracker::none ? 1 : 0);
   }
+  [[nodiscard]] bool observes_kernel() const;
+  [[nodiscard]] std::vector<Task> threads_to_describe() const;
 
   const Target& target_;
   SamplerOptions options_;
-  bool has_tracker_;
+  Tracker tracker_;
   std::vector<Pid> earlier_processes_;
   EventGrid grid_;
   RingSet rings_;
-  std::vector<EventId> ids_;
+  RingSet task_rings_;
   EventList events_;
+  std::vector<KernelModule> modules_;
   std::unique_ptr<DuplicateFilter> duplicates_;
 };
 

@@ -12,7 +12,7 @@ namespace reperf {
 SignalWatch::SignalWatch() {
   sigset_t watched;
   ::sigemptyset(&watched);
-  for (const int number : {SIGINT, SIGTERM, SIGCHLD, SIGPIPE, SIGXFSZ})
+  for (const int number : {SIGINT, SIGTERM, SIGCHLD, SIGPIPE, SIGXFSZ, SIGUSR2})
     ::sigaddset(&watched, number);
   // Under nohup, a hang-up must stay ignored.
   struct sigaction action {};

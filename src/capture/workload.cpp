@@ -43,7 +43,7 @@ CannotRun::CannotRun(const std::string& program, int error_number)
       status_(error_number == ENOENT ? kNotFound : kNotExecutable) {}
 
 Workload::Workload(const std::vector<std::string>& command, const SignalWatch& signals,
-                   const rlimit& descriptor_limit)
+                   const rlimit& descriptor_limit, bool stdout_to_stderr)
     : program_(command.at(0)) {
   std::vector<std::string> words = command;
   std::vector<char*> argv(words.size() + 1);
@@ -59,6 +59,7 @@ Workload::Workload(const std::vector<std::string>& command, const SignalWatch& s
   if (child == 0) {
     gate.write.reset();
     signals.restore();
+    if (stdout_to_stderr) ::dup2(STDERR_FILENO, STDOUT_FILENO);
     ::setrlimit(RLIMIT_NOFILE, &descriptor_limit);
     if (char go = 0; read_value(gate.read.get(), go)) {
       ::execvp(argv[0], argv.data());

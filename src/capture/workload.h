@@ -36,7 +36,7 @@ class Workload {
  public:
   /// `descriptor_limit` is what the command gets, whatever ours has been raised to.
   Workload(const std::vector<std::string>& command, const SignalWatch& signals,
-           const rlimit& descriptor_limit);
+           const rlimit& descriptor_limit, bool stdout_to_stderr);
   Workload(const Workload&) = delete;
   Workload& operator=(const Workload&) = delete;
   /// A command that was never released does not run; one that still runs gets SIGTERM.

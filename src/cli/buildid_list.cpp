@@ -45,7 +45,9 @@ void print_all(Session& session) {
 
 void print_those_hit(Session& session) {
   std::set<BinaryId> hit;
-  for (const Place& place : build_profile(session, {.by_symbol = false, .names = false}).places)
+  for (const Place& place :
+       build_profile(session, {.filter = {.guests = true}, .by_symbol = false, .names = false})
+           .places)
     hit.insert(place.binary);
   IdList list;
   for (const BinaryId id : hit) {
@@ -56,8 +58,10 @@ void print_those_hit(Session& session) {
 
 }  // namespace
 
-int run_buildid_list(const Arguments& arguments) {
-  Reading reading;
+int run_buildid_list(const Arguments& arguments) { return run_buildid_list_in({}, arguments); }
+
+int run_buildid_list_in(const KvmContext& context, const Arguments& arguments) {
+  Reading reading(context);
   bool with_hits = false;
   bool kernel = false;
   parse_only_options(

@@ -21,6 +21,8 @@ constexpr auto kCommands = std::to_array<Command>({
     {"record", "Sample events into a perf.data file", run_record},
     {"report", "Show where a recording's samples fell", run_report},
     {"script", "List a recording's samples in time order", run_script},
+    {"kvm", "Show why KVM guests exit, and what they run", run_kvm},
+    {"latency", "Measure the time between two tracepoints", run_latency},
     {"evlist", "List a recording's events", run_evlist},
     {"buildid-list", "List a recording's build ids", run_buildid_list},
     {"list", "Show the events that this machine has", run_list},
@@ -30,7 +32,7 @@ constexpr auto kCommands = std::to_array<Command>({
 constexpr std::string_view kPerfOnlyCommands =
     "annotate archive bench buildid-cache c2c config daemon data diff ftrace "
     "inject iostat "
-    "kallsyms kmem kvm kwork lock mem probe sched timechart top trace";
+    "kallsyms kmem kwork lock mem probe sched timechart top trace";
 
 std::string overview() {
   std::string text = "Usage: reperf COMMAND [OPTIONS]\n\n";

@@ -7,6 +7,8 @@ namespace reperf {
 /// Each takes the words after its name and returns the exit status.
 int run_buildid_list(const Arguments& arguments);
 int run_evlist(const Arguments& arguments);
+int run_kvm(const Arguments& arguments);
+int run_latency(const Arguments& arguments);
 int run_list(const Arguments& arguments);
 int run_record(const Arguments& arguments);
 int run_report(const Arguments& arguments);

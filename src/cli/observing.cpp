@@ -132,6 +132,41 @@ EventSpecs Observing::events() const {
   return each_cgroup_ ? for_each_cgroup(events, *each_cgroup_) : events;
 }
 
+bool Observing::names_only_tasks() const {
+  return !target_.user && !target_.all_cpus && !target_.cpus && !cgroups_for_all_ &&
+         !schedule_.starts_late() && !schedule_.control;
+}
+
+CaptureOptions Observing::capture(Target target, Provenance provenance,
+                                  const SamplingOptions& sampling) const {
+  return {.events = events(),
+          .target = std::move(target),
+          .sampling = sampling,
+          .sampler = {.opening = opening(),
+                      .jobs = jobs(),
+                      .pages = std::max<size_t>(1, kDefaultRingSize / page_size()),
+                      .notify = print_note},
+          .provenance = std::move(provenance)};
+}
+
+Option ring_size_option(size_t& pages, size_t* aux_pages) {
+  const auto parse = [](std::string_view text) {
+    const u64 size = parse_size(text, page_size()).value_or(0);
+    if (size > 0 && size <= 4096 * kMiB)
+      return std::bit_ceil(round_up(size, page_size()) / page_size());
+    throw Error(formatted("'{}' is not a buffer size", printable(text)),
+                "Give a number of pages, or a size such as 512K or 16M, up to 4G.");
+  };
+  return valued("m,mmap-pages", "SIZE", "Each buffer's pages, or its size as in 16M",
+                [&pages, aux_pages, parse](std::string_view text) {
+                  const bool names_aux =
+                      aux_pages != nullptr && text.find(',') != std::string_view::npos;
+                  const std::string_view own = names_aux ? take_until(text, ',') : text;
+                  if (!names_aux || !own.empty()) pages = parse(own);
+                  if (names_aux) *aux_pages = parse(text);
+                });
+}
+
 OpenOptions Observing::opening() const {
   return {.explain = verbose_ ? Notify(print_note) : Notify()};
 }

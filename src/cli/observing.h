@@ -2,6 +2,7 @@
 
 #include "capture/machine_features.h"
 #include "capture/run.h"
+#include "capture/sampler.h"
 #include "capture/target.h"
 #include "cli/options.h"
 #include "kernel/event_sources.h"
@@ -18,6 +19,13 @@ class Observing {
 
   /// `whole_machine_implied` says that other options make sense only for all CPUs.
   Target target(Arguments command, bool whole_machine_implied, std::string_view command_name) const;
+
+  [[nodiscard]] const Target& named_target() const { return target_; }
+  /// Whether no option but -p and -t has said what to observe, or when.
+  [[nodiscard]] bool names_only_tasks() const;
+  /// The events on that target, with rings of the usual size.
+  [[nodiscard]] CaptureOptions capture(Target target, Provenance provenance,
+                                       const SamplingOptions& sampling) const;
 
   [[nodiscard]] bool names_events() const { return !events_.empty(); }
   /// Adds events as -e does.
@@ -47,6 +55,9 @@ class Observing {
   unsigned jobs_ = 0;
   bool verbose_ = false;
 };
+
+/// -m. `aux_pages` may be null.
+Option ring_size_option(size_t& pages, size_t* aux_pages = nullptr);
 
 /// What a file says of the command that wrote it.
 Provenance provenance(std::string_view command_name, const Arguments& arguments);

@@ -4,6 +4,7 @@
 
 #include <deque>
 
+#include <cmath>
 #include "base/error.h"
 #include "base/formatted.h"
 #include "base/text.h"
@@ -212,6 +213,20 @@ std::vector<i32> parse_ids(std::string_view text) {
   if (ids.empty())
     throw Error("the list of ids is empty", "Give numbers separated by commas, as in 1234,1240.");
   return ids;
+}
+
+OptionTable without(OptionTable table, std::string_view names) {
+  std::erase_if(
+      table, [&](const Option& option) { return is_one_of(Spelling(option.names).name, names); });
+  return table;
+}
+
+std::chrono::milliseconds parse_interval(std::string_view text) {
+  const double seconds = parse_real(text).value_or(0);
+  if (seconds >= 0.01 && seconds <= 1e6)
+    return std::chrono::milliseconds(std::lround(1000 * seconds));
+  throw Error(formatted("'{}' is not a number of seconds from 0.01 to 1000000", printable(text)),
+              "Write it with a point, as in 0.5.");
 }
 
 }  // namespace reperf

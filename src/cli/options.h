@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <chrono>
 #include "base/types.h"
 
 namespace reperf {
@@ -105,5 +106,16 @@ Option ids_option(std::string_view names, std::string_view value_name, std::stri
     for (const i32 id : parse_ids(value)) target.push_back(Id{id});
   });
 }
+
+/// The table without the options that have these long names, separated by spaces.
+OptionTable without(OptionTable table, std::string_view names);
+
+/// Whether a word is a command's name, or at least three letters of its start.
+inline bool abbreviates(std::string_view word, std::string_view name) {
+  return word.size() >= 3 && name.starts_with(word);
+}
+
+/// A number of seconds.
+std::chrono::milliseconds parse_interval(std::string_view text);
 
 }  // namespace reperf

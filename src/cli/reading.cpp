@@ -73,6 +73,17 @@ Option names_option(std::string_view names, std::string_view help, NameSet& targ
 
 }  // namespace
 
+Reading::Reading(const KvmContext& context) : usual_path_(context.input) {
+  symbols_.guests = context.guest_files;
+  filter_.host = context.host;
+  filter_.guests = context.guests;
+}
+
+Option Reading::jobs_option() {
+  return number_option("jobs", "N", "Worker threads (default: one per CPU, up to 16)", jobs_, 1,
+                       kMaxJobs);
+}
+
 OptionTable Reading::input_options() {
   return {
       text_option("i,input", "FILE",
@@ -90,33 +101,42 @@ OptionTable Reading::header_options() {
 }
 
 OptionTable Reading::analysis_options() {
-  return {
-      names_option("c,comms", "Only threads with these names", filter_.comms),
-      names_option("d,dsos", "Only these binaries", filter_.binaries),
-      names_option("S,symbols", "Only these functions", filter_.symbols),
-      ids_option("pid", "PIDS", "Only these processes", filter_.pids),
-      ids_option("tid", "TIDS", "Only these threads", filter_.tids),
-      valued("C,cpu", "CPUS", "Only these CPUs, as in 0,2-5",
-             [this](std::string_view list) { filter_.cpus = parse_cpu_list(list); }),
-      text_option("time", "RANGES", "Only these times: START,STOP in seconds, 10%/2 or 0%-25%",
-                  times_),
-      number_option("max-stack", "N", "Use at most N frames of a call chain (default: 127)",
-                    max_stack_, 0, kLargestMaxStack),
-      number_option("jobs", "N", "Worker threads (default: one per CPU, up to 16)", jobs_, 1,
-                    kMaxJobs),
-      text_option("symfs", "DIRECTORY", "Look for the recorded machine's files below this",
-                  symbols_.directories.root),
-      text_option("kallsyms", "FILE", "The recorded machine's /proc/kallsyms", symbols_.kallsyms),
-      text_option("k,vmlinux", "FILE", "The recorded kernel's image, with symbols",
-                  symbols_.vmlinux),
-      {"no-itrace", Takes::nothing, "", "Do not mention hardware trace, which is never decoded",
-       [this](std::string_view) { skips_hardware_trace_ = true; }},
-      without_effect("no-inline", "Do not show inlined functions, which reperf never does"),
-  };
+  return guest_file_options(symbols_.guests) +
+         OptionTable{
+             names_option("c,comms", "Only threads with these names", filter_.comms),
+             names_option("d,dsos", "Only these binaries", filter_.binaries),
+             names_option("S,symbols", "Only these functions", filter_.symbols),
+             ids_option("pid", "PIDS", "Only these processes", filter_.pids),
+             ids_option("tid", "TIDS", "Only these threads", filter_.tids),
+             valued("C,cpu", "CPUS", "Only these CPUs, as in 0,2-5",
+                    [this](std::string_view list) { filter_.cpus = parse_cpu_list(list); }),
+             text_option("time", "RANGES",
+                         "Only these times: START,STOP in seconds, 10%/2 or 0%-25%", times_),
+             number_option("max-stack", "N", "Use at most N frames of a call chain (default: 127)",
+                           max_stack_, 0, kLargestMaxStack),
+             jobs_option(),
+             valued("s390-guest-rule", "RULE", "Tell s390 guests by level (default), or by hpp",
+                    [this](std::string_view name) {
+                      if (!is_one_of(name, "level hpp"))
+                        throw Error("the value must be level or hpp");
+                      s390_guest_rule_ = name == "hpp" ? S390GuestRule::host_parameter
+                                                       : S390GuestRule::configuration_level;
+                    }),
+             text_option("symfs", "DIRECTORY", "Look for the recorded machine's files below this",
+                         symbols_.directories.root),
+             text_option("kallsyms", "FILE", "The recorded machine's /proc/kallsyms",
+                         symbols_.kallsyms),
+             text_option("k,vmlinux", "FILE", "The recorded kernel's image, with symbols",
+                         symbols_.vmlinux),
+             {"no-itrace", Takes::nothing, "",
+              "Do not mention hardware trace, which is never decoded",
+              [this](std::string_view) { skips_hardware_trace_ = true; }},
+             without_effect("no-inline", "Do not show inlined functions, which reperf never does"),
+         };
 }
 
 std::string Reading::path() const {
-  if (path_) return *path_;
+  if (path_ || usual_path_ != KvmContext().input) return path_.value_or(usual_path_);
   // perf reads any pipe on standard input, and so hangs when a parent leaves an idle one there.
   // An existing perf.data therefore wins, unless the pipe has something to say.
   struct stat input {};
@@ -138,8 +158,13 @@ bool Reading::show_header(const Recording& recording) const {
   return header_only_;
 }
 
-SampleFilter Reading::filter(const Recording& recording) const {
+SampleFilter Reading::filter(const Recording& recording) {
   SampleFilter filter = filter_;
+  const GuestOptions& guests = symbols_.guests;
+  if (usual_path_ == KvmContext().input &&
+      (guests.kallsyms || guests.modules || guests.vmlinux || guests.mount))
+    filter.guests = true;
+  hides_guests_ = !filter.guests;
   if (times_) filter.times = parse_time_ranges(*times_, recording.features);
   return filter;
 }
@@ -148,7 +173,8 @@ std::unique_ptr<Session> Reading::start(Recording recording, bool wants_symbols,
                                         bool streams_output) {
   SessionOptions options{.jobs = jobs_ != 0 ? jobs_ : std::min(available_cpus(), kMaxDefaultJobs),
                          .symbols = symbols_,
-                         .wants_symbols = wants_symbols};
+                         .wants_symbols = wants_symbols,
+                         .s390_guest_rule = s390_guest_rule_};
   if (!streams_output || !shares_terminal()) {
     options.progress = [this](std::string_view activity, double share) {
       progress_.update(activity, share);
@@ -164,6 +190,12 @@ int Reading::conclude(const Session& session) {
       bytes > 0 && !skips_hardware_trace_) {
     print_note(formatted("Stepped over {} of hardware trace, which reperf does not decode.",
                          counted(bytes, "byte")));
+  }
+  if (const u64 guests = session.counts().guest_samples; guests > 0 && hides_guests_) {
+    print_note(
+        formatted("Left out {} taken in guests. 'reperf kvm --host --guest -i FILE report' shows "
+                  "them, as does any option such as --guestkallsyms.",
+                  counted(guests, "sample")));
   }
   const auto corruption = session.corruption();
   if (corruption) print_error(*corruption);

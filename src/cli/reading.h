@@ -5,6 +5,7 @@
 #include "analysis/sample_filter.h"
 #include "analysis/session.h"
 #include "cli/console.h"
+#include "cli/kvm.h"
 #include "cli/options.h"
 
 namespace reperf {
@@ -13,10 +14,15 @@ namespace reperf {
 /// to a session.
 class Reading {
  public:
+  explicit Reading(const KvmContext& context = {});
+
   OptionTable input_options();
+  Option jobs_option();
   OptionTable header_options();
   OptionTable analysis_options();
 
+  void set_jobs(unsigned jobs) { jobs_ = jobs; }
+  [[nodiscard]] bool names_input() const { return path_.has_value(); }
   [[nodiscard]] std::string path() const;
   [[nodiscard]] Recording open() const;
 
@@ -24,7 +30,7 @@ class Reading {
   [[nodiscard]] bool show_header(const Recording& recording) const;
   [[nodiscard]] bool shows_header() const { return header_; }
 
-  [[nodiscard]] SampleFilter filter(const Recording& recording) const;
+  [[nodiscard]] SampleFilter filter(const Recording& recording);
   [[nodiscard]] const std::optional<std::string>& time_ranges() const { return times_; }
   [[nodiscard]] u32 max_stack() const { return max_stack_; }
 
@@ -42,7 +48,10 @@ class Reading {
 
  private:
   std::optional<std::string> path_;
+  std::string usual_path_;
   SymbolOptions symbols_;
+  S390GuestRule s390_guest_rule_ = S390GuestRule::configuration_level;
+  bool hides_guests_ = false;
   bool dump_ = false;
   bool skips_hardware_trace_ = false;
   bool force_ = false;

@@ -1,142 +1,223 @@
-#include <bit>
-
+#include <numeric>
 #include "base/formatted.h"
 #include "base/text.h"
 #include "capture/recorder.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/kvm.h"
 #include "cli/observing.h"
-#include "format/clocks.h"
+#include "cli/sampling_options.h"
 
 namespace reperf {
 namespace {
 
 constexpr std::string_view kPerfOnlyRecordOptions =
-    "b,branch-any B,no-buildid d,data I,intr-regs j,branch-filter n,no-samples P,period "
-    "R,raw-samples r,realtime "
-    "S,snapshot s,stat W,weight z,compression-level affinity aio all-cgroups aux-sample "
-    "buildid-mmap clang-opt "
+    "n,no-samples r,realtime S,snapshot s,stat affinity aux-sample buildid-mmap clang-opt "
     "clang-path code-page-size data-page-size debuginfod dry-run exclude-perf group kcore "
-    "kernel-callchains max-size "
-    "mmap-flush namespaces no-buffering num-thread-synthesize off-cpu overwrite phys-data "
-    "proc-map-timeout running-time "
-    "sample-identifier strict-freq switch-events switch-max-files switch-output "
-    "switch-output-event synth tail-synthesize "
-    "threads timestamp-filename transaction user-callchains user-regs vmlinux";
+    "mmap-flush no-buffering num-thread-synthesize off-cpu proc-map-timeout running-time "
+    "strict-freq switch-output-event synth tail-synthesize transaction vmlinux";
 
 /// Rings for threads are many, and each has one writer.
 constexpr u64 kDefaultThreadRingSize = 128 * kKiB;
-constexpr u64 kLargestRingSize = 4096 * kMiB;
+/// For stack copies and KVM's tracepoints, which fill the usual ring in milliseconds.
+constexpr u64 kBusyRingSize = 4 * kMiB;
 
-/// A number of pages, or a size with B, K, M or G; rounded up to a power of two.
-size_t parse_ring_pages(std::string_view text) {
-  const size_t unit = text.empty() ? std::string_view::npos
-                                   : std::string_view("bkmg").find(lower_case(text).back());
-  const bool has_unit = unit != std::string_view::npos;
-  const u64 factor = has_unit ? u64{1} << (10 * unit) : page_size();
-  const auto count = parse_integer<u64>(text.substr(0, text.size() - (has_unit ? 1 : 0)));
-  if (!count || *count == 0 || *count > kLargestRingSize / factor) {
-    throw Error(formatted("'{}' is not a buffer size", printable(text)),
-                "Give a number of pages, or a size such as 512K or 16M, up to 4G.");
-  }
-  return std::bit_ceil(round_up(*count * factor, page_size()) / page_size());
+struct RecordRequest {
+  RecordOptions options;
+  size_t pages = 0;
+  bool quiet = false;
+};
+
+u64 parse_file_size(std::string_view text) {
+  if (const u64 size = parse_size(text).value_or(0); size > 0) return size;
+  throw Error(formatted("'{}' is not a size", printable(text)), "Write it as in 500K, 100M or 2G.");
 }
 
-OptionTable record_options(RecordOptions& options, bool& quiet) {
-  SamplingOptions& sampling = options.sampling;
+void parse_switch_output(std::string_view list, OutputOptions& output) {
+  constexpr std::string_view kTimeUnits = "smhd";
+  constexpr auto kSeconds = std::to_array({1, 60, 3600, 86400});
+  for (const std::string_view word : split(list.empty() ? "signal" : list, ",")) {
+    const auto count = parse_integer<u32>(word.substr(0, word.size() - 1)).value_or(0);
+    if (word == "signal") {
+      output.switch_on_signal = true;
+    } else if (const size_t unit = kTimeUnits.find(word.back());
+               count > 0 && unit != std::string_view::npos) {
+      output.switch_time =
+          std::chrono::seconds(std::min(i64{count} * kSeconds[unit], i64{1} << 30));
+    } else if (count > 0 && std::string_view("BKMG").find(word.back()) != std::string_view::npos) {
+      output.switch_size = parse_file_size(word);
+    } else {
+      throw Error(formatted("'{}' is no signal, size or time", printable(word)),
+                  "Write signal, a size in B, K, M or G, or a time in s, m, h or d.");
+    }
+  }
+}
+
+std::function<i64(Cpu)> parse_drain_groups(std::string_view text) {
+  const auto place = [](Cpu cpu) { return Topology().place_of(cpu); };
+  if (text.empty() || text == "cpu") return [](Cpu cpu) { return raw(cpu); };
+  if (text == "core")
+    return [=](Cpu cpu) { return i64{place(cpu).socket} << 32 | place(cpu).core; };
+  if (text == "package") return [=](Cpu cpu) { return place(cpu).socket; };
+  if (text == "numa") return [=](Cpu cpu) { return place(cpu).node; };
+  if (const i64 count = parse_integer<u16>(text).value_or(0); count > 0)
+    return [count, cpus = raw(Topology().present().back()) + 1](Cpu cpu) {
+      return raw(cpu) * count / cpus;
+    };
+  throw Error(formatted("'{}' is no way to group CPUs", printable(text)),
+              "Write cpu, core, package, numa or a number of threads.");
+}
+
+OptionTable record_options(RecordRequest& request) {
+  RecordOptions& options = request.options;
+  OutputOptions& output = options.output;
   return {
-      valued("F,freq", "HZ", "Samples a second, or max (default: 4000)",
-             [&](std::string_view text) {
-               sampling.frequency =
-                   text == "max" ? kHighestFrequency
-                                 : parse_whole_number(text, 1, std::numeric_limits<i32>::max());
-             }),
-      valued("c,count", "N", "One sample every N events",
-             [&](std::string_view text) {
-               sampling.period = parse_whole_number(text, 1, std::numeric_limits<i64>::max());
-             }),
-      flag("g", "Record call chains, by frame pointer", sampling.call_graph),
-      valued("call-graph", "fp", "The same as -g",
-             [&](std::string_view mode) {
-               if (mode != "fp")
-                 throw Error(formatted("reperf cannot record call chains by '{}'", printable(mode)),
-                             "Use fp, and build with -fno-omit-frame-pointer.");
-               sampling.call_graph = true;
-             }),
       text_option("o,output", "FILE",
-                  "Where to write (default: perf.data); an earlier file becomes FILE.old",
-                  options.output),
-      valued("m,mmap-pages", "SIZE", "Each buffer's pages, or its size as in 16M (default: 512K)",
-             [&](std::string_view text) { options.sampler.pages = parse_ring_pages(text); }),
-      valued("k,clockid", "CLOCK", "Take times from this clock, such as mono",
-             [&](std::string_view name) { sampling.clock = parse_clock(name); }),
-      flag("sample-cpu", "Record each sample's CPU", sampling.sample_cpu),
+                  "Where to write, or - (default: perf.data); an earlier file becomes FILE.old",
+                  output.path),
+      {"z,compression-level", Takes::attached_value, "N",
+       "Compress with zstd, at level 1 (default) to 22",
+       [&](std::string_view text) {
+         output.compression_level =
+             text.empty() ? 1
+                          : static_cast<u32>(parse_whole_number(text, 0, Compressor::kMaxLevel));
+       }},
+      ring_size_option(request.pages, &options.sampler.aux_pages),
+      valued("flush-interval", "MS",
+             "Write at least this often (default: 1000; 0: only when a buffer fills)",
+             [&](std::string_view text) {
+               options.flush_interval =
+                   Milliseconds(parse_whole_number(text, 0, std::numeric_limits<i32>::max()));
+             }),
+      valued("queue-size", "SIZE", "The most to hold for a slow disk (default: 256M)",
+             [&](std::string_view text) { options.queue_capacity = parse_file_size(text); }),
       flag("per-thread", "One buffer for each thread; new threads are not followed",
-           sampling.per_thread),
-      flag("q,quiet", "Print nothing but errors", quiet),
-      without_effect("T,timestamp", "Record times, which reperf always does"),
+           options.sampling.per_thread),
+      {"threads", Takes::attached_value, "GROUPS",
+       "A draining thread per cpu (default), core, package or numa; or N of them",
+       [&](std::string_view text) { options.drain_group = parse_drain_groups(text); }},
+      flag("overwrite", "Keep only the latest samples; write them on SIGUSR2 and at the end",
+           options.sampling.overwrite),
+      {"switch-output", Takes::attached_value, "WHEN",
+       "Start a new file on SIGUSR2 (signal), at a size (100M) or after a time (30s)",
+       [&](std::string_view list) { parse_switch_output(list, output); }},
+      number_option("switch-max-files", "N", "Keep only the latest N of those files",
+                    output.most_files),
+      flag("timestamp-filename", "Append the time to the file's name", output.timestamped),
+      valued("max-size", "SIZE", "Stop after writing this much",
+             [&](std::string_view text) { output.most_bytes = parse_file_size(text); }),
+      flag("N,no-buildid-cache", "Do not copy binaries to the build-id cache", options.keep.cache,
+           false),
+      flag("B,no-buildid", "Do not store build ids either", options.keep.build_ids, false),
+      flag("q,quiet", "Print nothing but errors", request.quiet),
+      {"aio", Takes::attached_value, "N", "Write in the background, which reperf always does",
+       [](std::string_view) {}},
       without_effect("timestamp-boundary",
                      "Store the first and last sample's time, which reperf always does"),
       without_effect("buildid-all",
                      "Store build ids of all mapped files, which reperf always does"),
-      without_effect("N,no-buildid-cache",
-                     "Do not copy binaries to a cache, which reperf never does"),
       without_effect("no-bpf-event", "Do not describe BPF programs, which reperf never does"),
   };
 }
 
-void print_summary(const RecordSummary& summary, const RecordOptions& options) {
-  print_status(
-      formatted("[ reperf record: Woken up {} times to write data ]\n[ reperf record: Captured and "
-                "wrote {:.3f} MB {} ({} samples) ]\n",
-                summary.wakeups, static_cast<double>(summary.bytes) / kMiB,
-                printable(options.output), summary.samples));
-  if (summary.lost > 0) {
-    print_note(
-        formatted("The buffers overflowed and {} lost. Try -m {}K, or sample less often.",
-                  summary.lost == 1 ? "1 record was" : formatted("{} records were", summary.lost),
-                  4 * options.sampler.pages * page_size() / kKiB));
+void check_combination(const RecordOptions& options) {
+  if (options.output.most_files > 0 && !options.output.switches())
+    throw Error("--switch-max-files limits the files of --switch-output", "Add that option.");
+  if (options.drain_group && (options.sampling.per_thread || options.sampling.overwrite))
+    throw Error("--threads goes with neither --per-thread nor --overwrite",
+                "Leave one of them out.");
+  if (!options.sampling.kernel_chains && !options.sampling.user_chains)
+    throw Error("--kernel-callchains and --user-callchains exclude each other",
+                "Leave out both to see both.");
+}
+
+void print_summary(const RecordSummary& summary) {
+  const OutputTotals& written = summary.written;
+  const auto megabytes = [](u64 bytes) { return static_cast<double>(bytes) / kMiB; };
+  const double original = megabytes(written.bytes + written.bytes_saved);
+  print_status(formatted(
+      "[ reperf record: Woken up {} times to write data ]\n[ reperf record: Captured and wrote "
+      "{:.3f} MB {} ({} samples){} ]\n",
+      summary.wakeups, megabytes(written.bytes), printable(written.path),
+      std::accumulate(written.samples.begin(), written.samples.end(), u64{0}),
+      written.bytes_saved > 0 ? formatted(", compressed (original {:.3f} MB, ratio is {:.3f})",
+                                          original, original / megabytes(written.bytes))
+                              : ""));
+  if (summary.reached_size_limit) print_note("Stopped at the size that --max-size allows.");
+  if (written.lost > summary.dropped_by_writer) {
+    print_note(formatted("The buffers overflowed, and lost {}. Try -m {}K, or sample less often.",
+                         counted(written.lost - summary.dropped_by_writer, "record"),
+                         4 * summary.ring_size / kKiB));
   }
-  if (summary.throttles > 0) {
+  if (summary.dropped_by_writer > 0) {
+    print_note(
+        formatted("Writing fell behind, and lost {}. Try a faster disk, another level of -z, or a "
+                  "larger --queue-size.",
+                  counted(summary.dropped_by_writer, "record")));
+  }
+  if (written.throttles > 0) {
     print_note(formatted(
         "The kernel paused sampling {} for coming too often. Use a lower -F or a higher -c.",
-        counted(summary.throttles, "time")));
+        counted(written.throttles, "time")));
   }
+  if (!summary.cache_trouble.empty())
+    print_note(formatted("Some names may be missing later: {}.", summary.cache_trouble));
 }
 
 }  // namespace
 
-int run_record(const Arguments& arguments) {
+int run_record(const Arguments& arguments) { return run_record_in({}, arguments); }
+
+int run_record_in(const KvmContext& context, const Arguments& arguments,
+                  const RecordPreset& preset) {
   Observing observing;
-  RecordOptions options;
-  bool quiet = false;
+  RecordRequest request;
+  RecordOptions& options = request.options;
+  SamplingOptions& sampling = options.sampling;
+  options.output.path = context.output;
+  options.guests = context.guest_files;
+  sampling = {
+      .host = context.host, .guests = context.guests, .tracking = Tracking::prompt_mappings};
   Arguments command = parse_options(
       {"record", "[OPTIONS] [--] [COMMAND...]",
-       "Samples a command, running threads or whole CPUs into a perf.data file.\n"
-       "With another target, the command only times the run.",
-       observing.event_options() + record_options(options, quiet) + observing.target_options(),
+       "Samples a command, running threads or whole CPUs into a perf.data file.\nWith another "
+       "target, the command only times the run.",
+       observing.event_options() + rate_options(sampling) + observing.target_options() +
+           record_options(request) + sample_field_options(sampling),
        kPerfOnlyRecordOptions},
       arguments);
-  if (options.sampling.frequency && options.sampling.period)
-    throw Error("-F and -c both set the sampling rate", "Use one of them.");
-  options.target = observing.target(std::move(command), false, "record");
-  if (!observing.names_events()) observing.add_events("cycles:P");
-  options.events = observing.events();
-  options.provenance = provenance("record", arguments);
-  options.sampler.opening = observing.opening();
-  options.sampler.jobs = observing.jobs();
-  if (options.sampler.pages == 0) {
+  check_combination(options);
+  const bool for_kvm = preset.events || context.guests;
+  Target target = observing.target(std::move(command), for_kvm, "record");
+  if (preset.events) observing.add_events(preset.events(observing.sources().tracefs));
+  // Precise sampling misses guests on some processors.
+  if (!observing.names_events()) observing.add_events(context.guests ? "cycles" : "cycles:P");
+
+  const size_t aux_pages = options.sampler.aux_pages;
+  static_cast<CaptureOptions&>(options) =
+      observing.capture(std::move(target), provenance("record", arguments), sampling);
+  options.sampler.aux_pages = aux_pages;
+  const bool busy = preset.events || sampling.call_graph == CallGraph::dwarf;
+  if (busy || sampling.per_thread)
     options.sampler.pages = std::max<size_t>(
-        1, (options.sampling.per_thread ? kDefaultThreadRingSize : kDefaultRingSize) / page_size());
+        1, (sampling.per_thread ? kDefaultThreadRingSize : kBusyRingSize) / page_size());
+  if (request.pages != 0) options.sampler.pages = request.pages;
+  // Only a size that the user expects is worth a remark when it cannot be had.
+  if (request.quiet || (busy && request.pages == 0)) options.sampler.notify = nullptr;
+  if (!request.quiet) {
+    options.announce_file = [](std::string_view path) {
+      print_status(formatted("[ reperf record: Dump {} ]\n", printable(path)));
+    };
   }
 
   RecordSummary summary;
   {
     RunEnvironment environment(observing.schedule(), [&](std::string_view note) {
-      if (!quiet) print_status(formatted("{}\n", note));
+      if (!request.quiet) print_status(formatted("{}\n", note));
     });
     summary = record(options, observing.sources(), environment);
-    if (!quiet) print_summary(summary, options);
+    if (!request.quiet) print_summary(summary);
+    if (!request.quiet && preset.review) preset.review(summary.samples_by_event);
   }
   return conclude_run(summary.outcome, options.target);
 }

@@ -13,7 +13,7 @@ constexpr std::string_view kPerfOnlyReportOptions =
     "U,hide-unresolved v,verbose w,column-widths x,exclude-other asm-raw branch-history "
     "no-demangle demangle-kernel disable-order full-source-path group-sort-idx gtk hierarchy "
     "ignore-callees ignore-vmlinux inline itrace mem-mode mmaps ns objdump percent-type prefix "
-    "prefix-strip pretty raw-trace samples show-cpu-utilization show-on-off-events "
+    "prefix-strip pretty raw-trace samples show-on-off-events "
     "show-ref-call-graph no-skip-empty socket-filter source stdio-color stitch-lbr switch-off "
     "switch-on symbol-filter tasks time-quantum total-cycles tui";
 
@@ -27,7 +27,7 @@ struct ReportRequest {
 };
 
 std::vector<SortKey> parse_sort_keys(std::string_view list) {
-  const std::vector<std::string> names{"comm", "pid", "dso", "symbol", "cpu"};
+  const std::vector<std::string> names{"comm", "pid", "dso", "symbol", "cpu", "cgroup"};
   std::vector<SortKey> keys;
   if (list.starts_with('+')) keys = HistogramOptions().keys;
   for (const std::string_view word : split(list, "+, ")) {
@@ -81,7 +81,7 @@ OptionTable report_options(ReportRequest& request) {
   return {
       without_effect("stdio", "Print text, which reperf always does"),
       flag("stats", "Only count the records of each type", request.stats),
-      valued("s,sort", "KEYS", "Group by comm, pid, dso, sym, cpu (default: comm,dso,sym)",
+      valued("s,sort", "KEYS", "Group by comm, pid, dso, sym, cpu, cgroup (default: comm,dso,sym)",
              [&](std::string_view list) { request.histogram.keys = parse_sort_keys(list); }),
       flag("children", "Add callees to their callers (default with call chains; --no-children)",
            request.children),
@@ -92,6 +92,8 @@ OptionTable report_options(ReportRequest& request) {
       {"G,inverted", Takes::nothing, "", "The same as -g caller",
        [&](std::string_view) { request.order = ChainOrder::caller; }},
       flag("n,show-nr-samples", "Add a column with the number of samples", style.show_samples),
+      flag("show-cpu-utilization", "Add columns for kernel and user, in host and guests",
+           request.histogram.by_mode),
       flag("show-total-period", "Add a column with the sum of their periods", style.show_period),
       valued("t,field-separator", "TEXT", "Separate columns by TEXT",
              [&](std::string_view text) {
@@ -136,8 +138,10 @@ void settle_call_graphs(ReportRequest& request, const Recording& recording) {
 
 }  // namespace
 
-int run_report(const Arguments& arguments) {
-  Reading reading;
+int run_report(const Arguments& arguments) { return run_report_in({}, arguments); }
+
+int run_report_in(const KvmContext& context, const Arguments& arguments) {
+  Reading reading(context);
   ReportRequest request;
   parse_only_options(
       {"report", "[OPTIONS]", "Shows where a recording's samples fell, heaviest first.",
@@ -148,6 +152,9 @@ int run_report(const Arguments& arguments) {
   Recording recording = reading.open();
   if (reading.show_header(recording)) return 0;
   if (reading.dumps()) return reading.dump(std::move(recording));
+  if (request.histogram.sorts_by(SortKey::cgroup) && !recording.events.samples(PERF_SAMPLE_CGROUP))
+    throw Error(formatted("'{}' does not say which cgroup its samples are from", recording.name),
+                "Record again with --all-cgroups.");
   settle_call_graphs(request, recording);
   request.histogram.filter = reading.filter(recording);
   request.style.time_ranges = reading.time_ranges();

@@ -9,9 +9,9 @@ namespace {
 constexpr std::string_view kPerfOnlyScriptOptions =
     "a,all-cpus g,gen-script I,show-info l,list L,Latency s,script v,verbose addr-range "
     "call-ret-trace call-trace debug-mode deltatime no-demangle demangle-kernel dlarg dlfilter "
-    "dump-unsorted-raw-trace full-source-path graph-function guest-code guestkallsyms guestmodules "
-    "guestmount guestvmlinux inline insn-trace itrace list-dlfilters max-blocks per-event-dump "
-    "reltime show-bpf-events show-cgroup-events show-kernel-path show-namespace-events "
+    "dump-unsorted-raw-trace full-source-path graph-function guest-code "
+    "inline insn-trace itrace list-dlfilters max-blocks per-event-dump "
+    "reltime show-bpf-events show-kernel-path "
     "show-on-off-events show-round-events show-text-poke-events stitch-lbr stop-bt switch-off "
     "switch-on xed";
 
@@ -25,6 +25,8 @@ OptionTable script_options(ScriptOptions& options) {
       flag("show-task-events", "Also print forks, exits and changes of name",
            options.show_task_events),
       flag("show-switch-events", "Also print context switches", options.show_switch_events),
+      flag("show-namespace-events", "Also print tasks' namespaces", options.show_namespace_events),
+      flag("show-cgroup-events", "Also print new cgroups", options.show_cgroup_events),
       flag("show-lost-events", "Also print where records were lost", options.show_lost_events),
   };
 }

@@ -2,8 +2,11 @@
 
 #include <zstd.h>
 
+#include <deque>
 #include "base/formatted.h"
+#include "base/parallel.h"
 #include "format/buffered_source.h"
+#include "format/compression.h"
 
 namespace reperf {
 namespace {
@@ -15,8 +18,9 @@ constexpr int kMaxWindowLog = 27;
 /// between two of them, even with plain records in between.
 class DecompressingSource final : public BufferedSource {
  public:
-  DecompressingSource(std::unique_ptr<RecordSource> outer, ByteOrder order, Position start)
-      : BufferedSource(order, start), outer_(std::move(outer)), start_(start) {
+  DecompressingSource(std::unique_ptr<RecordSource> outer, ByteOrder order, Position start,
+                      unsigned jobs)
+      : BufferedSource(order, start), outer_(std::move(outer)), start_(start), jobs_(jobs) {
     if (!context_) throw std::bad_alloc();
     ::ZSTD_DCtx_setParameter(context_.get(), ZSTD_d_windowLogMax, kMaxWindowLog);
   }
@@ -25,7 +29,7 @@ class DecompressingSource final : public BufferedSource {
     outer_->reread(position, buffer);
   }
   [[nodiscard]] bool would_block() const override {
-    return !has_whole_record() && !expanding_ && outer_->would_block();
+    return !has_whole_record() && !expanding_ && ahead_.empty() && outer_->would_block();
   }
   [[nodiscard]] double progress() const override { return outer_->progress(); }
   [[nodiscard]] std::string describe(Position position) const override {
@@ -38,6 +42,9 @@ class DecompressingSource final : public BufferedSource {
     while (expanding_) {
       if (const size_t size = expand(room); size > 0) return size;
     }
+    if (ahead_.empty() && between_frames_ && payload_left_ == 0 && split_record_.empty())
+      expand_ahead();
+    if (!ahead_.empty()) return take_ahead(room);
     const Window window = outer_->peek();
     if (payload_left_ > 0) {
       const size_t size = pass_on(
@@ -60,6 +67,68 @@ class DecompressingSource final : public BufferedSource {
     if (std::exchange(ended_, true)) return 0;
     std::copy(rest.begin(), rest.end(), room.begin());
     return rest.size();
+  }
+
+  /// A record from further on in the outer source, and what it becomes.
+  struct Piece {
+    Position position;
+    /// Empty for a record that was not compressed.
+    std::string frame;
+    size_t size = 0;
+    std::unique_ptr<char[]> bytes;
+    size_t taken = 0;
+    const char* error = nullptr;
+  };
+
+  /// The size of a record's contents, if it is one whole frame that states it.
+  static std::optional<size_t> whole_frame_size(const Record& record) {
+    const Bytes body = record.body;
+    if (record.type != RecordType::compressed || body.empty()) return std::nullopt;
+    const auto size = ::ZSTD_getFrameContentSize(body.data(), body.size());
+    if (size > Compressor::kMaxFrameContent ||
+        ::ZSTD_findFrameCompressedSize(body.data(), body.size()) != body.size())
+      return std::nullopt;
+    return size;
+  }
+
+  void expand_ahead() {
+    for (u64 total = 0; total < u64{2} * jobs_ * Compressor::kMaxFrameContent &&
+                        (ahead_.empty() || !outer_->would_block());) {
+      const Window window = outer_->peek();
+      const auto record = first_record(window.bytes, order());
+      if (!record) break;
+      const auto size = whole_frame_size(*record);
+      if (!size && (ahead_.empty() || record->type != RecordType::finished_round)) break;
+      allowance_ += kMaxExpansion * record->size();
+      if (size > allowance_) break;
+      allowance_ -= size.value_or(0);
+      const std::string marker = marker_record(record->type, order());
+      Piece& piece =
+          ahead_.emplace_back(Piece{window.position, size ? std::string(as_text(record->body)) : "",
+                                    marker.size() + size.value_or(0)});
+      piece.bytes = std::make_unique_for_overwrite<char[]>(piece.size);
+      marker.copy(piece.bytes.get(), marker.size());
+      total += piece.size + sizeof(Piece);
+      outer_->consume(record->size());
+    }
+    parallel_for(ahead_.size(), jobs_, [&](size_t index, unsigned) {
+      Piece& piece = ahead_[index];
+      if (piece.frame.empty()) return;
+      const size_t result =
+          ::ZSTD_decompress(piece.bytes.get() + kRecordHeaderSize, piece.size - kRecordHeaderSize,
+                            piece.frame.data(), piece.frame.size());
+      if (::ZSTD_isError(result) != 0) piece.error = ::ZSTD_getErrorName(result);
+    });
+  }
+
+  size_t take_ahead(std::span<char> room) {
+    Piece& piece = ahead_.front();
+    input_position_ = piece.position;
+    if (piece.error != nullptr) throw corrupt(piece.error);
+    const size_t size = std::min(room.size(), piece.size - piece.taken);
+    std::copy_n(piece.bytes.get() + piece.taken, size, room.begin());
+    if ((piece.taken += size) == piece.size) ahead_.pop_front();
+    return size;
   }
 
   size_t pass_on(Bytes bytes, std::span<char> room) {
@@ -94,6 +163,7 @@ class DecompressingSource final : public BufferedSource {
     ZSTD_outBuffer output{room.data(), room.size(), split_record_.size()};
     const size_t result = ::ZSTD_decompressStream(context_.get(), &output, &input_);
     if (::ZSTD_isError(result) != 0) throw corrupt(::ZSTD_getErrorName(result));
+    between_frames_ = result == 0 || (between_frames_ && input_.size == 0);
     expanding_ = input_.pos < input_.size || output.pos == output.size;
     if (__builtin_sub_overflow(allowance_, output.pos - split_record_.size(), &allowance_)) {
       throw corrupt(formatted("the data expands more than {}-fold", kMaxExpansion));
@@ -118,6 +188,9 @@ class DecompressingSource final : public BufferedSource {
 
   std::unique_ptr<RecordSource> outer_;
   Position start_;
+  unsigned jobs_;
+  std::deque<Piece> ahead_;
+  bool between_frames_ = true;
   std::unique_ptr<ZSTD_DCtx, Release> context_{::ZSTD_createDCtx()};
   std::string input_bytes_;
   ZSTD_inBuffer input_{};
@@ -131,9 +204,10 @@ class DecompressingSource final : public BufferedSource {
 
 }  // namespace
 
-std::unique_ptr<RecordSource> decompress(std::unique_ptr<RecordSource> source, ByteOrder order) {
+std::unique_ptr<RecordSource> decompress(std::unique_ptr<RecordSource> source, ByteOrder order,
+                                         unsigned jobs) {
   const Position start = source->peek().position;
-  return std::make_unique<DecompressingSource>(std::move(source), order, start);
+  return std::make_unique<DecompressingSource>(std::move(source), order, start, jobs);
 }
 
 }  // namespace reperf

@@ -15,6 +15,8 @@ constexpr u64 kExpansionAllowance = 256 * kMiB;
 
 /// The source from its current position on, with the contents of compressed records in their
 /// place. Each leaves an empty record of its type behind, so that it can be counted.
-std::unique_ptr<RecordSource> decompress(std::unique_ptr<RecordSource> source, ByteOrder order);
+/// Records that are whole frames are expanded by up to `jobs` threads.
+std::unique_ptr<RecordSource> decompress(std::unique_ptr<RecordSource> source, ByteOrder order,
+                                         unsigned jobs = 1);
 
 }  // namespace reperf

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <algorithm>
 #include "format/sample.h"
 
 namespace reperf {
@@ -51,6 +52,17 @@ class EventList {
 
   /// Whether every record carries a time. If not, only their order in the file counts.
   [[nodiscard]] bool timed() const { return timed_; }
+
+  /// Whether any event asks for the records that this flag stands for.
+  [[nodiscard]] bool tracks(AttrFlag flag) const {
+    return std::any_of(begin(), end(),
+                       [&](const RecordedEvent& event) { return event.attr.has(flag); });
+  }
+  /// Whether any event's samples hold one of these fields.
+  [[nodiscard]] bool samples(u64 fields) const {
+    return std::any_of(begin(), end(),
+                       [&](const RecordedEvent& event) { return event.attr.samples(fields); });
+  }
 
   /// These give null for an id that no event has.
   [[nodiscard]] const RecordedEvent* find(EventId id) const;

@@ -27,6 +27,11 @@ class FieldReader {
     number = in_.read<T>();
   }
   void read(std::string& text) { text = until_nul(in_.take(in_.read<u32>())); }
+  void read(MappedFile& mapped) {
+    FileIdentity& file = mapped.file;
+    (*this)(mapped.path, file.major, file.minor, file.inode, file.generation, mapped.since);
+    mapped.build_id = BuildId(in_.take(in_.read<u32>()));
+  }
   void read(EventGroup& group) { (*this)(group.name, group.leader, group.members); }
   template <class First, class Second>
   void read(std::pair<First, Second>& pair) {
@@ -60,6 +65,12 @@ class FieldWriter {
   void write(const std::string& text) {
     out_.write(static_cast<u32>(round_up(text.size() + 1, kStringAlignment)));
     out_.write_padded(text, kStringAlignment);
+  }
+  void write(const MappedFile& mapped) {
+    const FileIdentity& file = mapped.file;
+    (*this)(mapped.path, file.major, file.minor, file.inode, file.generation, mapped.since,
+            static_cast<u32>(mapped.build_id.bytes().size()));
+    out_.append(mapped.build_id.bytes());
   }
   void write(const EventGroup& group) { (*this)(group.name, group.leader, group.members); }
   template <class First, class Second>
@@ -105,6 +116,8 @@ bool for_each_field(Feature feature, F& f, Visit&& visit) {
       break;
     case Feature::hybrid_topology: visit(f.hybrid_cpus); break;
     case Feature::pmu_caps: visit(f.pmu_caps); break;
+    case Feature::mapped_files: visit(f.mapped_files); break;
+    case Feature::guest_names: visit(f.guest_names); break;
     default: return false;
   }
   return true;
@@ -214,38 +227,19 @@ void decode_build_ids(ByteCursor& in, Features& features) {
 }  // namespace
 
 std::string_view feature_name(Feature feature) {
-  static constexpr auto kNames = std::to_array<std::string_view>({"",
-                                                                  "TRACING_DATA",
-                                                                  "BUILD_ID",
-                                                                  "HOSTNAME",
-                                                                  "OSRELEASE",
-                                                                  "VERSION",
-                                                                  "ARCH",
-                                                                  "NRCPUS",
-                                                                  "CPUDESC",
-                                                                  "CPUID",
-                                                                  "TOTAL_MEM",
-                                                                  "CMDLINE",
-                                                                  "EVENT_DESC",
-                                                                  "CPU_TOPOLOGY",
-                                                                  "NUMA_TOPOLOGY",
-                                                                  "BRANCH_STACK",
-                                                                  "PMU_MAPPINGS",
-                                                                  "GROUP_DESC",
-                                                                  "AUXTRACE",
-                                                                  "STAT",
-                                                                  "CACHE",
-                                                                  "SAMPLE_TIME",
-                                                                  "MEM_TOPOLOGY",
-                                                                  "CLOCKID",
-                                                                  "DIR_FORMAT",
-                                                                  "BPF_PROG_INFO",
-                                                                  "BPF_BTF",
-                                                                  "COMPRESSED",
-                                                                  "CPU_PMU_CAPS",
-                                                                  "CLOCK_DATA",
-                                                                  "HYBRID_TOPOLOGY",
-                                                                  "PMU_CAPS"});
+  static constexpr auto kNames = std::to_array<std::string_view>({
+      // clang-format off
+      "", "TRACING_DATA", "BUILD_ID", "HOSTNAME", "OSRELEASE", "VERSION", "ARCH", "NRCPUS",
+      "CPUDESC", "CPUID", "TOTAL_MEM", "CMDLINE", "EVENT_DESC", "CPU_TOPOLOGY", "NUMA_TOPOLOGY",
+      "BRANCH_STACK", "PMU_MAPPINGS", "GROUP_DESC", "AUXTRACE", "STAT", "CACHE", "SAMPLE_TIME",
+      "MEM_TOPOLOGY", "CLOCKID", "DIR_FORMAT", "BPF_PROG_INFO", "BPF_BTF", "COMPRESSED",
+      "CPU_PMU_CAPS", "CLOCK_DATA", "HYBRID_TOPOLOGY", "PMU_CAPS",
+      // clang-format on
+  });
+  static constexpr auto kOwnNames =
+      std::to_array<std::string_view>({"GUEST_NAMES", "MAPPED_FILES", "ATTACHMENTS"});
+  const u32 own = raw(feature) - raw(Feature::guest_names);
+  if (own < kOwnNames.size()) return kOwnNames[own];
   return raw(feature) < kNames.size() ? kNames[raw(feature)] : "";
 }
 

@@ -8,12 +8,15 @@
 
 #include "format/build_id.h"
 #include "format/event_list.h"
+#include "format/task_records.h"
 
 namespace reperf {
 
 /// The optional sections that describe a recording and its machine.
 enum class Feature : u32 {
-  tracing_data = 1,
+  /// perf has no use for this one. See FileWriter for ours.
+  unfinished,
+  tracing_data,
   build_id,
   hostname,
   os_release,
@@ -44,6 +47,10 @@ enum class Feature : u32 {
   clock_data,
   hybrid_topology,
   pmu_caps,
+  // Our own, far beyond perf's. Other readers skip them.
+  guest_names = 224,
+  mapped_files,
+  attachments,
 };
 
 using FeatureSet = std::bitset<256>;
@@ -90,6 +97,17 @@ struct CpuPlace {
   bool operator==(const CpuPlace&) const = default;
 };
 
+/// Which build a mapping was of, for a path that led to several.
+struct MappedFile {
+  std::string path;
+  FileIdentity file;
+  /// A file can be overwritten in place. This holds for mappings from this time on.
+  Timestamp since{};
+  BuildId build_id;
+
+  bool operator==(const MappedFile&) const = default;
+};
+
 using NamedValues = std::vector<std::pair<std::string, std::string>>;
 
 /// A member has meaning only if its feature is present.
@@ -121,10 +139,19 @@ struct Features {
   ClockReference clock_reference;
   NamedValues hybrid_cpus;
   std::vector<std::pair<NamedValues, std::string>> pmu_caps;
+  /// By the process id of each guest's monitor.
+  std::vector<std::pair<Pid, std::string>> guest_names;
+  std::vector<MappedFile> mapped_files;
 
   [[nodiscard]] bool has(Feature feature) const { return present[raw(feature)]; }
   void add(Feature feature) { present.set(raw(feature)); }
 
+  /// An entry without an id is left out.
+  void add_build_id(BuildIdEntry entry) {
+    if (entry.id.empty()) return;
+    build_ids.push_back(std::move(entry));
+    add(Feature::build_id);
+  }
   bool operator==(const Features&) const = default;
 };
 

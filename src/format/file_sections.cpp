@@ -63,7 +63,10 @@ class SectionReader {
       std::optional<std::string> section;
       if (in.remaining() > 0) {
         const Section place = Section::decode(in);
+        if (feature == Feature::unfinished) continue;
         if (place.fits_in(file_size_)) section = feature_has_decoder(feature) ? read(place) : "";
+        if (section && feature == Feature::attachments && !index_attachments(place))
+          section.reset();
       }
       section ? recording_.add_feature(feature, *section)
               : recording_.damage.lost_features.push_back(feature);
@@ -73,6 +76,15 @@ class SectionReader {
  private:
   [[nodiscard]] Section feature_table() const {
     return {header_.data.end(), header_.features.count() * Section::kEncodedSize};
+  }
+
+  bool index_attachments(Section place) {
+    try {
+      recording_.attachments = std::make_shared<Attachments>(duplicate(fd_), place, header_.order);
+      return true;
+    } catch (const Malformed&) {
+      return false;
+    }
   }
 
   [[nodiscard]] std::optional<std::string> read(Section section) const {
@@ -111,6 +123,8 @@ Section read_file_sections(int fd, u64 file_size, Recording& recording) {
   damage.missing_bytes = data.size - std::min(data.size, room);
   reader.read_features(!damage.unfinished && damage.missing_bytes == 0);
   if (damage.unfinished || damage.missing_bytes > 0) data.size = room;
+  // Our own recorder keeps the header true while it writes, and marks it.
+  if (recording.header.features[raw(Feature::unfinished)]) damage.unfinished = true;
   return data;
 }
 

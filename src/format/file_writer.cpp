@@ -1,14 +1,15 @@
 #include "format/file_writer.h"
 
-#include <cerrno>
-
-#include "base/file.h"
-#include "base/formatted.h"
+#include <unistd.h>
+#include "format/record.h"
 
 namespace reperf {
-
-FileWriter::FileWriter(int fd, std::string name, const EventList& events, ByteOrder order)
-    : fd_(fd), name_(std::move(name)), events_(events), header_{.order = order} {
+FileWriter::FileWriter(int fd, std::string name, const EventList& events, const Features& known,
+                       ByteOrder order)
+    : fd_(fd),
+      name_(std::move(name)),
+      events_(events),
+      header_{.order = order, .features = known.present} {
   const FileOffset start{FileHeader::kSize};
   ByteWriter out(order);
   std::vector<Section> id_lists;
@@ -22,52 +23,130 @@ FileWriter::FileWriter(int fd, std::string name, const EventList& events, ByteOr
     encode_attr(out, event.attr);
     id_lists[raw(event.index)].encode(out);
   }
-  end_ = header_.data.offset = header_.attrs.end();
-  write_header();
+
+  ByteWriter marker(order);
+  encode_record(marker, RecordType::finished_round, 0, [&] {
+    marker.write(u64{0});
+    marker.append(encode_features(known, start, out));
+  });
+  header_.features.set(raw(Feature::unfinished));
+  marker_ = marker.bytes();
+  out.pad(round_up(out.size(), sizeof(u64)) - out.size());
+  end_ = header_.data.offset = start + out.size();
   write_at(start, out.bytes());
+  write_header(header_);
+}
+
+std::string FileWriter::encode_features(const Features& features, FileOffset start,
+                                        ByteWriter& sections) const {
+  ByteWriter table(header_.order);
+  for (u32 bit = 0; bit < features.present.size(); ++bit) {
+    if (!features.present[bit]) continue;
+    const size_t before = sections.size();
+    encode_feature(Feature{bit}, sections, features, events_);
+    Section{start + before, sections.size() - before}.encode(table);
+  }
+  return table.bytes();
 }
 
 void FileWriter::append(Bytes records) {
-  write_at(header_.data.end(), records);
-  header_.data.size += records.size();
-  end_ = header_.data.end();
-}
-
-void FileWriter::finish(const Features& features) {
-  // The records are safe first, whether or not the features fit.
-  finish_bare();
-  const FileOffset contents_start =
-      header_.data.end() + features.present.count() * Section::kEncodedSize;
-  ByteWriter table(header_.order);
-  ByteWriter contents(header_.order);
-  for (u32 bit = 0; bit < features.present.size(); ++bit) {
-    if (!features.present[bit]) continue;
-    const size_t start = contents.size();
-    encode_feature(Feature{bit}, contents, features, events_);
-    Section{contents_start + start, contents.size() - start}.encode(table);
+  const int error = write_all_at(fd_, end_, records);
+  if (error == 0) {
+    end_ = end_ + records.size();
+    return;
   }
-  table.append(contents.bytes());
-  write_at(header_.data.end(), table.bytes());
-  end_ = header_.data.end() + table.size();
-  header_.features = features.present;
-  write_header();
+  // Keeps the whole records that reached the disk, less room for the marker that must follow.
+  const u64 written = std::max<u64>(file_status(fd_).st_size, raw(end_)) - raw(end_);
+  for (u64 kept = 0; const auto record = first_record(records.subspan(kept), header_.order);) {
+    const u64 size = record->size() + trailing_payload_size(*record);
+    if ((kept += size) + marker_.size() > std::min<u64>(written, records.size())) break;
+    end_ = end_ + size;
+  }
+  throw write_failure(name_, error);
 }
 
-void FileWriter::finish_bare() { write_header(); }
+void FileWriter::commit() {
+  write_at(end_, marker_);
+  FileHeader header = header_;
+  header.data.size = end_ - header.data.offset;
+  write_header(header);
+  end_ = end_ + marker_.size();
+}
 
-void FileWriter::write_header() {
-  ByteWriter out(header_.order);
-  encode_file_header(out, header_);
+void FileWriter::finish(const Features& features, std::span<const Attachment> attachments) {
+  Features all = features;
+  all.present[raw(Feature::attachments)] = !attachments.empty();
+  FileHeader header = header_;
+  header.features = all.present;
+  ByteWriter out(header.order);
+  out.append(marker_record(RecordType::finished_round, header.order));
+  header.data.size = end_ + out.size() - header.data.offset;
+
+  ByteWriter sections(header.order);
+  const FileOffset sections_start = header.data.end() + all.present.count() * Section::kEncodedSize;
+  out.append(encode_features(all, sections_start, sections));
+  const FileOffset attachments_start = sections_start + sections.size();
+  const FileOffset end = write_attachments(attachments_start, attachments);
+  // Theirs is the highest bit, and so the last size in the table.
+  if (!attachments.empty()) out.patch(out.size() - sizeof(u64), u64{end - attachments_start});
+  out.append(sections.bytes());
+  write_at(end_, out.bytes());
+  write_header(header);
+  end_ = end;
+}
+
+FileOffset FileWriter::write_attachments(FileOffset start,
+                                         std::span<const Attachment> attachments) {
+  for (const Attachment& attachment : attachments) {
+    const u64 size = file_status(attachment.fd.get()).st_size;
+    ByteWriter name(header_.order);
+    encode_attachment_start(name, attachment.name, size);
+    write_at(start, name.bytes());
+    start = start + name.size();
+    std::string block;
+    for (u64 done = 0; done < size; done += block.size()) {
+      // Should the file shrink meanwhile, zeros take its place.
+      block.assign(std::min(kMiB, size - done), '\0');
+      read_at(attachment.fd.get(), FileOffset{done}, block);
+      write_at(start + done, block);
+    }
+    start = start + size;
+  }
+  return start;
+}
+
+void FileWriter::salvage() noexcept {
+  try {
+    if (end_ > header_.data.end() + (header_.data.size > 0 ? marker_.size() : 0)) commit();
+  } catch (const Error&) {
+    // The last round that was committed stands.
+  }
+  if (header_.data.size == 0) return;
+  // Once the table's first entry is a record of its own, this is the layout of any finished file.
+  ByteWriter first_entry(header_.order);
+  encode_record(first_entry, RecordType::finished_round, 0, [&] { first_entry.write(u64{0}); });
+  FileHeader header = header_;
+  header.data.size += first_entry.size();
+  header.features.reset(raw(Feature::unfinished));
+  end_ = header_.data.end() + marker_.size();
+  try {
+    write_at(header_.data.end(), first_entry.bytes());
+    write_header(header);
+    std::ignore = ::ftruncate(fd_, static_cast<off_t>(raw(end_)));
+  } catch (const Error&) {
+    // It is still valid, as an unfinished file.
+  }
+}
+
+void FileWriter::write_header(const FileHeader& header) {
+  ByteWriter out(header.order);
+  encode_file_header(out, header);
   write_at(FileOffset{0}, out.bytes());
+  header_ = header;
 }
 
 void FileWriter::write_at(FileOffset offset, Bytes bytes) {
-  const int error = write_all_at(fd_, offset, bytes);
-  if (error == 0) return;
-  throw system_error(formatted("cannot write to '{}'", name_), error,
-                     error == EFBIG
-                         ? "Raise the limit on file size (ulimit -f), or sample less often with -F."
-                         : "Free some space, or name another place with -o.");
+  if (const int error = write_all_at(fd_, offset, bytes)) throw write_failure(name_, error);
 }
 
 }  // namespace reperf

@@ -68,17 +68,23 @@ void absorb_metadata(const Record& record, Bytes payload, Recording& recording) 
   }
 }
 
-std::string take_payload(RecordSource& source, u64 size) {
-  if (size > kMaxSectionSize) throw Malformed(formatted("its tracing data claims {} bytes", size));
+std::string take_bytes(RecordSource& source, u64 size) {
   // Grown as the bytes arrive, since the size may be false.
-  std::string payload;
-  while (payload.size() < size) {
+  std::string taken;
+  while (taken.size() < size) {
     const Bytes bytes = source.peek().bytes;
-    if (bytes.empty()) throw Malformed("it ends inside its tracing data");
-    const size_t step = std::min<u64>(bytes.size(), size - payload.size());
-    payload.append(bytes.data(), step);
+    if (bytes.empty()) break;
+    const size_t step = std::min<u64>(bytes.size(), size - taken.size());
+    taken.append(bytes.data(), step);
     source.consume(step);
   }
+  return taken;
+}
+
+std::string take_payload(RecordSource& source, u64 size) {
+  if (size > kMaxSectionSize) throw Malformed(formatted("its tracing data claims {} bytes", size));
+  std::string payload = take_bytes(source, size);
+  if (payload.size() < size) throw Malformed("it ends inside its tracing data");
   return payload;
 }
 

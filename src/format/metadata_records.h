@@ -11,6 +11,9 @@ bool is_metadata(RecordType type);
 /// its own size. Throws Malformed.
 void absorb_metadata(const Record& record, Bytes payload, Recording& recording);
 
+/// Consumes and returns the source's next bytes; fewer if it ends first.
+std::string take_bytes(RecordSource& source, u64 size);
+
 /// Consumes and returns the payload that is next in the source. Throws Malformed.
 std::string take_payload(RecordSource& source, u64 size);
 

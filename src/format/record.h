@@ -65,6 +65,10 @@ std::string_view record_type_name(RecordType type);
 /// The privilege level and machine in which an address lies.
 enum class CpuMode : u8 { unknown, kernel, user, hypervisor, guest_kernel, guest_user };
 
+constexpr bool is_guest(CpuMode mode) {
+  return mode == CpuMode::guest_kernel || mode == CpuMode::guest_user;
+}
+
 constexpr size_t kRecordHeaderSize = 8;
 constexpr size_t kMaxRecordSize = 65535;
 
@@ -124,6 +128,13 @@ void encode_record(ByteWriter& out, RecordType type, u16 misc, WriteBody&& write
   write_body();
   if (out.size() - start > kMaxRecordSize) throw Error("a record would exceed 64 KiB");
   out.patch(start + 6, static_cast<u16>(out.size() - start));
+}
+
+/// A record that is all header.
+inline std::string marker_record(RecordType type, ByteOrder order = ByteOrder::native) {
+  ByteWriter out(order);
+  encode_record(out, type, 0, [] {});
+  return out.bytes();
 }
 
 }  // namespace reperf

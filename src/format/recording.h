@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/file.h"
+#include "format/attachments.h"
 #include "format/file_header.h"
 #include "format/record_source.h"
 
@@ -31,6 +32,8 @@ struct Recording {
   FileHeader header;
   EventList events;
   Features features;
+  /// Null if it has none.
+  std::shared_ptr<const Attachments> attachments;
   /// When the file was last written.
   timespec modified{};
   std::unique_ptr<RecordSource> source;

@@ -125,6 +125,16 @@ void SampleLayout::decode_tail(const Record& record, Sample& sample) const {
   if (attr_.samples(~kCommonFields)) decode_rare_fields(in, sample);
 }
 
+Bytes SampleLayout::find_raw_data(const Record& record) const {
+  Sample sample;
+  try {
+    decode_tail(record, sample);
+  } catch (const Malformed&) {
+    return {};
+  }
+  return sample.raw_data;
+}
+
 void SampleLayout::decode_rare_fields(ByteCursor& in, Sample& sample) const {
   const auto word_if = [&](u64 bits) { return attr_.samples(bits) ? in.read<u64>() : 0; };
   if (attr_.samples(PERF_SAMPLE_BRANCH_STACK)) {

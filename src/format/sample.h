@@ -73,6 +73,11 @@ constexpr std::optional<CpuMode> mode_after_marker(u64 marker) {
   }
 }
 
+/// Tracepoints always fire in the host, though arm64 marks some as the guest's.
+inline bool is_guest_sample(CpuMode mode, const EventAttr& attr) {
+  return is_guest(mode) && attr.type != PERF_TYPE_TRACEPOINT;
+}
+
 /// A decoded sample. Its arrays point into the record.
 struct Sample : Stamp {
   CpuMode mode = CpuMode::unknown;
@@ -129,6 +134,16 @@ class SampleLayout {
     return field<Timestamp>(sample, time_at_, Timestamp{});
   }
 
+  [[nodiscard]] Pid pid_of(const Record& sample) const { return field(sample, pid_at_, Pid::none); }
+  [[nodiscard]] Tid tid_of(const Record& sample) const { return field(sample, tid_at_, Tid::none); }
+  [[nodiscard]] Cpu cpu_of(const Record& sample) const { return field(sample, cpu_at_, Cpu::any); }
+
+  /// A tracepoint's data; as much of it as there is, if the sample is corrupt.
+  [[nodiscard]] Bytes raw_data_of(const Record& sample) const {
+    if (attr_.samples(PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN)) return find_raw_data(sample);
+    return sample.body.subspan(std::min(sample.body.size(), head_size_ + sizeof(u32)));
+  }
+
   /// Decodes the fields at fixed places, which are all that filters need.
   void decode_head(const Record& record, Sample& sample) const {
     if (record.body.size() < head_size_) [[unlikely]] {
@@ -159,6 +174,7 @@ class SampleLayout {
     return offset < 0 ? absent : load<T>(record.body.data() + offset, record.order);
   }
 
+  [[nodiscard]] Bytes find_raw_data(const Record& record) const;
   void decode_rare_fields(ByteCursor& in, Sample& sample) const;
   void encode_tail(ByteWriter& out, const Sample& sample) const;
 

@@ -1,6 +1,7 @@
 #include "format/task_records.h"
 
 #include <linux/perf_event.h>
+#include "base/text.h"
 
 namespace reperf {
 namespace {
@@ -105,6 +106,38 @@ void encode_lost_samples(ByteWriter& out, u64 count, Bytes trailer) {
     out.write(count);
     out.append(trailer);
   });
+}
+
+CgroupRecord decode_cgroup(const Record& record) {
+  ByteCursor in = record.cursor();
+  return {in.read<u64>(), in.read_c_string()};
+}
+
+void encode_cgroup(ByteWriter& out, const CgroupRecord& cgroup, Bytes trailer) {
+  encode_record(out, RecordType::cgroup, 0, [&] {
+    out.write(cgroup.id);
+    out.write_padded(cgroup.path, sizeof(u64));
+    out.append(trailer);
+  });
+}
+
+void encode_lost(ByteWriter& out, EventId id, u64 count, Bytes trailer) {
+  encode_record(out, RecordType::lost, 0, [&] {
+    out.write_all(id, count);
+    out.append(trailer);
+  });
+}
+
+bool is_anonymous(std::string_view path) {
+  for (const std::string_view prefix :
+       {"//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "[heap]", "[stack", "[anon"}) {
+    if (path.starts_with(prefix)) return true;
+  }
+  return false;
+}
+
+bool is_jitdump(std::string_view path) {
+  return base_name(path).starts_with("jit-") && path.ends_with(".dump");
 }
 
 }  // namespace reperf

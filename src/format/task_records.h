@@ -71,6 +71,12 @@ struct KsymbolRecord {
   std::string_view name;
 };
 
+struct CgroupRecord {
+  u64 id = 0;
+  std::string_view path;
+};
+
+CgroupRecord decode_cgroup(const Record& record);
 MmapRecord decode_mmap(const Record& record);
 CommRecord decode_comm(const Record& record);
 TaskRecord decode_task(const Record& record);
@@ -81,6 +87,13 @@ u64 decode_lost_count(const Record& record);
 void encode_mmap(ByteWriter& out, const MmapRecord& mmap, Bytes trailer);
 void encode_comm(ByteWriter& out, const CommRecord& comm, Bytes trailer);
 void encode_task(ByteWriter& out, RecordType type, const TaskRecord& task, Bytes trailer);
+void encode_cgroup(ByteWriter& out, const CgroupRecord& cgroup, Bytes trailer);
+void encode_lost(ByteWriter& out, EventId id, u64 count, Bytes trailer);
 void encode_lost_samples(ByteWriter& out, u64 count, Bytes trailer);
+
+/// Whether a mapping's path stands for memory with no file behind it.
+bool is_anonymous(std::string_view path);
+/// Whether it is that of a jitdump file, which a JIT maps only to announce it.
+bool is_jitdump(std::string_view path);
 
 }  // namespace reperf

@@ -10,7 +10,8 @@ namespace {
 
 constexpr std::string_view kModifiers = "ukhGHIpPSDWe";
 constexpr std::string_view kCommonTerms =
-    "config config1 config2 config3 name period freq time call-graph max-stack inherit no-inherit";
+    "config config1 config2 config3 name period freq time call-graph stack-size max-stack inherit "
+    "no-inherit";
 constexpr u32 kMostPrecise = 3;
 
 u64 number_of(const TermText& term, u64 most = std::numeric_limits<u64>::max()) {
@@ -43,10 +44,11 @@ bool apply_common_term(EventSpec& event, const TermText& term) {
     terms.inherit = (number_of(term, 1) != 0) == (term.key == "inherit");
   } else if (term.key == "call-graph") {
     const std::string_view mode = term.value.value_or(term.key);
-    if (!is_one_of(mode, "fp no"))
-      throw SyntaxError(mode, "reperf records call graphs by frame pointer only",
-                        "Write call-graph=fp or call-graph=no.");
-    terms.call_graph = mode == "fp";
+    terms.call_graph = parse_call_graph_mode(mode);
+    if (!terms.call_graph)
+      throw SyntaxError(mode, "unknown kind of call graph", "Write fp, dwarf, lbr or no.");
+  } else if (term.key == "stack-size") {
+    terms.stack_size = static_cast<u32>(number_of(term, kLargestStackCopy));
   } else {
     return false;
   }
@@ -164,6 +166,13 @@ void apply_terms(EventSpec& event, std::string_view text, const Pmu* pmu) {
       throw unknown_term(term, pmu);
   }
   if (event.attr.config3 != 0) event.attr.size = EventAttr::kSizeWithConfig3;
+}
+
+std::optional<CallGraph> parse_call_graph_mode(std::string_view name) {
+  if (name == "fp") return CallGraph::frame_pointers;
+  if (name == "dwarf") return CallGraph::dwarf;
+  if (name == "lbr") return CallGraph::branch_records;
+  return name == "no" ? std::optional(CallGraph::none) : std::nullopt;
 }
 
 }  // namespace reperf

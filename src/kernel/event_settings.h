@@ -15,4 +15,7 @@ void apply_modifiers(EventSpec& event, std::string_view own, std::string_view of
 /// Applies the terms between slashes. With a PMU, they may be its fields and aliases too.
 void apply_terms(EventSpec& event, std::string_view terms, const Pmu* pmu);
 
+/// "fp", "dwarf", "lbr" or "no".
+std::optional<CallGraph> parse_call_graph_mode(std::string_view name);
+
 }  // namespace reperf

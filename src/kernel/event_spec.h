@@ -13,11 +13,17 @@ namespace reperf {
 /// Quantities that reperf measures itself, with no descriptor.
 enum class ToolEvent : u8 { none, duration, user_time, system_time };
 
+/// The most that the kernel copies of a stack.
+constexpr u32 kLargestStackCopy = 65528;
+
+enum class CallGraph : u8 { none, frame_pointers, dwarf, branch_records };
+
 /// Settings from an event's own terms, which beat the command's options.
 struct EventTerms {
   std::optional<u64> period;
   std::optional<u64> frequency;
-  std::optional<bool> call_graph;
+  std::optional<CallGraph> call_graph;
+  std::optional<u32> stack_size;
   std::optional<bool> time;
   std::optional<bool> inherit;
   std::optional<u16> max_stack;

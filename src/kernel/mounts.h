@@ -21,6 +21,8 @@ class CgroupTree {
   /// Throws if there is none.
   CgroupTree();
 
+  [[nodiscard]] const std::string& root() const { return root_; }
+
   /// Opens a cgroup, named by its path in the hierarchy.
   [[nodiscard]] UniqueFd open(std::string_view name) const;
 

@@ -29,6 +29,9 @@ Error explain_refusal(const EventSpec& event, Task task, int error) {
     return needs_level(kLevelForKernel, "observe the kernel");
   if (!permissions.allows(kLevelForOwnTasks))
     return needs_level(kLevelForOwnTasks, "observe anything");
+  if (event.attr.has(AttrFlag::namespaces) && !permissions.privileged)
+    return Error("only a privileged user may record namespaces",
+                 "Run as root, or leave out --namespaces.");
   if (task.tid != Tid::none && !permissions.privileged) {
     return Error(formatted("this user may not observe thread {}", raw(task.tid)),
                  "Run as root, or as the user who owns it.");
@@ -87,6 +90,10 @@ Error explain_rejection(const EventSpec& event, bool is_member, Task task) {
 Error explain_open_failure(const EventGrid& grid, Cell cell, int error) {
   const EventSpec& event = grid.events()[cell.event];
   const Task task = grid.threads()[cell.thread];
+  if (event.attr.samples(PERF_SAMPLE_BRANCH_STACK) && (error == EOPNOTSUPP || error == EINVAL)) {
+    return Error("its PMU cannot record these branches, and virtual machines seldom can",
+                 "Leave out -b and -j; for call chains, use --call-graph fp or dwarf.");
+  }
   switch (error) {
     case EACCES:
     case EPERM: return explain_refusal(event, task, error);

@@ -96,4 +96,33 @@ std::string_view find_keyed_line(std::string_view text, std::string_view key) {
   return {};
 }
 
+std::string read_guest_name(Pid monitor) {
+  return guest_name_in(read_file(formatted("/proc/{}/cmdline", raw(monitor))).value_or(""));
+}
+
+std::string guest_name_in(std::string_view command_line) {
+  const bool firecracker = base_name(take_until(command_line, '\0')).starts_with("firecracker");
+  while (!command_line.empty()) {
+    const std::string_view option = take_until(command_line, '\0');
+    if (firecracker && option == "--id") return std::string(take_until(command_line, '\0'));
+    if (option != "-name" && option != "--name") continue;
+    // Commas separate settings, and a doubled one stands for itself.
+    std::vector<std::string> settings(1);
+    for (std::string_view rest = take_until(command_line, '\0'); !rest.empty();
+         rest.remove_prefix(1)) {
+      if (rest[0] == ',' && !rest.starts_with(",,")) {
+        settings.emplace_back();
+        continue;
+      }
+      if (rest[0] == ',') rest.remove_prefix(1);
+      settings.back() += rest[0];
+    }
+    for (const std::string& setting : settings) {
+      if (setting.starts_with("guest=")) return setting.substr(setting.find('=') + 1);
+    }
+    return settings[0].find('=') == std::string::npos ? settings[0] : "";
+  }
+  return {};
+}
+
 }  // namespace reperf

@@ -41,4 +41,9 @@ std::optional<MmapRecord> parse_maps_line(std::string_view line);
 /// The value of "KEY: value" in text such as /proc/cpuinfo's; empty if the key is not there.
 std::string_view find_keyed_line(std::string_view text, std::string_view key);
 
+/// The name that a running QEMU or Firecracker gave its guest; empty if there is none.
+std::string read_guest_name(Pid monitor);
+/// The same from its NUL-separated arguments.
+std::string guest_name_in(std::string_view command_line);
+
 }  // namespace reperf

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <linux/perf_event.h>
-
+#include <optional>
 #include <string>
-
+#include "base/error.h"
 #include "base/mapping.h"
+#include "base/types.h"
 
 namespace reperf {
 
@@ -22,21 +23,51 @@ class RingReader {
   /// Returns the number of bytes.
   size_t drain_into(std::string& records);
 
+  /// The same for a paused ring that is written backward and overwritten: appends the whole
+  /// records that are new since the last call, oldest first.
+  size_t drain_backward_into(std::string& records);
+
+  /// The same for the ring's AUX area. Returns where in its stream the bytes start.
+  u64 drain_aux_into(std::span<const char> area, std::string& bytes);
+
  private:
   perf_event_mmap_page* control_;
   std::span<const char> data_;
+  u64 last_backward_head_ = 0;
+};
+
+/// The kernel will not give a ring of this size, but may give a smaller one.
+class RingTooLarge : public Error {
+ public:
+  using Error::Error;
+};
+
+struct RingShape {
+  /// These are powers of two. Only some events use an AUX area.
+  size_t pages = 0;
+  size_t aux_pages = 0;
+  /// The kernel overwrites old records instead of dropping new ones.
+  bool overwritten = false;
 };
 
 /// An event's mapped ring buffer.
 class Ring {
  public:
-  /// `pages` is a power of two. Throws if the kernel refuses.
-  Ring(int fd, size_t pages);
+  /// Throws if the kernel refuses.
+  Ring(int fd, const RingShape& shape);
+  void map_aux(size_t pages);
 
-  RingReader& reader() { return reader_; }
+  size_t drain_into(std::string& records);
+  /// Appends an AUXTRACE record and its payload, if the AUX area has anything.
+  void drain_aux_into(std::string& out, u32 index, Tid tid, Cpu cpu);
 
  private:
+  [[nodiscard]] perf_event_mmap_page* control() const;
+
+  int fd_;
+  bool overwritten_;
   Mapping mapping_;
+  Mapping aux_;
   RingReader reader_;
 };
 

@@ -1,11 +1,11 @@
 #include "kernel/ring_set.h"
 
 #include <sys/ioctl.h>
-
+#include <algorithm>
 #include <cerrno>
-
 #include "base/formatted.h"
-#include "format/record.h"
+#include "format/s390_samples.h"
+#include "kernel/running_kernel.h"
 
 namespace reperf {
 namespace {
@@ -17,27 +17,62 @@ bool has_hung_up(int fd) {
 
 }  // namespace
 
-void RingSet::connect(const EventGrid& grid) {
+bool uses_aux_area(const EventAttr& attr) {
+  return attr.config == kS390DiagnosticEvent && system_names().machine == "s390x";
+}
+
+RingSet::RingSet(const EventGrid& grid, size_t first_event, size_t end_event,
+                 const RingShape& shape) {
   const bool per_thread = grid.cpus()[0] == Cpu::any;
-  channels_.resize(per_thread ? grid.threads().size() : grid.cpus().size());
+  std::deque<Channel> channels(per_thread ? grid.threads().size() : grid.cpus().size());
   for (size_t at = 0; at < grid.size(); ++at) {
     const int fd = grid.fd(at);
-    if (fd < 0) continue;
     const Cell cell = grid.cell(at);
-    Channel& channel = channels_[per_thread ? cell.thread : cell.cpu];
+    if (fd < 0 || cell.event < first_event || cell.event >= end_event) continue;
+    const EventSpec& event = grid.events()[cell.event];
+    Channel& channel = channels[per_thread ? cell.thread : cell.cpu];
     if (!channel.ring) {
-      channel.ring.emplace(fd, pages_);
+      channel.ring.emplace(fd, shape);
       channel.owner = fd;
+      channel.tid = per_thread ? grid.threads()[cell.thread].tid : Tid::none;
+      channel.cpu = grid.cpus()[cell.cpu];
+      if (uses_aux_area(event.attr)) channel.ring->map_aux(shape.aux_pages);
+    } else if (uses_aux_area(event.attr) && cell.event != first_event) {
+      throw Error(formatted("'{}' needs a buffer of its own kind", event.name), "Name it first.");
     } else if (::ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, channel.owner) != 0) {
       const int error = errno;
       // The events of a thread that has just ended may no longer count as being on one thread.
       if (per_thread && has_hung_up(channel.owner)) continue;
-      throw system_error(formatted("'{}' cannot share a buffer with the other events",
-                                   grid.events()[cell.event].name),
+      throw system_error(formatted("'{}' cannot share a buffer with the other events", event.name),
                          error, "Record it on its own.");
     }
     channel.writers.push_back(fd);
   }
+  for (Channel& channel : channels) {
+    channel.index = static_cast<u32>(channels_.size());
+    if (channel.ring) channels_.push_back(std::move(channel));
+  }
+}
+
+std::vector<RingSet> RingSet::split(const std::function<i64(Cpu)>& group_of_cpu) {
+  std::map<i64, size_t> indexes;
+  std::vector<RingSet> sets;
+  for (Channel& channel : channels_) {
+    const size_t index =
+        indexes.try_emplace(group_of_cpu(channel.cpu), indexes.size()).first->second;
+    sets.resize(indexes.size());
+    sets[index].channels_.push_back(std::move(channel));
+  }
+  channels_.clear();
+  return sets;
+}
+
+CpuList RingSet::cpus() const {
+  CpuList cpus;
+  for (const Channel& channel : channels_) {
+    if (channel.cpu != Cpu::any) cpus.push_back(channel.cpu);
+  }
+  return cpus;
 }
 
 void RingSet::add_to(std::vector<pollfd>& watched) const {
@@ -46,15 +81,20 @@ void RingSet::add_to(std::vector<pollfd>& watched) const {
   }
 }
 
-void RingSet::note_poll_results(std::span<const pollfd> results) {
-  auto result = results.begin();
+bool RingSet::note_poll_results(std::span<const pollfd>& results) {
+  bool ready = false;
   for (Channel& channel : channels_) {
-    if (channel.writers.empty() || ((result++)->revents & (POLLHUP | POLLERR)) == 0) continue;
+    if (channel.writers.empty()) continue;
+    const int result = results.front().revents;
+    results = results.subspan(1);
+    ready = ready || result != 0;
+    if ((result & (POLLHUP | POLLERR)) == 0) continue;
     // A hang-up stays set, so polling that descriptor again would spin.
     do {
       channel.writers.pop_front();
     } while (!channel.writers.empty() && has_hung_up(channel.writers.front()));
   }
+  return ready;
 }
 
 bool RingSet::exhausted() const {
@@ -64,12 +104,15 @@ bool RingSet::exhausted() const {
 
 void RingSet::drain_into(std::string& records) {
   for (Channel& channel : channels_) {
-    if (channel.ring) drained_ += channel.ring->reader().drain_into(records);
+    if (channel.ring) channel.ring->drain_into(records);
   }
 }
 
-bool RingSet::may_have_overflowed() const {
-  return drained_ + 2 * kMaxRecordSize >= pages_ * page_size();
+void RingSet::drain_aux_into(std::string& records_with_payloads) {
+  for (Channel& channel : channels_) {
+    if (channel.ring)
+      channel.ring->drain_aux_into(records_with_payloads, channel.index, channel.tid, channel.cpu);
+  }
 }
 
 }  // namespace reperf

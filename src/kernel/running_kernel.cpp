@@ -51,17 +51,23 @@ KernelAnchor running_kernel_anchor() {
   return fallback.value_or(KernelAnchor{});
 }
 
-std::vector<KernelModule> running_modules() {
+std::vector<KernelModule> parse_modules(std::string_view list) {
   std::vector<KernelModule> modules;
-  const std::string list = read_file("/proc/modules").value_or("");
-  for (const std::string_view line : split(list, "\n")) {
-    const auto fields = split(line, " ");
+  for (const std::string_view line : split(without_byte_order_mark(list), "\r\n")) {
+    const auto fields = split(line, " \t");
     if (fields.size() < 6) continue;
-    modules.push_back(
-        {std::string(fields[0]), Address{parse_number(fields[5]).value_or(0)},
-         parse_number(fields[1]).value_or(0),
-         build_id_in_notes_file(formatted("/sys/module/{}/notes/.note.gnu.build-id", fields[0]))});
+    modules.push_back({std::string(fields[0]),
+                       Address{parse_number(lower_case(fields[5])).value_or(0)},
+                       parse_number(fields[1]).value_or(0)});
   }
+  return modules;
+}
+
+std::vector<KernelModule> running_modules() {
+  std::vector<KernelModule> modules = parse_modules(read_file("/proc/modules").value_or(""));
+  for (KernelModule& module : modules)
+    module.build_id =
+        build_id_in_notes_file(formatted("/sys/module/{}/notes/.note.gnu.build-id", module.name));
   return modules;
 }
 

@@ -34,6 +34,8 @@ struct KernelModule {
   u64 size = 0;
   BuildId build_id;
 };
+/// Parses text in the form of /proc/modules, which has no build ids.
+std::vector<KernelModule> parse_modules(std::string_view list);
 std::vector<KernelModule> running_modules();
 
 /// The value of /proc/sys/AREA/NAME.

@@ -52,6 +52,21 @@ std::string describe_counts_record(const Record& record) {
                    stat.count.enabled, stat.count.running);
 }
 
+std::string describe_namespaces_record(const Record& record) {
+  constexpr auto kKinds = std::to_array({"net", "uts", "ipc", "pid", "user", "mnt", "cgroup"});
+  ByteCursor in = record.cursor();
+  const auto pid = in.read<i32>();
+  const auto tid = in.read<i32>();
+  const Words links = in.read_words(in.read<u64>(), 2);
+  std::string text = formatted(" {}/{} - nr_namespaces: {}\n\t\t[", pid, tid, links.size() / 2);
+  for (size_t index = 0; index < links.size() / 2; ++index) {
+    if (index > 0) text += index % 4 == 0 ? ", \n\t\t " : ", ";
+    text += formatted("{}/{}: {}/{}", index, index < kKinds.size() ? kKinds[index] : "UNKNOWN",
+                      links[2 * index], prefixed_hex(links[2 * index + 1]));
+  }
+  return text + ']';
+}
+
 std::string describe_body(const Record& record) {
   switch (record.type) {
     case RecordType::mmap:
@@ -76,6 +91,11 @@ std::string describe_body(const Record& record) {
       return formatted(" addr {:x} len {} type {} flags {:#x} name {}", raw(symbol.start),
                        symbol.length, symbol.kind, symbol.removed ? 1 : 0, printable(symbol.name));
     }
+    case RecordType::cgroup: {
+      const CgroupRecord cgroup = decode_cgroup(record);
+      return formatted(" cgroup: {} {}", cgroup.id, printable(cgroup.path));
+    }
+    case RecordType::namespaces: return describe_namespaces_record(record);
     case RecordType::auxtrace: return formatted(" size: {:#x}", trailing_payload_size(record));
     case RecordType::stat:
     case RecordType::stat_round: return describe_counts_record(record);

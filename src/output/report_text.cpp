@@ -6,12 +6,25 @@
 namespace reperf {
 namespace {
 
-enum class Field : u8 { children, self, samples, period, comm, pid, dso, symbol, cpu };
+enum class Field : u8 {
+  children,
+  self,
+  mode,
+  samples,
+  period,
+  comm,
+  pid,
+  dso,
+  symbol,
+  cpu,
+  cgroup
+};
 
 struct Column {
   Field field;
   std::string_view title;
   size_t width;
+  CpuMode mode = CpuMode::unknown;
 
   [[nodiscard]] bool is_figure() const { return field <= Field::period; }
 };
@@ -58,13 +71,22 @@ class TableWriter {
  public:
   TableWriter(const Session& session, const Profile& profile, const Histogram& histogram,
               const HistogramOptions& options, const ReportStyle& style)
-      : binaries_(session.binaries()),
+      : timeline_(session.timeline()),
+        binaries_(session.binaries()),
         profile_(profile),
         histogram_(histogram),
         options_(options),
         style_(style) {
     if (options.children) columns_.push_back({Field::children, "Children", 8});
     columns_.push_back({Field::self, options.children ? "Self" : "Overhead", 8});
+    if (options.by_mode) {
+      columns_.push_back({Field::mode, "sys", 8, CpuMode::kernel});
+      columns_.push_back({Field::mode, "usr", 8, CpuMode::user});
+    }
+    if (options.by_mode && options.filter.guests) {
+      columns_.push_back({Field::mode, "guest sys", 9, CpuMode::guest_kernel});
+      columns_.push_back({Field::mode, "guest usr", 9, CpuMode::guest_user});
+    }
     if (style.show_samples) columns_.push_back({Field::samples, "Samples", 12});
     if (style.show_period) columns_.push_back({Field::period, "Period", 12});
     for (Column& column : columns_) column.width *= histogram.events.count;
@@ -111,14 +133,20 @@ class TableWriter {
       case SortKey::pid: return titled(Field::pid, "    Pid:Command");
       case SortKey::dso: return titled(Field::dso, "Shared Object");
       case SortKey::symbol: return titled(Field::symbol, "Symbol");
+      case SortKey::cgroup: return titled(Field::cgroup, "Cgroup");
       case SortKey::cpu: break;
     }
     return titled(Field::cpu, "CPU");
   }
 
+  [[nodiscard]] std::string_view cgroup_of(const Row& row) const {
+    return row.cgroup != CommId::none ? timeline_.name(row.cgroup) : "unknown";
+  }
+
   [[nodiscard]] size_t width_of(Field field, const Row& row) const {
     const Place& place = row.place;
     if (field == Field::comm) return histogram_.comms[row.comm].size();
+    if (field == Field::cgroup) return cgroup_of(row).size();
     if (field == Field::pid) return kTidWidth + 1 + histogram_.comms[row.comm].size();
     if (field == Field::symbol) {
       return kModeMarkWidth +
@@ -151,11 +179,18 @@ class TableWriter {
         for (u32 member = 0; member < histogram_.events.count; ++member)
           write_figure(out, column, row, member);
         break;
+      case Field::mode:
+        out.put(' ');
+        out.right(percent_text(histogram_.mode_periods[row.modes][raw(column.mode)],
+                               histogram_.totals[0].period),
+                  style_.separator ? 0 : column.width - 1);
+        break;
       case Field::pid:
         out.decimal(raw(row.tid), kTidWidth);
         out.put(':');
         [[fallthrough]];
       case Field::comm: write_name(out, histogram_.comms[row.comm]); break;
+      case Field::cgroup: write_name(out, cgroup_of(row)); break;
       case Field::dso: write_name(out, binaries_[place.binary].short_name()); break;
       case Field::symbol: write_symbol(out, place); break;
       case Field::cpu:
@@ -208,6 +243,7 @@ class TableWriter {
     out.put(name);
   }
 
+  const Timeline& timeline_;
   const BinaryCatalog& binaries_;
   const Profile& profile_;
   const Histogram& histogram_;

@@ -63,7 +63,8 @@ class ScriptWriter {
         // Another event may have left fields in the sample that this one lacks.
         if (std::exchange(last_event, timed.event) != timed.event) sample = {};
         session_.decode_head(timed, sample);
-        if (options_.filter.covers(sample)) write_sample(timed, sample);
+        if (options_.filter.covers(sample) && options_.filter.shows(sample.mode))
+          write_sample(timed, sample);
       } else if (shows(record.type)) {
         session_.guarded(timed, [&] { write_record(timed, record); });
       }
@@ -80,6 +81,8 @@ class ScriptWriter {
       case RecordType::exit: return options_.show_task_events;
       case RecordType::context_switch:
       case RecordType::switch_cpu_wide: return options_.show_switch_events;
+      case RecordType::namespaces: return options_.show_namespace_events;
+      case RecordType::cgroup: return options_.show_cgroup_events;
       case RecordType::lost: return options_.show_lost_events;
       default: return false;
     }

@@ -17,6 +17,8 @@ struct ScriptOptions {
   bool show_task_events = false;
   bool show_switch_events = false;
   bool show_lost_events = false;
+  bool show_namespace_events = false;
+  bool show_cgroup_events = false;
 
   [[nodiscard]] bool shows_field(ScriptField field, const EventList& events) const;
   /// Whether any event's lines will show or be chosen by a function's name.

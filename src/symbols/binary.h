@@ -38,6 +38,8 @@ struct BinaryIdentity {
   /// For the kernel: a symbol, and its address in the recorded boot (0 if hidden).
   std::string landmark;
   Address landmark_address{};
+  /// For a guest's kernel and modules: the process id of its monitor, or 0 for any guest.
+  Pid guest = Pid::none;
 };
 
 struct LoadedSymbols {

@@ -11,28 +11,6 @@
 namespace reperf {
 namespace {
 
-KernelSymbols read_named_kallsyms(const std::string& path) {
-  const std::string fix =
-      "On the recorded machine, save the list with: sudo cat /proc/kallsyms > kallsyms";
-  const auto text = read_file(path);
-  if (!text) throw system_error(formatted("cannot read '{}'", printable(path)), errno, fix);
-  KernelSymbols symbols = parse_kallsyms(*text);
-  if (!symbols.empty()) return symbols;
-  std::string_view start = without_byte_order_mark(*text);
-  if (parse_integer<u64>(take_word(start), 16) == 0) {
-    throw Error(
-        formatted(
-            "every address in '{}' is zero, since the kernel hid them from the user who saved it",
-            printable(path)),
-        fix);
-  }
-  const bool wide = text->substr(0, 4).find('\0') != std::string::npos;
-  throw Error(formatted("'{}' {}", printable(path),
-                        wide ? "is binary or UTF-16, not plain text"
-                             : "has no lines of the form ADDRESS TYPE NAME"),
-              fix);
-}
-
 KernelSymbols read_named_vmlinux(const std::string& path, const BuildId& recorded) {
   const ElfFile image = open_vmlinux(path);
   if (!recorded.empty() && image.build_id() != recorded) {

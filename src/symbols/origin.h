@@ -7,6 +7,7 @@
 
 #include "format/task_records.h"
 #include "symbols/debug_files.h"
+#include "symbols/guest_files.h"
 
 namespace reperf {
 
@@ -16,6 +17,7 @@ struct SymbolOptions {
   /// The user's word for the recorded kernel's symbols.
   std::optional<std::string> kallsyms;
   std::optional<std::string> vmlinux;
+  GuestOptions guests;
 };
 
 /// Decides whether a recording was made here, so that this machine's symbols are never applied to

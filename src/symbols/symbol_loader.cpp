@@ -19,7 +19,7 @@ LoadedSymbols single_symbol(const BinaryIdentity& binary) {
 }  // namespace
 
 SymbolLoader::SymbolLoader(SymbolOptions options, const RecordingOrigin& origin)
-    : options_(std::move(options)), origin_(origin), kernel_(options_, origin) {
+    : options_(std::move(options)), origin_(origin), kernel_(options_, origin), guests_(options_) {
   const std::string& root = options_.directories.root;
   struct stat status {};
   if (!root.empty() && (::stat(root.c_str(), &status) != 0 || !S_ISDIR(status.st_mode))) {
@@ -29,6 +29,7 @@ SymbolLoader::SymbolLoader(SymbolOptions options, const RecordingOrigin& origin)
 }
 
 LoadedSymbols SymbolLoader::load(const BinaryIdentity& binary) const {
+  if (binary.guest != Pid::none) return guests_.load(binary);
   switch (binary.kind) {
     case BinaryKind::file: return load_file(binary);
     case BinaryKind::vdso: return load_vdso(binary);

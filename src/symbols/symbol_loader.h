@@ -1,5 +1,6 @@
 #pragma once
 
+#include "symbols/guest_locator.h"
 #include "symbols/kernel_locator.h"
 
 namespace reperf {
@@ -13,6 +14,8 @@ class SymbolLoader {
 
   [[nodiscard]] LoadedSymbols load(const BinaryIdentity& binary) const;
 
+  [[nodiscard]] const GuestLocator& guests() const { return guests_; }
+
  private:
   [[nodiscard]] LoadedSymbols load_file(const BinaryIdentity& binary) const;
   [[nodiscard]] LoadedSymbols load_vdso(const BinaryIdentity& binary) const;
@@ -22,6 +25,7 @@ class SymbolLoader {
   SymbolOptions options_;
   const RecordingOrigin& origin_;
   KernelLocator kernel_;
+  GuestLocator guests_;
 };
 
 }  // namespace reperf

@@ -15,11 +15,15 @@ def private_home(tmp_path_factory):
     """Keeps both tools' caches out of the user's home."""
     os.environ["HOME"] = str(tmp_path_factory.mktemp("home"))
     os.environ.pop("XDG_CACHE_HOME", None)
+    for name in ("PERF_BUILDID_DIR", "DEBUGINFOD_URLS"):
+        os.environ.pop(name, None)
     os.environ["LC_ALL"] = "C"
+    return pathlib.Path(os.environ["HOME"])
 
 
 @pytest.fixture(autouse=True)
-def in_scratch(tmp_path, monkeypatch):
+def in_scratch(tmp_path, monkeypatch, private_home):
+    shutil.rmtree(private_home / ".debug", ignore_errors=True)
     monkeypatch.chdir(tmp_path)
 
 

@@ -7,7 +7,8 @@ import pathlib
 import re
 import shutil
 import subprocess
-from typing import Any, Iterator
+import time
+from typing import Any, Callable, Iterator
 
 import pytest
 
@@ -16,6 +17,8 @@ BUILD = pathlib.Path(os.environ.get("REPERF_BUILD", ROOT / "build/release"))
 REPERF = BUILD / "reperf"
 SPLIT = BUILD / "examples/split"
 WORKLOAD = BUILD / "tests/workload"
+# Recordings from other projects and machines, which are not ours to ship.
+RECORDINGS = pathlib.Path(os.environ.get("REPERF_RECORDINGS", ROOT.parent / "shared/recordings"))
 CPUS = sorted(os.sched_getaffinity(0))
 NOBODY = 65534
 # The system call that the workloads make, and nothing else does.
@@ -67,6 +70,25 @@ def perf(*words: Word, tracefs: bool = False, **options: Any) -> Result:
 
 def as_nobody(*words: Word, status: int | None = 0, **options: Any) -> Result:
     return run(*words, status=status, user=NOBODY, group=NOBODY, extra_groups=[], **options)
+
+
+def lab_recording(name: str) -> pathlib.Path:
+    if not (RECORDINGS / "lab" / name).exists():
+        pytest.skip(f"{RECORDINGS} has no lab/{name}")
+    return RECORDINGS / "lab" / name
+
+
+def needs_program(name: str) -> None:
+    if not shutil.which(name):
+        pytest.skip(f"{name} is not installed")
+
+
+def wait_until(condition: Callable[[], Any], seconds: float = 30) -> Any:
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return result
 
 
 def can(*words: str) -> bool:

@@ -10,7 +10,6 @@ import re
 import pytest
 from harness import *
 
-RECORDINGS = pathlib.Path(os.environ.get("REPERF_RECORDINGS", ROOT.parent / "shared/recordings"))
 MANIFEST = RECORDINGS / "public/MANIFEST.tsv"
 ENTRIES = list(csv.DictReader(MANIFEST.open(), delimiter="\t")) if MANIFEST.exists() else []
 

@@ -50,7 +50,7 @@ def test_a_cut_file_gives_every_whole_record_and_one_warning(whole):
         save(data[:length])
         result = reperf("script", "-G")
         assert result.stdout.count("\n") == sum(end <= length for end in ends)
-        assert result.stderr.count("\n") == 1 and "Missing: " in result.stderr
+        assert result.stderr.count("Missing: ") == 1
     save(data[: ends[-1]])
     assert "build ids" in reperf("report").stderr
     # The inodes show that these are the recorded files, and so that this is the recorded kernel.

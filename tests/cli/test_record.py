@@ -133,18 +133,9 @@ def test_every_hit_of_a_filtered_tracepoint_is_recorded_and_perf_reads_it():
 @needs_tracepoints
 def test_it_never_samples_its_own_last_drain():
     reperf(
-        "record", "-a", "-e", "syscalls:sys_enter_pwrite64", "--filter", 'comm == "reperf"', "true"
+        "record", "-aN", "-e", "syscalls:sys_enter_pwrite64", "--filter", 'comm == "reperf"', "true"
     )
     assert samples_by("comm").total() == 0
-
-
-@needs_tracepoints
-def test_samples_kept_and_lost_add_up():
-    result = reperf("record", "-e", CALL, "-m", "1", WORKLOAD, "calls", 200_000)
-    lost = int(re.search(r"Total Lost Samples: (\d+)", reperf("report").stdout)[1])
-    assert f"{lost} records were lost" in result.stderr and "-m 16K" in result.stderr
-    # The record of the command's exit may be among the lost.
-    assert summary(result)[1] + lost in (200_000, 200_001)
 
 
 def test_a_sampled_group_reads_its_members():

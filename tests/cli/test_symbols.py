@@ -65,7 +65,7 @@ def test_a_debug_file_is_found_by_build_id(tmp_path):
 @pytest.mark.parametrize("in_place", [False, True])
 def test_a_changed_binary_is_named_in_a_warning_and_never_used(flags, in_place, tmp_path):
     build("program", flags)
-    reperf("record", "./program")
+    reperf("record", "-N", "./program")
     build("other", flags, function="impostor")
     (shutil.copyfile if in_place else os.rename)("other", "program")
     for command in ("report", "script"):
@@ -84,7 +84,7 @@ def test_a_binary_that_is_replaced_during_the_recording_keeps_its_samples_apart(
 
 def test_a_binary_replaced_by_a_fifo_is_not_opened():
     build("program")
-    reperf("record", "./program")
+    reperf("record", "-N", "./program")
     os.remove("program")
     os.mkfifo("program")
     assert "program cannot be read" in reperf("report").stderr

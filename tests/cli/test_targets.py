@@ -90,7 +90,8 @@ def test_one_ring_for_each_thread():
     with waiting("calls-on-cue", 100) as target, attached(
         "record", "--per-thread", "-p", target.pid, "-e", CALL
     ) as (process, _):
-        assert pathlib.Path(f"/proc/{process.pid}/maps").read_text().count("[perf_event]") == 2
+        # --control adds a tracking event, which has rings of its own.
+            assert pathlib.Path(f"/proc/{process.pid}/maps").read_text().count("[perf_event]") == 4
         finish(target)
         finish(process)
     assert sorted(samples_by("pid", tool=perf).values()) == [calls(100), calls(200)]

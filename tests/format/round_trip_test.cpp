@@ -161,13 +161,14 @@ TEST(RoundTrip, FilesWithEventsAndFeatures) {
     ByteWriter records(order);
     encode_comm(records, {Pid{1}, Tid{2}, false, choose.text(15)}, {});
     UniqueFd file(::memfd_create("recording", 0));
-    FileWriter writer(file.get(), "recording", events, order);
+    FileWriter writer(file.get(), "recording", events, {}, order);
     writer.append(records.bytes());
-    writer.finish(features);
+    writer.finish(features, {});
 
     const Recording recording = open_recording(std::move(file), "recording");
     EXPECT_TRUE(recording.header.order == order && recording.features == features);
-    EXPECT_EQ(as_text(recording.source->peek().bytes), records.bytes());
+    EXPECT_EQ(as_text(recording.source->peek().bytes),
+              records.bytes() + marker_record(RecordType::finished_round, order));
     ASSERT_EQ(recording.events.size(), 2U);
     for (const RecordedEvent& event : events) {
       const RecordedEvent& decoded = recording.events[event.index];

@@ -130,7 +130,7 @@ TEST_F(EventParser, ReadsTermsOfSingleEvents) {
   const EventSpec event = parse("sched:sched_switch/period=0x10,call-graph=no,name='a,b/c'/u")[0];
   EXPECT_EQ(event.name, "a,b/c");
   EXPECT_EQ(event.terms.period, 16U);
-  EXPECT_EQ(event.terms.call_graph, false);
+  EXPECT_EQ(event.terms.call_graph, CallGraph::none);
   EXPECT_TRUE(event.attr.has(exclude_kernel));
 }
 

@@ -34,4 +34,5 @@ TEST(Ring, GivesBackEveryRecordAcrossWrapAround) {
 }
 
 }  // namespace
+
 }  // namespace reperf

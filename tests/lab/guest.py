@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import dataclasses
+import gzip
 import lzma
 import os
 import pathlib
@@ -19,7 +20,7 @@ from debian import Packages
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 BUILD = pathlib.Path(os.environ.get("REPERF_BUILD", ROOT / "build/release"))
 LAB = ROOT / "build/lab"
-LIBRARIES = "libabsl-dev libelf-dev libfmt-dev libfmt9 libiberty-dev libpfm4-dev libzstd-dev nlohmann-json3-dev zlib1g-dev"
+LIBRARIES = "libabsl-dev libbz2-dev libcapstone-dev libdw-dev liblzma-dev libncurses-dev libelf-dev libfmt-dev libfmt9 libiberty-dev libpfm4-dev libzstd-dev nlohmann-json3-dev zlib1g-dev"
 
 # Reads a command from each line of the console, and frames what it prints.
 INIT = """#!/bin/busybox sh
@@ -50,19 +51,22 @@ class Architecture:
 X86 = Architecture(
     "amd64",
     "x86_64-linux-gnu",
-    "qemu-system-x86_64 -M q35 -accel tcg,thread=single -cpu EPYC",
+    "qemu-system-x86_64 -M q35 -accel tcg,thread=single -cpu EPYC,+svm,+npt",
     "ttyS0",
 )
 ARM64 = Architecture(
     "arm64",
     "aarch64-linux-gnu",
-    "qemu-system-aarch64 -M virt,gic-version=3 -accel tcg -cpu max,pauth=off,sve=off",
+    "qemu-system-aarch64 -M virt,virtualization=on,gic-version=3 -accel tcg -cpu max,pauth=off,sve=off",
     "ttyAMA0",
 )
+
+S390X = Architecture("s390x", "s390x-linux-gnu", "qemu-system-s390x -M s390-ccw-virtio -accel tcg -cpu max", "ttysclp0")
 
 
 def programs_for(architecture: Architecture, packages: Packages) -> list[pathlib.Path]:
     build = BUILD
+    names = ["reperf", "tests/workload", "examples/split"] + ([] if architecture == S390X else ["tests/vmm"])
     if not architecture.triplet.startswith(os.uname().machine):
         build = LAB / architecture.debian / "build"
         libraries = packages.tree("libraries", LIBRARIES.split())
@@ -89,8 +93,8 @@ def programs_for(architecture: Architecture, packages: Packages) -> list[pathlib
             ],
             check=True,
         )
-        subprocess.run(["ninja", "-C", build, "reperf", "workload", "split"], check=True)
-    return [build / "reperf", build / "tests/workload", build / "examples/split"]
+        subprocess.run(["ninja", "-C", build, *names], check=True)
+    return [build / name for name in names]
 
 
 def add_program(
@@ -137,6 +141,9 @@ class Guest:
         assert actual == status, output
         return output
 
+    def fetch(self, path: str) -> bytes:
+        return gzip.decompress(base64.b64decode(self.run(f"gzip -c {path} | base64")))
+
     def _receive(self, seconds: float = 300) -> tuple[str, int]:
         assert self._qemu.stdout
         received = b""
@@ -155,7 +162,7 @@ class Guest:
 
 @contextlib.contextmanager
 def boot(
-    architecture: Architecture, options: str, modules: tuple[str, ...] = (), with_perf: bool = False
+    architecture: Architecture, options: str, modules: tuple[str, ...] = (), with_perf: bool = False, files: dict[str, bytes] | None = None
 ) -> Iterator[Guest]:
     packages = Packages(architecture.debian, LAB / architecture.debian)
     kernel = packages.kernel(architecture.debian)
@@ -176,6 +183,8 @@ def boot(
         (image / "etc/passwd").write_text(
             "root:x:0:0::/root:/bin/sh\nuser:x:1000:1000::/tmp:/bin/sh\n"
         )
+        for name, contents in (files or {}).items():
+            (image / "tmp" / name).write_bytes(contents)
         (image / "init").write_text(INIT)
         (image / "init").chmod(0o755)
         subprocess.run(

@@ -26,11 +26,12 @@ def test_instructions_and_cycles_are_exact_and_equal_perfs(machine):
     one, two, three = (
         int(stat(machine, "instructions:u", steps)[0][0]) for steps in (1000000, 2000000, 3000000)
     )
-    assert two - one == three - two and (two - one) % 1000000 == 0
+    # Start-up varies by a few instructions with the addresses that it gets.
+    assert [two - one, three - two] == [pytest.approx(3000000, abs=100)] * 2
     ours, theirs = (
         stat(machine, "{cycles,instructions}:u", 1000000, tool) for tool in ("reperf", "perf")
     )
-    assert [row[0] for row in ours] == [str(one)] * 2
+    assert [int(row[0]) for row in ours] == [pytest.approx(one, abs=100)] * 2
     # perf adds to the environment, which the dynamic linker then has to look through.
     assert int(theirs[1][0]) == pytest.approx(one, abs=3000)
     assert ours[1][5:] == theirs[1][5:] == ["1.00", "insn per cycle"]

@@ -88,3 +88,26 @@ def test_the_kernel_and_its_modules_are_named_though_loaded_at_random(machine):
     assert re.search(r"\[brd\] +\[k\] brd_submit_bio", text) and re.search(
         r"\[kernel.kallsyms\] +\[k\] ksys_write", text
     )
+
+
+def test_a_kernel_without_kvm_says_so(machine):
+    assert "this kernel has no KVM" in machine.run("reperf kvm stat live", status=1)
+
+
+def test_a_recording_of_the_whole_machine_ends_promptly(machine):
+    # Its own writing makes system calls, which would keep a recorder that drained first busy.
+    machine.run("reperf record -a -e raw_syscalls:sys_enter,sched:sched_process_exit workload calls 1000")
+    lines = machine.run("reperf script -F comm,event,trace").splitlines()
+    after_exit = lines[max(index for index, line in enumerate(lines) if "comm=workload" in line) :]
+    # Beyond the calls that disable the events, which come first, nothing is sampled.
+    ioctls = [index for index, line in enumerate(after_exit) if " NR 16 " in line]
+    assert len(after_exit) < 100 + 6 * machine.cpus and ioctls[-1] >= len(after_exit) - 10
+
+
+def test_a_recording_survives_a_cpu_going_offline(machine):
+    switch = "echo {} >/sys/devices/system/cpu/cpu2/online"
+    calls = "workload calls-on-each-cpu 10"
+    text = machine.run(f"reperf record -a -e {CALL} sh -c '{calls}; {switch.format(0)}; sleep 1; {calls}'; {switch.format(1)}")
+    every_cpu = sum(10 + cpu for cpu in range(machine.cpus))
+    assert f"({2 * every_cpu - 12} samples)" in text
+    assert int(re.search(r"Woken up (\d+)", text)[1]) < 30

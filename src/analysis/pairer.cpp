@@ -1,0 +1,263 @@
+#include "analysis/pairer.h"
+
+#include <absl/container/flat_hash_map.h>
+#include <algorithm>
+#include <map>
+#include <set>
+#include "base/text.h"
+
+namespace reperf {
+class Pairer::Engine {
+ public:
+  explicit Engine(PairOptions options) : options_(std::move(options)) {}
+
+  void consume(Session& session, const PairRules& rules) {
+    session_ = &session;
+    rules_ = &rules;
+    numbers_threads_ = options_.numbers_threads && !rules.has_vcpu_field();
+    const MarkReader reader(session, rules, options_.filter, by_thread() || options_.on_slow);
+    struct alignas(64) Marks : std::vector<PairMark> {};
+    std::vector<Marks> marks(session.jobs());
+    session.visit_in_time_order(
+        {.prepare = [] {},
+         .visit = [&](std::span<const TimedRecord> records,
+                      unsigned worker) { reader.read(records, marks[worker]); },
+         .finish =
+             [&](unsigned worker) {
+               for (const PairMark& mark : marks[worker]) apply(mark);
+             },
+         .wants = [&](const TimedRecord& timed) { return reader.wants(timed); }});
+    release_all_held();
+  }
+
+  PairTable take(const PairRules& rules) {
+    release_all_held();
+    PairTable table{.title = rules.title, .lost_events = std::exchange(lost_, 0)};
+    if (options_.grouping == PairGrouping::none) table.sections.emplace_back();
+    // A process that is renamed on the way stays one owner.
+    std::map<Pid, std::string> names;
+    for (Cell& cell : cells_) {
+      PairOwner owner = cell.owner;
+      if (const auto name = names.try_emplace(owner.pid, owner.name); !name.second)
+        owner.name = name.first->second;
+      owner.vcpu = number_of(owner);
+      if (options_.filter.vcpu && owner.vcpu != options_.filter.vcpu) continue;
+      if (options_.grouping != PairGrouping::thread)
+        owner = {owner.pid, Vcpu::unknown, Tid::none, owner.name};
+      if (options_.grouping == PairGrouping::none) owner = {};
+      PairRow row{name_of(rules, cell.key), false, std::move(cell.durations)};
+      row.halt = is_halt(rules, row.name);
+      if (row.halt && options_.hides_halts) {
+        table.hidden_halts.merge(row.durations);
+      } else {
+        table.sections.push_back({std::move(owner), {std::move(row)}});
+      }
+    }
+    cells_.clear();
+    cell_indexes_.clear();
+    std::erase_if(unnumbered_, [&](const auto& process) {
+      return std::none_of(process.second.begin(), process.second.end(),
+                          [&](Tid tid) { return threads_.contains(tid); });
+    });
+    table.arrange(options_.order);
+    return table;
+  }
+
+ private:
+  /// Keys beyond this many share a row, so that memory is bounded whatever the field holds.
+  static constexpr size_t kMostCells = 1 << 18;
+
+  struct Thread {
+    Pid pid = Pid::none;
+    Tid tid = Tid::none;
+    Vcpu vcpu = Vcpu::unknown;
+    Cpu cpu = Cpu::any;
+    /// A pair is open if this is the engine's own; a loss ends them all by moving on.
+    u64 epoch = 0;
+    Timestamp start{};
+    PairKey key;
+  };
+
+  struct Pair {
+    Thread thread;
+    Timestamp end;
+  };
+
+  struct Cell {
+    PairOwner owner;
+    PairKey key;
+    Durations durations;
+  };
+
+  [[nodiscard]] bool by_thread() const {
+    return options_.grouping == PairGrouping::thread || options_.filter.vcpu;
+  }
+
+  static std::string name_of(const PairRules& rules, PairKey key) {
+    return key ? rules.namers[key.namer](key.value) : "(others)";
+  }
+
+  static bool is_halt(const PairRules& rules, const std::string& name) {
+    return std::find(rules.halts.begin(), rules.halts.end(), name) != rules.halts.end();
+  }
+
+  void apply(const PairMark& mark) {
+    if (mark.action >= PairAction::loss) [[unlikely]] {
+      mark.action == PairAction::loss ? note_loss(mark)
+                                      : static_cast<void>(threads_.erase(mark.tid));
+      return;
+    }
+    if (held_count_ > 0) release_held(mark.cpu);
+    Thread& thread = thread_of(mark);
+    const bool open = thread.epoch == epoch_;
+    const PairKey key{mark.namer, mark.key};
+    switch (mark.action) {
+      case PairAction::begin: break;
+      case PairAction::refine: thread.key = key; return;
+      case PairAction::end:
+        if (!thread.key) thread.key = key;
+        if (open && thread.key) close(thread, mark);
+        thread.epoch = 0;
+        return;
+      case PairAction::late_access:
+        if (open && !thread.key) {
+          thread.key = key;
+          return;
+        }
+        [[fallthrough]];
+      case PairAction::access:
+        if (open && thread.key) close(thread, mark);
+        break;
+      case PairAction::answer:
+        if (open && thread.key) close(thread, mark);
+        thread.key = key;
+        if (open) close(thread, mark);
+        break;
+      default: return;
+    }
+    thread.epoch = epoch_;
+    thread.start = mark.time;
+    thread.cpu = mark.cpu;
+    thread.key = mark.action == PairAction::answer ? PairKey{} : key;
+  }
+
+  Thread& thread_of(const PairMark& mark) {
+    const auto [entry, added] = threads_.try_emplace(mark.tid);
+    Thread& thread = entry->second;
+    if (added || thread.pid != mark.pid) [[unlikely]] {
+      thread = {mark.pid, mark.tid};
+      if (numbers_threads_) unnumbered_[mark.pid].insert(mark.tid);
+    }
+    if (mark.vcpu != Vcpu::unknown) thread.vcpu = mark.vcpu;
+    return thread;
+  }
+
+  /// A buffer reports a loss only with its next record. So a pair that moved to another CPU is
+  /// held until the first one has spoken again: its own end may be among what was lost there.
+  void close(const Thread& thread, const PairMark& mark) {
+    if (mark.time < thread.start) return;
+    if (mark.cpu == thread.cpu || static_cast<u32>(raw(thread.cpu)) >= kMaxCpus) [[likely]] {
+      count(thread, mark.time);
+      return;
+    }
+    if (raw(thread.cpu) >= std::ssize(held_)) held_.resize(raw(thread.cpu) + 1);
+    held_[raw(thread.cpu)].push_back({thread, mark.time});
+    ++held_count_;
+  }
+
+  std::vector<Pair>* held_on(Cpu cpu) {
+    return static_cast<u32>(raw(cpu)) < held_.size() ? &held_[raw(cpu)] : nullptr;
+  }
+
+  void release_held(Cpu cpu) {
+    std::vector<Pair>* pairs = held_on(cpu);
+    if (pairs == nullptr) return;
+    for (const Pair& pair : *pairs) count(pair.thread, pair.end);
+    held_count_ -= pairs->size();
+    pairs->clear();
+  }
+
+  void release_all_held() {
+    for (i32 cpu = 0; cpu < std::ssize(held_); ++cpu) release_held(Cpu{cpu});
+  }
+
+  void note_loss(const PairMark& mark) {
+    ++epoch_;
+    lost_ += mark.key;
+    if (std::vector<Pair>* pairs = held_on(mark.cpu))
+      held_count_ -= std::exchange(*pairs, {}).size();
+  }
+
+  void count(const Thread& thread, Timestamp end) {
+    const u64 nanos = end - thread.start;
+    Durations& durations = cell_of(thread, thread.key, end).durations;
+    options_.distributions ? durations.add_to_distribution(nanos) : durations.add(nanos);
+    if (nanos <= options_.slow_nanos) [[likely]] {
+      return;
+    }
+    SlowPair slow{end, nanos, owner_of(thread, end), name_of(*rules_, thread.key)};
+    slow.owner.vcpu = number_of(slow.owner);
+    if (!is_halt(*rules_, slow.name) &&
+        (!options_.filter.vcpu || slow.owner.vcpu == options_.filter.vcpu))
+      options_.on_slow(slow);
+  }
+
+  Cell& cell_of(const Thread& thread, PairKey key, Timestamp time) {
+    const i32 group = by_thread()                                  ? raw(thread.tid)
+                      : options_.grouping == PairGrouping::process ? raw(thread.pid)
+                                                                   : 0;
+    const std::pair index(u64{static_cast<u32>(group)} << 8 | key.namer, key.value);
+    if (const auto known = cell_indexes_.find(index); known != cell_indexes_.end()) [[likely]] {
+      Cell& cell = cells_[known->second];
+      // An exit may not name the vCPU, while the entry after it does.
+      cell.owner.vcpu = thread.vcpu;
+      return cell;
+    }
+    if (key && cells_.size() >= kMostCells) return cell_of(thread, {}, time);
+    cell_indexes_.emplace(index, cells_.size());
+    return cells_.emplace_back(Cell{owner_of(thread, time), key});
+  }
+
+  PairOwner owner_of(const Thread& thread, Timestamp time) const {
+    PairOwner owner{thread.pid, thread.vcpu, thread.tid};
+    if (options_.grouping == PairGrouping::none) return owner;
+    if (options_.name_guest) owner.name = printable(options_.name_guest(thread.pid));
+    for (const auto& [pid, name] : session_->recording().features.guest_names) {
+      if (pid == thread.pid && owner.name.empty()) owner.name = printable(name);
+    }
+    const Timeline& timeline = session_->timeline();
+    if (owner.name.empty())
+      owner.name = timeline.name(
+          timeline.view(thread.pid, main_thread(thread.pid), {time, kEndOfTime.position}).comm);
+    return owner;
+  }
+
+  [[nodiscard]] Vcpu number_of(const PairOwner& owner) const {
+    const auto process = unnumbered_.find(owner.pid);
+    if (owner.vcpu != Vcpu::unknown || process == unnumbered_.end()) return owner.vcpu;
+    const std::set<Tid>& tids = process->second;
+    return Vcpu{static_cast<i32>(std::distance(tids.begin(), tids.lower_bound(owner.tid)))};
+  }
+
+  PairOptions options_;
+  const Session* session_ = nullptr;
+  const PairRules* rules_ = nullptr;
+  bool numbers_threads_ = false;
+  u64 epoch_ = 1;
+  u64 lost_ = 0;
+  absl::flat_hash_map<Tid, Thread> threads_;
+  std::map<Pid, std::set<Tid>> unnumbered_;
+  std::vector<std::vector<Pair>> held_;
+  size_t held_count_ = 0;
+  std::vector<Cell> cells_;
+  absl::flat_hash_map<std::pair<u64, u64>, size_t> cell_indexes_;
+};
+
+Pairer::Pairer(PairOptions options) : engine_(std::make_unique<Engine>(std::move(options))) {}
+Pairer::~Pairer() = default;
+
+void Pairer::consume(Session& session, const PairRules& rules) { engine_->consume(session, rules); }
+
+PairTable Pairer::take(const PairRules& rules) { return engine_->take(rules); }
+
+}  // namespace reperf
