@@ -58,13 +58,23 @@ class Table:
         self, work: str, theirs: float, ours: float, unit: str, target: float | None = None
     ) -> None:
         ratio = theirs / ours
-        verdict = "" if target is None else f"{target:g}x" + (" MISSED" if ratio < target else "")
+        verdict = "" if target is None else f"{target:.2g}x" + (" MISSED" if ratio < target else "")
         if "MISSED" in verdict:
             self.missed.append(work)
         print(
             f"| {work} | {figure(theirs, unit)} | {figure(ours, unit)} | {ratio:.2f}x | {verdict} |",
             flush=True,
         )
+
+    def require(
+        self, work: str, value: float, least: float | None = None, most: float | None = None
+    ) -> None:
+        """A figure that has no peer."""
+        met = (least is None or value >= least) and (most is None or value <= most)
+        if not met:
+            self.missed.append(work)
+        target = f"at least {least:g}" if least is not None else f"at most {most:g}"
+        print(f"| {work} | | {value:.4g} | | {target}{'' if met else ' MISSED'} |", flush=True)
 
 
 def figure(value: float, unit: str) -> str:

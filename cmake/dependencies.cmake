@@ -23,6 +23,8 @@ find_package(nlohmann_json REQUIRED)
 reperf_find_library(z zlib.h zlib1g-dev)
 reperf_find_library(zstd zstd.h libzstd-dev)
 reperf_find_library(elf gelf.h libelf-dev deps::z)
+reperf_find_library(lzma lzma.h liblzma-dev)
+reperf_find_library(dw elfutils/libdw.h libdw-dev deps::elf)
 reperf_find_library(iberty libiberty/demangle.h libiberty-dev)
 
 # Abseil's CMake package describes only its shared libraries, so the parts of its hash tables are

@@ -1,7 +1,7 @@
 reperf_layer(base reperf_options reperf_hash_tables Threads::Threads)
 reperf_layer(format reperf_base deps::zstd)
 reperf_layer(kernel reperf_format ${CMAKE_DL_LIBS})
-reperf_layer(symbols reperf_kernel deps::elf deps::iberty)
+reperf_layer(symbols reperf_kernel deps::dw deps::iberty deps::lzma)
 reperf_layer(capture reperf_symbols)
 reperf_layer(analysis reperf_capture)
 reperf_layer(output reperf_analysis nlohmann_json::nlohmann_json)

@@ -14,7 +14,7 @@ endif()
 add_library(fuzz_targets STATIC fuzz/targets.cpp)
 target_include_directories(fuzz_targets PUBLIC .)
 target_link_libraries(fuzz_targets PUBLIC reperf_output)
-foreach(target recording tracepoint symbols syntax)
+foreach(target recording tracepoint symbols dwarf jit syntax)
   # Only Clang has libFuzzer, so these are built by name, under the fuzz preset.
   add_executable(fuzz_${target} EXCLUDE_FROM_ALL fuzz/fuzzer.cpp)
   target_compile_definitions(fuzz_${target} PRIVATE REPERF_FUZZ_TARGET=exercise_${target})

@@ -2,8 +2,11 @@
 
 #include <set>
 
+#include <ctime>
 #include "base/formatted.h"
 #include "base/text.h"
+#include "kernel/running_kernel.h"
+#include "symbols/jit_map_file.h"
 
 namespace reperf {
 namespace {
@@ -23,6 +26,11 @@ RecordingOrigin& with_kernel_noted(RecordingOrigin& origin, const Features& feat
     if (is_kernel_entry(entry)) origin.note_kernel(entry.id, {});
   }
   return origin;
+}
+
+SymbolOptions with_attachments(SymbolOptions options, const Recording& recording) {
+  options.attachments = recording.attachments;
+  return options;
 }
 
 /// "/lib/modules/6.1/kvm-amd.ko.xz" gives "[kvm_amd]".
@@ -47,7 +55,14 @@ Address end_of(Address start, u64 length) { return start + std::min(length, ~raw
 
 BinaryCatalog::BinaryCatalog(const Recording& recording, SymbolOptions options)
     : origin_(recording.features.hostname, recording.features.os_release, recording.modified),
-      loader_(std::move(options), with_kernel_noted(origin_, recording.features)) {
+      loader_(with_attachments(std::move(options), recording),
+              with_kernel_noted(origin_, recording.features)),
+      architecture_(recording.features.arch.empty() ? system_names().machine
+                                                    : recording.features.arch),
+      monotonic_(recording.events.tracks(AttrFlag::use_clockid) &&
+                 recording.events.front().attr.clockid == CLOCK_MONOTONIC) {
+  for (const MappedFile& mapped : recording.features.mapped_files)
+    mapped_files_.emplace(mapped.path, mapped);
   for (u8 mode = 0; mode < kCpuModes; ++mode) {
     intern({.mode = CpuMode{mode}, .path = "[unknown]", .short_name = "[unknown]"});
   }
@@ -71,25 +86,42 @@ MapChange BinaryCatalog::describe(const MmapRecord& mmap, Moment moment) {
   if (mmap.mode == CpuMode::guest_kernel) describe_guest(mmap, region);
   if (mmap.pid == Pid::none || mmap.mode == CpuMode::guest_kernel) return {};
 
-  BinaryIdentity identity{.kind = BinaryKind::anonymous, .path = std::string(mmap.path)};
+  BinaryIdentity identity{
+      .kind = BinaryKind::anonymous, .path = std::string(mmap.path), .mapped_by = mmap.pid};
   identity.short_name = base_name(mmap.path);
   if (is_anonymous(mmap.path)) {
     region.offset = raw(mmap.start);
     if (mmap.executable) {
-      identity.path = formatted("/tmp/perf-{}.map", raw(mmap.pid));
+      identity.kind = BinaryKind::jit;
+      identity.path = jit_map_path(mmap.pid);
       identity.short_name = formatted("[JIT] tid {}", raw(mmap.pid));
     }
   } else if (mmap.path == "[vdso]") {
     identity.kind = BinaryKind::vdso;
     region.offset = 0;
+  } else if (is_jitdump(mmap.path)) {
+    identity.kind = BinaryKind::jitdump;
+    const Binary& dump = intern(std::move(identity));
+    jit_code_.try_emplace(mmap.pid, dump, monotonic_);
+    return {};
   } else if (mmap.path.starts_with('/')) {
     identity.kind = BinaryKind::file;
     identity.file = mmap.file;
     origin_.note_mapped_file(identity.path, mmap.file);
   }
-  identity.build_id = mmap.build_id;
+  identity.build_id =
+      mmap.build_id.empty() ? build_mapped_at(identity, moment.time) : mmap.build_id;
   region.binary = &intern(std::move(identity));
   return {mmap.pid, region};
+}
+
+BuildId BinaryCatalog::build_mapped_at(const BinaryIdentity& identity, Timestamp time) const {
+  BuildId id;
+  for (auto [each, end] = mapped_files_.equal_range(identity.path); each != end; ++each) {
+    if (each->second.file == identity.file && each->second.since <= time)
+      id = each->second.build_id;
+  }
+  return id;
 }
 
 MapChange BinaryCatalog::describe_kernel(const MmapRecord& mmap, Region region) {
@@ -206,6 +238,14 @@ std::vector<std::string> BinaryCatalog::problems() const {
     if (binary.used() && !binary.symbols().problem.empty())
       problems.insert(binary.symbols().problem);
   }
+  for (const auto& [pid, code] : jit_code_) {
+    if (code.is_guessing())
+      problems.insert(
+          "JIT code that was moved or replaced may be misnamed, since its clock is not the "
+          "recording's. Record with -k mono.");
+  }
+  if (const auto& servers = loader_.options().debuginfod; servers && !servers->problem().empty())
+    problems.insert(servers->problem());
   std::vector<std::string> shown(problems.begin(), problems.end());
   // The kernel's sort after the paths, and matter most.
   std::stable_partition(shown.begin(), shown.end(),

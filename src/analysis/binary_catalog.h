@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/jit_code.h"
 #include "analysis/timeline.h"
 #include "format/recording.h"
 #include "symbols/symbol_loader.h"
@@ -34,12 +35,23 @@ class BinaryCatalog {
   /// The kernel or module at an address in a guest that was noted; null for any other guest.
   [[nodiscard]] const Region* guest_region(Pid monitor, Address address) const;
 
+  /// Null unless the process announced a jitdump.
+  [[nodiscard]] const JitCode* jit_code(Pid pid) const {
+    const auto found = jit_code_.find(pid);
+    return found != jit_code_.end() ? &found->second : nullptr;
+  }
+
+  [[nodiscard]] const SymbolLoader& loader() const { return loader_; }
+  /// The recorded machine, as uname names it.
+  [[nodiscard]] const std::string& architecture() const { return architecture_; }
+
   /// What stood in the way of naming the addresses that were looked up.
   [[nodiscard]] std::vector<std::string> problems() const;
 
  private:
   MapChange describe_kernel(const MmapRecord& mmap, Region region);
   void describe_guest(const MmapRecord& mmap, Region region);
+  [[nodiscard]] BuildId build_mapped_at(const BinaryIdentity& identity, Timestamp time) const;
   const Binary& intern(BinaryIdentity identity);
 
   RecordingOrigin origin_;
@@ -47,6 +59,10 @@ class BinaryCatalog {
   std::deque<Binary> binaries_;
   std::map<std::string, std::vector<const Binary*>, std::less<>> by_path_;
   std::map<std::string, BuildId, std::less<>> build_ids_;
+  std::multimap<std::string, MappedFile> mapped_files_;
+  std::map<Pid, JitCode> jit_code_;
+  std::string architecture_;
+  bool monotonic_;
   const Binary* kernel_ = nullptr;
 
   struct Guest {

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "analysis/row_order.h"
+#include "base/formatted.h"
 #include "base/parallel.h"
 
 namespace reperf {
@@ -200,7 +201,18 @@ std::vector<u32> group_places(const Session& session, const Profile& profile,
                               const HistogramOptions& options) {
   const BinaryCatalog& binaries = session.binaries();
   std::vector<u32> groups(profile.places.size());
-  if (options.sorts_by(SortKey::symbol)) {
+  if (options.grain() != SourceGrain::function) {
+    absl::flat_hash_map<std::string, u32> by_source;
+    for (u32 index = 0; index < groups.size(); ++index) {
+      const Place& place = profile.places[index];
+      std::string key = place_source(binaries, place, options.grain());
+      if (options.sorts_by(SortKey::dso)) key += '\n' + binaries[place.binary].short_name();
+      if (options.sorts_by(SortKey::symbol))
+        key += formatted("\n{} {} {}", raw(place.binary), place_name(binaries, place),
+                         place.named() ? raw(place.symbol) : place.offset);
+      groups[index] = by_source.try_emplace(std::move(key), index).first->second;
+    }
+  } else if (options.sorts_by(SortKey::symbol)) {
     std::iota(groups.begin(), groups.end(), 0);
   } else if (options.sorts_by(SortKey::dso)) {
     absl::flat_hash_map<std::string_view, u32> by_name;
@@ -246,8 +258,9 @@ ProfileOptions profile_options_for(const HistogramOptions& options) {
           .by_cpu = options.sorts_by(SortKey::cpu),
           .by_cgroup = options.sorts_by(SortKey::cgroup),
           .by_symbol = options.sorts_by(SortKey::symbol) || options.call_trees ||
-                       !options.filter.symbols.empty(),
-          .call_chains = options.children || options.call_trees};
+                       options.grain() != SourceGrain::function || !options.filter.symbols.empty(),
+          .call_chains = options.children || options.call_trees,
+          .grain = options.grain()};
 }
 
 std::vector<Histogram> build_histograms(const Session& session, const Profile& profile,

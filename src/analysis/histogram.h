@@ -8,7 +8,7 @@
 
 namespace reperf {
 
-enum class SortKey : u8 { comm, pid, dso, symbol, cpu, cgroup };
+enum class SortKey : u8 { comm, pid, dso, symbol, cpu, cgroup, source_line, source_file };
 
 /// Which events share a table, each with columns of its own.
 enum class Grouping : u8 {
@@ -35,6 +35,11 @@ struct HistogramOptions {
   bool call_trees = false;
   ChainOrder order = ChainOrder::callee;
   double min_branch_percent = 0.5;
+
+  [[nodiscard]] SourceGrain grain() const {
+    if (sorts_by(SortKey::source_line)) return SourceGrain::line;
+    return sorts_by(SortKey::source_file) ? SourceGrain::file : SourceGrain::function;
+  }
 
   [[nodiscard]] bool sorts_by(SortKey key) const {
     return std::find(keys.begin(), keys.end(), key) != keys.end();

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "analysis/chain_walker.h"
 #include "analysis/sample_filter.h"
 #include "analysis/session.h"
 
@@ -11,7 +12,8 @@ namespace reperf {
 struct Place {
   BinaryId binary{};
   SymbolIndex symbol = SymbolIndex::none;
-  /// The offset in the binary if there is no symbol, otherwise 0.
+  /// The offset in the binary if there is no symbol. Otherwise 0, or the number of a detail in the
+  /// binary's source map.
   u64 offset = 0;
 
   [[nodiscard]] bool named() const { return symbol != SymbolIndex::none; }
@@ -69,6 +71,9 @@ struct Profile {
   }
 };
 
+/// How finely the places in a function are told apart.
+enum class SourceGrain : u8 { function, file, line };
+
 struct ProfileOptions {
   SampleFilter filter;
   bool by_thread = false;
@@ -79,13 +84,20 @@ struct ProfileOptions {
   /// Without this, no symbols are loaded.
   bool names = true;
   bool call_chains = false;
-  u32 max_stack = kDefaultMaxStack;
+  ChainOptions chains;
+  SourceGrain grain = SourceGrain::function;
 };
 
 Profile build_profile(Session& session, const ProfileOptions& options);
 
 /// The function's name; empty if the place has none.
 std::string_view place_name(const BinaryCatalog& binaries, const Place& place);
+
+/// Null for a place that is a whole function, or has no name.
+const SourceDetail* place_detail(const BinaryCatalog& binaries, const Place& place);
+
+/// "FILE:LINE" or "FILE", without the directory.
+std::string place_source(const BinaryCatalog& binaries, const Place& place, SourceGrain grain);
 
 /// An order that depends only on the recording: by binary, then by address.
 inline bool place_before(const Place& a, const Place& b) {

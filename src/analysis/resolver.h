@@ -16,13 +16,14 @@ struct Frame {
   const SymbolTable* table = nullptr;
   SymbolIndex symbol = SymbolIndex::none;
   u32 symbol_offset = 0;
+  /// The address is where a call returns to, so the call itself is just before it.
+  bool after_call = false;
+  /// It was found from a copy of the stack.
+  bool unwound = false;
 
   [[nodiscard]] bool named() const { return table != nullptr; }
   [[nodiscard]] std::string_view name() const { return table->name(symbol); }
 };
-
-/// perf's default limit on the frames of a call chain.
-constexpr u32 kDefaultMaxStack = 127;
 
 /// Turns samples into frames. It remembers the last thread and region, so each worker has its own.
 class Resolver {
@@ -48,6 +49,11 @@ class Resolver {
     const Region* region = nullptr;
     if (mode == CpuMode::user) region = find(task_.user_regions, last_user_region_, address);
     if (mode == CpuMode::kernel) region = find(task_.kernel_regions, last_kernel_region_, address);
+    if (mode == CpuMode::user && (region == nullptr || region->binary == nullptr ||
+                                  region->binary->identity().kind == BinaryKind::jit))
+        [[unlikely]] {
+      if (const Frame frame = resolve_jitted(address); frame.named()) return frame;
+    }
     if (mode == CpuMode::guest_kernel) region = binaries_.guest_region(task_.pid, address);
     if (region != nullptr && region->binary != nullptr) [[likely]] {
       const Frame frame =
@@ -70,32 +76,7 @@ class Resolver {
     return resolve(mode == CpuMode::user ? CpuMode::kernel : CpuMode::user, address);
   }
 
-  /// Calls `visit(frame)` for the call chain, innermost first. As in perf, a chain with a marker
-  /// that the kernel never writes is taken to be corrupt, and has no frames.
-  template <class Visit>
-  void for_each_frame(const Sample& sample, u32 max_stack, Visit&& visit) {
-    size_t end = 0;
-    for (; end < sample.callchain.size() && max_stack > 0; ++end) {
-      const u64 entry = sample.callchain[end];
-      if (!is_context_marker(entry)) {
-        --max_stack;
-      } else if (!mode_after_marker(entry)) {
-        return;
-      }
-    }
-    CpuMode mode = CpuMode::user;
-    for (size_t i = 0; i < end; ++i) {
-      const u64 entry = sample.callchain[i];
-      if (is_context_marker(entry)) {
-        mode = *mode_after_marker(entry);
-      } else {
-        visit(resolve(mode, Address{entry}));
-      }
-    }
-    for (size_t i = 0; i < std::min<size_t>(sample.deferred_callchain.size(), max_stack); ++i) {
-      visit(resolve(CpuMode::user, Address{sample.deferred_callchain[i]}));
-    }
-  }
+  [[nodiscard]] const TaskView& task() const { return task_; }
 
  private:
   [[nodiscard]] bool is_current(const TaskView& view, Pid pid, Tid tid) const {
@@ -107,6 +88,15 @@ class Resolver {
     const Region* region = find_region(tree, address, moment_);
     if (region != nullptr) last = region;
     return region;
+  }
+
+  [[nodiscard]] Frame resolve_jitted(Address address) const {
+    const JitCode* code = names_ ? binaries_.jit_code(task_.pid) : nullptr;
+    const Region* region = code != nullptr ? code->find(address, moment_.time) : nullptr;
+    if (region == nullptr) return {};
+    Frame frame = frame_in(*region->binary, address, address - region->start + region->offset);
+    frame.offset = raw(address);
+    return frame;
   }
 
   [[nodiscard]] Frame frame_in(const Binary& binary, Address address, u64 offset) const {

@@ -61,6 +61,10 @@ class RowOrder {
       case SortKey::pid: return a.tid <=> b.tid;
       case SortKey::cpu: return a.cpu <=> b.cpu;
       case SortKey::cgroup: return timeline_.name(a.cgroup) <=> timeline_.name(b.cgroup);
+      case SortKey::source_line:
+      case SortKey::source_file:
+        return place_source(binaries_, here, options_.grain()) <=>
+               place_source(binaries_, there, options_.grain());
       case SortKey::dso:
         return binary_ranks_[raw(here.binary)] <=> binary_ranks_[raw(there.binary)];
       case SortKey::symbol: break;

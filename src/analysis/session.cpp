@@ -52,7 +52,7 @@ Session::Session(Recording recording, SessionOptions options)
     : recording_(std::move(recording)),
       options_(std::move(options)),
       known_(recording_, options_.symbols),
-      preloader_(options_.wants_symbols ? options_.jobs - 1 : 0),
+      preloader_(options_.wants_symbols && !options_.symbols.debuginfod ? options_.jobs - 1 : 0),
       skimmer_(recording_, known_, preloader_, options_.jobs, options_.s390_guest_rule) {}
 
 void Session::skim() {
@@ -217,6 +217,7 @@ void Session::report_items(std::string_view activity, size_t done, size_t total)
 std::vector<std::string> Session::warnings() const {
   std::vector<std::string> warnings = describe_gaps(recording_, counts());
   for (std::string& problem : binaries().problems()) warnings.push_back(std::move(problem));
+  if (std::string cut = unwinding_.describe(); !cut.empty()) warnings.push_back(std::move(cut));
   return warnings;
 }
 

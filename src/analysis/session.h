@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analysis/skimmer.h"
+#include "analysis/unwind_tally.h"
 
 namespace reperf {
 
@@ -98,6 +99,9 @@ class Session {
     }
   }
 
+  /// Any worker may add to it.
+  [[nodiscard]] UnwindTally& unwinding() const { return unwinding_; }
+
   /// What the user should know about the results, once a visit has ended.
   [[nodiscard]] std::vector<std::string> warnings() const;
   [[nodiscard]] std::optional<Error> corruption() const {
@@ -122,6 +126,7 @@ class Session {
   Knowledge known_;
   Preloader preloader_;
   Skimmer skimmer_;
+  mutable UnwindTally unwinding_;
 };
 
 }  // namespace reperf

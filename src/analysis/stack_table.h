@@ -15,8 +15,9 @@ class StackTable {
   StackTable& operator=(const StackTable&) = delete;
 
   PlaceId intern(const Place& place) {
-    PlaceId& id = place.named() ? id_of_function(place)
-                                : place_ids_.try_emplace(place, kNoPlace).first->second;
+    PlaceId& id = place.named() && place.offset == 0
+                      ? id_of_function(place)
+                      : place_ids_.try_emplace(place, kNoPlace).first->second;
     if (id == kNoPlace) {
       id = PlaceId{static_cast<u32>(profile_.places.size())};
       profile_.places.push_back(place);
@@ -80,7 +81,7 @@ class StackTable {
   u32 append(const StackOrigin& origin, std::span<const PlaceId> chain);
 
   Profile profile_;
-  /// By binary and symbol; `place_ids_` has the places without a name.
+  /// By binary and symbol; `place_ids_` has all other places.
   std::vector<std::vector<PlaceId>> function_ids_;
   /// For each place, the first stack that was sampled there. Most places have no other, which
   /// spares them the cache misses of a hash table; `entries_` has the later ones.

@@ -3,6 +3,7 @@
 #include <map>
 #include "capture/output_series.h"
 #include "capture/sampler.h"
+#include "symbols/guest_files.h"
 
 namespace reperf {
 

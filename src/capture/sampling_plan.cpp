@@ -130,7 +130,11 @@ void set_tracking(SamplingPlan& plan, const SamplingOptions& options, const Targ
   for (const AttrFlag flag : {comm, comm_exec, task}) attr.set(flag);
   for (const AttrFlag flag : {mmap, mmap2, ksymbol})
     attr.set(flag, options.tracking != Tracking::names);
-  attr.set(mmap_data, (options.extra_fields & PERF_SAMPLE_ADDR) != 0);
+  // perf finds unwind tables through the mappings that hold them, which are not executable.
+  attr.set(mmap_data,
+           std::any_of(plan.events.begin(), plan.events.end(), [](const EventSpec& event) {
+             return event.attr.samples(PERF_SAMPLE_ADDR | PERF_SAMPLE_STACK_USER);
+           }));
   attr.set(cgroup, (options.extra_fields & PERF_SAMPLE_CGROUP) != 0);
   attr.set(namespaces, options.namespaces);
   attr.set(enable_on_exec, target.is_command());

@@ -1,6 +1,6 @@
 #include <set>
 
-#include "analysis/profile.h"
+#include "analysis/packing.h"
 #include "base/formatted.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -44,13 +44,8 @@ void print_all(Session& session) {
 }
 
 void print_those_hit(Session& session) {
-  std::set<BinaryId> hit;
-  for (const Place& place :
-       build_profile(session, {.filter = {.guests = true}, .by_symbol = false, .names = false})
-           .places)
-    hit.insert(place.binary);
   IdList list;
-  for (const BinaryId id : hit) {
+  for (const BinaryId id : find_used_binaries(session, false)) {
     const BinaryIdentity& binary = session.binaries()[id].identity();
     if (binary.kind != BinaryKind::unknown) list.add(binary.build_id, binary.path);
   }

@@ -25,13 +25,16 @@ constexpr auto kCommands = std::to_array<Command>({
     {"latency", "Measure the time between two tracepoints", run_latency},
     {"evlist", "List a recording's events", run_evlist},
     {"buildid-list", "List a recording's build ids", run_buildid_list},
+    {"buildid-cache", "Manage the copies of recorded binaries", run_buildid_cache},
+    {"archive", "Pack a recording with its symbols", run_archive},
+    {"inject", "Add build ids or JIT symbols to a recording", run_inject},
     {"list", "Show the events that this machine has", run_list},
     {"test", "Check that counting and sampling work here", run_test},
 });
 
 constexpr std::string_view kPerfOnlyCommands =
-    "annotate archive bench buildid-cache c2c config daemon data diff ftrace "
-    "inject iostat "
+    "annotate bench c2c config daemon data diff ftrace "
+    "iostat "
     "kallsyms kmem kwork lock mem probe sched timechart top trace";
 
 std::string overview() {

@@ -5,6 +5,9 @@
 namespace reperf {
 
 /// Each takes the words after its name and returns the exit status.
+int run_archive(const Arguments& arguments);
+int run_buildid_cache(const Arguments& arguments);
+int run_inject(const Arguments& arguments);
 int run_buildid_list(const Arguments& arguments);
 int run_evlist(const Arguments& arguments);
 int run_kvm(const Arguments& arguments);

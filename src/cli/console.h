@@ -3,6 +3,7 @@
 #include <chrono>
 #include <string_view>
 
+#include <mutex>
 #include "base/error.h"
 #include "base/types.h"
 
@@ -22,7 +23,8 @@ void print_status(std::string_view text);
 void print_note(std::string_view note);
 void print_error(const Error& error);
 
-/// A line on the terminal that shows how far long work has come, and vanishes afterwards.
+/// A line on the terminal that shows how far long work has come, and vanishes afterwards. Any
+/// thread may use it.
 class ProgressLine {
  public:
   ProgressLine();
@@ -34,6 +36,7 @@ class ProgressLine {
   void erase();
 
  private:
+  std::mutex mutex_;
   bool on_terminal_;
   bool visible_ = false;
   std::chrono::steady_clock::time_point next_update_;

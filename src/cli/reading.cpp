@@ -9,6 +9,7 @@
 #include "base/formatted.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "kernel/permissions.h"
 #include "output/dump_text.h"
 #include "output/header_text.h"
 
@@ -100,8 +101,18 @@ OptionTable Reading::header_options() {
   };
 }
 
+OptionTable Reading::symbol_options() {
+  return {
+      text_option("symfs", "DIRECTORY", "Look for the recorded machine's files below this",
+                  symbols_.directories.root),
+      text_option("kallsyms", "FILE", "The recorded machine's /proc/kallsyms", symbols_.kallsyms),
+      text_option("k,vmlinux", "FILE", "The recorded kernel's image, with symbols",
+                  symbols_.vmlinux),
+  };
+}
+
 OptionTable Reading::analysis_options() {
-  return guest_file_options(symbols_.guests) +
+  return symbol_options() + guest_file_options(symbols_.guests) +
          OptionTable{
              names_option("c,comms", "Only threads with these names", filter_.comms),
              names_option("d,dsos", "Only these binaries", filter_.binaries),
@@ -113,7 +124,7 @@ OptionTable Reading::analysis_options() {
              text_option("time", "RANGES",
                          "Only these times: START,STOP in seconds, 10%/2 or 0%-25%", times_),
              number_option("max-stack", "N", "Use at most N frames of a call chain (default: 127)",
-                           max_stack_, 0, kLargestMaxStack),
+                           chains_.max_stack, 0, kLargestMaxStack),
              jobs_option(),
              valued("s390-guest-rule", "RULE", "Tell s390 guests by level (default), or by hpp",
                     [this](std::string_view name) {
@@ -122,16 +133,15 @@ OptionTable Reading::analysis_options() {
                       s390_guest_rule_ = name == "hpp" ? S390GuestRule::host_parameter
                                                        : S390GuestRule::configuration_level;
                     }),
-             text_option("symfs", "DIRECTORY", "Look for the recorded machine's files below this",
-                         symbols_.directories.root),
-             text_option("kallsyms", "FILE", "The recorded machine's /proc/kallsyms",
-                         symbols_.kallsyms),
-             text_option("k,vmlinux", "FILE", "The recorded kernel's image, with symbols",
-                         symbols_.vmlinux),
              {"no-itrace", Takes::nothing, "",
               "Do not mention hardware trace, which is never decoded",
               [this](std::string_view) { skips_hardware_trace_ = true; }},
-             without_effect("no-inline", "Do not show inlined functions, which reperf never does"),
+             {"inline", Takes::nothing, "",
+              "Show inlined functions in all call chains (default: in DWARF ones; --no-inline)",
+              [this](std::string_view) { chains_.inlines = Inlines::all; },
+              [this] { chains_.inlines = Inlines::none; }},
+             valued("addr2line", "PROGRAM", "Has no effect: reperf reads lines itself",
+                    [](std::string_view) {}),
          };
 }
 
@@ -147,9 +157,15 @@ std::string Reading::path() const {
   return (readable.revents & POLLIN) != 0 ? "-" : "perf.data";
 }
 
+void Reading::allow_rereading() {
+  path_ = path();
+  if (path_ == "-" && ::isatty(STDIN_FILENO) == 0) spooled_ = spool_standard_input();
+}
+
 Recording Reading::open() const {
   // A closed pipe then shows as an error from write, which ends the command with status 0.
   std::signal(SIGPIPE, SIG_IGN);
+  if (spooled_) return open_recording(duplicate(spooled_.get()), "-");
   return open_recording(path(), force_ ? ForeignOwner::accept : ForeignOwner::refuse);
 }
 
@@ -180,6 +196,13 @@ std::unique_ptr<Session> Reading::start(Recording recording, bool wants_symbols,
       progress_.update(activity, share);
     };
   }
+  options.symbols.trusts_any_owner = force_;
+  if (Debuginfod::is_configured()) {
+    options.symbols.debuginfod = std::make_shared<Debuginfod>(
+        [this](std::string_view activity, double share) { progress_.update(activity, share); });
+  }
+  // Binaries stay open for their unwind rules and lines.
+  raise_descriptor_limit(0);
   return std::make_unique<Session>(std::move(recording), std::move(options));
 }
 

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "analysis/chain_walker.h"
 #include "analysis/sample_filter.h"
 #include "analysis/session.h"
 #include "cli/console.h"
@@ -19,12 +20,17 @@ class Reading {
   OptionTable input_options();
   Option jobs_option();
   OptionTable header_options();
+  OptionTable symbol_options();
+  /// The filters and the options for call chains and for symbols.
   OptionTable analysis_options();
 
   void set_jobs(unsigned jobs) { jobs_ = jobs; }
   [[nodiscard]] bool names_input() const { return path_.has_value(); }
   [[nodiscard]] std::string path() const;
   [[nodiscard]] Recording open() const;
+  /// Lets `open` be called more than once, even for a pipe.
+  void allow_rereading();
+  void set_path(std::string path) { path_ = std::move(path); }
 
   /// Prints the description of the recording if that was asked for. True if nothing else was.
   [[nodiscard]] bool show_header(const Recording& recording) const;
@@ -32,7 +38,7 @@ class Reading {
 
   [[nodiscard]] SampleFilter filter(const Recording& recording);
   [[nodiscard]] const std::optional<std::string>& time_ranges() const { return times_; }
-  [[nodiscard]] u32 max_stack() const { return max_stack_; }
+  [[nodiscard]] const ChainOptions& chains() const { return chains_; }
 
   /// Progress is shown unless `streams_output` is set and that output goes to the terminal too.
   std::unique_ptr<Session> start(Recording recording, bool wants_symbols, bool streams_output);
@@ -49,6 +55,7 @@ class Reading {
  private:
   std::optional<std::string> path_;
   std::string usual_path_;
+  UniqueFd spooled_;
   SymbolOptions symbols_;
   S390GuestRule s390_guest_rule_ = S390GuestRule::configuration_level;
   bool hides_guests_ = false;
@@ -58,7 +65,7 @@ class Reading {
   bool header_ = false;
   bool header_only_ = false;
   unsigned jobs_ = 0;
-  u32 max_stack_ = kDefaultMaxStack;
+  ChainOptions chains_;
   SampleFilter filter_;
   std::optional<std::string> times_;
   ProgressLine progress_;

@@ -1,4 +1,5 @@
 #include <numeric>
+#include "analysis/stack_scrubber.h"
 #include "base/formatted.h"
 #include "base/text.h"
 #include "capture/recorder.h"
@@ -25,6 +26,7 @@ constexpr u64 kBusyRingSize = 4 * kMiB;
 struct RecordRequest {
   RecordOptions options;
   size_t pages = 0;
+  bool raw_stacks = false;
   bool quiet = false;
 };
 
@@ -82,6 +84,8 @@ OptionTable record_options(RecordRequest& request) {
              text.empty() ? 1
                           : static_cast<u32>(parse_whole_number(text, 0, Compressor::kMaxLevel));
        }},
+      flag("raw-stacks", "With -z, keep all of each stack copy, not just what unwinding needs",
+           request.raw_stacks),
       ring_size_option(request.pages, &options.sampler.aux_pages),
       valued("flush-interval", "MS",
              "Write at least this often (default: 1000; 0: only when a buffer fills)",
@@ -187,6 +191,8 @@ int run_record_in(const KvmContext& context, const Arguments& arguments,
        kPerfOnlyRecordOptions},
       arguments);
   check_combination(options);
+  if (options.output.compression_level > 0 && !request.raw_stacks)
+    options.output.make_rewriter = make_stack_scrubber;
   const bool for_kvm = preset.events || context.guests;
   Target target = observing.target(std::move(command), for_kvm, "record");
   if (preset.events) observing.add_events(preset.events(observing.sources().tracefs));

@@ -12,7 +12,7 @@ constexpr std::string_view kPerfOnlyReportOptions =
     "b,branch-stack F,fields I,show-info M,disassembler-style m,modules p,parent T,threads "
     "U,hide-unresolved v,verbose w,column-widths x,exclude-other asm-raw branch-history "
     "no-demangle demangle-kernel disable-order full-source-path group-sort-idx gtk hierarchy "
-    "ignore-callees ignore-vmlinux inline itrace mem-mode mmaps ns objdump percent-type prefix "
+    "ignore-callees ignore-vmlinux itrace mem-mode mmaps ns objdump percent-type prefix "
     "prefix-strip pretty raw-trace samples show-on-off-events "
     "show-ref-call-graph no-skip-empty socket-filter source stdio-color stitch-lbr switch-off "
     "switch-on symbol-filter tasks time-quantum total-cycles tui";
@@ -27,7 +27,8 @@ struct ReportRequest {
 };
 
 std::vector<SortKey> parse_sort_keys(std::string_view list) {
-  const std::vector<std::string> names{"comm", "pid", "dso", "symbol", "cpu", "cgroup"};
+  const std::vector<std::string> names{"comm", "pid",    "dso",     "symbol",
+                                       "cpu",  "cgroup", "srcline", "srcfile"};
   std::vector<SortKey> keys;
   if (list.starts_with('+')) keys = HistogramOptions().keys;
   for (const std::string_view word : split(list, "+, ")) {
@@ -81,7 +82,8 @@ OptionTable report_options(ReportRequest& request) {
   return {
       without_effect("stdio", "Print text, which reperf always does"),
       flag("stats", "Only count the records of each type", request.stats),
-      valued("s,sort", "KEYS", "Group by comm, pid, dso, sym, cpu, cgroup (default: comm,dso,sym)",
+      valued("s,sort", "KEYS",
+             "Group by comm, pid, dso, sym, cpu, cgroup, srcline, srcfile (default: comm,dso,sym)",
              [&](std::string_view list) { request.histogram.keys = parse_sort_keys(list); }),
       flag("children", "Add callees to their callers (default with call chains; --no-children)",
            request.children),
@@ -167,7 +169,7 @@ int run_report_in(const KvmContext& context, const Arguments& arguments) {
     return reading.conclude(*session);
   }
   ProfileOptions profile_options = profile_options_for(request.histogram);
-  profile_options.max_stack = reading.max_stack();
+  profile_options.chains = reading.chains();
   const Profile profile = build_profile(*session, profile_options);
   const std::vector<Histogram> histograms = build_histograms(*session, profile, request.histogram);
   reading.end_progress();

@@ -10,7 +10,7 @@ constexpr std::string_view kPerfOnlyScriptOptions =
     "a,all-cpus g,gen-script I,show-info l,list L,Latency s,script v,verbose addr-range "
     "call-ret-trace call-trace debug-mode deltatime no-demangle demangle-kernel dlarg dlfilter "
     "dump-unsorted-raw-trace full-source-path graph-function guest-code "
-    "inline insn-trace itrace list-dlfilters max-blocks per-event-dump "
+    "insn-trace itrace list-dlfilters max-blocks per-event-dump "
     "reltime show-bpf-events show-kernel-path "
     "show-on-off-events show-round-events show-text-poke-events stitch-lbr stop-bt switch-off "
     "switch-on xed";
@@ -45,7 +45,7 @@ int run_script(const Arguments& arguments) {
   if (reading.show_header(recording)) return 0;
   if (reading.dumps()) return reading.dump(std::move(recording));
   options.filter = reading.filter(recording);
-  options.max_stack = reading.max_stack();
+  options.chains = reading.chains();
   const bool needs_symbols = options.needs_symbols(recording.events);
   const auto session = reading.start(std::move(recording), needs_symbols, true);
   write_script(print, *session, options);

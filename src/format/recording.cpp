@@ -31,6 +31,11 @@ class Spool {
     if (const int error = write_all(fd_.get(), bytes)) throw failure(error);
   }
 
+  void append_rest(int fd) {
+    std::vector<char> buffer(kMiB);
+    while (const size_t got = read_some(fd, buffer)) append(Bytes(buffer).first(got));
+  }
+
   UniqueFd take() { return std::move(fd_); }
 
  private:
@@ -97,8 +102,7 @@ void read_stream(UniqueFd fd, Recording& recording) {
   // A file that was sent through a pipe has its features at the end.
   Spool spool;
   spool.append(start);
-  for (buffer.resize(kMiB); (got = read_some(fd.get(), buffer)) > 0;)
-    spool.append(Bytes(buffer).first(got));
+  spool.append_rest(fd.get());
   UniqueFd copy = spool.take();
   const Section data = read_header(copy.get(), recording);
   recording.source = std::make_unique<FileSource>(std::move(copy), data);
@@ -219,6 +223,12 @@ std::vector<EventSpan> event_groups(const Recording& recording) {
     span.group_name = printable(group->second->name);
   }
   return spans;
+}
+
+UniqueFd spool_standard_input() {
+  Spool spool;
+  spool.append_rest(STDIN_FILENO);
+  return spool.take();
 }
 
 Recording open_recording(UniqueFd fd, const std::string& name) {

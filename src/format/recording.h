@@ -63,6 +63,9 @@ enum class ForeignOwner : u8 { refuse, accept };
 /// Opens a file, a directory, a FIFO, or standard input for "-".
 Recording open_recording(const std::string& path, ForeignOwner foreign_owner);
 
+/// A copy of all that is on standard input, in an unnamed file that can be read again and again.
+UniqueFd spool_standard_input();
+
 /// Opens whatever the descriptor leads to, other than a directory.
 Recording open_recording(UniqueFd fd, const std::string& name);
 

@@ -36,7 +36,7 @@ void decode_callchain(ByteCursor& in, Sample& sample) {
 
 Registers decode_registers(ByteCursor& in, u64 mask) {
   const auto abi = in.read<u64>();
-  return {abi, in.read_words(abi != 0 ? std::popcount(mask) : 0)};
+  return {abi, mask, in.read_words(abi != 0 ? std::popcount(mask) : 0)};
 }
 
 void encode_registers(ByteWriter& out, const Registers& registers) {
@@ -143,6 +143,7 @@ void SampleLayout::decode_rare_fields(ByteCursor& in, Sample& sample) const {
       sample.branch_hw_index = in.read<u64>();
     }
     sample.branches = in.read_words(count, kWordsPerBranch);
+    sample.branches_are_calls = (attr_.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK) != 0;
     if ((attr_.branch_sample_type & kBranchCounters) != 0) {
       sample.branch_counters = in.read_words(count);
     }

@@ -52,6 +52,8 @@ class CounterValues {
 struct Registers {
   /// PERF_SAMPLE_REGS_ABI_*; no values follow if it is 0.
   u64 abi = 0;
+  /// A value for each bit of the mask.
+  u64 mask = 0;
   Words values;
 };
 
@@ -96,6 +98,8 @@ struct Sample : Stamp {
   /// Source, target and flags of each branch.
   Words branches;
   Words branch_counters;
+  /// The branches are the calls that are still open.
+  bool branches_are_calls = false;
   Registers user_regs;
   Bytes user_stack;
   u64 user_stack_used = 0;

@@ -17,7 +17,9 @@ enum class Field : u8 {
   dso,
   symbol,
   cpu,
-  cgroup
+  cgroup,
+  source_line,
+  source_file
 };
 
 struct Column {
@@ -134,19 +136,24 @@ class TableWriter {
       case SortKey::dso: return titled(Field::dso, "Shared Object");
       case SortKey::symbol: return titled(Field::symbol, "Symbol");
       case SortKey::cgroup: return titled(Field::cgroup, "Cgroup");
+      case SortKey::source_line: return titled(Field::source_line, "Source:Line");
+      case SortKey::source_file: return titled(Field::source_file, "Source File");
       case SortKey::cpu: break;
     }
     return titled(Field::cpu, "CPU");
   }
 
-  [[nodiscard]] std::string_view cgroup_of(const Row& row) const {
-    return row.cgroup != CommId::none ? timeline_.name(row.cgroup) : "unknown";
+  [[nodiscard]] std::string text_of(Field field, const Row& row) const {
+    if (field == Field::cgroup)
+      return std::string(row.cgroup != CommId::none ? timeline_.name(row.cgroup) : "unknown");
+    return place_source(binaries_, row.place,
+                        field == Field::source_line ? SourceGrain::line : SourceGrain::file);
   }
 
   [[nodiscard]] size_t width_of(Field field, const Row& row) const {
     const Place& place = row.place;
     if (field == Field::comm) return histogram_.comms[row.comm].size();
-    if (field == Field::cgroup) return cgroup_of(row).size();
+    if (field >= Field::cgroup) return text_of(field, row).size();
     if (field == Field::pid) return kTidWidth + 1 + histogram_.comms[row.comm].size();
     if (field == Field::symbol) {
       return kModeMarkWidth +
@@ -190,7 +197,9 @@ class TableWriter {
         out.put(':');
         [[fallthrough]];
       case Field::comm: write_name(out, histogram_.comms[row.comm]); break;
-      case Field::cgroup: write_name(out, cgroup_of(row)); break;
+      case Field::cgroup:
+      case Field::source_line:
+      case Field::source_file: write_name(out, text_of(column.field, row)); break;
       case Field::dso: write_name(out, binaries_[place.binary].short_name()); break;
       case Field::symbol: write_symbol(out, place); break;
       case Field::cpu:

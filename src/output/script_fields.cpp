@@ -34,10 +34,11 @@ constexpr auto kFields = std::to_array<FieldInfo>({
     {ScriptField::sym, "sym"},
     {ScriptField::symoff, "symoff"},
     {ScriptField::dso, "dso"},
+    {ScriptField::srcline, "srcline"},
 });
 
 constexpr std::string_view kPerfOnlyFields =
-    "srcline brstacksym flags bpf-output "
+    "brstacksym flags bpf-output "
     "brstackinsn brstackinsnlen "
     "brstackoff callindent insn insnlen synth phys_addr metric misc srccode ipc tod data_page_size "
     "code_page_size";

@@ -25,6 +25,7 @@ enum class ScriptField : u8 {
   sym,
   symoff,
   dso,
+  srcline,
   iregs,
   uregs,
   brstack

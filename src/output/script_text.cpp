@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "base/formatted.h"
 #include "kernel/procfs.h"
 #include "output/record_text.h"
 #include "output/sample_details.h"
@@ -38,7 +39,11 @@ std::optional<Task> task_of(const Record& record) {
 
 /// What a worker keeps from run to run.
 struct alignas(64) WorkerState {
+  WorkerState(const Session& session, const ScriptOptions& options)
+      : matcher(options.filter, session.timeline()), walker(session, options.chains.max_stack) {}
+
   FilterMatcher matcher;
+  ChainWalker walker;
   TextBuffer out;
 };
 
@@ -51,6 +56,7 @@ class ScriptWriter {
         options_(options),
         formats_(formats),
         matcher_(state.matcher),
+        walker_(state.walker),
         resolver_(session.timeline(), session.binaries(), names),
         out_(state.out) {}
 
@@ -185,18 +191,53 @@ class ScriptWriter {
   void write_location(const EventFormat& format, const Sample& sample) {
     if (format.chained) {
       out_.put('\n');
-      resolver_.for_each_frame(sample, options_.max_stack, [&](const Frame& frame) {
-        // In chains, perf gives user code as offsets in its binary.
-        out_.put('\t');
-        out_.hex(frame.binary->identity().mode == CpuMode::user ? frame.offset : raw(frame.address),
-                 kAddressWidth);
+      walker_.for_each_frame(resolver_, sample, [&](const Frame& frame) {
+        if (options_.chains.expands(frame) || format.fields.has(srcline)) [[unlikely]] {
+          write_with_sources(format.fields, frame);
+          return;
+        }
+        write_chain_address(frame);
         write_names(format.fields, frame);
         out_.put('\n');
       });
     } else if (format.fields.has(ip)) {
+      const Frame frame = resolver_.resolve(sample.mode, sample.ip);
       out_.put(' ');
       out_.hex(raw(sample.ip), kAddressWidth);
-      write_names(format.fields, resolver_.resolve(sample.mode, sample.ip));
+      write_names(format.fields, frame);
+      if (format.fields.has(srcline)) write_source_line(frame, walker_.sources_of(frame));
+    }
+  }
+
+  /// In chains, perf gives user code as offsets in its binary.
+  void write_chain_address(const Frame& frame) {
+    out_.put('\t');
+    out_.hex(frame.binary->identity().mode == CpuMode::user ? frame.offset : raw(frame.address),
+             kAddressWidth);
+  }
+
+  void write_with_sources(FieldSet fields, const Frame& frame) {
+    std::span<const SourceFrame> sources = walker_.sources_of(frame);
+    for (; sources.size() > 1 && options_.chains.expands(frame); sources = sources.subspan(1)) {
+      write_chain_address(frame);
+      if (fields.has(sym)) {
+        out_.put(' ');
+        write_function(out_, sources[0].function, frame, fields.has(symoff));
+      }
+      if (fields.has(srcline)) write_source_line(frame, sources);
+      out_.put(" (inlined)\n");
+    }
+    write_chain_address(frame);
+    write_names(fields, frame);
+    if (fields.has(srcline)) write_source_line(frame, sources);
+    out_.put('\n');
+  }
+
+  void write_source_line(const Frame& frame, std::span<const SourceFrame> sources) {
+    if (!sources.empty() && !sources[0].file.empty()) {
+      out_.put(formatted("\n  {}:{}", base_name(sources[0].file), sources[0].line));
+    } else if (frame.binary->identity().kind != BinaryKind::unknown) {
+      out_.put(formatted("\n  {}[{:x}]", frame.binary->short_name(), frame.offset));
     }
   }
 
@@ -218,7 +259,8 @@ class ScriptWriter {
   void write_names(FieldSet fields, const Frame& frame) {
     if (fields.has(sym)) {
       out_.put(' ');
-      frame.named() ? write_function(out_, frame, fields.has(symoff)) : out_.put("[unknown]");
+      frame.named() ? write_function(out_, frame.name(), frame, fields.has(symoff))
+                    : out_.put("[unknown]");
     }
     if (fields.has(dso)) {
       out_.put(' ');
@@ -226,8 +268,9 @@ class ScriptWriter {
     }
   }
 
-  static void write_function(TextBuffer& out, const Frame& frame, bool with_offset) {
-    out.put(frame.name());
+  static void write_function(TextBuffer& out, std::string_view name, const Frame& frame,
+                             bool with_offset) {
+    out.put(name);
     if (!with_offset) return;
     out.put("+0x");
     out.hex(frame.symbol_offset);
@@ -243,11 +286,12 @@ class ScriptWriter {
   const ScriptOptions& options_;
   const ScriptFormats& formats_;
   FilterMatcher& matcher_;
+  ChainWalker& walker_;
   Resolver resolver_;
   TextBuffer& out_;
   KernelNamer kernel_namer_ = [this](TextBuffer& out, Address address, bool with_offset) {
     const Frame frame = resolver_.resolve(CpuMode::kernel, address);
-    if (frame.named()) write_function(out, frame, with_offset);
+    if (frame.named()) write_function(out, frame.name(), frame, with_offset);
     return frame.named();
   };
 };
@@ -261,7 +305,7 @@ bool ScriptOptions::shows_field(ScriptField field, const EventList& events) cons
 }
 
 bool ScriptOptions::needs_symbols(const EventList& events) const {
-  return !filter.symbols.empty() || shows_field(sym, events);
+  return !filter.symbols.empty() || shows_field(sym, events) || shows_field(srcline, events);
 }
 
 void write_script(const Sink& sink, Session& session, const ScriptOptions& options) {
@@ -270,8 +314,7 @@ void write_script(const Sink& sink, Session& session, const ScriptOptions& optio
   ScriptFormats formats;
   bool names = false;
   std::deque<WorkerState> states;
-  while (states.size() < session.jobs())
-    states.push_back({FilterMatcher(options.filter, session.timeline())});
+  while (states.size() < session.jobs()) states.emplace_back(session, options);
   const auto prepare = [&] {
     formats.update(recording, options.fields, options.call_chains);
     // A tracepoint's text may name kernel functions.

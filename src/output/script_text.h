@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analysis/chain_walker.h"
 #include "analysis/sample_filter.h"
 #include "analysis/session.h"
 #include "output/script_fields.h"
@@ -12,7 +13,7 @@ struct ScriptOptions {
   SampleFilter filter;
   bool nanoseconds = false;
   bool call_chains = true;
-  u32 max_stack = kDefaultMaxStack;
+  ChainOptions chains;
   bool show_mmap_events = false;
   bool show_task_events = false;
   bool show_switch_events = false;

@@ -23,4 +23,15 @@ void Binary::preload() const {
   });
 }
 
+const UnwindTable* Binary::unwind_table() const {
+  std::call_once(loading_unwind_table_,
+                 [&] { unwind_table_ = loader_.load_unwind_table(identity_); });
+  return unwind_table_.get();
+}
+
+const SourceMap* Binary::source_map() const {
+  std::call_once(loading_source_map_, [&] { source_map_ = loader_.load_source_map(identity_); });
+  return source_map_.get();
+}
+
 }  // namespace reperf

@@ -17,6 +17,10 @@ enum class BinaryKind : u8 {
   vdso,
   /// Memory with no file behind it.
   anonymous,
+  /// The same with code in it, which a perf-PID.map may name.
+  jit,
+  /// The functions that a jitdump file lists.
+  jitdump,
   kernel,
   module,
   /// One function that the kernel generated.
@@ -32,6 +36,8 @@ struct BinaryIdentity {
   std::string short_name;
   BuildId build_id;
   FileIdentity file;
+  /// The first process that was seen to map it.
+  Pid mapped_by = Pid::none;
   /// For the kernel and its modules: the recorded mapping.
   Address start{};
   u64 length = 0;
@@ -42,6 +48,8 @@ struct BinaryIdentity {
   Pid guest = Pid::none;
 };
 
+struct JitDump;
+
 struct LoadedSymbols {
   /// Null if there are none.
   std::shared_ptr<const SymbolTable> table;
@@ -49,9 +57,13 @@ struct LoadedSymbols {
   u64 bias = 0;
   /// What the user should know, with the remedy; empty if all is well.
   std::string problem;
+  /// For a jitdump.
+  std::shared_ptr<const JitDump> jitdump;
 };
 
 class SymbolLoader;
+class SourceMap;
+class UnwindTable;
 
 enum class BinaryId : u32 {};
 
@@ -75,6 +87,10 @@ class Binary {
     return symbols_;
   }
 
+  /// These are loaded on first use too, and null if the binary has none.
+  [[nodiscard]] const UnwindTable* unwind_table() const;
+  [[nodiscard]] const SourceMap* source_map() const;
+
   /// Loads the symbols in case they will be wanted.
   void preload() const;
 
@@ -90,6 +106,10 @@ class Binary {
   mutable std::once_flag loading_;
   mutable std::atomic<bool> used_ = false;
   mutable LoadedSymbols symbols_;
+  mutable std::once_flag loading_unwind_table_;
+  mutable std::shared_ptr<const UnwindTable> unwind_table_;
+  mutable std::once_flag loading_source_map_;
+  mutable std::shared_ptr<const SourceMap> source_map_;
 };
 
 }  // namespace reperf

@@ -67,7 +67,8 @@ std::optional<ElfFile> open_with_build_id(const std::string& path, const BuildId
 }
 
 std::optional<ElfFile> find_debug_file(const ElfFile& binary, const std::string& path,
-                                       const SymbolDirectories& directories) {
+                                       const SymbolDirectories& directories,
+                                       const std::function<bool(const ElfFile&)>& serves) {
   const BuildId id = binary.build_id();
   const auto link = read_debug_link(binary);
   const std::string system = formatted("{}{}", directories.root, kSystemDebugDirectory);
@@ -84,10 +85,20 @@ std::optional<ElfFile> find_debug_file(const ElfFile& binary, const std::string&
   }
   for (const std::string& candidate : candidates) {
     auto file = open_with_build_id(candidate, id);
-    if (!file || file->find_section_of_type(SHT_SYMTAB) == nullptr) continue;
+    if (!file || !serves(*file)) continue;
     if (!id.empty() || checksum_of(file->fd()) == link->checksum) return file;
   }
   return std::nullopt;
+}
+
+std::vector<std::string> shared_debug_candidates(const std::string& binary_path,
+                                                 const std::string& link, const BuildId& id,
+                                                 const SymbolDirectories& directories) {
+  const std::string system = formatted("{}{}", directories.root, kSystemDebugDirectory);
+  const std::string folder =
+      link.starts_with('/') ? "" : binary_path.substr(0, binary_path.rfind('/') + 1);
+  return {directories.root + folder + link, build_id_path(system, id) + ".debug",
+          formatted("{}/.dwz/{}", system, base_name(link)), system + folder + link};
 }
 
 }  // namespace reperf

@@ -3,6 +3,8 @@
 #include <optional>
 #include <string>
 
+#include <functional>
+#include <vector>
 #include "symbols/elf_file.h"
 
 namespace reperf {
@@ -26,9 +28,15 @@ struct SymbolDirectories {
 /// The file at `path`, if it is ELF and has this build id.
 std::optional<ElfFile> open_with_build_id(const std::string& path, const BuildId& id);
 
-/// The separate file with the full symbol table of the binary that was at `path`. It is found by
-/// build id or through .gnu_debuglink, and checked to belong to that binary.
+/// The separate file with the debug information of the binary that was at `path`. It is found by
+/// build id or through .gnu_debuglink, and checked to belong to that binary and to serve.
 std::optional<ElfFile> find_debug_file(const ElfFile& binary, const std::string& path,
-                                       const SymbolDirectories& directories);
+                                       const SymbolDirectories& directories,
+                                       const std::function<bool(const ElfFile&)>& serves);
+
+/// Where the dwz file may be that the debug file of the binary at `binary_path` calls `link`.
+std::vector<std::string> shared_debug_candidates(const std::string& binary_path,
+                                                 const std::string& link, const BuildId& id,
+                                                 const SymbolDirectories& directories);
 
 }  // namespace reperf

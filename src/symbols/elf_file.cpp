@@ -115,6 +115,15 @@ std::optional<FileOffset> ElfFile::offset_of(ElfAddress address) const {
   return std::nullopt;
 }
 
+std::optional<ElfAddress> ElfFile::address_of(FileOffset offset) const {
+  for (const GElf_Phdr& segment : segments_) {
+    const u64 distance = offset - FileOffset{segment.p_offset};
+    if (segment.p_type == PT_LOAD && distance < segment.p_filesz)
+      return ElfAddress{segment.p_vaddr} + distance;
+  }
+  return std::nullopt;
+}
+
 std::string ElfFile::read(u64 offset, u64 size) const {
   if (!holds(offset, size)) return {};
   if (!fd_) return {image_.data() + offset, size};

@@ -41,6 +41,12 @@ class ElfFile {
   /// The same in native layout, for libelf's accessors; null if unreadable.
   [[nodiscard]] Elf_Data* entries(const ElfSection& section) const;
 
+  /// For libdw.
+  [[nodiscard]] Elf* handle() const { return elf_.get(); }
+  /// Empty if the file does not hold them all.
+  [[nodiscard]] std::string read(u64 offset, u64 size) const;
+
+  [[nodiscard]] std::optional<ElfAddress> address_of(FileOffset offset) const;
   /// Where a loaded address comes from in this file.
   [[nodiscard]] std::optional<FileOffset> offset_of(ElfAddress address) const;
 
@@ -54,7 +60,6 @@ class ElfFile {
   [[nodiscard]] bool holds(u64 offset, u64 size) const {
     return offset <= size_ && size <= size_ - offset;
   }
-  [[nodiscard]] std::string read(u64 offset, u64 size) const;
 
   UniqueFd fd_;
   std::vector<char> image_;

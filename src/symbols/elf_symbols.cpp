@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include <lzma.h>
 #include "symbols/plt.h"
 
 namespace reperf {
@@ -24,6 +25,26 @@ Binding binding_of(const GElf_Sym& symbol) {
     case STB_WEAK: return Binding::weak;
     default: return Binding::local;
   }
+}
+
+/// Some distributions keep the symbols that they strip in a compressed file inside the binary.
+std::optional<ElfFile> open_mini_debug_info(const ElfFile& binary) {
+  constexpr size_t kLargest = 256 * kMiB;
+  const ElfSection* section = binary.find_section(".gnu_debugdata");
+  const std::string packed = section != nullptr ? binary.contents(*section) : "";
+  std::string image;
+  for (size_t room = 8 * packed.size(); room > 0 && room <= kLargest; room *= 4) {
+    image.resize(room);
+    u64 memory_limit = kLargest;
+    size_t used = 0;
+    size_t size = 0;
+    const lzma_ret result = ::lzma_stream_buffer_decode(
+        &memory_limit, 0, nullptr, reinterpret_cast<const u8*>(packed.data()), &used, packed.size(),
+        reinterpret_cast<u8*>(image.data()), &size, room);
+    if (result == LZMA_OK) return ElfFile::from_memory(Bytes(image).first(size));
+    if (result != LZMA_BUF_ERROR) break;
+  }
+  return std::nullopt;
 }
 
 class Collector {
@@ -91,7 +112,9 @@ class Collector {
 std::shared_ptr<const SymbolTable> read_elf_symbols(const ElfFile& binary, const ElfFile* debug) {
   Collector collector(&binary);
   if (debug == nullptr || !collector.add_table(*debug, SHT_SYMTAB)) {
-    collector.add_table(binary, SHT_SYMTAB);
+    if (!collector.add_table(binary, SHT_SYMTAB)) {
+      if (const auto mini = open_mini_debug_info(binary)) collector.add_table(*mini, SHT_SYMTAB);
+    }
     collector.add_table(binary, SHT_DYNSYM);
   }
   collector.add_stubs(binary);

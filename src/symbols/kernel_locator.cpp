@@ -5,6 +5,7 @@
 #include "base/formatted.h"
 #include "base/text.h"
 #include "kernel/permissions.h"
+#include "symbols/file_finder.h"
 #include "symbols/kallsyms_cache.h"
 #include "symbols/vmlinux.h"
 
@@ -42,6 +43,8 @@ const KernelLocator::Found& KernelLocator::found() const {
 
 KernelLocator::Found KernelLocator::search() const {
   const SymbolDirectories& directories = options_.directories;
+  if (const UniqueFd packed = options_.open_attachment(std::string(kKallsymsAttachment)))
+    return {.symbols = parse_kallsyms(read_whole(packed.get())), .as_recorded = true};
   if (origin_.is_running_kernel()) {
     const std::vector<KernelModule> modules = running_modules();
     return {
@@ -70,7 +73,7 @@ LoadedSymbols KernelLocator::load_kernel(const BinaryIdentity& binary) const {
   if (binary.landmark_address != Address{} && landmark != kernel.symbols.landmarks.end()) {
     return {kernel.symbols.image, landmark->second - binary.landmark_address};
   }
-  if (options_.kallsyms) return {kernel.symbols.image};
+  if (options_.kallsyms || kernel.as_recorded) return {kernel.symbols.image};
   return {kernel.symbols.image, 0,
           "Kernel names are right only if the kernel has not moved since the recording, which does "
           "not say where it was loaded."};

@@ -25,6 +25,8 @@ class KernelLocator {
     /// Set if the symbols are those of the kernel that is running now.
     std::optional<std::vector<KernelModule>> running_modules;
     std::string problem;
+    /// They are at the addresses of the recorded boot.
+    bool as_recorded = false;
   };
 
   const Found& found() const;

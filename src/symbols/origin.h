@@ -5,8 +5,10 @@
 #include <optional>
 #include <string>
 
+#include "format/attachments.h"
 #include "format/task_records.h"
 #include "symbols/debug_files.h"
+#include "symbols/debuginfod.h"
 #include "symbols/guest_files.h"
 
 namespace reperf {
@@ -18,6 +20,16 @@ struct SymbolOptions {
   std::optional<std::string> kallsyms;
   std::optional<std::string> vmlinux;
   GuestOptions guests;
+  /// The files inside the recording; null for none.
+  std::shared_ptr<const Attachments> attachments;
+  /// Null for no downloads.
+  std::shared_ptr<Debuginfod> debuginfod;
+  /// Use JITs' files whoever owns them.
+  bool trusts_any_owner = false;
+
+  [[nodiscard]] UniqueFd open_attachment(const std::string& name) const {
+    return attachments ? attachments->open(name) : UniqueFd();
+  }
 };
 
 /// Decides whether a recording was made here, so that this machine's symbols are never applied to

@@ -1,11 +1,11 @@
 #include "symbols/symbol_loader.h"
 
-#include <cerrno>
-
 #include "base/formatted.h"
 #include "base/text.h"
 #include "symbols/elf_symbols.h"
-#include "symbols/file_check.h"
+#include "symbols/jit_symbols.h"
+#include "symbols/source_map.h"
+#include "symbols/unwind_table.h"
 
 namespace reperf {
 namespace {
@@ -19,7 +19,10 @@ LoadedSymbols single_symbol(const BinaryIdentity& binary) {
 }  // namespace
 
 SymbolLoader::SymbolLoader(SymbolOptions options, const RecordingOrigin& origin)
-    : options_(std::move(options)), origin_(origin), kernel_(options_, origin), guests_(options_) {
+    : options_(std::move(options)),
+      files_(options_, origin),
+      kernel_(options_, origin),
+      guests_(options_) {
   const std::string& root = options_.directories.root;
   struct stat status {};
   if (!root.empty() && (::stat(root.c_str(), &status) != 0 || !S_ISDIR(status.st_mode))) {
@@ -31,8 +34,10 @@ SymbolLoader::SymbolLoader(SymbolOptions options, const RecordingOrigin& origin)
 LoadedSymbols SymbolLoader::load(const BinaryIdentity& binary) const {
   if (binary.guest != Pid::none) return guests_.load(binary);
   switch (binary.kind) {
-    case BinaryKind::file: return load_file(binary);
-    case BinaryKind::vdso: return load_vdso(binary);
+    case BinaryKind::file:
+    case BinaryKind::vdso: return load_elf(binary);
+    case BinaryKind::jit:
+    case BinaryKind::jitdump: return load_jit(binary);
     case BinaryKind::kernel: return kernel_.load_kernel(binary);
     case BinaryKind::module: return kernel_.load_module(binary);
     case BinaryKind::generated: return single_symbol(binary);
@@ -42,65 +47,44 @@ LoadedSymbols SymbolLoader::load(const BinaryIdentity& binary) const {
   return {};
 }
 
-LoadedSymbols SymbolLoader::symbols_of(const ElfFile& file, const std::string& path) const {
-  std::optional<ElfFile> debug;
-  if (file.find_section_of_type(SHT_SYMTAB) == nullptr) {
-    debug = find_debug_file(file, path, options_.directories);
-  }
-  return {read_elf_symbols(file, debug ? &*debug : nullptr)};
+LoadedSymbols SymbolLoader::load_elf(const BinaryIdentity& binary) const {
+  FileFinder::Found found = files_.find_binary(binary);
+  if (!found.file) return {.problem = std::move(found.problem)};
+  return {read_elf_symbols(*found.file,
+                           files_.find_debug(*found.file, binary, DebugNeed::symbols).get()),
+          0, std::move(found.problem)};
 }
 
-bool SymbolLoader::is_recorded_file(const ElfFile& file, const BinaryIdentity& binary) const {
-  if (!binary.build_id.empty()) return file.build_id() == binary.build_id;
-  // The user vouches for the files in a copy of another machine's root.
-  if (!options_.directories.root.empty()) return true;
-  // A file can be overwritten in place, which keeps its inode.
-  if (origin_.predates(file_status(file.fd()).st_mtim)) return false;
-  return binary.file.known() ? is_same_file(file.fd(), binary.file) : origin_.is_this_host();
+LoadedSymbols SymbolLoader::load_jit(const BinaryIdentity& binary) const {
+  const UniqueFd fd = files_.find_jit_file(binary);
+  if (!fd) return {};
+  if (binary.kind == BinaryKind::jit) return {parse_jit_map(read_whole(fd.get()))};
+  const auto dump = std::make_shared<const JitDump>(read_jitdump(fd.get()));
+  return {.table = dump->table, .jitdump = dump};
 }
 
-LoadedSymbols SymbolLoader::load_file(const BinaryIdentity& binary) const {
-  const std::string path = options_.directories.root + binary.path;
-  UniqueFd fd = open_regular_file(path);
-  std::string trouble = fd ? (origin_.is_this_host() ? "has changed since the recording"
-                                                     : "is not known to be the recorded file")
-                           : formatted("cannot be read ({})", errno_text(errno));
-  const bool present = static_cast<bool>(fd);
-  const auto file = ElfFile::open(std::move(fd));
-  if (file && is_recorded_file(*file, binary)) return symbols_of(*file, binary.path);
-  // Programs map data files too.
-  if (present && !file && binary.build_id.empty()) return {};
-
-  if (!binary.build_id.empty()) {
-    if (const auto copy = open_with_build_id(options_.directories.cached(binary.build_id, "elf"),
-                                             binary.build_id)) {
-      LoadedSymbols symbols = symbols_of(*copy, binary.path);
-      if (present) {
-        symbols.problem = formatted("{} {}; its names come from the copy in {}.", printable(path),
-                                    trouble, options_.directories.build_id_cache);
-      }
-      return symbols;
-    }
-  }
-  const std::string wanted =
-      binary.build_id.empty() ? "" : formatted(" (build id {})", binary.build_id.hex());
-  return {
-      .problem = formatted(
-          "{} {}, so its addresses have no names. Put the recorded file{} there or under --symfs.",
-          printable(path), trouble, wanted)};
+std::shared_ptr<const UnwindTable> SymbolLoader::load_unwind_table(
+    const BinaryIdentity& binary) const {
+  auto file = files_.find_binary(binary).file;
+  if (!file) return nullptr;
+  return std::make_shared<UnwindTable>(
+      std::move(*file), [this, &binary]() -> std::unique_ptr<ElfFile> {
+        const auto again = files_.find_binary(binary).file;
+        return again ? files_.find_debug(*again, binary, DebugNeed::dwarf) : nullptr;
+      });
 }
 
-LoadedSymbols SymbolLoader::load_vdso(const BinaryIdentity& binary) const {
-  auto image = ElfFile::from_memory(own_vdso());
-  const bool is_ours = binary.build_id.empty()
-                           ? origin_.is_running_kernel() && binary.path == "[vdso]"
-                           : image && image->build_id() == binary.build_id;
-  if (!is_ours) {
-    if (binary.build_id.empty()) return {};
-    image =
-        open_with_build_id(options_.directories.cached(binary.build_id, "vdso"), binary.build_id);
-  }
-  return image ? symbols_of(*image, binary.path) : LoadedSymbols{};
+std::shared_ptr<const SourceMap> SymbolLoader::load_source_map(const BinaryIdentity& binary) const {
+  auto file = files_.find_binary(binary).file;
+  if (!file) return nullptr;
+  auto debug = files_.find_debug(*file, binary, DebugNeed::dwarf);
+  if (!debug && file->find_section(".debug_info") == nullptr &&
+      file->find_section(".zdebug_info") == nullptr)
+    return nullptr;
+  return std::make_shared<SourceMap>(std::move(*file), std::move(debug),
+                                     [&](const std::string& path, const BuildId& id) {
+                                       return files_.find_shared_debug(binary, path, id);
+                                     });
 }
 
 }  // namespace reperf

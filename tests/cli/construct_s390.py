@@ -8,14 +8,30 @@ PROBLEM_STATE, WAITING, INVALID = 1 << 35, 1 << 36, 1 << 32
 HOST_LEVEL, GUEST_LEVEL = 1 << 30, 2 << 30
 CLOCK_BASE = 0xD000_0000_0000_0000
 MIXED_COUNTS = {"k": 8, ".": 6, "g": 4, "u": 10}
-KVM_COUNTS = {"Wait state": 1, "STSI": 2, "EXTERNAL_CALL": 3, "DIAG (0x9c) time slice end directed": 4, "Prog Operation": 5, "LCTLG": 6}
+KVM_COUNTS = {
+    "Wait state": 1,
+    "STSI": 2,
+    "EXTERNAL_CALL": 3,
+    "DIAG (0x9c) time slice end directed": 4,
+    "Prog Operation": 5,
+    "LCTLG": 6,
+}
 
 
-def entry(flags: int, ip: int = 0x1000, guest: int = 0, host: int = 1 << 63 | 401, space: int = 0xFFFF) -> bytes:
+def entry(
+    flags: int, ip: int = 0x1000, guest: int = 0, host: int = 1 << 63 | 401, space: int = 0xFFFF
+) -> bytes:
     return struct.pack(">QQQQ", 1 << 48 | flags | space, ip, guest, host)
 
 
-def block(entries: list[bytes], seconds: int = 1, lost: int = 0, diagnostic: int = 85, stated: bool = True, extended: bool = False) -> bytes:
+def block(
+    entries: list[bytes],
+    seconds: int = 1,
+    lost: int = 0,
+    diagnostic: int = 85,
+    stated: bool = True,
+    extended: bool = False,
+) -> bytes:
     body = b"".join(basic + b"\x80\x01".ljust(diagnostic, b"\0") for basic in entries)
     clock = struct.pack(">Q", CLOCK_BASE + seconds * 4096 * 10**6)
     trailer = struct.pack(">IHHQ", 1 << 31 | extended << 29, 32 * stated, diagnostic * stated, lost)
@@ -47,13 +63,27 @@ def mixed_recording() -> bytes:
 
 def kvm_recording() -> bytes:
     def point(name: str, field: str, size: int, names: dict[int, str]) -> Tracepoint:
-        return Tracepoint(f"kvm:kvm_s390_{name}", {"id": 4, "spare": 4, field: size}, '"%s", ' + symbolic(field, names))
+        return Tracepoint(
+            f"kvm:kvm_s390_{name}",
+            {"id": 4, "spare": 4, field: size},
+            '"%s", ' + symbolic(field, names),
+        )
 
     trace = Trace(
         [
             Tracepoint("kvm:kvm_s390_sie_enter", {"id": 4}),
-            point("sie_exit", "icptcode", 4, {4: "Instruction", 8: "Program interruption", 0x1C: "Wait state"}),
-            point("intercept_instruction", "instruction", 8, {0xB27D: "STSI", 0xEB2F: "LCTLG", 0xAE: "SIGP", 0x83: "DIAG"}),
+            point(
+                "sie_exit",
+                "icptcode",
+                4,
+                {4: "Instruction", 8: "Program interruption", 0x1C: "Wait state"},
+            ),
+            point(
+                "intercept_instruction",
+                "instruction",
+                8,
+                {0xB27D: "STSI", 0xEB2F: "LCTLG", 0xAE: "SIGP", 0x83: "DIAG"},
+            ),
             point("handle_sigp", "order_code", 4, {2: "EXTERNAL_CALL"}),
             point("handle_diag", "code", 4, {0x9C: "DIAG (0x9c) time slice end directed"}),
             point("intercept_prog", "code", 4, {1: "Prog Operation"}),

@@ -52,13 +52,17 @@ class Trace:
     def lost(self, time: int, count: int, cpu: int = 0) -> None:
         self.add(2, self.pack("QQ", 1, count) + self.trailer(time, 0, cpu))
 
-    def hit(self, name: str, time: int, pid: int = 10, tid: int = 11, cpu: int = 0, **values: int) -> None:
+    def hit(
+        self, name: str, time: int, pid: int = 10, tid: int = 11, cpu: int = 0, **values: int
+    ) -> None:
         index = [point.name.split(":")[1] for point in self.tracepoints].index(name)
         data = self.pack("H6x", index + 1)
         for field, size in self.tracepoints[index].fields.items():
             data += self.pack("Q" if size == 8 else "I", values.get(field, 0))
         data += bytes(-(len(data) + 4) % 8)
-        self.add(9, self.pack("QQiiQIII", index + 1, 0, pid, tid, time, cpu, 0, len(data)) + data, 1)
+        self.add(
+            9, self.pack("QQiiQIII", index + 1, 0, pid, tid, time, cpu, 0, len(data)) + data, 1
+        )
 
     def attributes(self) -> list[tuple[int, int, int]]:
         """Each event's type, config and sample type."""
@@ -88,7 +92,16 @@ class Trace:
             entries += self.pack("IIQQQQQ80x", kind, 128, config, 1, fields, 0, sample_id_all)
             entries += self.pack("QQ", 104 + 8 * number, 8)
         start = 104 + len(ids) + len(entries)
-        header = self.pack("QQQQQQQ16x", 0x32454C4946524550, 104, 144, 104 + len(ids), len(entries), start, len(self.records))
+        header = self.pack(
+            "QQQQQQQ16x",
+            0x32454C4946524550,
+            104,
+            144,
+            104 + len(ids),
+            len(entries),
+            start,
+            len(self.records),
+        )
         header += self.pack("Q24x", sum(1 << bit for bit in features))
         table, offset = b"", start + len(self.records) + 16 * len(features)
         for section in features.values():

@@ -18,7 +18,9 @@ class Terminal:
     def expect(self, text: str, present: bool = True) -> str:
         """Returns the screen once it shows the text, or once it no longer does."""
         try:
-            return str(wait_until(lambda: (text in (screen := self.screen())) == present and screen))
+            return str(
+                wait_until(lambda: (text in (screen := self.screen())) == present and screen)
+            )
         except AssertionError:
             raise AssertionError(f"{text!r} is {'not ' * present}in:\n{self.screen()}") from None
 

@@ -11,7 +11,9 @@ SAMPLES = "x86-guest-samples-cpuclock-linux6.12-perf6.12"
 
 
 def by_mark(*words):
-    text = reperf("kvm", "--host", "-i", "perf.data", "report", "-f", "-n", "--sort", "sym", *words).stdout
+    text = reperf(
+        "kvm", "--host", "-i", "perf.data", "report", "-f", "-n", "--sort", "sym", *words
+    ).stdout
     found = collections.Counter()
     for count, mark in re.findall(r"(\d+) +\[(.)\] ", text):
         found[mark] += int(count)
@@ -20,11 +22,25 @@ def by_mark(*words):
 
 def test_guest_samples_have_names_marks_and_their_threads_name():
     symbols = lab_recording(f"{SAMPLES}.guest-kallsyms.txt")
-    words = ["--guestkallsyms", symbols, "-i", lab_recording(f"{SAMPLES}.data"), "report", "-f", "-n"]
+    words = [
+        "--guestkallsyms",
+        symbols,
+        "-i",
+        lab_recording(f"{SAMPLES}.data"),
+        "report",
+        "-f",
+        "-n",
+    ]
     text = reperf("kvm", "--host", *words, "--show-cpu-utilization").stdout
     assert "# Overhead       sys       usr  guest sys  guest usr       Samples  Command" in text
-    assert "    20.50%     0.00%     0.00%     20.50%      0.00%           526  CPU 0/KVM        [guest.kernel.kallsyms]  [g] guest_spin_three" in text
-    assert "315  CPU 0/KVM        [unknown]                [u] 0x00000000000100a4" in text and "[k]" in text
+    assert (
+        "    20.50%     0.00%     0.00%     20.50%      0.00%           526  CPU 0/KVM        [guest.kernel.kallsyms]  [g] guest_spin_three"
+        in text
+    )
+    assert (
+        "315  CPU 0/KVM        [unknown]                [u] 0x00000000000100a4" in text
+        and "[k]" in text
+    )
     assert "[k]" not in reperf("kvm", *words).stdout
 
 
@@ -43,7 +59,11 @@ def test_each_guest_has_its_own_symbols_with_or_without_build_ids():
     assert "42" * 20 + " [guest.kernel.kallsyms.167]" in reperf(*kvm, "buildid-list", "-f").stdout
     os.replace("gm/166/sys/kernel/notes", "gm/167/sys/kernel/notes")
     result = reperf(*kvm, "report", "-f", "-n", "--sort", "dso,sym")
-    assert re.search(expected, result.stdout) and "vmB" not in result.stdout and "another kernel" in result.stderr
+    assert (
+        re.search(expected, result.stdout)
+        and "vmB" not in result.stdout
+        and "another kernel" in result.stderr
+    )
 
 
 @needs_events
@@ -74,7 +94,9 @@ def test_s390_blocks_give_times_threads_and_losses_but_no_idle_entries():
     ]
     pathlib.Path("perf.data").write_bytes(Blocks(blocks).file())
     result = reperf("script", "-F", "comm,pid,tid,time")
-    assert [line.split() for line in result.stdout.splitlines()] == [["database", "400/401", f"{seconds}.000000:"] for seconds in [2] * 34 + [3] * 2]
+    assert [line.split() for line in result.stdout.splitlines()] == [
+        ["database", "400/401", f"{seconds}.000000:"] for seconds in [2] * 34 + [3] * 2
+    ]
     assert "Total Lost Samples: 7" in reperf("report").stdout
 
 

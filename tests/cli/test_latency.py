@@ -34,7 +34,14 @@ def test_a_recording_gives_what_live_gives():
 
 
 def test_text_fields_make_rows_too():
-    words = ["--begin", "sched:sched_process_exec", "--end", "sched:sched_process_exit", "--field", "filename"]
+    words = [
+        "--begin",
+        "sched:sched_process_exec",
+        "--end",
+        "sched:sched_process_exit",
+        "--field",
+        "filename",
+    ]
     (table,) = tables(reperf("latency", *words, "--json", "/bin/true").stdout)
     assert [(row["name"], row["count"]) for row in table["rows"]] == [("/bin/true", 1)]
 
@@ -47,7 +54,17 @@ def test_losses_are_reported_and_never_make_pairs():
 
 def test_intervals_add_up_and_metrics_are_valid():
     with waiting("calls-on-cue", 50) as target:
-        words = ["--json", "-d", "0.05", "--by", "thread", "--prometheus", "metrics", "-p", target.pid]
+        words = [
+            "--json",
+            "-d",
+            "0.05",
+            "--by",
+            "thread",
+            "--prometheus",
+            "metrics",
+            "-p",
+            target.pid,
+        ]
         with attached(*PAIR, *words) as (process, _):
             first = process.stdout.readline()
             finish(target)
@@ -56,7 +73,9 @@ def test_intervals_add_up_and_metrics_are_valid():
     assert total(text) == sum(150 + 2 * cpu for cpu in CPUS) and len(tables(text)) > 1
     reperf(*PAIR, "--prometheus", "metrics", "--by", "process", WORKLOAD, "calls", 10)
     metrics = pathlib.Path("metrics").read_text()
-    assert re.search(r'reperf_latency_seconds_count{key=".*",pid="\d+",process="workload"} 10', metrics)
+    assert re.search(
+        r'reperf_latency_seconds_count{key=".*",pid="\d+",process="workload"} 10', metrics
+    )
     needs_program("promtool")
     run("promtool", "check", "metrics", input=metrics)
 
@@ -79,6 +98,8 @@ def test_a_terminal_is_refreshed_and_restored(key):
 
 def test_mistakes_are_explained_before_the_command_runs():
     assert "Did you mean 'pid'" in refusal(*PAIR, "--field", "pdi", "touch", "ran")
-    assert "one tracepoint" in refusal("latency", "--begin", "cpu-clock", "--end", END, "touch", "ran")
+    assert "one tracepoint" in refusal(
+        "latency", "--begin", "cpu-clock", "--end", END, "touch", "ran"
+    )
     assert "cannot write" in refusal(*PAIR, "--prometheus", "no/file", "touch", "ran")
     assert os.listdir() == []

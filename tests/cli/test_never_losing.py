@@ -29,7 +29,10 @@ def kept_and_lost():
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_killed_recorder_leaves_all_but_the_last_second(kind):
     with started(WORKLOAD, "spin", 60000) as target:
-        with attached("record", *kind, "-e", "cpu-clock/freq=50/", "-p", target.pid) as (recorder, _):
+        with attached("record", *kind, "-e", "cpu-clock/freq=50/", "-p", target.pid) as (
+            recorder,
+            _,
+        ):
             wait_until(lambda: "spin_steps" in reperf("script", status=None).stdout, 5)
             recorder.kill()
     assert samples_read_by_both()["spin_steps"] > 0
@@ -43,10 +46,33 @@ def test_a_fault_at_any_write_leaves_a_file_that_both_tools_read(kind, fault):
     needs_program("strace")
     # Counted for each thread. The first five are the start, which fails without a file.
     for step in range(5, 12):
-        tracer = ["strace", "-f", "-o", "/dev/null", "-e", "trace=pwrite64", "-e", f"inject=pwrite64:{fault}:when={step + 1}"]
+        tracer = [
+            "strace",
+            "-f",
+            "-o",
+            "/dev/null",
+            "-e",
+            "trace=pwrite64",
+            "-e",
+            f"inject=pwrite64:{fault}:when={step + 1}",
+        ]
         environment = os.environ | {"ASAN_OPTIONS": "detect_leaks=0"}
-        result = run(*tracer, REPERF, "record", "-N", "--flush-interval", "20", *kind, *SPIN, 250, status=None, env=environment)
-        assert result.returncode != 0 and ("error" not in fault or "cannot write to 'perf.data'" in result.stderr)
+        result = run(
+            *tracer,
+            REPERF,
+            "record",
+            "-N",
+            "--flush-interval",
+            "20",
+            *kind,
+            *SPIN,
+            250,
+            status=None,
+            env=environment,
+        )
+        assert result.returncode != 0 and (
+            "error" not in fault or "cannot write to 'perf.data'" in result.stderr
+        )
         samples_read_by_both()
         assert kept_and_lost()[0] > 0
 
@@ -64,7 +90,21 @@ def test_a_size_limit_keeps_the_records_that_fit(seed):
 def test_a_full_disk_stops_the_recording_and_leaves_it_valid():
     os.mkdir("small")
     script = 'mount -t tmpfs -o size=64k none small; "$@"; status=$?; cp small/data perf.data; exit $status'
-    result = run("unshare", "--mount", "sh", "-c", script, "sh", REPERF, "record", "-o", "small/data", *SPIN, 20000, status=1)
+    result = run(
+        "unshare",
+        "--mount",
+        "sh",
+        "-c",
+        script,
+        "sh",
+        REPERF,
+        "record",
+        "-o",
+        "small/data",
+        *SPIN,
+        20000,
+        status=1,
+    )
     assert "No space left" in result.stderr and samples_read_by_both()["spin_steps"] > 500
 
 
@@ -92,20 +132,39 @@ def test_a_loss_at_the_very_end_is_counted():
 @pytest.mark.parametrize("queue, complete", [("256M", True), ("1M", False)])
 def test_a_stalled_writer_costs_samples_only_beyond_the_queue_and_never_names(queue, complete):
     script = f"{WORKLOAD} calls 100000; {WORKLOAD} calls 100000; touch done"
-    words = ["record", "-o", "-", "-m", "16M" if complete else "1M", "--queue-size", queue, "-e", CALL, "sh", "-c", script]
-    with subprocess.Popen([REPERF, *words], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as recorder:
+    words = [
+        "record",
+        "-o",
+        "-",
+        "-m",
+        "16M" if complete else "1M",
+        "--queue-size",
+        queue,
+        "-e",
+        CALL,
+        "sh",
+        "-c",
+        script,
+    ]
+    with subprocess.Popen(
+        [REPERF, *words], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as recorder:
         wait_until(lambda: os.path.exists("done"))
         data, errors = recorder.communicate()
     pathlib.Path("perf.data").write_bytes(data)
     kept, lost = kept_and_lost()
-    assert kept + lost == 200000 and (lost == 0) == complete == (b"Writing fell behind" not in errors)
+    assert kept + lost == 200000 and (lost == 0) == complete == (
+        b"Writing fell behind" not in errors
+    )
     assert "PERF_RECORD_COMM exec: touch" in reperf("script", "--show-task-events").stdout
 
 
 @needs_root
 def test_rings_shrink_when_locked_memory_is_short(public):
     no_more = lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0))
-    result = as_nobody("./reperf", "record", "-m", "64M", "./workload", "spin", 50, preexec_fn=no_more)
+    result = as_nobody(
+        "./reperf", "record", "-m", "64M", "./workload", "spin", 50, preexec_fn=no_more
+    )
     assert "not 65536 KiB" in result.stderr and samples_by("sym", "-f")["spin_steps"] > 0
 
 
@@ -116,7 +175,10 @@ def test_an_idle_recorder_wakes_only_to_flush(interval, most):
         return sum(int(re.search(r"\nvoluntary_ctxt_switches:\s+(\d+)", text)[1]) for text in texts)
 
     with waiting("idle", 3) as target:
-        with attached("record", "-N", "--flush-interval", interval, "-p", target.pid) as (recorder, _):
+        with attached("record", "-N", "--flush-interval", interval, "-p", target.pid) as (
+            recorder,
+            _,
+        ):
             time.sleep(0.5)
             before = switches(recorder.pid)
             time.sleep(1.2)

@@ -9,10 +9,16 @@ pytestmark = needs_events
 CLOCK = ["-e", "cpu-clock:u"]
 
 
-@pytest.mark.parametrize("options", [[], ["-z"], pytest.param(["-e", CALL], marks=needs_tracepoints)])
+@pytest.mark.parametrize(
+    "options", [[], ["-z"], pytest.param(["-e", CALL], marks=needs_tracepoints)]
+)
 def test_a_stream_is_read_by_both_tools_and_holds_none_of_the_commands_output(options):
     script = f"echo noise; {WORKLOAD} spin 50; {WORKLOAD} calls 5"
-    result = subprocess.run([REPERF, "record", "-o", "-", *CLOCK, *options, "sh", "-c", script], capture_output=True, check=True)
+    result = subprocess.run(
+        [REPERF, "record", "-o", "-", *CLOCK, *options, "sh", "-c", script],
+        capture_output=True,
+        check=True,
+    )
     pathlib.Path("perf.data").write_bytes(result.stdout)
     assert b"noise" in result.stderr and "spin_steps" in assert_same_script()
 
@@ -26,13 +32,32 @@ def test_compressed_files_are_the_same_to_both_tools_and_any_number_of_workers(l
 @needs_tracepoints
 @pytest.mark.parametrize("groups", ["", "=core", "=numa", "=2"])
 def test_draining_threads_keep_every_sample(groups):
-    reperf("record", f"--threads{groups}", "-m", "4M", "-e", CALL, WORKLOAD, "calls-on-each-cpu", 20000)
-    assert samples_by("cpu") == samples_by("cpu", tool=perf) == {f"{cpu:03}": 20000 + cpu for cpu in CPUS}
+    reperf(
+        "record", f"--threads{groups}", "-m", "4M", "-e", CALL, WORKLOAD, "calls-on-each-cpu", 20000
+    )
+    assert (
+        samples_by("cpu")
+        == samples_by("cpu", tool=perf)
+        == {f"{cpu:03}": 20000 + cpu for cpu in CPUS}
+    )
 
 
 @needs_tracepoints
 def test_overwritten_rings_keep_the_latest_samples():
-    reperf("record", "--overwrite", "-m", "2", "-e", f"{CALL},syscalls:sys_enter_exit_group", "taskset", "-c", CPUS[0], WORKLOAD, "calls", 50000)
+    reperf(
+        "record",
+        "--overwrite",
+        "-m",
+        "2",
+        "-e",
+        f"{CALL},syscalls:sys_enter_exit_group",
+        "taskset",
+        "-c",
+        CPUS[0],
+        WORKLOAD,
+        "calls",
+        50000,
+    )
     lines = assert_same_script().splitlines()
     assert 50 < len(lines) < 200 and "exit_group" in lines[-1] and "workload" in lines[0]
 
@@ -40,7 +65,10 @@ def test_overwritten_rings_keep_the_latest_samples():
 @pytest.mark.parametrize("options", [[], ["--overwrite"]])
 def test_a_signal_switches_to_a_file_that_is_complete_in_itself(options):
     with started(WORKLOAD, "spin", 60000) as target:
-        with attached("record", "--switch-output", *options, *CLOCK, "-p", target.pid) as (recorder, control):
+        with attached("record", "--switch-output", *options, *CLOCK, "-p", target.pid) as (
+            recorder,
+            control,
+        ):
             for files in (1, 2):
                 time.sleep(0.15)
                 recorder.send_signal(signal.SIGUSR2) if files == 1 else control.send("snapshot")
@@ -50,18 +78,34 @@ def test_a_signal_switches_to_a_file_that_is_complete_in_itself(options):
             assert finish(recorder).stderr.count("Dump perf.data.2") == 3
     times = []
     for name in sorted(glob.glob("perf.data*")):
-        assert re.fullmatch(r"perf\.data\.\d{16}", name) and "spin_steps" in assert_same_script("-i", name)
+        assert re.fullmatch(r"perf\.data\.\d{16}", name) and "spin_steps" in assert_same_script(
+            "-i", name
+        )
         times += reperf("script", "-i", name, "--ns", "-F", "time").stdout.split()
     assert len(times) == len(set(times))
 
 
 def test_switching_by_size_keeps_the_latest_files_with_the_commands_children_named():
-    reperf("record", "--switch-output=8K", "--switch-max-files=3", "-m", "2", *CLOCK, WORKLOAD, "family", 300)
+    reperf(
+        "record",
+        "--switch-output=8K",
+        "--switch-max-files=3",
+        "-m",
+        "2",
+        *CLOCK,
+        WORKLOAD,
+        "family",
+        300,
+    )
     names = sorted(glob.glob("perf.data*"))
     assert len(names) == 3
     found = samples_by("comm,sym", "-i", names[0])
     assert found == samples_by("comm,sym", "-i", names[0], tool=perf)
-    assert found["helper", "spin_steps"] + found["workload", "spin_steps"] > 0.8 * sum(found.values()) > 0
+    assert (
+        found["helper", "spin_steps"] + found["workload", "spin_steps"]
+        > 0.8 * sum(found.values())
+        > 0
+    )
 
 
 def test_switching_by_time():
@@ -70,8 +114,14 @@ def test_switching_by_time():
 
 
 def test_the_recording_stops_at_its_maximum_size():
-    assert "--max-size" in reperf("record", "--max-size", "40K", "-m", "2", *CLOCK, WORKLOAD, "spin", 60000).stderr
-    assert 40 * 1024 <= os.path.getsize("perf.data") < 80 * 1024 and samples_by("sym")["spin_steps"] > 0
+    assert (
+        "--max-size"
+        in reperf("record", "--max-size", "40K", "-m", "2", *CLOCK, WORKLOAD, "spin", 60000).stderr
+    )
+    assert (
+        40 * 1024 <= os.path.getsize("perf.data") < 80 * 1024
+        and samples_by("sym")["spin_steps"] > 0
+    )
 
 
 @needs_root
@@ -92,14 +142,18 @@ def test_further_fields_print_as_in_perf(options, fields):
     script = f"sleep 0.01; {WORKLOAD} spin 20"
     reperf("record", "-e", "cpu-clock", *options.split(), "sh", "-c", script)
     ours = reperf("script", *fields.split()).stdout.split()
-    assert len(ours) > 40 and (ours == perf("script", *fields.split()).stdout.split() or "@plt" in "".join(ours))
+    assert len(ours) > 40 and (
+        ours == perf("script", *fields.split()).stdout.split() or "@plt" in "".join(ours)
+    )
 
 
 @needs_root
 def test_samples_are_sorted_by_cgroup():
     if reperf("record", "--all-cgroups", *CLOCK, WORKLOAD, "spin", 50, status=None).returncode != 0:
         pytest.skip("there is no cgroup hierarchy for events")
-    assert samples_by("cgroup") == samples_by("cgroup", tool=perf) and "unknown" not in samples_by("cgroup")
+    assert samples_by("cgroup") == samples_by("cgroup", tool=perf) and "unknown" not in samples_by(
+        "cgroup"
+    )
 
 
 def test_what_cannot_be_had_is_explained():

@@ -2,6 +2,7 @@
 
 import pathlib
 import re
+import struct
 import subprocess
 import sys
 
@@ -12,6 +13,7 @@ TRACEPOINTS = (
 PERF_OPTIONS = [
     "record -g",
     "record -z -g -c 100000",
+    "record --call-graph dwarf,512 -c 100000",
     "record -d -W -I --user-regs --switch-events -e faults -c 20",
     "record -e {cpu-clock,faults}:S -c 100000",
     f"record -c 20 -e {TRACEPOINTS}",
@@ -41,6 +43,40 @@ def main(build: pathlib.Path, corpus: pathlib.Path, recordings: list[pathlib.Pat
         for text in texts:
             add(target, text.encode())
     add("symbols", (build / "examples/split").read_bytes())
+
+    add("jit", b"1000 20 first\n0x1010 10 second one\n")
+    header = struct.pack("<IIIIIIQQ", 0x4A695444, 1, 40, 62, 0, 1, 0, 0)
+    add(
+        "jit",
+        header
+        + struct.pack(
+            "<IIQIIQQQQ8sIIQIIQQQQQ",
+            0,
+            64,
+            1,
+            0,
+            0,
+            16,
+            16,
+            4,
+            1,
+            b"one",
+            1,
+            64,
+            2,
+            0,
+            0,
+            32,
+            16,
+            32,
+            4,
+            1,
+        ),
+    )
+    source = pathlib.Path(__file__).parents[1] / "workloads/stacks.c"
+    for flags in ("-gdwarf-4", "-gdwarf-5 -fno-asynchronous-unwind-tables"):
+        subprocess.run(["gcc", "-O2", *flags.split(), source, "-o", corpus / "stacks"], check=True)
+        add("dwarf", (corpus / "stacks").read_bytes())
 
     files = [path.read_bytes() for path in recordings]
     scratch = corpus / "perf.data"

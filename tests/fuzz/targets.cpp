@@ -1,17 +1,19 @@
 #include "fuzz/targets.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 
+#include "analysis/kvm_rules.h"
 #include "analysis/recorded_counts.h"
 #include "kernel/event_parser.h"
 #include "output/dump_text.h"
 #include "output/header_text.h"
+#include "output/pair_text.h"
 #include "output/report_text.h"
 #include "output/script_text.h"
 #include "output/stat_text.h"
 #include "output/tracepoint_text.h"
 #include "symbols/elf_symbols.h"
+#include "symbols/jit_symbols.h"
 
 namespace reperf {
 namespace {
@@ -25,12 +27,6 @@ void tolerating_refusal(Action action) {
   } catch (const Error& error) {
     discard(error.what());
   }
-}
-
-UniqueFd as_file(Bytes input) {
-  UniqueFd fd(::memfd_create("input", MFD_CLOEXEC));
-  if (write_all(fd.get(), input) != 0) std::abort();
-  return fd;
 }
 
 /// As much of the input as a pipe holds.
@@ -72,6 +68,13 @@ void show_dump(Session& session) {
   discard(describe_counts(session.counts(), session.recording().events));
 }
 
+void show_pairs(Session& session) {
+  const PairRules rules = kvm_rules(session.recording(), KvmEvent::vmexit, KvmTiming::handling);
+  Pairer pairer({.grouping = PairGrouping::thread, .distributions = true, .numbers_threads = true});
+  pairer.consume(session, rules);
+  discard(pair_text(pairer.take(rules), {.percentiles = true, .histogram = true}));
+}
+
 void show_counts(Session& session) {
   StatAggregator aggregator(Aggregation::thread, true);
   replay_counts(session, [&](const CountSnapshot& snapshot, const StatConfig&) {
@@ -91,12 +94,12 @@ void look_up_all(const SymbolTable& table) {
 
 void exercise_recording(Bytes input) {
   bool streamed = input.size() % 2 == 0;
-  for (const auto show : {show_report, show_script, show_dump, show_counts}) {
+  for (const auto show : {show_report, show_script, show_dump, show_counts, show_pairs}) {
     streamed = !streamed;
     tolerating_refusal([&] {
       // Under this root no name in the input leads to a file.
       const SessionOptions options{.symbols = {.directories = {"/proc/self/fdinfo", "/dev/null"}}};
-      Session session(open_recording(streamed ? as_stream(input) : as_file(input), "input"),
+      Session session(open_recording(streamed ? as_stream(input) : memory_file(input), "input"),
                       options);
       show(session);
       for (const std::string& warning : session.warnings()) discard(warning);
@@ -120,7 +123,7 @@ void exercise_tracepoint(Bytes input) {
 }
 
 void exercise_symbols(Bytes input) {
-  if (const auto file = ElfFile::open(as_file(input))) {
+  if (const auto file = ElfFile::open(memory_file(input))) {
     discard(file->build_id().hex());
     tolerating_refusal([&] { look_up_all(*read_elf_symbols(*file, nullptr)); });
     return;
@@ -128,6 +131,31 @@ void exercise_symbols(Bytes input) {
   look_up_all(*parse_kallsyms(as_text(input)).image);
   ByteCursor stored(input, ByteOrder::native);
   tolerating_refusal([&] { look_up_all(*KernelSymbols::decode(stored).image); });
+}
+
+void exercise_dwarf(Bytes input) {
+  auto file = ElfFile::open(memory_file(input));
+  auto again = ElfFile::open(memory_file(input));
+  if (!file || !again) return;
+  const UnwindTable rules(std::move(*file), [] { return nullptr; });
+  const SourceMap sources(std::move(*again), nullptr,
+                          [](const std::string&, const BuildId&) { return nullptr; });
+  // The input doubles as registers and stack.
+  Sample sample;
+  sample.user_regs = {PERF_SAMPLE_REGS_ABI_64, ~u64{0}, Words(input, ByteOrder::native)};
+  sample.user_stack = input;
+  sample.user_stack_used = input.size();
+  for (u64 offset = 0; offset < std::min<u64>(input.size(), 16 * kKiB); offset += 29) {
+    for (const SourceFrame& frame : sources.frames_at(FileOffset{offset})) discard(frame.function);
+    const UnwindRule* rule = rules.find(FileOffset{offset});
+    if (rule != nullptr)
+      StackState(*machine_registers("x86_64"), sample, ByteOrder::native, nullptr).step(*rule);
+  }
+}
+
+void exercise_jit(Bytes input) {
+  look_up_all(*parse_jit_map(as_text(input)));
+  tolerating_refusal([&] { look_up_all(*read_jitdump(memory_file(input).get()).table); });
 }
 
 void exercise_syntax(Bytes input) {

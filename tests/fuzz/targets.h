@@ -15,6 +15,10 @@ void exercise_tracepoint(Bytes input);
 
 /// An ELF file, or else a kallsyms list and its cached form.
 void exercise_symbols(Bytes input);
+/// An ELF file's unwind rules, inlined functions and lines.
+void exercise_dwarf(Bytes input);
+/// A perf-PID.map or a jitdump.
+void exercise_jit(Bytes input);
 
 /// The argument of -e, and the other small languages of the command line and of /proc.
 void exercise_syntax(Bytes input);

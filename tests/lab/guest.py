@@ -20,7 +20,7 @@ from debian import Packages
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 BUILD = pathlib.Path(os.environ.get("REPERF_BUILD", ROOT / "build/release"))
 LAB = ROOT / "build/lab"
-LIBRARIES = "libabsl-dev libbz2-dev libcapstone-dev libdw-dev liblzma-dev libncurses-dev libelf-dev libfmt-dev libfmt9 libiberty-dev libpfm4-dev libzstd-dev nlohmann-json3-dev zlib1g-dev"
+LIBRARIES = "libabsl-dev libcapstone-dev libdw-dev liblzma-dev libncurses-dev libelf-dev libfmt-dev libfmt9 libiberty-dev libpfm4-dev libzstd-dev nlohmann-json3-dev zlib1g-dev"
 
 # Reads a command from each line of the console, and frames what it prints.
 INIT = """#!/bin/busybox sh
@@ -61,12 +61,19 @@ ARM64 = Architecture(
     "ttyAMA0",
 )
 
-S390X = Architecture("s390x", "s390x-linux-gnu", "qemu-system-s390x -M s390-ccw-virtio -accel tcg -cpu max", "ttysclp0")
+S390X = Architecture(
+    "s390x",
+    "s390x-linux-gnu",
+    "qemu-system-s390x -M s390-ccw-virtio -accel tcg -cpu max",
+    "ttysclp0",
+)
 
 
 def programs_for(architecture: Architecture, packages: Packages) -> list[pathlib.Path]:
     build = BUILD
-    names = ["reperf", "tests/workload", "examples/split"] + ([] if architecture == S390X else ["tests/vmm"])
+    names = ["reperf", "tests/workload", "examples/split"] + (
+        [] if architecture == S390X else ["tests/vmm"]
+    )
     if not architecture.triplet.startswith(os.uname().machine):
         build = LAB / architecture.debian / "build"
         libraries = packages.tree("libraries", LIBRARIES.split())
@@ -162,7 +169,11 @@ class Guest:
 
 @contextlib.contextmanager
 def boot(
-    architecture: Architecture, options: str, modules: tuple[str, ...] = (), with_perf: bool = False, files: dict[str, bytes] | None = None
+    architecture: Architecture,
+    options: str,
+    modules: tuple[str, ...] = (),
+    with_perf: bool = False,
+    files: dict[str, bytes] | None = None,
 ) -> Iterator[Guest]:
     packages = Packages(architecture.debian, LAB / architecture.debian)
     kernel = packages.kernel(architecture.debian)

@@ -23,7 +23,9 @@ TWO_VMS = "sh -c 'vmm 2 10 & vmm 2 30 20000000 -name guest=web,debug-threads=on;
 @pytest.fixture(scope="module", params=[pytest.param("x86", marks=pytest.mark.short), "arm64"])
 def machine(request):
     x86 = request.param == "x86"
-    with boot(X86 if x86 else ARM64, "-smp 2", modules=("kvm_amd",) if x86 else (), with_perf=True) as guest:
+    with boot(
+        X86 if x86 else ARM64, "-smp 2", modules=("kvm_amd",) if x86 else (), with_perf=True
+    ) as guest:
         guest.per_round = PER_ROUND[request.param]
         guest.x86 = x86
         guest.run(f"reperf kvm stat record -a {TWO_VMS}")
@@ -31,7 +33,12 @@ def machine(request):
 
 
 def rows(text):
-    return [row for line in text.splitlines() if line.startswith("{") for row in json.loads(line)["rows"]]
+    return [
+        row
+        for line in text.splitlines()
+        if line.startswith("{")
+        for row in json.loads(line)["rows"]
+    ]
 
 
 def counted(text, names, key=lambda row: row["name"]):
@@ -82,9 +89,13 @@ def test_threads_without_names_are_numbered_in_order(machine):
 def test_guest_functions_are_named_and_measured(machine):
     kvm = "kvm --guestkallsyms symbols --guestmodules none -o guest.data"
     event = "cpu-clock" if machine.x86 else "cycles"
-    machine.run(f"vmm --kallsyms >symbols; touch none; reperf {kvm} record -e {event} -F 500 -a vmm 1 0 100000000")
+    machine.run(
+        f"vmm --kallsyms >symbols; touch none; reperf {kvm} record -e {event} -F 500 -a vmm 1 0 100000000"
+    )
     ours = machine.run(f"reperf {kvm} report -n --sort comm,sym")
-    samples = {name: int(count) for count, name in re.findall(r"(\d+) +CPU 0/KVM +\[g\] (guest_\w+)", ours)}
+    samples = {
+        name: int(count) for count, name in re.findall(r"(\d+) +CPU 0/KVM +\[g\] (guest_\w+)", ours)
+    }
     assert samples["guest_long"] / samples["guest_short"] == pytest.approx(3, rel=0.25)
     theirs = machine.run(f"perf {kvm.replace('-o', '-i')} report --stdio -n --sort sym")
     assert re.search(rf" {samples['guest_long']} +\[g\] guest_long", theirs), theirs

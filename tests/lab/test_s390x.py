@@ -14,18 +14,26 @@ import construct_s390  # noqa: E402
 
 @pytest.fixture(scope="module")
 def machine():
-    files = {"blocks.data": construct_s390.mixed_recording(), "exits.data": construct_s390.kvm_recording()}
+    files = {
+        "blocks.data": construct_s390.mixed_recording(),
+        "exits.data": construct_s390.kvm_recording(),
+    }
     with boot(S390X, "-smp 2", with_perf=True, files=files) as guest:
         yield guest
 
 
 def shares(text):
-    return {name: float(percent) for percent, name in re.findall(r"([\d.]+)% +\[\.\] example::(\w+)", text)}
+    return {
+        name: float(percent)
+        for percent, name in re.findall(r"([\d.]+)% +\[\.\] example::(\w+)", text)
+    }
 
 
 def test_it_records_and_reports_as_perf_does(machine):
     machine.run("reperf record -z -F 500 split 2000")
-    ours, theirs = (shares(machine.run(f"{tool} report --stdio --sort sym")) for tool in ("reperf", "perf"))
+    ours, theirs = (
+        shares(machine.run(f"{tool} report --stdio --sort sym")) for tool in ("reperf", "perf")
+    )
     assert ours == theirs and ours["sixty"] == pytest.approx(60, abs=8)
 
 
@@ -35,14 +43,20 @@ def test_stacks_unwind_there_and_here(machine, tmp_path):
     assert there.count(" main ") > 0.9 * there.count("example::sixty") > 0
     machine.run("reperf archive -i dwarf.data -o packed")
     pathlib.Path(tmp_path, "packed").write_bytes(machine.fetch("packed"))
-    here = subprocess.run([BUILD / "reperf", "script", "-i", tmp_path / "packed", "-F", "ip,sym,dso", "--no-inline"], capture_output=True, text=True)
+    here = subprocess.run(
+        [BUILD / "reperf", "script", "-i", tmp_path / "packed", "-F", "ip,sym,dso", "--no-inline"],
+        capture_output=True,
+        text=True,
+    )
     assert here.stdout.split() == there.split()
 
 
 def test_constructed_blocks_mean_the_same_to_perf(machine):
     guests = "--guestkallsyms=/proc/kallsyms --guestmodules=/proc/modules"
     for tool in ("reperf", "perf"):
-        text = machine.run(f"{tool} kvm --host --guest {guests} -i blocks.data report --stdio -n --sort sym")
+        text = machine.run(
+            f"{tool} kvm --host --guest {guests} -i blocks.data report --stdio -n --sort sym"
+        )
         found = {mark: int(count) for count, mark in re.findall(r"(\d+) +\[(.)\] ", text)}
         assert found == construct_s390.MIXED_COUNTS, text
 
@@ -50,5 +64,8 @@ def test_constructed_blocks_mean_the_same_to_perf(machine):
 def test_constructed_exits_mean_the_same_to_perf(machine):
     for tool in ("reperf", "perf"):
         text = machine.run(f"{tool} kvm -i exits.data stat report")
-        found = {name: int(count) for name, count in re.findall(r"^ *(\S.*?) +(\d+) +[\d.]+%", text, re.M)}
+        found = {
+            name: int(count)
+            for name, count in re.findall(r"^ *(\S.*?) +(\d+) +[\d.]+%", text, re.M)
+        }
         assert sorted(found.values()) == sorted(construct_s390.KVM_COUNTS.values()), text

@@ -96,7 +96,9 @@ def test_a_kernel_without_kvm_says_so(machine):
 
 def test_a_recording_of_the_whole_machine_ends_promptly(machine):
     # Its own writing makes system calls, which would keep a recorder that drained first busy.
-    machine.run("reperf record -a -e raw_syscalls:sys_enter,sched:sched_process_exit workload calls 1000")
+    machine.run(
+        "reperf record -a -e raw_syscalls:sys_enter,sched:sched_process_exit workload calls 1000"
+    )
     lines = machine.run("reperf script -F comm,event,trace").splitlines()
     after_exit = lines[max(index for index, line in enumerate(lines) if "comm=workload" in line) :]
     # Beyond the calls that disable the events, which come first, nothing is sampled.
@@ -107,7 +109,9 @@ def test_a_recording_of_the_whole_machine_ends_promptly(machine):
 def test_a_recording_survives_a_cpu_going_offline(machine):
     switch = "echo {} >/sys/devices/system/cpu/cpu2/online"
     calls = "workload calls-on-each-cpu 10"
-    text = machine.run(f"reperf record -a -e {CALL} sh -c '{calls}; {switch.format(0)}; sleep 1; {calls}'; {switch.format(1)}")
+    text = machine.run(
+        f"reperf record -a -e {CALL} sh -c '{calls}; {switch.format(0)}; sleep 1; {calls}'; {switch.format(1)}"
+    )
     every_cpu = sum(10 + cpu for cpu in range(machine.cpus))
     assert f"({2 * every_cpu - 12} samples)" in text
     assert int(re.search(r"Woken up (\d+)", text)[1]) < 30

@@ -27,7 +27,7 @@ void fill_arrays(Choices& choose, const EventAttr& attr, ByteCursor words, Sampl
   }
   const auto registers = [&](u64 field, u64 mask) {
     return attr.samples(field) && choose.flip()
-               ? Registers{2, words.read_words(std::popcount(mask))}
+               ? Registers{2, mask, words.read_words(std::popcount(mask))}
                : Registers{};
   };
   sample.user_regs = registers(PERF_SAMPLE_REGS_USER, attr.sample_regs_user);

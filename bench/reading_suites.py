@@ -1,0 +1,191 @@
+"""Suites that read recordings."""
+
+import pathlib
+import struct
+import sys
+
+from measuring import median_seconds, peak_megabytes, run
+from setting import CALLS, COMPILES, FLAT, GRAPH, WITH_TRACEFS, Bench
+
+sys.path.append(str(pathlib.Path(__file__).parents[1] / "tests/cli"))
+import browser  # noqa: E402
+import construct  # noqa: E402
+
+
+def analysis(bench: Bench) -> None:
+    path = bench.compile_recording()
+    source = ["-i", str(path)]
+    bench.table.start(f"Two parallel compiles: {bench.describe(path)}")
+    bench.race("`report --stdio --no-children -g none`", FLAT + source, 8, perf_runs=5)
+    bench.race("`report --stdio`", GRAPH + source, 20, perf_runs=1, our_runs=10)
+    bench.race_others(path, median_seconds([bench.reperf, *GRAPH, *source], 3))
+    theirs, ours = (peak_megabytes([tool, *GRAPH, *source]) for tool in ("perf", bench.reperf))
+    bench.table.compare("`report --stdio`, peak RSS", theirs, ours, "MB", 4)
+    bench.race("`script`", ["script", *source], 8, perf_runs=3)
+    uncached = ["env", "XDG_CACHE_HOME=/dev/null", bench.reperf, *FLAT, *source]
+    flat = median_seconds(["perf", *FLAT, *source], 3)
+    bench.table.compare(
+        "flat report, kernel symbols not yet cached", flat, median_seconds(uncached, 10), "s"
+    )
+
+
+def repeat_samples(source: pathlib.Path, target: pathlib.Path, times: int) -> None:
+    """Copies a one-event recording with each sample repeated: more samples, the same stacks."""
+    data = source.read_bytes()
+    start, size = struct.unpack_from("QQ", data, 40)
+    features = int.from_bytes(data[72:104], sys.byteorder).bit_count()
+    with target.open("wb") as out:
+        out.write(data[:start])
+        at = start
+        while at < start + size:
+            kind, _, length = struct.unpack_from("IHH", data, at)
+            out.write(data[at : at + length] * (times if kind == 9 else 1))
+            at += length
+        growth = out.tell() - at
+        for offset, length in struct.iter_unpack("QQ", data[at : at + 16 * features]):
+            out.write(struct.pack("QQ", offset + growth, length))
+        out.write(data[at + 16 * features :])
+        out.seek(48)
+        out.write(struct.pack("Q", size + growth))
+
+
+def scaling(bench: Bench) -> None:
+    small = bench.compile_recording()
+    large = bench.directory / "tenfold.data"
+    repeat_samples(small, large, 10)
+    bench.table.start(
+        f"Ten times the samples, the same stacks: {bench.describe(large)}", "Ten times the original"
+    )
+    for work, words in [
+        ("flat report", FLAT),
+        ("call-graph report", GRAPH),
+        ("`script`", ["script"]),
+    ]:
+        once, tenfold = ([bench.reperf, *words, "-i", str(path)] for path in (small, large))
+        bench.table.compare(work, 10 * median_seconds(once, 10), median_seconds(tenfold, 5), "s", 1)
+        bench.table.compare(
+            f"{work}, peak RSS", 10 * peak_megabytes(once), peak_megabytes(tenfold), "MB", 5
+        )
+    large.unlink()
+
+
+def formats(bench: Bench) -> None:
+    compressed = bench.compile_recording("compressed", "-z")
+    bench.table.start(f"The compiles recorded with -z: {bench.describe(compressed)}")
+    bench.race("flat report", [*FLAT, "-i", str(compressed)], 5, perf_runs=5)
+
+    calls = bench.recording(
+        "calls", ["-m", "64M", *CALLS], [bench.workload, "calls", "455000"], WITH_TRACEFS
+    )
+    bench.table.start(f"System-call tracepoints: {bench.describe(calls)}")
+    bench.race("`script`", ["script", "-i", str(calls)], 4, perf_runs=3)
+
+
+def kvm(bench: Bench) -> None:
+    generator, path = str(bench.build / "bench/kvm_events"), bench.directory / "kvm.data"
+    run([generator, str(path)])
+    words = ["kvm", "-i", str(path), "stat", "report"]
+    bench.table.start(f"Constructed KVM exits and entries: {bench.describe(path)}")
+    bench.race("`kvm stat report`", words, 5, perf_runs=5)
+    bench.race("`kvm stat report --vcpu 1`", [*words, "--vcpu", "1"], 5, perf_runs=5)
+    rate = sorted(float(run(["taskset", "-c", "0", generator])) for _ in range(3))[1]
+    bench.table.require("live path on one core, million events a second", rate / 1e6, least=5)
+    path.unlink()
+
+
+def dwarf(bench: Bench) -> None:
+    options = ["-e", "cpu-clock", "--call-graph", "dwarf"]
+    path = bench.recording("dwarf", [*options, "-F", "3000", "-m", "16M"], COMPILES)
+    words = [*GRAPH, "--no-inline", "-i", str(path)]
+    bench.table.start(f"The compiles with stack copies: {bench.describe(path)}")
+    bench.race("`report --stdio --no-inline`", words, 20, perf_runs=1, our_runs=10)
+    bench.race_others(path, median_seconds([bench.reperf, *words], 5))
+    bench.table.require("its peak RSS, MB", peak_megabytes([bench.reperf, *words]), most=200)
+    theirs, ours = (
+        run([tool, "script", "--no-inline", "-F", "ip,sym", "-i", str(path)]).count(" main\n")
+        for tool in ("perf", bench.reperf)
+    )
+    bench.table.require("stacks that reach main, beyond perf's", ours - theirs, least=0)
+
+    small = bench.directory / "small.data"
+    run([bench.reperf, "record", "-q", "-z", *options, "-F", "1000", "-o", str(small), *COMPILES])
+    sizes = (each.stat().st_size / bench.samples(each) for each in (path, small))
+    bench.table.compare(
+        "bytes per sample with `-z`, beside plain perf", next(sizes), next(sizes), "B", 30
+    )
+    bench.table.require("samples lost at 1 kHz", bench.lost(small), most=0)
+
+
+def inlines(bench: Bench) -> None:
+    subject = [
+        str(bench.build.parent / "profiling/reperf"),
+        *GRAPH,
+        "-i",
+        str(bench.compile_recording()),
+    ]
+    for stale in bench.directory.glob("inlines-*.data"):
+        stale.unlink()
+    path = bench.recording(
+        "inlines",
+        ["-e", "cpu-clock", "-F", "3000", "-m", "16M", "--call-graph", "dwarf"],
+        ["sh", "-c", '"$@" >/dev/null', "sh", *subject],
+    )
+    bench.table.start(f"reperf itself, with full debug information: {bench.describe(path)}")
+    bench.race("`report --stdio`", [*GRAPH, "-i", str(path)], 20, perf_runs=1, our_runs=5)
+
+
+def names(bench: Bench) -> None:
+    options = ["-e", "cpu-clock", "-F", "3000", "-m", "16M", "--call-graph", "dwarf"]
+    many = bench.recording(
+        "many", options, ["sh", "-c", f"for run in $(seq 500); do {bench.workload} spin 4; done"]
+    )
+    one = bench.recording("one", options, [bench.workload, "spin", str(bench.samples(many) // 3)])
+    bench.table.start(f"Many processes and functions: {bench.describe(many)}", "One long run")
+    long, short = (
+        median_seconds([bench.reperf, *GRAPH, "--no-inline", "-i", str(path)], 10)
+        for path in (one, many)
+    )
+    bench.table.compare("report on 500 short runs", long, short, "s")
+
+    dump = bench.directory / "jit-77.dump"
+    with dump.open("wb") as out:
+        out.write(struct.pack("IIIIIIQQ", 0x4A695444, 1, 40, 62, 0, 77, 0, 0))
+        for index in range(175_000):
+            body = struct.pack(
+                "IIQQQQ", 77, 77, 0, 0x10000 + 512 * (index * 7919 % 150_000), 400, index
+            )
+            body += f"JS:*function{index} /srv/app/module{index % 900}.js:1:1".encode() + bytes(401)
+            out.write(struct.pack("IIQ", 0, 16 + len(body), index) + body)
+    records = construct.mapping(0x1000, 0x1000, "/jit-77.dump") + construct.sample(10**6, 0x10004)
+    (bench.directory / "jit.data").write_bytes(construct.file(records))
+    command = [
+        bench.reperf,
+        *FLAT,
+        "--symfs",
+        str(bench.directory),
+        "-i",
+        str(bench.directory / "jit.data"),
+    ]
+    assert "JS:*function" in run(command)
+    bench.table.require("jitdump of 175,000 functions, seconds", median_seconds(command, 5), most=1)
+    dump.unlink()
+
+
+def exports(bench: Bench) -> None:
+    source = ["-i", str(bench.compile_recording())]
+    bench.table.start("Exports of the compiles", "`perf script`")
+    theirs = median_seconds(["perf", "script", *source], 3)
+    for kind in ("folded", "html"):
+        ours = median_seconds(
+            [bench.reperf, "export", *source, "-o", str(bench.directory / f"profile.{kind}")], 10
+        )
+        bench.table.compare(f"`export --format {kind}`", theirs, ours, "s", 8)
+    bench.table.require(
+        "the page, MB", (bench.directory / "profile.html").stat().st_size / 1e6, most=10
+    )
+    with browser.page(bench.directory / "profile.html") as page:
+        bench.table.require(
+            "the page's first picture, seconds",
+            page.evaluate("document.body.dataset.ready / 1000"),
+            most=2,
+        )

@@ -1,0 +1,208 @@
+"""Suites that open events."""
+
+import json
+import os
+import pathlib
+import re
+import signal
+import statistics
+import subprocess
+import time
+
+from measuring import Command, median_seconds, run
+from setting import CALLS, WITH_TRACEFS, Bench
+
+
+def startup(bench: Bench) -> None:
+    record = ["record", "-o", str(bench.directory / "true.data")]
+    bench.table.start("Start-up, back to back")
+    bench.race("`record true`", [*record, "true"], 40, perf_runs=5, our_runs=200)
+    theirs = median_seconds(["perf", *record, "--no-bpf-event", "true"], 10)
+    bench.table.compare(
+        "`record true`, perf with `--no-bpf-event`",
+        theirs,
+        median_seconds([bench.reperf, *record, "true"], 200),
+        "s",
+    )
+    bench.race("`stat true`", ["stat", "true"], 3, perf_runs=100, our_runs=200)
+
+
+def attaching(bench: Bench) -> None:
+    limited = ["prlimit", "--nofile=1024:"]
+    with subprocess.Popen(
+        [bench.workload, "idle", "2000"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as idle:
+        assert idle.stdout and idle.stdout.readline()
+        stat = [
+            "stat",
+            "-e",
+            "task-clock,context-switches,cpu-migrations,page-faults",
+            "-p",
+            str(idle.pid),
+        ]
+        record = ["record", "-o", str(bench.directory / "attach.data"), "-p", str(idle.pid)]
+
+        def timed(tool: str, words: Command, runs: int = 30) -> float:
+            return median_seconds([*limited, tool, *words, "--", "true"], runs)
+
+        bench.table.start("Attaching to 2,000 idle threads under a soft limit of 1,024 descriptors")
+        bench.table.compare(
+            "`stat`, four software events", timed("perf", stat), timed(bench.reperf, stat), "s", 1.3
+        )
+        ours = timed(bench.reperf, record)
+        bench.table.compare("`record`", timed("perf", record, 5), ours, "s", 6)
+        bench.table.compare(
+            "`record`, perf with `--no-bpf-event`",
+            timed("perf", [*record, "--no-bpf-event"], 10),
+            ours,
+            "s",
+        )
+
+        bench.table.start("Serial against parallel opening", "reperf --jobs 1")
+        single = ["stat", "-e", "task-clock", "-t", str(idle.pid)]
+        for work, words, runs in [
+            ("`stat`, 2,000 threads", stat, 30),
+            ("`record`, 2,000 threads", record, 30),
+            ("one event on one thread", single, 500),
+        ]:
+            bench.table.compare(
+                work,
+                timed(bench.reperf, [*words, "--jobs", "1"], runs),
+                timed(bench.reperf, words, runs),
+                "s",
+            )
+
+
+def latency(bench: Bench) -> None:
+    calls = [bench.workload, "calls", "1818182"]
+    pair = ["--begin", "raw_syscalls:sys_enter", "--end", "raw_syscalls:sys_exit", "--field", "id"]
+    ours = [*WITH_TRACEFS, bench.reperf, "latency", *pair, "--json", *calls]
+    theirs = [*WITH_TRACEFS, "perf", "record", "-o", "/dev/null", *CALLS, *calls]
+    bench.table.start("Two million system calls", "`perf record -o /dev/null`")
+    bench.table.compare(
+        "`latency`", median_seconds(theirs, 5), median_seconds(ours, 5), "s", 1 / 1.2
+    )
+    bench.table.compare(
+        "`latency`, perf with `--no-bpf-event`",
+        median_seconds([*theirs[:-3], "--no-bpf-event", *calls], 5),
+        median_seconds(ours, 5),
+        "s",
+    )
+    paired = sum(row["count"] for row in json.loads(run(ours))["rows"])
+    bench.table.require("calls paired, percent", min(100, paired / 2e4), least=99.9)
+
+
+def overhead(
+    bench: Bench, tool: str, options: Command, workload: Command
+) -> tuple[float, float, float]:
+    """The recorder's own CPU time, the workload's time on the clock, and the samples lost."""
+    path = bench.directory / "overhead.data"
+    path.unlink(missing_ok=True)
+    timed = ["bash", "-c", 'TIMEFORMAT="%3R %3U %3S"; time "$@"', "bash", *workload]
+    with subprocess.Popen(
+        [*WITH_TRACEFS, tool, "record", "-q", "-m", "512K", "-o", path, *options, "--", *timed],
+        stderr=subprocess.PIPE,
+    ) as process:
+        assert process.stderr
+        elapsed, user, system = map(float, process.stderr.read().split()[-3:])
+        usage = os.wait4(process.pid, 0)[2]
+    return usage.ru_utime + usage.ru_stime - user - system, elapsed, bench.lost(path)
+
+
+def recorder(bench: Bench) -> None:
+    sampled = ["-e", "cpu-clock", "-F", "20000", "-g"]
+    for title, options, workload in [
+        ("Recording at 20 kHz with `-g`", sampled, [bench.workload, "steps", "6000000000"]),
+        (
+            "Recording a storm of two million tracepoints",
+            CALLS,
+            [bench.workload, "calls", "909091"],
+        ),
+    ]:
+        bench.table.start(title)
+        runs = [
+            [overhead(bench, tool, options, workload) for tool in ("perf", bench.reperf)]
+            for _ in range(7)
+        ]
+        theirs, ours = (
+            [statistics.median(figures) for figures in zip(*tool)] for tool in zip(*runs)
+        )
+        bench.table.compare("the recorder's CPU time", theirs[0], ours[0], "s", 2)
+        # Runs of one tool differ by more than a percent.
+        bench.table.compare("the workload's time", theirs[1], ours[1], "s", 0.99)
+        bench.table.require("samples lost beyond perf's", ours[2] - theirs[2], most=0)
+
+    path = bench.directory / "overhead.data"
+    with subprocess.Popen(
+        [bench.reperf, "record", "-q", "-o", "-", *sampled, bench.workload, "family", "3000"],
+        stdout=subprocess.PIPE,
+    ) as process, path.open("wb") as out:
+        assert process.stdout
+        while out.write(process.stdout.read(2**20)):
+            time.sleep(0.5)
+    bench.table.require("samples lost at 20 kHz behind stalls of 500 ms", bench.lost(path), most=0)
+    path.unlink()
+
+
+def top(bench: Bench) -> None:
+    def cpu_seconds(tool: str) -> float:
+        leader, terminal = os.openpty()
+        with subprocess.Popen(
+            [tool, "top", "--stdio", "-e", "cpu-clock", "-F", "4000"],
+            stdin=terminal,
+            stdout=subprocess.DEVNULL,
+        ) as process:
+            run([bench.workload, "family", "10000"])
+            process.send_signal(signal.SIGINT)
+            usage = os.wait4(process.pid, 0)[2]
+        os.close(leader)
+        os.close(terminal)
+        return usage.ru_utime + usage.ru_stime
+
+    bench.table.start("Ten seconds of two busy CPUs at 4 kHz")
+    bench.table.compare("CPU time of `top`", cpu_seconds("perf"), cpu_seconds(bench.reperf), "s", 2)
+
+
+def endurance(bench: Bench) -> None:
+    def resident_megabytes(process: subprocess.Popen[bytes]) -> float:
+        return (
+            int(
+                re.findall(
+                    r"VmRSS:\s+(\d+)", pathlib.Path(f"/proc/{process.pid}/status").read_text()
+                )[0]
+            )
+            / 1024
+        )
+
+    output = [
+        "--switch-output=10s",
+        "--switch-max-files=2",
+        "-o",
+        str(bench.directory / "endurance.data"),
+    ]
+    commands = {
+        "record --switch-output": ["record", "-q", "-a", "-g", "-F", "20000", *output],
+        "top -g": ["top", "--stdio", "-g"],
+    }
+    quiet = subprocess.DEVNULL
+    processes = [
+        subprocess.Popen([bench.reperf, *words], stdin=quiet, stdout=quiet)
+        for words in commands.values()
+    ]
+    readings = []
+    for _ in range(10):
+        run(
+            [
+                "sh",
+                "-c",
+                f"timeout 60 sh -c 'while {bench.workload} spin 1; do sleep 0.005; done' || true",
+            ]
+        )
+        readings.append([resident_megabytes(process) for process in processes])
+    bench.table.start("Peak RSS over ten minutes while processes come and go", "Minutes 1-5")
+    for name, process, own in zip(commands, processes, zip(*readings)):
+        process.terminate()
+        process.wait()
+        bench.table.compare(f"`{name}`, minutes 6-10", max(own[:5]), max(own[5:]), "MB", 0.9)
+    for path in bench.directory.glob("endurance.data*"):
+        path.unlink()

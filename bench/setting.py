@@ -1,0 +1,102 @@
+"""What all suites share: the programs, the recordings and the table."""
+
+import os
+import pathlib
+import re
+import shlex
+import shutil
+
+from measuring import Command, Table, median_seconds, run
+
+FLAT = ["report", "--stdio", "--no-children", "-g", "none"]
+GRAPH = ["report", "--stdio"]
+CALLS = ["-e", "raw_syscalls:sys_enter,raw_syscalls:sys_exit"]
+# perf needs tracefs mounted, and nothing else should see that.
+WITH_TRACEFS = [
+    "unshare",
+    "--mount",
+    "sh",
+    "-c",
+    'mount -t tracefs none /sys/kernel/tracing; exec "$@"',
+    "sh",
+]
+ONE_COMPILE = f"g++ -std=c++20 -O2 -c {shlex.quote(str(pathlib.Path(__file__).with_name('template_heavy.cpp')))} -o /dev/null"
+COMPILES = ["sh", "-c", f"{ONE_COMPILE} & {ONE_COMPILE}; wait"]
+
+
+class Bench:
+    def __init__(self, build: pathlib.Path) -> None:
+        self.build = build
+        self.reperf = str(build / "reperf")
+        self.workload = str(build / "tests/workload")
+        self.directory = build / "bench"
+        self.directory.mkdir(exist_ok=True)
+        self.table = Table()
+
+    def recording(
+        self, name: str, perf_options: Command, command: Command, wrapper: Command | None = None
+    ) -> pathlib.Path:
+        """A file recorded by perf, and kept for later runs on the same boot."""
+        boot = pathlib.Path("/proc/sys/kernel/random/boot_id").read_text()[:8]
+        path = self.directory / f"{name}-{boot}.data"
+        if not path.exists():
+            for stale in self.directory.glob(f"{name}-????????.data"):
+                stale.unlink()
+            run(
+                [
+                    *(wrapper or []),
+                    "perf",
+                    "record",
+                    "-q",
+                    *perf_options,
+                    "-o",
+                    f"{path}.part",
+                    "--",
+                    *command,
+                ]
+            )
+            os.rename(f"{path}.part", path)
+        return path
+
+    def compile_recording(self, name: str = "compile", *extra: str) -> pathlib.Path:
+        return self.recording(name, ["-e", "cpu-clock", "-F", "40000", "-g", *extra], COMPILES)
+
+    def samples(self, path: pathlib.Path) -> int:
+        text = run([self.reperf, "report", "--stats", "-i", str(path)])
+        return int(re.findall(r"SAMPLE events: +(\d+)", text)[0])
+
+    def lost(self, path: pathlib.Path) -> int:
+        text = run([self.reperf, *FLAT, "--sort", "comm", "-i", str(path)])
+        return int(re.findall(r"Total Lost Samples: (\d+)", text)[0])
+
+    def describe(self, path: pathlib.Path) -> str:
+        return f"{self.samples(path):,} samples, {path.stat().st_size / 2**20:.0f} MB"
+
+    def race(
+        self, work: str, words: Command, target: float | None, perf_runs: int, our_runs: int = 20
+    ) -> None:
+        theirs = median_seconds(["perf", *words], perf_runs, warmups=int(perf_runs > 1))
+        self.table.compare(
+            work, theirs, median_seconds([self.reperf, *words], our_runs), "s", target
+        )
+
+    def race_others(self, path: pathlib.Path, ours: float) -> None:
+        """Times the other readers that are installed. They name fewer frames, or none."""
+        perfparser = next(pathlib.Path("/usr/lib").glob("*/libexec/hotspot-perfparser"), None)
+        if shutil.which("samply"):
+            command = [
+                "samply",
+                "import",
+                "--save-only",
+                "-o",
+                str(self.directory / "samply.json"),
+                str(path),
+            ]
+            self.table.compare(
+                "beside `samply import`", median_seconds(command, 1, warmups=0), ours, "s"
+            )
+        if perfparser:
+            command = [str(perfparser), "--input", str(path), "--output", "/dev/null"]
+            self.table.compare(
+                "beside hotspot's perfparser", median_seconds(command, 1, warmups=0), ours, "s"
+            )

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <vector>
+#include "base/types.h"
+
+namespace reperf {
+
+class ElfFile;
+
+/// A step of a DWARF expression.
+struct UnwindOperation {
+  u8 code;
+  u64 first;
+  u64 second;
+
+  auto operator<=>(const UnwindOperation&) const = default;
+};
+
+/// How to find the caller's registers at some address. The CFA is the stack pointer at the call.
+struct UnwindRule {
+  enum class Kind : u8 {
+    /// Saved in memory at the CFA plus the operand; or that sum is the value.
+    saved_at_offset,
+    is_offset,
+    /// The operand is another register.
+    in_register,
+    /// The operand is an index into `expressions`.
+    saved_at_expression,
+    is_expression,
+  };
+
+  struct Register {
+    u8 number;
+    Kind kind;
+    i32 operand;
+
+    auto operator<=>(const Register&) const = default;
+  };
+
+  /// Unless this is kByExpression, the CFA is that register plus the offset.
+  u8 cfa_register = 0;
+  u8 return_register = 0;
+  /// There is no caller.
+  bool outermost = false;
+  /// The caller was interrupted, so its address is not one after a call.
+  bool signal_frame = false;
+  i32 cfa_offset = 0;
+  /// Registers that are not listed keep their values.
+  std::vector<Register> registers;
+  /// The first gives the CFA, if any does.
+  std::vector<std::vector<UnwindOperation>> expressions;
+
+  static constexpr u8 kByExpression = 0xff;
+  /// DWARF's numbers for general registers are below this on every architecture that we unwind.
+  static constexpr u8 kRegisters = 32;
+
+  auto operator<=>(const UnwindRule&) const = default;
+};
+
+/// A binary's rules from .eh_frame and .debug_frame, worked out as they are asked for. Any thread
+/// may use it, but it takes a lock, so callers keep what they have found.
+class UnwindTable {
+ public:
+  /// `open_debug_file` is called only if the binary itself lacks some rule. It may give null.
+  UnwindTable(ElfFile binary, std::function<std::unique_ptr<ElfFile>()> open_debug_file);
+  ~UnwindTable();
+
+  /// Null if there is none. Equal rules are one object, which lasts as long as the table.
+  [[nodiscard]] const UnwindRule* find(FileOffset offset) const;
+
+ private:
+  class Parser;
+  std::unique_ptr<Parser> parser_;
+  mutable std::mutex mutex_;
+};
+
+}  // namespace reperf
