@@ -37,6 +37,9 @@ Recording describe() {
   };
   const TracingData tracing{
       .page_size = 4096,
+      .header_page =
+          "\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n\tfield: local_t "
+          "commit;\toffset:8;\tsize:8;\tsigned:1;\n",
       .formats = {
           {"kvm",
            {format_file("kvm_entry", 1, field("vcpu_id", 8), R"("")"),

@@ -17,7 +17,7 @@ WITH_TRACEFS = [
     "--mount",
     "sh",
     "-c",
-    'mount -t tracefs none /sys/kernel/tracing; exec "$@"',
+    'mount -t tracefs none /sys/kernel/tracing 2>/dev/null; exec "$@"',
     "sh",
 ]
 ONE_COMPILE = f"g++ -std=c++20 -O2 -c {shlex.quote(str(pathlib.Path(__file__).with_name('template_heavy.cpp')))} -o /dev/null"

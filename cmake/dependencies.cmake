@@ -25,6 +25,8 @@ reperf_find_library(zstd zstd.h libzstd-dev)
 reperf_find_library(elf gelf.h libelf-dev deps::z)
 reperf_find_library(lzma lzma.h liblzma-dev)
 reperf_find_library(dw elfutils/libdw.h libdw-dev deps::elf)
+reperf_find_library(tinfo term.h libncurses-dev)
+reperf_find_library(ncursesw curses.h libncurses-dev deps::tinfo)
 reperf_find_library(iberty libiberty/demangle.h libiberty-dev)
 
 # Abseil's CMake package describes only its shared libraries, so the parts of its hash tables are
@@ -35,8 +37,14 @@ foreach(part raw_hash_set hash city low_level_hash throw_delegate raw_logging_in
   target_link_libraries(reperf_hash_tables INTERFACE deps::absl_${part})
 endforeach()
 
-# libpfm4 is loaded on first use, so only its header is needed here.
-find_path(REPERF_pfm_INCLUDE perfmon/pfmlib_perf_event.h)
-if(NOT REPERF_pfm_INCLUDE)
-  message(FATAL_ERROR "libpfm4's headers are missing. Install libpfm4-dev, or run ./dev build.")
-endif()
+function(reperf_require_header header package)
+  find_path(REPERF_${package}_INCLUDE ${header})
+  if(NOT REPERF_${package}_INCLUDE)
+    message(FATAL_ERROR "${header} is missing. Install ${package}, or run ./dev build.")
+  endif()
+endfunction()
+
+# The first two are loaded on first use, and the last is all headers.
+reperf_require_header(perfmon/pfmlib_perf_event.h libpfm4-dev)
+reperf_require_header(capstone/capstone.h libcapstone-dev)
+reperf_require_header(protozero/pbf_writer.hpp libprotozero-dev)

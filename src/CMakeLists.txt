@@ -5,13 +5,17 @@ reperf_layer(symbols reperf_kernel deps::dw deps::iberty deps::lzma)
 reperf_layer(capture reperf_symbols)
 reperf_layer(analysis reperf_capture)
 reperf_layer(output reperf_analysis nlohmann_json::nlohmann_json)
-reperf_layer(cli reperf_output)
+reperf_layer(cli reperf_output deps::ncursesw)
+
+include(${PROJECT_SOURCE_DIR}/cmake/page.cmake)
+target_include_directories(reperf_output SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
 
 # Debian has no static fmt. One file compiles it; the rest see only its light core header.
 target_include_directories(reperf_base SYSTEM PUBLIC
   $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
 set_source_files_properties(base/formatted.cpp PROPERTIES
   COMPILE_DEFINITIONS FMT_HEADER_ONLY SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(cli/screen.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_definitions(reperf_cli PRIVATE REPERF_VERSION="${PROJECT_VERSION}")
 
 add_executable(reperf cli/main.cpp)

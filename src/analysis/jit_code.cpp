@@ -17,7 +17,7 @@ void JitCode::build() const {
 }
 
 const Region* JitCode::find(Address address, Timestamp time) const {
-  std::call_once(building_, [&] { build(); });
+  building_.run([&] { build(); });
   const Moment moment{guessing_ ? kEndOfTime.time : time};
   Interval valid;
   return find_region(space_.tree_at(moment, valid), address, moment);

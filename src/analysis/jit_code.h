@@ -1,7 +1,7 @@
 #pragma once
 
-#include <mutex>
 #include "analysis/address_space.h"
+#include "base/once.h"
 #include "symbols/binary.h"
 
 namespace reperf {
@@ -23,7 +23,7 @@ class JitCode {
 
   const Binary& dump_;
   bool monotonic_;
-  mutable std::once_flag building_;
+  mutable Once building_;
   mutable bool guessing_ = false;
   mutable RegionStore store_;
   mutable AddressSpace space_;

@@ -26,13 +26,13 @@ void collect_elf_files(const FileFinder& finder, const BinaryIdentity& binary,
                        std::vector<Attachment>& files) {
   const auto file = finder.find_binary(binary).file;
   if (!file) return;
-  files.push_back({attachment_name(binary), duplicate(file->fd())});
+  files.push_back({attachment_name(binary), file->share()});
   auto debug = finder.find_debug(*file, binary, DebugNeed::dwarf);
   if (!debug) debug = finder.find_debug(*file, binary, DebugNeed::symbols);
-  if (debug) files.push_back({debug_attachment_name(binary), duplicate(debug->fd())});
+  if (debug) files.push_back({debug_attachment_name(binary), debug->share()});
   const auto [path, id] = shared_debug_link(debug ? *debug : *file);
   if (const auto shared = path.empty() ? nullptr : finder.find_shared_debug(binary, path, id))
-    files.push_back({shared_debug_attachment_name(id), duplicate(shared->fd())});
+    files.push_back({shared_debug_attachment_name(id), shared->share()});
 }
 
 void copy_records(Recording& recording, RecordingWriter& writer) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include "base/cpu_list.h"
 #include "base/text.h"
 
 namespace reperf {

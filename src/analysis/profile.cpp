@@ -6,12 +6,11 @@
 #include "base/text.h"
 
 namespace reperf {
-namespace {
 
 /// One worker's share of a profile.
-class alignas(64) ProfileBuilder {
+class alignas(64) Profiler::Builder {
  public:
-  ProfileBuilder(const Session& session, const ProfileOptions& options)
+  Builder(const Session& session, const ProfileOptions& options)
       : session_(session),
         options_(options),
         matcher_(options.filter, session.timeline()),
@@ -61,12 +60,16 @@ class alignas(64) ProfileBuilder {
         chain_.push_back(is_self ? origin.self : intern(frame));
       });
     }
-    table_.add(origin, chain_, weight);
+    const u32 stack = table_.add(origin, chain_, weight);
+    if (options_.keeps_times) table_.add_time({sample.time, sample.period, stack});
+    if (options_.keeps_hits && self.named())
+      table_.add_hit({origin.event, self.symbol_offset, origin.self, weight});
   }
 
   PlaceId intern(const Frame& frame) {
     if (!options_.by_symbol) return table_.intern({frame.binary->id()});
-    return table_.intern({frame.binary->id(), frame.symbol, frame.named() ? 0 : frame.offset});
+    return table_.intern({frame.binary->id(), frame.symbol,
+                          frame.named() || !options_.by_address ? 0 : frame.offset});
   }
 
   PlaceId intern(const Frame& frame, const SourceFrame& source, bool inlined) {
@@ -108,26 +111,39 @@ class alignas(64) ProfileBuilder {
   std::vector<PlaceId> chain_;
 };
 
-}  // namespace
-
-Profile build_profile(Session& session, const ProfileOptions& options) {
+Profiler::Profiler(Session& session, const ProfileOptions& options)
+    : session_(session), options_(options) {
   options.filter.check_against(session.recording());
-  std::deque<ProfileBuilder> builders;
-  for (unsigned worker = 0; worker < session.jobs(); ++worker)
-    builders.emplace_back(session, options);
-  session.visit_samples([&](std::span<const TimedRecord> records, unsigned worker) {
-    builders[worker].add(records);
-  });
+}
 
+Profiler::~Profiler() = default;
+
+void Profiler::consume() {
+  builders_.resize(session_.jobs());
+  session_.visit_samples([&](std::span<const TimedRecord> records, unsigned worker) {
+    if (!builders_[worker]) builders_[worker] = std::make_unique<Builder>(session_, options_);
+    builders_[worker]->add(records);
+  });
+}
+
+Profile Profiler::take() {
+  auto builders = std::exchange(builders_, decltype(builders_)(session_.jobs()));
+  std::erase(builders, nullptr);
   // Pairs merge in parallel, which halves the number of tables each round.
   for (size_t count = builders.size(); count > 1; count -= count / 2) {
-    parallel_for(count / 2, session.jobs(), [&](size_t index, unsigned) {
-      builders[index].table().absorb(builders[count - 1 - index].table().take());
+    parallel_for(count / 2, session_.jobs(), [&](size_t index, unsigned) {
+      builders[index]->table().absorb(builders[count - 1 - index]->table().take());
     });
   }
-  Profile profile = builders.front().table().take();
-  profile.totals.resize(session.recording().events.size());
+  Profile profile = builders.empty() ? Profile() : builders.front()->table().take();
+  profile.totals.resize(session_.recording().events.size());
   return profile;
+}
+
+Profile build_profile(Session& session, const ProfileOptions& options) {
+  Profiler profiler(session, options);
+  profiler.consume();
+  return profiler.take();
 }
 
 const SourceDetail* place_detail(const BinaryCatalog& binaries, const Place& place) {

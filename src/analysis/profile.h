@@ -56,6 +56,22 @@ struct Stack {
   Weight weight;
 };
 
+/// One sample, for views that follow time.
+struct TimedStack {
+  Timestamp time;
+  u64 period;
+  u32 stack;
+};
+
+/// The samples at one instruction of a function.
+struct Hit {
+  EventIndex event;
+  /// From the function's start.
+  u32 offset;
+  PlaceId function;
+  Weight weight;
+};
+
 /// A recording reduced to its distinct stacks, in no particular order.
 struct Profile {
   std::vector<Place> places;
@@ -63,6 +79,9 @@ struct Profile {
   std::vector<Stack> stacks;
   /// By event: all samples in the wanted times and CPUs, even those that other filters dropped.
   std::vector<Weight> totals;
+  /// These are empty unless asked for. Several hits may be of one instruction.
+  std::vector<TimedStack> samples;
+  std::vector<Hit> hits;
 
   [[nodiscard]] const Place& place(PlaceId id) const { return places[raw(id)]; }
   /// Innermost first.
@@ -83,9 +102,31 @@ struct ProfileOptions {
   bool by_symbol = true;
   /// Without this, no symbols are loaded.
   bool names = true;
+  /// Without this, a binary's addresses that have no name are one place.
+  bool by_address = true;
+  bool keeps_times = false;
+  bool keeps_hits = false;
   bool call_chains = false;
   ChainOptions chains;
   SourceGrain grain = SourceGrain::function;
+};
+
+/// Reduces a session's samples to a profile. Its arguments must outlive it.
+class Profiler {
+ public:
+  Profiler(Session& session, const ProfileOptions& options);
+  ~Profiler();
+
+  void consume();
+  /// The samples since the last call. It may be called while the session waits for its source.
+  Profile take();
+
+ private:
+  class Builder;
+
+  Session& session_;
+  const ProfileOptions& options_;
+  std::vector<std::unique_ptr<Builder>> builders_;
 };
 
 Profile build_profile(Session& session, const ProfileOptions& options);

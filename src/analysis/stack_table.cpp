@@ -26,8 +26,8 @@ bool StackTable::EntryEqual::operator()(const Entry& entry, const Probe& probe) 
   return entry.hash == probe.hash && is_same(*profile, entry.stack, probe.origin, probe.chain);
 }
 
-void StackTable::add(const StackOrigin& origin, std::span<const PlaceId> chain,
-                     const Weight& weight) {
+u32 StackTable::add(const StackOrigin& origin, std::span<const PlaceId> chain,
+                    const Weight& weight) {
   u32 index = first_stacks_[raw(origin.self)];
   if (index == kNoStack) {
     index = first_stacks_[raw(origin.self)] = append(origin, chain);
@@ -41,6 +41,7 @@ void StackTable::add(const StackOrigin& origin, std::span<const PlaceId> chain,
                 ->stack;
   }
   profile_.stacks[index].weight += weight;
+  return index;
 }
 
 u32 StackTable::append(const StackOrigin& origin, std::span<const PlaceId> chain) {
@@ -55,18 +56,27 @@ void StackTable::absorb(const Profile& other) {
   own_ids.reserve(other.places.size());
   for (const Place& place : other.places) own_ids.push_back(intern(place));
   std::vector<PlaceId> chain;
+  std::vector<u32> own_stacks;
+  own_stacks.reserve(other.stacks.size());
   for (const Stack& stack : other.stacks) {
     chain.clear();
     for (const PlaceId place : other.chain(stack)) chain.push_back(own_ids[raw(place)]);
     StackOrigin origin = stack.origin;
     origin.self = own_ids[raw(origin.self)];
-    add(origin, chain, stack.weight);
+    own_stacks.push_back(add(origin, chain, stack.weight));
   }
+  for (const TimedStack& sample : other.samples)
+    add_time({sample.time, sample.period, own_stacks[sample.stack]});
+  for (const Hit& hit : other.hits)
+    profile_.hits.push_back({hit.event, hit.offset, own_ids[raw(hit.function)], hit.weight});
   for (u32 event = 0; event < other.totals.size(); ++event)
     add_to_total(EventIndex{event}, other.totals[event]);
 }
 
 Profile StackTable::take() {
+  for (const auto& [key, weight] : std::exchange(hits_, {}))
+    profile_.hits.push_back({key.second, static_cast<u32>(key.first),
+                             PlaceId{static_cast<u32>(key.first >> 32)}, weight});
   place_ids_ = {};
   entries_.clear();
   return std::move(profile_);

@@ -26,7 +26,12 @@ class StackTable {
     return id;
   }
 
-  void add(const StackOrigin& origin, std::span<const PlaceId> chain, const Weight& weight);
+  /// Returns the stack's index.
+  u32 add(const StackOrigin& origin, std::span<const PlaceId> chain, const Weight& weight);
+  void add_time(const TimedStack& sample) { profile_.samples.push_back(sample); }
+  void add_hit(const Hit& hit) {
+    hits_[{u64{raw(hit.function)} << 32 | hit.offset, hit.event}] += hit.weight;
+  }
 
   void add_to_total(EventIndex event, const Weight& weight) {
     if (raw(event) >= profile_.totals.size()) profile_.totals.resize(raw(event) + 1);
@@ -86,6 +91,7 @@ class StackTable {
   /// For each place, the first stack that was sampled there. Most places have no other, which
   /// spares them the cache misses of a hash table; `entries_` has the later ones.
   std::vector<u32> first_stacks_;
+  absl::flat_hash_map<std::pair<u64, EventIndex>, Weight> hits_;
   absl::flat_hash_map<Place, PlaceId, PlaceHash> place_ids_;
   absl::flat_hash_set<Entry, EntryHash, EntryEqual> entries_{0, EntryHash{}, EntryEqual{&profile_}};
 };

@@ -86,4 +86,12 @@ TaskView Timeline::view(Pid pid, Tid tid, Moment moment) const {
   return view;
 }
 
+Pid Timeline::process_of(Tid tid) const {
+  const auto history = tables_->threads.find(tid);
+  Interval valid;
+  const auto* thread =
+      history != tables_->threads.end() ? history->second.at(kEndOfTime, valid) : nullptr;
+  return thread != nullptr ? thread->pid : Pid{raw(tid)};
+}
+
 }  // namespace reperf

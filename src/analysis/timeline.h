@@ -60,6 +60,8 @@ class Timeline {
   /// Changes must come in order. They invalidate earlier views.
   void apply(const StateChange& change);
 
+  /// The last process that a thread id belonged to; the id itself if that is unknown.
+  [[nodiscard]] Pid process_of(Tid tid) const;
   [[nodiscard]] TaskView view(Pid pid, Tid tid, Moment moment) const;
 
  private:

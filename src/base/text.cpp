@@ -3,10 +3,29 @@
 #include <algorithm>
 #include <cmath>
 
+#include <array>
+#include <bit>
 #include "base/formatted.h"
 
 namespace reperf {
 namespace {
+
+/// The bytes of the first character; 0 if it is a control character or not UTF-8.
+size_t printable_length(std::string_view text) {
+  const auto first = static_cast<u8>(text[0]);
+  if (first < 0x80) return first >= 0x20 && first != 0x7f ? 1 : 0;
+  const size_t length = std::countl_one(first);
+  if (length < 2 || length > std::min<size_t>(4, text.size())) return 0;
+  u32 code = first & (0x7f >> length);
+  for (const char next : text.substr(1, length - 1)) {
+    if ((next & 0xc0) != 0x80) return 0;
+    code = code << 6 | (next & 0x3f);
+  }
+  // The least of each length rules out padded forms, and the controls that follow ASCII.
+  constexpr auto kLeast = std::to_array<u32>({0xa0, 0x800, 0x10000});
+  return code >= kLeast[length - 2] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? length
+                                                                                            : 0;
+}
 
 constexpr std::string_view kWhiteSpace = " \t\r\n";
 
@@ -120,18 +139,11 @@ std::optional<double> parse_real(std::string_view text) {
 std::string printable(std::string_view text) {
   std::string result;
   result.reserve(text.size());
-  for (size_t i = 0; i < text.size(); ++i) {
-    const auto byte = static_cast<u8>(text[i]);
-    // U+0080 to U+009F are controls too; UTF-8 writes them as 0xc2 and the code point.
-    const bool starts_c1 =
-        byte == 0xc2 && i + 1 < text.size() && (static_cast<u8>(text[i + 1]) & 0xe0) == 0x80;
-    if (starts_c1) {
-      result += formatted("\\xc2\\x{:02x}", static_cast<u8>(text[++i]));
-    } else if (byte < 0x20 || byte == 0x7f) {
-      result += formatted("\\x{:02x}", byte);
-    } else {
-      result += text[i];
-    }
+  for (size_t at = 0; at < text.size();) {
+    const size_t length = printable_length(text.substr(at));
+    length > 0 ? result.append(text, at, length)
+               : result.append(formatted("\\x{:02x}", static_cast<u8>(text[at])));
+    at += std::max<size_t>(length, 1);
   }
   return result;
 }

@@ -57,8 +57,8 @@ std::string prefixed_hex(u64 value);
 std::optional<u64> parse_number(std::string_view text);
 std::optional<double> parse_real(std::string_view text);
 
-/// The text with control characters written as \xNN, so that it cannot steer a terminal or
-/// forge a line of output.
+/// The text with control characters and bytes that are not UTF-8 written as \xNN, so that it cannot
+/// steer a terminal or forge a line of output.
 std::string printable(std::string_view text);
 
 /// "Did you mean 'X'? " for the candidate nearest to a misspelt word, or nothing if none is near.

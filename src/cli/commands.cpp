@@ -21,6 +21,10 @@ constexpr auto kCommands = std::to_array<Command>({
     {"record", "Sample events into a perf.data file", run_record},
     {"report", "Show where a recording's samples fell", run_report},
     {"script", "List a recording's samples in time order", run_script},
+    {"export", "Turn a recording into a web page or another tool's input", run_export},
+    {"top", "Show where the time goes right now", run_top},
+    {"annotate", "Show the samples of each instruction", run_annotate},
+    {"diff", "Compare two recordings", run_diff},
     {"kvm", "Show why KVM guests exit, and what they run", run_kvm},
     {"latency", "Measure the time between two tracepoints", run_latency},
     {"evlist", "List a recording's events", run_evlist},
@@ -33,9 +37,9 @@ constexpr auto kCommands = std::to_array<Command>({
 });
 
 constexpr std::string_view kPerfOnlyCommands =
-    "annotate bench c2c config daemon data diff ftrace "
+    "bench c2c config daemon data ftrace "
     "iostat "
-    "kallsyms kmem kwork lock mem probe sched timechart top trace";
+    "kallsyms kmem kwork lock mem probe sched timechart trace";
 
 std::string overview() {
   std::string text = "Usage: reperf COMMAND [OPTIONS]\n\n";

@@ -5,6 +5,10 @@
 namespace reperf {
 
 /// Each takes the words after its name and returns the exit status.
+int run_annotate(const Arguments& arguments);
+int run_diff(const Arguments& arguments);
+int run_export(const Arguments& arguments);
+int run_top(const Arguments& arguments);
 int run_archive(const Arguments& arguments);
 int run_buildid_cache(const Arguments& arguments);
 int run_inject(const Arguments& arguments);

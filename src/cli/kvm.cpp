@@ -21,7 +21,7 @@ int run_kvm(const Arguments& arguments) {
   std::optional<std::string> output;
   bool verbose = false;
   Arguments rest = parse_options(
-      {"kvm", "[OPTIONS] stat|record|report|buildid-list|top|diff ...",
+      {"kvm", "[OPTIONS] stat|record|report|buildid-list|top|diff|export ...",
        "Shows why KVM guests exit (stat), and what hosts and guests run (the others).",
        OptionTable{text_option("i,input", "FILE", "The recording to read", input),
                    text_option("o,output", "FILE", "The recording to write", output),
@@ -49,11 +49,14 @@ int run_kvm(const Arguments& arguments) {
   if (name == "stat") return run_kvm_stat(context, rest);
   if (abbreviates(name, "record")) return run_record_in(context, rest);
   if (abbreviates(name, "report")) return run_report_in(context, rest);
+  if (name == "top") return run_top_in(context, rest);
+  if (name == "diff") return run_diff_in(context, rest);
+  if (name == "export") return run_export_in(context, rest);
   if (name == "buildid-list") return run_buildid_list_in(context, rest);
   throw Error(
       name.empty() ? "kvm needs a command" : formatted("kvm has no command '{}'", printable(name)),
-      "Its commands are stat record, stat report, stat live, record, report, buildid-list, top and "
-      "diff.");
+      "Its commands are stat record, stat report, stat live, record, report, buildid-list, top, "
+      "diff and export.");
 }
 
 }  // namespace reperf

@@ -23,6 +23,9 @@ OptionTable guest_file_options(GuestOptions& files);
 /// The commands that `kvm` runs in its own way.
 int run_report_in(const KvmContext& context, const Arguments& arguments);
 int run_buildid_list_in(const KvmContext& context, const Arguments& arguments);
+int run_top_in(const KvmContext& context, const Arguments& arguments);
+int run_diff_in(const KvmContext& context, const Arguments& arguments);
+int run_export_in(const KvmContext& context, const Arguments& arguments);
 int run_kvm_stat(const KvmContext& context, const Arguments& arguments);
 
 /// Tracepoints for `record` to take besides those that the user names, and what to do with the

@@ -229,4 +229,38 @@ std::chrono::milliseconds parse_interval(std::string_view text) {
               "Write it with a point, as in 0.5.");
 }
 
+Arguments parse_mixed_options(const CommandSyntax& syntax, Arguments arguments) {
+  Arguments words;
+  while (!(arguments = parse_options(syntax, arguments)).empty()) {
+    words.push_back(arguments.front());
+    arguments.erase(arguments.begin());
+  }
+  return words;
+}
+
+OptionTable without_letters(OptionTable table, std::string_view letters) {
+  for (Option& option : table) {
+    const Spelling spelling(option.names);
+    if (letters.find(spelling.letter) != std::string_view::npos) option.names = spelling.name;
+  }
+  return table;
+}
+
+OptionTable noting_use(OptionTable table, bool& used) {
+  for (Option& option : table) {
+    option.apply = [&used, apply = option.apply](std::string_view value) {
+      used = true;
+      apply(value);
+    };
+  }
+  return table;
+}
+
+std::string parse_separator(std::string_view text) {
+  if (text.empty() || text == ".")
+    throw Error(formatted("'{}' cannot separate columns, since figures contain it", text),
+                "Try -t, instead.");
+  return std::string(text);
+}
+
 }  // namespace reperf

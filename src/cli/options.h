@@ -118,4 +118,16 @@ inline bool abbreviates(std::string_view word, std::string_view name) {
 /// A number of seconds.
 std::chrono::milliseconds parse_interval(std::string_view text);
 
+/// As parse_options, but options may also follow the other words.
+Arguments parse_mixed_options(const CommandSyntax& syntax, Arguments arguments);
+
+/// The table with these short names taken off their options.
+OptionTable without_letters(OptionTable table, std::string_view letters);
+
+/// The same table, but `used` is set when any of its options is given.
+OptionTable noting_use(OptionTable table, bool& used);
+
+/// What separates columns in place of spaces.
+std::string parse_separator(std::string_view text);
+
 }  // namespace reperf

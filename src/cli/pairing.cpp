@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 #include "base/formatted.h"
+#include "base/parallel.h"
 #include "base/replacing_file.h"
 #include "base/text.h"
 #include "capture/live_feed.h"

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "analysis/chain_walker.h"
+#include "analysis/histogram.h"
 #include "analysis/sample_filter.h"
 #include "analysis/session.h"
 #include "cli/console.h"
@@ -70,5 +71,7 @@ class Reading {
   std::optional<std::string> times_;
   ProgressLine progress_;
 };
+
+std::vector<SortKey> parse_sort_keys(std::string_view list);
 
 }  // namespace reperf

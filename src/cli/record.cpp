@@ -26,6 +26,7 @@ constexpr u64 kBusyRingSize = 4 * kMiB;
 struct RecordRequest {
   RecordOptions options;
   size_t pages = 0;
+  std::optional<std::string> page;
   bool raw_stacks = false;
   bool quiet = false;
 };
@@ -113,6 +114,8 @@ OptionTable record_options(RecordRequest& request) {
       flag("N,no-buildid-cache", "Do not copy binaries to the build-id cache", options.keep.cache,
            false),
       flag("B,no-buildid", "Do not store build ids either", options.keep.build_ids, false),
+      text_option("html", "FILE", "Afterwards, also export a web page; this implies -g",
+                  request.page),
       flag("q,quiet", "Print nothing but errors", request.quiet),
       {"aio", Takes::attached_value, "N", "Write in the background, which reperf always does",
        [](std::string_view) {}},
@@ -191,6 +194,15 @@ int run_record_in(const KvmContext& context, const Arguments& arguments,
        kPerfOnlyRecordOptions},
       arguments);
   check_combination(options);
+  if (request.page) {
+    if (options.output.switches() || OutputFile(options.output.path).is_stream())
+      throw Error("--html needs the recording in one file",
+                  "Leave out --switch-output, and name a file with -o.");
+    // A long run must not be what shows that the page cannot be written.
+    const ReplacingFile trial(*request.page, kPublicMode);
+    if (sampling.call_graph == CallGraph::none && !preset.events)
+      sampling.call_graph = CallGraph::frame_pointers;
+  }
   if (options.output.compression_level > 0 && !request.raw_stacks)
     options.output.make_rewriter = make_stack_scrubber;
   const bool for_kvm = preset.events || context.guests;
@@ -224,6 +236,13 @@ int run_record_in(const KvmContext& context, const Arguments& arguments,
     summary = record(options, observing.sources(), environment);
     if (!request.quiet) print_summary(summary);
     if (!request.quiet && preset.review) preset.review(summary.samples_by_event);
+  }
+  if (request.page) {
+    if (const int status = run_export_in(
+            context, {"--format=html", "-i", summary.written.path, "-o", *request.page}))
+      return status;
+    if (!request.quiet)
+      print_status(formatted("[ reperf record: Wrote {} ]\n", printable(*request.page)));
   }
   return conclude_run(summary.outcome, options.target);
 }

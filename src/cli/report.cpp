@@ -2,7 +2,9 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/reading.h"
+#include "cli/screen.h"
 #include "output/header_text.h"
+#include "output/report_json.h"
 #include "output/report_text.h"
 
 namespace reperf {
@@ -15,39 +17,19 @@ constexpr std::string_view kPerfOnlyReportOptions =
     "ignore-callees ignore-vmlinux itrace mem-mode mmaps ns objdump percent-type prefix "
     "prefix-strip pretty raw-trace samples show-on-off-events "
     "show-ref-call-graph no-skip-empty socket-filter source stdio-color stitch-lbr switch-off "
-    "switch-on symbol-filter tasks time-quantum total-cycles tui";
+    "switch-on symbol-filter tasks time-quantum total-cycles";
 
 struct ReportRequest {
   HistogramOptions histogram;
   ReportStyle style;
   bool stats = false;
+  bool json = false;
+  bool wants_text = false;
+  bool wants_browser = false;
   std::optional<bool> children;
   std::optional<bool> call_trees;
   std::optional<ChainOrder> order;
 };
-
-std::vector<SortKey> parse_sort_keys(std::string_view list) {
-  const std::vector<std::string> names{"comm", "pid",    "dso",     "symbol",
-                                       "cpu",  "cgroup", "srcline", "srcfile"};
-  std::vector<SortKey> keys;
-  if (list.starts_with('+')) keys = HistogramOptions().keys;
-  for (const std::string_view word : split(list, "+, ")) {
-    // Rows are ordered by overhead first in any case.
-    if (word == "overhead") continue;
-    const std::string wanted = word == "tid" ? "pid" : lower_case(word);
-    const auto name = std::find_if(names.begin(), names.end(),
-                                   [&](const std::string& n) { return n.starts_with(wanted); });
-    if (name == names.end()) {
-      throw Error(formatted("reperf cannot sort by '{}'", printable(word)),
-                  formatted("{}The keys are {}.", suggest(word, names), join(names, ", ")));
-    }
-    const auto key = static_cast<SortKey>(name - names.begin());
-    if (std::find(keys.begin(), keys.end(), key) == keys.end()) keys.push_back(key);
-  }
-  if (keys.empty())
-    throw Error("no key is named", formatted("The keys are {}.", join(names, ", ")));
-  return keys;
-}
 
 void parse_call_graph(std::string_view list, ReportRequest& request) {
   GraphStyle& graph = request.style.graph;
@@ -80,13 +62,13 @@ void parse_call_graph(std::string_view list, ReportRequest& request) {
 OptionTable report_options(ReportRequest& request) {
   ReportStyle& style = request.style;
   return {
-      without_effect("stdio", "Print text, which reperf always does"),
+      without_effect("stdio", "Print text, even on a terminal; so do the next options, up to -q"),
+      flag("json", "Print one JSON object", request.json),
       flag("stats", "Only count the records of each type", request.stats),
       valued("s,sort", "KEYS",
              "Group by comm, pid, dso, sym, cpu, cgroup, srcline, srcfile (default: comm,dso,sym)",
              [&](std::string_view list) { request.histogram.keys = parse_sort_keys(list); }),
-      flag("children", "Add callees to their callers (default with call chains; --no-children)",
-           request.children),
+
       {"g,call-graph", Takes::value_if_any, "HOW",
        "none|graph|folded,THRESHOLD,LIMIT,caller|callee,percent|period|count",
        [&](std::string_view list) { parse_call_graph(list, request); },
@@ -98,12 +80,7 @@ OptionTable report_options(ReportRequest& request) {
            request.histogram.by_mode),
       flag("show-total-period", "Add a column with the sum of their periods", style.show_period),
       valued("t,field-separator", "TEXT", "Separate columns by TEXT",
-             [&](std::string_view text) {
-               if (text == ".")
-                 throw Error("'.' cannot separate columns, since figures contain it",
-                             "Try -t, instead.");
-               style.separator = text;
-             }),
+             [&](std::string_view text) { style.separator = parse_separator(text); }),
       valued("percent-limit", "PERCENT", "Leave out rows and branches below this share",
              [&](std::string_view text) {
                request.histogram.min_branch_percent = style.min_percent = parse_percent(text);
@@ -122,11 +99,29 @@ OptionTable report_options(ReportRequest& request) {
   };
 }
 
+int browse(Reading& reading, Session& session, const HistogramOptions& wanted) {
+  const ProfileOptions options{.filter = wanted.filter,
+                               .by_thread = true,
+                               .keeps_hits = true,
+                               .call_chains = true,
+                               .chains = reading.chains()};
+  const NamedProfile profile = name_profile(session, build_profile(session, options));
+  reading.end_progress();
+  Browser browser(
+      [&](const NamedProfile& shown, u32 event, u32 function) {
+        return annotate(session.binaries(), shown, event, function);
+      },
+      wanted.children);
+  browser.show(profile);
+  if (const std::vector<std::string> warnings = session.warnings(); !warnings.empty())
+    browser.announce(warnings[0].substr(0, warnings[0].find('\n')));
+  Screen().run(browser);
+  return reading.conclude(session);
+}
+
 /// Fills in what depends on whether the recording has call chains.
 void settle_call_graphs(ReportRequest& request, const Recording& recording) {
-  const bool has_chains = std::any_of(
-      recording.events.begin(), recording.events.end(),
-      [](const RecordedEvent& event) { return event.attr.samples(PERF_SAMPLE_CALLCHAIN); });
+  const bool has_chains = recording.events.samples(PERF_SAMPLE_CALLCHAIN);
   if (!has_chains && request.call_trees.value_or(false)) {
     throw Error(formatted("'{}' has no call chains", recording.name),
                 "Leave out -g, or record again with 'reperf record -g'.");
@@ -147,10 +142,23 @@ int run_report_in(const KvmContext& context, const Arguments& arguments) {
   ReportRequest request;
   parse_only_options(
       {"report", "[OPTIONS]", "Shows where a recording's samples fell, heaviest first.",
-       reading.input_options() + reading.header_options() + report_options(request) +
+       reading.input_options() + reading.header_options() +
+           noting_use(report_options(request), request.wants_text) +
+           OptionTable{
+               flag("tui", "Open the browser, which is the default on a terminal",
+                    request.wants_browser),
+               flag("children",
+                    "Add callees to their callers (default with call chains; --no-children)",
+                    request.children)} +
            reading.analysis_options(),
        kPerfOnlyReportOptions},
       arguments);
+  if (request.wants_browser && (request.wants_text || !Screen::is_available()))
+    throw Error("the browser needs a terminal, and has no use for options that shape the text",
+                "Leave out --tui.");
+  if (request.json && (request.stats || reading.shows_header() || request.histogram.by_mode))
+    throw Error("--json has no place for --stats, --header or --show-cpu-utilization",
+                "Ask for those on their own.");
   Recording recording = reading.open();
   if (reading.show_header(recording)) return 0;
   if (reading.dumps()) return reading.dump(std::move(recording));
@@ -168,6 +176,9 @@ int run_report_in(const KvmContext& context, const Arguments& arguments) {
     print(describe_counts(session->counts(), session->recording().events));
     return reading.conclude(*session);
   }
+  if (!request.wants_text && !reading.shows_header() && Screen::is_available())
+    return browse(reading, *session, request.histogram);
+
   ProfileOptions profile_options = profile_options_for(request.histogram);
   profile_options.chains = reading.chains();
   const Profile profile = build_profile(*session, profile_options);
@@ -179,9 +190,10 @@ int run_report_in(const KvmContext& context, const Arguments& arguments) {
                              ? "'reperf stat report' shows its counts."
                              : "Record for longer, or more often with -F."));
   }
-  if (!reading.shows_header() && !request.style.quiet)
+  if (!reading.shows_header() && !request.style.quiet && !request.json)
     print("# Add --header to see how this recording was made.\n#\n");
-  write_report(print, *session, profile, histograms, request.histogram, request.style);
+  (request.json ? write_report_json : write_report)(print, *session, profile, histograms,
+                                                    request.histogram, request.style);
   return reading.conclude(*session);
 }
 

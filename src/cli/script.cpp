@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 #include "cli/reading.h"
 #include "output/header_text.h"
+#include "output/script_json.h"
 #include "output/script_text.h"
 
 namespace reperf {
@@ -15,12 +16,25 @@ constexpr std::string_view kPerfOnlyScriptOptions =
     "show-on-off-events show-round-events show-text-poke-events stitch-lbr stop-bt switch-off "
     "switch-on xed";
 
+/// Of perf's scripts there is only the one that other tools call.
+int run_script_report(const Arguments& arguments) {
+  if (arguments.empty() || arguments[0] != "gecko")
+    throw Error("reperf does not run perf's scripts, and of their reports it has only gecko",
+                "Read 'reperf script --json', or see 'reperf export --help'.");
+  Arguments words{"--format=firefox", "-o", "gecko_profile.json"};
+  for (const std::string& word : std::span(arguments).subspan(1)) {
+    constexpr std::string_view kSave = "--save-only";
+    if (word != "--")
+      words.push_back(word.starts_with(kSave) ? "--output" + word.substr(kSave.size()) : word);
+  }
+  return run_export(words);
+}
+
 OptionTable script_options(ScriptOptions& options) {
   return {
       valued("F,fields", "FIELDS", "The fields to print, or changes to them such as +pid,-period",
              [&](std::string_view list) { options.fields.apply(list); }),
       flag("ns", "Print times to the nanosecond", options.nanoseconds),
-      flag("G,hide-call-graph", "Print only the sampled address", options.call_chains, false),
       flag("show-mmap-events", "Also print mappings", options.show_mmap_events),
       flag("show-task-events", "Also print forks, exits and changes of name",
            options.show_task_events),
@@ -34,13 +48,24 @@ OptionTable script_options(ScriptOptions& options) {
 }  // namespace
 
 int run_script(const Arguments& arguments) {
+  if (!arguments.empty() && abbreviates(arguments[0], "report"))
+    return run_script_report({arguments.begin() + 1, arguments.end()});
   Reading reading;
   ScriptOptions options;
+  bool json = false;
+  bool shapes_text = false;
   parse_only_options({"script", "[OPTIONS]", "Lists a recording's samples in time order.",
-                      reading.input_options() + reading.header_options() + script_options(options) +
+                      reading.input_options() + reading.header_options() +
+                          noting_use(script_options(options), shapes_text) +
+                          OptionTable{flag("G,hide-call-graph", "Print only the sampled address",
+                                           options.call_chains, false),
+                                      flag("json", "Print each sample as a line of JSON", json)} +
                           reading.analysis_options(),
                       kPerfOnlyScriptOptions},
                      arguments);
+  if (json && (shapes_text || reading.shows_header()))
+    throw Error("--json has its own fields, and only samples",
+                "Leave out -F, --ns, --header and the --show options.");
   Recording recording = reading.open();
   if (reading.show_header(recording)) return 0;
   if (reading.dumps()) return reading.dump(std::move(recording));
@@ -48,7 +73,8 @@ int run_script(const Arguments& arguments) {
   options.chains = reading.chains();
   const bool needs_symbols = options.needs_symbols(recording.events);
   const auto session = reading.start(std::move(recording), needs_symbols, true);
-  write_script(print, *session, options);
+  json ? write_script_json(print, *session, {options.filter, options.chains, options.call_chains})
+       : write_script(print, *session, options);
   if (const std::string losses = describe_losses(session->counts()); !losses.empty())
     print_note(losses);
   return reading.conclude(*session);

@@ -50,4 +50,10 @@ u64 trailing_payload_size(const Record& record) {
   return 0;
 }
 
+std::string_view cpu_mode_name(CpuMode mode) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"unknown", "kernel", "user", "hypervisor", "guest_kernel", "guest_user"});
+  return kNames[raw(mode) < kNames.size() ? raw(mode) : 0];
+}
+
 }  // namespace reperf

@@ -65,6 +65,8 @@ std::string_view record_type_name(RecordType type);
 /// The privilege level and machine in which an address lies.
 enum class CpuMode : u8 { unknown, kernel, user, hypervisor, guest_kernel, guest_user };
 
+std::string_view cpu_mode_name(CpuMode mode);
+
 constexpr bool is_guest(CpuMode mode) {
   return mode == CpuMode::guest_kernel || mode == CpuMode::guest_user;
 }

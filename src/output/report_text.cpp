@@ -1,5 +1,6 @@
 #include "output/report_text.h"
 
+#include "analysis/named_profile.h"
 #include "base/formatted.h"
 #include "output/header_text.h"
 
@@ -35,16 +36,6 @@ struct Column {
 constexpr size_t kModeMarkWidth = 4;
 constexpr size_t kAddressDigits = 16;
 constexpr size_t kTidWidth = 7;
-
-char mode_mark(CpuMode mode) {
-  switch (mode) {
-    case CpuMode::kernel: return 'k';
-    case CpuMode::user: return '.';
-    case CpuMode::guest_kernel: return 'g';
-    case CpuMode::guest_user: return 'u';
-    default: return 'H';
-  }
-}
 
 /// "998K", as perf shortens a number of samples.
 std::string shortened(u64 count) {

@@ -14,7 +14,7 @@ Binary::Binary(BinaryId id, BinaryIdentity identity, const SymbolLoader& loader)
       loader_(loader) {}
 
 void Binary::preload() const {
-  std::call_once(loading_, [&] {
+  loading_.run([&] {
     try {
       symbols_ = loader_.load(identity_);
     } catch (const Error& error) {
@@ -24,13 +24,12 @@ void Binary::preload() const {
 }
 
 const UnwindTable* Binary::unwind_table() const {
-  std::call_once(loading_unwind_table_,
-                 [&] { unwind_table_ = loader_.load_unwind_table(identity_); });
+  loading_unwind_table_.run([&] { unwind_table_ = loader_.load_unwind_table(identity_); });
   return unwind_table_.get();
 }
 
 const SourceMap* Binary::source_map() const {
-  std::call_once(loading_source_map_, [&] { source_map_ = loader_.load_source_map(identity_); });
+  loading_source_map_.run([&] { source_map_ = loader_.load_source_map(identity_); });
   return source_map_.get();
 }
 

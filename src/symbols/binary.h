@@ -2,9 +2,9 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <string>
 
+#include "base/once.h"
 #include "format/task_records.h"
 #include "symbols/symbol_table.h"
 
@@ -103,12 +103,12 @@ class Binary {
   std::string long_name_;
   std::string short_name_;
   const SymbolLoader& loader_;
-  mutable std::once_flag loading_;
+  mutable Once loading_;
   mutable std::atomic<bool> used_ = false;
   mutable LoadedSymbols symbols_;
-  mutable std::once_flag loading_unwind_table_;
+  mutable Once loading_unwind_table_;
   mutable std::shared_ptr<const UnwindTable> unwind_table_;
-  mutable std::once_flag loading_source_map_;
+  mutable Once loading_source_map_;
   mutable std::shared_ptr<const SourceMap> source_map_;
 };
 

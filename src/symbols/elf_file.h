@@ -41,6 +41,8 @@ class ElfFile {
   /// The same in native layout, for libelf's accessors; null if unreadable.
   [[nodiscard]] Elf_Data* entries(const ElfSection& section) const;
 
+  /// Another descriptor for its bytes, wherever they are.
+  [[nodiscard]] UniqueFd share() const { return fd_ ? duplicate(fd()) : memory_file(image_); }
   /// For libdw.
   [[nodiscard]] Elf* handle() const { return elf_.get(); }
   /// Empty if the file does not hold them all.

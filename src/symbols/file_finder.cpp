@@ -97,7 +97,7 @@ FileFinder::Found FileFinder::find_file(const BinaryIdentity& binary) const {
 }
 
 std::optional<ElfFile> FileFinder::find_vdso(const BinaryIdentity& binary) const {
-  auto image = ElfFile::open(memory_file(own_vdso()));
+  auto image = ElfFile::from_memory(own_vdso());
   if (binary.build_id.empty()) return origin_.is_running_kernel() ? std::move(image) : std::nullopt;
   if (image && image->build_id() == binary.build_id) return image;
   return open_with_build_id(options_.directories.cached(binary.build_id, "vdso"), binary.build_id);

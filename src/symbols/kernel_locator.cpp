@@ -35,7 +35,7 @@ KernelLocator::KernelLocator(const SymbolOptions& options, const RecordingOrigin
 }
 
 const KernelLocator::Found& KernelLocator::found() const {
-  std::call_once(searching_, [&] {
+  searching_.run([&] {
     if (!found_) found_ = search();
   });
   return *found_;

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <mutex>
 #include <optional>
 
+#include "base/once.h"
 #include "kernel/running_kernel.h"
 #include "symbols/binary.h"
 #include "symbols/kallsyms.h"
@@ -34,7 +34,7 @@ class KernelLocator {
 
   const SymbolOptions& options_;
   const RecordingOrigin& origin_;
-  mutable std::once_flag searching_;
+  mutable Once searching_;
   mutable std::optional<Found> found_;
 };
 

@@ -20,6 +20,7 @@ LoadedSymbols single_symbol(const BinaryIdentity& binary) {
 
 SymbolLoader::SymbolLoader(SymbolOptions options, const RecordingOrigin& origin)
     : options_(std::move(options)),
+      origin_(origin),
       files_(options_, origin),
       kernel_(options_, origin),
       guests_(options_) {

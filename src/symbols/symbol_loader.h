@@ -19,6 +19,7 @@ class SymbolLoader {
       const BinaryIdentity& binary) const;
 
   [[nodiscard]] const SymbolOptions& options() const { return options_; }
+  [[nodiscard]] const RecordingOrigin& origin() const { return origin_; }
   [[nodiscard]] const FileFinder& files() const { return files_; }
   [[nodiscard]] const GuestLocator& guests() const { return guests_; }
 
@@ -27,6 +28,7 @@ class SymbolLoader {
   [[nodiscard]] LoadedSymbols load_jit(const BinaryIdentity& binary) const;
 
   SymbolOptions options_;
+  const RecordingOrigin& origin_;
   FileFinder files_;
   KernelLocator kernel_;
   GuestLocator guests_;

@@ -14,7 +14,8 @@ def record(kind: int, body: bytes = b"", misc: int = 0) -> bytes:
 
 
 def padded(text: str) -> bytes:
-    return text.encode().ljust((len(text) // 8 + 1) * 8, b"\0")
+    data = text.encode(errors="surrogateescape")
+    return data.ljust((len(data) // 8 + 1) * 8, b"\0")
 
 
 def trailer(time: int) -> bytes:

@@ -7,7 +7,7 @@ from construct_traces import SAMPLE_TYPE, Trace, Tracepoint, symbolic
 PROBLEM_STATE, WAITING, INVALID = 1 << 35, 1 << 36, 1 << 32
 HOST_LEVEL, GUEST_LEVEL = 1 << 30, 2 << 30
 CLOCK_BASE = 0xD000_0000_0000_0000
-MIXED_COUNTS = {"k": 8, ".": 6, "g": 4, "u": 10}
+MIXED_COUNTS = {"k": 18, ".": 6, "g": 4, "u": 10}
 KVM_COUNTS = {
     "Wait state": 1,
     "STSI": 2,
@@ -58,7 +58,9 @@ def mixed_recording() -> bytes:
     """Every way of telling host from guest."""
     entries = [entry(HOST_LEVEL, guest=1)] * 3 + [entry(0)] + [entry(PROBLEM_STATE)] * 3
     entries += [entry(GUEST_LEVEL), entry(0, guest=5)] + [entry(PROBLEM_STATE, space=1)] * 5
-    return Blocks([block(entries, 1, extended=True), block(entries, 2, extended=True)]).file()
+    # perf takes only full blocks.
+    entries += [entry(0)] * 5
+    return Blocks([block(entries, time, diagnostic=173, extended=True) for time in (1, 2)]).file()
 
 
 def kvm_recording() -> bytes:

@@ -78,7 +78,7 @@ def test_files_have_perfs_default_names():
 def test_s390_entries_are_classified_by_either_rule():
     pathlib.Path("perf.data").write_bytes(construct_s390.mixed_recording())
     assert by_mark() == construct_s390.MIXED_COUNTS
-    assert by_mark("--s390-guest-rule=hpp") == {"g": 12, "u": 16}
+    assert by_mark("--s390-guest-rule=hpp") == {"g": 22, "u": 16}
 
 
 def test_the_collections_s390_file_has_its_known_counts():

@@ -91,7 +91,7 @@ def test_one_ring_for_each_thread():
         "record", "--per-thread", "-p", target.pid, "-e", CALL
     ) as (process, _):
         # --control adds a tracking event, which has rings of its own.
-            assert pathlib.Path(f"/proc/{process.pid}/maps").read_text().count("[perf_event]") == 4
+        assert pathlib.Path(f"/proc/{process.pid}/maps").read_text().count("[perf_event]") == 4
         finish(target)
         finish(process)
     assert sorted(samples_by("pid", tool=perf).values()) == [calls(100), calls(200)]

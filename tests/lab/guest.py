@@ -20,7 +20,7 @@ from debian import Packages
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 BUILD = pathlib.Path(os.environ.get("REPERF_BUILD", ROOT / "build/release"))
 LAB = ROOT / "build/lab"
-LIBRARIES = "libabsl-dev libcapstone-dev libdw-dev liblzma-dev libncurses-dev libelf-dev libfmt-dev libfmt9 libiberty-dev libpfm4-dev libzstd-dev nlohmann-json3-dev zlib1g-dev"
+LIBRARIES = "libabsl-dev libcapstone-dev libdw-dev liblzma-dev libncurses-dev libelf-dev libfmt-dev libfmt9 libiberty-dev libpfm4-dev libprotozero-dev libzstd-dev nlohmann-json3-dev zlib1g-dev"
 
 # Reads a command from each line of the console, and frames what it prints.
 INIT = """#!/bin/busybox sh

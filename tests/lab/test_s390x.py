@@ -39,7 +39,7 @@ def test_it_records_and_reports_as_perf_does(machine):
 
 def test_stacks_unwind_there_and_here(machine, tmp_path):
     machine.run("reperf record -F 200 --call-graph dwarf -o dwarf.data split 1000")
-    there = machine.run("reperf script -i dwarf.data -F ip,sym,dso --no-inline")
+    there = machine.run("reperf script -i dwarf.data -F ip,sym,dso --no-inline 2>/dev/null")
     assert there.count(" main ") > 0.9 * there.count("example::sixty") > 0
     machine.run("reperf archive -i dwarf.data -o packed")
     pathlib.Path(tmp_path, "packed").write_bytes(machine.fetch("packed"))

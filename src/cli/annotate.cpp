@@ -1,0 +1,89 @@
+#include "analysis/function_table.h"
+#include "base/formatted.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/reading.h"
+#include "output/annotation_text.h"
+
+namespace reperf {
+int run_annotate(const Arguments& arguments) {
+  Reading reading;
+  std::optional<std::string> symbol;
+  AnnotationFigure figure = AnnotationFigure::percent;
+  bool with_source = true;
+  double least_percent = 0;
+  const auto show = [&](AnnotationFigure chosen) {
+    return [&figure, chosen](std::string_view) { figure = chosen; };
+  };
+  const CommandSyntax syntax{
+      "annotate", "[OPTIONS] [SYMBOL]",
+      "Shows the samples of each instruction: of one function, or of all, heaviest first.",
+      reading.input_options() +
+          OptionTable{text_option("s,symbol", "SYMBOL", "The function", symbol),
+                      {"n,show-nr-samples", Takes::nothing, "", "Show samples, not percentages",
+                       show(AnnotationFigure::samples)},
+                      {"show-total-period", Takes::nothing, "", "Show periods, not percentages",
+                       show(AnnotationFigure::period)},
+                      flag("source", "Show source lines (default; --no-source)", with_source),
+                      valued("percent-limit", "PERCENT", "Leave out functions below this share",
+                             [&](std::string_view text) { least_percent = parse_percent(text); }),
+                      without_effect("stdio",
+                                     "Print text, which this command always does; report's browser "
+                                     "has the other view"),
+                      without_effect("l,print-line",
+                                     "Show files and line numbers, which reperf always does")} +
+          without(reading.analysis_options(), "max-stack inline"),
+      "D,dump-raw-trace M,disassembler-style m,modules P,full-paths q,quiet v,verbose asm-raw "
+      "demangle-kernel group ignore-vmlinux "
+      "itrace objdump percent-type prefix prefix-strip skip-missing stdio-color stdio2 tui"};
+  for (const std::string& word : parse_mixed_options(syntax, arguments)) {
+    if (std::exchange(symbol, word))
+      throw Error("only one function can be named", "For several, use --symbols A,B.");
+  }
+
+  Recording recording = reading.open();
+  ProfileOptions options{
+      .filter = reading.filter(recording), .by_address = false, .keeps_hits = true};
+  if (symbol) options.filter.symbols = {printable(*symbol)};
+  const auto session = reading.start(std::move(recording), true, false);
+  const NamedProfile profile = name_profile(*session, build_profile(*session, options));
+  reading.end_progress();
+
+  std::optional<Error> obstacle;
+  u64 skipped = 0;
+  bool shown = false;
+  for (u32 event = 0; event < profile.events.size(); ++event) {
+    for (const FunctionRow& row : function_rows(profile, {event}, false)) {
+      if (100 * static_cast<double>(row.self.period) <
+          least_percent * static_cast<double>(profile.events[event].total.period))
+        break;
+      std::string text;
+      try {
+        const Annotation annotation = annotate(session->binaries(), profile, event, row.function);
+        const std::string title =
+            formatted("{:>8} | {}", std::to_array({"Percent", "Samples", "Period"})[raw(figure)],
+                      annotation_title(annotation));
+        text = formatted("{}\n{}\n", title, std::string(title.size(), '-'));
+        for (const AnnotationLine& line : annotation_lines(annotation, figure, with_source))
+          text += line.text + '\n';
+      } catch (const Error& error) {
+        if (skipped++ == 0) obstacle = error;
+        continue;
+      }
+      print(text + '\n');
+      shown = true;
+    }
+  }
+  const int status = reading.conclude(*session);
+  if (obstacle && !shown) throw Error(*obstacle);
+  if (obstacle)
+    print_note(formatted("Left out {}; for one, {}. {}", counted(skipped, "function"),
+                         obstacle->what(), obstacle->fix()));
+  if (!shown && symbol)
+    throw Error(formatted("no sample is in a function '{}'", printable(*symbol)),
+                "'reperf report' shows the names of those that have some.");
+  if (!shown) print_note("There are no samples to show.");
+  return status;
+}
+
+}  // namespace reperf

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "analysis/annotation.h"
+#include "analysis/pair_table.h"
+#include "output/text_buffer.h"
+
+namespace reperf {
+
+/// What a page says around its data.
+struct PageFrame {
+  std::string title;
+  std::vector<std::string> facts;
+  std::vector<std::string> warnings;
+};
+
+// Each of these is one page that needs nothing else. Its sources are in page/.
+
+/// With `is_comparison`, the profile is an overlay.
+void write_profile_page(const Sink& sink, const PageFrame& frame, const NamedProfile& profile,
+                        const std::vector<Annotation>& annotations, bool is_comparison);
+
+/// The table is by vCPU, with distributions.
+void write_exits_page(const Sink& sink, const PageFrame& frame, const PairTable& table);
+
+}  // namespace reperf

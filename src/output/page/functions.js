@@ -1,0 +1,79 @@
+// The table of functions, and the chosen one's callers, callees and instructions.
+
+class FunctionPanes {
+  constructor(model, isComparison) {
+    Object.assign(this, {model, chosen: null});
+    const share = (weight) => weight / this.selection.weight;
+    this.percent = {text: (weight) => percentText(weight, this.selection.weight), share};
+    this.names = [
+      {title: "Function", value: ({index}) => model.functions[index].name},
+      {title: "Binary", value: ({index}) => model.functions[index].module},
+    ];
+    const own = [
+      {title: "Self", value: ({index}) => this.sums.self[index], ...this.percent},
+      {title: "Total", value: ({index}) => this.sums.total[index], ...this.percent},
+      {title: "Samples", value: ({index}) => this.sums.samples[index], text: countText},
+    ];
+    const changes = [
+      {title: "Change", value: (row) => Math.abs(row.change), text: (_, row) => row.changeText},
+      {title: "Before", value: (row) => row.before, text: (part) => percentText(part, 1)},
+      {...own[0], title: "After"},
+    ];
+    const columns = [...(isComparison ? changes : own), ...this.names];
+    this.table = new Table(byId("functions"), columns, 0, ({index}) => this.choose(index));
+  }
+
+  /** `matches` says for each function whether it is wanted; it is null if all are. */
+  show(selection, before, matches) {
+    this.selection = selection;
+    this.sums = this.model.sums(selection);
+    const earlier = before && this.model.sums(before);
+    this.rows = [];
+    this.sums.total.forEach((total, index) => {
+      if ((total > 0 || (earlier && earlier.total[index] > 0)) && (!matches || matches[index])) {
+        this.rows.push(earlier ? this.compare(index, before, earlier) : {index});
+      }
+    });
+    if (this.rows.length > 0 && !this.rows.some(({index}) => index === this.chosen)) {
+      const {self} = this.sums;
+      this.chosen = this.rows.reduce((a, b) => self[b.index] > self[a.index] ? b : a).index;
+    }
+    this.choose(this.chosen);
+  }
+
+  /** The test for noise is the one that `reperf diff` makes. */
+  compare(index, before, earlier) {
+    const {count, weight} = this.selection;
+    const share = earlier.self[index] / before.weight || 0;
+    const change = (this.sums.self[index] / weight || 0) - share;
+    const pooled = (earlier.samples[index] + this.sums.samples[index]) / (before.count + count);
+    const spread = 1 / before.count + 1 / count;
+    const noise = Math.abs(change) - spread / 2 <= 1.96 * Math.sqrt(pooled * (1 - pooled) * spread);
+    const changeText = `${noise ? "≈" : ""}${change > 0 ? "+" : ""}${percentText(change, 1)}`;
+    return {index, before: share, change, changeText};
+  }
+
+  choose(index) {
+    this.chosen = index;
+    this.table.show(this.rows, (row) => row.index === index);
+    if (index === null) return;
+    const {name, module} = this.model.functions[index];
+    const parts = [Object.assign(element("h2", "", name), {title: name})];
+    for (const [title, step] of [["Callers", 1], ["Callees", -1]]) {
+      const rows = this.model.relatives(this.selection, index, step);
+      if (rows.length === 0) continue;
+      const weight = {title: "Share", value: (row) => row.weight, ...this.percent};
+      const table = Object.assign(element("table"), {id: title.toLowerCase()});
+      const columns = [weight, {...this.names[0], title}];
+      new Table(table, columns, 0, (row) => this.choose(row.index)).show(rows);
+      parts.push(table);
+    }
+    const code = this.model.data.annotations.find((it) => it.name === name && it.module === module);
+    if (code) {
+      const lines = code.lines.map(([text, share]) =>
+        element("span", share < 0 ? "faint" : share > 5 ? "hot" : "", `${text}\n`));
+      parts.push(element("h3", "", code.title), element("pre", "", ...lines));
+    }
+    byId("details").replaceChildren(...parts);
+  }
+}

@@ -1,0 +1,40 @@
+// Fills in what all pages have, and starts the view that the data is for.
+
+function showWarnings(data) {
+  const warnings = [...data.warnings];
+  if (data.mergedBelow > 0) {
+    warnings.unshift(`To keep this page small, frames with fewer than ${data.mergedBelow} ` +
+      "samples were merged into \"(tiny frames)\".");
+  }
+  const box = byId("warnings");
+  box.hidden = warnings.length === 0;
+  if (box.hidden) return;
+  const more = warnings.length > 1 ? ` (and ${warnings.length - 1} more)` : "";
+  box.firstChild.textContent = warnings[0].split("\n")[0] + more;
+  box.append(...warnings.map((text) => element("p", "", text)));
+}
+
+function start() {
+  const data = JSON.parse(byId("data").textContent);
+  const root = document.documentElement;
+  root.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
+  document.title = `${data.title} - reperf`;
+  byId("title").textContent = data.title;
+  byId("facts").textContent = data.facts.join(" · ");
+  showWarnings(data);
+
+  const ofExits = data.kind === "exits";
+  const isEmpty = (ofExits ? data.owners : data.cells).length === 0;
+  byId("empty").textContent = `There are no ${ofExits ? "exits" : "samples"} to show.`;
+  byId(isEmpty ? "empty" : ofExits ? "exits" : "profile").hidden = false;
+  const view = isEmpty ? {redraw() {}} : ofExits ? new ExitsView(data) : new ProfileView(data);
+  byId("theme").onclick = () => {
+    root.classList.toggle("dark");
+    view.redraw();
+  };
+  // A scroll bar that appears changes the width too.
+  new ResizeObserver(() => view.redraw()).observe(byId("facts").parentNode.parentNode);
+  document.body.dataset.ready = performance.now();
+}
+
+start();

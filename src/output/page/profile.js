@@ -1,0 +1,105 @@
+// The page for a profile, or for a comparison, whose two events are the one before and after.
+
+class ProfileView {
+  constructor(data) {
+    this.model = new Model(data);
+    this.isComparison = data.kind === "comparison";
+    this.flame = new Flame(byId("flame"), this);
+    this.timeline = new Timeline(byId("timeline"), data.slots, data.nanos, () => this.update());
+    this.panes = new FunctionPanes(this.model, this.isComparison);
+
+    data.events.forEach(([name, samples], index) => {
+      if (samples > 0) byId("event").add(new Option(name, index));
+    });
+    byId("event").hidden = this.isComparison;
+    byId("thread").add(new Option("All threads", -1));
+    data.threads.forEach((name, index) => byId("thread").add(new Option(name, index)));
+    for (const id of ["event", "thread", "invert"]) byId(id).oninput = () => this.update();
+    byId("search").oninput = () => this.search();
+    byId("reset").onclick = () => this.reset();
+    onkeydown = (event) => {
+      if (event.key === "Escape") this.reset();
+      if (event.key !== "/" || event.target === byId("search")) return;
+      event.preventDefault();
+      byId("search").focus();
+    };
+    this.update();
+  }
+
+  reset() {
+    byId("search").value = "";
+    byId("thread").value = -1;
+    this.timeline.reset();
+    this.update();
+  }
+
+  update() {
+    const select = (event) =>
+      this.model.select(event, Number(byId("thread").value), this.timeline.range);
+    this.before = this.isComparison ? select(0) : null;
+    this.selection = select(this.isComparison ? 1 : Number(byId("event").value));
+    this.flame.focus = this.model.tree(this.selection, this.before, byId("invert").checked);
+    this.timeline.weights = this.selection.overTime;
+    this.search();
+  }
+
+  search() {
+    const {model, selection} = this;
+    const text = byId("search").value.toLowerCase();
+    const isMatch = ({name}) => name.toLowerCase().includes(text);
+    this.matches = text ? model.functions.map(isMatch) : null;
+    let summary = `${countText(selection.count)} samples${this.timeline.describe()}`;
+    if (this.before) summary += `, against ${countText(this.before.count)} before`;
+    if (text) {
+      let matched = 0;
+      model.forEachStack([selection], (chain, node) => {
+        if (chain.some((index) => this.matches[index])) matched += selection.own[node];
+      });
+      summary += `; ${percentText(matched, selection.weight)} match`;
+    }
+    byId("summary").textContent = summary;
+    this.panes.show(selection, this.before, this.matches);
+    this.redraw();
+  }
+
+  redraw() {
+    this.flame.show();
+    this.timeline.show();
+    const kinds = new Set(this.model.functions.slice(1).map(({kind}) => kind));
+    if (this.model.data.mergedBelow > 0) kinds.add(KIND_NAMES.length - 1);
+    const entries = this.isComparison ?
+      [["Grew", changeColour(0.6)], ["Shrank", changeColour(-0.6)], ["≈ within noise", "none"]] :
+      [...kinds].sort().map((kind) => [KIND_NAMES[kind], kindColour(kind)]);
+    byId("legend").replaceChildren(...entries.map(([name, colour]) => {
+      const swatch = element("i");
+      swatch.style.background = colour;
+      return element("span", "", swatch, name);
+    }));
+  }
+
+  label({index}) {
+    return index < 0 ? "all" : this.model.functions[index].name;
+  }
+
+  colour(frame) {
+    if (this.matches && this.matches[frame.index]) return isDark() ? "#b02fa0" : "#f08be0";
+    if (frame.index < 0) return themeColour("--line");
+    if (this.before) {
+      const now = frame.weight / this.selection.weight;
+      const then = frame.before / this.before.weight || 0;
+      return changeColour((now - then) / Math.max(now, then, 0.05));
+    }
+    return kindColour(this.model.functions[frame.index].kind, frame.index * 0.618 % 1);
+  }
+
+  description(frame) {
+    const where = frame.index < 0 ? "" : `\n${this.model.functions[frame.index].module}`;
+    const share = percentText(frame.weight, this.selection.weight);
+    const then = this.before ? ` (${percentText(frame.before, this.before.weight)} before)` : "";
+    return `${this.label(frame)}${where}\n${share}${then}, ${countText(frame.samples)} samples`;
+  }
+
+  chosen({index}) {
+    if (index >= 0) this.panes.choose(index);
+  }
+}
