@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
-project(reperf VERSION 0.1.0 LANGUAGES C CXX)
+project(reperf VERSION 0.1.0 LANGUAGES C CXX
+  DESCRIPTION "A fast replacement for Linux perf")
 
 option(REPERF_STATIC_DEPENDENCIES "Link libraries statically, which halves start-up time" ON)
 option(REPERF_BUILD_TESTS "Build the tests, if GoogleTest is installed" ${PROJECT_IS_TOP_LEVEL})
@@ -14,7 +15,10 @@ include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
 
 add_subdirectory(src)
-add_subdirectory(examples)
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(examples)
+  include(cmake/packaging.cmake)
+endif()
 if(REPERF_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

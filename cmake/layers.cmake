@@ -4,7 +4,8 @@ target_compile_options(reperf_options INTERFACE
   $<$<BOOL:${REPERF_WARNINGS_AS_ERRORS}>:-Werror>
   -ffunction-sections -fdata-sections)
 target_link_options(reperf_options INTERFACE -Wl,--gc-sections)
-if(REPERF_STATIC_DEPENDENCIES)
+# A project that takes in the library chooses its own runtime.
+if(REPERF_STATIC_DEPENDENCIES AND PROJECT_IS_TOP_LEVEL)
   target_link_options(reperf_options INTERFACE -static-libstdc++ -static-libgcc)
 endif()
 if(REPERF_SANITIZERS)

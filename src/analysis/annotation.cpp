@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include "analysis/function_table.h"
 #include "base/formatted.h"
 #include "base/text.h"
 #include "kernel/running_kernel.h"
@@ -106,10 +107,8 @@ void add_sources(Annotation& annotation, const SourceMap& map, const FunctionCod
   }
 }
 
-}  // namespace
-
-Annotation annotate(const BinaryCatalog& binaries, const NamedProfile& profile, u32 event,
-                    u32 function) {
+Annotation annotate_hits(const BinaryCatalog& binaries, const NamedProfile& profile, u32 event,
+                         u32 function, std::span<const NamedProfile::Instruction> hits) {
   const NamedProfile::Function& named = profile.functions[function];
   const FunctionCode code = find_code(binaries.loader(), named);
   const u64 size =
@@ -137,7 +136,7 @@ Annotation annotate(const BinaryCatalog& binaries, const NamedProfile& profile, 
   for (const AnnotatedInstruction& line : lines) {
     if (line.target) line_at(*line.target).is_target = true;
   }
-  for (const NamedProfile::Instruction& hit : profile.instructions) {
+  for (const NamedProfile::Instruction& hit : hits) {
     if (hit.event != event || hit.function != function) continue;
     line_at(code.address + std::min<u64>(hit.offset, size)).weight += hit.weight;
     annotation.total += hit.weight;
@@ -145,6 +144,51 @@ Annotation annotate(const BinaryCatalog& binaries, const NamedProfile& profile, 
   if (const SourceMap* map = named.binary->source_map())
     add_sources(annotation, *map, code, SourceFiles(binaries.loader().options().directories.root));
   return annotation;
+}
+
+}  // namespace
+
+Annotation annotate(const BinaryCatalog& binaries, const NamedProfile& profile, u32 event,
+                    u32 function) {
+  return annotate_hits(binaries, profile, event, function, profile.instructions);
+}
+
+std::vector<Annotation> annotate_hottest(const BinaryCatalog& binaries,
+                                         const NamedProfile& profile) {
+  constexpr size_t kMostFunctions = 10;
+  constexpr size_t kMostInstructions = 12'000;
+  const u32 event = profile.main_event();
+  std::vector<FunctionRow> rows = function_rows(profile, {event}, false);
+  rows.resize(std::min(rows.size(), kMostFunctions));
+  std::vector<bool> wanted;
+  wanted.reserve(profile.stacks.size());
+  for (const NamedProfile::Stack& stack : profile.stacks) {
+    wanted.push_back(stack.event == event && profile.functions[stack.self].binary != nullptr &&
+                     std::any_of(rows.begin(), rows.end(), [&](const FunctionRow& row) {
+                       return row.function == stack.self;
+                     }));
+  }
+  std::map<u32, std::vector<NamedProfile::Instruction>> hits;
+  for (const TimedStack& sample : profile.samples) {
+    if (!wanted[sample.stack]) continue;
+    const u32 function = profile.stacks[sample.stack].self;
+    hits[function].push_back({event, function, sample.offset, {1, sample.period}});
+  }
+
+  std::vector<Annotation> annotations;
+  size_t instructions = 0;
+  for (const FunctionRow& row : rows) {
+    try {
+      Annotation annotation =
+          annotate_hits(binaries, profile, event, row.function, hits[row.function]);
+      if (instructions + annotation.instructions.size() > kMostInstructions) continue;
+      instructions += annotation.instructions.size();
+      annotations.push_back(std::move(annotation));
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  return annotations;
 }
 
 }  // namespace reperf

@@ -31,4 +31,9 @@ struct Annotation {
 Annotation annotate(const BinaryCatalog& binaries, const NamedProfile& profile, u32 event,
                     u32 function);
 
+/// The same for the heaviest functions of the main event, as far as their code can be had, from a
+/// profile that was built with times instead.
+std::vector<Annotation> annotate_hottest(const BinaryCatalog& binaries,
+                                         const NamedProfile& profile);
+
 }  // namespace reperf

@@ -61,7 +61,8 @@ class alignas(64) Profiler::Builder {
       });
     }
     const u32 stack = table_.add(origin, chain_, weight);
-    if (options_.keeps_times) table_.add_time({sample.time, sample.period, stack});
+    if (options_.keeps_times)
+      table_.add_time({sample.time, sample.period, stack, self.symbol_offset});
     if (options_.keeps_hits && self.named())
       table_.add_hit({origin.event, self.symbol_offset, origin.self, weight});
   }

@@ -61,6 +61,8 @@ struct TimedStack {
   Timestamp time;
   u64 period;
   u32 stack;
+  /// From the start of the sampled function.
+  u32 offset;
 };
 
 /// The samples at one instruction of a function.

@@ -27,6 +27,10 @@ std::vector<Slice> cut_into_slices(std::vector<Segment>& segments, Moment horizo
       size += next->size;
     }
     if (next != segments.end()) slice.until = std::min(horizon, next->first());
+    std::sort(slice.parts.begin(), slice.parts.end(),
+              [](const Slice::Part& a, const Slice::Part& b) {
+                return a.segment->position < b.segment->position;
+              });
     for (const Slice::Part& part : slice.parts) {
       if (part.segment->last() > slice.until)
         carried.push_back({part.segment, std::max(part.from, slice.until)});

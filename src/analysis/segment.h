@@ -33,6 +33,7 @@ struct Slice {
     const Segment* segment;
     Moment from;
   };
+  /// In the file's order.
   std::vector<Part> parts;
   Moment until;
 };

@@ -14,32 +14,13 @@ constexpr u64 kBatchSizePerJob = 2 * kMiB;
 /// A stream without round markers could fill all memory, so beyond this it is taken as it comes.
 constexpr u64 kMaxBytesHeld = 512 * kMiB;
 
-/// Sorts records that already form a few ascending runs.
-void merge_runs(std::vector<TimedRecord>& records, std::vector<TimedRecord>& scratch) {
-  const auto earlier = [](const TimedRecord& a, const TimedRecord& b) {
-    return a.moment < b.moment;
-  };
-  for (size_t merges = 2; merges > 1;) {
-    merges = 0;
-    scratch.resize(records.size());
-    for (auto first = records.begin(); first != records.end(); ++merges) {
-      const auto middle = std::is_sorted_until(first, records.end(), earlier);
-      if (first == records.begin() && middle == records.end()) return;
-      const auto last = std::is_sorted_until(middle, records.end(), earlier);
-      std::merge(first, middle, middle, last, scratch.begin() + (first - records.begin()), earlier);
-      first = last;
-    }
-    records.swap(scratch);
-  }
-}
-
 }  // namespace
 
 /// One worker's buffers, reused from call to call.
 struct alignas(64) Session::Workspace {
   std::vector<char> bytes;
   std::vector<TimedRecord> records;
-  std::vector<TimedRecord> scratch;
+  RunMerger merger;
 
   std::span<char> start(size_t size) {
     records.clear();
@@ -173,8 +154,7 @@ void Session::visit_in_time_order(const OrderedVisit& visit) {
                workspace.records, visit.wants);
         room = room.subspan(part.segment->size);
       }
-      merge_runs(workspace.records, workspace.scratch);
-      visit.visit(workspace.records, worker);
+      visit.visit(workspace.merger.merge(workspace.records), worker);
     };
     parallel_pipeline(slices.size(), options_.jobs, sort_and_visit,
                       [&](size_t index, unsigned worker) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analysis/skimmer.h"
+#include "analysis/timed_record.h"
 #include "analysis/unwind_tally.h"
 
 namespace reperf {
@@ -19,18 +20,6 @@ struct SessionOptions {
   bool wants_symbols = true;
   Progress progress;
   S390GuestRule s390_guest_rule = S390GuestRule::configuration_level;
-};
-
-/// A record with what is needed to interpret it.
-struct TimedRecord {
-  Moment moment;
-  const char* start;
-  /// The event that wrote it; null for the recorder's own records.
-  const RecordedEvent* event;
-  /// A sample that carries counters comes once for each that grew: its event, and by how much.
-  /// For any other, these are `event` and 0.
-  const RecordedEvent* counted_event;
-  u64 growth;
 };
 
 /// Called with some of a recording's records, which last only for the call. No two calls that

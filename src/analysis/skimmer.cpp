@@ -9,6 +9,11 @@ namespace {
 /// Marks LOST_SAMPLES for samples that a BPF filter dropped on purpose.
 constexpr u16 kMiscFilteredByBpf = 1 << 15;
 
+/// Whether what its samples hold depends on other records.
+bool has_stateful_tail(const EventAttr& attr) {
+  return attr.samples(PERF_SAMPLE_READ) || attr.has(AttrFlag::defer_callchain);
+}
+
 }  // namespace
 
 Skimmer::Skimmer(Recording& recording, Knowledge& knowledge, Preloader& preloader, unsigned jobs,
@@ -47,6 +52,14 @@ size_t Skimmer::skim_window(const Window& window, size_t segment_size) {
   size_t offset = 0;
   Timestamp previous = latest_;
   while (const auto record = first_record(window.bytes.subspan(offset), recording_.header.order)) {
+    if (const size_t plain = skim_plain_samples(
+            window.bytes.subspan(offset),
+            segment_size -
+                std::min<u64>(segment_size, window.position + offset - segment_.position),
+            previous)) {
+      offset += plain;
+      continue;
+    }
     if (!record->from_kernel() && needs_source(*record)) break;
     const Position position = window.position + offset;
     if (position - segment_.position >= segment_size) close_segment(window, position);
@@ -68,6 +81,36 @@ size_t Skimmer::skim_window(const Window& window, size_t segment_size) {
     latest_ = std::max(latest_, previous = *time);
   }
   close_segment(window, window.position + offset);
+  return offset;
+}
+
+size_t Skimmer::skim_plain_samples(Bytes bytes, size_t room, Timestamp& previous) {
+  const EventList& events = recording_.events;
+  if (!events.timed() || recording_.header.order != ByteOrder::native) return 0;
+  EventCounts* const counts = known_.counts.of_event.data();
+  Timestamp first{};
+  Timestamp last = previous;
+  size_t offset = 0;
+  u64 samples = 0;
+  for (; offset < room; ++samples) {
+    const auto record = first_record(bytes.subspan(offset), ByteOrder::native);
+    if (!record || record->type != RecordType::sample || is_guest(record->mode())) break;
+    const RecordedEvent* event = events.find_quickly(*record);
+    if (event == nullptr || record->body.size() < event->layout.head_size() ||
+        has_stateful_tail(event->attr))
+      break;
+    const Timestamp time = event->layout.time_of(*record);
+    if (time < last || time == kEndOfTime.time) break;
+    if (samples == 0) first = time;
+    last = time;
+    ++counts[raw(event->index)].samples;
+    offset += record->size();
+  }
+  if (samples == 0) return 0;
+  known_.counts.of_type[raw(RecordType::sample)] += samples;
+  segment_.earliest = std::min(segment_.earliest, first);
+  segment_.latest = std::max(segment_.latest, last);
+  latest_ = std::max(latest_, previous = last);
   return offset;
 }
 
@@ -167,8 +210,7 @@ std::optional<Timestamp> Skimmer::note_sample(const Record& record) {
   if (record.body.size() < event->layout.head_size()) [[unlikely]] {
     throw_too_short(event->layout.head_size(), record.body.size());
   }
-  if (event->attr.samples(PERF_SAMPLE_READ) || event->attr.has(AttrFlag::defer_callchain))
-      [[unlikely]] {
+  if (has_stateful_tail(event->attr)) [[unlikely]] {
     note_sample_tail(*event, record);
   }
   if (is_guest_sample(record.mode(), event->attr)) [[unlikely]] {

@@ -65,8 +65,9 @@ void StackTable::absorb(const Profile& other) {
     origin.self = own_ids[raw(origin.self)];
     own_stacks.push_back(add(origin, chain, stack.weight));
   }
+  profile_.samples.reserve(profile_.samples.size() + other.samples.size());
   for (const TimedStack& sample : other.samples)
-    add_time({sample.time, sample.period, own_stacks[sample.stack]});
+    add_time({sample.time, sample.period, own_stacks[sample.stack], sample.offset});
   for (const Hit& hit : other.hits)
     profile_.hits.push_back({hit.event, hit.offset, own_ids[raw(hit.function)], hit.weight});
   for (u32 event = 0; event < other.totals.size(); ++event)

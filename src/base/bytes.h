@@ -49,7 +49,7 @@ inline std::string_view until_nul(Bytes bytes) {
 /// Data that contradicts its own lengths. Whoever knows the position adds it.
 class Malformed : public Error {
  public:
-  using Error::Error;
+  using Failure::Failure;
 };
 
 [[noreturn]] void throw_too_short(u64 wanted, size_t left);

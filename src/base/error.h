@@ -4,20 +4,12 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include "reperf/failure.h"
 
 namespace reperf {
 
 /// A failure that the user can understand: what went wrong and, where one is known, the remedy.
-class Error : public std::runtime_error {
- public:
-  explicit Error(const std::string& cause, std::string fix = {})
-      : std::runtime_error(cause), fix_(std::move(fix)) {}
-
-  [[nodiscard]] const std::string& fix() const { return fix_; }
-
- private:
-  std::string fix_;
-};
+using Error = Failure;
 
 /// "WHAT: description of errno".
 Error system_error(std::string_view what, int error_number, std::string fix = {});

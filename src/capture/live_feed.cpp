@@ -37,8 +37,9 @@ std::optional<Recording> LiveFeed::next_part(const LiveHooks& hooks) {
 bool LiveFeed::supply(const LiveHooks& hooks, std::string& records) {
   switch (phase_) {
     case Phase::ended: return false;
-    case Phase::unstarted: start(hooks, records); return true;
+    case Phase::unstarted: start(); [[fallthrough]];
     case Phase::resuming:
+      if (hooks.interval && !next_tick_) next_tick_ = Clock::now() + *hooks.interval;
       phase_ = Phase::running;
       records = tasks_.replay();
       return true;
@@ -67,15 +68,13 @@ bool LiveFeed::supply(const LiveHooks& hooks, std::string& records) {
   return true;
 }
 
-void LiveFeed::start(const LiveHooks& hooks, std::string& records) {
-  records = sampler_.start_tracking();
-  take_note(records);
+void LiveFeed::start() {
+  take_note(sampler_.start_tracking());
   task_records_ = 0;
   if (!schedule_.starts_late()) sampler_.start();
   run_.start(
       [this](bool enabled, std::string_view name) { return sampler_.set_enabled(enabled, name); });
-  if (hooks.interval) next_tick_ = Clock::now() + *hooks.interval;
-  phase_ = Phase::running;
+  phase_ = Phase::resuming;
 }
 
 bool LiveFeed::wait(const LiveHooks& hooks) {

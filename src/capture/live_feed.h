@@ -19,8 +19,10 @@ struct LiveHooks {
 /// Samples a target and hands the records straight to an analysis, with no file in between.
 class LiveFeed {
  public:
-  /// The arguments must outlive it. Nothing starts until the first part is read.
+  /// The arguments must outlive it. Nothing starts until `start` is called or a part is read.
   LiveFeed(const CaptureOptions& options, const EventSources& sources, RunEnvironment& environment);
+
+  void start();
 
   /// An analysis remembers every task that it has seen, so a long run comes in parts that each
   /// start afresh with the tasks that still exist. Nothing once the run has ended.
@@ -35,7 +37,6 @@ class LiveFeed {
   enum class Phase : u8 { unstarted, resuming, running, settling, due, ended };
 
   bool supply(const LiveHooks& hooks, std::string& records);
-  void start(const LiveHooks& hooks, std::string& records);
   bool wait(const LiveHooks& hooks);
   void stop(std::string& records);
   void take_note(Bytes records);

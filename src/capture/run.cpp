@@ -25,7 +25,7 @@ void sleep_on(std::span<pollfd> watched, std::optional<Clock::time_point> deadli
 }  // namespace
 
 RunEnvironment::RunEnvironment(const Schedule& run_schedule, Notify notify_user)
-    : schedule(run_schedule), notify(std::move(notify_user)) {
+    : schedule(run_schedule), notify(std::move(notify_user)), signals(std::in_place) {
   ::getrlimit(RLIMIT_NOFILE, &descriptor_limit);
   if (schedule.control) control.emplace(*schedule.control);
 }
@@ -33,7 +33,7 @@ RunEnvironment::RunEnvironment(const Schedule& run_schedule, Notify notify_user)
 Run::Run(const std::vector<std::string>& command, RunEnvironment& environment)
     : environment_(environment) {
   if (!command.empty())
-    workload_.emplace(command, environment.signals, environment.descriptor_limit,
+    workload_.emplace(command, environment.signals.value(), environment.descriptor_limit,
                       environment.keeps_stdout);
 }
 
@@ -52,7 +52,7 @@ bool Run::wait(std::vector<pollfd>& watched, std::optional<Clock::time_point> de
     if (own && (!deadline || *own < *deadline)) deadline = own;
   }
   const size_t given = watched.size();
-  watched.push_back({environment_.signals.fd(), POLLIN, 0});
+  watched.push_back({environment_.signal_fd(), POLLIN, 0});
   watched.push_back({environment_.control ? environment_.control->fd() : -1, POLLIN, 0});
   sleep_on(watched, deadline);
   if (watched[given].revents != 0) take_signals();
@@ -63,7 +63,7 @@ bool Run::wait(std::vector<pollfd>& watched, std::optional<Clock::time_point> de
 }
 
 void Run::take_signals() {
-  while (const auto caught = environment_.signals.take()) {
+  while (const auto caught = environment_.signals ? environment_.signals->take() : std::nullopt) {
     if (caught->number == SIGUSR2) dump_requested_ = true;
     if (SignalWatch::asks_to_stop(caught->number)) {
       over_ = true;
@@ -125,7 +125,7 @@ RunOutcome Run::finish() {
       workload_->terminate();
       outcome.command_terminated = true;
     }
-    pollfd signals{environment_.signals.fd(), POLLIN, 0};
+    pollfd signals{environment_.signal_fd(), POLLIN, 0};
     sleep_on({&signals, 1}, terminate_at);
     take_signals();
   }

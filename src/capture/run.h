@@ -36,17 +36,23 @@ struct RunOutcome {
 /// Switches the events of that name, or all for an empty one. False if there is no such event.
 using EventSwitch = std::function<bool(bool enabled, std::string_view name)>;
 
+/// Stands for a run inside someone else's program, which leaves signals alone and has no command.
+struct Embedded {};
+
 /// What outlasts the runs of a repeated command.
 struct RunEnvironment {
   explicit RunEnvironment(const Schedule& run_schedule, Notify notify_user);
+  explicit RunEnvironment(Embedded /*unused*/) : notify([](std::string_view) {}) {}
 
   Schedule schedule;
   Notify notify;
-  SignalWatch signals;
+  std::optional<SignalWatch> signals;
   rlimit descriptor_limit{};
   /// Standard output is ours, so the command's goes to standard error.
   bool keeps_stdout = false;
   std::optional<ControlChannel> control;
+
+  [[nodiscard]] int signal_fd() const { return signals ? signals->fd() : -1; }
 };
 
 /// The course of one observation: its command, signals, delay, time limit and control channel.

@@ -28,6 +28,6 @@ class StatOutput;
 int run_stat_report(const Arguments& arguments, StatOutput& output);
 
 /// Runs the command that the first word names, and reports its errors.
-int run_command_line(const Arguments& arguments);
+int run_command_line(std::string_view program, const Arguments& arguments);
 
 }  // namespace reperf

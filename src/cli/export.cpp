@@ -1,4 +1,4 @@
-#include "analysis/function_table.h"
+#include <future>
 #include "analysis/kvm_rules.h"
 #include "analysis/pairer.h"
 #include "base/formatted.h"
@@ -64,27 +64,6 @@ u32 choose_event(const NamedProfile& profile, const std::optional<std::string>& 
   return profile.main_event();
 }
 
-/// A function whose code cannot be had simply gets none.
-std::vector<Annotation> annotate_hottest(const Session& session, const NamedProfile& profile) {
-  constexpr size_t kMostFunctions = 10;
-  constexpr size_t kMostInstructions = 12'000;
-  const u32 event = profile.main_event();
-  const std::vector<FunctionRow> rows = function_rows(profile, {event}, false);
-  std::vector<Annotation> annotations;
-  size_t instructions = 0;
-  for (const FunctionRow& row : std::span(rows).first(std::min(rows.size(), kMostFunctions))) {
-    try {
-      Annotation annotation = annotate(session.binaries(), profile, event, row.function);
-      if (instructions + annotation.instructions.size() > kMostInstructions) continue;
-      instructions += annotation.instructions.size();
-      annotations.push_back(std::move(annotation));
-    } catch (const Error&) {
-      continue;
-    }
-  }
-  return annotations;
-}
-
 void export_exits(const Sink& sink, Session& session, const SampleFilter& filter) {
   if (!filter.cpus.empty() || !filter.times.empty() || !filter.comms.empty() ||
       filter.selects_places())
@@ -102,16 +81,19 @@ void export_profile(const Sink& sink, Session& session, ProfileOptions options,
                     const ExportRequest& request, ExportFormat format) {
   options.by_thread = format != ExportFormat::folded;
   options.keeps_times = format == ExportFormat::html || format == ExportFormat::firefox;
-  options.keeps_hits = format == ExportFormat::html;
   if (format == ExportFormat::pprof) options.grain = SourceGrain::line;
   const NamedProfile profile = name_profile(session, build_profile(session, options));
   if (profile.stacks.empty())
     print_note(formatted("There are no samples to show in '{}'.", session.recording().name));
   const Recording& recording = session.recording();
   switch (format) {
-    case ExportFormat::html:
-      return write_profile_page(sink, frame_for(session), profile,
-                                annotate_hottest(session, profile), false);
+    case ExportFormat::html: {
+      // Reading the debug information takes as long as the rest of the page.
+      auto annotations = std::async(std::launch::async | std::launch::deferred,
+                                    [&] { return annotate_hottest(session.binaries(), profile); });
+      return write_profile_page(
+          sink, frame_for(session), profile, [&] { return annotations.get(); }, false);
+    }
     case ExportFormat::folded:
       return write_folded(sink, profile, choose_event(profile, request.event),
                           request.counts_periods);

@@ -1,5 +1,5 @@
 #include "cli/commands.h"
 
 int main(int argc, char** argv) {
-  return reperf::run_command_line({argv + std::min(argc, 1), argv + argc});
+  return argc > 0 ? reperf::run_command_line(argv[0], {argv + 1, argv + argc}) : 1;
 }

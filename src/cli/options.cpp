@@ -8,42 +8,9 @@
 #include "base/error.h"
 #include "base/formatted.h"
 #include "base/text.h"
-#include "cli/console.h"
 
 namespace reperf {
 namespace {
-
-struct Spelling {
-  char letter = '\0';
-  std::string_view name;
-
-  explicit Spelling(std::string_view names) : name(names) {
-    if (names.size() == 1 || names[1] == ',') {
-      letter = names[0];
-      name = names.substr(std::min<size_t>(2, names.size()));
-    }
-  }
-
-  [[nodiscard]] std::string shown() const {
-    if (name.empty()) return formatted("-{}", letter);
-    return letter == '\0' ? formatted("--{}", name) : formatted("-{}, --{}", letter, name);
-  }
-};
-
-std::string help_text(const CommandSyntax& syntax) {
-  constexpr size_t kHelpColumn = 34;
-  std::string text =
-      formatted("Usage: reperf {} {}\n\n{}\n\n", syntax.name, syntax.usage, syntax.summary);
-  for (const Option& option : syntax.options) {
-    const Spelling spelling(option.names);
-    std::string left = (spelling.letter == '\0' ? "      " : "  ") + spelling.shown();
-    if (option.takes == Takes::value) left += formatted(" {}", option.value_name);
-    if (option.takes == Takes::attached_value) left += formatted("[={}]", option.value_name);
-    if (option.takes == Takes::value_if_any) left += formatted(" [{}]", option.value_name);
-    text += formatted("{:<{}} {}\n", left, kHelpColumn, option.help);
-  }
-  return text;
-}
 
 /// Drives getopt_long from an option table.
 class Parser {
@@ -128,10 +95,7 @@ class Parser {
     const std::string shown = Spelling(entry.names).shown();
     if (entry.action == Action::refuse)
       throw Error(formatted("reperf does not have perf's option {}", shown), see_help());
-    if (entry.action == Action::help) {
-      print(help_text(syntax_));
-      throw HelpShown{};
-    }
+    if (entry.action == Action::help) throw HelpWanted{syntax_};
     try {
       entry.action == Action::negate ? entry.option->negate() : entry.option->apply(value);
     } catch (const Error& error) {
@@ -175,6 +139,18 @@ class Parser {
 };
 
 }  // namespace
+
+Spelling::Spelling(std::string_view names) : name(names) {
+  if (names.size() == 1 || names[1] == ',') {
+    letter = names[0];
+    name = names.substr(std::min<size_t>(2, names.size()));
+  }
+}
+
+std::string Spelling::shown() const {
+  if (name.empty()) return formatted("-{}", letter);
+  return letter == '\0' ? formatted("--{}", name) : formatted("-{}, --{}", letter, name);
+}
 
 Arguments parse_options(const CommandSyntax& syntax, const Arguments& arguments) {
   return Parser(syntax).parse(arguments);

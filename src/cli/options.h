@@ -47,8 +47,21 @@ struct CommandSyntax {
   std::string_view unsupported;
 };
 
-/// Thrown once --help has been answered.
-struct HelpShown {};
+/// Thrown for --help. Of its options, only the texts may be used.
+struct HelpWanted {
+  CommandSyntax syntax;
+};
+
+/// An option's names.
+struct Spelling {
+  char letter = '\0';
+  std::string_view name;
+
+  explicit Spelling(std::string_view names);
+
+  /// As in "-x, --name".
+  [[nodiscard]] std::string shown() const;
+};
 
 /// Applies the options, which end at the first other word, and returns the words from there on.
 Arguments parse_options(const CommandSyntax& syntax, const Arguments& arguments);

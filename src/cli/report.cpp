@@ -70,7 +70,7 @@ OptionTable report_options(ReportRequest& request) {
              [&](std::string_view list) { request.histogram.keys = parse_sort_keys(list); }),
 
       {"g,call-graph", Takes::value_if_any, "HOW",
-       "none|graph|folded,THRESHOLD,LIMIT,caller|callee,percent|period|count",
+       "Any of none|graph|folded, THRESHOLD, LIMIT, caller|callee, percent|period|count",
        [&](std::string_view list) { parse_call_graph(list, request); },
        [&] { request.call_trees = false; }},
       {"G,inverted", Takes::nothing, "", "The same as -g caller",

@@ -14,7 +14,7 @@ namespace {
 constexpr std::string_view kPerfOnlyStatOptions =
     "g,group M,metrics S,sync T,transaction cputype hybrid-merge interval-clear iostat "
     "metric-no-group metric-no-merge "
-    "metric-only no-csv-summary no-merge percore-show-thread post pre quiet smi-cost summary table "
+    "metric-only no-csv-summary no-merge post pre quiet smi-cost summary table "
     "td-level topdown";
 
 /// What -d, -dd and -ddd add.

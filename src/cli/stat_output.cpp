@@ -55,6 +55,8 @@ OptionTable StatOutput::options() {
       {"j,json-output", Takes::nothing, "", "Print a JSON object on each line",
        [this](std::string_view) { style_.format = StatFormat::json; }},
       text_option("o,output", "FILE", "Print to a file, not to standard error", path_),
+      without_effect("percore-show-thread",
+                     "Concerns only events with the term percore, which reperf lacks"),
       flag("append", "Add to that file", append_),
       valued("log-fd", "FD", "Print to this descriptor",
              [this](std::string_view text) {

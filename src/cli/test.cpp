@@ -1,8 +1,8 @@
 #include "base/formatted.h"
 #include "base/text.h"
-#include "capture/self_checks.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/self_checks.h"
 #include "kernel/obstacles.h"
 #include "symbols/vmlinux.h"
 

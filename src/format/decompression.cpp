@@ -98,7 +98,9 @@ class DecompressingSource final : public BufferedSource {
       const auto record = first_record(window.bytes, order());
       if (!record) break;
       const auto size = whole_frame_size(*record);
-      if (!size && (ahead_.empty() || record->type != RecordType::finished_round)) break;
+      const bool ends_round =
+          record->type == RecordType::finished_round || record->type == RecordType::event_type;
+      if (!size && (ahead_.empty() || !ends_round)) break;
       allowance_ += kMaxExpansion * record->size();
       if (size > allowance_) break;
       allowance_ -= size.value_or(0);

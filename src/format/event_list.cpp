@@ -48,12 +48,21 @@ void EventList::add(RecordedEvent event) {
       timed_ && event.attr.has(AttrFlag::sample_id_all) && event.attr.samples(PERF_SAMPLE_TIME);
   const std::vector<EventId> ids = std::exchange(event.ids, {});
   events_.push_back(std::move(event));
+  id_end_ = (front().layout.id_word() + 1) * sizeof(u64);
   for (const EventId id : ids) add_id(events_.back().index, id);
 }
 
 void EventList::add_id(EventIndex index, EventId id) {
   if (ids_->size() == kMaxIds) throw Malformed(formatted("it has more than {} event ids", kMaxIds));
-  if (ids_->emplace(id, index).second) events_[raw(index)].ids.push_back(id);
+  if (!ids_->emplace(id, index).second) return;
+  events_[raw(index)].ids.push_back(id);
+  constexpr u64 kMostBeforeFirst = 1024;
+  constexpr u64 kMostNearby = 1 << 18;
+  if (ids_->size() == 1) first_id_ = raw(id) - kMostBeforeFirst;
+  const u64 distance = raw(id) - first_id_;
+  if (distance >= kMostNearby) return;
+  if (distance >= nearby_ids_.size()) nearby_ids_.resize(distance + 1);
+  nearby_ids_[distance] = raw(index) + 1;
 }
 
 void EventList::rename(EventIndex index, std::string_view name) {

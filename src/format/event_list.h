@@ -67,7 +67,18 @@ class EventList {
   /// These give null for an id that no event has.
   [[nodiscard]] const RecordedEvent* find(EventId id) const;
   [[nodiscard]] const RecordedEvent* of_sample(const Record& record) const {
-    return events_.size() == 1 ? events_.data() : find_by_sample_id(record);
+    const RecordedEvent* event = find_quickly(record);
+    return event != nullptr ? event : find_by_sample_id(record);
+  }
+  /// The same for most samples, and null for the rest. It never throws.
+  [[nodiscard]] const RecordedEvent* find_quickly(const Record& record) const {
+    if (events_.size() == 1) return events_.data();
+    if (id_end_ > 0 && id_end_ <= record.body.size()) [[likely]] {
+      const u64 distance = load<u64>(&record.body[id_end_ - sizeof(u64)], record.order) - first_id_;
+      if (distance < nearby_ids_.size() && nearby_ids_[distance] != 0)
+        return &events_[nearby_ids_[distance] - 1];
+    }
+    return nullptr;
   }
 
   /// The event that wrote a kernel record other than a sample; the first if that is unknown.
@@ -82,6 +93,12 @@ class EventList {
 
   std::vector<RecordedEvent> events_;
   std::unique_ptr<IdTable> ids_;
+  /// The kernel hands ids out in sequence, so most are found here without hashing: by distance from
+  /// about the first, the event's index plus one.
+  std::vector<u32> nearby_ids_;
+  u64 first_id_ = 0;
+  /// Where the id ends in a sample; 0 if it has none.
+  size_t id_end_ = 0;
   bool timed_ = true;
 };
 

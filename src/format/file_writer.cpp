@@ -25,7 +25,8 @@ FileWriter::FileWriter(int fd, std::string name, const EventList& events, const 
   }
 
   ByteWriter marker(order);
-  encode_record(marker, RecordType::finished_round, 0, [&] {
+  marker.append(marker_record(RecordType::finished_round, order));
+  encode_record(marker, RecordType::event_type, 0, [&] {
     marker.write(u64{0});
     marker.append(encode_features(known, start, out));
   });
@@ -68,7 +69,7 @@ void FileWriter::append(Bytes records) {
 void FileWriter::commit() {
   write_at(end_, marker_);
   FileHeader header = header_;
-  header.data.size = end_ - header.data.offset;
+  header.data.size = end_ + kRecordHeaderSize - header.data.offset;
   write_header(header);
   end_ = end_ + marker_.size();
 }
@@ -116,19 +117,20 @@ FileOffset FileWriter::write_attachments(FileOffset start,
 }
 
 void FileWriter::salvage() noexcept {
+  const u64 table_size = marker_.size() - kRecordHeaderSize;
   try {
-    if (end_ > header_.data.end() + (header_.data.size > 0 ? marker_.size() : 0)) commit();
+    if (end_ > header_.data.end() + (header_.data.size > 0 ? table_size : 0)) commit();
   } catch (const Error&) {
     // The last round that was committed stands.
   }
   if (header_.data.size == 0) return;
   // Once the table's first entry is a record of its own, this is the layout of any finished file.
   ByteWriter first_entry(header_.order);
-  encode_record(first_entry, RecordType::finished_round, 0, [&] { first_entry.write(u64{0}); });
+  encode_record(first_entry, RecordType::event_type, 0, [&] { first_entry.write(u64{0}); });
   FileHeader header = header_;
   header.data.size += first_entry.size();
   header.features.reset(raw(Feature::unfinished));
-  end_ = header_.data.end() + marker_.size();
+  end_ = header_.data.end() + table_size;
   try {
     write_at(header_.data.end(), first_entry.bytes());
     write_header(header);

@@ -12,7 +12,7 @@ namespace reperf {
 /// table must follow the data. Each round therefore ends in a copy of that table, and the header,
 /// which is written last, lets the data end there. The table's first entry belongs to a feature
 /// that no reader uses, and doubles as a record's header: once the data has grown beyond a table,
-/// it reads as FINISHED_ROUND.
+/// it reads as a record of an obsolete type, which readers skip.
 class FileWriter final : public RecordingWriter {
  public:
   /// The descriptor and the events must outlive the writer.
@@ -38,7 +38,7 @@ class FileWriter final : public RecordingWriter {
   const EventList& events_;
   /// As it is on the disk.
   FileHeader header_;
-  /// The table that ends a round.
+  /// What ends a round: FINISHED_ROUND, and the table.
   std::string marker_;
   FileOffset end_{};
 };

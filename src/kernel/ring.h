@@ -39,7 +39,7 @@ class RingReader {
 /// The kernel will not give a ring of this size, but may give a smaller one.
 class RingTooLarge : public Error {
  public:
-  using Error::Error;
+  using Failure::Failure;
 };
 
 struct RingShape {

@@ -57,12 +57,17 @@ double Browser::share(const Weight& weight) const {
   return 100.0 * static_cast<double>(weight.period) / static_cast<double>(std::max<u64>(1, total));
 }
 
+void Browser::add_line(std::string text, Look look, u32 subject, std::string path) {
+  ScreenLine shown{std::move(text), look};
+  lines_.push_back({std::move(shown), subject, std::move(path)});
+}
+
 void Browser::rebuild() {
   lines_.clear();
   if (view_ == View::annotation) list_annotation();
   if (view_ == View::threads) list_threads();
   for (const std::string_view line : kBrowserHelp) {
-    if (view_ == View::help) lines_.push_back({{formatted("  {}", line)}});
+    if (view_ == View::help) add_line(formatted("  {}", line));
   }
   if (view_ == View::functions) {
     list_functions();
@@ -88,12 +93,9 @@ void Browser::list_functions() {
     const bool open = expanded_.contains(path);
     const std::string total =
         has_chains_ ? formatted("{} {:7.2f}%", open ? '-' : '+', share(row.total)) : "";
-    lines_.push_back(
-        {{formatted("{}  {:7.2f}% {:>9}  {:<24} [{}] {}", total, share(row.self), row.self.samples,
-                    module.name, mode_mark(module.mode), function.name),
-          look_for(share(by_total_ ? row.total : row.self))},
-         row.function,
-         path});
+    add_line(formatted("{}  {:7.2f}% {:>9}  {:<24} [{}] {}", total, share(row.self),
+                       row.self.samples, module.name, mode_mark(module.mode), function.name),
+             look_for(share(by_total_ ? row.total : row.self)), row.function, path);
     if (open) list_relatives(first_relative(*profile_, chosen, row.function, direction_), path, 1);
   }
 }
@@ -102,12 +104,10 @@ void Browser::list_relatives(const Relative& from, const std::string& path, size
   for (const Relative& relative : next_relatives(*profile_, from, direction_)) {
     const std::string own = path + key_of(relative.function);
     const bool open = expanded_.contains(own);
-    lines_.push_back(
-        {{formatted("{:{}}{} {:.2f}% {} {}", "", 2 + 2 * depth, open ? '-' : '+',
-                    share(relative.weight), direction_ == Relatives::callers ? "from" : "to",
-                    profile_->functions[relative.function].name)},
-         relative.function,
-         own});
+    add_line(formatted("{:{}}{} {:.2f}% {} {}", "", 2 + 2 * depth, open ? '-' : '+',
+                       share(relative.weight), direction_ == Relatives::callers ? "from" : "to",
+                       profile_->functions[relative.function].name),
+             Look::plain, relative.function, own);
     if (open) list_relatives(relative, own, depth + 1);
   }
 }
@@ -124,9 +124,9 @@ void Browser::list_threads() {
   for (const auto& [weight, index] : threads) {
     const NamedProfile::Thread& thread = profile_->threads[index];
     if (weight.samples > 0)
-      lines_.push_back({{formatted("  {:7.2f}% {:>9} {:>8}  {}", share(weight), weight.samples,
-                                   raw(thread.tid), thread.name)},
-                        index});
+      add_line(formatted("  {:7.2f}% {:>9} {:>8}  {}", share(weight), weight.samples,
+                         raw(thread.tid), thread.name),
+               Look::plain, index);
   }
 }
 
@@ -142,8 +142,7 @@ void Browser::list_annotation() {
     for (AnnotationLine& line : annotation_lines(annotation, AnnotationFigure::percent, true)) {
       if (at_start && line.share > hottest)
         std::tie(hottest, cursor_) = std::pair(line.share, lines_.size());
-      lines_.push_back(
-          {{std::move(line.text), line.is_source ? Look::faint : look_for(line.share)}});
+      add_line(std::move(line.text), line.is_source ? Look::faint : look_for(line.share));
     }
   } catch (const Error& error) {
     message_ = formatted("Cannot annotate: {}. {}", error.what(), error.fix());
@@ -278,14 +277,12 @@ std::vector<ScreenLine> Browser::render(size_t height) {
     screen.push_back(lines_[index].shown);
     if (index == cursor_ && view_ != View::help) screen.back().look = Look::chosen;
   }
-  if (lines_.empty()) screen.push_back({"  There are no samples to show."});
-  screen.resize(page_ + 2);
+  screen.resize(page_ + 3);
+  if (lines_.empty()) screen[2].text = "  There are no samples to show.";
   const std::string hint = formatted("? keys   Enter {}   / search   a annotate   q quit",
                                      direction_ == Relatives::callers ? "callers" : "callees");
-  screen.push_back({searching_         ? formatted("Search: {}_", printable(search_))
-                    : message_.empty() ? hint
-                                       : message_,
-                    Look::heading});
+  screen.back() = {message_.empty() ? hint : message_, Look::heading};
+  if (searching_) screen.back().text = formatted("Search: {}_", printable(search_));
   return screen;
 }
 

@@ -61,6 +61,8 @@ class Browser {
     std::string path;
   };
 
+  void add_line(std::string text, ScreenLine::Look look = ScreenLine::Look::plain, u32 subject = 0,
+                std::string path = {});
   void rebuild();
   void list_functions();
   void list_relatives(const Relative& from, const std::string& path, size_t depth);

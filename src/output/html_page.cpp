@@ -109,7 +109,8 @@ void write_page_annotation(JsonWriter& json, const Annotation& annotation) {
 }  // namespace
 
 void write_profile_page(const Sink& sink, const PageFrame& frame, const NamedProfile& profile,
-                        const std::vector<Annotation>& annotations, bool is_comparison) {
+                        const std::function<std::vector<Annotation>()>& annotations,
+                        bool is_comparison) {
   const PageProfile page(profile);
   write_page(sink, frame, [&](JsonWriter& json) {
     json.key("kind").value(is_comparison ? "comparison" : "profile");
@@ -127,7 +128,7 @@ void write_profile_page(const Sink& sink, const PageFrame& frame, const NamedPro
     write_page_tree(json, profile, page.tree);
     write_page_cells(json, profile, page);
     json.key("annotations").array([&] {
-      for (const Annotation& annotation : annotations)
+      for (const Annotation& annotation : annotations ? annotations() : std::vector<Annotation>())
         json.object([&] { write_page_annotation(json, annotation); });
     });
   });
@@ -137,9 +138,9 @@ void write_exits_page(const Sink& sink, const PageFrame& frame, const PairTable&
   // Percentiles cannot be added up, so each level has its own rows.
   PairTable levels = table;
   for (const PairSection& section : table.sections) {
-    levels.sections.push_back(
-        {{.pid = section.owner.pid, .name = section.owner.name}, section.rows});
-    levels.sections.push_back({{}, section.rows});
+    const PairOwner whole_vm{.pid = section.owner.pid, .name = section.owner.name};
+    levels.sections.emplace_back(section).owner = whole_vm;
+    levels.sections.emplace_back().rows = section.rows;
   }
   levels.arrange(PairOrder::samples);
   write_page(sink, frame, [&](JsonWriter& json) {

@@ -15,9 +15,10 @@ struct PageFrame {
 
 // Each of these is one page that needs nothing else. Its sources are in page/.
 
-/// With `is_comparison`, the profile is an overlay.
+/// With `is_comparison`, the profile is an overlay. `annotations` is called last, and may be empty.
 void write_profile_page(const Sink& sink, const PageFrame& frame, const NamedProfile& profile,
-                        const std::vector<Annotation>& annotations, bool is_comparison);
+                        const std::function<std::vector<Annotation>()>& annotations,
+                        bool is_comparison);
 
 /// The table is by vCPU, with distributions.
 void write_exits_page(const Sink& sink, const PageFrame& frame, const PairTable& table);

@@ -37,8 +37,7 @@ std::optional<ElfAddress> branch_target(const cs_insn& instruction) {
 }  // namespace
 
 std::vector<MachineInstruction> disassemble(Bytes code, ElfAddress start, unsigned machine) {
-  // Its structures change between major versions, so only that of our header will do.
-  const std::string name = formatted("libcapstone.so.{}", CS_API_MAJOR);
+  const std::string name = capstone_library();
   const SharedLibrary capstone(name.c_str());
   const auto [architecture, mode] = capstone_kind(machine);
   csh handle = 0;
@@ -72,5 +71,7 @@ std::vector<MachineInstruction> disassemble(Bytes code, ElfAddress start, unsign
   }
   return instructions;
 }
+
+std::string capstone_library() { return formatted("libcapstone.so.{}", CS_API_MAJOR); }
 
 }  // namespace reperf

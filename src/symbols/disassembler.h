@@ -20,4 +20,7 @@ struct MachineInstruction {
 /// Throws if it is missing, or does not know the machine.
 std::vector<MachineInstruction> disassemble(Bytes code, ElfAddress start, unsigned machine);
 
+/// Its structures change between major versions, so only that of our header will do.
+std::string capstone_library();
+
 }  // namespace reperf

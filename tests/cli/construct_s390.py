@@ -45,6 +45,7 @@ class Blocks(Trace):
         self.add(70, self.pack("II", 5, 0))
         self.comm(400, 401, "database")
         payload = b"".join(blocks)
+        self.blocks_at = len(self.records)
         self.add(71, self.pack("QQQIiII", len(payload), 0, 0, 0, -1, 0, 0))
         self.records += payload
         # perf decodes only what comes before some later record.
@@ -52,6 +53,10 @@ class Blocks(Trace):
 
     def attributes(self) -> list[tuple[int, int, int]]:
         return [(4, 0xBD000, SAMPLE_TYPE)]
+
+    def features(self) -> dict[int, bytes]:
+        index = self.pack("QQQ", 1, 256 + self.blocks_at, 48)
+        return super().features() | {18: index}
 
 
 def mixed_recording() -> bytes:

@@ -1,7 +1,10 @@
+import pathlib
 import re
+import subprocess
+import tempfile
 
 import pytest
-from guest import ARM64, boot, csv_rows
+from guest import ARM64, ROOT, boot, csv_rows
 
 # The emulated PMU has seven counters.
 COUNTERS = 7
@@ -82,3 +85,19 @@ def test_the_list_has_what_the_pmu_names(machine):
     alias = re.search(r"armv\w+/inst_retired/", text)[0]
     assert "cpu-cycles OR cycles" in text and "branch-misses" not in text
     assert len({row[0] for row in stat(machine, f"{alias}u,instructions:u,r8:u", 1000)}) == 1
+
+
+def test_stacks_unwind_through_signed_return_addresses_and_signals():
+    source = ROOT / "tests/workloads/stacks.c"
+    flags = "-O2 -pthread -fomit-frame-pointer -mbranch-protection=standard".split()
+    with tempfile.NamedTemporaryFile() as program:
+        subprocess.run(["aarch64-linux-gnu-gcc", source, *flags, "-o", program.name], check=True)
+        files = {"stacks": pathlib.Path(program.name).read_bytes()}
+    with boot(ARM64, "-smp 1 -cpu max,pauth-impdef=on,sve=off", files=files) as guest:
+        guest.run(
+            "chmod +x stacks; reperf record -z -e cpu-clock:u -F 500 --call-graph dwarf ./stacks signal"
+        )
+        stacks = [
+            text for text in guest.run("reperf script -F ip,sym").split("\n\n") if " leaf" in text
+        ]
+    assert len(stacks) > 5 and all(" handler" in text and " main" in text for text in stacks)

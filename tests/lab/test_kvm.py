@@ -5,7 +5,7 @@ import json
 import re
 
 import pytest
-from guest import ARM64, X86, boot
+from guest import ARM64, ROOT, X86, boot
 
 PER_ROUND = {
     "x86": {
@@ -99,3 +99,11 @@ def test_guest_functions_are_named_and_measured(machine):
     assert samples["guest_long"] / samples["guest_short"] == pytest.approx(3, rel=0.25)
     theirs = machine.run(f"perf {kvm.replace('-o', '-i')} report --stdio -n --sort sym")
     assert re.search(rf" {samples['guest_long']} +\[g\] guest_long", theirs), theirs
+
+
+def test_the_walkthroughs_commands_run(machine):
+    text = (ROOT / "docs/virtual-machines.md").read_text()
+    script = "".join(re.findall(r"```sh\n(.*?)```", text, re.S))
+    setting = "mkdir manual; cd manual; vmm --kallsyms >guest.kallsyms; touch guest.modules; vmm 1 100000 10000 & set -e"
+    output = machine.run(f"{setting}\n{script}kill $!; grep -c _count kvm.prom")
+    assert "[g] guest_" in output and "0x200000:W" in output and "no exit events" not in output

@@ -79,7 +79,7 @@ class Flame {
     if (width < 28) return;
     let label = this.view.label(frame);
     const room = width - 9;
-    for (let length = Math.min(label.length, room / 4); context.measureText(label).width > room;) {
+    for (let length = label.length; context.measureText(label).width > room;) {
       length = Math.floor(Math.min(length - 1, length * room / context.measureText(label).width));
       label = `${label.slice(0, length)}…`;
     }

@@ -1,4 +1,4 @@
-#include "capture/self_checks.h"
+#include "cli/self_checks.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -8,12 +8,15 @@
 #include <ctime>
 #include <thread>
 
+#include <chrono>
+#include <map>
+#include "base/file.h"
 #include "base/formatted.h"
-#include "base/parallel.h"
 #include "base/text.h"
-#include "capture/counters.h"
-#include "capture/sampler.h"
-#include "kernel/event_parser.h"
+#include "kernel/running_kernel.h"
+#include "kernel/topology.h"
+#include "reperf/counting.h"
+#include "reperf/sampling.h"
 #include "symbols/vmlinux.h"
 
 namespace reperf {
@@ -25,29 +28,20 @@ CheckResult judge(bool passed, std::string complaint) {
   return passed ? CheckResult{} : CheckResult{Verdict::failed, std::move(complaint)};
 }
 
-Target this_thread() { return {.tids = {Tid{::gettid()}}, .inherit = false}; }
-
-/// Throws unless the event can be counted.
-std::unique_ptr<Counters> open_counter(std::string_view event, const Target& target,
-                                       const CheckContext& context) {
-  auto counters = std::make_unique<Counters>(parse_events(event, context.sources), target,
-                                             Pid::none, CounterOptions{.jobs = available_cpus()});
-  if (!counters->counts().unsupported.empty())
-    throw Error(counters->counts().unsupported.begin()->second);
-  return counters;
-}
-
 /// What the event counts while `work` runs.
 template <class Work>
-u64 count_during(std::string_view event, const Target& target, const CheckContext& context,
-                 Work work) {
-  const auto counters = open_counter(event, target, context);
-  counters->start();
+u64 count_during(std::string_view event, const Scope& scope, Work work) {
+  CounterSet counters(event, scope);
+  counters.start();
   work();
-  counters->set_enabled(false);
-  u64 total = 0;
-  for (const CellCount& cell : counters->read().cells) total += cell.count.value;
-  return total;
+  counters.stop();
+  return counters[event];
+}
+
+std::vector<int> online_cpu_numbers() {
+  std::vector<int> numbers;
+  for (const Cpu cpu : Topology().online()) numbers.push_back(raw(cpu));
+  return numbers;
 }
 
 void call_openat(u64 times) {
@@ -86,20 +80,20 @@ CheckResult check_vmlinux(const CheckContext& context) {
                          result.different, result.compared, printable(*path), result.example));
 }
 
-CheckResult check_openat_count(const CheckContext& context) {
+CheckResult check_openat_count(const CheckContext& /*context*/) {
   constexpr u64 kCalls = 137;
-  const u64 count = count_during(kOpenatEvent, this_thread(), context, [] { call_openat(kCalls); });
+  const u64 count = count_during(kOpenatEvent, {}, [] { call_openat(kCalls); });
   return judge(count == kCalls, formatted("{} calls were counted as {}", kCalls, count));
 }
 
-CheckResult check_counts_on_each_cpu(const CheckContext& context) {
+CheckResult check_counts_on_each_cpu(const CheckContext& /*context*/) {
   constexpr size_t kThreads = 3;
   const CpuList cpus = Topology().online();
-  std::array<Tid, kThreads> tids{};
+  std::vector<int> tids(kThreads);
   std::array<std::map<Cpu, u64>, kThreads> made;
   std::barrier stage(kThreads + 1);
   const auto make_calls = [&](size_t thread) {
-    tids[thread] = Tid{::gettid()};
+    tids[thread] = ::gettid();
     stage.arrive_and_wait();
     stage.arrive_and_wait();
     // A CPU outside our cpuset gets no calls, and must count none.
@@ -109,11 +103,9 @@ CheckResult check_counts_on_each_cpu(const CheckContext& context) {
   std::vector<std::jthread> threads;
   for (size_t thread = 0; thread < kThreads; ++thread) threads.emplace_back(make_calls, thread);
   stage.arrive_and_wait();
-  std::unique_ptr<Counters> counters;
+  std::optional<CounterSet> counters;
   try {
-    counters =
-        open_counter(kOpenatEvent, {.tids = {tids.begin(), tids.end()}, .cpus = cpus}, context);
-    counters->start();
+    counters.emplace(kOpenatEvent, Scope{.threads = tids, .cpus = online_cpu_numbers()}).start();
   } catch (...) {
     stage.arrive_and_drop();
     throw;
@@ -121,63 +113,56 @@ CheckResult check_counts_on_each_cpu(const CheckContext& context) {
   stage.arrive_and_wait();
   threads.clear();
 
-  for (const CellCount& cell : counters->read().cells) {
+  const std::vector<Count> counts = counters->read();
+  for (const Count& cell : counts) {
     const u64 calls =
-        made[std::find(tids.begin(), tids.end(), cell.task.tid) - tids.begin()][cell.cpu];
-    if (cell.count.value != calls)
-      return judge(false, formatted("{} calls on CPU {} were counted as {}", calls, raw(cell.cpu),
-                                    cell.count.value));
+        made[std::find(tids.begin(), tids.end(), cell.thread) - tids.begin()][Cpu{cell.cpu}];
+    if (cell.value != calls)
+      return judge(false,
+                   formatted("{} calls on CPU {} were counted as {}", calls, cell.cpu, cell.value));
   }
-  return judge(counters->counts().cells.size() == kThreads * cpus.size(),
+  return judge(counts.size() == kThreads * cpus.size(),
                "some CPUs or threads were not counted at all");
 }
 
-CheckResult check_samples_arrive(const CheckContext& context) {
+CheckResult check_samples_arrive(const CheckContext& /*context*/) {
   constexpr u64 kExpected = 50;
-  const Target target = this_thread();
-  SamplingPlan plan = plan_sampling(parse_events("cpu-clock", context.sources),
-                                    {.period = 2 * kNanosPerMilli, .per_thread = true}, target, {},
-                                    Topology(), [](std::string_view) {});
-  Sampler sampler(std::move(plan), target, Pid::none, {.pages = 8});
-  sampler.set_enabled(true, "");
+  const int own_thread = ::gettid();
+  u64 ours = 0;
+  StackSampler sampler(
+      [&](const StackSample& sample) {
+        ours += sample.thread == own_thread && sample.stack[0].address != 0 ? 1 : 0;
+      },
+      {.frequency = 500});
   spin_for(kExpected * 2 * kNanosPerMilli);
   sampler.stop();
-  std::string records;
-  sampler.drain(records);
-  u64 ours = 0;
-  for_each_record(records, ByteOrder::native, [&](const Record& record, size_t) {
-    Sample sample;
-    if (record.type == RecordType::sample)
-      sampler.events().front().layout.decode_head(record, sample);
-    if (sample.tid == target.tids[0] && sample.ip != Address{}) ++ours;
-  });
   // Timers are late on busy hosts and under emulation.
   return judge(ours >= kExpected / 4,
                formatted("{} arrived where about {} were due", counted(ours, "sample"), kExpected));
 }
 
-CheckResult check_clock(const CheckContext& context) {
+CheckResult check_clock(const CheckContext& /*context*/) {
   u64 cpu_nanos = 0;
-  const Clock::time_point start = Clock::now();
-  const u64 count = count_during("task-clock", this_thread(), context,
-                                 [&] { cpu_nanos = spin_for(100 * kNanosPerMilli); });
-  const u64 wall_nanos = std::chrono::nanoseconds(Clock::now() - start).count();
+  const auto start = std::chrono::steady_clock::now();
+  const u64 count =
+      count_during("task-clock", {}, [&] { cpu_nanos = spin_for(100 * kNanosPerMilli); });
+  const u64 wall_nanos = std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
   // The event also runs while a hypervisor or an interrupt has the CPU, so it lies between the two.
   return judge(count >= cpu_nanos * 98 / 100 && count <= wall_nanos * 102 / 100,
                formatted("task-clock counted {} ns in {} ns of CPU time and {} ns in all", count,
                          cpu_nanos, wall_nanos));
 }
 
-CheckResult check_cycles(const CheckContext& context) {
+CheckResult check_cycles(const CheckContext& /*context*/) {
   constexpr u64 kSteps = 10'000'000;
-  const u64 count = count_during("cycles:u", this_thread(), context, [] { spin_steps(kSteps); });
+  const u64 count = count_during("cycles:u", {}, [] { spin_steps(kSteps); });
   return judge(count >= kSteps / 16,
                formatted("a loop of {} steps was counted as {} cycles", kSteps, count));
 }
 
-CheckResult check_whole_cpus(const CheckContext& context) {
+CheckResult check_whole_cpus(const CheckContext& /*context*/) {
   u64 cpu_nanos = 0;
-  const u64 count = count_during("cpu-clock", {.all_cpus = true}, context,
+  const u64 count = count_during("cpu-clock", {.cpus = online_cpu_numbers()},
                                  [&] { cpu_nanos = spin_for(10 * kNanosPerMilli); });
   const u64 least = cpu_nanos * Topology().online().size() * 98 / 100;
   return judge(

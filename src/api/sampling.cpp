@@ -1,0 +1,105 @@
+#include "reperf/sampling.h"
+#include <future>
+#include "analysis/sample_stream.h"
+#include "api/scope.h"
+#include "base/background.h"
+#include "capture/live_feed.h"
+#include "format/round_source.h"
+#include "kernel/event_parser.h"
+
+namespace reperf {
+namespace {
+
+SampleSummary hand_out(Recording recording, const SampleHandler& handler) {
+  Session session(std::move(recording), {});
+  std::vector<StackFrame> stack;
+  const auto add = [&](const Frame& frame, std::string_view inlined) {
+    stack.push_back({!inlined.empty() || !frame.named() ? inlined : frame.name(),
+                     frame.binary->long_name(), raw(frame.address), !inlined.empty()});
+  };
+  const auto handle = [&](const ResolvedSample& resolved, unsigned) {
+    stack.clear();
+    for (const ResolvedSample::Link& link : resolved.chain) add(link.frame, link.source.function);
+    if (stack.empty()) add(resolved.self, {});
+    const Sample& sample = resolved.sample;
+    handler({resolved.event.name, resolved.comm, raw(sample.pid), raw(sample.tid), raw(sample.cpu),
+             raw(sample.time), sample.period, stack});
+  };
+  stream_samples(session, {.filter = {.guests = true}}, handle, [](unsigned) {});
+  if (auto corruption = session.corruption()) throw std::move(*corruption);
+  return {session.counts().lost(), session.warnings()};
+}
+
+}  // namespace
+
+SampleSummary read_recording(const std::string& path, const SampleHandler& handler) {
+  return hand_out(open_recording(path, ForeignOwner::accept), handler);
+}
+
+/// Unlike the commands, it has no say in the process's signals.
+class StackSampler::State {
+ public:
+  State(SampleHandler handler, const SamplerSettings& settings, const Scope& scope)
+      : handler_(std::move(handler)),
+        capture_{.events = parse_events(settings.events, sources_), .target = target_of(scope)},
+        environment_(Embedded{}) {
+    for (EventSpec& event : capture_.events) {
+      const bool has_rate =
+          event.terms.period || event.terms.frequency || event.attr.type == PERF_TYPE_TRACEPOINT;
+      if (!has_rate) event.terms.frequency = settings.frequency;
+    }
+    capture_.sampling = {
+        .call_graph = settings.unwind ? CallGraph::dwarf : CallGraph::frame_pointers,
+        .extra_fields = PERF_SAMPLE_CPU};
+    capture_.sampler.pages =
+        std::max<size_t>(1, (settings.unwind ? 8 : 1) * kDefaultRingSize / page_size());
+    // Made before the events, the thread cannot inherit them.
+    std::future<void> started = started_.get_future();
+    result_ = std::async(std::launch::async, [this] { return follow(); });
+    started.get();
+  }
+
+  ~State() { stop_.ring(); }
+
+  SampleSummary stop() {
+    stop_.ring();
+    return result_.valid() ? result_.get() : SampleSummary();
+  }
+
+ private:
+  SampleSummary follow() {
+    const LiveHooks hooks{Milliseconds(500), [] {}, stop_.fd(), [&] { return !stop_.answer(); }};
+    std::optional<LiveFeed> feed;
+    try {
+      feed.emplace(capture_, sources_, environment_).start();
+    } catch (...) {
+      started_.set_exception(std::current_exception());
+      return {};
+    }
+    started_.set_value();
+    SampleSummary summary;
+    while (auto part = feed->next_part(hooks)) summary = hand_out(std::move(*part), handler_);
+    summary.lost = feed->lost();
+    return summary;
+  }
+
+  SampleHandler handler_;
+  EventSources sources_;
+  CaptureOptions capture_;
+  RunEnvironment environment_;
+  Doorbell stop_;
+  std::promise<void> started_;
+  /// Destroying it waits for the thread.
+  std::future<SampleSummary> result_;
+};
+
+StackSampler::StackSampler(SampleHandler handler, const SamplerSettings& settings,
+                           const Scope& scope)
+    : state_(std::make_unique<State>(std::move(handler), settings, scope)) {}
+StackSampler::StackSampler(StackSampler&&) noexcept = default;
+StackSampler& StackSampler::operator=(StackSampler&&) noexcept = default;
+StackSampler::~StackSampler() = default;
+
+SampleSummary StackSampler::stop() { return state_->stop(); }
+
+}  // namespace reperf

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "capture/target.h"
+#include "reperf/scope.h"
+
+namespace reperf {
+
+Target target_of(const Scope& scope);
+
+}  // namespace reperf
