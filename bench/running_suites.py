@@ -157,7 +157,7 @@ def top(bench: Bench) -> None:
             usage = os.wait4(process.pid, 0)[2]
         os.close(leader)
         os.close(terminal)
-        return usage.ru_utime + usage.ru_stime
+        return float(usage.ru_utime + usage.ru_stime)
 
     bench.table.start("Ten seconds of two busy CPUs at 4 kHz")
     bench.table.compare("CPU time of `top`", cpu_seconds("perf"), cpu_seconds(bench.reperf), "s", 2)
@@ -165,14 +165,8 @@ def top(bench: Bench) -> None:
 
 def endurance(bench: Bench) -> None:
     def resident_megabytes(process: subprocess.Popen[bytes]) -> float:
-        return (
-            int(
-                re.findall(
-                    r"VmRSS:\s+(\d+)", pathlib.Path(f"/proc/{process.pid}/status").read_text()
-                )[0]
-            )
-            / 1024
-        )
+        status = pathlib.Path(f"/proc/{process.pid}/status").read_text()
+        return int(re.findall(r"VmRSS:\s+(\d+)", status)[0]) / 1024
 
     output = [
         "--switch-output=10s",

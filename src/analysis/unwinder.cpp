@@ -19,6 +19,12 @@ bool is_entry_point(const Frame& frame, StackState& state, const MachineRegister
          state.get(machine.frame_pointer) == 0;
 }
 
+StackEnd end_after_step(const UnwindRule* rule, bool found_address, const StackState& state) {
+  if (rule == nullptr) return StackEnd::no_rules;
+  if (found_address) return StackEnd::complete;
+  return state.ran_off_copy() ? StackEnd::copy_too_small : StackEnd::lost_track;
+}
+
 }  // namespace
 
 const UnwindRule* Unwinder::rule_for(const Frame& frame) {
@@ -80,13 +86,7 @@ UnwindResult Unwinder::unwind(Resolver& resolver, const Sample& sample, size_t m
     const bool stuck =
         address == own_address && state.get(machine_->stack_pointer) == raw(result.highest);
     if (address && *address != 0 && !stuck) continue;
-    if (rule == nullptr) {
-      result.end = StackEnd::no_rules;
-    } else {
-      result.end = address                ? StackEnd::complete
-                   : state.ran_off_copy() ? StackEnd::copy_too_small
-                                          : StackEnd::lost_track;
-    }
+    result.end = end_after_step(rule, address.has_value(), state);
     break;
   }
   return result;

@@ -179,4 +179,14 @@ std::optional<u64> parse_size(std::string_view text, u64 unit) {
   return count && !__builtin_mul_overflow(*count, unit, &size) ? std::optional(size) : std::nullopt;
 }
 
+std::string without_separator(std::string_view text, std::string_view separator) {
+  std::string result;
+  for (size_t at = 0;
+       !separator.empty() && (at = text.find(separator)) != std::string_view::npos;) {
+    result.append(text.substr(0, at)).push_back('.');
+    text.remove_prefix(at + separator.size());
+  }
+  return result.append(text);
+}
+
 }  // namespace reperf

@@ -29,6 +29,8 @@ std::string_view base_name(std::string_view path);
 std::string lower_case(std::string_view text);
 std::string upper_case(std::string_view text);
 std::string to_hex(Bytes bytes);
+/// The text with a dot for each separator in it, so that it stays one cell of a table.
+std::string without_separator(std::string_view text, std::string_view separator);
 
 template <class Range>
 std::string join(const Range& parts, std::string_view separator) {

@@ -125,6 +125,7 @@ std::string words_function(const std::map<std::string, std::string>& words) {
 std::string fish_completion(std::span<const ManualEntry> entries,
                             const std::map<std::string, std::string>& words) {
   std::vector<std::string> commands;
+  commands.reserve(words.size());
   for (const auto& [command, following] : words) commands.push_back(formatted("' {}'", command));
   std::string script = formatted(R"(function __reperf_at
     set -l command ''

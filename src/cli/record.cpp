@@ -138,6 +138,25 @@ void check_combination(const RecordOptions& options) {
                 "Leave out both to see both.");
 }
 
+void check_page(const std::string& path, const OutputOptions& output) {
+  if (output.switches() || OutputFile(output.path).is_stream())
+    throw Error("--html needs the recording in one file",
+                "Leave out --switch-output, and name a file with -o.");
+  // A long run must not be what shows that the page cannot be written.
+  const ReplacingFile trial(path, kPublicMode);
+}
+
+void size_rings(RecordRequest& request, bool busy) {
+  const bool per_thread = request.options.sampling.per_thread;
+  auto& sampler = request.options.sampler;
+  if (busy || per_thread)
+    sampler.pages =
+        std::max<size_t>(1, (per_thread ? kDefaultThreadRingSize : kBusyRingSize) / page_size());
+  if (request.pages != 0) sampler.pages = request.pages;
+  // Only a size that the user expects is worth a remark when it cannot be had.
+  if (request.quiet || (busy && request.pages == 0)) sampler.notify = nullptr;
+}
+
 void print_summary(const RecordSummary& summary) {
   const OutputTotals& written = summary.written;
   const auto megabytes = [](u64 bytes) { return static_cast<double>(bytes) / kMiB; };
@@ -195,11 +214,7 @@ int run_record_in(const KvmContext& context, const Arguments& arguments,
       arguments);
   check_combination(options);
   if (request.page) {
-    if (options.output.switches() || OutputFile(options.output.path).is_stream())
-      throw Error("--html needs the recording in one file",
-                  "Leave out --switch-output, and name a file with -o.");
-    // A long run must not be what shows that the page cannot be written.
-    const ReplacingFile trial(*request.page, kPublicMode);
+    check_page(*request.page, options.output);
     if (sampling.call_graph == CallGraph::none && !preset.events)
       sampling.call_graph = CallGraph::frame_pointers;
   }
@@ -215,13 +230,7 @@ int run_record_in(const KvmContext& context, const Arguments& arguments,
   static_cast<CaptureOptions&>(options) =
       observing.capture(std::move(target), provenance("record", arguments), sampling);
   options.sampler.aux_pages = aux_pages;
-  const bool busy = preset.events || sampling.call_graph == CallGraph::dwarf;
-  if (busy || sampling.per_thread)
-    options.sampler.pages = std::max<size_t>(
-        1, (sampling.per_thread ? kDefaultThreadRingSize : kBusyRingSize) / page_size());
-  if (request.pages != 0) options.sampler.pages = request.pages;
-  // Only a size that the user expects is worth a remark when it cannot be had.
-  if (request.quiet || (busy && request.pages == 0)) options.sampler.notify = nullptr;
+  size_rings(request, preset.events || sampling.call_graph == CallGraph::dwarf);
   if (!request.quiet) {
     options.announce_file = [](std::string_view path) {
       print_status(formatted("[ reperf record: Dump {} ]\n", printable(path)));

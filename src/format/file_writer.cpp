@@ -120,22 +120,22 @@ void FileWriter::salvage() noexcept {
   const u64 table_size = marker_.size() - kRecordHeaderSize;
   try {
     if (end_ > header_.data.end() + (header_.data.size > 0 ? table_size : 0)) commit();
-  } catch (const Error&) {
+  } catch (const std::exception&) {
     // The last round that was committed stands.
   }
   if (header_.data.size == 0) return;
-  // Once the table's first entry is a record of its own, this is the layout of any finished file.
-  ByteWriter first_entry(header_.order);
-  encode_record(first_entry, RecordType::event_type, 0, [&] { first_entry.write(u64{0}); });
-  FileHeader header = header_;
-  header.data.size += first_entry.size();
-  header.features.reset(raw(Feature::unfinished));
-  end_ = header_.data.end() + table_size;
   try {
+    // Once the table's first entry is a record of its own, this is the layout of any finished file.
+    ByteWriter first_entry(header_.order);
+    encode_record(first_entry, RecordType::event_type, 0, [&] { first_entry.write(u64{0}); });
+    FileHeader header = header_;
+    header.data.size += first_entry.size();
+    header.features.reset(raw(Feature::unfinished));
+    end_ = header_.data.end() + table_size;
     write_at(header_.data.end(), first_entry.bytes());
     write_header(header);
     std::ignore = ::ftruncate(fd_, static_cast<off_t>(raw(end_)));
-  } catch (const Error&) {
+  } catch (const std::exception&) {
     // It is still valid, as an unfinished file.
   }
 }

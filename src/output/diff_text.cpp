@@ -39,12 +39,8 @@ std::string diff_line(const Cells& cells, const std::vector<size_t>& widths,
                       const DiffStyle& style) {
   std::string line;
   for (size_t column = 0; column < cells.size(); ++column) {
-    std::string cell = cells[column];
+    const std::string cell = without_separator(cells[column], style.separator.value_or(""));
     if (column > 0) line += style.separator.value_or("  ");
-    // As in report, a separator inside a name becomes a dot.
-    for (size_t at = 0;
-         style.separator && (at = cell.find(*style.separator, at)) != std::string::npos; ++at)
-      cell.replace(at, style.separator->size(), ".");
     const size_t width = style.separator ? 0 : widths[column];
     line += column < 2 ? formatted("{:>{}}", cell, width) : formatted("{:<{}}", cell, width);
   }

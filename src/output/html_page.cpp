@@ -106,6 +106,24 @@ void write_page_annotation(JsonWriter& json, const Annotation& annotation) {
   });
 }
 
+void write_page_exits(JsonWriter& json, const PairSection& section) {
+  const PairOwner& owner = section.owner;
+  json.key("name").value(owner.pid == Pid::none   ? "All VMs"
+                         : owner.tid == Tid::none ? formatted("{} ({})", owner.name, raw(owner.pid))
+                                                  : formatted("vCPU {}", raw(owner.vcpu)));
+  json.key("depth").value((owner.pid != Pid::none ? 1 : 0) + (owner.tid != Tid::none ? 1 : 0));
+  json.key("rows").array([&] {
+    for (const PairRow& row : section.rows) {
+      const Durations& own = row.durations;
+      json.array([&] {
+        json.values(row.name, row.halt, own.count(), own.total(), own.min(), own.percentile(50),
+                    own.percentile(99), own.percentile(99.9), own.max());
+        for (const Durations::Bin& bin : own.bins()) json.values(bin.from, bin.until, bin.count);
+      });
+    }
+  });
+}
+
 }  // namespace
 
 void write_profile_page(const Sink& sink, const PageFrame& frame, const NamedProfile& profile,
@@ -146,29 +164,8 @@ void write_exits_page(const Sink& sink, const PageFrame& frame, const PairTable&
   write_page(sink, frame, [&](JsonWriter& json) {
     json.key("kind").value("exits");
     json.key("owners").array([&] {
-      for (const PairSection& section : levels.sections) {
-        const PairOwner& owner = section.owner;
-        json.object([&] {
-          json.key("name").value(owner.pid == Pid::none ? "All VMs"
-                                 : owner.tid == Tid::none
-                                     ? formatted("{} ({})", owner.name, raw(owner.pid))
-                                     : formatted("vCPU {}", raw(owner.vcpu)));
-          json.key("depth").value((owner.pid != Pid::none ? 1 : 0) +
-                                  (owner.tid != Tid::none ? 1 : 0));
-          json.key("rows").array([&] {
-            for (const PairRow& row : section.rows) {
-              const Durations& own = row.durations;
-              json.array([&] {
-                json.values(row.name, row.halt, own.count(), own.total(), own.min(),
-                            own.percentile(50), own.percentile(99), own.percentile(99.9),
-                            own.max());
-                for (const Durations::Bin& bin : own.bins())
-                  json.values(bin.from, bin.until, bin.count);
-              });
-            }
-          });
-        });
-      }
+      for (const PairSection& section : levels.sections)
+        json.object([&] { write_page_exits(json, section); });
     });
   });
 }

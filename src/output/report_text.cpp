@@ -2,6 +2,7 @@
 
 #include "analysis/named_profile.h"
 #include "base/formatted.h"
+#include "base/text.h"
 #include "output/header_text.h"
 
 namespace reperf {
@@ -231,16 +232,8 @@ class TableWriter {
     }
   }
 
-  /// A separator inside a name becomes a dot, so that the columns can still be split.
   void write_name(TextBuffer& out, std::string_view name) const {
-    const std::string_view separator = style_.separator ? std::string_view(*style_.separator) : "";
-    for (size_t at = 0;
-         !separator.empty() && (at = name.find(separator)) != std::string_view::npos;) {
-      out.put(name.substr(0, at));
-      out.put('.');
-      name.remove_prefix(at + separator.size());
-    }
-    out.put(name);
+    style_.separator ? out.put(without_separator(name, *style_.separator)) : out.put(name);
   }
 
   const Timeline& timeline_;

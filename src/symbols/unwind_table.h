@@ -59,6 +59,7 @@ struct UnwindRule {
   /// DWARF's numbers for general registers are below this on every architecture that we unwind.
   static constexpr u8 kRegisters = 32;
 
+  // NOLINTNEXTLINE(readability-implicit-bool-conversion): the compiler compares the flags
   auto operator<=>(const UnwindRule&) const = default;
 };
 

@@ -44,11 +44,12 @@ class Blocks(Trace):
         super().__init__([], ">", "IBM,2827,700,H20")
         self.add(70, self.pack("II", 5, 0))
         self.comm(400, 401, "database")
+        # perf decodes only blocks that lie between two records with times.
+        self.add(11, self.pack("QQQ", 0, 0, 0) + self.trailer(1))
         payload = b"".join(blocks)
         self.blocks_at = len(self.records)
         self.add(71, self.pack("QQQIiII", len(payload), 0, 0, 0, -1, 0, 0))
         self.records += payload
-        # perf decodes only what comes before some later record.
         self.add(11, self.pack("QQQ", 0, len(payload), 0) + self.trailer(100 * 10**9))
 
     def attributes(self) -> list[tuple[int, int, int]]:
@@ -110,7 +111,9 @@ def kvm_recording() -> bytes:
     time = 1000
     trace.hit("kvm_s390_sie_enter", time)
     for count, (code, details) in enumerate(exits, 1):
-        for name, values in [("sie_exit", {"icptcode": code}), *details, ("sie_enter", {})] * count:
+        steps: list[tuple[str, dict[str, int]]] = [("sie_exit", {"icptcode": code}), *details]
+        steps.append(("sie_enter", {}))
+        for name, values in steps * count:
             time += 1000
             trace.hit(f"kvm_s390_{name}", time, **values)
     return trace.file()

@@ -145,12 +145,12 @@ def test_privileged_command_lines():
     assert samples_by("sym")["spin_steps"] > 0
 
 
-RECORDERS = ["-g", "--call-graph dwarf", "--call-graph dwarf -z"]
+# Neither tool reads compressed files, whoever wrote them.
+RECORDERS = ["-g", "--call-graph dwarf"]
 
 
-@pytest.mark.parametrize("options", RECORDERS[:2])
+@pytest.mark.parametrize("options", RECORDERS)
 def test_hotspots_parser_reads_our_files(options):
-    # Debian builds it without zstd.
     parser = next(iter(glob.glob("/usr/lib/*/libexec/hotspot-perfparser")), None) or pytest.skip(
         "hotspot is not installed"
     )
