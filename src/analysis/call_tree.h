@@ -13,8 +13,6 @@ enum class ChainOrder : u8 { caller, callee };
 struct ChainTail {
   u32 stack;
   u32 start;
-  /// The frame at `start` while a tree is being built, kept here for the sake of sorting.
-  PlaceId next{};
 };
 
 /// A run of frames that all the chains through it share.
@@ -45,7 +43,7 @@ class OrderedChain {
 
 /// The top-level nodes of the tree that the tails form. Branches lighter than `min_period` are
 /// never built, which is what keeps call graphs cheap.
-std::vector<CallNode> build_call_tree(const Profile& profile, std::span<ChainTail> tails,
+std::vector<CallNode> build_call_tree(const Profile& profile, std::span<const ChainTail> tails,
                                       ChainOrder order, u64 min_period);
 
 }  // namespace reperf

@@ -21,9 +21,11 @@ struct ChainOptions {
   u32 max_stack = kDefaultMaxStack;
   Inlines inlines = Inlines::unwound;
 
+  [[nodiscard]] bool may_expand(const Frame& frame) const {
+    return inlines == Inlines::all || (inlines == Inlines::unwound && frame.unwound);
+  }
   [[nodiscard]] bool expands(const Frame& frame) const {
-    return frame.named() &&
-           (inlines == Inlines::all || (inlines == Inlines::unwound && frame.unwound));
+    return frame.named() && may_expand(frame);
   }
 };
 

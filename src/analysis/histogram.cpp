@@ -186,13 +186,13 @@ class HistogramBuilder {
 
   Histogram histogram_;
   std::vector<bool> selected_places_;
-  std::vector<RowLinks> links_;
+  LargeVector<RowLinks> links_;
   u32 visits_ = 0;
   std::vector<Context> contexts_;
   absl::flat_hash_map<std::tuple<CommId, Tid, Cpu, CommId>, u32> context_of_origin_;
   absl::flat_hash_map<std::tuple<u32, Tid, Cpu, CommId>, u32> context_indexes_;
   absl::flat_hash_map<std::string, u32> comm_indexes_;
-  std::vector<u32> first_row_of_group_;
+  LargeVector<u32> first_row_of_group_;
   absl::flat_hash_map<std::pair<u32, u32>, u32> further_rows_;
 };
 

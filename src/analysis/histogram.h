@@ -79,7 +79,7 @@ struct Histogram {
   /// What percentages are of, for each of the events.
   std::vector<Weight> totals;
   /// Heaviest first.
-  std::vector<Row> rows;
+  LargeVector<Row> rows;
   std::vector<Figures> further_figures;
   std::vector<std::string> comms;
   /// Of the first event, by CpuMode; empty unless the options ask for it.

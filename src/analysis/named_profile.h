@@ -70,7 +70,7 @@ struct NamedProfile {
   std::vector<u32> frames;
   /// Several may be equal, if their names are.
   std::vector<Stack> stacks;
-  std::vector<TimedStack> samples;
+  LargeVector<TimedStack> samples;
   std::vector<Instruction> instructions;
   u64 lost = 0;
 

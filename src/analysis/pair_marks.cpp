@@ -34,7 +34,7 @@ bool MarkReader::wants(const TimedRecord& timed) const {
 }
 
 void MarkReader::read(std::span<const TimedRecord> records, std::vector<PairMark>& marks) const {
-  Resolver tasks(session_.timeline(), session_.binaries(), false);
+  Resolver tasks(session_.timeline(), session_.binaries(), Naming::none);
   const bool by_name = wants_vcpus_ && !rules_.has_vcpu_field();
   CommId last_comm = CommId::none;
   Vcpu named_vcpu = Vcpu::unknown;

@@ -7,7 +7,8 @@
 
 namespace reperf {
 
-/// One worker's share of a profile.
+/// One worker's share of a profile. Samples are first listed in a small batch, so that the lookups
+/// for many of them can wait for memory at once.
 class alignas(64) Profiler::Builder {
  public:
   Builder(const Session& session, const ProfileOptions& options)
@@ -17,7 +18,9 @@ class alignas(64) Profiler::Builder {
         walker_(session, options.chains.max_stack) {}
 
   void add(std::span<const TimedRecord> records) {
-    Resolver resolver(session_.timeline(), session_.binaries(), options_.names);
+    Resolver resolver(session_.timeline(), session_.binaries(),
+                      options_.names ? Naming::on_request : Naming::none);
+    batch_.totals.resize(session_.recording().events.size());
     Sample sample;
     const RecordedEvent* last_event = nullptr;
     for (const TimedRecord& timed : records) {
@@ -25,91 +28,133 @@ class alignas(64) Profiler::Builder {
       if (std::exchange(last_event, timed.event) != timed.event) sample = {};
       session_.decode_head(timed, sample);
       if (options_.filter.covers(sample)) add_sample(timed, sample, resolver);
+      if (batch_.places.size() >= kPlacesPerBatch) finish_batch();
     }
+    finish_batch();
   }
 
   StackTable& table() { return table_; }
 
  private:
+  static constexpr size_t kPlacesPerBatch = 256;
+
+  /// A place in the batch whose symbol is still to be found.
+  struct Lookup {
+    PlaceId place;
+    const SymbolTable* table;
+    u64 position;
+  };
+
   void add_sample(const TimedRecord& timed, Sample& sample, Resolver& resolver) {
     const Weight weight{1, sample.period};
-    table_.add_to_total(timed.counted_event->index, weight);
+    batch_.totals[raw(timed.counted_event->index)] += weight;
     const TaskView& task = resolver.enter(sample.pid, sample.tid, timed.moment);
     if (!options_.filter.shows(sample.mode) || !matcher_.accepts(task)) return;
-    const Frame self = resolver.resolve(sample.mode, sample.ip);
+    Frame self = resolver.resolve(sample.mode, sample.ip);
+    if (needs_name_at_once_) resolver.name(self);
     if (!matcher_.accepts(*self.binary, self.symbol)) return;
 
     // A thread without a name is shown by its id.
     const bool by_thread = options_.by_thread || task.comm == CommId::none;
     StackOrigin origin{timed.counted_event->index, task.comm, by_thread ? sample.tid : Tid::none,
-                       options_.by_cpu ? sample.cpu : Cpu::any, intern_self(self)};
+                       options_.by_cpu ? sample.cpu : Cpu::any, place_of_sample(self)};
     if (options_.by_cgroup && timed.event->attr.samples(PERF_SAMPLE_CGROUP)) {
       session_.decode_tail(timed, sample);
       origin.cgroup = session_.timeline().cgroup(sample.cgroup);
     }
-    chain_.clear();
+    const auto first_frame = static_cast<u32>(batch_.frames.size());
     if (options_.call_chains && timed.event->attr.samples(PERF_SAMPLE_CALLCHAIN)) {
       session_.decode_tail(timed, sample);
       walker_.for_each_frame(resolver, sample, [&](const Frame& frame) {
-        if (options_.chains.expands(frame) || options_.grain != SourceGrain::function)
+        if (options_.chains.may_expand(frame) || options_.grain != SourceGrain::function)
             [[unlikely]] {
-          add_with_sources(frame);
+          add_with_sources(frame, resolver);
           return;
         }
         const bool is_self = frame.address == self.address && frame.binary == self.binary;
-        chain_.push_back(is_self ? origin.self : intern(frame));
+        batch_.frames.push_back(is_self ? origin.self : place_of(frame));
       });
     }
-    const u32 stack = table_.add(origin, chain_, weight);
     if (options_.keeps_times)
-      table_.add_time({sample.time, sample.period, stack, self.symbol_offset});
+      batch_.samples.push_back(
+          {sample.time, sample.period, static_cast<u32>(batch_.stacks.size()), self.symbol_offset});
     if (options_.keeps_hits && self.named())
-      table_.add_hit({origin.event, self.symbol_offset, origin.self, weight});
+      batch_.hits.push_back({origin.event, self.symbol_offset, origin.self, weight});
+    batch_.stacks.push_back(
+        {origin, first_frame, static_cast<u32>(batch_.frames.size()) - first_frame, weight});
   }
 
-  PlaceId intern(const Frame& frame) {
-    if (!options_.by_symbol) return table_.intern({frame.binary->id()});
-    return table_.intern({frame.binary->id(), frame.symbol,
-                          frame.named() || !options_.by_address ? 0 : frame.offset});
+  PlaceId list(const Place& place) {
+    batch_.places.push_back(place);
+    return PlaceId{static_cast<u32>(batch_.places.size() - 1)};
   }
 
-  PlaceId intern(const Frame& frame, const SourceFrame& source, bool inlined) {
+  PlaceId place_of(const Frame& frame) {
+    const PlaceId id =
+        list({frame.binary->id(), options_.by_symbol ? frame.symbol : SymbolIndex::none,
+              options_.by_symbol && options_.by_address && !frame.named() ? frame.offset : 0});
+    if (frame.named() || !options_.names) return id;
+    const LoadedSymbols& symbols = frame.binary->symbols();
+    if (symbols.table && options_.by_symbol) {
+      lookups_.push_back({id, symbols.table.get(), frame.offset + symbols.bias});
+      symbols.table->prefetch_index(lookups_.back().position);
+    }
+    return id;
+  }
+
+  PlaceId place_of(const Frame& frame, const SourceFrame& source, bool inlined) {
     const bool files = options_.grain != SourceGrain::function;
-    if (!inlined && !files) return intern(frame);
-    const auto [known, added] = source_places_.try_emplace(std::pair(&source, inlined));
+    if (!inlined && !files) return place_of(frame);
+    const auto [detail, added] = details_.try_emplace(std::pair(&source, inlined));
     if (added) {
-      const u64 detail = frame.binary->source_map()->intern(
+      detail->second = frame.binary->source_map()->intern(
           {inlined ? formatted("{} (inlined)", source.function) : "", files ? source.file : "",
            options_.grain == SourceGrain::line ? source.line : 0});
-      known->second = table_.intern({frame.binary->id(), frame.symbol, detail});
     }
-    return known->second;
+    return list({frame.binary->id(), frame.symbol, detail->second});
   }
 
   /// As in perf, a sample belongs to the function that holds its code, but to the innermost line.
-  PlaceId intern_self(const Frame& frame) {
+  PlaceId place_of_sample(const Frame& frame) {
     const auto sources = options_.grain != SourceGrain::function && frame.named()
                              ? walker_.sources_of(frame)
                              : std::span<const SourceFrame>();
-    return sources.empty() ? intern(frame) : intern(frame, sources[0], false);
+    return sources.empty() ? place_of(frame) : place_of(frame, sources[0], false);
   }
 
-  void add_with_sources(const Frame& frame) {
+  void add_with_sources(Frame frame, const Resolver& resolver) {
+    resolver.name(frame);
     const auto sources = options_.by_symbol && frame.named() ? walker_.sources_of(frame)
                                                              : std::span<const SourceFrame>();
-    if (sources.empty()) return chain_.push_back(intern(frame));
-    if (!options_.chains.expands(frame)) return chain_.push_back(intern(frame, sources[0], false));
+    LargeVector<PlaceId>& chain = batch_.frames;
+    if (sources.empty()) return chain.push_back(place_of(frame));
+    if (!options_.chains.expands(frame)) return chain.push_back(place_of(frame, sources[0], false));
     for (const SourceFrame& source : sources)
-      chain_.push_back(intern(frame, source, &source != &sources.back()));
+      chain.push_back(place_of(frame, source, &source != &sources.back()));
+  }
+
+  void finish_batch() {
+    for (const Lookup& lookup : lookups_) lookup.table->prefetch_symbols(lookup.position);
+    for (const Lookup& lookup : lookups_) {
+      Place& place = batch_.places[raw(lookup.place)];
+      place.symbol = lookup.table->find(lookup.position);
+      place.offset = place.named() ? 0 : place.offset;
+    }
+    lookups_.clear();
+    table_.absorb(batch_);
   }
 
   const Session& session_;
   const ProfileOptions& options_;
   FilterMatcher matcher_;
   ChainWalker walker_;
-  absl::flat_hash_map<std::pair<const SourceFrame*, bool>, PlaceId> source_places_;
+  bool needs_name_at_once_ = options_.keeps_times || options_.keeps_hits ||
+                             options_.grain != SourceGrain::function ||
+                             options_.filter.selects_places();
+  absl::flat_hash_map<std::pair<const SourceFrame*, bool>, u64> details_;
+  Profile batch_;
+  std::vector<Lookup> lookups_;
   StackTable table_;
-  std::vector<PlaceId> chain_;
 };
 
 Profiler::Profiler(Session& session, const ProfileOptions& options)
@@ -133,7 +178,8 @@ Profile Profiler::take() {
   // Pairs merge in parallel, which halves the number of tables each round.
   for (size_t count = builders.size(); count > 1; count -= count / 2) {
     parallel_for(count / 2, session_.jobs(), [&](size_t index, unsigned) {
-      builders[index]->table().absorb(builders[count - 1 - index]->table().take());
+      Profile other = builders[count - 1 - index]->table().take();
+      builders[index]->table().absorb(other);
     });
   }
   Profile profile = builders.empty() ? Profile() : builders.front()->table().take();

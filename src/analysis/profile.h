@@ -5,6 +5,7 @@
 #include "analysis/chain_walker.h"
 #include "analysis/sample_filter.h"
 #include "analysis/session.h"
+#include "base/large_vector.h"
 
 namespace reperf {
 
@@ -76,13 +77,13 @@ struct Hit {
 
 /// A recording reduced to its distinct stacks, in no particular order.
 struct Profile {
-  std::vector<Place> places;
-  std::vector<PlaceId> frames;
-  std::vector<Stack> stacks;
+  LargeVector<Place> places;
+  LargeVector<PlaceId> frames;
+  LargeVector<Stack> stacks;
   /// By event: all samples in the wanted times and CPUs, even those that other filters dropped.
   std::vector<Weight> totals;
-  /// These are empty unless asked for. Several hits may be of one instruction.
-  std::vector<TimedStack> samples;
+  /// These are empty unless asked for.
+  LargeVector<TimedStack> samples;
   std::vector<Hit> hits;
 
   [[nodiscard]] const Place& place(PlaceId id) const { return places[raw(id)]; }

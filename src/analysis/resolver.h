@@ -25,12 +25,19 @@ struct Frame {
   [[nodiscard]] std::string_view name() const { return table->name(symbol); }
 };
 
+enum class Naming : u8 {
+  /// No symbols are loaded.
+  none,
+  /// Frames in user binaries are named only by `Resolver::name`.
+  on_request,
+  at_once,
+};
+
 /// Turns samples into frames. It remembers the last thread and region, so each worker has its own.
 class Resolver {
  public:
-  /// Without `names`, no symbols are loaded and no frame is named.
-  Resolver(const Timeline& timeline, const BinaryCatalog& binaries, bool names)
-      : timeline_(timeline), binaries_(binaries), names_(names) {}
+  Resolver(const Timeline& timeline, const BinaryCatalog& binaries, Naming naming)
+      : timeline_(timeline), binaries_(binaries), naming_(naming) {}
 
   /// Selects the thread and the moment for the calls that follow.
   const TaskView& enter(Pid pid, Tid tid, Moment moment) {
@@ -56,8 +63,10 @@ class Resolver {
     }
     if (mode == CpuMode::guest_kernel) region = binaries_.guest_region(task_.pid, address);
     if (region != nullptr && region->binary != nullptr) [[likely]] {
-      const Frame frame =
-          frame_in(*region->binary, address, address - region->start + region->offset);
+      const u64 offset = address - region->start + region->offset;
+      if (mode == CpuMode::user && naming_ != Naming::at_once)
+        return {address, region->binary, offset};
+      const Frame frame = frame_in(*region->binary, address, offset);
       if (frame.named() || mode != CpuMode::kernel || !lies_beyond_kernel(frame)) return frame;
     } else if (mode == CpuMode::kernel) {
       // Recorders describe the kernel's main text only, but it has other code too.
@@ -76,6 +85,17 @@ class Resolver {
     return resolve(mode == CpuMode::user ? CpuMode::kernel : CpuMode::user, address);
   }
 
+  void name(Frame& frame) const {
+    if (naming_ == Naming::none || frame.named()) return;
+    const LoadedSymbols& symbols = frame.binary->symbols();
+    if (!symbols.table) return;
+    const u64 position = frame.offset + symbols.bias;
+    frame.symbol = symbols.table->find(position);
+    if (frame.symbol == SymbolIndex::none) return;
+    frame.table = symbols.table.get();
+    frame.symbol_offset = static_cast<u32>(position - (*frame.table)[frame.symbol].start);
+  }
+
   [[nodiscard]] const TaskView& task() const { return task_; }
 
  private:
@@ -91,7 +111,7 @@ class Resolver {
   }
 
   [[nodiscard]] Frame resolve_jitted(Address address) const {
-    const JitCode* code = names_ ? binaries_.jit_code(task_.pid) : nullptr;
+    const JitCode* code = naming_ != Naming::none ? binaries_.jit_code(task_.pid) : nullptr;
     const Region* region = code != nullptr ? code->find(address, moment_.time) : nullptr;
     if (region == nullptr) return {};
     Frame frame = frame_in(*region->binary, address, address - region->start + region->offset);
@@ -101,21 +121,13 @@ class Resolver {
 
   [[nodiscard]] Frame frame_in(const Binary& binary, Address address, u64 offset) const {
     Frame frame{address, &binary, offset};
-    if (!names_) return frame;
-    const LoadedSymbols& symbols = binary.symbols();
-    if (!symbols.table) return frame;
-    frame.symbol = symbols.table->find(offset + symbols.bias);
-    if (frame.symbol != SymbolIndex::none) {
-      frame.table = symbols.table.get();
-      frame.symbol_offset =
-          static_cast<u32>(offset + symbols.bias - (*frame.table)[frame.symbol].start);
-    }
+    name(frame);
     return frame;
   }
 
   /// A recorder may give the kernel all addresses above its start; its symbols show where it ends.
   [[nodiscard]] bool lies_beyond_kernel(const Frame& frame) const {
-    if (!names_ || frame.binary != &binaries_.kernel()) return false;
+    if (naming_ == Naming::none || frame.binary != &binaries_.kernel()) return false;
     const LoadedSymbols& symbols = frame.binary->symbols();
     return symbols.table && !symbols.table->spans(frame.offset + symbols.bias);
   }
@@ -124,7 +136,7 @@ class Resolver {
 
   const Timeline& timeline_;
   const BinaryCatalog& binaries_;
-  bool names_;
+  Naming naming_;
   Moment moment_;
   TaskView task_ = kNoTask;
   std::vector<TaskView> recent_ = std::vector(64, kNoTask);

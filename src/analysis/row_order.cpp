@@ -1,5 +1,7 @@
 #include "analysis/row_order.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <numeric>
 
 #include "base/parallel.h"
@@ -7,15 +9,15 @@
 namespace reperf {
 namespace {
 
-/// The position of each name in sorted order; equal names share one.
-std::vector<u32> rank_names(const std::vector<std::string_view>& names) {
-  std::vector<u32> order(names.size());
+/// The position of each item in sorted order; equal items share one.
+template <class Item, class Less = std::less<>>
+std::vector<u32> rank(const std::vector<Item>& items, unsigned jobs = 1, Less less = {}) {
+  std::vector<u32> order(items.size());
   std::iota(order.begin(), order.end(), 0);
-  std::sort(order.begin(), order.end(), [&](u32 a, u32 b) { return names[a] < names[b]; });
-  std::vector<u32> ranks(names.size());
-  for (u32 i = 1; i < order.size(); ++i) {
-    ranks[order[i]] = names[order[i]] == names[order[i - 1]] ? ranks[order[i - 1]] : i;
-  }
+  parallel_sort(std::span(order), jobs, [&](u32 a, u32 b) { return less(items[a], items[b]); });
+  std::vector<u32> ranks(items.size());
+  for (u32 i = 1; i < order.size(); ++i)
+    ranks[order[i]] = less(items[order[i - 1]], items[order[i]]) ? i : ranks[order[i - 1]];
   return ranks;
 }
 
@@ -25,13 +27,12 @@ class RowOrder {
       : histogram_(histogram),
         timeline_(session.timeline()),
         binaries_(session.binaries()),
-
         options_(options),
-        comm_ranks_(rank_names({histogram.comms.begin(), histogram.comms.end()})) {
+        comm_ranks_(rank(histogram.comms)) {
     std::vector<std::string_view> names;
     for (u32 id = 0; id < binaries_.size(); ++id)
       names.emplace_back(binaries_[BinaryId{id}].short_name());
-    binary_ranks_ = rank_names(names);
+    binary_ranks_ = rank(names);
   }
 
   bool operator()(const Row& a, const Row& b) const {
@@ -83,11 +84,52 @@ class RowOrder {
   std::vector<u32> binary_ranks_;
 };
 
+/// Most rows of a large table are addresses without a name that have the same few figures. Rows
+/// that differ only in such an address form a kind, and only kinds need the full comparison.
+struct RowKey {
+  u64 address;
+  /// First the kind, and then its rank.
+  u32 kind;
+  u32 row;
+};
+
+/// Fills in `kinds` with one row of each, without its address.
+LargeVector<RowKey> find_kinds(const Histogram& histogram, std::vector<Row>& kinds) {
+  absl::flat_hash_map<std::tuple<u64, u64, u32, u32, Tid, Cpu, CommId, BinaryId>, u32> known;
+  LargeVector<RowKey> keys;
+  keys.reserve(histogram.rows.size());
+  for (const Row& row : histogram.rows) {
+    const bool shares = !row.place.named() && histogram.events.count == 1;
+    auto kind = static_cast<u32>(kinds.size());
+    if (shares) {
+      kind = known
+                 .try_emplace({row.figures.total_period, row.figures.self.period, row.depth,
+                               row.comm, row.tid, row.cpu, row.cgroup, row.place.binary},
+                              kind)
+                 .first->second;
+    }
+    const u64 address = shares ? row.place.offset : 0;
+    if (kind == kinds.size()) kinds.emplace_back(row).place.offset -= address;
+    keys.push_back({address, kind, static_cast<u32>(keys.size())});
+  }
+  return keys;
+}
+
 }  // namespace
 
 void sort_rows(Histogram& histogram, const Session& session, const HistogramOptions& options) {
   const RowOrder order(histogram, session, options);
-  parallel_sort(std::span(histogram.rows), session.jobs(), std::cref(order));
+  std::vector<Row> kinds;
+  LargeVector<RowKey> keys = find_kinds(histogram, kinds);
+  const std::vector<u32> ranks = rank(kinds, session.jobs(), std::cref(order));
+  for (RowKey& key : keys) key.kind = ranks[key.kind];
+  parallel_sort(std::span(keys), session.jobs(), [](const RowKey& a, const RowKey& b) {
+    return a.kind != b.kind ? a.kind < b.kind : a.address < b.address;
+  });
+  LargeVector<Row> rows;
+  rows.reserve(keys.size());
+  for (const RowKey& key : keys) rows.push_back(histogram.rows[key.row]);
+  histogram.rows = std::move(rows);
 }
 
 }  // namespace reperf

@@ -15,7 +15,7 @@ class alignas(64) SampleResolver {
 
   template <class Visit>
   void resolve(std::span<const TimedRecord> records, Visit visit) {
-    Resolver resolver(session_.timeline(), session_.binaries(), true);
+    Resolver resolver(session_.timeline(), session_.binaries(), Naming::at_once);
     for (const TimedRecord& timed : records) {
       Sample sample;
       session_.decode_head(timed, sample);

@@ -28,7 +28,7 @@ class StackScrubber {
     tasks_.end_round();
     learn(records);
 
-    Resolver resolver(state_->timeline, state_->binaries, false);
+    Resolver resolver(state_->timeline, state_->binaries, Naming::none);
     for_each_record(records, ByteOrder::native, [&](const Record& record, size_t) {
       const RecordedEvent* event =
           record.type == RecordType::sample ? events_.of_sample(record) : nullptr;

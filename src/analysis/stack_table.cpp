@@ -1,86 +1,107 @@
 #include "analysis/stack_table.h"
 
+#include <array>
+
 namespace reperf {
 namespace {
 
-bool is_same(const Profile& profile, u32 index, const StackOrigin& origin,
-             std::span<const PlaceId> chain) {
-  const Stack& stack = profile.stacks[index];
-  return stack.origin == origin && stack.frame_count == chain.size() &&
-         std::equal(chain.begin(), chain.end(), profile.chain(stack).begin());
+u64 pack(auto high, auto low) { return u64{static_cast<u32>(high)} << 32 | static_cast<u32>(low); }
+
+u32 hash_of(const Place& place) {
+  return static_cast<u32>(absl::HashOf(pack(place.binary, place.symbol), place.offset));
 }
 
-size_t hash_of(const StackOrigin& origin, std::span<const PlaceId> chain) {
-  const auto pack = [](auto high, auto low) {
-    return u64{static_cast<u32>(high)} << 32 | static_cast<u32>(low);
-  };
-  size_t hash =
-      absl::HashOf(pack(origin.self, origin.comm), pack(origin.tid, origin.cpu), origin.event);
+u32 hash_of(const StackOrigin& origin, std::span<const PlaceId> chain) {
+  size_t hash = absl::HashOf(pack(origin.self, origin.comm), pack(origin.tid, origin.cpu),
+                             pack(origin.event, origin.cgroup));
   for (const PlaceId place : chain) hash = absl::HashOf(hash + raw(place));
-  return hash;
+  return static_cast<u32>(hash);
+}
+
+/// Calls `add(item, its hash)` for each item. Nearly every step of a lookup misses the cache, so
+/// each step is first started for a whole group.
+template <class Known, class Hash, class Add>
+void look_up_in_groups(size_t items, const IndexTable& table, const LargeVector<Known>& known,
+                       Hash hash, Add add) {
+  std::array<u32, 64> hashes;
+  for (size_t first = 0; first < items; first += hashes.size()) {
+    const size_t count = std::min(hashes.size(), items - first);
+    for (size_t i = 0; i < count; ++i) table.prefetch(hashes[i] = hash(first + i));
+    for (size_t i = 0; i < count; ++i) {
+      const u32 index = table.candidate(hashes[i]);
+      if (index == IndexTable::kNone) continue;
+      __builtin_prefetch(known.data() + index);
+      __builtin_prefetch(reinterpret_cast<const char*>(known.data() + index + 1) - 1);
+    }
+    for (size_t i = 0; i < count; ++i) add(first + i, hashes[i]);
+  }
 }
 
 }  // namespace
 
-bool StackTable::EntryEqual::operator()(const Entry& entry, const Probe& probe) const {
-  return entry.hash == probe.hash && is_same(*profile, entry.stack, probe.origin, probe.chain);
-}
-
-u32 StackTable::add(const StackOrigin& origin, std::span<const PlaceId> chain,
-                    const Weight& weight) {
-  u32 index = first_stacks_[raw(origin.self)];
-  if (index == kNoStack) {
-    index = first_stacks_[raw(origin.self)] = append(origin, chain);
-  } else if (!is_same(profile_, index, origin, chain)) {
-    const Probe probe{static_cast<u32>(hash_of(origin, chain)), origin, chain};
-    index = entries_
-                .lazy_emplace(probe,
-                              [&](const auto& construct) {
-                                construct(Entry{probe.hash, append(origin, chain)});
-                              })
-                ->stack;
-  }
-  profile_.stacks[index].weight += weight;
-  return index;
-}
-
-u32 StackTable::append(const StackOrigin& origin, std::span<const PlaceId> chain) {
-  profile_.stacks.push_back(
-      {origin, static_cast<u32>(profile_.frames.size()), static_cast<u32>(chain.size())});
-  profile_.frames.insert(profile_.frames.end(), chain.begin(), chain.end());
-  return static_cast<u32>(profile_.stacks.size() - 1);
-}
-
-void StackTable::absorb(const Profile& other) {
-  std::vector<PlaceId> own_ids;
-  own_ids.reserve(other.places.size());
-  for (const Place& place : other.places) own_ids.push_back(intern(place));
-  std::vector<PlaceId> chain;
-  std::vector<u32> own_stacks;
-  own_stacks.reserve(other.stacks.size());
-  for (const Stack& stack : other.stacks) {
-    chain.clear();
-    for (const PlaceId place : other.chain(stack)) chain.push_back(own_ids[raw(place)]);
-    StackOrigin origin = stack.origin;
-    origin.self = own_ids[raw(origin.self)];
-    own_stacks.push_back(add(origin, chain, stack.weight));
-  }
-  profile_.samples.reserve(profile_.samples.size() + other.samples.size());
+void StackTable::absorb(Profile& other) {
+  absorb_places(other.places);
+  for (PlaceId& place : other.frames) place = own_places_[raw(place)];
+  for (Stack& stack : other.stacks) stack.origin.self = own_places_[raw(stack.origin.self)];
+  absorb_stacks(other);
   for (const TimedStack& sample : other.samples)
-    add_time({sample.time, sample.period, own_stacks[sample.stack], sample.offset});
+    profile_.samples.push_back(
+        {sample.time, sample.period, own_stacks_[sample.stack], sample.offset});
   for (const Hit& hit : other.hits)
-    profile_.hits.push_back({hit.event, hit.offset, own_ids[raw(hit.function)], hit.weight});
-  for (u32 event = 0; event < other.totals.size(); ++event)
-    add_to_total(EventIndex{event}, other.totals[event]);
+    hits_[{pack(own_places_[raw(hit.function)], hit.offset), hit.event}] += hit.weight;
+  profile_.totals.resize(std::max(profile_.totals.size(), other.totals.size()));
+  for (size_t event = 0; event < other.totals.size(); ++event)
+    profile_.totals[event] += std::exchange(other.totals[event], {});
+  other.places.clear();
+  other.frames.clear();
+  other.stacks.clear();
+  other.samples.clear();
+  other.hits.clear();
+}
+
+void StackTable::absorb_places(std::span<const Place> places) {
+  LargeVector<Place>& known = profile_.places;
+  own_places_.resize(places.size());
+  look_up_in_groups(
+      places.size(), place_indexes_, known, [&](size_t item) { return hash_of(places[item]); },
+      [&](size_t item, u32 hash) {
+        const u32 index =
+            place_indexes_.find_or_add(hash, static_cast<u32>(known.size()),
+                                       [&](u32 at) { return known[at] == places[item]; });
+        if (index == known.size()) known.push_back(places[item]);
+        own_places_[item] = PlaceId{index};
+      });
+}
+
+void StackTable::absorb_stacks(const Profile& other) {
+  LargeVector<Stack>& known = profile_.stacks;
+  own_stacks_.resize(other.stacks.size());
+  const auto hash_stack = [&](size_t item) {
+    return hash_of(other.stacks[item].origin, other.chain(other.stacks[item]));
+  };
+  const auto add_stack = [&](size_t item, u32 hash) {
+    const Stack& stack = other.stacks[item];
+    const std::span<const PlaceId> chain = other.chain(stack);
+    const u32 index = stack_indexes_.find_or_add(hash, static_cast<u32>(known.size()), [&](u32 at) {
+      return known[at].origin == stack.origin &&
+             std::ranges::equal(profile_.chain(known[at]), chain);
+    });
+    if (index == known.size()) {
+      known.push_back({stack.origin, static_cast<u32>(profile_.frames.size()), stack.frame_count});
+      profile_.frames.insert(profile_.frames.end(), chain.begin(), chain.end());
+    }
+    known[index].weight += stack.weight;
+    own_stacks_[item] = index;
+  };
+  look_up_in_groups(other.stacks.size(), stack_indexes_, known, hash_stack, add_stack);
 }
 
 Profile StackTable::take() {
-  for (const auto& [key, weight] : std::exchange(hits_, {}))
-    profile_.hits.push_back({key.second, static_cast<u32>(key.first),
-                             PlaceId{static_cast<u32>(key.first >> 32)}, weight});
-  place_ids_ = {};
-  entries_.clear();
-  return std::move(profile_);
+  StackTable table = std::exchange(*this, {});
+  for (const auto& [key, weight] : table.hits_)
+    table.profile_.hits.push_back({key.second, static_cast<u32>(key.first),
+                                   PlaceId{static_cast<u32>(key.first >> 32)}, weight});
+  return std::move(table.profile_);
 }
 
 }  // namespace reperf

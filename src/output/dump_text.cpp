@@ -70,7 +70,7 @@ class Dumper {
   Dumper(const Session& session, TextBuffer& out)
       : session_(session),
         out_(out),
-        resolver_(session.timeline(), session.binaries(), false),
+        resolver_(session.timeline(), session.binaries(), Naming::none),
         registers_(register_names(session.recording().features.arch)) {}
 
   void write(const TimedRecord& timed) {

@@ -1,7 +1,10 @@
 #include "output/report_text.h"
 
+#include <deque>
+
 #include "analysis/named_profile.h"
 #include "base/formatted.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "output/header_text.h"
 
@@ -103,17 +106,13 @@ class TableWriter {
     out.put("#\n");
   }
 
-  void write_rows(TextBuffer& out, const Sink& sink) {
+  void write_rows(TextBuffer& out, std::span<const Row> rows) {
     const CallGraphWriter graphs(binaries_, profile_, histogram_, style_.graph,
                                  options_.keys[0] == SortKey::symbol);
-    const double min_period =
-        static_cast<double>(histogram_.totals[0].period) * style_.min_percent / 100;
-    for (const Row& row : histogram_.rows) {
-      if (static_cast<double>(row.figures.total_period) < min_period) break;
+    for (const Row& row : rows) {
       write_line(out, style_.separator ? "" : "  ",
                  [&](const Column& column) { write_cell(out, column, row); });
       graphs.write(out, row);
-      if (out.size() > 64 * kKiB) out.flush_to(sink);
     }
   }
 
@@ -246,6 +245,32 @@ class TableWriter {
   std::vector<std::pair<u64, std::string>> last_percents_;
 };
 
+std::span<const Row> shown_rows(const Histogram& histogram, const ReportStyle& style) {
+  const double least = static_cast<double>(histogram.totals[0].period) * style.min_percent / 100;
+  return {histogram.rows.begin(), std::ranges::partition_point(histogram.rows, [&](const Row& row) {
+            return static_cast<double>(row.figures.total_period) >= least;
+          })};
+}
+
+void write_in_parallel(const Sink& sink, const TableWriter& table, std::span<const Row> rows,
+                       unsigned jobs) {
+  constexpr size_t kRowsPerPart = 2048;
+  struct alignas(64) Worker {
+    TableWriter table;
+    TextBuffer out;
+  };
+  std::deque<Worker> workers;
+  while (workers.size() < jobs) workers.push_back({table, {}});
+  parallel_pipeline(
+      round_up(rows.size(), kRowsPerPart) / kRowsPerPart, jobs,
+      [&](size_t part, unsigned worker) {
+        const auto rest = rows.subspan(part * kRowsPerPart);
+        workers[worker].table.write_rows(workers[worker].out,
+                                         rest.first(std::min(rest.size(), kRowsPerPart)));
+      },
+      [&](size_t, unsigned worker) { workers[worker].out.flush_to(sink); });
+}
+
 void write_preamble(TextBuffer& out, const Session& session, const HistogramOptions& options) {
   for (const SortKey key : options.keys) {
     const auto value = sole_value(key, options.filter);
@@ -285,12 +310,13 @@ void write_report(const Sink& sink, const Session& session, const Profile& profi
   TextBuffer out;
   if (!style.quiet) write_preamble(out, session, options);
   for (const Histogram& histogram : histograms) {
-    TableWriter table(session, profile, histogram, options, style);
+    const TableWriter table(session, profile, histogram, options, style);
     if (!style.quiet) {
       out.put(describe_totals(histogram, session.recording().events, style));
       table.write_heading(out);
     }
-    table.write_rows(out, sink);
+    out.flush_to(sink);
+    write_in_parallel(sink, table, shown_rows(histogram, style), session.jobs());
     out.put("\n\n");
   }
   out.flush_to(sink);

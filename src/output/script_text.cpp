@@ -57,7 +57,7 @@ class ScriptWriter {
         formats_(formats),
         matcher_(state.matcher),
         walker_(state.walker),
-        resolver_(session.timeline(), session.binaries(), names),
+        resolver_(session.timeline(), session.binaries(), names ? Naming::at_once : Naming::none),
         out_(state.out) {}
 
   void write(std::span<const TimedRecord> records) {

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <utility>
 
+#include "base/bytes.h"
 #include "base/text.h"
 
 namespace reperf {
@@ -34,7 +35,10 @@ class TextBuffer {
     plain ? put(text) : put(printable(text));
   }
   void truncate(size_t size) { size_ = std::min(size_, size); }
-  void repeat(char c, size_t count) { std::memset(extend(count), c, count); }
+  void repeat(char c, size_t count) {
+    char* at = extend(count);
+    count <= kSlack ? std::memset(at, c, kSlack) : std::memset(at, c, count);
+  }
 
   /// Pads with spaces so that what was put since `start` fills `width`.
   void pad_from(size_t start, size_t width) {
@@ -56,16 +60,19 @@ class TextBuffer {
 
   template <std::integral T>
   void decimal(T value, size_t width = 0, char fill = ' ') {
-    std::array<char, 24> digits;
-    right({digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr}, width, fill);
+    std::array<char, kSlack> digits{};
+    const auto count =
+        static_cast<u8>(std::to_chars(digits.begin(), digits.end(), value).ptr - digits.data());
+    repeat(fill, width - std::min<size_t>(width, count));
+    std::memcpy(extend(count), digits.data(), digits.size());
   }
 
   void hex(u64 value, size_t width = 0, char fill = ' ') {
-    const size_t digits = (std::bit_width(value | 1) + 3) / 4;
-    if (digits < width) repeat(fill, width - digits);
-    char* first = extend(digits);
-    for (char* at = first + digits; at != first; value >>= 4)
-      *--at = "0123456789abcdef"[value & 15];
+    const size_t count = (std::bit_width(value | 1) + 3) / 4;
+    repeat(fill, width - std::min(width, count));
+    value <<= 64 - 4 * count;
+    const std::array<u64, 2> digits{hex_digits(value >> 32), hex_digits(value & 0xffffffff)};
+    std::memcpy(extend(count), digits.data(), sizeof digits);
   }
 
   /// Hands the text over and empties the buffer.
@@ -75,9 +82,24 @@ class TextBuffer {
   }
 
  private:
+  /// Room beyond the text, so that short pieces are written with stores of a fixed size.
+  static constexpr size_t kSlack = 32;
+
+  /// The eight digits of a 32-bit value, as they lie in memory.
+  static u64 hex_digits(u64 value) {
+    constexpr u64 kEachByte = 0x0101010101010101;
+    value = (value | value << 16) & 0x0000ffff0000ffff;
+    value = (value | value << 8) & 0x00ff00ff00ff00ff;
+    value = (value | value << 4) & 0x0f * kEachByte;
+    const u64 letters = (value + 6 * kEachByte) >> 4 & kEachByte;
+    return reorder(value + '0' * kEachByte + letters * ('a' - '9' - 1), ByteOrder::big);
+  }
+
+  [[gnu::noinline]] void grow(size_t count) { storage_.resize(2 * (size_ + count + kSlack)); }
+
   char* extend(size_t count) {
-    if (storage_.size() - size_ < count) [[unlikely]] {
-      storage_.resize(2 * (size_ + count));
+    if (storage_.size() - size_ < count + kSlack) [[unlikely]] {
+      grow(count);
     }
     size_ += count;
     return storage_.data() + size_ - count;

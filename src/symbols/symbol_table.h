@@ -35,18 +35,26 @@ class SymbolTable {
 
   [[nodiscard]] SymbolIndex find(u64 place) const {
     if (!spans(place)) return SymbolIndex::none;
-    const size_t bucket = (place - first_) >> bucket_shift_;
-    const auto after = std::upper_bound(
-        symbols_.begin() + buckets_[bucket], symbols_.begin() + buckets_[bucket + 1], place,
-        [](u64 value, const Symbol& symbol) { return value < symbol.start; });
+    const u32* bucket = bucket_of(place);
+    // Which half holds the place cannot be predicted, so this chooses without a branch.
+    size_t end = bucket[0];
+    for (size_t count = bucket[1] - end; count > 0; count /= 2)
+      end += symbols_[end + count / 2].start <= place ? (count + 1) / 2 : 0;
     // A short symbol inside a long one must not hide the rest of the long one.
     constexpr size_t kDeepestNesting = 4;
-    const size_t end = after - symbols_.begin();
     for (size_t index = end; index > 0 && end - index < kDeepestNesting; --index) {
       const Symbol& symbol = symbols_[index - 1];
       if (place - symbol.start < symbol.size) return SymbolIndex{static_cast<u32>(index - 1)};
     }
     return SymbolIndex::none;
+  }
+
+  /// The two steps of `find` that wait for memory, for a caller with many places to find.
+  void prefetch_index(u64 place) const {
+    if (spans(place)) __builtin_prefetch(bucket_of(place));
+  }
+  void prefetch_symbols(u64 place) const {
+    if (spans(place)) __builtin_prefetch(symbols_.data() + *bucket_of(place));
   }
 
   /// The name as the binary spells it.
@@ -65,6 +73,9 @@ class SymbolTable {
   static std::shared_ptr<const SymbolTable> decode(ByteCursor& in);
 
  private:
+  [[nodiscard]] const u32* bucket_of(u64 place) const {
+    return &buckets_[(place - first_) >> bucket_shift_];
+  }
   const std::string& make_name(SymbolIndex index) const;
 
   std::vector<Symbol> symbols_;

@@ -12,6 +12,7 @@ from harness import *
 
 MANIFEST = RECORDINGS / "public/MANIFEST.tsv"
 ENTRIES = list(csv.DictReader(MANIFEST.open(), delimiter="\t")) if MANIFEST.exists() else []
+NATIVE_TEXTS = sorted(RECORDINGS.glob("lab/s390x*.script.txt"))
 
 pytestmark = pytest.mark.skipif(not ENTRIES, reason=f"there is no {MANIFEST}")
 
@@ -20,7 +21,7 @@ def leading_number(cell):
     return int(cell.split()[0])
 
 
-@pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry["file"])
+@pytest.mark.parametrize("entry", ENTRIES, ids=[entry["file"] for entry in ENTRIES])
 def test_public_files_give_their_manifests_figures(entry):
     source = ["-f", "-i", RECORDINGS / "public" / entry["file"]]
     samples = re.findall(r" SAMPLE events: +(\d+)", reperf("report", "--stats", *source).stdout) + [
@@ -61,9 +62,7 @@ def test_hardware_trace_is_mentioned_unless_declined():
     assert "does not decode" not in reperf(*words, "--no-itrace").stderr
 
 
-@pytest.mark.parametrize(
-    "native", sorted(RECORDINGS.glob("lab/s390x*.script.txt")), ids=lambda path: path.name
-)
+@pytest.mark.parametrize("native", NATIVE_TEXTS, ids=[path.name for path in NATIVE_TEXTS])
 def test_big_endian_files_print_as_on_their_own_machine(native):
     support = RECORDINGS / "lab/support"
     pathlib.Path("kallsyms").write_bytes(

@@ -2,6 +2,9 @@
 
 #include <gtest/gtest.h>
 
+#include <deque>
+#include <numeric>
+
 #include "format/record.h"
 #include "support/property.h"
 
@@ -33,6 +36,42 @@ TEST(Ring, GivesBackEveryRecordAcrossWrapAround) {
   });
 }
 
-}  // namespace
+TEST(Ring, OverwrittenOneGivesTheNewestWholeRecordsOnce) {
+  check_property([](Choices& choose) {
+    std::vector<char> data(size_t{64} << choose.below(4));
+    perf_event_mmap_page control{};
+    RingReader reader(&control, data);
+    // Those since the last drain that have not been overwritten.
+    std::deque<std::string> kept;
+    size_t kept_size = 0;
+    while (!choose.exhausted()) {
+      ByteWriter record;
+      encode_record(record, RecordType::sample, 0,
+                    [&] { record.write_padded(choose.text(50), 8); });
+      control.data_head -= record.size();
+      for (size_t i = 0; i < record.size(); ++i)
+        data[(control.data_head + i) % data.size()] = record.bytes()[i];
+      kept_size += kept.emplace_back(record.bytes()).size();
+      for (; kept_size > data.size(); kept.pop_front()) kept_size -= kept.front().size();
+      if (choose.below(6) != 0) continue;
+      std::string drained;
+      EXPECT_EQ(reader.drain_backward_into(drained), std::exchange(kept_size, 0));
+      EXPECT_EQ(drained, std::accumulate(kept.begin(), kept.end(), std::string()));
+      kept.clear();
+    }
+  });
+}
 
+TEST(Ring, AuxAreaWrapsAndTellsItsOffset) {
+  const std::string area = "cd....ab";
+  perf_event_mmap_page control{};
+  control.aux_tail = 14;
+  control.aux_head = 18;
+  std::string bytes;
+  EXPECT_EQ(RingReader(&control, {}).drain_aux_into(area, bytes), 14U);
+  EXPECT_EQ(bytes, "abcd");
+  EXPECT_EQ(control.aux_tail, 18U);
+}
+
+}  // namespace
 }  // namespace reperf

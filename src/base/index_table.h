@@ -1,0 +1,62 @@
+#pragma once
+
+#include <utility>
+
+#include "base/large_vector.h"
+
+namespace reperf {
+
+/// Finds the items of a vector by their hashes. Unlike a general hash set, it shows the steps of a
+/// lookup, so that many lookups can wait for memory at once.
+class IndexTable {
+ public:
+  static constexpr u32 kNone = ~u32{0};
+
+  void prefetch(u32 hash) const { __builtin_prefetch(&slots_[home_of(hash)]); }
+
+  /// The first item with that hash, if there is any.
+  [[nodiscard]] u32 candidate(u32 hash) const {
+    return slots_[search(hash, [](u32) { return true; })].index;
+  }
+
+  /// Returns the item that `is_it(index)` accepts, or else notes and returns `new_index`.
+  template <class IsIt>
+  u32 find_or_add(u32 hash, u32 new_index, IsIt is_it) {
+    Slot& slot = slots_[search(hash, is_it)];
+    if (slot.index != kNone) return slot.index;
+    slot = {hash, new_index};
+    if (++count_ > slots_.size() / 2) grow();
+    return new_index;
+  }
+
+ private:
+  /// The hash is kept so that growing touches no item.
+  struct Slot {
+    u32 hash = 0;
+    u32 index = kNone;
+  };
+
+  /// Slots are in the order of the hashes, so growing reads and writes them in sequence.
+  [[nodiscard]] size_t home_of(u32 hash) const { return u64{hash} * slots_.size() >> 32; }
+
+  /// The slot of the item, or the free one that it would take.
+  template <class IsIt>
+  [[nodiscard]] size_t search(u32 hash, IsIt is_it) const {
+    size_t at = home_of(hash);
+    while (slots_[at].index != kNone && (slots_[at].hash != hash || !is_it(slots_[at].index)))
+      at = (at + 1) & (slots_.size() - 1);
+    return at;
+  }
+
+  void grow() {
+    const LargeVector<Slot> old = std::exchange(slots_, LargeVector<Slot>(slots_.size() * 2));
+    for (const Slot& slot : old) {
+      if (slot.index != kNone) slots_[search(slot.hash, [](u32) { return false; })] = slot;
+    }
+  }
+
+  LargeVector<Slot> slots_ = LargeVector<Slot>(256);
+  size_t count_ = 0;
+};
+
+}  // namespace reperf
