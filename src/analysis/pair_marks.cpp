@@ -16,21 +16,25 @@ Vcpu vcpu_in_name(std::string_view thread_name) {
   return Vcpu::unknown;
 }
 
-bool MarkReader::wants(const TimedRecord& timed) const {
-  const Record record = session_.record(timed);
-  if (record.type != RecordType::sample) [[unlikely]] {
-    return record.type == RecordType::lost || record.type == RecordType::exit ||
-           record.type == RecordType::throttle;
-  }
+const PairRule* MarkReader::rule_for(const RecordedEvent& event) const {
   // A stream may describe further events on its way.
-  if (raw(timed.event->index) >= rules_.of_event.size()) return false;
-  const PairRule& rule = rules_.of_event[raw(timed.event->index)];
-  const SampleLayout& layout = timed.event->layout;
-  if (!rule.step || !allows(filter_.pids, layout.pid_of(record)) ||
-      !allows(filter_.tids, layout.tid_of(record)))
-    return false;
-  return !filter_.vcpu || !rule.vcpu ||
-         rule.vcpu(layout.raw_data_of(record)) == static_cast<u64>(raw(*filter_.vcpu));
+  if (raw(event.index) >= rules_.of_event.size()) return nullptr;
+  const PairRule& rule = rules_.of_event[raw(event.index)];
+  return rule.step ? &rule : nullptr;
+}
+
+RecordChoice MarkReader::choice() const {
+  if (filter_.pids.empty() && filter_.tids.empty() && !filter_.vcpu) return {};
+  return [this](const TimedRecord& timed) {
+    const Record record = session_.record(timed);
+    if (record.type != RecordType::sample) return true;
+    const PairRule* rule = rule_for(*timed.event);
+    const SampleLayout& layout = timed.event->layout;
+    return rule != nullptr && allows(filter_.pids, layout.pid_of(record)) &&
+           allows(filter_.tids, layout.tid_of(record)) &&
+           (!filter_.vcpu || !rule->vcpu ||
+            rule->vcpu(layout.raw_data_of(record)) == static_cast<u64>(raw(*filter_.vcpu)));
+  };
 }
 
 void MarkReader::read(std::span<const TimedRecord> records, std::vector<PairMark>& marks) const {
@@ -45,12 +49,13 @@ void MarkReader::read(std::span<const TimedRecord> records, std::vector<PairMark
       session_.guarded(timed, [&] { read_other(timed, record, marks); });
       continue;
     }
-    const PairRule& rule = rules_.of_event[raw(timed.event->index)];
+    const PairRule* rule = rule_for(*timed.event);
+    if (rule == nullptr) continue;
     const SampleLayout& layout = timed.event->layout;
     const Pid pid = layout.pid_of(record);
     const Tid tid = layout.tid_of(record);
     const Bytes data = layout.raw_data_of(record);
-    Vcpu vcpu = rule.vcpu ? Vcpu{static_cast<i32>(rule.vcpu(data))} : Vcpu::unknown;
+    Vcpu vcpu = rule->vcpu ? Vcpu{static_cast<i32>(rule->vcpu(data))} : Vcpu::unknown;
     if (by_name) {
       const CommId comm = tasks.enter(pid, tid, timed.moment).comm;
       if (std::exchange(last_comm, comm) != comm)
@@ -58,7 +63,7 @@ void MarkReader::read(std::span<const TimedRecord> records, std::vector<PairMark
       vcpu = named_vcpu;
       if (filter_.vcpu && vcpu != Vcpu::unknown && vcpu != filter_.vcpu) continue;
     }
-    const PairStep step = rule.step(data);
+    const PairStep step = rule->step(data);
     marks.push_back({layout.time_of(record), step.key.value, pid, tid, layout.cpu_of(record), vcpu,
                      step.key.namer, step.action});
   }
@@ -66,6 +71,9 @@ void MarkReader::read(std::span<const TimedRecord> records, std::vector<PairMark
 
 void MarkReader::read_other(const TimedRecord& timed, const Record& record,
                             std::vector<PairMark>& marks) const {
+  if (record.type != RecordType::lost && record.type != RecordType::exit &&
+      record.type != RecordType::throttle)
+    return;
   PairMark mark{.time = timed.moment.time,
                 .cpu = session_.recording().events.stamp_of(record).cpu,
                 .action = PairAction::loss};

@@ -39,11 +39,13 @@ class MarkReader {
              bool wants_vcpus)
       : session_(session), rules_(rules), filter_(filter), wants_vcpus_(wants_vcpus) {}
 
-  /// Looks at a field or two, so that the rest is neither sorted nor decoded.
-  [[nodiscard]] bool wants(const TimedRecord& timed) const;
+  /// The filter. It looks at a field or two, so that the rest is neither sorted nor decoded.
+  [[nodiscard]] RecordChoice choice() const;
   void read(std::span<const TimedRecord> records, std::vector<PairMark>& marks) const;
 
  private:
+  /// Null if the event takes no part.
+  [[nodiscard]] const PairRule* rule_for(const RecordedEvent& event) const;
   void read_other(const TimedRecord& timed, const Record& record,
                   std::vector<PairMark>& marks) const;
 

@@ -26,8 +26,9 @@ class Pairer::Engine {
          .finish =
              [&](unsigned worker) {
                for (const PairMark& mark : marks[worker]) apply(mark);
+               add_up();
              },
-         .wants = [&](const TimedRecord& timed) { return reader.wants(timed); }});
+         .wants = reader.choice()});
     release_all_held();
   }
 
@@ -180,6 +181,7 @@ class Pairer::Engine {
 
   void release_all_held() {
     for (i32 cpu = 0; cpu < std::ssize(held_); ++cpu) release_held(Cpu{cpu});
+    add_up();
   }
 
   void note_loss(const PairMark& mark) {
@@ -191,8 +193,7 @@ class Pairer::Engine {
 
   void count(const Thread& thread, Timestamp end) {
     const u64 nanos = end - thread.start;
-    Durations& durations = cell_of(thread, thread.key, end).durations;
-    options_.distributions ? durations.add_to_distribution(nanos) : durations.add(nanos);
+    counted_.emplace_back(cell_of(thread, thread.key, end), nanos);
     if (nanos <= options_.slow_nanos) [[likely]] {
       return;
     }
@@ -203,20 +204,29 @@ class Pairer::Engine {
       options_.on_slow(slow);
   }
 
-  Cell& cell_of(const Thread& thread, PairKey key, Timestamp time) {
+  /// A loop of its own lets the cache misses in the distributions overlap.
+  void add_up() {
+    for (const auto& [cell, nanos] : counted_) {
+      Durations& durations = cells_[cell].durations;
+      options_.distributions ? durations.add_to_distribution(nanos) : durations.add(nanos);
+    }
+    counted_.clear();
+  }
+
+  size_t cell_of(const Thread& thread, PairKey key, Timestamp time) {
     const i32 group = by_thread()                                  ? raw(thread.tid)
                       : options_.grouping == PairGrouping::process ? raw(thread.pid)
                                                                    : 0;
     const std::pair index(u64{static_cast<u32>(group)} << 8 | key.namer, key.value);
     if (const auto known = cell_indexes_.find(index); known != cell_indexes_.end()) [[likely]] {
-      Cell& cell = cells_[known->second];
       // An exit may not name the vCPU, while the entry after it does.
-      cell.owner.vcpu = thread.vcpu;
-      return cell;
+      cells_[known->second].owner.vcpu = thread.vcpu;
+      return known->second;
     }
     if (key && cells_.size() >= kMostCells) return cell_of(thread, {}, time);
     cell_indexes_.emplace(index, cells_.size());
-    return cells_.emplace_back(Cell{owner_of(thread, time), key});
+    cells_.push_back({owner_of(thread, time), key});
+    return cells_.size() - 1;
   }
 
   PairOwner owner_of(const Thread& thread, Timestamp time) const {
@@ -251,6 +261,8 @@ class Pairer::Engine {
   std::vector<std::vector<Pair>> held_;
   size_t held_count_ = 0;
   std::vector<Cell> cells_;
+  /// Cells, and durations that are still to be added to them.
+  std::vector<std::pair<size_t, u64>> counted_;
   absl::flat_hash_map<std::pair<u64, u64>, size_t> cell_indexes_;
 };
 

@@ -86,22 +86,56 @@ void Session::gather(const Segment& segment, Interval wanted, Selection selectio
   if (!segment.data) recording_.source->reread(segment.position, room.first(segment.size));
   const Bytes bytes(segment.data ? segment.data.get() : room.data(), segment.size);
   CounterReadings counters = segment.counters;
-  for_each_record(bytes, recording_.header.order, [&](const Record& record, size_t offset) {
-    const auto timed = interpret(record, segment.position + offset, selection);
-    if (!timed || (wants && !wants(*timed))) return;
-    if (selection == Selection::all_records || record.type != RecordType::sample ||
-        !carries_counters(timed->event->attr)) [[likely]] {
-      if (wanted.contains(timed->moment)) records.push_back(*timed);
-      return;
+  size_t offset = 0;
+  while (true) {
+    offset += gather_plain_samples(bytes.subspan(offset), segment.position + offset, wanted,
+                                   records, wants);
+    const auto record = first_record(bytes.subspan(offset), recording_.header.order);
+    if (!record) return;
+    const auto timed = interpret(*record, segment.position + offset, selection);
+    offset += record->size();
+    if (!timed || (wants && !wants(*timed))) continue;
+    if (selection != Selection::all_records && record->type == RecordType::sample &&
+        carries_counters(timed->event->attr)) {
+      gather_counters(*timed, wanted, counters, records);
+    } else if (wanted.contains(timed->moment)) {
+      records.push_back(*timed);
     }
-    guarded(*timed, [&] {
-      for_each_counter(*timed->event, record, [&](CounterKey key, u64 total) {
-        const RecordedEvent* member = recording_.events.find(key.first);
-        const u64 before = std::exchange(counters[key], total);
-        if (member != nullptr && total > before && wanted.contains(timed->moment)) {
-          records.push_back({timed->moment, timed->start, timed->event, member, total - before});
-        }
-      });
+  }
+}
+
+size_t Session::gather_plain_samples(Bytes bytes, Position position, Interval wanted,
+                                     std::vector<TimedRecord>& records,
+                                     const RecordChoice& wants) const {
+  const EventList& events = recording_.events;
+  if (!events.timed() || recording_.header.order != ByteOrder::native) return 0;
+  for (size_t offset = 0;;) {
+    const auto record = first_record(bytes.subspan(offset), ByteOrder::native);
+    if (!record || record->type != RecordType::sample) return offset;
+    const RecordedEvent* event = events.find_quickly(*record);
+    if (event == nullptr || record->body.size() < event->layout.head_size() ||
+        carries_counters(event->attr))
+      return offset;
+    const Moment moment{ordering_time(events, event->layout.time_of(*record)), position + offset};
+    offset += record->size();
+    if (!wanted.contains(moment)) continue;
+    // Filled in place: a copy of a record just made would wait for its stores.
+    TimedRecord& timed = records.emplace_back();
+    timed.moment = moment;
+    timed.start = record->bytes().data();
+    timed.event = timed.counted_event = event;
+    if (wants && !wants(timed)) records.pop_back();
+  }
+}
+
+void Session::gather_counters(const TimedRecord& timed, Interval wanted, CounterReadings& counters,
+                              std::vector<TimedRecord>& records) const {
+  guarded(timed, [&] {
+    for_each_counter(*timed.event, record(timed), [&](CounterKey key, u64 total) {
+      const RecordedEvent* member = recording_.events.find(key.first);
+      const u64 before = std::exchange(counters[key], total);
+      if (member != nullptr && total > before && wanted.contains(timed.moment))
+        records.push_back({timed.moment, timed.start, timed.event, member, total - before});
     });
   });
 }

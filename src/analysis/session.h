@@ -105,6 +105,11 @@ class Session {
   void for_each_batch(size_t segment_size, const std::function<void(Moment horizon)>& process);
   void gather(const Segment& segment, Interval wanted, Selection selection, std::span<char> room,
               std::vector<TimedRecord>& records, const RecordChoice& wants = {}) const;
+  /// The fast way for the samples at the start of `bytes`. Returns the bytes that it has covered.
+  size_t gather_plain_samples(Bytes bytes, Position position, Interval wanted,
+                              std::vector<TimedRecord>& records, const RecordChoice& wants) const;
+  void gather_counters(const TimedRecord& timed, Interval wanted, CounterReadings& counters,
+                       std::vector<TimedRecord>& records) const;
   [[nodiscard]] std::optional<TimedRecord> interpret(const Record& record, Position position,
                                                      Selection selection) const;
   void report_progress(std::string_view activity, double share) const;

@@ -13,14 +13,15 @@ void merge_keys(const u64* left, const u64* middle, const u64* end, u64* out) {
   const u64* left_end = middle;
   u64* out_end = out + (end - left);
   while (left_end - left >= 2 && end - right >= 2) {
-    const bool right_first = *right < *left;
-    *out++ = right_first ? *right : *left;
-    right += right_first ? 1 : 0;
-    left += right_first ? 0 : 1;
-    const bool left_last = end[-1] < left_end[-1];
-    *--out_end = left_last ? left_end[-1] : end[-1];
-    left_end -= left_last ? 1 : 0;
-    end -= left_last ? 0 : 1;
+    // Arithmetic, since GCC turns conditional expressions here back into branches.
+    const auto right_first = static_cast<u64>(*right < *left);
+    *out++ = *left ^ ((*left ^ *right) & -right_first);
+    right += right_first;
+    left += 1 - right_first;
+    const auto left_last = static_cast<u64>(end[-1] < left_end[-1]);
+    *--out_end = end[-1] ^ ((end[-1] ^ left_end[-1]) & -left_last);
+    left_end -= left_last;
+    end -= 1 - left_last;
   }
   std::merge(left, left_end, right, end, out);
 }

@@ -19,17 +19,24 @@ COMPILE = [
 
 
 @pytest.fixture(scope="module", params=["reperf", "perf"])
-def mixed(request, tmp_path_factory):
-    """A recording with call chains, written by either tool."""
-    path = tmp_path_factory.mktemp("mixed") / "perf.data"
-    options = ["record", "-e", "cpu-clock", "-F", "10000", "-g", "--sample-cpu", "-o", path]
+def mixed_home(request, tmp_path_factory):
+    home = tmp_path_factory.mktemp("mixed")
+    options = ["record", "-e", "cpu-clock", "-F", "10000", "-g", "--sample-cpu"]
+    place = {"cwd": home, "env": {**os.environ, "HOME": str(home)}}
     if request.param == "reperf":
-        reperf(*options, *COMPILE)
+        reperf(*options, "-o", "perf.data", *COMPILE, **place)
     elif os.geteuid() != 0:
         pytest.skip("perf 6.1 records call chains only for root on current kernels")
     else:
-        perf(*options, "--no-bpf-event", *COMPILE)
-    return path
+        perf(*options, "--no-bpf-event", *COMPILE, **place)
+    return home
+
+
+@pytest.fixture
+def mixed(mixed_home, monkeypatch):
+    """A recording with call chains, by either tool. perf names its vdso only from its cache."""
+    monkeypatch.setenv("HOME", str(mixed_home))
+    return mixed_home / "perf.data"
 
 
 @pytest.fixture(scope="module")
