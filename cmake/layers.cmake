@@ -27,6 +27,12 @@ function(reperf_precompile_headers target)
   endif()
 endfunction()
 
+# Compiling several files as one takes half the time, but GCC then inlines less. It is for code that
+# does not run once for each sample.
+function(reperf_compile_in_batches)
+  set_target_properties(${ARGN} PROPERTIES UNITY_BUILD ON)
+endfunction()
+
 # Makes the library reperf_NAME from the folder NAME. Its include directory holds nothing but a
 # link to that folder, so including a header of a layer that is not a dependency does not compile.
 function(reperf_layer name)

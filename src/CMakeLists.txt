@@ -7,6 +7,7 @@ reperf_layer(analysis reperf_capture)
 reperf_layer(api)
 reperf_layer(output reperf_analysis nlohmann_json::nlohmann_json)
 reperf_layer(cli reperf_api reperf_output deps::ncursesw)
+reperf_compile_in_batches(reperf_kernel reperf_capture reperf_api reperf_cli)
 
 include(${PROJECT_SOURCE_DIR}/cmake/page.cmake)
 target_include_directories(reperf_output SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)

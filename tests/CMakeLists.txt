@@ -33,6 +33,7 @@ file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
 add_executable(unit_tests ${unit_sources})
 # Optimising test code takes longer than running it.
 target_compile_options(unit_tests PRIVATE -O0)
+reperf_compile_in_batches(unit_tests)
 target_link_libraries(unit_tests PRIVATE fuzz_targets GTest::gmock_main rapidcheck)
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
 set_tests_properties(unit PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")

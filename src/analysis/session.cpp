@@ -110,6 +110,7 @@ size_t Session::gather_plain_samples(Bytes bytes, Position position, Interval wa
   const EventList& events = recording_.events;
   if (!events.timed() || recording_.header.order != ByteOrder::native) return 0;
   for (size_t offset = 0;;) {
+    prefetch_records(bytes, offset);
     const auto record = first_record(bytes.subspan(offset), ByteOrder::native);
     if (!record || record->type != RecordType::sample) return offset;
     const RecordedEvent* event = events.find_quickly(*record);

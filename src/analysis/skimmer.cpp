@@ -93,6 +93,7 @@ size_t Skimmer::skim_plain_samples(Bytes bytes, size_t room, Timestamp& previous
   size_t offset = 0;
   u64 samples = 0;
   for (; offset < room; ++samples) {
+    prefetch_records(bytes, offset);
     const auto record = first_record(bytes.subspan(offset), ByteOrder::native);
     if (!record || record->type != RecordType::sample || is_guest(record->mode())) break;
     const RecordedEvent* event = events.find_quickly(*record);

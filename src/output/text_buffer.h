@@ -60,11 +60,11 @@ class TextBuffer {
 
   template <std::integral T>
   void decimal(T value, size_t width = 0, char fill = ' ') {
-    std::array<char, kSlack> digits{};
-    const auto count =
-        static_cast<u8>(std::to_chars(digits.begin(), digits.end(), value).ptr - digits.data());
-    repeat(fill, width - std::min<size_t>(width, count));
-    std::memcpy(extend(count), digits.data(), digits.size());
+    const auto bits = static_cast<u64>(value);
+    const size_t count = std::cmp_less(value, 0) ? 1 + digit_count(-bits) : digit_count(bits);
+    repeat(fill, width - std::min(width, count));
+    char* at = extend(count);
+    std::to_chars(at, at + count, value);
   }
 
   void hex(u64 value, size_t width = 0, char fill = ' ') {
@@ -84,6 +84,17 @@ class TextBuffer {
  private:
   /// Room beyond the text, so that short pieces are written with stores of a fixed size.
   static constexpr size_t kSlack = 32;
+
+  static size_t digit_count(u64 value) {
+    static constexpr auto kPowersOfTen = [] {
+      std::array<u64, 20> powers{1};
+      for (size_t i = 1; i < powers.size(); ++i) powers[i] = powers[i - 1] * 10;
+      return powers;
+    }();
+    // 1233 / 4096 is about the decimal logarithm of 2.
+    const size_t guess = std::bit_width(value | 1) * 1233 / 4096;
+    return guess + static_cast<size_t>((value | 1) >= kPowersOfTen[guess]);
+  }
 
   /// The eight digits of a 32-bit value, as they lie in memory.
   static u64 hex_digits(u64 value) {

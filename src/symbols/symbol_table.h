@@ -39,7 +39,7 @@ class SymbolTable {
     // Which half holds the place cannot be predicted, so this chooses without a branch.
     size_t end = bucket[0];
     for (size_t count = bucket[1] - end; count > 0; count /= 2)
-      end += symbols_[end + count / 2].start <= place ? (count + 1) / 2 : 0;
+      end += (count + 1) / 2 & -static_cast<size_t>(symbols_[end + count / 2].start <= place);
     // A short symbol inside a long one must not hide the rest of the long one.
     constexpr size_t kDeepestNesting = 4;
     for (size_t index = end; index > 0 && end - index < kDeepestNesting; --index) {

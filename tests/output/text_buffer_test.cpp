@@ -25,5 +25,16 @@ TEST(TextBuffer, WritesNumbersAsFmtDoes) {
   });
 }
 
+TEST(TextBuffer, CountsDigitsAtEachPowerOfTen) {
+  for (u64 power = 1, exponent = 0; exponent < 20; power *= 10, ++exponent) {
+    TextBuffer out;
+    out.decimal(power - 1, 5);
+    out.decimal(power, 5);
+    out.decimal(-static_cast<i64>(power / 10), 5);
+    EXPECT_EQ(out.text(),
+              formatted("{:5}{:5}{:5}", power - 1, power, -static_cast<i64>(power / 10)));
+  }
+}
+
 }  // namespace
 }  // namespace reperf
