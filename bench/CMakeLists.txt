@@ -1,2 +1,2 @@
-add_executable(kvm_events EXCLUDE_FROM_ALL kvm_events.cpp)
+add_executable(kvm_events kvm_events.cpp)
 target_link_libraries(kvm_events PRIVATE reperf_analysis)
