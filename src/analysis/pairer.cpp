@@ -26,7 +26,7 @@ class Pairer::Engine {
          .finish =
              [&](unsigned worker) {
                for (const PairMark& mark : marks[worker]) apply(mark);
-               add_up();
+               if (counted_.size() >= kPairsPerSum) add_up();
              },
          .wants = reader.choice()});
     release_all_held();
@@ -68,6 +68,7 @@ class Pairer::Engine {
  private:
   /// Keys beyond this many share a row, so that memory is bounded whatever the field holds.
   static constexpr size_t kMostCells = 1 << 18;
+  static constexpr size_t kPairsPerSum = 1 << 15;
 
   struct Thread {
     Pid pid = Pid::none;
@@ -204,7 +205,7 @@ class Pairer::Engine {
       options_.on_slow(slow);
   }
 
-  /// A loop of its own lets the cache misses in the distributions overlap.
+  /// Many at once, since passing records push the distributions out of the cache.
   void add_up() {
     for (const auto& [cell, nanos] : counted_) {
       Durations& durations = cells_[cell].durations;
