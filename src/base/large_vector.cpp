@@ -23,8 +23,9 @@ void* allocate_large(size_t size) {
 }
 
 void free_large(void* memory, size_t size) noexcept {
-  deserves_huge_pages(size) ? ::operator delete (memory, std::align_val_t{kHugePageSize})
-                            : ::operator delete(memory);
+  // Not a conditional expression, of which Clang 14 would run both arms.
+  if (!deserves_huge_pages(size)) return ::operator delete(memory);
+  ::operator delete (memory, std::align_val_t{kHugePageSize});
 }
 
 }  // namespace reperf

@@ -154,6 +154,7 @@ std::string suggest(std::string_view word, const std::vector<std::string>& candi
   const std::string* best = nullptr;
   size_t best_distance = word.size() / 3 + 2;
   for (const std::string& candidate : candidates) {
+    if (candidate.size() >= word.size() + best_distance) continue;
     const size_t distance = edit_distance(lower_case(word), lower_case(candidate));
     if (distance < best_distance) {
       best = &candidate;
