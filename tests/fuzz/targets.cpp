@@ -93,12 +93,17 @@ void look_up_all(const SymbolTable& table) {
 }  // namespace
 
 void exercise_recording(Bytes input) {
+  // Reading the real list would take nearly all the time.
+  const UniqueFd kallsyms =
+      memory_file(std::string_view("ffffffff81000000 T _text\nffffffff82000000 T _etext\n"));
   bool streamed = input.size() % 2 == 0;
   for (const auto show : {show_report, show_script, show_dump, show_counts, show_pairs}) {
     streamed = !streamed;
     tolerating_refusal([&] {
       // Under this root no name in the input leads to a file.
-      const SessionOptions options{.symbols = {.directories = {"/proc/self/fdinfo", "/dev/null"}}};
+      const SessionOptions options{
+          .symbols = {.directories = {"/proc/self/fdinfo", "/dev/null"},
+                      .kallsyms = "/proc/self/fd/" + std::to_string(kallsyms.get())}};
       Session session(open_recording(streamed ? as_stream(input) : memory_file(input), "input"),
                       options);
       show(session);
