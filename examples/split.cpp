@@ -31,7 +31,8 @@ constexpr int kTenth = 37'003;
 
 int main(int argc, char** argv) {
   const long milliseconds = argc > 1 ? std::strtol(argv[1], nullptr, 10) : 1000;
-  while (std::clock() < milliseconds * (CLOCKS_PER_SEC / 1000)) {
+  const std::clock_t end = std::clock() + milliseconds * (CLOCKS_PER_SEC / 1000);
+  while (std::clock() < end) {
     example::round();
   }
 }

@@ -14,8 +14,9 @@ struct DwarfCloser {
 using DwarfHandle = std::unique_ptr<Dwarf, DwarfCloser>;
 
 /// Null if the file has no debug information that can be read.
-inline DwarfHandle open_dwarf(const ElfFile& file) {
-  return DwarfHandle(::dwarf_begin_elf(file.handle(), DWARF_C_READ, nullptr));
-}
+DwarfHandle open_dwarf(const ElfFile& file);
+
+/// Whether every table of strings ends with a NUL. libdw 0.188 reads beyond one that does not.
+bool has_whole_strings(Dwarf* dwarf);
 
 }  // namespace reperf

@@ -100,14 +100,15 @@ class SourceMap::Reader {
     if (const auto [path, id] = shared_debug_link(source); !path.empty()) {
       shared_ = find_shared(path, id);
       if (shared_) shared_dwarf_ = open_dwarf(*shared_);
-      if (!shared_dwarf_) return;
+      if (!shared_dwarf_ || !has_whole_strings(shared_dwarf_.get())) return;
     }
     dwarf_ = open_dwarf(source);
-    if (shared_dwarf_ && dwarf_) ::dwarf_setalt(dwarf_.get(), shared_dwarf_.get());
+    if (!dwarf_ || !has_whole_strings(dwarf_.get())) return;
+    if (shared_dwarf_) ::dwarf_setalt(dwarf_.get(), shared_dwarf_.get());
     Dwarf_Die root;
     u8 type = 0;
-    for (Dwarf_CU* unit = nullptr; dwarf_ && ::dwarf_get_units(dwarf_.get(), unit, &unit, nullptr,
-                                                               &type, &root, nullptr) == 0;) {
+    for (Dwarf_CU* unit = nullptr;
+         ::dwarf_get_units(dwarf_.get(), unit, &unit, nullptr, &type, &root, nullptr) == 0;) {
       if (type != DW_UT_compile && type != DW_UT_skeleton) continue;
       add_ranges(root, units_.size(), unit_ranges_);
       units_.push_back({root, type == DW_UT_skeleton});
@@ -144,7 +145,7 @@ class SourceMap::Reader {
         return;
       if (::dwarf_cu_info(unit.root.cu, nullptr, nullptr, nullptr, &root, nullptr, nullptr,
                           nullptr) != 0 ||
-          root.addr == nullptr)
+          root.addr == nullptr || !has_whole_strings(::dwarf_cu_getdwarf(root.cu)))
         return;
     }
     index_functions(unit, root, ::dwarf_srclang(&root) == DW_LANG_Rust, 0);

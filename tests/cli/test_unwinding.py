@@ -187,6 +187,11 @@ def test_inline_chains_equal_llvm_symbolizers(compiler):
         ]
 
 
+def extent_of(section):
+    found = re.search(rf"{section} +\w+ +\w+ (\w+) (\w+)", run("readelf", "-SW", "stacks").stdout)
+    return int(found[1], 16), int(found[2], 16)
+
+
 @pytest.mark.parametrize(
     "section",
     [".eh_frame", ".eh_frame_hdr", ".debug_info", ".debug_line", ".debug_abbrev", ".symtab"],
@@ -194,12 +199,7 @@ def test_inline_chains_equal_llvm_symbolizers(compiler):
 def test_a_damaged_section_costs_only_its_own_names(section):
     build("-g")
     reperf("record", "-N", *DWARF, "./stacks")
-    start, size = (
-        int(word, 16)
-        for word in re.search(
-            rf"{section} +\w+ +\w+ (\w+) (\w+)", run("readelf", "-SW", "stacks").stdout
-        ).groups()
-    )
+    start, size = extent_of(section)
     whole = pathlib.Path("stacks").read_bytes()
     for seed in range(5):
         generator, damaged = random.Random(seed), bytearray(whole)
@@ -207,6 +207,19 @@ def test_a_damaged_section_costs_only_its_own_names(section):
             damaged[start + generator.randrange(size)] = generator.randrange(256)
         pathlib.Path("stacks").write_bytes(damaged)
         assert "clock_gettime" in reperf("report", "--sort", "sym,srcline").stdout
+
+
+@pytest.mark.parametrize("section", [".debug_str", ".debug_line_str"])
+def test_strings_without_an_end_cost_only_the_lines(section):
+    build("-g")
+    reperf("record", "-N", *DWARF, "./stacks")
+    assert "stacks.c:" in reperf("report", "--sort", "sym,srcline").stdout
+    start, size = extent_of(section)
+    damaged = bytearray(pathlib.Path("stacks").read_bytes())
+    damaged[start + size - 1] = ord("x")
+    pathlib.Path("stacks").write_bytes(damaged)
+    text = reperf("report", "--sort", "sym,srcline").stdout
+    assert "leaf" in text and "stacks.c:" not in text
 
 
 def test_an_s390x_stack_unwinds_here_as_far_as_its_binaries_allow():

@@ -34,7 +34,7 @@ def test_it_records_and_reports_as_perf_does(machine):
     ours, theirs = (
         shares(machine.run(f"{tool} report --stdio --sort sym")) for tool in ("reperf", "perf")
     )
-    assert ours == theirs and ours["sixty"] == pytest.approx(60, abs=8)
+    assert ours == theirs and ours["sixty"] / sum(ours.values()) == pytest.approx(0.6, abs=0.08)
 
 
 def test_stacks_unwind_there_and_here(machine, tmp_path):
@@ -54,11 +54,12 @@ def test_stacks_unwind_there_and_here(machine, tmp_path):
 def test_constructed_blocks_mean_the_same_to_perf(machine):
     guests = "--guestkallsyms=/proc/kallsyms --guestmodules=/proc/modules"
     for tool in ("reperf", "perf"):
-        text = machine.run(
-            f"{tool} kvm --host --guest {guests} -i blocks.data report --stdio -n --sort sym"
-        )
-        found = {mark: int(count) for count, mark in re.findall(r"(\d+) +\[(.)\] ", text)}
-        assert found == construct_s390.MIXED_COUNTS, text
+        report = "report --stdio --no-children --sort sym --show-cpu-utilization"
+        text = machine.run(f"{tool} kvm --host --guest {guests} -i blocks.data {report}")
+        rows = re.findall(r" +([\d.]+)%" * 4 + r" +\[", text)
+        total = sum(construct_s390.MIXED_COUNTS.values())
+        counts = [round(sum(map(float, column)) * total / 100) for column in zip(*rows)]
+        assert dict(zip("k.gu", counts)) == construct_s390.MIXED_COUNTS, text
 
 
 def test_constructed_exits_mean_the_same_to_perf(machine):

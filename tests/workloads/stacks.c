@@ -26,16 +26,18 @@ APART void leaf(void) {
   STAY();
 }
 
+INLINED long long nanos_used(void) {
+  struct timespec used;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  return used.tv_sec * 1000000000LL + used.tv_nsec;
+}
+
 // An aligned variable beside one of varying size makes compilers use expressions.
 APART void awkward(int size) {
   _Alignas(64) volatile char aligned[64];
   volatile char varying[size];
   aligned[0] = varying[0] = 1;
-  struct timespec used;
-  do {
-    leaf();
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-  } while (used.tv_sec == 0 && used.tv_nsec < 100000000);
+  for (const long long end = nanos_used() + 100000000; nanos_used() < end;) leaf();
   sink += aligned[0] + varying[0];
 }
 
