@@ -1,3 +1,5 @@
+#include <map>
+
 #include "analysis/function_table.h"
 #include "base/formatted.h"
 #include "base/text.h"
@@ -49,8 +51,7 @@ int run_annotate(const Arguments& arguments) {
   const NamedProfile profile = name_profile(*session, build_profile(*session, options));
   reading.end_progress();
 
-  std::optional<Error> obstacle;
-  u64 skipped = 0;
+  std::map<std::string, std::vector<Error>> obstacles_by_fix;
   bool shown = false;
   for (u32 event = 0; event < profile.events.size(); ++event) {
     for (const FunctionRow& row : function_rows(profile, {event}, false)) {
@@ -67,7 +68,7 @@ int run_annotate(const Arguments& arguments) {
         for (const AnnotationLine& line : annotation_lines(annotation, figure, with_source))
           text += line.text + '\n';
       } catch (const Error& error) {
-        if (skipped++ == 0) obstacle = error;
+        obstacles_by_fix[error.fix()].push_back(error);
         continue;
       }
       print(text + '\n');
@@ -75,10 +76,12 @@ int run_annotate(const Arguments& arguments) {
     }
   }
   const int status = reading.conclude(*session);
-  if (obstacle && !shown) throw Error(*obstacle);
-  if (obstacle)
-    print_note(formatted("Left out {}; for one, {}. {}", counted(skipped, "function"),
-                         obstacle->what(), obstacle->fix()));
+  for (const auto& [fix, obstacles] : obstacles_by_fix) {
+    if (!shown && obstacles_by_fix.size() == 1) throw Error(obstacles.front());
+    print_note(formatted("Left out {}; for one, {}. {}", counted(obstacles.size(), "function"),
+                         obstacles.front().what(), fix));
+  }
+  if (!shown && !obstacles_by_fix.empty()) throw Error("no function could be shown");
   if (!shown && symbol)
     throw Error(formatted("no sample is in a function '{}'", printable(*symbol)),
                 "'reperf report' shows the names of those that have some.");

@@ -24,6 +24,8 @@ def output(*words, **options):
 @pytest.fixture(scope="module")
 def bare(tmp_path_factory):
     directory = tmp_path_factory.mktemp("bare")
+    # It becomes the root, which ordinary users must be able to enter.
+    directory.chmod(0o755)
     # From wherever this machine gets its own packages.
     mirror = output(
         "apt-get", "indextargets", "--format", "$(REPO_URI)", "Codename: bookworm"
