@@ -23,7 +23,7 @@ RunOutcome count_events(const CountingOptions& options, RunEnvironment& environm
                         const std::function<void(const CountSnapshot&)>& deliver) {
   const Target& target = options.target;
   const bool starts_late = environment.schedule.starts_late();
-  Run run(target.command, environment);
+  Run run(target, environment);
   CounterOptions counter_options = options.counters;
   counter_options.enable_on_exec = target.is_command() && !starts_late;
   counter_options.opening.threads_optional = target.has_optional_threads();

@@ -16,7 +16,7 @@ LiveFeed::LiveFeed(const CaptureOptions& options, const EventSources& sources,
                    RunEnvironment& environment)
     : options_(options),
       schedule_(environment.schedule),
-      run_(options.target.command, environment),
+      run_(options.target, environment),
       sampler_(plan_sampling(options.events, options.sampling, options.target, schedule_,
                              Topology(), environment.notify),
                options.target, run_.command_pid(), options.sampler),

@@ -176,7 +176,7 @@ RecordSummary record(const RecordOptions& options, const EventSources& sources,
   SamplingPlan plan = plan_sampling(options.events, options.sampling, target, schedule, Topology(),
                                     environment.notify);
   environment.keeps_stdout = options.output.path == "-";
-  Run run(target.command, environment);
+  Run run(target, environment);
   auto file = std::make_unique<OutputFile>(options.output.path);
   // Nothing can be added to the end of a stream, so there is nothing to keep for it.
   const KeepOptions keep = file->is_stream() ? KeepOptions{false, false} : options.keep;

@@ -10,6 +10,9 @@ namespace {
 
 /// The time that a command gets to act on the terminal's own signal before we send ours.
 constexpr Milliseconds kGracePeriod{2000};
+/// When a switch is made again: once a birth has usually ended, and once more for a busy machine.
+constexpr Milliseconds kFirstRepeat{10};
+constexpr Milliseconds kLastRepeat{200};
 
 void sleep_on(std::span<pollfd> watched, std::optional<Clock::time_point> deadline) {
   const auto left =
@@ -30,10 +33,10 @@ RunEnvironment::RunEnvironment(const Schedule& run_schedule, Notify notify_user)
   if (schedule.control) control.emplace(*schedule.control);
 }
 
-Run::Run(const std::vector<std::string>& command, RunEnvironment& environment)
-    : environment_(environment) {
-  if (!command.empty())
-    workload_.emplace(command, environment.signals.value(), environment.descriptor_limit,
+Run::Run(const Target& target, RunEnvironment& environment)
+    : target_(target), environment_(environment) {
+  if (!target.command.empty())
+    workload_.emplace(target.command, environment.signals.value(), environment.descriptor_limit,
                       environment.keeps_stdout);
 }
 
@@ -45,10 +48,21 @@ void Run::start(EventSwitch event_switch) {
   const Clock::time_point now = Clock::now();
   if (schedule.delay > Milliseconds(0)) enable_at_ = now + schedule.delay;
   if (schedule.timeout) stop_at_ = enable_at_.value_or(now) + *schedule.timeout;
+  if (target_.names_tasks() && !schedule.starts_late()) plan_repeat(true, "");
+}
+
+void Run::plan_repeat(bool enabled, std::string_view name) {
+  if (target_.is_cpu_wide()) return;
+  const Clock::time_point now = Clock::now();
+  repeat_ = {enabled, std::string(name), {now + kLastRepeat, now + kFirstRepeat}};
+}
+
+std::optional<Clock::time_point> Run::next_repeat() const {
+  return repeat_.times.empty() ? std::nullopt : std::optional(repeat_.times.back());
 }
 
 bool Run::wait(std::vector<pollfd>& watched, std::optional<Clock::time_point> deadline) {
-  for (const auto& own : {enable_at_, stop_at_}) {
+  for (const auto& own : {enable_at_, stop_at_, next_repeat()}) {
     if (own && (!deadline || *own < *deadline)) deadline = own;
   }
   const size_t given = watched.size();
@@ -99,6 +113,7 @@ void Run::switch_events(bool enabled, std::string_view name) {
   if (!event_switch_(enabled, name)) {
     environment_.notify(formatted("There is no event '{}'", printable(name)));
   } else {
+    plan_repeat(enabled, name);
     environment_.notify(name.empty() ? formatted("Events {}", state)
                                      : formatted("Event {} {}", printable(name), state));
   }
@@ -108,6 +123,10 @@ void Run::keep_schedule() {
   if (enable_at_ && Clock::now() >= *enable_at_) {
     enable_at_.reset();
     switch_events(true, "");
+  }
+  if (Clock::now() >= next_repeat().value_or(Clock::time_point::max())) {
+    repeat_.times.pop_back();
+    event_switch_(repeat_.enabled, repeat_.name);
   }
   if (stop_at_ && Clock::now() >= *stop_at_) over_ = true;
 }

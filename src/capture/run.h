@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "capture/control_channel.h"
+#include "capture/target.h"
 #include "capture/workload.h"
 
 namespace reperf {
@@ -58,8 +59,8 @@ struct RunEnvironment {
 /// The course of one observation: its command, signals, delay, time limit and control channel.
 class Run {
  public:
-  /// Forks the command, if there is one, and holds it.
-  Run(const std::vector<std::string>& command, RunEnvironment& environment);
+  /// Forks the target's command, if it has one, and holds it.
+  Run(const Target& target, RunEnvironment& environment);
 
   [[nodiscard]] Pid command_pid() const { return workload_ ? workload_->pid() : Pid::none; }
 
@@ -77,14 +78,27 @@ class Run {
   RunOutcome finish();
 
  private:
+  /// A task that is born during a switch can keep the state from before it, and pass that on to its
+  /// own children. So the latest switch is made again.
+  struct Repeat {
+    bool enabled;
+    std::string name;
+    /// The next one last.
+    std::vector<Clock::time_point> times;
+  };
+
+  void plan_repeat(bool enabled, std::string_view name);
+  [[nodiscard]] std::optional<Clock::time_point> next_repeat() const;
   void take_signals();
   void take_commands();
   void switch_events(bool enabled, std::string_view name);
   void keep_schedule();
 
+  const Target& target_;
   RunEnvironment& environment_;
   std::optional<Workload> workload_;
   EventSwitch event_switch_;
+  Repeat repeat_{};
   std::optional<Clock::time_point> enable_at_;
   std::optional<Clock::time_point> stop_at_;
   bool over_ = false;

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/formatted.h"
+#include "capture/births.h"
 #include "capture/counters.h"
 #include "capture/duplicate_filter.h"
 #include "capture/existing_state.h"
@@ -19,6 +20,8 @@ namespace {
 /// Under constant churn every look finds new threads. But only those born of a thread that had no
 /// events yet matter, and each round leaves that gap open for a fraction of the one before.
 constexpr int kMaxAdoptionRounds = 4;
+/// Bounds the wait for threads that get no CPU or hang in the kernel.
+constexpr Milliseconds kLongestBirth{200};
 
 /// Room for the mappings of some fifty processes that start before the reader gets to run.
 constexpr u64 kTaskRingSize = 128 * kKiB;
@@ -53,10 +56,13 @@ Sampler::Sampler(SamplingPlan plan, const Target& target, Pid command,
 Sampler::~Sampler() = default;
 
 void Sampler::adopt_late_threads() {
+  const Clock::time_point deadline = Clock::now() + kLongestBirth;
+  std::vector<Task> late = grid_.threads();
   for (int round = 0; round < kMaxAdoptionRounds; ++round) {
+    await_births(late, options_.jobs, deadline);
     std::vector<Task> known = grid_.threads();
     std::sort(known.begin(), known.end());
-    const std::vector<Task> late = difference(current_threads(target_), known);
+    late = difference(current_threads(target_), known);
     if (late.empty()) return;
     if (!duplicates_) duplicates_ = std::make_unique<DuplicateFilter>(events_);
     grid_.add_threads(late);
@@ -160,7 +166,13 @@ std::string Sampler::start_tracking() {
   if (target_.is_command()) {
     describe_held_command(out, grid_.threads()[0].pid, trailer);
   } else {
-    grid_.set_enabled(true, [](const EventSpec& event) { return event.attr.has(AttrFlag::task); });
+    const auto tracks = [](const EventSpec& event) { return event.attr.has(AttrFlag::task); };
+    grid_.set_enabled(true, tracks);
+    if (duplicates_) {
+      // Threads are being born, and one may have copied its events just before they went on.
+      await_births(current_threads(target_), options_.jobs, Clock::now() + kLongestBirth);
+      grid_.set_enabled(true, tracks);
+    }
     const TaskDetails details{events_.tracks(AttrFlag::mmap), events_.tracks(AttrFlag::mmap_data),
                               events_.tracks(AttrFlag::namespaces)};
     describe_threads(out, threads_to_describe(), details, options_.jobs, trailer);
@@ -177,7 +189,8 @@ void Sampler::start() {
 
 bool Sampler::set_enabled(bool enabled, std::string_view name) {
   grid_.set_enabled(enabled, [&](const EventSpec& event) {
-    return &event < specs().data() + sampling_events() && (name.empty() || event.name == name);
+    const bool is_tracker = &event >= specs().data() + sampling_events();
+    return is_tracker ? enabled : name.empty() || event.name == name;
   });
   return name.empty() || has_event_named(specs(), name);
 }

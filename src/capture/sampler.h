@@ -54,6 +54,7 @@ class Sampler {
   /// Switches on the sampling events that no exec will.
   void start();
   /// Switches the sampling events of that name, or all for an empty one. False if there is none.
+  /// The tracker is never switched off.
   bool set_enabled(bool enabled, std::string_view name);
   /// Switches off everything.
   void stop();

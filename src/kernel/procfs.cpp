@@ -54,6 +54,18 @@ std::optional<TaskStatus> read_task_status(Tid tid) {
   return TaskStatus{Pid{*pid}, Pid{*parent}, state.starts_with('Z') || state.starts_with('X')};
 }
 
+std::optional<u64> cpu_time_if_busy(Task task) {
+  const std::string directory = formatted("/proc/{}/task/{}", raw(task.pid), raw(task.tid));
+  const std::string line = read_line(directory + "/stat");
+  // The state follows the name, which may hold any character.
+  const size_t name_end = line.rfind(") ");
+  if (name_end == std::string::npos || (line[name_end + 2] != 'R' && line[name_end + 2] != 'D'))
+    return std::nullopt;
+  const std::string times = read_line(directory + "/schedstat");
+  std::string_view words = times;
+  return parse_integer<u64>(take_word(words));
+}
+
 std::optional<std::string> read_comm(Task task) {
   // Read for thousands of threads, so with no more system calls than it takes.
   const UniqueFd fd(::open(formatted("/proc/{}/task/{}/comm", raw(task.pid), raw(task.tid)).c_str(),

@@ -158,6 +158,8 @@ def test_threads_born_while_attaching_are_recorded_exactly_once():
     with waiting("growing", 1000) as target, attached(
         "record", "-m", "4M", "-e", CALL, "-p", target.pid
     ) as (process, _):
+        # A thread born just as the events went on gets them with the repeated switch.
+        time.sleep(0.5)
         threads = int(finish(target).stdout)
         finish(process)
     per_thread = samples_by("pid")
