@@ -72,13 +72,13 @@ def test_compression_clears_the_programs_data_and_perf_still_unwinds():
     def recorded_bytes(*options):
         reperf("record", "-z", *options, *DWARF, "./stacks")
         ours, theirs = (
-            collections.Counter(
-                " ".join(stack[stack.index("leaf") :])
-                for stack in in_leaf("--no-inline", tool=tool)
-            )
+            [" ".join(stack[stack.index("leaf") :]) for stack in in_leaf("--no-inline", tool=tool)]
             for tool in (reperf, perf)
         )
-        assert ours == theirs and all("main" in stack for stack in ours)
+        assert len(ours) == len(theirs) and all("main" in stack for stack in ours)
+        # In the last instructions of `leaf`, perf looks for a register below the copy and gives up.
+        different = [stack for stack, whole in zip(theirs, ours) if stack != whole]
+        assert set(different) <= {"leaf awkward"} and len(different) < len(ours) / 20
         return run("sh", "-c", f"{REPERF} report -D | grep -c 'SECRET'", status=None).stdout
 
     assert int(recorded_bytes()) == 0 < int(recorded_bytes("--raw-stacks"))
