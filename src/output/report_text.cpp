@@ -252,9 +252,29 @@ std::span<const Row> shown_rows(const Histogram& histogram, const ReportStyle& s
           })};
 }
 
-void write_in_parallel(const Sink& sink, const TableWriter& table, std::span<const Row> rows,
-                       unsigned jobs) {
-  constexpr size_t kRowsPerPart = 2048;
+size_t count_frames(const std::vector<CallNode>& nodes) {
+  size_t frames = 0;
+  for (const CallNode& node : nodes) frames += node.frames.size() + count_frames(node.children);
+  return frames;
+}
+
+/// Runs of rows with about equally many lines, since a worker holds the text of a whole run.
+std::vector<std::span<const Row>> cut_into_parts(const Histogram& histogram,
+                                                 std::span<const Row> rows) {
+  constexpr size_t kLinesPerPart = 4096;
+  std::vector<std::span<const Row>> parts;
+  while (!rows.empty()) {
+    size_t taken = 0;
+    for (size_t lines = 0; taken < rows.size() && lines < kLinesPerPart; ++taken)
+      lines += 1 + count_frames(histogram.trees[rows[taken].tree]);
+    parts.push_back(rows.first(taken));
+    rows = rows.subspan(taken);
+  }
+  return parts;
+}
+
+void write_in_parallel(const Sink& sink, const TableWriter& table,
+                       const std::vector<std::span<const Row>>& parts, unsigned jobs) {
   struct alignas(64) Worker {
     TableWriter table;
     TextBuffer out;
@@ -262,11 +282,9 @@ void write_in_parallel(const Sink& sink, const TableWriter& table, std::span<con
   std::deque<Worker> workers;
   while (workers.size() < jobs) workers.push_back({table, {}});
   parallel_pipeline(
-      round_up(rows.size(), kRowsPerPart) / kRowsPerPart, jobs,
+      parts.size(), jobs,
       [&](size_t part, unsigned worker) {
-        const auto rest = rows.subspan(part * kRowsPerPart);
-        workers[worker].table.write_rows(workers[worker].out,
-                                         rest.first(std::min(rest.size(), kRowsPerPart)));
+        workers[worker].table.write_rows(workers[worker].out, parts[part]);
       },
       [&](size_t, unsigned worker) { workers[worker].out.flush_to(sink); });
 }
@@ -316,7 +334,8 @@ void write_report(const Sink& sink, const Session& session, const Profile& profi
       table.write_heading(out);
     }
     out.flush_to(sink);
-    write_in_parallel(sink, table, shown_rows(histogram, style), session.jobs());
+    write_in_parallel(sink, table, cut_into_parts(histogram, shown_rows(histogram, style)),
+                      session.jobs());
     out.put("\n\n");
   }
   out.flush_to(sink);
