@@ -8,8 +8,6 @@
 namespace reperf {
 namespace {
 
-using KeyReader = std::function<PairKey(Bytes)>;
-
 constexpr auto kKvmEventNames =
     std::to_array<std::string_view>({"vmexit", "mmio", "ioport", "msr", "hcall"});
 constexpr auto kKvmTitles = std::to_array<std::string_view>(
@@ -24,11 +22,6 @@ KeyReader table_key(PairRuleBuilder& rules, std::string_view tracepoint, std::st
   const NumberField number = rules.field(tracepoint, field);
   const u8 namer = rules.add_names(rules.names(tracepoint, 0, number.mask()), std::move(prefix));
   return [=](Bytes data) { return PairKey{namer, number(data)}; };
-}
-
-void on_key(PairRuleBuilder& rules, std::string_view tracepoint, PairAction action,
-            const KeyReader& key) {
-  rules.on(tracepoint, [=](Bytes data) { return PairStep{action, key(data)}; });
 }
 
 KeyReader x86_exit_key(PairRuleBuilder& rules, std::string_view exit) {
@@ -105,7 +98,7 @@ u64 s390_opcode(u64 instruction) {
 void add_s390_details(PairRuleBuilder& rules) {
   constexpr std::string_view kInstruction = "kvm:kvm_s390_intercept_instruction";
   const KeyReader whole = table_key(rules, kInstruction, "instruction", "instruction ");
-  on_key(rules, kInstruction, PairAction::refine, [whole](Bytes data) {
+  rules.on(kInstruction, PairAction::refine, [whole](Bytes data) {
     const PairKey key = whole(data);
     return PairKey{key.namer, s390_opcode(key.value)};
   });
@@ -113,7 +106,7 @@ void add_s390_details(PairRuleBuilder& rules) {
        {std::tuple("kvm:kvm_s390_handle_sigp", "order_code", "sigp "),
         std::tuple("kvm:kvm_s390_handle_diag", "code", "diagnose "),
         std::tuple("kvm:kvm_s390_intercept_prog", "code", "program interruption ")}) {
-    on_key(rules, tracepoint, PairAction::refine, table_key(rules, tracepoint, field, prefix));
+    rules.on(tracepoint, PairAction::refine, table_key(rules, tracepoint, field, prefix));
   }
 }
 
@@ -122,7 +115,7 @@ void add_loongarch_details(PairRuleBuilder& rules) {
   const NumberField instruction = rules.field(kPrivileged, "inst_word");
   const u8 namer =
       rules.add_names({{0, "Others"}, {1, "CPUCFG"}, {2, "CSR"}, {3, "IOCSR"}, {4, "Idle"}});
-  on_key(rules, kPrivileged, PairAction::refine, [=](Bytes data) {
+  rules.on(kPrivileged, PairAction::refine, [=](Bytes data) {
     const u64 word = instruction(data);
     if (word >> 10 == 0x1b) return PairKey{namer, 1};
     if (word >> 24 == 4) return PairKey{namer, 2};
@@ -174,43 +167,48 @@ void add_mmio(PairRuleBuilder& rules) {
   constexpr u64 kWrite = 2;
   const u8 reads = add_address_namer(rules, "R");
   const u8 writes = add_address_namer(rules, "W");
-  rules.on("kvm:kvm_mmio", [=, type = rules.field("kvm:kvm_mmio", "type"),
-                            address = rules.field("kvm:kvm_mmio", "gpa")](Bytes data) {
-    if (type(data) == kWrite) return PairStep{PairAction::access, {writes, address(data)}};
-    return type(data) == kAnsweredRead ? PairStep{PairAction::answer, {reads, address(data)}}
-                                       : PairStep{};
-  });
-  on_key(rules, "kvm:kvm_fast_mmio", PairAction::late_access,
-         [=, address = rules.field("kvm:kvm_fast_mmio", "gpa")](Bytes data) {
-           return PairKey{writes, address(data)};
-         });
-}
-
-void add_ports(PairRuleBuilder& rules) {
-  rules.on("kvm:kvm_pio",
-           [in = add_address_namer(rules, "PIN"), out = add_address_namer(rules, "POUT"),
-            port = rules.field("kvm:kvm_pio", "port"),
-            writes = rules.field("kvm:kvm_pio", "rw")](Bytes data) {
-             return writes(data) != 0 ? PairStep{PairAction::access, {out, port(data)}}
-                                      : PairStep{PairAction::late_access, {in, port(data)}};
+  const NumberField type = rules.field("kvm:kvm_mmio", "type");
+  rules.on(
+      "kvm:kvm_mmio", PairAction::access,
+      [=, address = rules.field("kvm:kvm_mmio", "gpa")](Bytes data) {
+        return PairKey{type(data) == kWrite ? writes : reads, address(data)};
+      },
+      [=](Bytes data) {
+        if (type(data) == kWrite) return PairAction::access;
+        return type(data) == kAnsweredRead ? PairAction::answer : PairAction::none;
+      });
+  rules.on("kvm:kvm_fast_mmio", PairAction::late_access,
+           [=, address = rules.field("kvm:kvm_fast_mmio", "gpa")](Bytes data) {
+             return PairKey{writes, address(data)};
            });
 }
 
+void add_ports(PairRuleBuilder& rules) {
+  const NumberField writes = rules.field("kvm:kvm_pio", "rw");
+  rules.on(
+      "kvm:kvm_pio", PairAction::access,
+      [=, in = add_address_namer(rules, "PIN"), out = add_address_namer(rules, "POUT"),
+       port = rules.field("kvm:kvm_pio", "port")](Bytes data) {
+        return PairKey{writes(data) != 0 ? out : in, port(data)};
+      },
+      [=](Bytes data) { return writes(data) != 0 ? PairAction::access : PairAction::late_access; });
+}
+
 void add_registers(PairRuleBuilder& rules) {
-  on_key(rules, "kvm:kvm_msr", PairAction::access,
-         [read = add_address_namer(rules, "R"), written = add_address_namer(rules, "W"),
-          number = rules.field("kvm:kvm_msr", "ecx"),
-          writes = rules.field("kvm:kvm_msr", "write")](Bytes data) {
-           return PairKey{writes(data) != 0 ? written : read, number(data)};
-         });
+  rules.on("kvm:kvm_msr", PairAction::access,
+           [read = add_address_namer(rules, "R"), written = add_address_namer(rules, "W"),
+            number = rules.field("kvm:kvm_msr", "ecx"),
+            writes = rules.field("kvm:kvm_msr", "write")](Bytes data) {
+             return PairKey{writes(data) != 0 ? written : read, number(data)};
+           });
 }
 
 void add_exits(PairRuleBuilder& rules, const KvmArchitecture& architecture, KvmTiming timing) {
   const bool handling = timing == KvmTiming::handling;
-  on_key(rules, architecture.exit, handling ? PairAction::begin : PairAction::end,
-         architecture.exit_key != nullptr
-             ? architecture.exit_key(rules, architecture.exit)
-             : table_key(rules, architecture.exit, architecture.reason));
+  rules.on(architecture.exit, handling ? PairAction::begin : PairAction::end,
+           architecture.exit_key != nullptr
+               ? architecture.exit_key(rules, architecture.exit)
+               : table_key(rules, architecture.exit, architecture.reason));
   if (handling && architecture.add_details != nullptr) architecture.add_details(rules);
 }
 
@@ -280,7 +278,7 @@ PairRules kvm_rules(const Recording& recording, KvmEvent event, KvmTiming timing
     case KvmEvent::ioport: add_ports(rules); break;
     case KvmEvent::msr: add_registers(rules); break;
     case KvmEvent::hcall:
-      on_key(rules, access, PairAction::begin, table_key(rules, access, "req"));
+      rules.on(access, PairAction::begin, table_key(rules, access, "req"));
       rules.on("kvm_hv:kvm_hcall_exit", PairAction::end);
       break;
   }

@@ -20,7 +20,7 @@ const PairRule* MarkReader::rule_for(const RecordedEvent& event) const {
   // A stream may describe further events on its way.
   if (raw(event.index) >= rules_.of_event.size()) return nullptr;
   const PairRule& rule = rules_.of_event[raw(event.index)];
-  return rule.step ? &rule : nullptr;
+  return rule.action != PairAction::none ? &rule : nullptr;
 }
 
 RecordChoice MarkReader::choice() const {
@@ -38,51 +38,68 @@ RecordChoice MarkReader::choice() const {
 }
 
 void MarkReader::read(std::span<const TimedRecord> records, std::vector<PairMark>& marks) const {
+  marks.resize(records.size());
+  marks.resize(session_.recording().header.order == ByteOrder::native
+                   ? read_in<ByteOrder::native>(records, marks.data())
+                   : read_in<kForeignOrder>(records, marks.data()));
+}
+
+template <ByteOrder kOrder>
+size_t MarkReader::read_in(std::span<const TimedRecord> records, PairMark* marks) const {
   Resolver tasks(session_.timeline(), session_.binaries(), Naming::none);
   const bool by_name = wants_vcpus_ && !rules_.has_vcpu_field();
   CommId last_comm = CommId::none;
   Vcpu named_vcpu = Vcpu::unknown;
-  marks.clear();
+  PairMark* mark = marks;
   for (const TimedRecord& timed : records) {
-    const Record record = session_.record(timed);
+    const Record record = Record::at(timed.start, kOrder);
     if (record.type != RecordType::sample) [[unlikely]] {
-      session_.guarded(timed, [&] { read_other(timed, record, marks); });
+      if (read_other(timed, *mark)) ++mark;
       continue;
     }
     const PairRule* rule = rule_for(*timed.event);
     if (rule == nullptr) continue;
     const SampleLayout& layout = timed.event->layout;
-    const Pid pid = layout.pid_of(record);
-    const Tid tid = layout.tid_of(record);
+    mark->time = layout.time_of(record);
+    mark->pid = layout.pid_of(record);
+    mark->tid = layout.tid_of(record);
+    mark->cpu = layout.cpu_of(record);
     const Bytes data = layout.raw_data_of(record);
-    Vcpu vcpu = rule->vcpu ? Vcpu{static_cast<i32>(rule->vcpu(data))} : Vcpu::unknown;
+    mark->vcpu = rule->vcpu ? Vcpu{static_cast<i32>(rule->vcpu(data))} : Vcpu::unknown;
     if (by_name) {
-      const CommId comm = tasks.enter(pid, tid, timed.moment).comm;
+      const CommId comm = tasks.enter(mark->pid, mark->tid, timed.moment).comm;
       if (std::exchange(last_comm, comm) != comm)
         named_vcpu = vcpu_in_name(session_.timeline().name(comm));
-      vcpu = named_vcpu;
-      if (filter_.vcpu && vcpu != Vcpu::unknown && vcpu != filter_.vcpu) continue;
+      mark->vcpu = named_vcpu;
+      if (filter_.vcpu && named_vcpu != Vcpu::unknown && named_vcpu != filter_.vcpu) continue;
     }
-    const PairStep step = rule->step(data);
-    marks.push_back({layout.time_of(record), step.key.value, pid, tid, layout.cpu_of(record), vcpu,
-                     step.key.namer, step.action});
+    const PairKey key = rule->read_key ? rule->read_key(data) : PairKey{};
+    mark->key = key.value;
+    mark->namer = key.namer;
+    mark->action = rule->read_action ? rule->read_action(data) : rule->action;
+    ++mark;
   }
+  return mark - marks;
 }
 
-void MarkReader::read_other(const TimedRecord& timed, const Record& record,
-                            std::vector<PairMark>& marks) const {
+bool MarkReader::read_other(const TimedRecord& timed, PairMark& mark) const {
+  const Record record = session_.record(timed);
   if (record.type != RecordType::lost && record.type != RecordType::exit &&
       record.type != RecordType::throttle)
-    return;
-  PairMark mark{.time = timed.moment.time,
-                .cpu = session_.recording().events.stamp_of(record).cpu,
-                .action = PairAction::loss};
-  if (record.type == RecordType::lost) mark.key = decode_lost_count(record);
-  if (record.type == RecordType::exit) {
-    mark.tid = decode_task(record).tid;
-    mark.action = PairAction::thread_end;
-  }
-  marks.push_back(mark);
+    return false;
+  bool whole = false;
+  session_.guarded(timed, [&] {
+    mark = {.time = timed.moment.time,
+            .cpu = session_.recording().events.stamp_of(record).cpu,
+            .action = PairAction::loss};
+    if (record.type == RecordType::lost) mark.key = decode_lost_count(record);
+    if (record.type == RecordType::exit) {
+      mark.tid = decode_task(record).tid;
+      mark.action = PairAction::thread_end;
+    }
+    whole = true;
+  });
+  return whole;
 }
 
 }  // namespace reperf

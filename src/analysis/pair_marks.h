@@ -46,8 +46,11 @@ class MarkReader {
  private:
   /// Null if the event takes no part.
   [[nodiscard]] const PairRule* rule_for(const RecordedEvent& event) const;
-  void read_other(const TimedRecord& timed, const Record& record,
-                  std::vector<PairMark>& marks) const;
+  /// With the byte order as a constant, no field has to test it. Returns the number of marks.
+  template <ByteOrder kOrder>
+  size_t read_in(std::span<const TimedRecord> records, PairMark* marks) const;
+  /// Returns whether the record gives a mark.
+  bool read_other(const TimedRecord& timed, PairMark& mark) const;
 
   const Session& session_;
   const PairRules& rules_;

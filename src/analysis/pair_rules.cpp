@@ -74,8 +74,7 @@ const TraceField& require_field(const TracepointFormat& format, const std::strin
                     : formatted("{}It has {}.", suggest(name, names), join(names, ", ")));
 }
 
-std::function<PairKey(Bytes)> key_from(PairRuleBuilder& rules, const TraceField& field,
-                                       ByteOrder order) {
+KeyReader key_from(PairRuleBuilder& rules, const TraceField& field, ByteOrder order) {
   if (field.is_text()) {
     const auto texts = std::make_shared<TextKeys>();
     const u8 namer = rules.add_namer([texts](u64 number) { return texts->text_of(number); });
@@ -140,14 +139,14 @@ u8 PairRuleBuilder::add_names(NameTable names, std::string prefix) {
   });
 }
 
-void PairRuleBuilder::on(std::string_view tracepoint, const std::function<PairStep(Bytes)>& step) {
+void PairRuleBuilder::on(std::string_view tracepoint, PairAction action, const KeyReader& read_key,
+                         const ActionReader& read_action) {
   const auto found = events_.find(tracepoint);
   if (found == events_.end()) return;
-  for (const EventIndex event : found->second) rules_.of_event[raw(event)].step = step;
-}
-
-void PairRuleBuilder::on(std::string_view tracepoint, PairAction action) {
-  on(tracepoint, [action](Bytes) { return PairStep{action}; });
+  for (const EventIndex event : found->second) {
+    PairRule& rule = rules_.of_event[raw(event)];
+    rule = {action, read_action, read_key, rule.vcpu};
+  }
 }
 
 void PairRuleBuilder::take_vcpu_from(std::string_view field_name) {
@@ -159,7 +158,7 @@ void PairRuleBuilder::take_vcpu_from(std::string_view field_name) {
 
 PairRules PairRuleBuilder::finish(std::string title) {
   for (const RecordedEvent& event : recording_.events) {
-    if (rules_.of_event[raw(event.index)].step &&
+    if (rules_.of_event[raw(event.index)].action != PairAction::none &&
         !(event.attr.samples(PERF_SAMPLE_TIME) && event.attr.samples(PERF_SAMPLE_TID))) {
       throw Error(formatted("samples of '{}' have no time or no thread", event.name),
                   "Record again with -T.");
@@ -174,7 +173,7 @@ PairRules latency_rules(const Recording& recording, const std::string& begin,
   PairRuleBuilder rules(recording);
   const TracepointFormat& first = require_tracepoint(rules, recording, begin);
   require_tracepoint(rules, recording, end);
-  std::function<PairKey(Bytes)> key;
+  KeyReader key;
   if (field) {
     key = key_from(rules, require_field(first, *field), recording.header.order);
   } else {
@@ -184,7 +183,7 @@ PairRules latency_rules(const Recording& recording, const std::string& begin,
   rules.on(end, PairAction::end);
   // A tracepoint that is both gives the time from each hit to the next.
   const PairAction action = begin == end ? PairAction::access : PairAction::begin;
-  rules.on(begin, [=](Bytes data) { return PairStep{action, key(data)}; });
+  rules.on(begin, action, key);
   return rules.finish(field ? printable(*field) : "Event");
 }
 

@@ -41,10 +41,9 @@ struct PairKey {
   explicit operator bool() const { return namer != kNoNamer; }
 };
 
-struct PairStep {
-  PairAction action = PairAction::none;
-  PairKey key;
-};
+/// These read a tracepoint's raw data.
+using KeyReader = std::function<PairKey(Bytes)>;
+using ActionReader = std::function<PairAction(Bytes)>;
 
 /// A number in a tracepoint's raw data. It reads as 0 if the data is too short.
 class NumberField {
@@ -73,8 +72,11 @@ class NumberField {
 
 /// How one event takes part in pairs. Any thread may use it.
 struct PairRule {
-  /// Empty if it takes no part.
-  std::function<PairStep(Bytes raw_data)> step;
+  /// None if it takes no part.
+  PairAction action = PairAction::none;
+  /// These may be empty. The first overrides `action`.
+  ActionReader read_action;
+  KeyReader read_key;
   NumberField vcpu;
 };
 
@@ -93,8 +95,9 @@ struct PairRules {
   std::string caveat;
 
   [[nodiscard]] bool has_vcpu_field() const {
-    return std::any_of(of_event.begin(), of_event.end(),
-                       [](const PairRule& rule) { return rule.step && rule.vcpu; });
+    return std::any_of(of_event.begin(), of_event.end(), [](const PairRule& rule) {
+      return rule.action != PairAction::none && rule.vcpu;
+    });
   }
 };
 
@@ -116,9 +119,9 @@ class PairRuleBuilder {
   /// A number that the table lacks is shown after `prefix`, in hexadecimal.
   u8 add_names(NameTable names, std::string prefix = {});
 
-  /// These do nothing for a tracepoint that the recording lacks.
-  void on(std::string_view tracepoint, const std::function<PairStep(Bytes)>& step);
-  void on(std::string_view tracepoint, PairAction action);
+  /// Does nothing for a tracepoint that the recording lacks.
+  void on(std::string_view tracepoint, PairAction action, const KeyReader& read_key = {},
+          const ActionReader& read_action = {});
   void take_vcpu_from(std::string_view field_name);
 
   PairRules finish(std::string title);

@@ -1,10 +1,11 @@
 #include "analysis/pairer.h"
 
-#include <absl/container/flat_hash_map.h>
+#include <absl/container/node_hash_map.h>
 #include <algorithm>
 #include <map>
 #include <set>
 #include "base/cpu_list.h"
+#include "base/index_table.h"
 #include "base/text.h"
 
 namespace reperf {
@@ -34,6 +35,7 @@ class Pairer::Engine {
 
   PairTable take(const PairRules& rules) {
     release_all_held();
+    add_up();
     PairTable table{.title = rules.title, .lost_events = std::exchange(lost_, 0)};
     if (options_.grouping == PairGrouping::none) table.sections.emplace_back();
     // A process that is renamed on the way stays one owner.
@@ -56,7 +58,7 @@ class Pairer::Engine {
       }
     }
     cells_.clear();
-    cell_indexes_.clear();
+    cell_indexes_ = {};
     std::erase_if(unnumbered_, [&](const auto& process) {
       return std::none_of(process.second.begin(), process.second.end(),
                           [&](Tid tid) { return threads_.contains(tid); });
@@ -87,8 +89,10 @@ class Pairer::Engine {
   };
 
   struct Cell {
-    PairOwner owner;
+    /// The group's id and the key's namer.
+    u64 kind;
     PairKey key;
+    PairOwner owner;
     Durations durations;
   };
 
@@ -106,8 +110,7 @@ class Pairer::Engine {
 
   void apply(const PairMark& mark) {
     if (mark.action >= PairAction::loss) [[unlikely]] {
-      mark.action == PairAction::loss ? note_loss(mark)
-                                      : static_cast<void>(threads_.erase(mark.tid));
+      mark.action == PairAction::loss ? note_loss(mark) : forget(mark.tid);
       return;
     }
     if (held_count_ > 0) release_held(mark.cpu);
@@ -144,15 +147,29 @@ class Pairer::Engine {
     thread.key = mark.action == PairAction::answer ? PairKey{} : key;
   }
 
+  Thread*& recent(Tid tid) { return recent_[static_cast<u32>(raw(tid)) % recent_.size()]; }
+
   Thread& thread_of(const PairMark& mark) {
-    const auto [entry, added] = threads_.try_emplace(mark.tid);
-    Thread& thread = entry->second;
-    if (added || thread.pid != mark.pid) [[unlikely]] {
-      thread = {mark.pid, mark.tid};
-      if (numbers_threads_) unnumbered_[mark.pid].insert(mark.tid);
+    Thread*& thread = recent(mark.tid);
+    if (thread == nullptr || thread->tid != mark.tid || thread->pid != mark.pid) [[unlikely]] {
+      thread = &look_up(mark.pid, mark.tid);
     }
-    if (mark.vcpu != Vcpu::unknown) thread.vcpu = mark.vcpu;
-    return thread;
+    if (mark.vcpu != Vcpu::unknown) thread->vcpu = mark.vcpu;
+    return *thread;
+  }
+
+  [[gnu::noinline]] Thread& look_up(Pid pid, Tid tid) {
+    const auto [entry, added] = threads_.try_emplace(tid);
+    if (added || entry->second.pid != pid) {
+      entry->second = {pid, tid};
+      if (numbers_threads_) unnumbered_[pid].insert(tid);
+    }
+    return entry->second;
+  }
+
+  [[gnu::noinline]] void forget(Tid tid) {
+    recent(tid) = nullptr;
+    threads_.erase(tid);
   }
 
   /// A buffer reports a loss only with its next record. So a pair that moved to another CPU is
@@ -161,10 +178,15 @@ class Pairer::Engine {
     if (mark.time < thread.start) return;
     if (mark.cpu == thread.cpu || static_cast<u32>(raw(thread.cpu)) >= kMaxCpus) [[likely]] {
       count(thread, mark.time);
-      return;
+    } else {
+      hold({thread, mark.time});
     }
-    if (raw(thread.cpu) >= std::ssize(held_)) held_.resize(raw(thread.cpu) + 1);
-    held_[raw(thread.cpu)].push_back({thread, mark.time});
+  }
+
+  [[gnu::noinline]] void hold(const Pair& pair) {
+    const i32 cpu = raw(pair.thread.cpu);
+    if (cpu >= std::ssize(held_)) held_.resize(cpu + 1);
+    held_[cpu].push_back(pair);
     ++held_count_;
   }
 
@@ -182,10 +204,9 @@ class Pairer::Engine {
 
   void release_all_held() {
     for (i32 cpu = 0; cpu < std::ssize(held_); ++cpu) release_held(Cpu{cpu});
-    add_up();
   }
 
-  void note_loss(const PairMark& mark) {
+  [[gnu::noinline]] void note_loss(const PairMark& mark) {
     ++epoch_;
     lost_ += mark.key;
     if (std::vector<Pair>* pairs = held_on(mark.cpu))
@@ -195,10 +216,11 @@ class Pairer::Engine {
   void count(const Thread& thread, Timestamp end) {
     const u64 nanos = end - thread.start;
     counted_.emplace_back(cell_of(thread, thread.key, end), nanos);
-    if (nanos <= options_.slow_nanos) [[likely]] {
-      return;
-    }
-    SlowPair slow{end, nanos, owner_of(thread, end), name_of(*rules_, thread.key)};
+    if (nanos > options_.slow_nanos) report_slow(thread, end);
+  }
+
+  [[gnu::noinline]] void report_slow(const Thread& thread, Timestamp end) {
+    SlowPair slow{end, end - thread.start, owner_of(thread, end), name_of(*rules_, thread.key)};
     slow.owner.vcpu = number_of(slow.owner);
     if (!is_halt(*rules_, slow.name) &&
         (!options_.filter.vcpu || slow.owner.vcpu == options_.filter.vcpu))
@@ -214,20 +236,31 @@ class Pairer::Engine {
     counted_.clear();
   }
 
-  size_t cell_of(const Thread& thread, PairKey key, Timestamp time) {
+  u32 cell_of(const Thread& thread, PairKey key, Timestamp time) {
+    constexpr u64 kOddMixer = 0x9e3779b97f4a7c15;
     const i32 group = by_thread()                                  ? raw(thread.tid)
                       : options_.grouping == PairGrouping::process ? raw(thread.pid)
                                                                    : 0;
-    const std::pair index(u64{static_cast<u32>(group)} << 8 | key.namer, key.value);
-    if (const auto known = cell_indexes_.find(index); known != cell_indexes_.end()) [[likely]] {
-      // An exit may not name the vCPU, while the entry after it does.
-      cells_[known->second].owner.vcpu = thread.vcpu;
-      return known->second;
+    const u64 kind = u64{static_cast<u32>(group)} << 8 | key.namer;
+    const u64 mixed = key.value * kOddMixer + kind;
+    const auto hash = static_cast<u32>((mixed ^ mixed >> 32) * kOddMixer >> 32);
+    const u32 index = cell_indexes_.find(hash, [&](u32 known) {
+      return cells_[known].kind == kind && cells_[known].key.value == key.value;
+    });
+    if (index == IndexTable::kNone) [[unlikely]] {
+      return add_cell(thread, key, time, kind, hash);
     }
+    // An exit may not name the vCPU, while the entry after it does.
+    cells_[index].owner.vcpu = thread.vcpu;
+    return index;
+  }
+
+  [[gnu::noinline]] u32 add_cell(const Thread& thread, PairKey key, Timestamp time, u64 kind,
+                                 u32 hash) {
     if (key && cells_.size() >= kMostCells) return cell_of(thread, {}, time);
-    cell_indexes_.emplace(index, cells_.size());
-    cells_.push_back({owner_of(thread, time), key});
-    return cells_.size() - 1;
+    cells_.push_back({kind, key, owner_of(thread, time)});
+    return cell_indexes_.find_or_add(hash, static_cast<u32>(cells_.size() - 1),
+                                     [](u32) { return false; });
   }
 
   PairOwner owner_of(const Thread& thread, Timestamp time) const {
@@ -257,14 +290,16 @@ class Pairer::Engine {
   bool numbers_threads_ = false;
   u64 epoch_ = 1;
   u64 lost_ = 0;
-  absl::flat_hash_map<Tid, Thread> threads_;
+  absl::node_hash_map<Tid, Thread> threads_;
+  /// By the low bits of their ids.
+  std::array<Thread*, 1024> recent_{};
   std::map<Pid, std::set<Tid>> unnumbered_;
   std::vector<std::vector<Pair>> held_;
   size_t held_count_ = 0;
   std::vector<Cell> cells_;
   /// Cells, and durations that are still to be added to them.
-  std::vector<std::pair<size_t, u64>> counted_;
-  absl::flat_hash_map<std::pair<u64, u64>, size_t> cell_indexes_;
+  std::vector<std::pair<u32, u64>> counted_;
+  IndexTable cell_indexes_;
 };
 
 Pairer::Pairer(PairOptions options) : engine_(std::make_unique<Engine>(std::move(options))) {}

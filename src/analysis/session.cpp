@@ -61,8 +61,7 @@ std::optional<TimedRecord> Session::interpret(const Record& record, Position pos
                                               Selection selection) const {
   const EventList& events = recording_.events;
   const auto timed = [&](const RecordedEvent* event, Timestamp time) {
-    return TimedRecord{
-        {ordering_time(events, time), position}, record.bytes().data(), event, event, 0};
+    return TimedRecord({ordering_time(events, time), position}, record.bytes().data(), event);
   };
   try {
     if (record.type == RecordType::sample) [[likely]] {
@@ -107,26 +106,21 @@ void Session::gather(const Segment& segment, Interval wanted, Selection selectio
 size_t Session::gather_plain_samples(Bytes bytes, Position position, Interval wanted,
                                      std::vector<TimedRecord>& records,
                                      const RecordChoice& wants) const {
-  const EventList& events = recording_.events;
-  if (!events.timed() || recording_.header.order != ByteOrder::native) return 0;
-  for (size_t offset = 0;;) {
-    prefetch_records(bytes, offset);
-    const auto record = first_record(bytes.subspan(offset), ByteOrder::native);
-    if (!record || record->type != RecordType::sample) return offset;
-    const RecordedEvent* event = events.find_quickly(*record);
-    if (event == nullptr || record->body.size() < event->layout.head_size() ||
-        carries_counters(event->attr))
-      return offset;
-    const Moment moment{ordering_time(events, event->layout.time_of(*record)), position + offset};
-    offset += record->size();
-    if (!wanted.contains(moment)) continue;
-    // Filled in place: a copy of a record just made would wait for its stores.
-    TimedRecord& timed = records.emplace_back();
-    timed.moment = moment;
-    timed.start = record->bytes().data();
-    timed.event = timed.counted_event = event;
-    if (wants && !wants(timed)) records.pop_back();
-  }
+  const bool selects = static_cast<bool>(wants);
+  return recording_.events.for_each_plain_sample(
+      bytes, recording_.header.order,
+      [&](const Record& record, const RecordedEvent& event, Timestamp time) {
+        const char* const start = record.bytes().data();
+        const Moment moment{time, position + (start - bytes.data())};
+        // The times alone nearly always settle it.
+        if (time <= wanted.from.time || time >= wanted.until.time) {
+          if (time == kEndOfTime.time) return false;
+          if (!wanted.contains(moment)) return true;
+        }
+        records.emplace_back(moment, start, &event);
+        if (selects && !wants(records.back())) records.pop_back();
+        return true;
+      });
 }
 
 void Session::gather_counters(const TimedRecord& timed, Interval wanted, CounterReadings& counters,
@@ -135,8 +129,10 @@ void Session::gather_counters(const TimedRecord& timed, Interval wanted, Counter
     for_each_counter(*timed.event, record(timed), [&](CounterKey key, u64 total) {
       const RecordedEvent* member = recording_.events.find(key.first);
       const u64 before = std::exchange(counters[key], total);
-      if (member != nullptr && total > before && wanted.contains(timed.moment))
-        records.push_back({timed.moment, timed.start, timed.event, member, total - before});
+      if (member == nullptr || total <= before || !wanted.contains(timed.moment)) return;
+      TimedRecord& counted = records.emplace_back(timed);
+      counted.counted_event = member;
+      counted.growth = total - before;
     });
   });
 }

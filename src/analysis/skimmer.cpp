@@ -9,11 +9,6 @@ namespace {
 /// Marks LOST_SAMPLES for samples that a BPF filter dropped on purpose.
 constexpr u16 kMiscFilteredByBpf = 1 << 15;
 
-/// Whether what its samples hold depends on other records.
-bool has_stateful_tail(const EventAttr& attr) {
-  return attr.samples(PERF_SAMPLE_READ) || attr.has(AttrFlag::defer_callchain);
-}
-
 }  // namespace
 
 Skimmer::Skimmer(Recording& recording, Knowledge& knowledge, Preloader& preloader, unsigned jobs,
@@ -85,34 +80,29 @@ size_t Skimmer::skim_window(const Window& window, size_t segment_size) {
 }
 
 size_t Skimmer::skim_plain_samples(Bytes bytes, size_t room, Timestamp& previous) {
-  const EventList& events = recording_.events;
-  if (!events.timed() || recording_.header.order != ByteOrder::native) return 0;
   EventCounts* const counts = known_.counts.of_event.data();
-  Timestamp first{};
+  const char* const full = bytes.data() + std::min(room, bytes.size());
+  Timestamp first = kEndOfTime.time;
   Timestamp last = previous;
-  size_t offset = 0;
   u64 samples = 0;
-  for (; offset < room; ++samples) {
-    prefetch_records(bytes, offset);
-    const auto record = first_record(bytes.subspan(offset), ByteOrder::native);
-    if (!record || record->type != RecordType::sample || is_guest(record->mode())) break;
-    const RecordedEvent* event = events.find_quickly(*record);
-    if (event == nullptr || record->body.size() < event->layout.head_size() ||
-        has_stateful_tail(event->attr))
-      break;
-    const Timestamp time = event->layout.time_of(*record);
-    if (time < last || time == kEndOfTime.time) break;
-    if (samples == 0) first = time;
-    last = time;
-    ++counts[raw(event->index)].samples;
-    offset += record->size();
-  }
+  const size_t size = recording_.events.for_each_plain_sample(
+      bytes, recording_.header.order,
+      [&](const Record& record, const RecordedEvent& event, Timestamp time) {
+        if (record.bytes().data() >= full || is_guest(record.mode()) || time < last ||
+            time == kEndOfTime.time)
+          return false;
+        first = std::min(first, time);
+        last = time;
+        ++counts[raw(event.index)].samples;
+        ++samples;
+        return true;
+      });
   if (samples == 0) return 0;
   known_.counts.of_type[raw(RecordType::sample)] += samples;
   segment_.earliest = std::min(segment_.earliest, first);
   segment_.latest = std::max(segment_.latest, last);
   latest_ = std::max(latest_, previous = last);
-  return offset;
+  return size;
 }
 
 void Skimmer::close_segment(const Window& window, Position end) {

@@ -51,8 +51,8 @@ class Skimmer {
  private:
   /// Returns the bytes of the window that it dealt with.
   size_t skim_window(const Window& window, size_t segment_size);
-  /// The loop that nearly all records take: samples that need only counting, while time runs
-  /// forward and the segment has room. Returns their bytes.
+  /// Takes samples that need only counting, while time runs forward and the segment has room.
+  /// Returns their bytes.
   size_t skim_plain_samples(Bytes bytes, size_t room, Timestamp& previous);
   static bool needs_source(const Record& record);
   void skim_with_source(const Record& record, Position position);

@@ -29,24 +29,24 @@ void merge_keys(const u64* left, const u64* middle, const u64* end, u64* out) {
 }  // namespace
 
 std::span<const TimedRecord> RunMerger::merge(std::span<TimedRecord> records) {
+  const auto earlier = [](const TimedRecord& a, const TimedRecord& b) {
+    return a.moment.time < b.moment.time;
+  };
   Timestamp earliest = kEndOfTime.time;
   Timestamp latest{};
   run_ends_.clear();
-  for (size_t index = 0; index < records.size(); ++index) {
-    const Timestamp time = records[index].moment.time;
-    if (index + 1 == records.size() || records[index + 1].moment.time < time)
-      run_ends_.push_back(index + 1);
-    earliest = std::min(earliest, time);
-    latest = std::max(latest, time);
+  for (auto run = records.begin(); run != records.end();) {
+    earliest = std::min(earliest, run->moment.time);
+    run = std::is_sorted_until(run, records.end(), earlier);
+    latest = std::max(latest, run[-1].moment.time);
+    run_ends_.push_back(run - records.begin());
   }
   if (run_ends_.size() < 2) return records;
 
   // A key is a time with the record's index below it, which settles ties.
   const auto index_bits = std::bit_width(records.size());
   if (std::bit_width(latest - earliest) + index_bits > 64) {
-    std::stable_sort(
-        records.begin(), records.end(),
-        [](const TimedRecord& a, const TimedRecord& b) { return a.moment < b.moment; });
+    std::stable_sort(records.begin(), records.end(), earlier);
     return records;
   }
   keys_.resize(records.size());

@@ -9,14 +9,19 @@ namespace reperf {
 
 /// A record with what is needed to interpret it.
 struct TimedRecord {
+  TimedRecord() = default;
+  /// Lets a vector build one in place: a copy of a record just made would wait for its stores.
+  TimedRecord(Moment when, const char* at, const RecordedEvent* writer)
+      : moment(when), start(at), event(writer), counted_event(writer) {}
+
   Moment moment;
-  const char* start;
+  const char* start = nullptr;
   /// The event that wrote it; null for the recorder's own records.
-  const RecordedEvent* event;
+  const RecordedEvent* event = nullptr;
   /// A sample that carries counters comes once for each that grew: its event, and by how much.
   /// For any other, these are `event` and 0.
-  const RecordedEvent* counted_event;
-  u64 growth;
+  const RecordedEvent* counted_event = nullptr;
+  u64 growth = 0;
 };
 
 /// Sorts records that already form a few ascending runs. It keeps its buffers from call to call.

@@ -14,9 +14,14 @@ class IndexTable {
 
   void prefetch(u32 hash) const { __builtin_prefetch(&slots_[home_of(hash)]); }
 
-  /// The first item with that hash, if there is any.
+  /// The first item with that hash that `is_it(index)` accepts, if there is any.
+  template <class IsIt>
+  [[nodiscard]] u32 find(u32 hash, IsIt is_it) const {
+    return slots_[search(hash, is_it)].index;
+  }
+
   [[nodiscard]] u32 candidate(u32 hash) const {
-    return slots_[search(hash, [](u32) { return true; })].index;
+    return find(hash, [](u32) { return true; });
   }
 
   /// Returns the item that `is_it(index)` accepts, or else notes and returns `new_index`.

@@ -48,7 +48,13 @@ void EventList::add(RecordedEvent event) {
       timed_ && event.attr.has(AttrFlag::sample_id_all) && event.attr.samples(PERF_SAMPLE_TIME);
   const std::vector<EventId> ids = std::exchange(event.ids, {});
   events_.push_back(std::move(event));
-  id_end_ = (front().layout.id_word() + 1) * sizeof(u64);
+  const SampleLayout& layout = events_.back().layout;
+  PlainLayout& plain = plain_layouts_.emplace_back();
+  if (!has_stateful_tail(events_.back().attr) && layout.time_offset() >= 0 &&
+      layout.id_word() == front().layout.id_word()) {
+    plain = {static_cast<u32>(kRecordHeaderSize + layout.head_size()),
+             static_cast<u32>(kRecordHeaderSize + layout.time_offset())};
+  }
   for (const EventId id : ids) add_id(events_.back().index, id);
 }
 
@@ -70,16 +76,19 @@ void EventList::rename(EventIndex index, std::string_view name) {
 }
 
 const RecordedEvent* EventList::find(EventId id) const {
+  const u64 distance = raw(id) - first_id_;
+  if (distance < nearby_ids_.size() && nearby_ids_[distance] != 0)
+    return &events_[nearby_ids_[distance] - 1];
   const auto found = ids_->find(id);
   if (found != ids_->end()) return &events_[raw(found->second)];
   // Records that the recorder made up have id 0.
   return id == EventId{} && !events_.empty() ? events_.data() : nullptr;
 }
 
-const RecordedEvent* EventList::find_by_sample_id(const Record& record) const {
+const RecordedEvent* EventList::of_sample(const Record& record) const {
   if (events_.empty()) return nullptr;
   const int word = front().layout.id_word();
-  if (word < 0) return &front();
+  if (events_.size() == 1 || word < 0) return &front();
   ByteCursor in = record.cursor();
   in.skip(word * sizeof(u64));
   return find(in.read<EventId>());

@@ -1,16 +1,21 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include <algorithm>
 #include "format/sample.h"
 
 namespace reperf {
 
 /// An event's position in its recording.
 enum class EventIndex : u32 {};
+
+/// Whether what its samples hold depends on other records.
+inline bool has_stateful_tail(const EventAttr& attr) {
+  return attr.samples(PERF_SAMPLE_READ) || attr.has(AttrFlag::defer_callchain);
+}
 
 struct RecordedEvent {
   RecordedEvent(const EventAttr& event_attr, std::string event_name, std::vector<EventId> event_ids)
@@ -66,20 +71,13 @@ class EventList {
 
   /// These give null for an id that no event has.
   [[nodiscard]] const RecordedEvent* find(EventId id) const;
-  [[nodiscard]] const RecordedEvent* of_sample(const Record& record) const {
-    const RecordedEvent* event = find_quickly(record);
-    return event != nullptr ? event : find_by_sample_id(record);
-  }
-  /// The same for most samples, and null for the rest. It never throws.
-  [[nodiscard]] const RecordedEvent* find_quickly(const Record& record) const {
-    if (events_.size() == 1) return events_.data();
-    if (id_end_ > 0 && id_end_ <= record.body.size()) [[likely]] {
-      const u64 distance = load<u64>(&record.body[id_end_ - sizeof(u64)], record.order) - first_id_;
-      if (distance < nearby_ids_.size() && nearby_ids_[distance] != 0)
-        return &events_[nearby_ids_[distance] - 1];
-    }
-    return nullptr;
-  }
+  [[nodiscard]] const RecordedEvent* of_sample(const Record& record) const;
+
+  /// The loop that nearly all records take. Calls `visit(record, event, time)` for the samples at
+  /// the start of `bytes` that are whole, native, timed and without a stateful tail, until it
+  /// returns false. Returns the bytes of those that it accepted.
+  template <class Visit>
+  size_t for_each_plain_sample(Bytes bytes, ByteOrder order, Visit visit) const;
 
   /// The event that wrote a kernel record other than a sample; the first if that is unknown.
   [[nodiscard]] const RecordedEvent& of_trailer(const Record& record) const;
@@ -89,7 +87,12 @@ class EventList {
  private:
   struct IdTable;
 
-  [[nodiscard]] const RecordedEvent* find_by_sample_id(const Record& record) const;
+  /// From a record's start.
+  struct PlainLayout {
+    /// More than any record has, unless the event's samples are plain.
+    u32 least_size = ~u32{0};
+    u32 time_offset = 0;
+  };
 
   std::vector<RecordedEvent> events_;
   std::unique_ptr<IdTable> ids_;
@@ -97,9 +100,48 @@ class EventList {
   /// about the first, the event's index plus one.
   std::vector<u32> nearby_ids_;
   u64 first_id_ = 0;
-  /// Where the id ends in a sample; 0 if it has none.
-  size_t id_end_ = 0;
+  /// By the same numbers; the first is for an unknown id.
+  std::vector<PlainLayout> plain_layouts_{1};
   bool timed_ = true;
 };
+
+template <class Visit>
+size_t EventList::for_each_plain_sample(Bytes bytes, ByteOrder order, Visit visit) const {
+  // Each header tells where the next one is, so the walk would otherwise wait for memory at each.
+  constexpr size_t kPrefetchDistance = 2 * kKiB;
+  constexpr size_t kCacheLine = 64;
+  constexpr ByteOrder kNative = ByteOrder::native;
+  if (events_.empty() || !timed_ || order != kNative) return 0;
+  const bool by_id = events_.size() > 1 && front().layout.id_word() >= 0;
+  // In locals, since the compiler must assume that `visit` changes the members.
+  const size_t id_offset = by_id ? kRecordHeaderSize + front().layout.id_word() * sizeof(u64) : 0;
+  const u64 first_id = first_id_;
+  const std::span<const u32> nearby_ids = nearby_ids_;
+  const PlainLayout* const layouts = plain_layouts_.data();
+  const RecordedEvent* const events = events_.data();
+
+  const char* at = bytes.data();
+  for (size_t left = bytes.size(); left >= id_offset + sizeof(u64);) {
+    if (left > kPrefetchDistance + kCacheLine) {
+      __builtin_prefetch(at + kPrefetchDistance);
+      __builtin_prefetch(at + kPrefetchDistance + kCacheLine);
+    }
+    if (load<RecordType>(at, kNative) != RecordType::sample) break;
+    u32 number = 1;
+    if (by_id) {
+      const u64 distance = load<u64>(at + id_offset, kNative) - first_id;
+      if (distance >= nearby_ids.size()) break;
+      number = nearby_ids[distance];
+    }
+    const size_t size = Record::size_at(at, kNative);
+    const PlainLayout layout = layouts[number];
+    if (size < layout.least_size || size > left) break;
+    const auto time = load<Timestamp>(at + layout.time_offset, kNative);
+    if (!visit(Record::at(at, kNative), events[number - 1], time)) break;
+    at += size;
+    left -= size;
+  }
+  return at - bytes.data();
+}
 
 }  // namespace reperf

@@ -105,15 +105,6 @@ inline std::optional<Record> first_record(Bytes bytes, ByteOrder order) {
   return Record::at(bytes.data(), order);
 }
 
-/// Each header tells where the next one is, so a walk over records would wait for memory at each.
-inline void prefetch_records(Bytes bytes, size_t offset) {
-  constexpr size_t kDistance = 2 * kKiB;
-  constexpr size_t kCacheLine = 64;
-  if (offset + kDistance + kCacheLine >= bytes.size()) return;
-  __builtin_prefetch(&bytes[offset + kDistance]);
-  __builtin_prefetch(&bytes[offset + kDistance + kCacheLine]);
-}
-
 /// The bytes that follow a record outside its own size: hardware trace, or tracing data.
 u64 trailing_payload_size(const Record& record);
 

@@ -132,6 +132,8 @@ class SampleLayout {
   [[nodiscard]] int trailer_id_word() const;
   [[nodiscard]] size_t trailer_size() const { return trailer_size_; }
   [[nodiscard]] size_t head_size() const { return head_size_; }
+  /// Where the time lies in a sample's body, or -1.
+  [[nodiscard]] int time_offset() const { return time_at_; }
 
   /// The caller has checked that the body holds `head_size()` bytes.
   [[nodiscard]] Timestamp time_of(const Record& sample) const {
