@@ -18,10 +18,10 @@ std::vector<Slice> cut_into_slices(std::vector<Segment>& segments, Moment horizo
   for (auto next = segments.begin(); next != segments.end() && next->first() < horizon;) {
     Slice& slice = slices.emplace_back(Slice{std::exchange(carried, {}), horizon});
     // A segment that straddles a cut is read on both sides. With many CPUs many do, and slices
-    // grow so that at most a third of the reading is repeated.
+    // grow so that at most a quarter of the reading is repeated.
     u64 carried_size = 0;
     for (const Slice::Part& part : slice.parts) carried_size += part.segment->size;
-    const u64 wanted = std::max(kSliceSize, 2 * carried_size);
+    const u64 wanted = std::max(kSliceSize, 3 * carried_size);
     for (u64 size = 0; next != segments.end() && next->first() < horizon && size < wanted; ++next) {
       slice.parts.push_back({&*next, next->delivered});
       size += next->size;

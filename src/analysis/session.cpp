@@ -14,6 +14,16 @@ constexpr u64 kBatchSizePerJob = 2 * kMiB;
 /// A stream without round markers could fill all memory, so beyond this it is taken as it comes.
 constexpr u64 kMaxBytesHeld = 512 * kMiB;
 
+/// The bytes of the first parts that one read can fetch.
+size_t adjoining_size(std::span<const Slice::Part> parts) {
+  size_t size = 0;
+  for (const Slice::Part& part : parts) {
+    if (part.segment->data || part.segment->position != parts[0].segment->position + size) break;
+    size += part.segment->size;
+  }
+  return size;
+}
+
 }  // namespace
 
 /// One worker's buffers, reused from call to call.
@@ -79,11 +89,36 @@ std::optional<TimedRecord> Session::interpret(const Record& record, Position pos
                                              : std::nullopt;
 }
 
-void Session::gather(const Segment& segment, Interval wanted, Selection selection,
-                     std::span<char> room, std::vector<TimedRecord>& records,
-                     const RecordChoice& wants) const {
-  if (!segment.data) recording_.source->reread(segment.position, room.first(segment.size));
-  const Bytes bytes(segment.data ? segment.data.get() : room.data(), segment.size);
+void Session::gather(const Segment& segment, Selection selection, Workspace& workspace) const {
+  const Slice::Part whole{&segment, {}};
+  gather({&whole, 1}, kEndOfTime, selection, workspace, {});
+}
+
+void Session::gather(std::span<const Slice::Part> parts, Moment until, Selection selection,
+                     Workspace& workspace, const RecordChoice& wants) const {
+  size_t size = 0;
+  for (const Slice::Part& part : parts) size += part.segment->data ? 0 : part.segment->size;
+  std::span<char> room = workspace.start(size);
+  Bytes ahead;
+  for (; !parts.empty(); parts = parts.subspan(1)) {
+    const Segment& segment = *parts[0].segment;
+    if (segment.data) {
+      ahead = {segment.data.get(), segment.size};
+    } else if (ahead.empty()) {
+      const std::span<char> run = room.first(adjoining_size(parts));
+      recording_.source->reread(segment.position, run);
+      ahead = run;
+      room = room.subspan(run.size());
+    }
+    gather_bytes(segment, ahead.first(segment.size), {parts[0].from, until}, selection,
+                 workspace.records, wants);
+    ahead = ahead.subspan(segment.size);
+  }
+}
+
+void Session::gather_bytes(const Segment& segment, Bytes bytes, Interval wanted,
+                           Selection selection, std::vector<TimedRecord>& records,
+                           const RecordChoice& wants) const {
   CounterReadings counters = segment.counters;
   size_t offset = 0;
   while (true) {
@@ -161,8 +196,7 @@ void Session::visit_samples(const RecordVisitor& visit) {
     const std::span<const Segment> batch(ready, segments.end());
     parallel_for(batch.size(), options_.jobs, [&](size_t index, unsigned worker) {
       Workspace& workspace = workspaces[worker];
-      gather(batch[index], {}, Selection::samples, workspace.start(batch[index].size),
-             workspace.records);
+      gather(batch[index], Selection::samples, workspace);
       visit(workspace.records, worker);
       if (worker == 0) report_items("Analysing", index, batch.size());
     });
@@ -177,14 +211,8 @@ void Session::visit_in_time_order(const OrderedVisit& visit) {
     const std::vector<Slice> slices = cut_into_slices(skimmer_.segments(), horizon);
     const auto sort_and_visit = [&](size_t index, unsigned worker) {
       Workspace& workspace = workspaces[worker];
-      size_t size = 0;
-      for (const Slice::Part& part : slices[index].parts) size += part.segment->size;
-      std::span<char> room = workspace.start(size);
-      for (const Slice::Part& part : slices[index].parts) {
-        gather(*part.segment, {part.from, slices[index].until}, Selection::kernel_records, room,
-               workspace.records, visit.wants);
-        room = room.subspan(part.segment->size);
-      }
+      gather(slices[index].parts, slices[index].until, Selection::kernel_records, workspace,
+             visit.wants);
       visit.visit(workspace.merger.merge(workspace.records), worker);
     };
     parallel_pipeline(slices.size(), options_.jobs, sort_and_visit,
@@ -205,8 +233,7 @@ void Session::visit_in_file_order(const OrderedVisit& visit) {
                                   [&](const Segment& segment) { return segment.last() > horizon; });
     const auto gather_and_visit = [&](size_t index, unsigned worker) {
       Workspace& workspace = workspaces[worker];
-      gather(segments[index], {}, Selection::all_records, workspace.start(segments[index].size),
-             workspace.records);
+      gather(segments[index], Selection::all_records, workspace);
       visit.visit(workspace.records, worker);
     };
     parallel_pipeline(end - segments.begin(), options_.jobs, gather_and_visit,

@@ -103,8 +103,12 @@ class Session {
 
   /// Calls `process(horizon)` whenever the segments before that moment are ready.
   void for_each_batch(size_t segment_size, const std::function<void(Moment horizon)>& process);
-  void gather(const Segment& segment, Interval wanted, Selection selection, std::span<char> room,
-              std::vector<TimedRecord>& records, const RecordChoice& wants = {}) const;
+  /// These replace the workspace's records.
+  void gather(const Segment& segment, Selection selection, Workspace& workspace) const;
+  void gather(std::span<const Slice::Part> parts, Moment until, Selection selection,
+              Workspace& workspace, const RecordChoice& wants) const;
+  void gather_bytes(const Segment& segment, Bytes bytes, Interval wanted, Selection selection,
+                    std::vector<TimedRecord>& records, const RecordChoice& wants) const;
   /// The fast way for the samples at the start of `bytes`. Returns the bytes that it has covered.
   size_t gather_plain_samples(Bytes bytes, Position position, Interval wanted,
                               std::vector<TimedRecord>& records, const RecordChoice& wants) const;
