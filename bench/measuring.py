@@ -4,17 +4,19 @@ import dataclasses
 import json
 import pathlib
 import shlex
+import statistics
 import subprocess
 import tempfile
 
 Command = list[str]
+TURNS = 5
 
 
 def run(command: Command) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def median_seconds(command: Command, runs: int, warmups: int = 1) -> float:
+def time_runs(command: Command, runs: int, warmups: int) -> list[float]:
     """Back-to-back runs with the output discarded."""
     with tempfile.NamedTemporaryFile() as results:
         options = [
@@ -27,7 +29,21 @@ def median_seconds(command: Command, runs: int, warmups: int = 1) -> float:
         subprocess.run(
             ["hyperfine", *options, shlex.join(command)], check=True, stderr=subprocess.DEVNULL
         )
-        return float(json.loads(pathlib.Path(results.name).read_text())["results"][0]["median"])
+        return list(json.loads(pathlib.Path(results.name).read_text())["results"][0]["times"])
+
+
+def medians_in_turns(*entrants: tuple[Command, int]) -> list[float]:
+    """Each command's runs are spread over turns, so that a slow minute falls on all alike."""
+    times: list[list[float]] = [[] for _ in entrants]
+    for turn in range(1, TURNS + 1):
+        for (command, runs), own in zip(entrants, times):
+            if due := round(runs * turn / TURNS) - len(own):
+                own += time_runs(command, due, warmups=int(runs > 1 and not own))
+    return [statistics.median(own) for own in times]
+
+
+def median_seconds(command: Command, runs: int) -> float:
+    return medians_in_turns((command, runs))[0]
 
 
 def peak_megabytes(command: Command) -> float:

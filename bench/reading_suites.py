@@ -4,7 +4,7 @@ import pathlib
 import struct
 import sys
 
-from measuring import median_seconds, peak_megabytes, run
+from measuring import median_seconds, medians_in_turns, peak_megabytes, run
 from setting import CALLS, COMPILES, FLAT, GRAPH, WITH_TRACEFS, Bench
 
 sys.path.append(str(pathlib.Path(__file__).parents[1] / "tests/cli"))
@@ -23,10 +23,8 @@ def analysis(bench: Bench) -> None:
     bench.table.compare("`report --stdio`, peak RSS", theirs, ours, "MB", 4)
     bench.race("`script`", ["script", *source], 8, perf_runs=3)
     uncached = ["env", "XDG_CACHE_HOME=/dev/null", bench.reperf, *FLAT, *source]
-    flat = median_seconds(["perf", *FLAT, *source], 3)
-    bench.table.compare(
-        "flat report, kernel symbols not yet cached", flat, median_seconds(uncached, 10), "s"
-    )
+    theirs, ours = medians_in_turns((["perf", *FLAT, *source], 3), (uncached, 10))
+    bench.table.compare("flat report, kernel symbols not yet cached", theirs, ours, "s")
 
 
 def repeat_samples(source: pathlib.Path, target: pathlib.Path, times: int) -> None:
@@ -62,7 +60,8 @@ def scaling(bench: Bench) -> None:
         ("`script`", ["script"]),
     ]:
         once, tenfold = ([bench.reperf, *words, "-i", str(path)] for path in (small, large))
-        bench.table.compare(work, 10 * median_seconds(once, 10), median_seconds(tenfold, 5), "s", 1)
+        short, long = medians_in_turns((once, 10), (tenfold, 5))
+        bench.table.compare(work, 10 * short, long, "s", 1)
         bench.table.compare(
             f"{work}, peak RSS", 10 * peak_megabytes(once), peak_megabytes(tenfold), "MB", 5
         )
@@ -141,9 +140,8 @@ def names(bench: Bench) -> None:
     )
     one = bench.recording("one", options, [bench.workload, "spin", str(bench.samples(many) // 3)])
     bench.table.start(f"Many processes and functions: {bench.describe(many)}", "One long run")
-    long, short = (
-        median_seconds([bench.reperf, *GRAPH, "--no-inline", "-i", str(path)], 10)
-        for path in (one, many)
+    long, short = medians_in_turns(
+        *(([bench.reperf, *GRAPH, "--no-inline", "-i", str(path)], 10) for path in (one, many))
     )
     bench.table.compare("report on 500 short runs", long, short, "s")
 
@@ -174,12 +172,14 @@ def names(bench: Bench) -> None:
 def exports(bench: Bench) -> None:
     source = ["-i", str(bench.compile_recording())]
     bench.table.start("Exports of the compiles", "`perf script`")
-    theirs = median_seconds(["perf", "script", *source], 3)
-    for kind in ("folded", "html"):
-        ours = median_seconds(
-            [bench.reperf, "export", *source, "-o", str(bench.directory / f"profile.{kind}")], 10
-        )
-        bench.table.compare(f"`export --format {kind}`", theirs, ours, "s", 8)
+    export = [bench.reperf, "export", *source, "-o"]
+    theirs, folded, html = medians_in_turns(
+        (["perf", "script", *source], 3),
+        ([*export, str(bench.directory / "profile.folded")], 10),
+        ([*export, str(bench.directory / "profile.html")], 10),
+    )
+    bench.table.compare("`export --format folded`", theirs, folded, "s", 8)
+    bench.table.compare("`export --format html`", theirs, html, "s", 8)
     bench.table.require(
         "the page, MB", (bench.directory / "profile.html").stat().st_size / 1e6, most=10
     )

@@ -9,21 +9,20 @@ import statistics
 import subprocess
 import time
 
-from measuring import Command, median_seconds, run
+from measuring import Command, medians_in_turns, run
 from setting import CALLS, WITH_TRACEFS, Bench
 
 
 def startup(bench: Bench) -> None:
     record = ["record", "-o", str(bench.directory / "true.data")]
     bench.table.start("Start-up, back to back")
-    bench.race("`record true`", [*record, "true"], 40, perf_runs=5, our_runs=200)
-    theirs = median_seconds(["perf", *record, "--no-bpf-event", "true"], 10)
-    bench.table.compare(
-        "`record true`, perf with `--no-bpf-event`",
-        theirs,
-        median_seconds([bench.reperf, *record, "true"], 200),
-        "s",
+    theirs, without_bpf, ours = medians_in_turns(
+        (["perf", *record, "true"], 5),
+        (["perf", *record, "--no-bpf-event", "true"], 10),
+        ([bench.reperf, *record, "true"], 200),
     )
+    bench.table.compare("`record true`", theirs, ours, "s", 40)
+    bench.table.compare("`record true`, perf with `--no-bpf-event`", without_bpf, ours, "s")
     bench.race("`stat true`", ["stat", "true"], 3, perf_runs=100, our_runs=200)
 
 
@@ -42,21 +41,19 @@ def attaching(bench: Bench) -> None:
         ]
         record = ["record", "-o", str(bench.directory / "attach.data"), "-p", str(idle.pid)]
 
-        def timed(tool: str, words: Command, runs: int = 30) -> float:
-            return median_seconds([*limited, tool, *words, "--", "true"], runs)
+        def entrant(tool: str, words: Command, runs: int = 30) -> tuple[Command, int]:
+            return [*limited, tool, *words, "--", "true"], runs
 
         bench.table.start("Attaching to 2,000 idle threads under a soft limit of 1,024 descriptors")
-        bench.table.compare(
-            "`stat`, four software events", timed("perf", stat), timed(bench.reperf, stat), "s", 1.3
+        theirs, ours = medians_in_turns(entrant("perf", stat), entrant(bench.reperf, stat))
+        bench.table.compare("`stat`, four software events", theirs, ours, "s", 1.3)
+        theirs, without_bpf, ours = medians_in_turns(
+            entrant("perf", record, 5),
+            entrant("perf", [*record, "--no-bpf-event"], 10),
+            entrant(bench.reperf, record),
         )
-        ours = timed(bench.reperf, record)
-        bench.table.compare("`record`", timed("perf", record, 5), ours, "s", 6)
-        bench.table.compare(
-            "`record`, perf with `--no-bpf-event`",
-            timed("perf", [*record, "--no-bpf-event"], 10),
-            ours,
-            "s",
-        )
+        bench.table.compare("`record`", theirs, ours, "s", 6)
+        bench.table.compare("`record`, perf with `--no-bpf-event`", without_bpf, ours, "s")
 
         bench.table.start("Serial against parallel opening", "reperf --jobs 1")
         single = ["stat", "-e", "task-clock", "-t", str(idle.pid)]
@@ -65,12 +62,11 @@ def attaching(bench: Bench) -> None:
             ("`record`, 2,000 threads", record, 30),
             ("one event on one thread", single, 500),
         ]:
-            bench.table.compare(
-                work,
-                timed(bench.reperf, [*words, "--jobs", "1"], runs),
-                timed(bench.reperf, words, runs),
-                "s",
+            serial, parallel = medians_in_turns(
+                entrant(bench.reperf, [*words, "--jobs", "1"], runs),
+                entrant(bench.reperf, words, runs),
             )
+            bench.table.compare(work, serial, parallel, "s")
 
 
 def latency(bench: Bench) -> None:
@@ -79,15 +75,11 @@ def latency(bench: Bench) -> None:
     ours = [*WITH_TRACEFS, bench.reperf, "latency", *pair, "--json", *calls]
     theirs = [*WITH_TRACEFS, "perf", "record", "-o", "/dev/null", *CALLS, *calls]
     bench.table.start("Two million system calls", "`perf record -o /dev/null`")
-    bench.table.compare(
-        "`latency`", median_seconds(theirs, 5), median_seconds(ours, 5), "s", 1 / 1.2
+    plain, without_bpf, own = medians_in_turns(
+        (theirs, 5), ([*theirs[:-3], "--no-bpf-event", *calls], 5), (ours, 5)
     )
-    bench.table.compare(
-        "`latency`, perf with `--no-bpf-event`",
-        median_seconds([*theirs[:-3], "--no-bpf-event", *calls], 5),
-        median_seconds(ours, 5),
-        "s",
-    )
+    bench.table.compare("`latency`", plain, own, "s", 1 / 1.2)
+    bench.table.compare("`latency`, perf with `--no-bpf-event`", without_bpf, own, "s")
     paired = sum(row["count"] for row in json.loads(run(ours))["rows"])
     bench.table.require("calls paired, percent", min(100, paired / 2e4), least=99.9)
 
@@ -122,7 +114,7 @@ def recorder(bench: Bench) -> None:
         bench.table.start(title)
         runs = [
             [overhead(bench, tool, options, workload) for tool in ("perf", bench.reperf)]
-            for _ in range(7)
+            for _ in range(15)
         ]
         theirs, ours = (
             [statistics.median(figures) for figures in zip(*tool)] for tool in zip(*runs)

@@ -6,7 +6,7 @@ import re
 import shlex
 import shutil
 
-from measuring import Command, Table, median_seconds, run
+from measuring import Command, Table, median_seconds, medians_in_turns, run
 
 FLAT = ["report", "--stdio", "--no-children", "-g", "none"]
 GRAPH = ["report", "--stdio"]
@@ -75,10 +75,10 @@ class Bench:
     def race(
         self, work: str, words: Command, target: float | None, perf_runs: int, our_runs: int = 20
     ) -> None:
-        theirs = median_seconds(["perf", *words], perf_runs, warmups=int(perf_runs > 1))
-        self.table.compare(
-            work, theirs, median_seconds([self.reperf, *words], our_runs), "s", target
+        theirs, ours = medians_in_turns(
+            (["perf", *words], perf_runs), ([self.reperf, *words], our_runs)
         )
+        self.table.compare(work, theirs, ours, "s", target)
 
     def race_others(self, path: pathlib.Path, ours: float) -> None:
         """Times the other readers that are installed. They name fewer frames, or none."""
@@ -92,11 +92,7 @@ class Bench:
                 str(self.directory / "samply.json"),
                 str(path),
             ]
-            self.table.compare(
-                "beside `samply import`", median_seconds(command, 1, warmups=0), ours, "s"
-            )
+            self.table.compare("beside `samply import`", median_seconds(command, 1), ours, "s")
         if perfparser:
             command = [str(perfparser), "--input", str(path), "--output", "/dev/null"]
-            self.table.compare(
-                "beside hotspot's perfparser", median_seconds(command, 1, warmups=0), ours, "s"
-            )
+            self.table.compare("beside hotspot's perfparser", median_seconds(command, 1), ours, "s")
