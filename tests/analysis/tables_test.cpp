@@ -17,7 +17,7 @@ TEST(RunMerger, SortsByTimeAndThenByPosition) {
     std::vector<Moment> expected;
     while (!choose.exhausted()) {
       expected.push_back({Timestamp{choose.below(range)}, Position{records.size()}});
-      records.push_back({expected.back()});
+      records.emplace_back(expected.back(), nullptr, nullptr);
     }
     std::sort(expected.begin(), expected.end());
     RunMerger merger;

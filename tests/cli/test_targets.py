@@ -168,6 +168,18 @@ def test_threads_born_while_attaching_are_recorded_exactly_once():
 
 
 @both
+def test_running_tasks_have_their_events_switched_on_again(command):
+    needs_program("strace")
+
+    # The leak checker cannot run under a tracer.
+    tracer = ["strace", "-E", "ASAN_OPTIONS=detect_leaks=0", "-f", "-o", "calls", "-e", "ioctl"]
+    with waiting("idle", 1) as target:
+        run(*tracer, REPERF, command, "-e", "cpu-clock", "-p", target.pid, "sleep", 1.5)
+    switched = re.findall(r"(\d+), PERF_EVENT_IOC_ENABLE", pathlib.Path("calls").read_text())
+    assert set(collections.Counter(switched).values()) == {3}
+
+
+@both
 def test_a_hundred_attaches_succeed_under_thread_churn(command):
     events = "{cpu-clock,page-faults,context-switches},{task-clock,minor-faults}"
     with waiting("churn", 4) as target:
