@@ -129,8 +129,9 @@ void encode_lost(ByteWriter& out, EventId id, u64 count, Bytes trailer) {
 }
 
 bool is_anonymous(std::string_view path) {
-  for (const std::string_view prefix :
-       {"//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "[heap]", "[stack", "[anon"}) {
+  // .NET compiles into a memfd, which it maps once to write and once to run.
+  for (const std::string_view prefix : {"/memfd:doublemapper", "//anon", "/dev/zero",
+                                        "/anon_hugepage", "/SYSV", "[heap]", "[stack", "[anon"}) {
     if (path.starts_with(prefix)) return true;
   }
   return false;

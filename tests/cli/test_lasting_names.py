@@ -142,6 +142,13 @@ def jit_names(samples, mapped=b""):
     ]
 
 
+def test_code_in_dotnets_memfd_is_named_from_the_map():
+    os.makedirs("tmp")
+    pathlib.Path("tmp/perf-77.map").write_text("8010 20 Program::Main()\n")
+    mapped = construct.mapping(0x8000, 0x1000, "/memfd:doublemapper (deleted)")
+    assert jit_names([(1, 0x8014)], mapped) == ["Program::Main()"]
+
+
 def test_moved_and_replaced_code_is_right_in_time():
     dump = jitdump(
         code_load(10, 0x1000, 1, "first"),
