@@ -14,6 +14,7 @@ import pytest
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 BUILD = pathlib.Path(os.environ.get("REPERF_BUILD", ROOT / "build/release"))
+SANITIZERS = re.findall(r"REPERF_SANITIZERS:STRING=(.*)", (BUILD / "CMakeCache.txt").read_text())[0]
 REPERF = BUILD / "reperf"
 SPLIT = BUILD / "examples/split"
 WORKLOAD = BUILD / "tests/workload"

@@ -11,7 +11,7 @@ from harness import *
 
 def capped(*words, status=None):
     """Runs reperf in 4 GiB of address space, unless a sanitizer needs more."""
-    cap = [] if "sanitize" in BUILD.name else ["prlimit", f"--as={4 << 30}"]
+    cap = [] if SANITIZERS else ["prlimit", f"--as={4 << 30}"]
     result = run(*cap, REPERF, *words, status=status)
     assert result.returncode in (0, 1) and "out of memory" not in result.stderr
     return result

@@ -57,7 +57,7 @@ def test_a_file_can_be_piped_too():
 
 
 def test_a_long_stream_takes_bounded_memory_and_stays_in_order():
-    if "sanitize" in BUILD.name:
+    if SANITIZERS:
         pytest.skip("the sanitizer keeps freed memory")
     # Each round holds two CPUs' records, and the second CPU's lag a round behind.
     chain = tuple(range(1, 500))

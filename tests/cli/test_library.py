@@ -15,8 +15,8 @@ def test_a_region_is_counted():
             r"took (\d+) page faults and (\d+) ns", run(EXAMPLES / "count_region").stdout
         ).groups(),
     )
-    # Huge pages take fewer.
-    assert 32 <= faults < 40000 and nanos > 0
+    # Huge pages take fewer, and a sanitizer's shadow memory more.
+    assert 32 <= faults < (200000 if SANITIZERS else 40000) and nanos > 0
 
 
 def test_each_thread_is_counted_on_each_cpu():
@@ -50,7 +50,7 @@ def test_a_recording_gives_the_reports_samples():
 
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
-    if "REPERF_SANITIZERS:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text():
+    if SANITIZERS:
         pytest.skip("a sanitized library needs a sanitized user")
     directory = tmp_path_factory.mktemp("installed")
     run("cmake", "--install", BUILD, "--prefix", directory)

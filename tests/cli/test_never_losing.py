@@ -170,6 +170,9 @@ def test_rings_shrink_when_locked_memory_is_short(public):
 
 @pytest.mark.parametrize("interval, most", [(0, 0), (1000, 3)])
 def test_an_idle_recorder_wakes_only_to_flush(interval, most):
+    if SANITIZERS == "thread":
+        pytest.skip("the sanitizer has a thread that wakes")
+
     def switches(pid):
         texts = [path.read_text() for path in pathlib.Path(f"/proc/{pid}/task").glob("*/status")]
         return sum(int(re.search(r"\nvoluntary_ctxt_switches:\s+(\d+)", text)[1]) for text in texts)
