@@ -196,6 +196,14 @@ def samples_by(keys: str, *words: Word, tool: Any = reperf) -> collections.Count
     return found
 
 
+def assert_same_samples(keys: str, *words: Word) -> collections.Counter[Any]:
+    """Checks `samples_by` against perf's, apart from the PLT stubs that perf misnames."""
+    ours, theirs = (samples_by(keys, *words, tool=tool) for tool in (reperf, perf))
+    assert ours.total() == theirs.total()
+    assert [key for key in ours - theirs if "@plt" not in str(key)] == []
+    return ours
+
+
 def with_samples_sorted(script: str) -> str:
     return "".join(sorted(re.findall(r"^\S.*\n(?:\t.*\n)*", script, re.M)))
 

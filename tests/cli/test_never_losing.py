@@ -15,9 +15,7 @@ KINDS = [[], ["-z"], pytest.param(["-e", CALL], marks=needs_tracepoints)]
 
 def samples_read_by_both():
     """Checks that the tools agree, and returns the samples by symbol."""
-    ours = samples_by("sym", "--dsos", "workload")
-    assert ours == samples_by("sym", "--dsos", "workload", tool=perf)
-    return ours
+    return assert_same_samples("sym", "--dsos", "workload")
 
 
 def kept_and_lost():

@@ -109,7 +109,7 @@ def test_an_ordinary_user_records_call_chains(public):
     report = as_nobody("./reperf", "report", "-g", "folded", "--no-children")
     assert "example::sixty;example::round;main" in report.stdout and report.stderr == ""
     assert "Add -f" in refusal("report")
-    assert samples_by("sym", "-f") == samples_by("sym", "-f", tool=perf)
+    assert assert_same_samples("sym", "-f")
     for words, level in [("-a", 0), ("-e cs:k", 1)]:
         message = as_nobody("./reperf", "record", *words.split(), "true", status=1).stderr
         assert f"sudo sysctl kernel.perf_event_paranoid={level}" in message

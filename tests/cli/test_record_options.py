@@ -99,8 +99,7 @@ def test_switching_by_size_keeps_the_latest_files_with_the_commands_children_nam
     )
     names = sorted(glob.glob("perf.data*"))
     assert len(names) == 3
-    found = samples_by("comm,sym", "-i", names[0])
-    assert found == samples_by("comm,sym", "-i", names[0], tool=perf)
+    found = assert_same_samples("comm,sym", "-i", names[0])
     assert (
         found["helper", "spin_steps"] + found["workload", "spin_steps"]
         > 0.8 * sum(found.values())

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import pty
 import re
@@ -58,10 +59,7 @@ def test_sixty_thirty_ten_is_measured_so(split):
 
 
 def test_counts_per_symbol_equal_perfs(mixed):
-    ours = samples_by("comm,dso,sym", "-i", mixed)
-    theirs = samples_by("comm,dso,sym", "-i", mixed, tool=perf)
-    assert len(ours) > 100 and ours.total() == theirs.total()
-    assert all("@plt" in symbol for _, _, symbol in ours - theirs)
+    assert len(assert_same_samples("comm,dso,sym", "-i", mixed)) > 100
 
 
 @pytest.mark.parametrize("keys", ["comm", "dso", "pid", "cpu", "cpu,pid,dso"])
@@ -205,6 +203,11 @@ def test_slow_work_shows_progress_on_a_terminal_only(mixed, tmp_path):
         time.sleep(0.3)
         while ours.recv(1 << 20):
             pass
-    os.set_blocking(terminal, False)
-    assert re.fullmatch(rb"(\r\x1b\[K\w+: \d+%)+\r\x1b\[K", os.read(terminal, 4096))
+    os.close(child_end)
+    shown = b""
+    # A terminal hands its text over in pieces, and then reports an error.
+    with contextlib.suppress(OSError):
+        while piece := os.read(terminal, 4096):
+            shown += piece
+    assert re.fullmatch(rb"(\r\x1b\[K\w+: \d+%)+\r\x1b\[K", shown)
     assert reperf("script", "-i", mixed).stderr == ""

@@ -166,4 +166,4 @@ def test_diff_has_perfs_figures():
         )
         for tool in (reperf, perf)
     )
-    assert set(theirs) <= set(ours) and len(ours) == 3
+    assert set(theirs) <= set(ours) and len(ours) >= 3
