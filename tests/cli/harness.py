@@ -23,6 +23,8 @@ RECORDINGS = pathlib.Path(os.environ.get("REPERF_RECORDINGS", ROOT.parent / "sha
 CPUS = sorted(os.sched_getaffinity(0))
 NOBODY = 65534
 MAY_UNSHARE = subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode == 0
+# As root, perf mounts tracefs by itself, which nothing else should see.
+PERF = ["unshare", "--mount", "perf"] if MAY_UNSHARE else ["perf"]
 # The system call that the workloads make, and nothing else does.
 CALL = "syscalls:sys_enter_getpgid"
 
@@ -65,10 +67,8 @@ def perf(*words: Word, tracefs: bool = False, **options: Any) -> Result:
     # perf would otherwise record into our pipe.
     if words[0] == "record" and "-o" not in words:
         words = ("record", "-o", "perf.data", *words[1:])
-    # As root, perf mounts tracefs by itself, which nothing else should see.
-    mount = "mount -t tracefs none /sys/kernel/tracing 2>/dev/null;" if tracefs else ""
-    private = ["unshare", "--mount", "sh", "-c", f'{mount} exec perf "$@"', "perf"]
-    prefix = private if tracefs or MAY_UNSHARE else ["perf"]
+    mount = 'mount -t tracefs none /sys/kernel/tracing 2>/dev/null; exec perf "$@"'
+    prefix = ["unshare", "--mount", "sh", "-c", mount, "perf"] if tracefs else PERF
     return run(*prefix, *words, **options)
 
 

@@ -17,10 +17,14 @@ class Terminal:
 
     def expect(self, text: str, present: bool = True) -> str:
         """Returns the screen once it shows the text, or once it no longer does."""
+
+        def shown() -> str:
+            screen = self.screen()
+            return screen if (text in screen) == present else ""
+
         try:
-            return str(
-                wait_until(lambda: (text in (screen := self.screen())) == present and screen)
-            )
+            # The first look may have caught a half-drawn screen.
+            return str(wait_until(lambda: shown() and shown()))
         except AssertionError:
             raise AssertionError(f"{text!r} is {'not ' * present}in:\n{self.screen()}") from None
 

@@ -64,7 +64,7 @@ def test_a_cut_file_gives_every_whole_record_and_one_warning(whole):
 def test_a_killed_recorders_file_is_read(options):
     with started(SPLIT, 20_000) as target:
         with started(
-            "perf",
+            *PERF,
             "record",
             *"--no-bpf-event -e cpu-clock -g -m 8 -o perf.data".split(),
             *options.split(),

@@ -113,7 +113,7 @@ def test_json_has_the_reports_and_the_scripts_figures(recorded):
     in_leaf = [sample for sample in samples if sample["symbol"] == "leaf"]
     assert (len(samples), len(in_leaf)) == (recorded.total(), recorded["leaf"])
     assert any(sample["callchain"][0].get("inlined") for sample in in_leaf)
-    assert [f"{sample['time_ns'] / 1e9:.9f}:" for sample in samples[:9]] == reperf(
+    assert ["%d.%09d:" % divmod(sample["time_ns"], 10**9) for sample in samples[:9]] == reperf(
         "script", "--ns", "-F", "time"
     ).stdout.split()[:9]
 

@@ -42,7 +42,8 @@ def test_perfs_ways_of_writing(options):
 @needs_root
 @pytest.mark.parametrize("options", ["", "-z"])
 def test_a_stream_reads_the_same_from_a_pipe_and_from_a_file(options):
-    run("sh", "-c", f'perf record {" ".join(FAST)} -g {options} -o - "$@" >perf.data', "sh", *PAIR)
+    words = [*PERF, "record", *FAST, "-g", *options.split(), "-o", "-", *PAIR]
+    run("sh", "-c", '"$@" >perf.data', "sh", *words)
     expected = assert_same_script("-i", "perf.data")
     assert "example::sixty" in expected
     assert piped("script", "-i", "-", "--jobs", 1).stdout == piped("script").stdout == expected
@@ -204,7 +205,7 @@ def test_tracepoints_print_as_in_perf():
     reperf("record", "-e", events, "sleep", "0.01")
     ours, theirs = (
         reperf("script").stdout,
-        run("env", "TRACEEVENT_PLUGIN_DIR=/", "perf", "script").stdout,
+        run("env", "TRACEEVENT_PLUGIN_DIR=/", *PERF, "script").stdout,
     )
     if "prev_comm=" not in theirs:
         pytest.skip("perf has plugins that replace the kernel's formats")

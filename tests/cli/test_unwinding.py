@@ -71,14 +71,13 @@ def test_compression_clears_the_programs_data_and_perf_still_unwinds():
 
     def recorded_bytes(*options):
         reperf("record", "-z", *options, *DWARF, "./stacks")
-        ours, theirs = (
-            [" ".join(stack[stack.index("leaf") :]) for stack in in_leaf("--no-inline", tool=tool)]
-            for tool in (reperf, perf)
-        )
-        assert len(ours) == len(theirs) and all("main" in stack for stack in ours)
-        # In the last instructions of `leaf`, perf looks for a register below the copy and gives up.
-        different = [stack for stack, whole in zip(theirs, ours) if stack != whole]
-        assert set(different) <= {"leaf awkward"} and len(different) < len(ours) / 20
+        ours, theirs = (stacks("--no-inline", tool=tool) for tool in (reperf, perf))
+        pairs = [pair for pair in zip(ours, theirs, strict=True) if "leaf" in pair[0]]
+        assert all({"main", "thread_main"} & set(whole) for whole, _ in pairs)
+        # In a function's last instructions, perf looks for a register below the copy and gives up.
+        cut = [(whole, stack) for whole, stack in pairs if whole[1:] != stack[1:]]
+        assert all(stack[1:] == whole[1 : len(stack)] for whole, stack in cut)
+        assert len(cut) < len(pairs) / 20 and len(pairs) > 50
         return run("sh", "-c", f"{REPERF} report -D | grep -c 'SECRET'", status=None).stdout
 
     assert int(recorded_bytes()) == 0 < int(recorded_bytes("--raw-stacks"))
