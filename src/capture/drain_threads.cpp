@@ -1,5 +1,6 @@
 #include "capture/drain_threads.h"
 
+#include "kernel/time_slice.h"
 #include "kernel/topology.h"
 
 namespace reperf {
@@ -30,10 +31,18 @@ bool DrainThreads::drain_all() {
   return bytes_in_round_.exchange(0) > 0;
 }
 
+bool DrainThreads::may_have_dropped() {
+  return std::any_of(groups_.begin(), groups_.end(), [](Group& group) {
+    const std::scoped_lock lock(group.mutex);
+    return group.rings.may_have_dropped();
+  });
+}
+
 void DrainThreads::follow(Group& group) {
   // Readers hold a round or two in memory.
   constexpr u64 kLargestRound = 32 * kMiB;
   if (const CpuList cpus = group.rings.cpus(); cpus.size() == 1) move_thread_to(cpus[0]);
+  const ShortTimeSlice prompt;
   std::vector<pollfd> watched;
   while (!group.rings.exhausted()) {
     watched.clear();

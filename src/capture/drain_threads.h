@@ -23,6 +23,7 @@ class DrainThreads {
 
   /// Drains every group on the calling thread. True if anything came since the last call.
   bool drain_all();
+  [[nodiscard]] bool may_have_dropped();
   [[nodiscard]] bool exhausted() const { return running_ == 0; }
   [[nodiscard]] u64 wakeups() const { return wakeups_; }
 

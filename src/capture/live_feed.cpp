@@ -100,7 +100,7 @@ void LiveFeed::stop(std::string& records) {
   sampler_.stop();
   sampler_.drain(records);
   take_note(records);
-  const std::vector<u64> losses = sampler_.read_losses(drained_);
+  const std::vector<u64> losses = sampler_.read_losses();
   const u64 total = std::accumulate(losses.begin(), losses.end(), u64{0});
   if (total <= lost_) return;
   // A ring reports a loss only with its next record, and none will come.
@@ -112,7 +112,6 @@ void LiveFeed::stop(std::string& records) {
 }
 
 void LiveFeed::take_note(Bytes records) {
-  drained_ += records.size();
   for_each_record(records, ByteOrder::native, [&](const Record& record, size_t) {
     if (record.type == RecordType::sample) [[likely]] {
       return;

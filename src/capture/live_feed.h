@@ -50,7 +50,6 @@ class LiveFeed {
   Phase phase_ = Phase::unstarted;
   std::optional<Clock::time_point> next_tick_;
   u64 task_records_ = 0;
-  u64 drained_ = 0;
   u64 lost_ = 0;
 };
 

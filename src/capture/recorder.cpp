@@ -4,6 +4,7 @@
 #include "base/formatted.h"
 #include "capture/drain_threads.h"
 #include "capture/existing_state.h"
+#include "kernel/time_slice.h"
 
 namespace reperf {
 namespace {
@@ -65,6 +66,7 @@ class Recorder {
   }
 
   void follow(Run& run) {
+    const ShortTimeSlice prompt;
     const auto after = [](auto interval) {
       return interval.count() > 0 ? Clock::now() + interval : Clock::time_point::max();
     };
@@ -90,8 +92,7 @@ class Recorder {
     end_round(true, false);
     RecordSummary summary{.wakeups = wakeups_ + 1 + (threads_ ? threads_->wakeups() : 0),
                           .ring_size = sampler_.ring_size()};
-    // An overwritten ring counts what comes while it is paused for a dump, which is true loss.
-    std::vector<u64> losses = sampler_.read_losses(drained_);
+    std::vector<u64> losses = sampler_.read_losses(threads_ && threads_->may_have_dropped());
     threads_.reset();
     writer_.finish();
     const std::vector<u64> dropped = queue_.dropped();
@@ -147,7 +148,6 @@ class Recorder {
 
   /// Any draining thread calls this.
   void deliver(Batch batch) {
-    drained_ += batch.records.size();
     if (!has_task_rings_) keeper_.notice(batch.records);
     queue_.push(std::move(batch));
   }
@@ -162,7 +162,6 @@ class Recorder {
   bool has_task_rings_;
   std::vector<pollfd> watched_;
   std::string task_records_;
-  std::atomic<u64> drained_ = 0;
   u64 wakeups_ = 0;
   std::optional<DrainThreads> threads_;
 };

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cerrno>
+#include <limits>
 #include <set>
 
 #include "base/formatted.h"
@@ -25,6 +26,10 @@ constexpr Milliseconds kLongestBirth{200};
 
 /// Room for the mappings of some fifty processes that start before the reader gets to run.
 constexpr u64 kTaskRingSize = 128 * kKiB;
+/// A mapping with the longest path, and the report of an earlier loss in front of it.
+constexpr size_t kLargestTaskRecord = 8 * kKiB;
+/// The kernel wakes the reader at half by default, which leaves a late reader less time.
+constexpr size_t kWakeupsPerRing = 4;
 
 template <class T>
 std::vector<T> difference(const std::vector<T>& sorted, const std::vector<T>& sorted_known) {
@@ -40,20 +45,45 @@ Sampler::Sampler(SamplingPlan plan, const Target& target, Pid command,
                  const SamplerOptions& options)
     : target_(target),
       options_(options),
+      task_pages_(std::max<size_t>(1, kTaskRingSize / page_size())),
       tracker_(plan.tracker),
       earlier_processes_(target.names_tasks() ? list_processes() : std::vector<Pid>()),
       grid_(std::move(plan.events), std::move(plan.cpus), grid_threads(target, command),
             options.jobs) {
   options_.opening.purpose = Purpose::sampling;
   options_.opening.threads_optional = target.has_optional_threads();
-  open_grid(grid_, options_.opening);
-  if (target.names_tasks() && specs()[0].attr.has(AttrFlag::inherit)) adopt_late_threads();
-  map_rings();
+  for (bool settled = false; !settled;) {
+    const size_t planned_pages = options_.pages;
+    open_events();
+    map_rings();
+    // The watermark is fixed at opening, and must not exceed half of a ring that had to shrink.
+    settled = 2 * planned_pages <= kWakeupsPerRing * options_.pages;
+  }
+  if (options_.pages < options.pages && options_.notify) {
+    options_.notify(formatted(
+        "Using buffers of {} KiB, not {} KiB, since no more memory can be locked. {}",
+        ring_size() / kKiB, options.pages * page_size() / kKiB, allow_more_locked_memory()));
+  }
   list_events();
   if (observes_kernel() && events_.tracks(AttrFlag::mmap)) modules_ = running_modules();
 }
 
 Sampler::~Sampler() = default;
+
+void Sampler::open_events() {
+  rings_ = {};
+  task_rings_ = {};
+  for (size_t index = 0; index < sampling_events(); ++index) {
+    EventSpec event = specs()[index];
+    if (event.attr.has(AttrFlag::write_backward)) continue;
+    event.attr.set(AttrFlag::watermark);
+    event.attr.wakeup = static_cast<u32>(
+        std::min<u64>(ring_size() / kWakeupsPerRing, std::numeric_limits<i32>::max()));
+    grid_.replace_event(index, std::move(event));
+  }
+  open_grid(grid_, options_.opening);
+  if (target_.names_tasks() && specs()[0].attr.has(AttrFlag::inherit)) adopt_late_threads();
+}
 
 void Sampler::adopt_late_threads() {
   const Clock::time_point deadline = Clock::now() + kLongestBirth;
@@ -71,27 +101,20 @@ void Sampler::adopt_late_threads() {
 }
 
 void Sampler::map_rings() {
-  const size_t wanted = options_.pages;
-  for (bool mapped = false; !mapped;) {
+  while (true) {
     try {
-      const size_t task_pages =
-          std::max<size_t>(1, kTaskRingSize / page_size() * options_.pages / wanted);
-      task_rings_ = RingSet(grid_, sampling_events(), specs().size(), {task_pages});
+      task_rings_ = RingSet(grid_, sampling_events(), specs().size(), {task_pages_});
       rings_ = RingSet(
           grid_, 0, sampling_events(),
           {options_.pages, options_.aux_pages, specs()[0].attr.has(AttrFlag::write_backward)});
-      mapped = true;
+      return;
     } catch (const RingTooLarge&) {
       task_rings_ = {};
       if (options_.pages == 1) throw;
-      options_.pages /= 2;
-      options_.aux_pages = std::max<size_t>(1, options_.aux_pages / 2);
+      for (size_t* pages : {&options_.pages, &options_.aux_pages, &task_pages_})
+        *pages = std::max<size_t>(1, *pages / 2);
     }
   }
-  if (options_.pages == wanted || !options_.notify) return;
-  options_.notify(
-      formatted("Using buffers of {} KiB, not {} KiB, since no more memory can be locked. {}",
-                ring_size() / kKiB, wanted * page_size() / kKiB, allow_more_locked_memory()));
 }
 
 void Sampler::list_events() {
@@ -209,12 +232,15 @@ void Sampler::remove_duplicates(std::string& records) {
   if (duplicates_) duplicates_->remove_duplicates(records);
 }
 
-std::vector<u64> Sampler::read_losses(u64 drained) const {
+std::vector<u64> Sampler::read_losses(bool dropped_elsewhere) const {
   std::vector<u64> losses(events_.size());
-  // Reading thousands of descriptors takes long, and a ring that was never full dropped nothing.
-  if (drained + 2 * kMaxRecordSize < ring_size()) return losses;
+  // A ring that was never full dropped nothing. Asking anyway takes long with thousands of
+  // descriptors, and some kernels count the ticks that a late clock skipped as losses too.
+  const bool of_samples = dropped_elsewhere || rings_.may_have_dropped();
+  const bool of_tasks = task_rings_.may_have_dropped(kLargestTaskRecord);
   for (size_t at = 0; at < grid_.size(); ++at) {
     const size_t event = grid_.cell(at).event;
+    if (!(event < sampling_events() ? of_samples : of_tasks)) continue;
     const u64 format = specs()[event].attr.read_format;
     if (grid_.fd(at) < 0 || (format & PERF_FORMAT_LOST) == 0) continue;
     const GroupRange group =

@@ -64,10 +64,12 @@ class Sampler {
   /// For records that were taken from the rings directly.
   void remove_duplicates(std::string& records);
 
-  /// By event, the records that its rings dropped. `drained` is the bytes taken from them so far.
-  [[nodiscard]] std::vector<u64> read_losses(u64 drained) const;
+  /// By event, the records that its rings dropped; for after the last drain. Whoever took rings
+  /// away says whether those may have dropped any.
+  [[nodiscard]] std::vector<u64> read_losses(bool dropped_elsewhere = false) const;
 
  private:
+  void open_events();
   void adopt_late_threads();
   void map_rings();
   void list_events();
@@ -80,6 +82,7 @@ class Sampler {
 
   const Target& target_;
   SamplerOptions options_;
+  size_t task_pages_;
   Tracker tracker_;
   std::vector<Pid> earlier_processes_;
   EventGrid grid_;

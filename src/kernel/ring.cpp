@@ -49,7 +49,12 @@ size_t take_waiting(Word& head_word, Word& tail_word, std::span<const char> ring
 size_t page_size() { return ::sysconf(_SC_PAGESIZE); }
 
 size_t RingReader::drain_into(std::string& records) {
-  return take_waiting(control_->data_head, control_->data_tail, data_, records);
+  const u64 old_tail = control_->data_tail;
+  const size_t size = take_waiting(control_->data_head, control_->data_tail, data_, records);
+  // It went on filling while we copied.
+  const u64 fullest = std::atomic_ref(control_->data_head).load() - old_tail;
+  least_room_ = std::min<u64>(least_room_, data_.size() - std::min<u64>(data_.size(), fullest));
+  return size;
 }
 
 u64 RingReader::drain_aux_into(std::span<const char> area, std::string& bytes) {

@@ -17,7 +17,7 @@ constexpr u64 kDefaultRingSize = 512 * kKiB;
 class RingReader {
  public:
   RingReader(perf_event_mmap_page* control, std::span<const char> data)
-      : control_(control), data_(data) {}
+      : control_(control), data_(data), least_room_(data.size()) {}
 
   /// Appends every record that is waiting, made contiguous, and gives its room back.
   /// Returns the number of bytes.
@@ -30,9 +30,13 @@ class RingReader {
   /// The same for the ring's AUX area. Returns where in its stream the bytes start.
   u64 drain_aux_into(std::span<const char> area, std::string& bytes);
 
+  /// Up to the last drain, the ring never had fewer free bytes than this.
+  [[nodiscard]] size_t least_room() const { return least_room_; }
+
  private:
   perf_event_mmap_page* control_;
   std::span<const char> data_;
+  size_t least_room_;
   u64 last_backward_head_ = 0;
 };
 
@@ -60,6 +64,8 @@ class Ring {
   size_t drain_into(std::string& records);
   /// Appends an AUXTRACE record and its payload, if the AUX area has anything.
   void drain_aux_into(std::string& out, u32 index, Tid tid, Cpu cpu);
+  /// An overwritten ring takes nothing while it is drained.
+  [[nodiscard]] size_t least_room() const { return overwritten_ ? 0 : reader_.least_room(); }
 
  private:
   [[nodiscard]] perf_event_mmap_page* control() const;

@@ -102,6 +102,12 @@ bool RingSet::exhausted() const {
                      [](const Channel& channel) { return channel.writers.empty(); });
 }
 
+bool RingSet::may_have_dropped(size_t largest_record) const {
+  return std::any_of(channels_.begin(), channels_.end(), [&](const Channel& channel) {
+    return channel.ring && channel.ring->least_room() <= largest_record;
+  });
+}
+
 void RingSet::drain_into(std::string& records) {
   for (Channel& channel : channels_) {
     if (channel.ring) channel.ring->drain_into(records);

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <deque>
 #include <optional>
+#include "format/record.h"
 #include "kernel/event_grid.h"
 #include "kernel/ring.h"
 
@@ -33,6 +34,9 @@ class RingSet {
 
   /// Whether all threads that write into the rings have ended.
   [[nodiscard]] bool exhausted() const;
+
+  /// Whether a ring was ever too full for a record of that size, up to the last drain.
+  [[nodiscard]] bool may_have_dropped(size_t largest_record = kMaxRecordSize) const;
 
   /// Appends what is waiting in every ring.
   void drain_into(std::string& records);

@@ -116,14 +116,36 @@ def test_kept_plus_lost_is_the_true_number(options):
 
 
 @needs_tracepoints
-def test_a_loss_at_the_very_end_is_counted():
+@pytest.mark.parametrize("options", ["-m 1", "-m 256K", "-m 256K --threads"])
+def test_a_loss_at_the_very_end_is_counted(options):
     with waiting("calls-on-cue", 5000) as target:
-        with attached("record", "-m", "1", "-e", CALL, "-p", target.pid) as (recorder, _):
+        with attached("record", *options.split(), "-e", CALL, "-p", target.pid) as (recorder, _):
             recorder.send_signal(signal.SIGSTOP)
             finish(target)
             recorder.send_signal(signal.SIGCONT)
             finish(recorder)
-    assert sum(kept_and_lost()) == sum(15000 + 2 * cpu for cpu in CPUS)
+    kept, lost = kept_and_lost()
+    assert kept + lost == sum(15000 + 2 * cpu for cpu in CPUS) and lost > 0
+
+
+def test_the_skipped_ticks_of_a_fast_clock_are_no_overflow():
+    result = reperf("record", "-m", "2M", "-e", "cpu-clock", "-c", 25000, "-g", SPLIT, 1500)
+    assert "overflowed" not in result.stderr and kept_and_lost()[1] == 0
+
+
+def test_the_draining_thread_alone_gets_a_short_time_slice():
+    if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 12):
+        pytest.skip("this kernel has no time slices to choose")
+    if not os.path.exists("/proc/self/sched"):
+        pytest.skip("this kernel does not show time slices")
+
+    def slice_of(pid):
+        return int(re.search(r"se\.slice +: +(\d+)", open(f"/proc/{pid}/sched").read())[1])
+
+    with attached("record", "sh", "-c", "echo $$; cat") as (recorder, _):
+        assert slice_of(recorder.pid) == 100000
+        assert slice_of(recorder.stdout.readline().strip()) == slice_of("self")
+        finish(recorder)
 
 
 @needs_tracepoints
@@ -163,7 +185,9 @@ def test_rings_shrink_when_locked_memory_is_short(public):
     result = as_nobody(
         "./reperf", "record", "-m", "64M", "./workload", "spin", 50, preexec_fn=no_more
     )
-    assert "not 65536 KiB" in result.stderr and samples_by("sym", "-f")["spin_steps"] > 0
+    size = int(re.search(r"buffers of (\d+) KiB, not 65536 KiB", result.stderr)[1])
+    assert samples_by("sym", "-f")["spin_steps"] > 0
+    assert f"wakeup_watermark }}: {size * 1024 // 4}" in reperf("evlist", "-f", "-v").stdout
 
 
 @pytest.mark.parametrize("interval, most", [(0, 0), (1000, 3)])

@@ -21,6 +21,7 @@ TEST(Ring, GivesBackEveryRecordAcrossWrapAround) {
     RingReader reader(&control, data);
     std::string written;
     std::string drained;
+    size_t least_room = data.size();
     while (!choose.exhausted()) {
       ByteWriter record;
       encode_record(record, RecordType::sample, 0,
@@ -29,9 +30,11 @@ TEST(Ring, GivesBackEveryRecordAcrossWrapAround) {
       if (!fits || choose.below(4) == 0) reader.drain_into(drained);
       for (const char byte : record.bytes()) data[control.data_head++ % data.size()] = byte;
       written += record.bytes();
+      least_room = std::min<u64>(least_room, data.size() - (control.data_head - control.data_tail));
     }
     reader.drain_into(drained);
     EXPECT_EQ(drained, written);
+    EXPECT_EQ(reader.least_room(), least_room);
     EXPECT_EQ(control.data_tail, control.data_head);
   });
 }
