@@ -8,6 +8,7 @@ import signal
 import statistics
 import subprocess
 import time
+import typing
 
 from measuring import Command, medians_in_turns, run
 from setting import CALLS, WITH_TRACEFS, Bench
@@ -84,10 +85,14 @@ def latency(bench: Bench) -> None:
     bench.table.require("calls paired, percent", min(100, paired / 2e4), least=99.9)
 
 
-def overhead(
-    bench: Bench, tool: str, options: Command, workload: Command
-) -> tuple[float, float, float]:
-    """The recorder's own CPU time, the workload's time on the clock, and the samples lost."""
+class Overhead(typing.NamedTuple):
+    recorder_cpu_seconds: float
+    workload_seconds: float
+    workload_waiting_seconds: float
+    lost: float
+
+
+def overhead(bench: Bench, tool: str, options: Command, workload: Command) -> Overhead:
     path = bench.directory / "overhead.data"
     path.unlink(missing_ok=True)
     timed = ["bash", "-c", 'TIMEFORMAT="%3R %3U %3S"; time "$@"', "bash", *workload]
@@ -98,7 +103,8 @@ def overhead(
         assert process.stderr
         elapsed, user, system = map(float, process.stderr.read().split()[-3:])
         usage = os.wait4(process.pid, 0)[2]
-    return usage.ru_utime + usage.ru_stime - user - system, elapsed, bench.lost(path)
+    own = usage.ru_utime + usage.ru_stime - user - system
+    return Overhead(own, elapsed, elapsed - user - system, bench.lost(path))
 
 
 def recorder(bench: Bench) -> None:
@@ -117,12 +123,28 @@ def recorder(bench: Bench) -> None:
             for _ in range(15)
         ]
         theirs, ours = (
-            [statistics.median(figures) for figures in zip(*tool)] for tool in zip(*runs)
+            Overhead(*(statistics.median(figures) for figures in zip(*tool))) for tool in zip(*runs)
         )
-        bench.table.compare("the recorder's CPU time", theirs[0], ours[0], "s", 2)
+        table = bench.table
+        table.compare(
+            "the recorder's CPU time",
+            theirs.recorder_cpu_seconds,
+            ours.recorder_cpu_seconds,
+            "s",
+            2,
+        )
         # Runs of one tool differ by more than a percent.
-        bench.table.compare("the workload's time", theirs[1], ours[1], "s", 0.99)
-        bench.table.require("samples lost beyond perf's", ours[2] - theirs[2], most=0)
+        table.compare(
+            "the workload's time", theirs.workload_seconds, ours.workload_seconds, "s", 0.99
+        )
+        # Unlike the whole time, this does not follow the machine's speed.
+        waiting = ours.workload_waiting_seconds - theirs.workload_waiting_seconds
+        table.require(
+            "its wait for a CPU beyond perf's, percent of its time",
+            100 * waiting / theirs.workload_seconds,
+            most=1,
+        )
+        table.require("samples lost beyond perf's", ours.lost - theirs.lost, most=0)
 
     path = bench.directory / "overhead.data"
     with subprocess.Popen(
