@@ -10,19 +10,6 @@ using enum AttrFlag;
 
 constexpr u64 kDefaultFrequency = 4000;
 
-/// The kernel lowers its limit by itself on a slow machine, so even the default may exceed it.
-u64 allowed_frequency(const SamplingOptions& options, const Notify& notify) {
-  const u64 wanted = options.frequency.value_or(kDefaultFrequency);
-  const u64 highest = kernel_setting("perf_event_max_sample_rate").value_or(kDefaultFrequency);
-  if (wanted > highest && wanted != kHighestFrequency && !options.period) {
-    notify(
-        formatted("Sampling at {} Hz, the most that the kernel allows. For more: sudo sysctl "
-                  "kernel.perf_event_max_sample_rate={}",
-                  highest, wanted));
-  }
-  return std::min(wanted, highest);
-}
-
 void set_rate(EventSpec& event, const SamplingOptions& options, u64 frequency) {
   // Each hit of a tracepoint or breakpoint is of interest, unless the user says otherwise.
   const bool every_hit =
@@ -32,6 +19,23 @@ void set_rate(EventSpec& event, const SamplingOptions& options, u64 frequency) {
     period = every_hit && !options.frequency ? options.period.value_or(1) : options.period;
   event.attr.period = period.value_or(event.terms.frequency.value_or(frequency));
   event.attr.set(freq, !period);
+}
+
+void set_rates(EventSpecs& events, const SamplingOptions& options, const Notify& notify) {
+  // The kernel lowers its limit by itself on a slow machine, so even the default may exceed it.
+  const u64 wanted = options.frequency.value_or(kDefaultFrequency);
+  const u64 highest = kernel_setting("perf_event_max_sample_rate").value_or(kDefaultFrequency);
+  bool is_used = false;
+  for (EventSpec& event : events) {
+    set_rate(event, options, std::min(wanted, highest));
+    is_used = is_used || (event.attr.has(freq) && !event.terms.frequency);
+  }
+  if (is_used && wanted > highest && wanted != kHighestFrequency) {
+    notify(
+        formatted("Sampling at {} Hz, the most that the kernel allows. For more: sudo sysctl "
+                  "kernel.perf_event_max_sample_rate={}",
+                  highest, wanted));
+  }
 }
 
 void set_call_graph(EventSpec& event, const SamplingOptions& options) {
@@ -180,11 +184,8 @@ SamplingPlan plan_sampling(EventSpecs events, const SamplingOptions& options, co
   const bool starts_late = schedule.starts_late();
   const CpuList online = topology.online();
   confine(events, target, target_cpus(target, topology));
-  const u64 frequency = allowed_frequency(options, notify);
-  for (EventSpec& event : events) {
-    set_rate(event, options, frequency);
-    set_sample_fields(event, options, target);
-  }
+  set_rates(events, options, notify);
+  for (EventSpec& event : events) set_sample_fields(event, options, target);
   const Tracker tracker = choose_tracker(events[0], options, target, schedule, online);
   const bool needs_ids = events.size() > 1 || tracker == Tracker::listed || target.names_tasks();
   SamplingPlan plan{std::move(events), options.per_thread ? CpuList{Cpu::any} : online, tracker};

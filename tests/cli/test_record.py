@@ -48,6 +48,12 @@ def test_options_reach_the_kernel():
     assert "exclude_kernel: 1" in attribute("--all-user")
 
 
+def test_a_rate_beyond_the_kernels_limit_is_remarked_only_where_it_applies():
+    remark = "the most that the kernel allows"
+    assert remark in reperf("record", "-F", 10**9, "true").stderr
+    assert remark not in reperf("record", "-F", 10**9, "-e", "cs/period=1/u", "true").stderr
+
+
 def test_times_follow_the_chosen_clock():
     before = time.clock_gettime(time.CLOCK_MONOTONIC_RAW)
     reperf("record", "-k", "CLOCK_MONOTONIC_RAW", SPLIT, 20)
