@@ -57,7 +57,8 @@ X86 = Architecture(
 ARM64 = Architecture(
     "arm64",
     "aarch64-linux-gnu",
-    "qemu-system-aarch64 -M virt,virtualization=on,gic-version=3 -accel tcg -cpu max,pauth=off,sve=off",
+    # With a thread for each CPU, a tracepoint in busy code sometimes stays off, for perf too.
+    "qemu-system-aarch64 -M virt,virtualization=on,gic-version=3 -accel tcg,thread=single -cpu max,pauth=off,sve=off",
     "ttyAMA0",
 )
 
