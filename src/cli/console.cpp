@@ -45,6 +45,7 @@ ProgressLine::ProgressLine()
       next_update_(std::chrono::steady_clock::now() + kQuietStart) {}
 
 void ProgressLine::update(std::string_view activity, double share) {
+  if (activity.empty()) return erase();
   const std::scoped_lock lock(mutex_);
   const auto now = std::chrono::steady_clock::now();
   if (!on_terminal_ || now < next_update_) return;

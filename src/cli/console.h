@@ -32,6 +32,7 @@ class ProgressLine {
   ProgressLine& operator=(const ProgressLine&) = delete;
   ~ProgressLine() { erase(); }
 
+  /// An empty activity erases the line.
   void update(std::string_view activity, double share);
   void erase();
 

@@ -73,6 +73,7 @@ int run_evlist(const Arguments& arguments) {
   // A stream may name its events anywhere.
   const auto session = reading.start(std::move(recording), false, false);
   session->skim();
+  reading.end_progress();
   print(describe_events(session->recording(), style));
   return reading.conclude(*session);
 }

@@ -77,12 +77,13 @@ void export_exits(const Sink& sink, Session& session, const SampleFilter& filter
   write_exits_page(sink, frame_for(session), pairer.take(rules));
 }
 
-void export_profile(const Sink& sink, Session& session, ProfileOptions options,
+void export_profile(const Sink& sink, Reading& reading, Session& session, ProfileOptions options,
                     const ExportRequest& request, ExportFormat format) {
   options.by_thread = format != ExportFormat::folded;
   options.keeps_times = format == ExportFormat::html || format == ExportFormat::firefox;
   if (format == ExportFormat::pprof) options.grain = SourceGrain::line;
   const NamedProfile profile = name_profile(session, build_profile(session, options));
+  reading.end_progress();
   if (profile.stacks.empty())
     print_note(formatted("There are no samples to show in '{}'.", session.recording().name));
   const Recording& recording = session.recording();
@@ -142,10 +143,11 @@ int run_export_in(const KvmContext& context, const Arguments& arguments) {
                                .call_chains = true,
                                .chains = reading.chains()};
   const bool of_exits = format == ExportFormat::html && has_kvm_exits(recording);
-  const auto session = reading.start(std::move(recording), !of_exits, !request.output);
-  write_export(request.output.value_or("-"), [&](const Sink& sink) {
+  const std::string output = request.output.value_or("-");
+  const auto session = reading.start(std::move(recording), !of_exits, output == "-");
+  write_export(output, [&](const Sink& sink) {
     of_exits ? export_exits(sink, *session, options.filter)
-             : export_profile(sink, *session, options, request, format);
+             : export_profile(sink, reading, *session, options, request, format);
   });
   return reading.conclude(*session);
 }

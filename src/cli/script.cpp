@@ -75,6 +75,7 @@ int run_script(const Arguments& arguments) {
   const auto session = reading.start(std::move(recording), needs_symbols, true);
   json ? write_script_json(print, *session, {options.filter, options.chains, options.call_chains})
        : write_script(print, *session, options);
+  reading.end_progress();
   if (const std::string losses = describe_losses(session->counts()); !losses.empty())
     print_note(losses);
   return reading.conclude(*session);

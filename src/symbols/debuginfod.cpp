@@ -60,6 +60,7 @@ UniqueFd Debuginfod::fetch(const char* function, const BuildId& id, std::string_
   last_progress_ = std::chrono::steady_clock::now();
   const int result = library.find<int(void*, const char*, int, char**)>(function)(
       client.get(), id.hex().c_str(), 0, nullptr);
+  if (progress_) progress_({}, 1);
   if (result < 0 && result != -ENOENT && problem_.empty())
     problem_ = formatted("debuginfod failed ({}), and was not asked again. Check DEBUGINFOD_URLS.",
                          errno_text(-result));

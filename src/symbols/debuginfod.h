@@ -13,6 +13,7 @@ namespace reperf {
 /// cache. Any thread may use it; downloads take turns.
 class Debuginfod {
  public:
+  /// An empty activity says that the download has ended.
   using Progress = std::function<void(std::string_view activity, double share)>;
 
   static bool is_configured() { return !environment("DEBUGINFOD_URLS").empty(); }

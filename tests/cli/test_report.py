@@ -3,9 +3,11 @@ import os
 import pty
 import re
 import socket
+import struct
 import subprocess
 import time
 
+import construct as c
 import pytest
 from harness import *
 
@@ -193,11 +195,14 @@ def test_a_full_disk_under_the_output_is_an_error(mixed):
     assert "No space left on device" in result.stderr
 
 
-def test_slow_work_shows_progress_on_a_terminal_only(mixed, tmp_path):
+def test_slow_work_shows_progress_on_a_terminal_only_and_erases_it_before_a_note(tmp_path):
+    path = tmp_path / "perf.data"
+    lost = c.record(2, struct.pack("<QQ", 0, 30) + c.trailer(1))
+    path.write_bytes(c.file(lost + b"".join(c.sample(time, 1) for time in range(2, 100000))))
     # A socket that is not read for a while makes the work slow.
     terminal, child_end = pty.openpty()
     ours, theirs = socket.socketpair()
-    with subprocess.Popen([REPERF, "script", "-i", mixed], stdout=theirs, stderr=child_end):
+    with subprocess.Popen([REPERF, "script", "-i", path], stdout=theirs, stderr=child_end):
         theirs.close()
         ours.recv(1)
         time.sleep(0.3)
@@ -209,5 +214,6 @@ def test_slow_work_shows_progress_on_a_terminal_only(mixed, tmp_path):
     with contextlib.suppress(OSError):
         while piece := os.read(terminal, 4096):
             shown += piece
-    assert re.fullmatch(rb"(\r\x1b\[K\w+: \d+%)+\r\x1b\[K", shown)
-    assert reperf("script", "-i", mixed).stderr == ""
+    progress = re.match(r"(\r\x1b\[K\w+: \d+%)+\r\x1b\[K", shown.decode())
+    notes = shown.decode()[progress.end() :].replace("\r\n", "\n")
+    assert notes == reperf("script", "-i", path).stderr and "lost 30 samples" in notes
