@@ -6,16 +6,17 @@
 
 namespace example {
 
-// One multiplication feeds the next, so the cost of a step does not depend on code alignment.
+// Each multiplication feeds the next, so the cost of a step does not depend on code alignment. The
+// chain is long, since the time that a variable takes to come back from memory does vary.
 [[gnu::always_inline]] inline void spin(int steps) {
-  std::uint64_t state = 1;
+  std::uint64_t n = 1;
   for (int step = 0; step < steps; ++step) {
-    state = state * state + 1;
-    asm volatile("" : "+r"(state));
+    n = (((((((n * n + 1) * n + 1) * n + 1) * n + 1) * n + 1) * n + 1) * n + 1) * n + 1;
+    asm volatile("" : : "r"(n));
   }
 }
 
-constexpr int kTenth = 37'003;
+constexpr int kTenth = 7'001;
 
 [[gnu::noinline]] void sixty() { spin(6 * kTenth); }
 [[gnu::noinline]] void thirty() { spin(3 * kTenth); }
