@@ -26,6 +26,7 @@ class ElfFile {
   static std::optional<ElfFile> from_memory(Bytes image);
 
   [[nodiscard]] int fd() const { return fd_.get(); }
+  [[nodiscard]] u64 size() const { return size_; }
   [[nodiscard]] const GElf_Ehdr& header() const { return header_; }
   [[nodiscard]] ByteOrder order() const;
   [[nodiscard]] bool is_64_bit() const { return header_.e_ident[EI_CLASS] == ELFCLASS64; }

@@ -4,6 +4,7 @@
 #include <elfutils/libdw.h>
 #include <cstdlib>
 #include "symbols/dwarf_handle.h"
+#include "symbols/frame_check.h"
 
 namespace reperf {
 namespace {
@@ -91,7 +92,7 @@ class UnwindTable::Parser {
   Parser(ElfFile binary, std::function<std::unique_ptr<ElfFile>()> open_debug_file)
       : binary_(std::move(binary)),
         open_debug_file_(std::move(open_debug_file)),
-        eh_frame_(::dwarf_getcfi_elf(binary_.handle())) {}
+        eh_frame_(has_modest_eh_frame(binary_) ? ::dwarf_getcfi_elf(binary_.handle()) : nullptr) {}
   Parser(const Parser&) = delete;
   Parser& operator=(const Parser&) = delete;
   ~Parser() { ::dwarf_cfi_end(eh_frame_); }
@@ -129,6 +130,7 @@ class UnwindTable::Parser {
       if (binary_.find_section(".debug_frame") == nullptr) debug_file_ = open();
       const ElfFile& source = debug_file_ ? *debug_file_ : binary_;
       if (source.find_section(".debug_frame") != nullptr) dwarf_ = open_dwarf(source);
+      if (dwarf_ && !has_modest_debug_frame(source)) dwarf_.reset();
     }
     return dwarf_ ? ::dwarf_getcfi(dwarf_.get()) : nullptr;
   }
