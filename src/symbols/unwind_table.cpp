@@ -151,7 +151,14 @@ UnwindTable::UnwindTable(ElfFile binary, std::function<std::unique_ptr<ElfFile>(
 UnwindTable::~UnwindTable() = default;
 
 const UnwindRule* UnwindTable::find(FileOffset offset) const {
-  const std::scoped_lock lock(mutex_);
+  // A lookup takes a microsecond or two, far less than going to sleep and being woken.
+  constexpr int kTriesBeforeSleeping = 1000;
+  std::unique_lock lock(mutex_, std::defer_lock);
+  for (int tries = 1; !lock.try_lock(); ++tries) {
+    if (tries < kTriesBeforeSleeping) continue;
+    lock.lock();
+    break;
+  }
   return parser_->find(offset);
 }
 
