@@ -88,7 +88,8 @@ std::optional<u64> StackState::evaluate(const std::vector<UnwindOperation>& expr
       const auto address = pop();
       stack.push_back(address ? read(*address) : std::nullopt);
     } else if (code == DW_OP_dup) {
-      stack.insert(stack.end(), 2, pop());
+      const auto top = pop();
+      stack.insert(stack.end(), 2, top);
     } else if (code == DW_OP_drop) {
       pop();
     } else {
