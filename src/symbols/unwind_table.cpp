@@ -154,11 +154,10 @@ const UnwindRule* UnwindTable::find(FileOffset offset) const {
   // A lookup takes a microsecond or two, far less than going to sleep and being woken.
   constexpr int kTriesBeforeSleeping = 1000;
   std::unique_lock lock(mutex_, std::defer_lock);
-  for (int tries = 1; !lock.try_lock(); ++tries) {
-    if (tries < kTriesBeforeSleeping) continue;
-    lock.lock();
-    break;
+  for (int tries = 0; tries < kTriesBeforeSleeping; ++tries) {
+    if (lock.try_lock()) break;
   }
+  if (!lock.owns_lock()) lock.lock();
   return parser_->find(offset);
 }
 
