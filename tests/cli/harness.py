@@ -188,6 +188,9 @@ def counts(text: str) -> dict[str, int]:
 def samples_by(keys: str, *words: Word, tool: Any = reperf) -> collections.Counter[Any]:
     """The samples for each value of the sort keys; a tuple of values if there are several keys."""
     flat = ["--stdio", "--no-children", "-g", "none", "-n", "-t", "\t", "--sort", keys]
+    if tool is perf and keys.startswith("comm"):
+        # perf can size this column by a thread's later name, and then cuts "perf-exec" short.
+        flat += ["-w", "0,0,16"]
     found: collections.Counter[Any] = collections.Counter()
     for line in tool("report", *flat, *words).stdout.splitlines():
         if line and not line.startswith("#"):
