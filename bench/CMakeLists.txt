@@ -1,2 +1,2 @@
 add_executable(kvm_events kvm_events.cpp)
-target_link_libraries(kvm_events PRIVATE reperf_analysis)
+reperf_use_layers(kvm_events base format kernel symbols history unwind reading analysis)

@@ -5,13 +5,13 @@
 #include <cstdio>
 #include <random>
 
-#include "analysis/kvm_rules.h"
-#include "analysis/pairer.h"
+#include "analysis/spans/kvm_rules.h"
+#include "analysis/spans/span_engine.h"
 #include "base/formatted.h"
 #include "base/replacing_file.h"
-#include "format/file_writer.h"
-#include "format/round_source.h"
-#include "kernel/ring.h"
+#include "format/files/file_writer.h"
+#include "format/files/round_source.h"
+#include "kernel/opening/ring.h"
 
 namespace reperf {
 namespace {
@@ -127,7 +127,7 @@ struct ReplayRing {
 int replay() {
   Recording recording = describe();
   const auto rounds = generate(recording.events);
-  const PairRules rules = kvm_rules(recording, KvmEvent::vmexit, KvmTiming::handling);
+  const SpanRules rules = kvm_rules(recording, KvmEvent::vmexit, KvmTiming::handling);
   std::array<ReplayRing, kCpus> rings;
   auto round = rounds.begin();
   recording.source = std::make_unique<RoundSource>([&](std::string& records) {
@@ -142,10 +142,10 @@ int replay() {
 
   const auto start = std::chrono::steady_clock::now();
   Session session(std::move(recording), {.wants_symbols = false});
-  Pairer pairer({.grouping = PairGrouping::thread, .distributions = true});
+  SpanEngine pairer({.grouping = SpanGrouping::thread, .distributions = true});
   pairer.consume(session, rules);
   u64 pairs = 0;
-  for (const PairSection& section : pairer.take(rules).sections) pairs += section.sum().count();
+  for (const SpanSection& section : pairer.take(rules).sections) pairs += section.sum().count();
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   std::printf("%.0f\n", kEvents / elapsed.count());
   return pairs + kVcpus >= kEvents / 2 ? 0 : 1;

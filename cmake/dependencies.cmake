@@ -31,12 +31,12 @@ reperf_find_library(iberty libiberty/demangle.h libiberty-dev)
 
 # Abseil's CMake package describes only its shared libraries, so the parts of its hash tables are
 # found one by one.
-add_library(reperf_hash_tables INTERFACE)
+add_library(reperf_abseil INTERFACE)
 set(REPERF_ABSL_PARTS raw_hash_set hash city low_level_hash throw_delegate raw_logging_internal)
 list(TRANSFORM REPERF_ABSL_PARTS PREPEND absl_)
 foreach(part ${REPERF_ABSL_PARTS})
   reperf_find_library(${part} absl/container/flat_hash_map.h libabsl-dev)
-  target_link_libraries(reperf_hash_tables INTERFACE deps::${part})
+  target_link_libraries(reperf_abseil INTERFACE deps::${part})
 endforeach()
 
 function(reperf_require_header header package)

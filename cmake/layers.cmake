@@ -33,16 +33,25 @@ function(reperf_compile_in_batches)
   set_target_properties(${ARGN} PROPERTIES UNITY_BUILD ON)
 endfunction()
 
+# Lets a target include the headers of these layers, and of no other.
+function(reperf_use_layers target)
+  list(TRANSFORM ARGN PREPEND reperf_)
+  target_link_libraries(${target} PRIVATE reperf_options ${ARGN})
+endfunction()
+
 # Makes the library reperf_NAME from the folder NAME. Its include directory holds nothing but a
-# link to that folder, so including a header of a layer that is not a dependency does not compile.
+# link to that folder, and links are private, so a header of a layer that USES does not name is
+# not found.
 function(reperf_layer name)
-  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "USES;LIBRARIES")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   set(include_dir ${PROJECT_BINARY_DIR}/layers/${name})
   file(MAKE_DIRECTORY ${include_dir})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${name} ${include_dir}/${name} SYMBOLIC)
   add_library(reperf_${name} STATIC ${sources})
   target_include_directories(reperf_${name} PUBLIC ${include_dir})
-  target_link_libraries(reperf_${name} PUBLIC ${ARGN})
+  reperf_use_layers(reperf_${name} ${layer_USES})
+  target_link_libraries(reperf_${name} PRIVATE ${layer_LIBRARIES})
   reperf_precompile_headers(reperf_${name})
 endfunction()

@@ -4,7 +4,7 @@ include(GNUInstallDirs)
 # The installed library is one archive. It takes in the static libraries that it was built with, so
 # that its users need none of them; shared ones are named in its package files instead.
 set(archive ${PROJECT_BINARY_DIR}/libreperf.a)
-set(layers base format kernel symbols capture analysis api)
+set(layers base format kernel symbols history unwind capture reading analysis live api)
 list(TRANSFORM layers PREPEND reperf_)
 set(script "create ${archive}\n")
 foreach(layer ${layers})

@@ -3,8 +3,8 @@
 #include "base/formatted.h"
 #include "base/parallel.h"
 #include "base/text.h"
-#include "capture/counters.h"
-#include "kernel/event_parser.h"
+#include "capture/counting/counters.h"
+#include "kernel/events/event_parser.h"
 
 namespace reperf {
 struct CounterSet::State {

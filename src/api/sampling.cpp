@@ -1,11 +1,11 @@
 #include "reperf/sampling.h"
 #include <future>
-#include "analysis/sample_stream.h"
 #include "api/scope.h"
 #include "base/background.h"
-#include "capture/live_feed.h"
-#include "format/round_source.h"
-#include "kernel/event_parser.h"
+#include "format/files/round_source.h"
+#include "kernel/events/event_parser.h"
+#include "live/live_feed.h"
+#include "reading/samples/sample_stream.h"
 
 namespace reperf {
 namespace {

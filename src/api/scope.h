@@ -1,6 +1,6 @@
 #pragma once
 
-#include "capture/target.h"
+#include "capture/run/target.h"
 #include "reperf/scope.h"
 
 namespace reperf {

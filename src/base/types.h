@@ -33,6 +33,13 @@ enum class Cpu : i32 { any = -1 };
 /// The kernel's name for one open event descriptor.
 enum class EventId : u64 {};
 
+struct Task {
+  Pid pid = Pid::none;
+  Tid tid = Tid::none;
+
+  auto operator<=>(const Task&) const = default;
+};
+
 template <class Enum>
 requires std::is_enum_v<Enum>
 constexpr auto raw(Enum value) { return static_cast<std::underlying_type_t<Enum>>(value); }

@@ -2,21 +2,21 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
-#include "symbols/symbol_loader.h"
+#include "symbols/finding/symbol_loader.h"
 
 namespace reperf {
 
-Binary::Binary(BinaryId id, BinaryIdentity identity, const SymbolLoader& loader)
+Binary::Binary(BinaryId id, BinaryIdentity identity, std::shared_ptr<const SymbolLoader> loader)
     : id_(id),
       identity_(std::move(identity)),
       long_name_(printable(identity_.path)),
       short_name_(printable(identity_.short_name)),
-      loader_(loader) {}
+      loader_(std::move(loader)) {}
 
 void Binary::preload() const {
   loading_.run([&] {
     try {
-      symbols_ = loader_.load(identity_);
+      symbols_ = loader_->load(identity_);
     } catch (const Error& error) {
       symbols_ = {.problem = formatted("{} has no names: {}.", long_name_, error.what())};
     }
@@ -24,12 +24,12 @@ void Binary::preload() const {
 }
 
 const UnwindTable* Binary::unwind_table() const {
-  loading_unwind_table_.run([&] { unwind_table_ = loader_.load_unwind_table(identity_); });
+  loading_unwind_table_.run([&] { unwind_table_ = loader_->load_unwind_table(identity_); });
   return unwind_table_.get();
 }
 
 const SourceMap* Binary::source_map() const {
-  loading_source_map_.run([&] { source_map_ = loader_.load_source_map(identity_); });
+  loading_source_map_.run([&] { source_map_ = loader_->load_source_map(identity_); });
   return source_map_.get();
 }
 

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "base/once.h"
-#include "format/task_records.h"
-#include "symbols/symbol_table.h"
+#include "format/records/task_records.h"
+#include "symbols/tables/symbol_table.h"
 
 namespace reperf {
 
@@ -68,12 +68,13 @@ class UnwindTable;
 enum class BinaryId : u32 {};
 
 /// Something that was mapped, with symbols that are loaded on first use. Any thread may use it.
-class Binary {
+class Binary : public std::enable_shared_from_this<Binary> {
  public:
-  Binary(BinaryId id, BinaryIdentity identity, const SymbolLoader& loader);
+  Binary(BinaryId id, BinaryIdentity identity, std::shared_ptr<const SymbolLoader> loader);
 
   [[nodiscard]] BinaryId id() const { return id_; }
   [[nodiscard]] const BinaryIdentity& identity() const { return identity_; }
+  [[nodiscard]] const SymbolLoader& loader() const { return *loader_; }
   /// Both are safe to print.
   [[nodiscard]] const std::string& long_name() const { return long_name_; }
   [[nodiscard]] const std::string& short_name() const { return short_name_; }
@@ -102,7 +103,7 @@ class Binary {
   BinaryIdentity identity_;
   std::string long_name_;
   std::string short_name_;
-  const SymbolLoader& loader_;
+  std::shared_ptr<const SymbolLoader> loader_;
   mutable Once loading_;
   mutable std::atomic<bool> used_ = false;
   mutable LoadedSymbols symbols_;

@@ -1,10 +1,11 @@
-#include "analysis/stat_table.h"
+#include "analysis/counts/stat_table.h"
 
 #include <gmock/gmock.h>
 
 #include "base/formatted.h"
-#include "kernel/event_parser.h"
-#include "output/stat_text.h"
+#include "kernel/events/event_parser.h"
+#include "kernel/machine/topology.h"
+#include "output/text/stat_text.h"
 #include "support/scratch.h"
 
 namespace reperf {

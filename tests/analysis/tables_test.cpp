@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "analysis/stack_table.h"
-#include "analysis/timed_record.h"
+#include "analysis/profile/stack_table.h"
+#include "reading/session/timed_record.h"
 #include "support/property.h"
 
 namespace reperf {
@@ -14,14 +14,14 @@ TEST(RunMerger, SortsByTimeAndThenByPosition) {
     // Times far apart leave no room for an index in a key.
     const u64 range = choose.flip() ? 20 : ~u64{0};
     std::vector<TimedRecord> records;
-    std::vector<Moment> expected;
+    std::vector<RecordTime> expected;
     while (!choose.exhausted()) {
       expected.push_back({Timestamp{choose.below(range)}, Position{records.size()}});
       records.emplace_back(expected.back(), nullptr, nullptr);
     }
     std::sort(expected.begin(), expected.end());
     RunMerger merger;
-    std::vector<Moment> merged;
+    std::vector<RecordTime> merged;
     for (const TimedRecord& record : merger.merge(records)) merged.push_back(record.moment);
     EXPECT_TRUE(merged == expected);
   });

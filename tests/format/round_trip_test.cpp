@@ -2,11 +2,11 @@
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 
-#include "format/file_writer.h"
-#include "format/recording.h"
-#include "format/stat_records.h"
-#include "format/task_records.h"
-#include "format/tracing_data.h"
+#include "format/files/file_writer.h"
+#include "format/files/recording.h"
+#include "format/records/stat_records.h"
+#include "format/records/task_records.h"
+#include "format/tracepoints/tracing_data.h"
 #include "support/random_recording.h"
 
 namespace reperf {

@@ -2,18 +2,19 @@
 
 #include <fcntl.h>
 
-#include "analysis/kvm_rules.h"
-#include "analysis/recorded_counts.h"
-#include "kernel/event_parser.h"
-#include "output/dump_text.h"
-#include "output/header_text.h"
-#include "output/pair_text.h"
-#include "output/report_text.h"
-#include "output/script_text.h"
-#include "output/stat_text.h"
-#include "output/tracepoint_text.h"
-#include "symbols/elf_symbols.h"
-#include "symbols/jit_symbols.h"
+#include "analysis/counts/recorded_counts.h"
+#include "analysis/spans/kvm_rules.h"
+#include "kernel/events/event_parser.h"
+#include "kernel/machine/procfs.h"
+#include "output/report/report_text.h"
+#include "output/script/script_text.h"
+#include "output/script/tracepoint_text.h"
+#include "output/tables/span_text.h"
+#include "output/text/dump_text.h"
+#include "output/text/header_text.h"
+#include "output/text/stat_text.h"
+#include "symbols/tables/elf_symbols.h"
+#include "symbols/tables/jit_symbols.h"
 
 namespace reperf {
 namespace {
@@ -69,8 +70,9 @@ void show_dump(Session& session) {
 }
 
 void show_pairs(Session& session) {
-  const PairRules rules = kvm_rules(session.recording(), KvmEvent::vmexit, KvmTiming::handling);
-  Pairer pairer({.grouping = PairGrouping::thread, .distributions = true, .numbers_threads = true});
+  const SpanRules rules = kvm_rules(session.recording(), KvmEvent::vmexit, KvmTiming::handling);
+  SpanEngine pairer(
+      {.grouping = SpanGrouping::thread, .distributions = true, .numbers_threads = true});
   pairer.consume(session, rules);
   discard(pair_text(pairer.take(rules), {.percentiles = true, .histogram = true}));
 }

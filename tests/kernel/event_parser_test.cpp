@@ -1,10 +1,10 @@
-#include "kernel/event_parser.h"
+#include "kernel/events/event_parser.h"
 
 #include <gmock/gmock.h>
 #include <linux/hw_breakpoint.h>
 
 #include "base/formatted.h"
-#include "capture/sampling_plan.h"
+#include "capture/sampling/sampling_plan.h"
 #include "support/scratch.h"
 
 namespace reperf {

@@ -1,4 +1,4 @@
-#include "kernel/grid_opening.h"
+#include "kernel/opening/grid_opening.h"
 
 #include <gmock/gmock.h>
 #include <unistd.h>
@@ -7,8 +7,8 @@
 #include <latch>
 #include <thread>
 
-#include "kernel/event_parser.h"
-#include "kernel/topology.h"
+#include "kernel/events/event_parser.h"
+#include "kernel/machine/topology.h"
 #include "support/scratch.h"
 
 namespace reperf {

@@ -1,4 +1,4 @@
-#include "kernel/procfs.h"
+#include "kernel/machine/procfs.h"
 
 #include <gtest/gtest.h>
 #include <pthread.h>

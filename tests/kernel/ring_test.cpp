@@ -1,11 +1,11 @@
-#include "kernel/ring.h"
+#include "kernel/opening/ring.h"
 
 #include <gtest/gtest.h>
 
 #include <deque>
 #include <numeric>
 
-#include "format/record.h"
+#include "format/records/record.h"
 #include "support/property.h"
 
 namespace reperf {

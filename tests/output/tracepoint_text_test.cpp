@@ -1,4 +1,4 @@
-#include "output/tracepoint_text.h"
+#include "output/script/tracepoint_text.h"
 
 #include <gtest/gtest.h>
 

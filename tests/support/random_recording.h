@@ -1,6 +1,6 @@
 #pragma once
 
-#include "format/features.h"
+#include "format/files/features.h"
 #include "support/property.h"
 
 namespace reperf {

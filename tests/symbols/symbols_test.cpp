@@ -1,10 +1,11 @@
 #include <gtest/gtest.h>
 
 #include "base/file.h"
+#include "kernel/machine/running_kernel.h"
 #include "support/property.h"
 #include "support/scratch.h"
-#include "symbols/demangle.h"
-#include "symbols/kallsyms_cache.h"
+#include "symbols/finding/kallsyms_cache.h"
+#include "symbols/tables/demangle.h"
 
 namespace reperf {
 namespace {

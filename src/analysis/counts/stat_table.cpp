@@ -1,0 +1,186 @@
+#include "analysis/counts/stat_table.h"
+
+#include <cmath>
+#include <numeric>
+#include <set>
+
+#include "analysis/counts/stat_metrics.h"
+#include "base/formatted.h"
+
+namespace reperf {
+namespace {
+
+/// The first of a run of like PMUs' events, which stands for them all.
+size_t shown_event(const EventSpecs& events, size_t event) {
+  if (!events[event].continues_previous) return event;
+  for (size_t earlier = event; earlier-- > 0;) {
+    if (!events[earlier].continues_previous && events[earlier].name == events[event].name)
+      return earlier;
+  }
+  return event;
+}
+
+void fill_tool_row(StatRow& row, ToolEvent tool, const StatTable& table) {
+  if (tool != ToolEvent::duration && !table.command) return;
+  const u64 nanos = tool == ToolEvent::duration    ? table.elapsed_nanos
+                    : tool == ToolEvent::user_time ? table.command->user_nanos
+                                                   : table.command->system_nanos;
+  row.state = CountState::counted;
+  row.value = static_cast<double>(nanos);
+  row.enabled_nanos = row.running_nanos = nanos;
+}
+
+/// The mean, and the standard error as a share of it.
+std::pair<double, double> mean_and_noise(const std::vector<double>& values) {
+  const auto count = static_cast<double>(values.size());
+  const double mean = std::accumulate(values.begin(), values.end(), 0.0) / count;
+  double squares = 0;
+  for (const double value : values) squares += (value - mean) * (value - mean);
+  return {mean,
+          values.size() < 2 || mean == 0 ? 0 : std::sqrt(squares / (count - 1) / count) / mean};
+}
+
+void finish(StatTable& table) {
+  if (table.aggregation == Aggregation::thread) {
+    std::stable_sort(table.rows.begin(), table.rows.end(), [](const StatRow& a, const StatRow& b) {
+      return std::tie(a.event, b.value) < std::tie(b.event, a.value);
+    });
+  }
+  derive_metrics(table);
+}
+
+}  // namespace
+
+StatAggregator::Place StatAggregator::place_of(const CellCount& cell,
+                                               const CountSnapshot& snapshot) {
+  if (aggregation_ == Aggregation::global) return {};
+  if (aggregation_ == Aggregation::thread) {
+    const auto name = snapshot.thread_names.find(cell.task.tid);
+    return {{raw(cell.task.tid)},
+            formatted("{}-{}", name != snapshot.thread_names.end() ? name->second : "all",
+                      raw(cell.task.tid))};
+  }
+  if (aggregation_ == Aggregation::cpu) return {{raw(cell.cpu)}, formatted("CPU{}", raw(cell.cpu))};
+  if (!cpu_places_.contains(cell.cpu)) cpu_places_[cell.cpu] = locate_(cell.cpu);
+  const auto [socket, die, core, node] = cpu_places_[cell.cpu];
+  if (aggregation_ == Aggregation::core)
+    return {{socket, die, core}, formatted("S{}-D{}-C{}", socket, die, core)};
+  if (aggregation_ == Aggregation::die) return {{socket, die}, formatted("S{}-D{}", socket, die)};
+  return aggregation_ == Aggregation::socket ? Place{{socket}, formatted("S{}", socket)}
+                                             : Place{{node}, formatted("N{}", node)};
+}
+
+void StatAggregator::assign_rows(const CountSnapshot& snapshot) {
+  const Counts& counts = snapshot.counts;
+  struct Members {
+    std::vector<size_t> cells;
+    std::set<Cpu> cpus;
+  };
+  std::map<std::pair<Place, size_t>, Members> rows;
+  Place first_place;
+  std::set<size_t> placed;
+  for (size_t index = 0; index < counts.cells.size(); ++index) {
+    const CellCount& cell = counts.cells[index];
+    Members& members = rows[{place_of(cell, snapshot), shown_event(counts.events, cell.event)}];
+    members.cells.push_back(index);
+    members.cpus.insert(cell.cpu);
+    placed.insert(cell.event);
+  }
+  if (!rows.empty()) first_place = rows.begin()->first.first;
+  for (size_t event = 0; event < counts.events.size(); ++event) {
+    if (!placed.contains(event))
+      rows[{first_place, shown_event(counts.events, event)}].cpus.insert(Cpu::any);
+  }
+
+  std::vector<const decltype(rows)::value_type*> order;
+  order.reserve(rows.size());
+  for (const auto& row : rows) order.push_back(&row);
+  // perf lists CPUs and threads within each event, but events within each core, socket or node.
+  if (aggregation_ == Aggregation::cpu || aggregation_ == Aggregation::thread) {
+    std::stable_sort(order.begin(), order.end(), [](const auto* a, const auto* b) {
+      return a->first.second < b->first.second;
+    });
+  }
+  row_of_cell_.resize(counts.cells.size());
+  for (const auto* row : order) {
+    const auto& [place, event] = row->first;
+    for (const size_t cell : row->second.cells) row_of_cell_[cell] = blank_rows_.size();
+    blank_rows_.push_back(
+        {place.name, static_cast<u32>(row->second.cpus.size()), event,
+         counts.unsupported.contains(event) ? CountState::not_supported : CountState::not_counted});
+  }
+  previous_.resize(counts.cells.size());
+}
+
+StatTable StatAggregator::next_table(const CountSnapshot& snapshot) {
+  const Counts& counts = snapshot.counts;
+  if (blank_rows_.empty()) assign_rows(snapshot);
+  StatTable table{.events = counts.events,
+                  .aggregation = aggregation_,
+                  .rows = blank_rows_,
+                  .elapsed_nanos = snapshot.elapsed_nanos -
+                                   std::exchange(previous_nanos_, snapshot.elapsed_nanos),
+                  .end_nanos = snapshot.elapsed_nanos,
+                  .command = snapshot.command};
+
+  // All three numbers are differenced before any is scaled.
+  std::vector<u64> sums(table.rows.size());
+  for (size_t cell = 0; cell < counts.cells.size(); ++cell) {
+    const CounterValue& now = counts.cells[cell].count;
+    const CounterValue before = std::exchange(previous_[cell], now);
+    StatRow& row = table.rows[row_of_cell_[cell]];
+    sums[row_of_cell_[cell]] += now.value - before.value;
+    row.enabled_nanos += std::max(now.enabled, before.enabled) - before.enabled;
+    row.running_nanos += now.running - before.running;
+  }
+  for (size_t index = 0; index < table.rows.size(); ++index) {
+    StatRow& row = table.rows[index];
+    const EventSpec& event = table.events[row.event];
+    row.enabled_nanos = std::max(row.enabled_nanos, row.running_nanos);
+    if (event.tool != ToolEvent::none) fill_tool_row(row, event.tool, table);
+    if (event.tool != ToolEvent::none || row.running_nanos == 0) continue;
+    row.state = CountState::counted;
+    row.value = static_cast<double>(sums[index]);
+    if (scale_ && row.running_nanos < row.enabled_nanos) {
+      row.value = std::floor(row.value * static_cast<double>(row.enabled_nanos) /
+                             static_cast<double>(row.running_nanos));
+    }
+    row.value *= event.scale;
+  }
+  finish(table);
+  return table;
+}
+
+StatTable average_runs(const std::vector<StatTable>& runs) {
+  StatTable mean = runs.back();
+  mean.runs = runs.size();
+  std::vector<double> elapsed;
+  std::map<std::pair<size_t, std::string>, std::vector<const StatRow*>> alike;
+  for (const StatTable& run : runs) {
+    elapsed.push_back(static_cast<double>(run.elapsed_nanos));
+    for (const StatRow& row : run.rows) alike[{row.event, row.place}].push_back(&row);
+  }
+  const auto [mean_elapsed, elapsed_noise] = mean_and_noise(elapsed);
+  mean.elapsed_nanos = std::llround(mean_elapsed);
+  mean.elapsed_noise = elapsed_noise;
+
+  for (StatRow& row : mean.rows) {
+    const std::vector<const StatRow*>& versions = alike[{row.event, row.place}];
+    std::vector<double> values;
+    row.enabled_nanos = row.running_nanos = 0;
+    for (const StatRow* version : versions) {
+      if (version->state == CountState::counted) values.push_back(version->value);
+      row.enabled_nanos += version->enabled_nanos;
+      row.running_nanos += version->running_nanos;
+    }
+    row.enabled_nanos /= versions.size();
+    row.running_nanos /= versions.size();
+    if (values.empty()) continue;
+    row.state = CountState::counted;
+    std::tie(row.value, row.noise) = mean_and_noise(values);
+  }
+  finish(mean);
+  return mean;
+}
+
+}  // namespace reperf

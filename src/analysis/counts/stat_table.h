@@ -1,0 +1,90 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "format/counts.h"
+#include "format/files/features.h"
+
+namespace reperf {
+
+/// What gets a row of its own for each event.
+enum class Aggregation : u8 { global, cpu, core, die, socket, node, thread };
+
+/// A figure derived from a count and others, such as instructions per cycle.
+struct Metric {
+  double value = 0;
+  std::string unit;
+  int decimals = 3;
+  bool is_percentage = false;
+};
+
+enum class CountState : u8 { counted, not_counted, not_supported };
+
+struct StatRow {
+  /// Such as "CPU3", "S0-D0-C1" or "bash-123"; empty for the whole target.
+  std::string place;
+  /// How many CPUs it sums.
+  u32 cpus = 0;
+  size_t event = 0;
+  CountState state = CountState::not_counted;
+  /// In the event's unit, scaled up for the time that it was off the hardware.
+  double value = 0;
+  u64 enabled_nanos = 0;
+  u64 running_nanos = 0;
+  /// Over repeated runs, the standard error as a share of the mean.
+  double noise = 0;
+  std::vector<Metric> metrics;
+};
+
+struct StatTable {
+  EventSpecs events;
+  Aggregation aggregation = Aggregation::global;
+  std::vector<StatRow> rows;
+  /// The time that the counts cover, and when that ended, counting from the start.
+  u64 elapsed_nanos = 0;
+  u64 end_nanos = 0;
+  double elapsed_noise = 0;
+  u64 runs = 1;
+  std::optional<CommandExit> command;
+};
+
+/// Needed for rows by core, die, socket or node.
+using CpuLocator = std::function<CpuPlace(Cpu)>;
+
+/// Turns one run's snapshots into tables, each for the time since the one before.
+class StatAggregator {
+ public:
+  StatAggregator(Aggregation aggregation, bool scale, CpuLocator locate = {})
+      : aggregation_(aggregation), scale_(scale), locate_(std::move(locate)) {}
+
+  StatTable next_table(const CountSnapshot& snapshot);
+
+ private:
+  struct Place {
+    std::array<i32, 3> order{};
+    std::string name;
+
+    auto operator<=>(const Place&) const = default;
+  };
+
+  Place place_of(const CellCount& cell, const CountSnapshot& snapshot);
+  void assign_rows(const CountSnapshot& snapshot);
+
+  Aggregation aggregation_;
+  bool scale_;
+  CpuLocator locate_;
+  std::map<Cpu, CpuPlace> cpu_places_;
+  std::vector<StatRow> blank_rows_;
+  std::vector<size_t> row_of_cell_;
+  std::vector<CounterValue> previous_;
+  u64 previous_nanos_ = 0;
+};
+
+/// The mean of repeated runs, with the noise filled in.
+StatTable average_runs(const std::vector<StatTable>& runs);
+
+}  // namespace reperf

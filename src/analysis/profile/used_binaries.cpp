@@ -1,0 +1,18 @@
+#include "analysis/profile/used_binaries.h"
+
+#include "analysis/profile/profile.h"
+
+namespace reperf {
+
+std::set<BinaryId> find_used_binaries(Session& session, bool with_chains) {
+  const ProfileOptions options{.filter = {.guests = true},
+                               .by_symbol = false,
+                               .names = with_chains,
+                               .call_chains = with_chains,
+                               .chains = {.max_stack = ~u32{0}, .inlines = Inlines::none}};
+  std::set<BinaryId> used;
+  for (const Place& place : build_profile(session, options).places) used.insert(place.binary);
+  return used;
+}
+
+}  // namespace reperf

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "analysis/report/histogram.h"
+
+namespace reperf {
+
+/// Puts the heaviest rows first, and equal ones in the order of the sort keys. The order is
+/// total, so it does not depend on how the work was shared out.
+void sort_rows(Histogram& histogram, const Session& session, const HistogramOptions& options);
+
+}  // namespace reperf

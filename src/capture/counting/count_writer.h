@@ -1,0 +1,34 @@
+#pragma once
+
+#include "capture/counting/counting.h"
+#include "capture/sampling/machine_features.h"
+#include "format/files/file_writer.h"
+#include "format/files/output_file.h"
+#include "format/records/stat_records.h"
+
+namespace reperf {
+
+/// Keeps the snapshots of one run in a perf.data file, for `stat report`.
+class CountWriter {
+ public:
+  CountWriter(const std::string& path, StatConfig config, const EventSources& sources,
+              Provenance provenance)
+      : output_(path), config_(config), sources_(sources), provenance_(std::move(provenance)) {}
+
+  void write(const CountSnapshot& snapshot);
+  void finish();
+
+ private:
+  void start(const CountSnapshot& snapshot, ByteWriter& out);
+
+  OutputFile output_;
+  StatConfig config_;
+  const EventSources& sources_;
+  Provenance provenance_;
+  EventList events_;
+  Features features_;
+  std::optional<FileWriter> writer_;
+  std::map<Tid, u32> thread_indexes_;
+};
+
+}  // namespace reperf

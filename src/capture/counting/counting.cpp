@@ -1,0 +1,75 @@
+#include "capture/counting/counting.h"
+
+#include "base/text.h"
+#include "capture/run/task_watch.h"
+
+namespace reperf {
+namespace {
+
+std::map<Tid, std::string> name_threads(const Counts& counts, const Target& target) {
+  std::map<Tid, std::string> names;
+  for (const CellCount& cell : counts.cells) {
+    if (cell.task.tid == Tid::none || names.contains(cell.task.tid)) continue;
+    // A command that is still held has our name.
+    names[cell.task.tid] = printable(target.is_command() ? std::string(base_name(target.command[0]))
+                                                         : read_comm(cell.task).value_or(""));
+  }
+  return names;
+}
+
+}  // namespace
+
+RunOutcome count_events(const CountingOptions& options, RunEnvironment& environment,
+                        const std::function<void(const CountSnapshot&)>& deliver) {
+  const Target& target = options.target;
+  const bool starts_late = environment.schedule.starts_late();
+  Run run(target, environment);
+  CounterOptions counter_options = options.counters;
+  counter_options.enable_on_exec = target.is_command() && !starts_late;
+  counter_options.opening.threads_optional = target.has_optional_threads();
+  TaskWatch tasks(target);
+  Counters counters(options.events, target, run.command_pid(), counter_options);
+  const auto thread_names =
+      options.name_threads ? name_threads(counters.counts(), target) : std::map<Tid, std::string>();
+
+  if (!starts_late) counters.start();
+  Clock::time_point start = Clock::now();
+  bool delayed = environment.schedule.delay > Milliseconds(0);
+  run.start([&](bool enabled, std::string_view name) {
+    // The time before a delayed start is not part of the measurement.
+    if (std::exchange(delayed, false)) start = Clock::now();
+    return counters.set_enabled(enabled, name);
+  });
+  const auto elapsed = [&] {
+    return static_cast<u64>(std::chrono::nanoseconds(Clock::now() - start).count());
+  };
+
+  u64 intervals = 0;
+  bool going = true;
+  std::vector<pollfd> watched;
+  while (going && !tasks.all_ended()) {
+    const auto next_interval = [&] {
+      return options.interval && !delayed
+                 ? std::optional(start + *options.interval * static_cast<i64>(intervals + 1))
+                 : std::nullopt;
+    };
+    std::optional<Clock::time_point> deadline = next_interval();
+    watched.clear();
+    tasks.add_to(watched, deadline);
+    going = run.wait(watched, deadline);
+    if (!going || Clock::now() < next_interval().value_or(Clock::time_point::max())) continue;
+    going = ++intervals != options.interval_count;
+    if (going)
+      deliver(
+          {.counts = counters.read(), .elapsed_nanos = elapsed(), .thread_names = thread_names});
+  }
+
+  const u64 total_nanos = elapsed();
+  counters.set_enabled(false);
+  const RunOutcome outcome = run.finish();
+  deliver({counters.read(), total_nanos, target.is_command() ? outcome.command : std::nullopt,
+           thread_names});
+  return outcome;
+}
+
+}  // namespace reperf

@@ -1,0 +1,164 @@
+#include "capture/recording/output_series.h"
+
+#include <unistd.h>
+#include <cerrno>
+#include <cstdio>
+#include <ctime>
+#include <numeric>
+#include "base/formatted.h"
+#include "base/text.h"
+#include "format/files/file_writer.h"
+#include "format/files/stream_writer.h"
+
+namespace reperf {
+OutputSeries::OutputSeries(const OutputOptions& options, std::unique_ptr<OutputFile> first,
+                           const EventList& events, Features known, BuildIdCollector& keeper,
+                           Notify announce)
+    : options_(options),
+      events_(events),
+      known_(std::move(known)),
+      keeper_(keeper),
+      announce_(std::move(announce)),
+      file_(std::move(first)),
+      totals_{.path = options.path, .samples = std::vector<u64>(events.size())} {
+  if ((options.switches() || options.timestamped) &&
+      (file_->is_stream() || !S_ISREG(file_status(file_->fd()).st_mode)))
+    throw Error("only files can be switched or renamed", "Name a file with -o.");
+  if (options.compression_level > 0) {
+    known_.compression = compressor_.emplace(options.compression_level).info();
+    known_.add(Feature::compressed);
+  }
+  if (options.make_rewriter) rewriter_ = options.make_rewriter(events, known_);
+  if (options.switches()) tasks_.emplace(events);
+  open_writer();
+}
+
+void OutputSeries::open_writer() {
+  if (file_->is_stream()) {
+    writer_ = std::make_unique<StreamWriter>(file_->fd(), file_->path(), events_, known_);
+  } else {
+    writer_ = std::make_unique<FileWriter>(file_->fd(), file_->path(), events_, known_);
+  }
+}
+
+void OutputSeries::start(std::string existing) {
+  tally(existing);
+  if (rewriter_) rewriter_(existing);
+  write_initial(std::move(existing));
+}
+
+void OutputSeries::write_initial(std::string records) {
+  writer_->append(records.append(marker_record(RecordType::finished_init)));
+  writer_->commit();
+  initial_size_ = writer_->size();
+}
+
+void OutputSeries::tally(std::string& records) {
+  const bool overwrites = events_.front().attr.has(AttrFlag::write_backward);
+  std::string kept;
+  for_each_record(records, ByteOrder::native, [&](const Record& record, size_t) {
+    // A dump holds samples from before an exit that is long in the file, and perf forgets a thread
+    // at its exit.
+    if (overwrites && record.type != RecordType::exit) kept.append(as_text(record.bytes()));
+    if (record.type == RecordType::sample) [[likely]] {
+      const RecordedEvent* event = events_.of_sample(record);
+      if (event == nullptr) return;
+      ++totals_.samples[raw(event->index)];
+      if (!event->attr.samples(PERF_SAMPLE_TIME)) return;
+      first_sample_ = std::min(first_sample_, event->layout.time_of(record));
+      last_sample_ = std::max(last_sample_, event->layout.time_of(record));
+    } else if (record.type == RecordType::lost) {
+      totals_.lost += decode_lost_count(record);
+    } else if (record.type == RecordType::throttle) {
+      ++totals_.throttles;
+    } else if (tasks_) {
+      tasks_->add(record);
+    }
+  });
+  if (overwrites) records = std::move(kept);
+}
+
+void OutputSeries::write(Batch& batch) {
+  tally(batch.records);
+  if (rewriter_) rewriter_(batch.records);
+  writer_->append(compressor_ ? compressor_->compress(batch.records) : batch.records);
+  writer_->append(batch.aux);
+  if (!batch.ends_round) return;
+  writer_->commit();
+  if (!tasks_) return;
+  tasks_->end_round();
+  // What every file starts with does not count, or a small limit would never be met.
+  if (!batch.ends_file && writer_->size() - initial_size_ < options_.switch_size.value_or(~u64{0}))
+    return;
+  close_file();
+  file_ = std::make_unique<OutputFile>(options_.path);
+  open_writer();
+  write_initial(tasks_->replay());
+  publish();
+}
+
+void OutputSeries::close_file() {
+  Features features = known_;
+  if (first_sample_ <= last_sample_) {
+    features.first_sample = std::exchange(first_sample_, Timestamp{~u64{0}});
+    features.last_sample = std::exchange(last_sample_, {});
+    features.add(Feature::sample_time);
+  }
+  if (compressor_) features.compression = compressor_->info();
+  const std::vector<Attachment> attachments = keeper_.complete(features);
+  writer_->finish(features, attachments);
+  totals_.bytes += std::exchange(writer_, nullptr)->size();
+  if (options_.switches() || options_.timestamped) give_timestamp();
+}
+
+void OutputSeries::give_timestamp() {
+  timespec now{};
+  ::clock_gettime(CLOCK_REALTIME, &now);
+  // In hundredths of a second, and never a name that is taken.
+  last_stamp_ = std::max<u64>(last_stamp_, now.tv_sec * 100 + now.tv_nsec / 10'000'000);
+  do {
+    const auto seconds = static_cast<time_t>(last_stamp_ / 100);
+    tm local{};
+    std::array<char, 32> text{};
+    std::strftime(text.data(), text.size(), "%Y%m%d%H%M%S", ::localtime_r(&seconds, &local));
+    totals_.path = formatted("{}.{}{:02}", options_.path, text.data(), last_stamp_++ % 100);
+  } while (::access(totals_.path.c_str(), F_OK) == 0);
+  if (std::rename(options_.path.c_str(), totals_.path.c_str()) != 0)
+    throw system_error(formatted("cannot rename '{}'", printable(options_.path)), errno);
+  if (options_.most_files > 0) finished_paths_.push_back(totals_.path);
+  if (finished_paths_.size() > options_.most_files) {
+    ::unlink(finished_paths_.front().c_str());
+    finished_paths_.pop_front();
+  }
+  announce_(totals_.path);
+}
+
+OutputTotals OutputSeries::finish(const std::vector<u64>& losses) {
+  ByteWriter out;
+  const auto trailer_of = [](const RecordedEvent& event) {
+    ByteWriter trailer;
+    event.layout.encode_trailer(
+        trailer, {Pid{0}, Tid{0}, {}, event.ids.empty() ? EventId{} : event.ids[0], {}, Cpu{0}});
+    return trailer.bytes();
+  };
+  const u64 total = std::accumulate(losses.begin(), losses.end(), u64{0});
+  if (total > totals_.lost)
+    encode_lost(out, EventId{}, total - totals_.lost, trailer_of(events_.front()));
+  totals_.lost = std::max(totals_.lost, total);
+  for (const RecordedEvent& event : events_) {
+    // These totals are the whole run's, so they belong in no single one of several files.
+    const u64 lost = losses[raw(event.index)];
+    if (lost > 0 && !tasks_ && (event.attr.read_format & PERF_FORMAT_LOST) != 0)
+      encode_lost_samples(out, lost, trailer_of(event));
+  }
+  writer_->append(out.bytes());
+  close_file();
+  totals_.bytes_saved = compressor_ ? compressor_->bytes_saved() : 0;
+  return totals_;
+}
+
+void OutputSeries::salvage() noexcept {
+  if (writer_) writer_->salvage();
+}
+
+}  // namespace reperf

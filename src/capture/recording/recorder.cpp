@@ -1,0 +1,221 @@
+#include "capture/recording/recorder.h"
+
+#include <numeric>
+#include "base/formatted.h"
+#include "capture/sampling/drain_threads.h"
+#include "capture/sampling/existing_state.h"
+#include "kernel/machine/time_slice.h"
+
+namespace reperf {
+namespace {
+
+/// Takes batches off the queue and writes them, so that draining never waits for a disk.
+class WritingThread {
+ public:
+  /// `bell` is rung when it wants no more.
+  WritingThread(BatchQueue& queue, OutputSeries& output, Sampler& sampler, const Doorbell& bell)
+      : queue_(queue), thread_([this, &output, &sampler, &bell] { work(output, sampler, bell); }) {}
+  ~WritingThread() { queue_.close(); }
+
+  [[nodiscard]] bool wants_more() const { return wants_more_; }
+
+  /// Waits until all is written, and throws what kept it from that.
+  void finish() {
+    queue_.close();
+    thread_.join();
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  void work(OutputSeries& output, Sampler& sampler, const Doorbell& bell) {
+    try {
+      while (auto batch = queue_.pop()) {
+        sampler.remove_duplicates(batch->records);
+        output.write(*batch);
+        queue_.recycle(std::move(batch->records));
+        if (output.is_full() && wants_more_.exchange(false)) bell.ring();
+      }
+    } catch (...) {
+      failure_ = std::current_exception();
+      wants_more_ = false;
+      bell.ring();
+    }
+  }
+
+  BatchQueue& queue_;
+  std::atomic<bool> wants_more_ = true;
+  std::exception_ptr failure_;
+  std::jthread thread_;
+};
+
+/// Moves records from the rings to the writer.
+class Recorder {
+ public:
+  Recorder(const RecordOptions& options, Sampler& sampler, BuildIdCollector& keeper,
+           OutputSeries& output)
+      : options_(options),
+        sampler_(sampler),
+        keeper_(keeper),
+        output_(output),
+        queue_(sampler.events(), options.queue_capacity),
+        writer_(queue_, output, sampler, bell_),
+        has_task_rings_(!sampler.task_rings().exhausted()) {
+    if (!options.drain_group) return;
+    threads_.emplace(
+        sampler.rings().split(options.drain_group), queue_,
+        [this](Batch batch) { deliver(std::move(batch)); }, bell_);
+  }
+
+  void follow(Run& run) {
+    const ShortTimeSlice prompt;
+    const auto after = [](auto interval) {
+      return interval.count() > 0 ? Clock::now() + interval : Clock::time_point::max();
+    };
+    const std::chrono::seconds switch_time =
+        options_.output.switch_time.value_or(std::chrono::seconds(0));
+    Clock::time_point flush_at = after(options_.flush_interval);
+    Clock::time_point switch_at = after(switch_time);
+    bool round_due = false;
+    while (wait(run, std::min(flush_at, switch_at), round_due)) {
+      const bool dump = run.take_dump_request();
+      const bool timed_switch = Clock::now() >= switch_at;
+      if (timed_switch) switch_at = after(switch_time);
+      if (!round_due && !dump && !timed_switch && Clock::now() < flush_at) continue;
+      ++wakeups_;
+      flush_at = after(options_.flush_interval);
+      end_round(dump || timed_switch, timed_switch || (dump && options_.output.switch_on_signal));
+    }
+  }
+
+  RecordSummary finish() {
+    // Writing causes events of its own, so with the events on, draining might never end.
+    sampler_.stop();
+    end_round(true, false);
+    RecordSummary summary{.wakeups = wakeups_ + 1 + (threads_ ? threads_->wakeups() : 0),
+                          .ring_size = sampler_.ring_size()};
+    std::vector<u64> losses = sampler_.read_losses(threads_ && threads_->may_have_dropped());
+    threads_.reset();
+    writer_.finish();
+    const std::vector<u64> dropped = queue_.dropped();
+    std::transform(losses.begin(), losses.end(), dropped.begin(), losses.begin(), std::plus());
+    summary.dropped_by_writer = std::accumulate(dropped.begin(), dropped.end(), u64{0});
+    summary.reached_size_limit = !writer_.wants_more();
+    summary.written = output_.finish(losses);
+    for (const RecordedEvent& event : sampler_.events())
+      summary.samples_by_event[event.name] += summary.written.samples[raw(event.index)];
+    return summary;
+  }
+
+ private:
+  /// Returns whether to go on.
+  bool wait(Run& run, Clock::time_point deadline, bool& round_due) {
+    watched_.clear();
+    sampler_.rings().add_to(watched_);
+    for (pollfd& ring : watched_) ring.events = options_.sampling.overwrite ? 0 : POLLIN;
+    sampler_.task_rings().add_to(watched_);
+    watched_.push_back({bell_.fd(), POLLIN, 0});
+    const bool going = run.wait(
+        watched_, deadline != Clock::time_point::max() ? std::optional(deadline) : std::nullopt);
+    std::span<const pollfd> results = watched_;
+    round_due = sampler_.rings().note_poll_results(results);
+    if (sampler_.task_rings().note_poll_results(results)) drain_tasks();
+    round_due =
+        (results[0].revents != 0 && bell_.answer()) || round_due || task_records_.size() > kMiB;
+    const bool all_ended = threads_ ? threads_->exhausted() : sampler_.rings().exhausted();
+    return going && writer_.wants_more() && (!all_ended || !options_.target.command.empty());
+  }
+
+  void drain_tasks() {
+    const size_t before = task_records_.size();
+    sampler_.task_rings().drain_into(task_records_);
+    keeper_.notice(Bytes(task_records_).subspan(before));
+  }
+
+  /// Overwritten rings are drained only for a dump.
+  void end_round(bool dump, bool ends_file) {
+    // Mappings go first, so that a file that ends anywhere has them for its samples.
+    drain_tasks();
+    Batch batch{queue_.spare().append(task_records_), {}, true, ends_file};
+    task_records_.clear();
+    if (dump || !options_.sampling.overwrite) {
+      sampler_.rings().drain_into(batch.records);
+      sampler_.rings().drain_aux_into(batch.aux);
+    }
+    const bool others_drained = threads_ && threads_->drain_all();
+    if (batch.records.empty() && batch.aux.empty() && !others_drained && !ends_file)
+      return queue_.recycle(std::move(batch.records));
+    deliver(std::move(batch));
+  }
+
+  /// Any draining thread calls this.
+  void deliver(Batch batch) {
+    if (!has_task_rings_) keeper_.notice(batch.records);
+    queue_.push(std::move(batch));
+  }
+
+  const RecordOptions& options_;
+  Sampler& sampler_;
+  BuildIdCollector& keeper_;
+  OutputSeries& output_;
+  Doorbell bell_;
+  BatchQueue queue_;
+  WritingThread writer_;
+  bool has_task_rings_;
+  std::vector<pollfd> watched_;
+  std::string task_records_;
+  u64 wakeups_ = 0;
+  std::optional<DrainThreads> threads_;
+};
+
+}  // namespace
+
+RecordSummary record(const RecordOptions& options, const EventSources& sources,
+                     RunEnvironment& environment) {
+  const Target& target = options.target;
+  const Schedule& schedule = environment.schedule;
+  SamplingPlan plan = plan_sampling(options.events, options.sampling, target, schedule, Topology(),
+                                    environment.notify);
+  environment.keeps_stdout = options.output.path == "-";
+  Run run(target, environment);
+  auto file = std::make_unique<OutputFile>(options.output.path);
+  // Nothing can be added to the end of a stream, so there is nothing to keep for it.
+  const KeepOptions keep = file->is_stream() ? KeepOptions{false, false} : options.keep;
+  Sampler sampler(std::move(plan), target, run.command_pid(), options.sampler);
+  const EventList& events = sampler.events();
+
+  Features features = sampler.describe(sources, options.provenance);
+  ByteWriter guests;
+  describe_guests(guests, features, options.guests,
+                  std::string(events.front().layout.trailer_size(), '\0'));
+  if (!options.keep.build_ids) {
+    features.build_ids.clear();
+    features.present.reset(raw(Feature::build_id));
+  }
+  BuildIdCollector keeper(events, keep);
+  OutputSeries output(options.output, std::move(file), events, std::move(features), keeper,
+                      options.announce_file);
+  const std::string existing = sampler.start_tracking();
+  keeper.notice(existing);
+  output.start(existing + guests.bytes());
+  if (!schedule.starts_late()) sampler.start();
+  run.start(
+      [&](bool enabled, std::string_view name) { return sampler.set_enabled(enabled, name); });
+  output.publish();
+
+  RecordSummary summary;
+  try {
+    Recorder recorder(options, sampler, keeper, output);
+    recorder.follow(run);
+    summary = recorder.finish();
+  } catch (const Error& error) {
+    sampler.stop();
+    output.salvage();
+    throw Error(error.what(),
+                formatted("{} The recording has stopped; what it wrote can be read.", error.fix()));
+  }
+  summary.cache_trouble = keeper.finish();
+  summary.outcome = run.finish();
+  return summary;
+}
+
+}  // namespace reperf

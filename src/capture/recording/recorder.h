@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+#include "capture/recording/output_series.h"
+#include "capture/sampling/sampler.h"
+#include "symbols/finding/guest_files.h"
+
+namespace reperf {
+
+struct RecordOptions : CaptureOptions {
+  OutputOptions output;
+  KeepOptions keep;
+  GuestOptions guests;
+  /// No sample waits longer than this to be written; 0 for no limit.
+  Milliseconds flush_interval{1000};
+  /// If set, the CPUs that it gives the same number share a thread that drains their rings.
+  std::function<i64(Cpu)> drain_group;
+  u64 queue_capacity = BatchQueue::kDefaultCapacity;
+  /// Told the name of each file that is finished under a new one, on any thread.
+  Notify announce_file = [](std::string_view) {};
+};
+
+struct RecordSummary {
+  RunOutcome outcome;
+  OutputTotals written;
+  std::map<std::string, u64> samples_by_event;
+  u64 wakeups = 0;
+  u64 ring_size = 0;
+  /// The part of the loss that was the writer's fault, and not the rings'.
+  u64 dropped_by_writer = 0;
+  bool reached_size_limit = false;
+  /// Why a binary that may be needed is not in the cache.
+  std::string cache_trouble;
+};
+
+/// Samples the target into a recording until the run ends. If writing fails it throws, and leaves
+/// what was written valid.
+RecordSummary record(const RecordOptions& options, const EventSources& sources,
+                     RunEnvironment& environment);
+
+}  // namespace reperf

@@ -1,0 +1,83 @@
+#include "capture/sampling/batch_queue.h"
+
+#include "format/records/task_records.h"
+
+namespace reperf {
+std::string BatchQueue::spare() {
+  const std::scoped_lock lock(mutex_);
+  if (spares_.empty()) return {};
+  std::string used = std::move(spares_.back());
+  spares_.pop_back();
+  return used;
+}
+
+void BatchQueue::recycle(std::string used) {
+  constexpr size_t kMostSpares = 4;
+  used.clear();
+  const std::scoped_lock lock(mutex_);
+  if (spares_.size() < kMostSpares) spares_.push_back(std::move(used));
+}
+
+void BatchQueue::push(Batch batch) {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (!batches_.empty() && size_ + batch.records.size() + batch.aux.size() > capacity_)
+      shed(batch);
+    // Behind a backlog, small batches must not each hold a large buffer.
+    if (batches_.size() > 1) batch.records.shrink_to_fit();
+    size_ += batch.records.size() + batch.aux.size();
+    batches_.push_back(std::move(batch));
+  }
+  filled_.notify_one();
+}
+
+void BatchQueue::shed(Batch& batch) {
+  const bool keeps_others = size_ < capacity_ + capacity_ / 4;
+  ByteWriter kept;
+  u64 count = 0;
+  Sample last;
+  for_each_record(batch.records, ByteOrder::native, [&](const Record& record, size_t) {
+    const RecordedEvent* event =
+        record.type == RecordType::sample ? events_.of_sample(record) : nullptr;
+    if (event == nullptr && (keeps_others || record.type == RecordType::lost))
+      return kept.append(record.bytes());
+    if (event != nullptr) event->layout.decode_head(record, last);
+    ++dropped_[event != nullptr ? raw(event->index) : 0];
+    ++count;
+  });
+  last.id = EventId{};
+  ByteWriter trailer;
+  events_.front().layout.encode_trailer(trailer, last);
+  if (count > 0) encode_lost(kept, EventId{}, count, trailer.bytes());
+  if (!batch.aux.empty()) {
+    // Its samples cannot be counted without decoding it.
+    encode_lost(kept, EventId{}, 1, trailer.bytes());
+    ++dropped_[0];
+  }
+  batch = {kept.bytes(), {}, batch.ends_round, batch.ends_file};
+}
+
+std::optional<Batch> BatchQueue::pop() {
+  std::unique_lock lock(mutex_);
+  filled_.wait(lock, [&] { return closed_ || !batches_.empty(); });
+  if (batches_.empty()) return std::nullopt;
+  Batch batch = std::move(batches_.front());
+  batches_.pop_front();
+  size_ -= batch.records.size() + batch.aux.size();
+  return batch;
+}
+
+void BatchQueue::close() {
+  {
+    const std::scoped_lock lock(mutex_);
+    closed_ = true;
+  }
+  filled_.notify_one();
+}
+
+std::vector<u64> BatchQueue::dropped() const {
+  const std::scoped_lock lock(mutex_);
+  return dropped_;
+}
+
+}  // namespace reperf

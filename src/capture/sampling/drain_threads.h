@@ -1,0 +1,53 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <mutex>
+#include <thread>
+#include "base/background.h"
+#include "capture/sampling/batch_queue.h"
+#include "kernel/opening/ring_set.h"
+
+namespace reperf {
+
+/// A thread for each group of rings, for machines whose rings one thread cannot keep up with.
+class DrainThreads {
+ public:
+  /// Takes a batch from whichever thread drained it.
+  using Deliver = std::function<void(Batch)>;
+
+  /// `bell` is rung when a round is due, and when a group's writers have all ended.
+  DrainThreads(std::vector<RingSet> groups, BatchQueue& queue, Deliver deliver,
+               const Doorbell& bell);
+  ~DrainThreads() { stop_.ring(); }
+
+  /// Drains every group on the calling thread. True if anything came since the last call.
+  bool drain_all();
+  [[nodiscard]] bool may_have_dropped();
+  [[nodiscard]] bool exhausted() const { return running_ == 0; }
+  [[nodiscard]] u64 wakeups() const { return wakeups_; }
+
+ private:
+  struct Group {
+    explicit Group(RingSet own) : rings(std::move(own)) {}
+
+    RingSet rings;
+    /// Held until a batch is delivered, so that a round's end cannot overtake it.
+    std::mutex mutex;
+  };
+
+  void drain(Group& group);
+  void follow(Group& group);
+
+  BatchQueue& queue_;
+  Deliver deliver_;
+  const Doorbell& bell_;
+  Doorbell stop_;
+  std::deque<Group> groups_;
+  std::atomic<size_t> running_;
+  std::atomic<u64> bytes_in_round_ = 0;
+  std::atomic<u64> wakeups_ = 0;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace reperf

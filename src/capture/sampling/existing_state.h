@@ -1,0 +1,38 @@
+#pragma once
+
+// Records for what existed before the recording began, which the kernel will never report.
+// Each takes the trailer to end its records with.
+
+#include <string>
+#include <vector>
+
+#include "format/files/features.h"
+#include "kernel/machine/procfs.h"
+#include "kernel/machine/running_kernel.h"
+#include "symbols/finding/guest_files.h"
+
+namespace reperf {
+
+void describe_kernel(ByteWriter& out, const std::vector<KernelModule>& modules, Bytes trailer);
+
+/// The same for guests, as far as the user's files describe them, and their build ids.
+void describe_guests(ByteWriter& out, Features& features, const GuestOptions& options,
+                     Bytes trailer);
+
+void describe_cgroups(ByteWriter& out, Bytes trailer);
+
+struct TaskDetails {
+  bool code_mappings = true;
+  bool data_mappings = false;
+  bool namespaces = false;
+};
+
+/// The names and details of threads, which must be in order. Those that have ended
+/// meanwhile are left out.
+void describe_threads(ByteWriter& out, const std::vector<Task>& threads, const TaskDetails& details,
+                      unsigned jobs, Bytes trailer);
+
+/// A held command needs only a name: the kernel reports the rest when it executes.
+void describe_held_command(ByteWriter& out, Pid pid, Bytes trailer);
+
+}  // namespace reperf

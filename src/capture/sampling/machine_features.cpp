@@ -1,0 +1,116 @@
+#include "capture/sampling/machine_features.h"
+
+#include <sys/sysinfo.h>
+
+#include <array>
+#include <ctime>
+#include <set>
+
+#include "base/formatted.h"
+#include "base/text.h"
+#include "format/tracepoints/tracing_data.h"
+#include "kernel/machine/procfs.h"
+#include "kernel/machine/running_kernel.h"
+#include "kernel/machine/topology.h"
+#include "kernel/opening/ring.h"
+
+namespace reperf {
+namespace {
+
+u64 to_nanos(const timespec& time) { return time.tv_sec * kNanosPerSecond + time.tv_nsec; }
+
+void add_processor(Features& features) {
+  // The first processor stands for all, and the kernel is slow to describe hundreds.
+  std::array<char, 512> start{};
+  const UniqueFd cpuinfo = open_regular_file("/proc/cpuinfo");
+  const std::string_view text(start.data(),
+                              cpuinfo ? read_at(cpuinfo.get(), FileOffset{0}, start) : 0);
+  const auto field = [&](std::string_view key) { return find_keyed_line(text, key); };
+  features.cpu_description = field("model name");
+  features.cpu_id = !field("cpu family").empty()
+                        ? formatted("{},{},{},{}", field("vendor_id"), field("cpu family"),
+                                    field("model"), field("stepping"))
+                        : read_line("/sys/devices/system/cpu/cpu0/regs/identification/midr_el1");
+  if (!features.cpu_description.empty()) features.add(Feature::cpu_description);
+  if (!features.cpu_id.empty()) features.add(Feature::cpu_id);
+}
+
+void add_groups(Features& features, const EventSpecs& events) {
+  for (size_t index = 0; index < events.size(); index = group_of(events, index).end) {
+    const auto members = static_cast<u32>(group_of(events, index).end - index);
+    if (members == 1) continue;
+    const std::string& name = events[index].group_name;
+    features.groups.push_back({name.empty() ? std::string(kUnnamedGroup) : name,
+                               EventIndex{static_cast<u32>(index)}, members});
+    features.add(Feature::group_description);
+  }
+}
+
+void add_clock(Features& features, i32 clock) {
+  timespec resolution{};
+  timespec wall{};
+  timespec own{};
+  if (::clock_getres(clock, &resolution) != 0) return;
+  ::clock_gettime(CLOCK_REALTIME, &wall);
+  ::clock_gettime(clock, &own);
+  features.clock_resolution_nanos = to_nanos(resolution);
+  features.clock_reference = {static_cast<u32>(clock), to_nanos(wall), Timestamp{to_nanos(own)}};
+  features.add(Feature::clock_id);
+  features.add(Feature::clock_data);
+}
+
+void add_tracing_data(Features& features, const EventSpecs& events, const Tracefs& tracefs) {
+  std::set<std::string> tracepoints;
+  for (const EventSpec& event : events) {
+    if (!event.tracepoint.empty()) tracepoints.insert(event.tracepoint);
+  }
+  if (tracepoints.empty()) return;
+  TracingData data{.page_size = static_cast<u32>(page_size()),
+                   .header_page = tracefs.read("events/header_page"),
+                   .header_event = tracefs.read("events/header_event"),
+                   .printk_formats = tracefs.read("printk_formats")};
+  for (const std::string& tracepoint : tracepoints) {
+    data.formats[tracepoint.substr(0, tracepoint.find(':'))].push_back(
+        tracefs.format_of(tracepoint));
+  }
+  features.tracing_data = encode_tracing_data(data);
+  features.add(Feature::tracing_data);
+}
+
+}  // namespace
+
+Features describe_machine(const EventSpecs& events, const EventSources& sources,
+                          const Provenance& provenance) {
+  const SystemNames names = system_names();
+  const Topology topology;
+  struct sysinfo memory {};
+  ::sysinfo(&memory);
+  Features features{.hostname = names.hostname,
+                    .os_release = names.release,
+                    .version = provenance.version,
+                    .arch = names.machine,
+                    .cpus_available = static_cast<u32>(raw(topology.present().back()) + 1),
+                    .cpus_online = static_cast<u32>(topology.online().size()),
+                    .total_memory_kib = u64{memory.totalram} * memory.mem_unit / kKiB,
+                    .command_line = provenance.command_line};
+  for (const Feature feature :
+       {Feature::hostname, Feature::os_release, Feature::version, Feature::arch, Feature::cpu_count,
+        Feature::total_memory, Feature::command_line, Feature::event_description}) {
+    features.add(feature);
+  }
+  for (const Pmu& pmu : sources.pmus.all()) {
+    features.pmu_mappings.emplace_back(pmu.type(), pmu.name());
+    features.add(Feature::pmu_mappings);
+  }
+  add_processor(features);
+  add_groups(features, events);
+  if (!events.empty() && events[0].attr.samples(PERF_SAMPLE_BRANCH_STACK) &&
+      (events[0].attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK) == 0)
+    features.add(Feature::branch_stack);
+  if (!events.empty() && events[0].attr.has(AttrFlag::use_clockid))
+    add_clock(features, events[0].attr.clockid);
+  add_tracing_data(features, events, sources.tracefs);
+  return features;
+}
+
+}  // namespace reperf

@@ -1,0 +1,255 @@
+#include "capture/sampling/sampler.h"
+
+#include <sys/ioctl.h>
+
+#include <atomic>
+#include <cerrno>
+#include <limits>
+#include <set>
+
+#include "base/formatted.h"
+#include "capture/counting/counters.h"
+#include "capture/sampling/duplicate_filter.h"
+#include "capture/sampling/existing_state.h"
+#include "capture/sampling/thread_creation.h"
+#include "format/records/s390_samples.h"
+#include "kernel/machine/permissions.h"
+
+namespace reperf {
+namespace {
+
+/// Under constant churn every look finds new threads. But only those born of a thread that had no
+/// events yet matter, and each round leaves that gap open for a fraction of the one before.
+constexpr int kMaxAdoptionRounds = 4;
+/// Bounds the wait for threads that get no CPU or hang in the kernel.
+constexpr Milliseconds kLongestBirth{200};
+
+/// Room for the mappings of some fifty processes that start before the reader gets to run.
+constexpr u64 kTaskRingSize = 128 * kKiB;
+/// A mapping with the longest path, and the report of an earlier loss in front of it.
+constexpr size_t kLargestTaskRecord = 8 * kKiB;
+/// The kernel wakes the reader at half by default, which leaves a late reader less time.
+constexpr size_t kWakeupsPerRing = 4;
+
+template <class T>
+std::vector<T> difference(const std::vector<T>& sorted, const std::vector<T>& sorted_known) {
+  std::vector<T> rest;
+  std::set_difference(sorted.begin(), sorted.end(), sorted_known.begin(), sorted_known.end(),
+                      std::back_inserter(rest));
+  return rest;
+}
+
+}  // namespace
+
+Sampler::Sampler(SamplingPlan plan, const Target& target, Pid command,
+                 const SamplerOptions& options)
+    : target_(target),
+      options_(options),
+      task_pages_(std::max<size_t>(1, kTaskRingSize / page_size())),
+      tracker_(plan.tracker),
+      earlier_processes_(target.names_tasks() ? list_processes() : std::vector<Pid>()),
+      grid_(std::move(plan.events), std::move(plan.cpus), grid_threads(target, command),
+            options.jobs) {
+  options_.opening.purpose = Purpose::sampling;
+  options_.opening.threads_optional = target.has_optional_threads();
+  for (bool settled = false; !settled;) {
+    const size_t planned_pages = options_.pages;
+    open_events();
+    map_rings();
+    // The watermark is fixed at opening, and must not exceed half of a ring that had to shrink.
+    settled = 2 * planned_pages <= kWakeupsPerRing * options_.pages;
+  }
+  if (options_.pages < options.pages && options_.notify) {
+    options_.notify(formatted(
+        "Using buffers of {} KiB, not {} KiB, since no more memory can be locked. {}",
+        ring_size() / kKiB, options.pages * page_size() / kKiB, allow_more_locked_memory()));
+  }
+  list_events();
+  if (observes_kernel() && events_.tracks(AttrFlag::mmap)) modules_ = running_modules();
+}
+
+Sampler::~Sampler() = default;
+
+void Sampler::open_events() {
+  rings_ = {};
+  task_rings_ = {};
+  for (size_t index = 0; index < sampling_events(); ++index) {
+    EventSpec event = specs()[index];
+    if (event.attr.has(AttrFlag::write_backward)) continue;
+    event.attr.set(AttrFlag::watermark);
+    event.attr.wakeup = static_cast<u32>(
+        std::min<u64>(ring_size() / kWakeupsPerRing, std::numeric_limits<i32>::max()));
+    grid_.replace_event(index, std::move(event));
+  }
+  open_grid(grid_, options_.opening);
+  if (target_.names_tasks() && specs()[0].attr.has(AttrFlag::inherit)) adopt_late_threads();
+}
+
+void Sampler::adopt_late_threads() {
+  const Clock::time_point deadline = Clock::now() + kLongestBirth;
+  std::vector<Task> late = grid_.threads();
+  for (int round = 0; round < kMaxAdoptionRounds; ++round) {
+    await_thread_creation(late, options_.jobs, deadline);
+    std::vector<Task> known = grid_.threads();
+    std::sort(known.begin(), known.end());
+    late = difference(current_threads(target_), known);
+    if (late.empty()) return;
+    if (!duplicates_) duplicates_ = std::make_unique<DuplicateFilter>(events_);
+    grid_.add_threads(late);
+    open_grid(grid_, options_.opening);
+  }
+}
+
+void Sampler::map_rings() {
+  while (true) {
+    try {
+      task_rings_ = RingSet(grid_, sampling_events(), specs().size(), {task_pages_});
+      rings_ = RingSet(
+          grid_, 0, sampling_events(),
+          {options_.pages, options_.aux_pages, specs()[0].attr.has(AttrFlag::write_backward)});
+      return;
+    } catch (const RingTooLarge&) {
+      task_rings_ = {};
+      if (options_.pages == 1) throw;
+      for (size_t* pages : {&options_.pages, &options_.aux_pages, &task_pages_})
+        *pages = std::max<size_t>(1, *pages / 2);
+    }
+  }
+}
+
+void Sampler::list_events() {
+  std::vector<EventId> ids(grid_.size());
+  grid_.for_each_range([&](size_t first, size_t end) {
+    for (size_t at = first; at < end; ++at) {
+      if (grid_.fd(at) >= 0 && ::ioctl(grid_.fd(at), PERF_EVENT_IOC_ID, &ids[at]) != 0)
+        throw system_error("cannot learn an event's id", errno);
+    }
+  });
+
+  u32 attr_size = 0;
+  for (const EventSpec& event : specs()) attr_size = std::max(attr_size, event.attr.size);
+  const size_t listed = tracker_ == Tracker::hidden ? sampling_events() : specs().size();
+  for (size_t index = 0; index < listed; ++index) {
+    using enum AttrFlag;
+    EventAttr attr = specs()[index].attr;
+    attr.size = attr_size;
+    for (const AttrFlag flag :
+         {mmap, mmap2, mmap_data, comm, comm_exec, task, ksymbol, cgroup, namespaces}) {
+      if (index == 0 && tracker_ == Tracker::hidden) attr.set(flag, specs().back().attr.has(flag));
+    }
+    events_.add(RecordedEvent(attr, specs()[index].name, {}));
+  }
+  for (size_t at = 0; at < grid_.size(); ++at) {
+    if (grid_.fd(at) < 0) continue;
+    events_.add_id(EventIndex{static_cast<u32>(grid_.cell(at).event % listed)}, ids[at]);
+    if (duplicates_)
+      duplicates_->add_source(ids[at], static_cast<u32>(at % grid_.cells_per_thread()));
+  }
+}
+
+bool Sampler::observes_kernel() const {
+  const auto sampling = std::span(specs()).first(sampling_events());
+  return std::any_of(sampling.begin(), sampling.end(), [](const EventSpec& event) {
+    return !event.attr.has(AttrFlag::exclude_kernel);
+  });
+}
+
+Features Sampler::describe(const EventSources& sources, const Provenance& provenance) const {
+  Features features = describe_machine(specs(), sources, provenance);
+  // The vdso is left out on purpose: perf would look for it in its cache, and not use its own.
+  features.add_build_id(
+      {CpuMode::kernel, Pid::none, running_kernel_build_id(), "[kernel.kallsyms]"});
+  for (const KernelModule& module : modules_)
+    features.add_build_id(
+        {CpuMode::kernel, Pid::none, module.build_id, formatted("[{}]", module.name)});
+  return features;
+}
+
+std::vector<Task> Sampler::threads_to_describe() const {
+  if (target_.is_cpu_wide()) return current_threads({.every_thread = true});
+  std::vector<Task> threads = current_threads(target_);
+  // Children born while we attached have inherited the events, but no record announced them.
+  std::set<Pid> family;
+  for (const Task& thread : threads) family.insert(thread.pid);
+  for (const Pid pid : difference(list_processes(), earlier_processes_)) {
+    const auto status = read_task_status(main_thread(pid));
+    if (!status || !family.contains(status->parent) || !family.insert(pid).second) continue;
+    for (const Task thread : list_threads(pid)) threads.push_back(thread);
+  }
+  std::sort(threads.begin(), threads.end());
+  return threads;
+}
+
+std::string Sampler::start_tracking() {
+  const std::string trailer(events_.front().layout.trailer_size(), '\0');
+  ByteWriter out;
+  if (uses_aux_area(specs()[0].attr))
+    encode_record(out, RecordType::auxtrace_info, 0, [&] { out.write_all(kS390AuxKind, u32{0}); });
+  if (observes_kernel() && events_.tracks(AttrFlag::mmap)) describe_kernel(out, modules_, trailer);
+  if (target_.is_command()) {
+    describe_held_command(out, grid_.threads()[0].pid, trailer);
+  } else {
+    const auto tracks = [](const EventSpec& event) { return event.attr.has(AttrFlag::task); };
+    grid_.set_enabled(true, tracks);
+    if (duplicates_) {
+      // Threads are being born, and one may have copied its events just before they went on.
+      await_thread_creation(current_threads(target_), options_.jobs, Clock::now() + kLongestBirth);
+      grid_.set_enabled(true, tracks);
+    }
+    const TaskDetails details{events_.tracks(AttrFlag::mmap), events_.tracks(AttrFlag::mmap_data),
+                              events_.tracks(AttrFlag::namespaces)};
+    describe_threads(out, threads_to_describe(), details, options_.jobs, trailer);
+  }
+  if (events_.tracks(AttrFlag::cgroup)) describe_cgroups(out, trailer);
+  return out.bytes();
+}
+
+void Sampler::start() {
+  grid_.set_enabled(true, [](const EventSpec& event) {
+    return !event.attr.has(AttrFlag::task) && !event.attr.has(AttrFlag::enable_on_exec);
+  });
+}
+
+bool Sampler::set_enabled(bool enabled, std::string_view name) {
+  grid_.set_enabled(enabled, [&](const EventSpec& event) {
+    const bool is_tracker = &event >= specs().data() + sampling_events();
+    return is_tracker ? enabled : name.empty() || event.name == name;
+  });
+  return name.empty() || has_event_named(specs(), name);
+}
+
+void Sampler::stop() {
+  grid_.set_enabled(false, [](const EventSpec&) { return true; });
+}
+
+void Sampler::drain(std::string& records) {
+  task_rings_.drain_into(records);
+  rings_.drain_into(records);
+  remove_duplicates(records);
+}
+
+void Sampler::remove_duplicates(std::string& records) {
+  if (duplicates_) duplicates_->remove_duplicates(records);
+}
+
+std::vector<u64> Sampler::read_losses(bool dropped_elsewhere) const {
+  std::vector<u64> losses(events_.size());
+  // A ring that was never full dropped nothing. Asking anyway takes long with thousands of
+  // descriptors, and some kernels count the ticks that a late clock skipped as losses too.
+  const bool of_samples = dropped_elsewhere || rings_.may_have_dropped();
+  const bool of_tasks = task_rings_.may_have_dropped(kLargestTaskRecord);
+  for (size_t at = 0; at < grid_.size(); ++at) {
+    const size_t event = grid_.cell(at).event;
+    if (!(event < sampling_events() ? of_samples : of_tasks)) continue;
+    const u64 format = specs()[event].attr.read_format;
+    if (grid_.fd(at) < 0 || (format & PERF_FORMAT_LOST) == 0) continue;
+    const GroupRange group =
+        (format & PERF_FORMAT_GROUP) != 0 ? group_of(specs(), event) : GroupRange{event, event + 1};
+    if (const auto counter =
+            read_counter(grid_.fd(at), format, group.end - group.leader, event - group.leader))
+      losses[event % losses.size()] += counter->lost;
+  }
+  return losses;
+}
+
+}  // namespace reperf

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <memory>
+#include "capture/sampling/machine_features.h"
+#include "capture/sampling/sampling_plan.h"
+#include "format/records/event_list.h"
+#include "kernel/machine/running_kernel.h"
+#include "kernel/opening/grid_opening.h"
+#include "kernel/opening/ring_set.h"
+
+namespace reperf {
+
+class DuplicateFilter;
+
+struct SamplerOptions {
+  OpenOptions opening;
+  unsigned jobs = 1;
+  /// Powers of two: the data pages of each ring, and those of an AUX area.
+  size_t pages = 0;
+  size_t aux_pages = 128;
+  /// Told if the rings had to be smaller.
+  Notify notify;
+};
+
+/// What to sample, and how.
+struct CaptureOptions {
+  EventSpecs events;
+  Target target;
+  SamplingOptions sampling;
+  SamplerOptions sampler;
+  Provenance provenance;
+};
+
+/// Events that sample a target into rings. They start disabled. One thread at a time may use it,
+/// apart from the rings and `remove_duplicates`, which may each be left to another.
+class Sampler {
+ public:
+  /// `command` is the held process, if the target has one.
+  Sampler(SamplingPlan plan, const Target& target, Pid command, const SamplerOptions& options);
+  ~Sampler();
+
+  [[nodiscard]] const EventList& events() const { return events_; }
+  /// The features that are known before any event fires.
+  [[nodiscard]] Features describe(const EventSources& sources, const Provenance& provenance) const;
+  [[nodiscard]] size_t ring_size() const { return options_.pages * page_size(); }
+
+  RingSet& rings() { return rings_; }
+  /// Those of the plan's tracker; none if it has none.
+  RingSet& task_rings() { return task_rings_; }
+
+  /// Switches on the reports of new tasks and mappings, and then returns records for those that
+  /// exist. In that order nothing falls between the two.
+  std::string start_tracking();
+  /// Switches on the sampling events that no exec will.
+  void start();
+  /// Switches the sampling events of that name, or all for an empty one. False if there is none.
+  /// The tracker is never switched off.
+  bool set_enabled(bool enabled, std::string_view name);
+  /// Switches off everything.
+  void stop();
+
+  /// Appends the records that are waiting in all rings.
+  void drain(std::string& records);
+  /// For records that were taken from the rings directly.
+  void remove_duplicates(std::string& records);
+
+  /// By event, the records that its rings dropped; for after the last drain. Whoever took rings
+  /// away says whether those may have dropped any.
+  [[nodiscard]] std::vector<u64> read_losses(bool dropped_elsewhere = false) const;
+
+ private:
+  void open_events();
+  void adopt_late_threads();
+  void map_rings();
+  void list_events();
+  [[nodiscard]] const EventSpecs& specs() const { return grid_.events(); }
+  [[nodiscard]] size_t sampling_events() const {
+    return specs().size() - (tracker_ != Tracker::none ? 1 : 0);
+  }
+  [[nodiscard]] bool observes_kernel() const;
+  [[nodiscard]] std::vector<Task> threads_to_describe() const;
+
+  const Target& target_;
+  SamplerOptions options_;
+  size_t task_pages_;
+  Tracker tracker_;
+  std::vector<Pid> earlier_processes_;
+  EventGrid grid_;
+  RingSet rings_;
+  RingSet task_rings_;
+  EventList events_;
+  std::vector<KernelModule> modules_;
+  std::unique_ptr<DuplicateFilter> duplicates_;
+};
+
+}  // namespace reperf

@@ -1,0 +1,41 @@
+#include "analysis/profile/used_binaries.h"
+#include "base/formatted.h"
+#include "base/text.h"
+#include "cli/shared/input_options.h"
+#include "cli/syntax/commands.h"
+#include "reading/session/packing.h"
+
+namespace reperf {
+int run_archive(const Arguments& arguments) {
+  InputOptions input;
+  std::optional<std::string> output;
+  const Arguments rest = parse_options(
+      {"archive", "[OPTIONS] [FILE]",
+       "Packs a recording and its symbols into one file, which -i opens on any machine.",
+       input.input_options() +
+           OptionTable{text_option("o,output", "FILE",
+                                   "Where to write (default: the input's name and .archive)",
+                                   output)} +
+           input.symbol_options()},
+      arguments);
+  if (rest.size() > (input.names_input() ? 0 : 1))
+    throw Error("an archive holds one recording", "Name only that one.");
+  if (!rest.empty()) input.set_path(rest[0]);
+  input.allow_rereading();
+  const std::string path =
+      output.value_or((input.path() == "-" ? "perf.data" : input.path()) + ".archive");
+  if (path == "-") throw Error("an archive cannot go into a pipe", "Name a file with -o.");
+
+  const auto session = input.start(input.open(), true, false);
+  const std::set<BinaryId> used = find_used_binaries(*session, true);
+  std::vector<Attachment> files = collect_symbol_files(*session, used);
+  const size_t count = files.size();
+  Recording recording = input.open();
+  copy_recording(recording, session->recording().features, std::move(files), path);
+  input.end_progress();
+  print_status(
+      formatted("Packed the recording and {} into {}.\n", counted(count, "file"), printable(path)));
+  return input.conclude(*session);
+}
+
+}  // namespace reperf

@@ -1,0 +1,96 @@
+#include "base/formatted.h"
+#include "base/text.h"
+#include "cli/shared/exporting.h"
+#include "cli/syntax/commands.h"
+#include "output/report/diff_text.h"
+
+namespace reperf {
+namespace {
+
+OptionTable diff_options(DiffStyle& style) {
+  return {
+      valued("s,sort", "KEYS", "Match by comm, dso, sym (default: dso,sym)",
+             [&](std::string_view list) {
+               style.keys = parse_sort_keys(list);
+               for (const SortKey key : style.keys) {
+                 if (key != SortKey::comm && key != SortKey::dso && key != SortKey::symbol)
+                   throw Error("only names can be matched", "The keys are comm, dso and sym.");
+               }
+             }),
+      valued("c,compute", "MEASURE", "delta, delta-abs (default) or ratio",
+             [&](std::string_view name) {
+               if (!is_one_of(name, "delta delta-abs ratio"))
+                 throw Error("the value must be delta, delta-abs or ratio");
+               style.measure = name == "delta"   ? DiffMeasure::delta
+                               : name == "ratio" ? DiffMeasure::ratio
+                                                 : DiffMeasure::absolute_delta;
+             }),
+      flag("b,baseline-only", "Only what the older recording has", style.baseline_only),
+      valued("t,field-separator", "TEXT", "Separate columns by TEXT",
+             [&](std::string_view text) { style.separator = parse_separator(text); }),
+      flag("q,quiet", "Print only the rows", style.quiet),
+  };
+}
+
+}  // namespace
+
+int run_diff(const Arguments& arguments) { return run_diff_in({}, arguments); }
+
+int run_diff_in(const KvmContext& context, const Arguments& arguments) {
+  InputOptions input(context);
+  DiffStyle style;
+  std::optional<std::string> page;
+  Arguments paths = parse_mixed_options(
+      {"diff", "[OPTIONS] [[OLD] NEW]",
+       "Compares two recordings by their functions' names (default: perf.data.old and perf.data).",
+       diff_options(style) +
+           OptionTable{text_option("html", "FILE",
+                                   "Write a page with a differential flame graph instead", page)} +
+           without(input.input_options(), "input") +
+           without_letters(input.analysis_options(), "cC"),
+       "D,dump-raw-trace F,formula m,modules o,order p,period v,verbose cycles-hist percentage "
+       "stream"},
+      arguments);
+  if (paths.size() > 2)
+    throw Error("reperf compares two recordings at a time", "Name OLD and NEW.");
+  if (paths.empty()) paths.push_back(context.input);
+  if (paths.size() == 1) paths.insert(paths.begin(), context.input + ".old");
+
+  std::vector<NamedProfile> profiles;
+  PageFrame frame{.title = printable(formatted("{} against {}", paths[1], paths[0]))};
+  int status = 0;
+  for (const std::string& path : paths) {
+    input.set_path(path);
+    Recording recording = input.open();
+    const ProfileOptions options{.filter = input.filter(recording),
+                                 .by_address = false,
+                                 .call_chains = page.has_value(),
+                                 .chains = input.chains()};
+    const auto session = input.start(std::move(recording), true, false);
+    profiles.push_back(name_profile(*session, build_profile(*session, options)));
+    const PageFrame own = frame_for(*session);
+    frame.facts.push_back(
+        formatted("{}: {}", profiles.size() == 1 ? "Before" : "After", own.title));
+    frame.warnings.insert(frame.warnings.end(), own.warnings.begin(), own.warnings.end());
+    status = std::max(status, input.conclude(*session));
+    if (profiles.back().stacks.empty())
+      throw Error(formatted("'{}' has no samples to compare", printable(path)),
+                  "Record for longer, or loosen the filters.");
+  }
+
+  const std::vector<Comparison> comparisons =
+      compare_profiles(profiles[0], profiles[1], style.keys);
+  if (comparisons.empty())
+    throw Error("the recordings have no event in common", "'reperf evlist' shows each one's.");
+  if (page) {
+    frame.facts.push_back(comparisons[0].event);
+    write_export(*page, [&](const Sink& sink) {
+      write_profile_page(sink, frame, overlay(profiles[0], profiles[1], comparisons[0]), {}, true);
+    });
+    return status;
+  }
+  for (const Comparison& comparison : comparisons) print(diff_text(comparison, style));
+  return status;
+}
+
+}  // namespace reperf

@@ -1,0 +1,122 @@
+#include <unistd.h>
+#include "analysis/spans/kvm_rules.h"
+#include "base/formatted.h"
+#include "base/text.h"
+#include "cli/commands/kvm.h"
+#include "cli/shared/span_options.h"
+#include "cli/syntax/commands.h"
+
+namespace reperf {
+namespace {
+
+/// Those of the analyses' tracepoints that this kernel has, for -e.
+std::string available_tracepoints(const Tracefs& tracefs, std::initializer_list<KvmEvent> events) {
+  std::vector<std::string> found;
+  for (const KvmEvent event : events) {
+    for (std::string_view name : kvm_tracepoints(event)) {
+      const std::string_view system = take_until(name, ':');
+      for (std::string& tracepoint : tracefs.find(system, name)) {
+        if (std::find(found.begin(), found.end(), tracepoint) == found.end())
+          found.push_back(std::move(tracepoint));
+      }
+    }
+  }
+  if (std::any_of(found.begin(), found.end(), is_kvm_exit)) return join(found, ",");
+  throw Error("this kernel has no KVM, or none with tracepoints for exits",
+              "Run this on the host, not in a guest, and load KVM there: sudo modprobe kvm_intel "
+              "(or kvm_amd, or kvm).");
+}
+
+void explain_missing_exits(const std::map<std::string, u64>& samples) {
+  u64 others = 0;
+  for (const auto& [event, count] : samples) {
+    if (is_kvm_exit(event) && count > 0) return;
+    if (event.starts_with("kvm")) others += count;
+  }
+  print_note(others > 0 ? "KVM was busy but gave no exit events: its backend emulates guests, as "
+                          "PVM's may. Only hardware virtualization can be measured."
+                        : "KVM gave no exit events: either no guest ran in the target, or this "
+                          "KVM's backend emulates guests and has no exits. Use -a for all VMs.");
+}
+
+class KvmAnalysis {
+ public:
+  OptionTable options() {
+    return OptionTable{valued("event", "KIND", "vmexit (default), mmio, ioport, msr or hcall",
+                              [this](std::string_view name) { event = parse_kvm_event(name); }),
+                       flag("guest-time", "Time the guest's run before each exit, not its handling",
+                            pairing.style().guest_time)} +
+           pairing.table_options();
+  }
+
+  SpanCommand::MakeRules rules() {
+    const bool guest_time = pairing.style().guest_time;
+    if (guest_time && event != KvmEvent::vmexit)
+      throw Error("--guest-time goes only with exits", "Leave out --event.");
+    return [this, guest_time](const Recording& recording) {
+      return kvm_rules(recording, event, guest_time ? KvmTiming::guest : KvmTiming::handling);
+    };
+  }
+
+  SpanCommand pairing{true};
+  KvmEvent event = KvmEvent::vmexit;
+};
+
+int run_kvm_stat_report(const KvmContext& context, const Arguments& arguments) {
+  KvmAnalysis analysis;
+  InputOptions input(context);
+  parse_only_options(
+      {"kvm stat report", "[OPTIONS]", "Shows why guests exited in a recording, and for how long.",
+       analysis.options() +
+           OptionTable{
+               ids_option("p,pid", "PIDS", "Only these VMs", analysis.pairing.filter().pids),
+               input.jobs_option()} +
+           input.input_options()},
+      arguments);
+  return analysis.pairing.report(input, analysis.rules(), explain_missing_exits);
+}
+
+int run_kvm_stat_live(const Arguments& arguments) {
+  KvmAnalysis analysis;
+  TargetOptions targets;
+  analysis.pairing.set_default_interval(Milliseconds(1000));
+  Arguments command = parse_options({"kvm stat live", "[OPTIONS] [[--] COMMAND...]",
+                                     "Shows why guests exit, and for how long, as they run. It "
+                                     "watches all VMs unless told otherwise.",
+                                     analysis.options() + analysis.pairing.live_options() +
+                                         without(targets.target_options(), "for-each-cgroup"),
+                                     "proc-map-timeout"},
+                                    arguments);
+  targets.add_events(available_tracepoints(targets.sources().tracefs, {analysis.event}));
+  const std::string metric =
+      formatted("reperf_kvm_{}",
+                analysis.pairing.style().guest_time ? "guest" : kvm_event_name(analysis.event));
+  return analysis.pairing.watch(targets, targets.target(std::move(command), true, "kvm stat live"),
+                                metric, analysis.rules(), explain_missing_exits);
+}
+
+}  // namespace
+
+int run_kvm_stat(const KvmContext& context, const Arguments& arguments) {
+  const std::string name = arguments.empty() ? "" : arguments[0];
+  const Arguments rest(arguments.begin() + (arguments.empty() ? 0 : 1), arguments.end());
+  if (abbreviates(name, "report")) return run_kvm_stat_report(context, rest);
+  if (name == "live") return run_kvm_stat_live(rest);
+  if (abbreviates(name, "record")) {
+    const auto events = [](const Tracefs& tracefs) {
+      using enum KvmEvent;
+      return available_tracepoints(tracefs, {vmexit, mmio, ioport, msr, hcall});
+    };
+    // Tracepoints fire in the host, whatever the options say of guests.
+    return run_record_in({.output = context.output}, rest, {events, explain_missing_exits});
+  }
+  if (name.empty() || name == "-h" || name == "--help") {
+    print(
+        "Usage: reperf kvm stat record|report|live [OPTIONS]\n\nEach takes --help. With other "
+        "words, this is 'reperf stat'.\n");
+    return name.empty() ? 1 : 0;
+  }
+  return run_stat(arguments);
+}
+
+}  // namespace reperf

@@ -1,0 +1,54 @@
+#include "base/formatted.h"
+#include "cli/shared/span_options.h"
+#include "cli/syntax/commands.h"
+
+namespace reperf {
+int run_latency(const Arguments& arguments) {
+  SpanCommand pairing(false);
+  InputOptions input;
+  TargetOptions targets;
+  std::string begin;
+  std::string end;
+  std::optional<std::string> field;
+  Arguments command = parse_options(
+      {"latency", "--begin EVENT --end EVENT [OPTIONS] [-i FILE | [--] COMMAND...]",
+       "Measures the time from one tracepoint to another on each thread: live on a command "
+       "or\nanother target, or in a recording.",
+       OptionTable{text_option("begin", "EVENT", "The tracepoint that starts a pair", begin),
+                   text_option("end", "EVENT", "The tracepoint that ends it", end),
+                   text_option("field", "FIELD", "A row for each value of this field of the first",
+                               field)} +
+           without(pairing.table_options(), "no-halts") + input.input_options() +
+           pairing.live_options() +
+           without(targets.target_options(), "no-inherit for-each-cgroup")},
+      arguments);
+  if (begin.empty() || end.empty()) {
+    throw Error(
+        "a pair needs --begin and --end",
+        "For system calls: --begin raw_syscalls:sys_enter --end raw_syscalls:sys_exit --field id");
+  }
+  const auto make_rules = [&](const Recording& recording) {
+    return latency_rules(recording, begin, end, field);
+  };
+
+  if (input.names_input()) {
+    if (!command.empty() || pairing.has_live_options() || !targets.names_only_tasks())
+      throw Error("-i reads a recording, so nothing can be run or watched",
+                  "Choose its threads with -p or -t, and leave out the rest.");
+    pairing.filter().pids = targets.named_target().pids;
+    pairing.filter().tids = targets.named_target().tids;
+    input.set_jobs(targets.jobs());
+    return pairing.report(input, make_rules);
+  }
+  targets.add_events(begin);
+  if (end != begin) targets.add_events(end);
+  for (const EventSpec& event : targets.events()) {
+    if (event.tracepoint != begin && event.tracepoint != end)
+      throw Error("--begin and --end each take one tracepoint",
+                  "Write SYSTEM:NAME; 'reperf list tracepoint' shows them.");
+  }
+  return pairing.watch(targets, targets.target(std::move(command), false, "latency"),
+                       "reperf_latency", make_rules);
+}
+
+}  // namespace reperf

@@ -1,0 +1,81 @@
+#include <array>
+#include <csignal>
+
+#include "base/formatted.h"
+#include "base/text.h"
+#include "cli/shared/console.h"
+#include "cli/syntax/commands.h"
+#include "kernel/events/event_listing.h"
+#include "output/text/list_text.h"
+
+namespace reperf {
+namespace {
+
+/// The words that select each kind, in the order of EventKind.
+constexpr auto kKindWords = std::to_array<std::string_view>(
+    {"hw hardware", "sw software", "sw software tool", "cache hwcache", "pmu", "pmu vendor pfm",
+     "raw", "breakpoint", "tracepoint"});
+
+bool names_a_kind(std::string_view word) {
+  return std::any_of(kKindWords.begin(), kKindWords.end(),
+                     [&](std::string_view words) { return is_one_of(word, words); });
+}
+
+bool matches(const ListedEvent& event, const std::string& word) {
+  if (names_a_kind(word)) return is_one_of(word, kKindWords[raw(event.kind)]);
+  const std::string pattern = word.find_first_of("*?[") == std::string::npos
+                                  ? formatted("*{}*", lower_case(word))
+                                  : lower_case(word);
+  return matches_glob(pattern, lower_case(event.name)) || matches_glob(pattern, event.alias);
+}
+
+}  // namespace
+
+int run_list(const Arguments& arguments) {
+  bool json = false;
+  bool descriptions = true;
+  const CommandSyntax syntax{
+      "list",
+      "[OPTIONS] [FILTER...]",
+      "Shows the events that this machine has. A filter is part of a name, a pattern such as "
+      "'sched:*',\n"
+      "or one of hw, sw, cache, pmu, vendor, raw, breakpoint and tracepoint.",
+      {flag("j,json", "Print JSON", json),
+       flag("d,desc", "Describe vendor events (default; --no-desc)", descriptions)},
+      "v,long-desc cputype debug deprecated details raw-dump"};
+  Arguments filters;
+  for (Arguments rest = parse_options(syntax, arguments); !rest.empty();
+       rest = parse_options(syntax, {rest.begin() + 1, rest.end()})) {
+    filters.push_back(rest[0]);
+  }
+
+  std::signal(SIGPIPE, SIG_IGN);
+  const EventSources sources;
+  std::vector<ListedEvent> events;
+  for (u8 kind = 0; kind <= raw(EventKind::tracepoint); ++kind) {
+    const auto may_select = [&](const std::string& word) {
+      return !names_a_kind(word) || is_one_of(word, kKindWords[kind]);
+    };
+    if (!filters.empty() && std::none_of(filters.begin(), filters.end(), may_select)) continue;
+    if (const auto obstacle =
+            EventKind{kind} == EventKind::tracepoint ? sources.tracefs.obstacle() : std::nullopt) {
+      if (filters == Arguments{"tracepoint"}) throw Error(*obstacle);
+      print_error(*obstacle);
+      continue;
+    }
+    for (ListedEvent& event : list_events(EventKind{kind}, sources)) {
+      if (filters.empty() ||
+          std::any_of(filters.begin(), filters.end(),
+                      [&](const std::string& word) { return matches(event, word); })) {
+        events.push_back(std::move(event));
+      }
+    }
+  }
+  print(json ? format_event_list_as_json(events) : format_event_list(events, descriptions));
+  if (events.empty())
+    print_note(formatted("No event here matches '{}'. 'reperf list' shows all.",
+                         printable(join(filters, " "))));
+  return 0;
+}
+
+}  // namespace reperf

@@ -1,0 +1,259 @@
+#include <numeric>
+#include "base/formatted.h"
+#include "base/text.h"
+#include "capture/recording/recorder.h"
+#include "capture/recording/stack_scrubber.h"
+#include "cli/commands/kvm.h"
+#include "cli/shared/console.h"
+#include "cli/shared/sampling_options.h"
+#include "cli/shared/target_options.h"
+#include "cli/syntax/commands.h"
+
+namespace reperf {
+namespace {
+
+constexpr std::string_view kPerfOnlyRecordOptions =
+    "n,no-samples r,realtime S,snapshot s,stat affinity aux-sample buildid-mmap clang-opt "
+    "clang-path code-page-size data-page-size debuginfod dry-run exclude-perf group kcore "
+    "mmap-flush no-buffering num-thread-synthesize off-cpu proc-map-timeout running-time "
+    "strict-freq switch-output-event synth tail-synthesize transaction vmlinux";
+
+/// Rings for threads are many, and each has one writer.
+constexpr u64 kDefaultThreadRingSize = 128 * kKiB;
+/// For stack copies and KVM's tracepoints, which fill the usual ring in milliseconds.
+constexpr u64 kBusyRingSize = 4 * kMiB;
+
+struct RecordRequest {
+  RecordOptions options;
+  size_t pages = 0;
+  std::optional<std::string> page;
+  bool raw_stacks = false;
+  bool quiet = false;
+};
+
+u64 parse_file_size(std::string_view text) {
+  if (const u64 size = parse_size(text).value_or(0); size > 0) return size;
+  throw Error(formatted("'{}' is not a size", printable(text)), "Write it as in 500K, 100M or 2G.");
+}
+
+void parse_switch_output(std::string_view list, OutputOptions& output) {
+  constexpr std::string_view kTimeUnits = "smhd";
+  constexpr auto kSeconds = std::to_array({1, 60, 3600, 86400});
+  for (const std::string_view word : split(list.empty() ? "signal" : list, ",")) {
+    const auto count = parse_integer<u32>(word.substr(0, word.size() - 1)).value_or(0);
+    if (word == "signal") {
+      output.switch_on_signal = true;
+    } else if (const size_t unit = kTimeUnits.find(word.back());
+               count > 0 && unit != std::string_view::npos) {
+      output.switch_time =
+          std::chrono::seconds(std::min(i64{count} * kSeconds[unit], i64{1} << 30));
+    } else if (count > 0 && std::string_view("BKMG").find(word.back()) != std::string_view::npos) {
+      output.switch_size = parse_file_size(word);
+    } else {
+      throw Error(formatted("'{}' is no signal, size or time", printable(word)),
+                  "Write signal, a size in B, K, M or G, or a time in s, m, h or d.");
+    }
+  }
+}
+
+std::function<i64(Cpu)> parse_drain_groups(std::string_view text) {
+  const auto place = [](Cpu cpu) { return Topology().place_of(cpu); };
+  if (text.empty() || text == "cpu") return [](Cpu cpu) { return raw(cpu); };
+  if (text == "core")
+    return [=](Cpu cpu) { return i64{place(cpu).socket} << 32 | place(cpu).core; };
+  if (text == "package") return [=](Cpu cpu) { return place(cpu).socket; };
+  if (text == "numa") return [=](Cpu cpu) { return place(cpu).node; };
+  if (const i64 count = parse_integer<u16>(text).value_or(0); count > 0)
+    return [count, cpus = raw(Topology().present().back()) + 1](Cpu cpu) {
+      return raw(cpu) * count / cpus;
+    };
+  throw Error(formatted("'{}' is no way to group CPUs", printable(text)),
+              "Write cpu, core, package, numa or a number of threads.");
+}
+
+OptionTable record_options(RecordRequest& request) {
+  RecordOptions& options = request.options;
+  OutputOptions& output = options.output;
+  return {
+      text_option("o,output", "FILE",
+                  "Where to write, or - (default: perf.data); an earlier file becomes FILE.old",
+                  output.path),
+      {"z,compression-level", Takes::attached_value, "N",
+       "Compress with zstd, at level 1 (default) to 22",
+       [&](std::string_view text) {
+         output.compression_level =
+             text.empty() ? 1
+                          : static_cast<u32>(parse_whole_number(text, 0, Compressor::kMaxLevel));
+       }},
+      flag("raw-stacks", "With -z, keep all of each stack copy, not just what unwinding needs",
+           request.raw_stacks),
+      ring_size_option(request.pages, &options.sampler.aux_pages),
+      valued("flush-interval", "MS",
+             "Write at least this often (default: 1000; 0: only when a buffer fills)",
+             [&](std::string_view text) {
+               options.flush_interval =
+                   Milliseconds(parse_whole_number(text, 0, std::numeric_limits<i32>::max()));
+             }),
+      valued("queue-size", "SIZE", "The most to hold for a slow disk (default: 256M)",
+             [&](std::string_view text) { options.queue_capacity = parse_file_size(text); }),
+      flag("per-thread", "One buffer for each thread; new threads are not followed",
+           options.sampling.per_thread),
+      {"threads", Takes::attached_value, "GROUPS",
+       "A draining thread per cpu (default), core, package or numa; or N of them",
+       [&](std::string_view text) { options.drain_group = parse_drain_groups(text); }},
+      flag("overwrite", "Keep only the latest samples; write them on SIGUSR2 and at the end",
+           options.sampling.overwrite),
+      {"switch-output", Takes::attached_value, "WHEN",
+       "Start a new file on SIGUSR2 (signal), at a size (100M) or after a time (30s)",
+       [&](std::string_view list) { parse_switch_output(list, output); }},
+      number_option("switch-max-files", "N", "Keep only the latest N of those files",
+                    output.most_files),
+      flag("timestamp-filename", "Append the time to the file's name", output.timestamped),
+      valued("max-size", "SIZE", "Stop after writing this much",
+             [&](std::string_view text) { output.most_bytes = parse_file_size(text); }),
+      flag("N,no-buildid-cache", "Do not copy binaries to the build-id cache", options.keep.cache,
+           false),
+      flag("B,no-buildid", "Do not store build ids either", options.keep.build_ids, false),
+      text_option("html", "FILE", "Afterwards, also export a web page; this implies -g",
+                  request.page),
+      flag("q,quiet", "Print nothing but errors", request.quiet),
+      {"aio", Takes::attached_value, "N", "Write in the background, which reperf always does",
+       [](std::string_view) {}},
+      without_effect("timestamp-boundary",
+                     "Store the first and last sample's time, which reperf always does"),
+      without_effect("buildid-all",
+                     "Store build ids of all mapped files, which reperf always does"),
+      without_effect("no-bpf-event", "Do not describe BPF programs, which reperf never does"),
+  };
+}
+
+void check_combination(const RecordOptions& options) {
+  if (options.output.most_files > 0 && !options.output.switches())
+    throw Error("--switch-max-files limits the files of --switch-output", "Add that option.");
+  if (options.drain_group && (options.sampling.per_thread || options.sampling.overwrite))
+    throw Error("--threads goes with neither --per-thread nor --overwrite",
+                "Leave one of them out.");
+  if (!options.sampling.kernel_chains && !options.sampling.user_chains)
+    throw Error("--kernel-callchains and --user-callchains exclude each other",
+                "Leave out both to see both.");
+}
+
+void check_page(const std::string& path, const OutputOptions& output) {
+  if (output.switches() || OutputFile(output.path).is_stream())
+    throw Error("--html needs the recording in one file",
+                "Leave out --switch-output, and name a file with -o.");
+  // A long run must not be what shows that the page cannot be written.
+  const ReplacingFile trial(path, kPublicMode);
+}
+
+void size_rings(RecordRequest& request, bool busy) {
+  const bool per_thread = request.options.sampling.per_thread;
+  auto& sampler = request.options.sampler;
+  if (busy || per_thread)
+    sampler.pages =
+        std::max<size_t>(1, (per_thread ? kDefaultThreadRingSize : kBusyRingSize) / page_size());
+  if (request.pages != 0) sampler.pages = request.pages;
+  // Only a size that the user expects is worth a remark when it cannot be had.
+  if (request.quiet || (busy && request.pages == 0)) sampler.notify = nullptr;
+}
+
+void print_summary(const RecordSummary& summary) {
+  const OutputTotals& written = summary.written;
+  const auto megabytes = [](u64 bytes) { return static_cast<double>(bytes) / kMiB; };
+  const double original = megabytes(written.bytes + written.bytes_saved);
+  print_status(formatted(
+      "[ reperf record: Woken up {} times to write data ]\n[ reperf record: Captured and wrote "
+      "{:.3f} MB {} ({} samples){} ]\n",
+      summary.wakeups, megabytes(written.bytes), printable(written.path),
+      std::accumulate(written.samples.begin(), written.samples.end(), u64{0}),
+      written.bytes_saved > 0 ? formatted(", compressed (original {:.3f} MB, ratio is {:.3f})",
+                                          original, original / megabytes(written.bytes))
+                              : ""));
+  if (summary.reached_size_limit) print_note("Stopped at the size that --max-size allows.");
+  if (written.lost > summary.dropped_by_writer) {
+    print_note(formatted("The buffers overflowed, and lost {}. Try -m {}K, or sample less often.",
+                         counted(written.lost - summary.dropped_by_writer, "record"),
+                         4 * summary.ring_size / kKiB));
+  }
+  if (summary.dropped_by_writer > 0) {
+    print_note(
+        formatted("Writing fell behind, and lost {}. Try a faster disk, another level of -z, or a "
+                  "larger --queue-size.",
+                  counted(summary.dropped_by_writer, "record")));
+  }
+  if (written.throttles > 0) {
+    print_note(formatted(
+        "The kernel paused sampling {} for coming too often. Use a lower -F or a higher -c.",
+        counted(written.throttles, "time")));
+  }
+  if (!summary.cache_trouble.empty())
+    print_note(formatted("Some names may be missing later: {}.", summary.cache_trouble));
+}
+
+}  // namespace
+
+int run_record(const Arguments& arguments) { return run_record_in({}, arguments); }
+
+int run_record_in(const KvmContext& context, const Arguments& arguments,
+                  const RecordPreset& preset) {
+  TargetOptions targets;
+  RecordRequest request;
+  RecordOptions& options = request.options;
+  SamplingOptions& sampling = options.sampling;
+  options.output.path = context.output;
+  options.guests = context.guest_files;
+  sampling = {
+      .host = context.host, .guests = context.guests, .tracking = Tracking::prompt_mappings};
+  Arguments command = parse_options(
+      {"record", "[OPTIONS] [--] [COMMAND...]",
+       "Samples a command, running threads or whole CPUs into a perf.data file.\nWith another "
+       "target, the command only times the run.",
+       targets.event_options() + rate_options(sampling) + targets.target_options() +
+           record_options(request) + sample_field_options(sampling),
+       kPerfOnlyRecordOptions},
+      arguments);
+  check_combination(options);
+  if (request.page) {
+    check_page(*request.page, options.output);
+    if (sampling.call_graph == CallGraph::none && !preset.events)
+      sampling.call_graph = CallGraph::frame_pointers;
+  }
+  if (options.output.compression_level > 0 && !request.raw_stacks)
+    options.output.make_rewriter = make_stack_scrubber;
+  const bool for_kvm = preset.events || context.guests;
+  Target target = targets.target(std::move(command), for_kvm, "record");
+  if (preset.events) targets.add_events(preset.events(targets.sources().tracefs));
+  // Precise sampling misses guests on some processors.
+  if (!targets.names_events()) targets.add_events(context.guests ? "cycles" : "cycles:P");
+
+  const size_t aux_pages = options.sampler.aux_pages;
+  static_cast<CaptureOptions&>(options) =
+      targets.capture(std::move(target), provenance("record", arguments), sampling);
+  options.sampler.aux_pages = aux_pages;
+  size_rings(request, preset.events || sampling.call_graph == CallGraph::dwarf);
+  if (!request.quiet) {
+    options.announce_file = [](std::string_view path) {
+      print_status(formatted("[ reperf record: Dump {} ]\n", printable(path)));
+    };
+  }
+
+  RecordSummary summary;
+  {
+    RunEnvironment environment(targets.schedule(), [&](std::string_view note) {
+      if (!request.quiet) print_status(formatted("{}\n", note));
+    });
+    summary = record(options, targets.sources(), environment);
+    if (!request.quiet) print_summary(summary);
+    if (!request.quiet && preset.review) preset.review(summary.samples_by_event);
+  }
+  if (request.page) {
+    if (const int status = run_export_in(
+            context, {"--format=html", "-i", summary.written.path, "-o", *request.page}))
+      return status;
+    if (!request.quiet)
+      print_status(formatted("[ reperf record: Wrote {} ]\n", printable(*request.page)));
+  }
+  return conclude_run(summary.outcome, options.target);
+}
+
+}  // namespace reperf

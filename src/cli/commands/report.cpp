@@ -1,0 +1,200 @@
+#include "base/formatted.h"
+#include "base/text.h"
+#include "cli/shared/input_options.h"
+#include "cli/syntax/commands.h"
+#include "output/report/report_json.h"
+#include "output/report/report_text.h"
+#include "output/terminal/screen.h"
+#include "output/text/header_text.h"
+
+namespace reperf {
+namespace {
+
+constexpr std::string_view kPerfOnlyReportOptions =
+    "b,branch-stack F,fields I,show-info M,disassembler-style m,modules p,parent T,threads "
+    "U,hide-unresolved v,verbose w,column-widths x,exclude-other asm-raw branch-history "
+    "no-demangle demangle-kernel disable-order full-source-path group-sort-idx gtk hierarchy "
+    "ignore-callees ignore-vmlinux itrace mem-mode mmaps ns objdump percent-type prefix "
+    "prefix-strip pretty raw-trace samples show-on-off-events "
+    "show-ref-call-graph no-skip-empty socket-filter source stdio-color stitch-lbr switch-off "
+    "switch-on symbol-filter tasks time-quantum total-cycles";
+
+struct ReportRequest {
+  HistogramOptions histogram;
+  ReportStyle style;
+  bool stats = false;
+  bool json = false;
+  bool wants_text = false;
+  bool wants_browser = false;
+  std::optional<bool> children;
+  std::optional<bool> call_trees;
+  std::optional<ChainOrder> order;
+};
+
+void parse_call_graph(std::string_view list, ReportRequest& request) {
+  GraphStyle& graph = request.style.graph;
+  request.call_trees = true;
+  bool threshold_given = false;
+  for (const std::string_view word : split(list, ",")) {
+    if (word == "none") {
+      request.call_trees = false;
+    } else if (is_one_of(word, "graph folded")) {
+      graph.shape = word == "graph" ? GraphShape::graph : GraphShape::folded;
+    } else if (is_one_of(word, "caller callee")) {
+      request.order = word == "caller" ? ChainOrder::caller : ChainOrder::callee;
+    } else if (word == "percent") {
+      graph.value = GraphValue::percent;
+    } else if (is_one_of(word, "period count")) {
+      graph.value = word == "period" ? GraphValue::period : GraphValue::count;
+    } else if (parse_real(word) && !std::exchange(threshold_given, true)) {
+      request.histogram.min_branch_percent = parse_percent(word);
+    } else if (const auto limit = parse_integer<u32>(word)) {
+      graph.branch_limit = *limit;
+    } else if (word != "function") {
+      throw Error(formatted("reperf has no call-graph setting '{}'", printable(word)),
+                  "Combine none, graph or folded; a threshold in percent; a limit on branches; "
+                  "caller or callee; "
+                  "and percent, period or count.");
+    }
+  }
+}
+
+OptionTable report_options(ReportRequest& request) {
+  ReportStyle& style = request.style;
+  return {
+      without_effect("stdio", "Print text, even on a terminal; so do the next options, up to -q"),
+      flag("json", "Print one JSON object", request.json),
+      flag("stats", "Only count the records of each type", request.stats),
+      valued("s,sort", "KEYS",
+             "Group by comm, pid, dso, sym, cpu, cgroup, srcline, srcfile (default: comm,dso,sym)",
+             [&](std::string_view list) { request.histogram.keys = parse_sort_keys(list); }),
+
+      {"g,call-graph", Takes::value_if_any, "HOW",
+       "Any of none|graph|folded, THRESHOLD, LIMIT, caller|callee, percent|period|count",
+       [&](std::string_view list) { parse_call_graph(list, request); },
+       [&] { request.call_trees = false; }},
+      {"G,inverted", Takes::nothing, "", "The same as -g caller",
+       [&](std::string_view) { request.order = ChainOrder::caller; }},
+      flag("n,show-nr-samples", "Add a column with the number of samples", style.show_samples),
+      flag("show-cpu-utilization", "Add columns for kernel and user, in host and guests",
+           request.histogram.by_mode),
+      flag("show-total-period", "Add a column with the sum of their periods", style.show_period),
+      valued("t,field-separator", "TEXT", "Separate columns by TEXT",
+             [&](std::string_view text) { style.separator = parse_separator(text); }),
+      valued("percent-limit", "PERCENT", "Leave out rows and branches below this share",
+             [&](std::string_view text) {
+               request.histogram.min_branch_percent = style.min_percent = parse_percent(text);
+             }),
+      valued("percentage", "OF",
+             "absolute: shares of all samples (default); relative: of filtered ones",
+             [&](std::string_view text) {
+               if (!is_one_of(text, "absolute relative"))
+                 throw Error("the value must be absolute or relative");
+               request.histogram.relative = text == "relative";
+             }),
+      {"group", Takes::nothing, "", "Show a group's events, or else all, side by side (--no-group)",
+       [&](std::string_view) { request.histogram.grouping = Grouping::forced; },
+       [&] { request.histogram.grouping = Grouping::none; }},
+      flag("q,quiet", "Print only the rows", style.quiet),
+  };
+}
+
+int browse(InputOptions& input, Session& session, const HistogramOptions& wanted) {
+  const ProfileOptions options{.filter = wanted.filter,
+                               .by_thread = true,
+                               .keeps_hits = true,
+                               .call_chains = true,
+                               .chains = input.chains()};
+  const NamedProfile profile = name_profile(session, build_profile(session, options));
+  input.end_progress();
+  Browser browser(
+      [&](const NamedProfile& shown, u32 event, u32 function) {
+        return annotate(session.binaries(), shown, event, function);
+      },
+      wanted.children);
+  browser.show(profile);
+  if (const std::vector<std::string> warnings = session.warnings(); !warnings.empty())
+    browser.announce(warnings[0].substr(0, warnings[0].find('\n')));
+  Screen().run(browser);
+  return input.conclude(session);
+}
+
+/// Fills in what depends on whether the recording has call chains.
+void settle_call_graphs(ReportRequest& request, const Recording& recording) {
+  const bool has_chains = recording.events.samples(PERF_SAMPLE_CALLCHAIN);
+  if (!has_chains && request.call_trees.value_or(false)) {
+    throw Error(formatted("'{}' has no call chains", recording.name),
+                "Leave out -g, or record again with 'reperf record -g'.");
+  }
+  HistogramOptions& options = request.histogram;
+  options.children = has_chains && request.children.value_or(true);
+  options.call_trees = has_chains && request.call_trees.value_or(true);
+  options.order =
+      request.order.value_or(options.children ? ChainOrder::caller : ChainOrder::callee);
+}
+
+}  // namespace
+
+int run_report(const Arguments& arguments) { return run_report_in({}, arguments); }
+
+int run_report_in(const KvmContext& context, const Arguments& arguments) {
+  InputOptions input(context);
+  ReportRequest request;
+  parse_only_options(
+      {"report", "[OPTIONS]", "Shows where a recording's samples fell, heaviest first.",
+       input.input_options() + input.header_options() +
+           noting_use(report_options(request), request.wants_text) +
+           OptionTable{
+               flag("tui", "Open the browser, which is the default on a terminal",
+                    request.wants_browser),
+               flag("children",
+                    "Add callees to their callers (default with call chains; --no-children)",
+                    request.children)} +
+           input.analysis_options(),
+       kPerfOnlyReportOptions},
+      arguments);
+  if (request.wants_browser && (request.wants_text || !Screen::is_available()))
+    throw Error("the browser needs a terminal, and has no use for options that shape the text",
+                "Leave out --tui.");
+  if (request.json && (request.stats || input.shows_header() || request.histogram.by_mode))
+    throw Error("--json has no place for --stats, --header or --show-cpu-utilization",
+                "Ask for those on their own.");
+  Recording recording = input.open();
+  if (input.show_header(recording)) return 0;
+  if (input.dumps()) return input.dump(std::move(recording));
+  if (request.histogram.sorts_by(SortKey::cgroup) && !recording.events.samples(PERF_SAMPLE_CGROUP))
+    throw Error(formatted("'{}' does not say which cgroup its samples are from", recording.name),
+                "Record again with --all-cgroups.");
+  settle_call_graphs(request, recording);
+  request.histogram.filter = input.filter(recording);
+  request.style.time_ranges = input.time_ranges();
+  const auto session = input.start(std::move(recording), !request.stats, false);
+
+  if (request.stats) {
+    session->skim();
+    input.end_progress();
+    print(describe_counts(session->counts(), session->recording().events));
+    return input.conclude(*session);
+  }
+  if (!request.wants_text && !input.shows_header() && Screen::is_available())
+    return browse(input, *session, request.histogram);
+
+  ProfileOptions profile_options = profile_options_for(request.histogram);
+  profile_options.chains = input.chains();
+  const Profile profile = build_profile(*session, profile_options);
+  const std::vector<Histogram> histograms = build_histograms(*session, profile, request.histogram);
+  input.end_progress();
+  if (session->counts()[RecordType::sample] == 0) {
+    print_note(formatted("'{}' holds no samples. {}", session->recording().name,
+                         session->counts()[RecordType::stat] > 0
+                             ? "'reperf stat report' shows its counts."
+                             : "Record for longer, or more often with -F."));
+  }
+  if (!input.shows_header() && !request.style.quiet && !request.json)
+    print("# Add --header to see how this recording was made.\n#\n");
+  (request.json ? write_report_json : write_report)(print, *session, profile, histograms,
+                                                    request.histogram, request.style);
+  return input.conclude(*session);
+}
+
+}  // namespace reperf

@@ -1,0 +1,47 @@
+#include "analysis/counts/recorded_counts.h"
+#include "base/formatted.h"
+#include "base/text.h"
+#include "cli/shared/input_options.h"
+#include "cli/shared/stat_output.h"
+#include "cli/syntax/commands.h"
+
+namespace reperf {
+
+int run_stat_report(const Arguments& arguments, StatOutput& output) {
+  InputOptions input;
+  parse_only_options({"stat report", "[OPTIONS]", "Shows the counts that 'stat record' kept.",
+                      input.input_options() + output.options()},
+                     arguments);
+  const auto session = input.start(input.open(), false, true);
+  const Features& features = session->recording().features;
+  const auto place_of = [&](Cpu cpu) {
+    return raw(cpu) >= 0 && raw(cpu) < std::ssize(features.cpu_places)
+               ? features.cpu_places[raw(cpu)]
+               : CpuPlace{};
+  };
+
+  std::optional<StatAggregator> aggregator;
+  replay_counts(*session, [&](const CountSnapshot& snapshot, const StatConfig& config) {
+    if (!aggregator) {
+      output.follow(config);
+      const bool by_cpu = output.aggregation() != Aggregation::global &&
+                          output.aggregation() != Aggregation::thread;
+      if (by_cpu && !snapshot.counts.cells.empty() && snapshot.counts.cells[0].cpu == Cpu::any) {
+        throw Error("these counts were not taken for each CPU",
+                    "Record them with 'reperf stat record -a'.");
+      }
+      output.open(config.interval_millis != 0);
+      aggregator = output.make_aggregator(place_of);
+    }
+    output.print(aggregator->next_table(snapshot),
+                 formatted("'{}'", printable(join(features.command_line, " "))));
+  });
+  const int status = input.conclude(*session);
+  if (!aggregator && status == 0) {
+    throw Error(formatted("'{}' holds no counts", session->recording().name),
+                "Make some with 'reperf stat record COMMAND'; for samples, use 'reperf report'.");
+  }
+  return status;
+}
+
+}  // namespace reperf

@@ -1,0 +1,62 @@
+#include "cli/shared/console.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "base/file.h"
+#include "base/formatted.h"
+
+namespace reperf {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kQuietStart = 200ms;
+constexpr auto kUpdateInterval = 100ms;
+constexpr std::string_view kEraseLine = "\r\x1b[K";
+
+}  // namespace
+
+void write_output(int fd, std::string_view name, std::string_view text) {
+  const int error = write_all(fd, text);
+  if (error == EPIPE) throw OutputClosed{};
+  if (error != 0)
+    throw system_error(formatted("cannot write to {}", name), error,
+                       "Free some space, or send it elsewhere.");
+}
+
+void print(std::string_view text) { write_output(STDOUT_FILENO, "standard output", text); }
+
+void print_status(std::string_view text) {
+  // If this fails there is nowhere left to say so.
+  static_cast<void>(write_all(STDERR_FILENO, text));
+}
+
+void print_note(std::string_view note) { print_status(formatted("reperf: {}\n", note)); }
+
+void print_error(const Error& error) {
+  print_note(error.what());
+  if (!error.fix().empty()) print_status(formatted("  {}\n", error.fix()));
+}
+
+ProgressLine::ProgressLine()
+    : on_terminal_(::isatty(STDERR_FILENO) != 0),
+      next_update_(std::chrono::steady_clock::now() + kQuietStart) {}
+
+void ProgressLine::update(std::string_view activity, double share) {
+  if (activity.empty()) return erase();
+  const std::scoped_lock lock(mutex_);
+  const auto now = std::chrono::steady_clock::now();
+  if (!on_terminal_ || now < next_update_) return;
+  next_update_ = now + kUpdateInterval;
+  visible_ = true;
+  print_status(formatted("{}{}: {}%", kEraseLine, activity, static_cast<int>(100 * share)));
+}
+
+void ProgressLine::erase() {
+  const std::scoped_lock lock(mutex_);
+  if (std::exchange(visible_, false)) print_status(kEraseLine);
+}
+
+}  // namespace reperf

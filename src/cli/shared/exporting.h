@@ -1,0 +1,18 @@
+#pragma once
+
+#include "cli/shared/input_options.h"
+#include "output/page/html_page.h"
+
+namespace reperf {
+
+/// Calls `write` with a sink for the file, or for standard output if the path is "-". If that
+/// throws, no file is left.
+void write_export(const std::string& path, const std::function<void(const Sink&)>& write);
+
+/// The title, facts and warnings of a session that has been read.
+PageFrame frame_for(const Session& session);
+
+/// When a recording was made, in nanoseconds since 1970; at least roughly.
+u64 recording_time(const Recording& recording);
+
+}  // namespace reperf

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <memory>
+
+#include "analysis/report/histogram.h"
+#include "cli/commands/kvm.h"
+#include "cli/shared/console.h"
+#include "cli/syntax/options.h"
+#include "reading/samples/chain_walker.h"
+#include "reading/samples/sample_filter.h"
+#include "reading/session/session.h"
+
+namespace reperf {
+
+/// What the commands that read a recording have in common: their options, and the way from those
+/// to a session.
+class InputOptions {
+ public:
+  explicit InputOptions(const KvmContext& context = {});
+
+  OptionTable input_options();
+  Option jobs_option();
+  OptionTable header_options();
+  OptionTable symbol_options();
+  /// The filters and the options for call chains and for symbols.
+  OptionTable analysis_options();
+
+  void set_jobs(unsigned jobs) { jobs_ = jobs; }
+  [[nodiscard]] bool names_input() const { return path_.has_value(); }
+  [[nodiscard]] std::string path() const;
+  [[nodiscard]] Recording open() const;
+  /// Lets `open` be called more than once, even for a pipe.
+  void allow_rereading();
+  void set_path(std::string path) { path_ = std::move(path); }
+
+  /// Prints the description of the recording if that was asked for. True if nothing else was.
+  [[nodiscard]] bool show_header(const Recording& recording) const;
+  [[nodiscard]] bool shows_header() const { return header_; }
+
+  [[nodiscard]] SampleFilter filter(const Recording& recording);
+  [[nodiscard]] const std::optional<std::string>& time_ranges() const { return times_; }
+  [[nodiscard]] const ChainOptions& chains() const { return chains_; }
+
+  /// Progress is shown unless `streams_output` is set and that output goes to the terminal too.
+  std::unique_ptr<Session> start(Recording recording, bool wants_symbols, bool streams_output);
+
+  void end_progress() { progress_.erase(); }
+
+  /// Prints the session's warnings, after its results, and returns the exit status.
+  [[nodiscard]] int conclude(const Session& session);
+
+  [[nodiscard]] bool dumps() const { return dump_; }
+  /// Does all that -D asks for.
+  int dump(Recording recording);
+
+ private:
+  std::optional<std::string> path_;
+  std::string usual_path_;
+  UniqueFd spooled_;
+  SymbolOptions symbols_;
+  S390GuestRule s390_guest_rule_ = S390GuestRule::configuration_level;
+  bool hides_guests_ = false;
+  bool dump_ = false;
+  bool skips_hardware_trace_ = false;
+  bool force_ = false;
+  bool header_ = false;
+  bool header_only_ = false;
+  unsigned jobs_ = 0;
+  ChainOptions chains_;
+  SampleFilter filter_;
+  std::optional<std::string> times_;
+  ProgressLine progress_;
+};
+
+std::vector<SortKey> parse_sort_keys(std::string_view list);
+
+}  // namespace reperf

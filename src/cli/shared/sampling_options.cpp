@@ -1,0 +1,147 @@
+#include "cli/shared/sampling_options.h"
+
+#include "base/formatted.h"
+#include "base/text.h"
+#include "format/records/clocks.h"
+#include "kernel/events/event_settings.h"
+#include "kernel/machine/permissions.h"
+#include "kernel/machine/running_kernel.h"
+#include "output/script/sample_details.h"
+
+namespace reperf {
+namespace {
+
+void parse_recorded_call_graph(std::string_view text, SamplingOptions& sampling) {
+  const std::string_view name = take_until(text, ',');
+  const auto mode = parse_call_graph_mode(name);
+  if (!mode || (!text.empty() && mode != CallGraph::dwarf && mode != CallGraph::frame_pointers))
+    throw Error(formatted("there is no call graph '{}{}{}'", printable(name),
+                          text.empty() ? "" : ",", printable(text)),
+                "Write fp[,FRAMES], dwarf[,BYTES] or lbr.");
+  sampling.call_graph = *mode;
+  if (text.empty()) return;
+  if (mode == CallGraph::dwarf) {
+    sampling.stack_size = static_cast<u32>(parse_whole_number(text, 1, kLargestStackCopy));
+  } else {
+    sampling.max_stack =
+        static_cast<u16>(parse_whole_number(text, 1, std::numeric_limits<u16>::max()));
+  }
+}
+
+u64 parse_registers(std::string_view list) {
+  const u64 all = all_registers();
+  std::vector<std::string> names = register_names(system_names().machine);
+  std::vector<std::string> valid;
+  for (size_t bit = 0; bit < names.size(); ++bit) {
+    if (((all >> bit) & 1) != 0) valid.push_back(names[bit]);
+  }
+  u64 mask = 0;
+  for (const std::string_view word : split(list, ",")) {
+    const auto bit = std::find_if(names.begin(), names.end(),
+                                  [&](const std::string& name) {
+                                    return lower_case(name) == lower_case(word);
+                                  }) -
+                     names.begin();
+    if (bit == std::ssize(names) || ((all >> bit) & 1) == 0)
+      throw Error(formatted("there is no register '{}'", printable(word)),
+                  formatted("The registers are {}.", join(valid, ", ")));
+    mask |= u64{1} << bit;
+  }
+  return mask != 0 ? mask : all;
+}
+
+u64 parse_branch_filter(std::string_view list) {
+  // In the order of their bits.
+  const std::vector<std::string> names{"u",         "k",         "hv",       "any",   "any_call",
+                                       "any_ret",   "ind_call",  "abort_tx", "in_tx", "no_tx",
+                                       "cond",      "stack",     "ind_jmp",  "call",  "no_flags",
+                                       "no_cycles", "save_type", "hw_index", "priv"};
+  u64 filter = 0;
+  for (const std::string_view word : split(list, ",")) {
+    const auto known = std::find(names.begin(), names.end(), lower_case(word));
+    if (known == names.end())
+      throw Error(formatted("there is no kind of branch '{}'", printable(word)),
+                  formatted("{}The kinds are {}.", suggest(word, names), join(names, ", ")));
+    filter |= u64{1} << (known - names.begin());
+  }
+  return (filter & ~u64{PERF_SAMPLE_BRANCH_PLM_ALL}) != 0 ? filter
+                                                          : filter | PERF_SAMPLE_BRANCH_ANY;
+}
+
+}  // namespace
+
+OptionTable rate_options(SamplingOptions& sampling) {
+  const auto check_rate = [&] {
+    if (sampling.frequency && sampling.period)
+      throw Error("-F and -c both set the sampling rate", "Use one of them.");
+  };
+  return {
+      valued("F,freq", "HZ", "Samples a second, or max (default: 4000)",
+             [&sampling, check_rate](std::string_view text) {
+               sampling.frequency =
+                   text == "max" ? kHighestFrequency
+                                 : parse_whole_number(text, 1, std::numeric_limits<i32>::max());
+               check_rate();
+             }),
+      valued("c,count", "N", "One sample every N events",
+             [&sampling, check_rate](std::string_view text) {
+               sampling.period = parse_whole_number(text, 1, std::numeric_limits<i64>::max());
+               check_rate();
+             }),
+      {"g", Takes::nothing, "",
+       "Take call chains; by frame pointer unless --call-graph says otherwise",
+       [&](std::string_view) {
+         if (sampling.call_graph == CallGraph::none)
+           sampling.call_graph = CallGraph::frame_pointers;
+       }},
+      valued("call-graph", "HOW", "fp[,FRAMES], dwarf[,BYTES] (default: 8192) or lbr",
+             [&](std::string_view text) { parse_recorded_call_graph(text, sampling); }),
+  };
+}
+
+OptionTable sample_field_options(SamplingOptions& sampling) {
+  const auto field = [&](std::string_view names, std::string_view help, u64 bits) {
+    return Option{names, Takes::nothing, "", help,
+                  [&sampling, bits](std::string_view) { sampling.extra_fields |= bits; }};
+  };
+  const auto registers = [](std::string_view names, std::string_view help, u64& mask) {
+    return Option{names, Takes::attached_value, "NAMES", help,
+                  [&mask](std::string_view list) { mask = parse_registers(list); }};
+  };
+  return {
+      valued("k,clockid", "CLOCK", "Take times from this clock, such as mono",
+             [&](std::string_view name) { sampling.clock = parse_clock(name); }),
+      field("sample-cpu", "Record each sample's CPU", PERF_SAMPLE_CPU),
+      field("sample-identifier", "Record each sample's event id", PERF_SAMPLE_IDENTIFIER),
+      field("T,timestamp", "Record times, even of events with time=0", PERF_SAMPLE_TIME),
+      field("P,period", "Record each sample's period", PERF_SAMPLE_PERIOD),
+      field("R,raw-samples", "Record raw data, time and CPU",
+            PERF_SAMPLE_RAW | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU),
+      field("d,data", "Record data addresses, and data mappings",
+            PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC),
+      field("phys-data", "Record physical data addresses", PERF_SAMPLE_PHYS_ADDR),
+      field("all-cgroups", "Record each sample's cgroup", PERF_SAMPLE_CGROUP),
+      {"W,weight", Takes::nothing, "", "Record each sample's cost, where the hardware gives one",
+       [&](std::string_view) {
+         sampling.extra_fields |= running_kernel_version() < KernelVersion{5, 12}
+                                      ? PERF_SAMPLE_WEIGHT
+                                      : PERF_SAMPLE_WEIGHT_STRUCT;
+       }},
+      registers("user-regs", "Record user registers: these, or all", sampling.user_registers),
+      registers("I,intr-regs", "Record the interrupted registers: these, or all",
+                sampling.interrupt_registers),
+      {"b,branch-any", Takes::nothing, "", "Record the last branches",
+       [&](std::string_view) { sampling.branch_filter = PERF_SAMPLE_BRANCH_ANY; }},
+      valued("j,branch-filter", "KINDS",
+             "Record the last branches of these kinds, as in any_call,u",
+             [&](std::string_view list) { sampling.branch_filter = parse_branch_filter(list); }),
+      flag("kernel-callchains", "Leave user frames out of call chains", sampling.user_chains,
+           false),
+      flag("user-callchains", "Leave kernel frames out of call chains", sampling.kernel_chains,
+           false),
+      flag("switch-events", "Record context switches", sampling.context_switches),
+      flag("namespaces", "Record each task's namespaces", sampling.namespaces),
+  };
+}
+
+}  // namespace reperf

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "capture/sampling/sampling_plan.h"
+#include "cli/syntax/options.h"
+
+namespace reperf {
+
+/// How often samples are taken, and their call chains: for `record` and `top`.
+OptionTable rate_options(SamplingOptions& sampling);
+
+/// What else samples hold.
+OptionTable sample_field_options(SamplingOptions& sampling);
+
+}  // namespace reperf

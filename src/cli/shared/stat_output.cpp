@@ -1,0 +1,124 @@
+#include "cli/shared/stat_output.h"
+
+#include <fcntl.h>
+#include <langinfo.h>
+#include <unistd.h>
+
+#include <array>
+#include <clocale>
+
+#include "base/formatted.h"
+#include "base/text.h"
+#include "cli/shared/console.h"
+#include "output/text/header_text.h"
+
+namespace reperf {
+namespace {
+
+constexpr u64 kIntervalsPerHeading = 25;
+
+/// By their numbers in perf 6.1's files, where 6 means unset.
+constexpr std::array kStoredAggregations{
+    Aggregation::cpu,  Aggregation::global, Aggregation::socket, Aggregation::die,
+    Aggregation::core, Aggregation::thread, Aggregation::global, Aggregation::node};
+
+/// The user's, if it is one that cannot be taken for a decimal point.
+std::string thousands_separator() {
+  const locale_t locale = ::newlocale(LC_NUMERIC_MASK, "", nullptr);
+  if (locale == nullptr) return {};
+  std::string separator = ::nl_langinfo_l(THOUSEP, locale);
+  ::freelocale(locale);
+  return separator.empty() || separator == "," ? separator : " ";
+}
+
+}  // namespace
+
+OptionTable StatOutput::options() {
+  const auto per = [this](std::string_view names, std::string_view help, Aggregation aggregation) {
+    return Option{names, Takes::nothing, "", help,
+                  [this, aggregation](std::string_view) { aggregation_ = aggregation; }};
+  };
+  return {
+      per("A,no-aggr", "A row for each CPU", Aggregation::cpu),
+      per("per-core", "A row for each core", Aggregation::core),
+      per("per-die", "A row for each die", Aggregation::die),
+      per("per-socket", "A row for each socket", Aggregation::socket),
+      per("per-node", "A row for each NUMA node", Aggregation::node),
+      per("per-thread", "A row for each thread", Aggregation::thread),
+      flag("scale", "Scale up events that shared a counter (default; --no-scale)", scale_),
+      flag("B,big-num", "Group digits if the locale does (default; --no-big-num)", group_digits_),
+      valued("x,field-separator", "TEXT", "Print CSV with this separator",
+             [this](std::string_view text) {
+               style_.format = StatFormat::csv;
+               style_.separator = text == "\\t" ? "\t" : text;
+             }),
+      {"j,json-output", Takes::nothing, "", "Print a JSON object on each line",
+       [this](std::string_view) { style_.format = StatFormat::json; }},
+      text_option("o,output", "FILE", "Print to a file, not to standard error", path_),
+      without_effect("percore-show-thread",
+                     "Concerns only events with the term percore, which reperf lacks"),
+      flag("append", "Add to that file", append_),
+      valued("log-fd", "FD", "Print to this descriptor",
+             [this](std::string_view text) {
+               log_fd_ =
+                   static_cast<int>(parse_whole_number(text, 0, std::numeric_limits<int>::max()));
+             }),
+  };
+}
+
+StatConfig StatOutput::config() const {
+  const auto* const stored =
+      std::find(kStoredAggregations.begin(), kStoredAggregations.end(), aggregation());
+  return {.aggregation = static_cast<u64>(stored - kStoredAggregations.begin()), .scale = scale_};
+}
+
+void StatOutput::follow(const StatConfig& kept) {
+  if (!aggregation_ && kept.aggregation < kStoredAggregations.size())
+    aggregation_ = kStoredAggregations[kept.aggregation];
+  scale_ = scale_ && kept.scale;
+}
+
+void StatOutput::open(bool intervals) {
+  style_.intervals = intervals;
+  if (group_digits_ && style_.format == StatFormat::text)
+    style_.thousands_separator = thousands_separator();
+  if (path_ && log_fd_) throw Error("-o and --log-fd both name the output", "Use one of them.");
+  if (path_ == "-") path_.reset();
+  if (append_ && !path_ && !log_fd_) throw Error("--append needs a file", "Add -o FILE.");
+  if (path_) {
+    // Emptied only when there is something to put there.
+    file_.reset(::open(path_->c_str(),
+                       O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | (append_ ? O_APPEND : 0), 0666));
+    if (!file_)
+      throw system_error(formatted("cannot write '{}'", printable(*path_)), errno,
+                         "Name a file in a directory that you may write to.");
+    if (style_.format != StatFormat::json)
+      pending_ = formatted("# started on {}\n\n", local_time_text(std::time(nullptr)));
+  } else if (log_fd_) {
+    const int flags = ::fcntl(*log_fd_, F_GETFL);
+    if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY) {
+      throw Error(formatted("descriptor {} is not open for writing", *log_fd_),
+                  formatted("Open it in the shell, as in {}>FILE.", *log_fd_));
+    }
+    if (append_) ::fcntl(*log_fd_, F_SETFL, flags | O_APPEND);
+  }
+}
+
+void StatOutput::print(const StatTable& table, std::string_view title) {
+  if (tables_printed_ == 0 && file_ && !append_ && S_ISREG(file_status(file_.get()).st_mode) &&
+      ::ftruncate(file_.get(), 0) != 0) {
+    throw system_error(formatted("cannot empty '{}'", printable(path_.value_or(""))), errno,
+                       "Name another file with -o.");
+  }
+  if (style_.intervals && tables_printed_ % kIntervalsPerHeading == 0)
+    pending_ += format_interval_heading(table.aggregation, style_);
+  ++tables_printed_;
+  write(std::exchange(pending_, {}) + format_stat(table, style_, title));
+}
+
+void StatOutput::write(std::string_view text) {
+  write_output(file_ ? file_.get() : log_fd_.value_or(STDERR_FILENO),
+               path_ ? formatted("'{}'", printable(*path_)) : "the output", text);
+}
+
+}  // namespace reperf

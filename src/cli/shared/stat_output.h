@@ -1,0 +1,54 @@
+#pragma once
+
+#include "base/file.h"
+#include "cli/syntax/options.h"
+#include "format/records/stat_records.h"
+#include "output/text/stat_text.h"
+
+namespace reperf {
+
+/// Where and how `stat` prints its tables.
+class StatOutput {
+ public:
+  OptionTable options();
+
+  /// Opens the destination, so that a bad one is refused before anything runs.
+  void open(bool intervals);
+
+  [[nodiscard]] Aggregation aggregation() const {
+    return aggregation_.value_or(Aggregation::global);
+  }
+  [[nodiscard]] StatAggregator make_aggregator(CpuLocator locate) const {
+    return {aggregation(), scale_, std::move(locate)};
+  }
+  /// The settings to keep with counts, and taking over those that were kept, unless options
+  /// overrule them.
+  [[nodiscard]] StatConfig config() const;
+  void follow(const StatConfig& kept);
+  /// For `stat record`, whose -o names the recording.
+  std::optional<std::string> exchange_path(std::optional<std::string> path) {
+    return std::exchange(path_, std::move(path));
+  }
+  /// Whether a note on standard error would land among CSV or JSON lines.
+  [[nodiscard]] bool notes_would_intrude() const {
+    return style_.format != StatFormat::text && !path_ && !log_fd_;
+  }
+
+  void print(const StatTable& table, std::string_view title);
+
+ private:
+  void write(std::string_view text);
+
+  std::optional<Aggregation> aggregation_;
+  bool scale_ = true;
+  bool group_digits_ = true;
+  bool append_ = false;
+  StatStyle style_;
+  std::optional<std::string> path_;
+  std::optional<int> log_fd_;
+  UniqueFd file_;
+  std::string pending_;
+  u64 tables_printed_ = 0;
+};
+
+}  // namespace reperf

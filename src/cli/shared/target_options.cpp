@@ -1,0 +1,196 @@
+#include "cli/shared/target_options.h"
+
+#include <csignal>
+#include <cstring>
+
+#include "base/formatted.h"
+#include "base/parallel.h"
+#include "base/text.h"
+#include "cli/shared/console.h"
+#include "kernel/events/event_parser.h"
+
+namespace reperf {
+namespace {
+
+constexpr unsigned kMaxOpeners = 1024;
+/// More workers than this only wait for each other's locks in the kernel.
+constexpr unsigned kMaxDefaultOpeners = 16;
+
+}  // namespace
+
+OptionTable TargetOptions::event_options() {
+  const auto only = [this](bool user) {
+    return [this, user](std::string_view) {
+      if (only_user_ == !user)
+        throw Error("--all-user and --all-kernel exclude each other",
+                    "Leave out both to see both.");
+      only_user_ = user;
+    };
+  };
+  return {
+      valued("e,event", "EVENTS", "The events; 'reperf list' shows them",
+             [this](std::string_view list) { add_events(list); }),
+      valued("filter", "EXPRESSION", "A condition on the fields of the preceding tracepoints",
+             [this](std::string_view filter) { add_filter(filter); }),
+      {"all-user", Takes::nothing, "", "Only user code, as if every event had :u", only(true)},
+      {"all-kernel", Takes::nothing, "", "Only the kernel, as if every event had :k", only(false)},
+  };
+}
+
+OptionTable TargetOptions::target_options() {
+  const auto set_cgroups = [this](std::string_view list) {
+    if (events_with_cgroups_ == events_.size()) {
+      cgroups_for_all_ = list;
+      return;
+    }
+    EventSpecs latest(events_.begin() + static_cast<std::ptrdiff_t>(events_with_cgroups_),
+                      events_.end());
+    assign_cgroups(latest, list);
+    for (EventSpec& event : latest) events_[events_with_cgroups_++] = std::move(event);
+  };
+  const auto set_delay = [this](std::string_view text) {
+    schedule_.delay =
+        text == "-1" ? Milliseconds(-1)
+                     : Milliseconds(parse_whole_number(text, 0, std::numeric_limits<i32>::max()));
+  };
+  return {
+      ids_option("p,pid", "PIDS", "All threads of these processes", target_.pids),
+      ids_option("t,tid", "TIDS", "These threads", target_.tids),
+      valued("u,uid", "USER", "All threads of this user",
+             [this](std::string_view name) { target_.user = parse_user(std::string(name)); }),
+      flag("a,all-cpus", "Everything on all CPUs", target_.all_cpus),
+      valued("C,cpu", "CPUS", "Only these CPUs, as in 0,2-5",
+             [this](std::string_view list) { target_.cpus = parse_cpu_list(list); }),
+      valued("G,cgroup", "NAMES", "Only this cgroup; or one for each of the preceding events",
+             set_cgroups),
+      text_option("for-each-cgroup", "NAMES",
+                  "Repeat the events for these cgroups or regular expressions", each_cgroup_),
+      flag("i,no-inherit", "Do not follow new threads and children", target_.inherit, false),
+      valued("D,delay", "MS", "Start after this long; -1: when --control says so", set_delay),
+      text_option("control", "CHANNEL",
+                  "Take enable, disable and stop from fifo:CTL[,ACK] or fd:CTL[,ACK]",
+                  schedule_.control),
+      number_option("jobs", "N", "Threads for opening many events (default: one per CPU, up to 16)",
+                    jobs_, 1, kMaxOpeners),
+      flag("v,verbose", "Explain each fallback", verbose_),
+  };
+}
+
+void TargetOptions::add_events(std::string_view list) {
+  latest_events_ = events_.size();
+  for (EventSpec& event : parse_events(list, sources_)) events_.push_back(std::move(event));
+}
+
+void TargetOptions::add_filter(std::string_view filter) {
+  bool applied = false;
+  for (EventSpec& event : std::span(events_).subspan(latest_events_)) {
+    if (event.attr.type != PERF_TYPE_TRACEPOINT) continue;
+    event.filter = event.filter.empty() ? std::string(filter)
+                                        : formatted("({}) && ({})", event.filter, filter);
+    applied = true;
+  }
+  if (!applied)
+    throw Error("no tracepoint comes before it",
+                "Write -e SYSTEM:NAME --filter EXPRESSION, in that order.");
+}
+
+Target TargetOptions::target(Arguments command, bool whole_machine_implied,
+                             std::string_view command_name) const {
+  Target target = target_;
+  target.command = std::move(command);
+  const bool in_cgroups = cgroups_for_all_ || each_cgroup_ || events_with_cgroups_ > 0;
+  if (in_cgroups && target.names_tasks()) {
+    throw Error("the kernel confines an event to a cgroup or to a thread, never to both",
+                "Leave out either the cgroups or -p, -t and -u.");
+  }
+  if (target.cpus && target.cpus->empty())
+    throw Error("-C names no CPU", "Write CPUs as in 0,2-5.");
+  if (in_cgroups || (whole_machine_implied && target.is_command() && target.command.empty()))
+    target.all_cpus = true;
+  if (target.is_command() && target.command.empty()) {
+    throw Error("there is no command to run, and no other target",
+                formatted("Write 'reperf {} COMMAND', or use -p PID for a running process or -a "
+                          "for the whole machine.",
+                          command_name));
+  }
+  return target;
+}
+
+EventSpecs TargetOptions::events() const {
+  EventSpecs events = events_;
+  for (EventSpec& event : events) {
+    if (!only_user_) break;
+    event.levels_chosen = true;
+    event.attr.set(AttrFlag::exclude_kernel, *only_user_);
+    event.attr.set(AttrFlag::exclude_user, !*only_user_);
+  }
+  if (each_cgroup_ && (cgroups_for_all_ || events_with_cgroups_ > 0))
+    throw Error("-G and --for-each-cgroup exclude each other", "Use one of them.");
+  if (cgroups_for_all_ && events_with_cgroups_ > 0)
+    throw Error("a -G has no events of its own", "Put each -G after the events that it is for.");
+  if (cgroups_for_all_) assign_cgroups(events, *cgroups_for_all_);
+  return each_cgroup_ ? for_each_cgroup(events, *each_cgroup_) : events;
+}
+
+bool TargetOptions::names_only_tasks() const {
+  return !target_.user && !target_.all_cpus && !target_.cpus && !cgroups_for_all_ &&
+         !schedule_.starts_late() && !schedule_.control;
+}
+
+CaptureOptions TargetOptions::capture(Target target, Provenance provenance,
+                                      const SamplingOptions& sampling) const {
+  return {.events = events(),
+          .target = std::move(target),
+          .sampling = sampling,
+          .sampler = {.opening = opening(),
+                      .jobs = jobs(),
+                      .pages = std::max<size_t>(1, kDefaultRingSize / page_size()),
+                      .notify = print_note},
+          .provenance = std::move(provenance)};
+}
+
+Option ring_size_option(size_t& pages, size_t* aux_pages) {
+  const auto parse = [](std::string_view text) {
+    const u64 size = parse_size(text, page_size()).value_or(0);
+    if (size > 0 && size <= 4096 * kMiB)
+      return std::bit_ceil(round_up(size, page_size()) / page_size());
+    throw Error(formatted("'{}' is not a buffer size", printable(text)),
+                "Give a number of pages, or a size such as 512K or 16M, up to 4G.");
+  };
+  return valued("m,mmap-pages", "SIZE", "Each buffer's pages, or its size as in 16M",
+                [&pages, aux_pages, parse](std::string_view text) {
+                  const bool names_aux =
+                      aux_pages != nullptr && text.find(',') != std::string_view::npos;
+                  const std::string_view own = names_aux ? take_until(text, ',') : text;
+                  if (!names_aux || !own.empty()) pages = parse(own);
+                  if (names_aux) *aux_pages = parse(text);
+                });
+}
+
+OpenOptions TargetOptions::opening() const {
+  return {.explain = verbose_ ? Notify(print_note) : Notify()};
+}
+
+unsigned TargetOptions::jobs() const {
+  return jobs_ != 0 ? jobs_ : std::min(available_cpus(), kMaxDefaultOpeners);
+}
+
+Provenance provenance(std::string_view command_name, const Arguments& arguments) {
+  Provenance result{"reperf " REPERF_VERSION, {"reperf", std::string(command_name)}};
+  result.command_line.insert(result.command_line.end(), arguments.begin(), arguments.end());
+  return result;
+}
+
+int conclude_run(const RunOutcome& outcome, const Target& target) {
+  if (outcome.interrupted_by != 0) {
+    std::signal(outcome.interrupted_by, SIG_DFL);
+    std::raise(outcome.interrupted_by);
+  }
+  if (!outcome.command || outcome.command_terminated) return 0;
+  if (const int number = outcome.command->signal; number != 0 && number != SIGPIPE) {
+    print_status(formatted("{}: {}\n", printable(target.command[0]), ::strsignal(number)));
+  }
+  return outcome.command->status;
+}
+
+}  // namespace reperf

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "capture/run/run.h"
+#include "capture/run/target.h"
+#include "capture/sampling/machine_features.h"
+#include "capture/sampling/sampler.h"
+#include "cli/syntax/options.h"
+#include "kernel/events/event_sources.h"
+#include "kernel/opening/grid_opening.h"
+
+namespace reperf {
+
+/// What the commands that open events have in common: their options, and the way from those to
+/// events and a target.
+class TargetOptions {
+ public:
+  OptionTable event_options();
+  OptionTable target_options();
+
+  /// `whole_machine_implied` says that other options make sense only for all CPUs.
+  Target target(Arguments command, bool whole_machine_implied, std::string_view command_name) const;
+
+  [[nodiscard]] const Target& named_target() const { return target_; }
+  /// Whether no option but -p and -t has said what to observe, or when.
+  [[nodiscard]] bool names_only_tasks() const;
+  /// The events on that target, with rings of the usual size.
+  [[nodiscard]] CaptureOptions capture(Target target, Provenance provenance,
+                                       const SamplingOptions& sampling) const;
+
+  [[nodiscard]] bool names_events() const { return !events_.empty(); }
+  /// Adds events as -e does.
+  void add_events(std::string_view list);
+  /// The events, in their cgroups.
+  [[nodiscard]] EventSpecs events() const;
+
+  [[nodiscard]] const EventSources& sources() const { return sources_; }
+  [[nodiscard]] OpenOptions opening() const;
+  [[nodiscard]] unsigned jobs() const;
+  [[nodiscard]] bool verbose() const { return verbose_; }
+  Schedule& schedule() { return schedule_; }
+
+ private:
+  void add_filter(std::string_view filter);
+
+  EventSources sources_;
+  EventSpecs events_;
+  /// Where the events of the latest -e start.
+  size_t latest_events_ = 0;
+  std::optional<std::string> cgroups_for_all_;
+  size_t events_with_cgroups_ = 0;
+  std::optional<std::string> each_cgroup_;
+  std::optional<bool> only_user_;
+  Target target_;
+  Schedule schedule_;
+  unsigned jobs_ = 0;
+  bool verbose_ = false;
+};
+
+/// -m. `aux_pages` may be null.
+Option ring_size_option(size_t& pages, size_t* aux_pages = nullptr);
+
+/// What a file says of the command that wrote it.
+Provenance provenance(std::string_view command_name, const Arguments& arguments);
+
+/// The exit status for a run. If a signal stopped it, this ends the process by that signal, as
+/// the shell and the tools that drive perf expect.
+int conclude_run(const RunOutcome& outcome, const Target& target);
+
+}  // namespace reperf

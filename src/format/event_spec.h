@@ -1,0 +1,86 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/cpu_list.h"
+#include "format/records/event_attr.h"
+
+namespace reperf {
+
+/// Quantities that reperf measures itself, with no descriptor.
+enum class ToolEvent : u8 { none, duration, user_time, system_time };
+
+/// The most that the kernel copies of a stack.
+constexpr u32 kLargestStackCopy = 65528;
+
+enum class CallGraph : u8 { none, frame_pointers, dwarf, branch_records };
+
+/// Settings from an event's own terms, which beat the command's options.
+struct EventTerms {
+  std::optional<u64> period;
+  std::optional<u64> frequency;
+  std::optional<CallGraph> call_graph;
+  std::optional<u32> stack_size;
+  std::optional<bool> time;
+  std::optional<bool> inherit;
+  std::optional<u16> max_stack;
+};
+
+/// An event to open, and what the user said about it.
+struct EventSpec {
+  std::string name;
+  EventAttr attr;
+  ToolEvent tool = ToolEvent::none;
+  EventTerms terms;
+
+  /// The CPUs that its PMU serves, if not all.
+  std::optional<CpuList> cpus;
+  /// Its PMU counts for a part of the machine, such as a package, and never for a task.
+  bool machine_wide = false;
+  /// One of several like PMUs, whose count is added to the event's before it.
+  bool continues_previous = false;
+  /// Counts times the scale are in the unit.
+  double scale = 1;
+  std::string unit;
+
+  /// "system:name" for a tracepoint.
+  std::string tracepoint;
+  std::string filter;
+  std::string cgroup;
+
+  /// It belongs to the group of the event before it.
+  bool follows_leader = false;
+  std::string group_name;
+  /// The W, P and S modifiers.
+  bool weak_group = false;
+  bool highest_precision = false;
+  bool sample_reads = false;
+  /// The user chose among u, k and h; between G and H.
+  bool levels_chosen = false;
+  bool guests_chosen = false;
+};
+
+using EventSpecs = std::vector<EventSpec>;
+
+inline bool has_event_named(const EventSpecs& events, std::string_view name) {
+  return std::any_of(events.begin(), events.end(),
+                     [&](const EventSpec& event) { return event.name == name; });
+}
+
+/// The group that an event is in, as positions from its leader up to `end`.
+struct GroupRange {
+  size_t leader;
+  size_t end;
+};
+
+inline GroupRange group_of(const EventSpecs& events, size_t event) {
+  GroupRange group{event, event + 1};
+  while (group.leader > 0 && events[group.leader].follows_leader) --group.leader;
+  while (group.end < events.size() && events[group.end].follows_leader) ++group.end;
+  return group;
+}
+
+}  // namespace reperf

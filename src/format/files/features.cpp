@@ -1,0 +1,288 @@
+#include "format/files/features.h"
+
+#include <array>
+
+#include "base/cpu_list.h"
+
+namespace reperf {
+namespace {
+
+constexpr size_t kStringAlignment = 64;
+constexpr u32 kClockDataVersion = 1;
+constexpr u32 kMaxListSize = 1 << 20;
+
+/// Reads the values that `for_each_field` offers.
+class FieldReader {
+ public:
+  explicit FieldReader(ByteCursor& in) : in_(in) {}
+
+  template <class... T>
+  void operator()(T&... fields) {
+    (read(fields), ...);
+  }
+
+ private:
+  template <class T>
+  void read(T& number) {
+    number = in_.read<T>();
+  }
+  void read(std::string& text) { text = until_nul(in_.take(in_.read<u32>())); }
+  void read(MappedFile& mapped) {
+    FileIdentity& file = mapped.file;
+    (*this)(mapped.path, file.major, file.minor, file.inode, file.generation, mapped.since);
+    mapped.build_id = BuildId(in_.take(in_.read<u32>()));
+  }
+  void read(EventGroup& group) { (*this)(group.name, group.leader, group.members); }
+  template <class First, class Second>
+  void read(std::pair<First, Second>& pair) {
+    (*this)(pair.first, pair.second);
+  }
+  template <class T>
+  void read(std::vector<T>& list) {
+    list.clear();
+    if (ByteCursor(in_).read<u32>() > kMaxListSize) throw Malformed("a list is impossibly long");
+    // Grown item by item, so that a false count runs out of bytes before it takes memory.
+    for (auto count = in_.read<u32>(); count > 0; --count) read(list.emplace_back());
+  }
+
+  ByteCursor& in_;
+};
+
+class FieldWriter {
+ public:
+  explicit FieldWriter(ByteWriter& out) : out_(out) {}
+
+  template <class... T>
+  void operator()(const T&... fields) {
+    (write(fields), ...);
+  }
+
+ private:
+  template <class T>
+  void write(const T& number) {
+    out_.write(number);
+  }
+  void write(const std::string& text) {
+    out_.write(static_cast<u32>(round_up(text.size() + 1, kStringAlignment)));
+    out_.write_padded(text, kStringAlignment);
+  }
+  void write(const MappedFile& mapped) {
+    const FileIdentity& file = mapped.file;
+    (*this)(mapped.path, file.major, file.minor, file.inode, file.generation, mapped.since,
+            static_cast<u32>(mapped.build_id.bytes().size()));
+    out_.append(mapped.build_id.bytes());
+  }
+  void write(const EventGroup& group) { (*this)(group.name, group.leader, group.members); }
+  template <class First, class Second>
+  void write(const std::pair<First, Second>& pair) {
+    (*this)(pair.first, pair.second);
+  }
+  template <class T>
+  void write(const std::vector<T>& list) {
+    out_.write(static_cast<u32>(list.size()));
+    for (const T& item : list) write(item);
+  }
+
+  ByteWriter& out_;
+};
+
+/// The layout of each plain section, for reading and writing. False if the feature has none here.
+template <class F, class Visit>
+bool for_each_field(Feature feature, F& f, Visit&& visit) {
+  u32 clock_data_version = kClockDataVersion;
+  switch (feature) {
+    case Feature::hostname: visit(f.hostname); break;
+    case Feature::os_release: visit(f.os_release); break;
+    case Feature::version: visit(f.version); break;
+    case Feature::arch: visit(f.arch); break;
+    case Feature::cpu_count: visit(f.cpus_available, f.cpus_online); break;
+    case Feature::cpu_description: visit(f.cpu_description); break;
+    case Feature::cpu_id: visit(f.cpu_id); break;
+    case Feature::total_memory: visit(f.total_memory_kib); break;
+    case Feature::command_line: visit(f.command_line); break;
+    case Feature::pmu_mappings: visit(f.pmu_mappings); break;
+    case Feature::group_description: visit(f.groups); break;
+    case Feature::sample_time: visit(f.first_sample, f.last_sample); break;
+    case Feature::clock_id: visit(f.clock_resolution_nanos); break;
+    case Feature::directory_format: visit(f.directory_version); break;
+    case Feature::compressed:
+      visit(f.compression.version, f.compression.type, f.compression.level, f.compression.ratio,
+            f.compression.buffer_size);
+      break;
+    case Feature::cpu_pmu_caps: visit(f.cpu_pmu_caps); break;
+    case Feature::clock_data:
+      visit(clock_data_version, f.clock_reference.clock, f.clock_reference.wall_nanos,
+            f.clock_reference.time);
+      break;
+    case Feature::hybrid_topology: visit(f.hybrid_cpus); break;
+    case Feature::pmu_caps: visit(f.pmu_caps); break;
+    case Feature::mapped_files: visit(f.mapped_files); break;
+    case Feature::guest_names: visit(f.guest_names); break;
+    default: return false;
+  }
+  return true;
+}
+
+void decode_event_descriptions(ByteCursor& in, EventList& events) {
+  const auto count = in.read<u32>();
+  const auto attr_size = in.read<u32>();
+  for (u32 position = 0; position < count; ++position) {
+    in.skip(attr_size);
+    const auto id_count = in.read<u32>();
+    std::string name;
+    FieldReader{in}(name);
+    const Words ids = in.read_words(id_count);
+    if (const RecordedEvent* event = ids.empty() ? nullptr : events.find(EventId{ids[0]})) {
+      events.rename(event->index, name);
+    } else if (count == events.size()) {
+      events.rename(EventIndex{position}, name);
+    }
+  }
+}
+
+void encode_event_descriptions(ByteWriter& out, const EventList& events) {
+  out.write_all(static_cast<u32>(events.size()), events.front().attr.size);
+  for (const RecordedEvent& event : events) {
+    encode_attr(out, event.attr);
+    FieldWriter{out}(static_cast<u32>(event.ids.size()), event.name);
+    for (const EventId id : event.ids) out.write(id);
+  }
+}
+
+void require_plausible_cpus(const Features& features) {
+  if (features.cpus_available > kMaxCpus) throw Malformed("there are impossibly many CPUs");
+}
+
+void decode_cpu_topology(ByteCursor& in, Features& features) {
+  require_plausible_cpus(features);
+  // Older writers stop after the lists of siblings, or after the sockets.
+  std::vector<std::string> siblings;
+  FieldReader{in}(siblings, siblings);
+  features.cpu_places.resize(features.cpus_available);
+  if (in.remaining() < features.cpu_places.size() * 2 * sizeof(u32) || in.remaining() == 0) return;
+  for (CpuPlace& place : features.cpu_places) FieldReader{in}(place.core, place.socket);
+  if (in.remaining() < (1 + features.cpu_places.size()) * sizeof(u32)) return;
+  FieldReader{in}(siblings);
+  for (CpuPlace& place : features.cpu_places) place.die = std::max(0, in.read<i32>());
+}
+
+void decode_numa_topology(ByteCursor& in, Features& features) {
+  require_plausible_cpus(features);
+  features.cpu_places.resize(features.cpus_available);
+  constexpr u32 kMaxNodes = 1024;
+  for (auto count = std::min(in.read<u32>(), kMaxNodes); count > 0; --count) {
+    i32 node = 0;
+    u64 memory = 0;
+    std::string cpus;
+    FieldReader{in}(node, memory, memory, cpus);
+    try {
+      for (const Cpu cpu : parse_cpu_list(cpus)) {
+        if (raw(cpu) < std::ssize(features.cpu_places)) features.cpu_places[raw(cpu)].node = node;
+      }
+    } catch (const Error& error) {
+      throw Malformed(error.what());
+    }
+  }
+}
+
+/// The lists of the CPUs that agree in `key`, by key.
+template <class Key>
+auto sibling_lists(const std::vector<CpuPlace>& places, Key key) {
+  std::map<decltype(key(CpuPlace{})), CpuList> groups;
+  for (i32 cpu = 0; cpu < std::ssize(places); ++cpu) groups[key(places[cpu])].push_back(Cpu{cpu});
+  return groups;
+}
+
+void encode_cpu_topology(ByteWriter& out, const std::vector<CpuPlace>& places) {
+  const auto write_siblings = [&](auto key) {
+    std::vector<std::string> lists;
+    for (const auto& [unused, cpus] : sibling_lists(places, key))
+      lists.push_back(format_cpu_list(cpus));
+    FieldWriter{out}(lists);
+  };
+  write_siblings([](const CpuPlace& place) { return place.socket; });
+  write_siblings(
+      [](const CpuPlace& place) { return std::tuple(place.socket, place.die, place.core); });
+  for (const CpuPlace& place : places) out.write_all(place.core, place.socket);
+  write_siblings([](const CpuPlace& place) { return std::pair(place.socket, place.die); });
+  for (const CpuPlace& place : places) out.write(place.die);
+}
+
+void encode_numa_topology(ByteWriter& out, const std::vector<CpuPlace>& places) {
+  const auto nodes = sibling_lists(places, [](const CpuPlace& place) { return place.node; });
+  out.write(static_cast<u32>(nodes.size()));
+  // The nodes' memory is not recorded.
+  for (const auto& [node, cpus] : nodes)
+    FieldWriter{out}(node, u64{0}, u64{0}, format_cpu_list(cpus));
+}
+
+void decode_build_ids(ByteCursor& in, Features& features) {
+  const Bytes table = in.take_rest();
+  const size_t used = for_each_record(table, in.order(), [&](const Record& record, size_t) {
+    features.build_ids.push_back(decode_build_id_entry(record));
+  });
+  if (used != table.size()) throw Malformed("an entry has an impossible size");
+}
+
+}  // namespace
+
+std::string_view feature_name(Feature feature) {
+  static constexpr auto kNames = std::to_array<std::string_view>({
+      // clang-format off
+      "", "TRACING_DATA", "BUILD_ID", "HOSTNAME", "OSRELEASE", "VERSION", "ARCH", "NRCPUS",
+      "CPUDESC", "CPUID", "TOTAL_MEM", "CMDLINE", "EVENT_DESC", "CPU_TOPOLOGY", "NUMA_TOPOLOGY",
+      "BRANCH_STACK", "PMU_MAPPINGS", "GROUP_DESC", "AUXTRACE", "STAT", "CACHE", "SAMPLE_TIME",
+      "MEM_TOPOLOGY", "CLOCKID", "DIR_FORMAT", "BPF_PROG_INFO", "BPF_BTF", "COMPRESSED",
+      "CPU_PMU_CAPS", "CLOCK_DATA", "HYBRID_TOPOLOGY", "PMU_CAPS",
+      // clang-format on
+  });
+  static constexpr auto kOwnNames =
+      std::to_array<std::string_view>({"GUEST_NAMES", "MAPPED_FILES", "ATTACHMENTS"});
+  const u32 own = raw(feature) - raw(Feature::guest_names);
+  if (own < kOwnNames.size()) return kOwnNames[own];
+  return raw(feature) < kNames.size() ? kNames[raw(feature)] : "";
+}
+
+bool feature_has_decoder(Feature feature) {
+  const Features none;
+  return feature == Feature::tracing_data || feature == Feature::build_id ||
+         feature == Feature::event_description || feature == Feature::cpu_topology ||
+         feature == Feature::numa_topology || for_each_field(feature, none, [](const auto&...) {});
+}
+
+void decode_feature(Feature feature, ByteCursor in, Features& features, EventList& events) {
+  if (feature == Feature::tracing_data) {
+    features.tracing_data = as_text(in.take_rest());
+  } else if (feature == Feature::build_id) {
+    decode_build_ids(in, features);
+  } else if (feature == Feature::event_description) {
+    decode_event_descriptions(in, events);
+  } else if (feature == Feature::cpu_topology) {
+    decode_cpu_topology(in, features);
+  } else if (feature == Feature::numa_topology && in.remaining() > 0) {
+    decode_numa_topology(in, features);
+  } else if (in.remaining() > 0) {
+    // perf leaves a section empty when it has nothing to say.
+    for_each_field(feature, features, FieldReader(in));
+  }
+  features.add(feature);
+}
+
+void encode_feature(Feature feature, ByteWriter& out, const Features& features,
+                    const EventList& events) {
+  if (feature == Feature::tracing_data) {
+    out.append(features.tracing_data);
+  } else if (feature == Feature::build_id) {
+    for (const BuildIdEntry& entry : features.build_ids) encode_build_id_entry(out, entry);
+  } else if (feature == Feature::event_description) {
+    encode_event_descriptions(out, events);
+  } else if (feature == Feature::cpu_topology) {
+    encode_cpu_topology(out, features.cpu_places);
+  } else if (feature == Feature::numa_topology) {
+    encode_numa_topology(out, features.cpu_places);
+  } else {
+    for_each_field(feature, features, FieldWriter(out));
+  }
+}
+
+}  // namespace reperf

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <deque>
+
+#include "history/record_time.h"
+
+namespace reperf {
+
+class Binary;
+
+/// A range of addresses that holds part of a binary.
+struct Region {
+  Address start{};
+  Address end{};
+  /// The offset in the binary of `start`.
+  u64 offset = 0;
+  /// Null for a range that was emptied.
+  const Binary* binary = nullptr;
+  RecordTime mapped;
+
+  [[nodiscard]] bool contains(Address address) const { return address - start < end - start; }
+};
+
+/// A node of a search tree of regions that do not overlap.
+struct RegionNode {
+  Region region;
+  RegionNode* left = nullptr;
+  RegionNode* right = nullptr;
+  u32 priority = 0;
+  /// The one tree that may change this node in place.
+  u32 owner = 0;
+};
+
+/// The region of a tree that held an address at a moment, or null.
+inline const Region* find_region(const RegionNode* node, Address address, RecordTime moment) {
+  while (node != nullptr && !node->region.contains(address)) {
+    node = address < node->region.start ? node->left : node->right;
+  }
+  return node != nullptr && node->region.mapped <= moment ? &node->region : nullptr;
+}
+
+/// Holds the nodes that address spaces share.
+class RegionStore {
+ public:
+  RegionNode* make(const Region& region, u32 owner);
+  /// The node itself if `owner` may change it, otherwise a copy that it may.
+  RegionNode* writable(RegionNode* node, u32 owner);
+  u32 new_owner() { return ++last_owner_; }
+
+ private:
+  std::deque<RegionNode> nodes_;
+  u32 last_owner_ = 0;
+};
+
+/// Everything that one process id has had mapped, at any time.
+///
+/// The regions form a treap whose versions share nodes, so a fork costs nothing, and a mapping
+/// that replaces another costs a path. A mapping into empty space makes no version at all: its
+/// own moment hides it from earlier lookups.
+class AddressSpace {
+ public:
+  /// The region replaces whatever it overlaps. Changes must come in order.
+  void map(RegionStore& store, const Region& region);
+
+  /// A new process takes over the id, with a copy of `parent`'s regions or, if that is null, none.
+  void restart(RegionStore& store, AddressSpace* parent, RecordTime moment);
+
+  /// The tree to search at a moment. Narrows `valid` to the time in which it is the one.
+  const RegionNode* tree_at(RecordTime moment, Interval& valid) const {
+    const auto* root = versions_.at(moment, valid);
+    return root != nullptr ? *root : nullptr;
+  }
+
+ private:
+  History<RegionNode*> versions_;
+  u32 owner_ = 0;
+};
+
+}  // namespace reperf

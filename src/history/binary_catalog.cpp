@@ -1,0 +1,266 @@
+#include "history/binary_catalog.h"
+
+#include <set>
+
+#include <ctime>
+#include "base/formatted.h"
+#include "base/text.h"
+#include "kernel/machine/running_kernel.h"
+#include "symbols/finding/jit_map_file.h"
+
+namespace reperf {
+namespace {
+
+constexpr std::string_view kKernelName = "[kernel.kallsyms]";
+constexpr std::string_view kGuestKernelPrefix = "[guest.kernel";
+constexpr u8 kCpuModes = 8;
+
+bool is_kernel_entry(const BuildIdEntry& entry) {
+  return entry.mode == CpuMode::kernel &&
+         (entry.path.starts_with(kKernelName) || base_name(entry.path).starts_with("vmlinux"));
+}
+
+/// The origin must know of the kernel before a loader checks --vmlinux against it.
+std::shared_ptr<RecordingOrigin> origin_of(const Recording& recording) {
+  const Features& features = recording.features;
+  auto origin =
+      std::make_shared<RecordingOrigin>(features.hostname, features.os_release, recording.modified);
+  for (const BuildIdEntry& entry : features.build_ids) {
+    if (is_kernel_entry(entry)) origin->note_kernel(entry.id, {});
+  }
+  return origin;
+}
+
+SymbolOptions with_attachments(SymbolOptions options, const Recording& recording) {
+  options.attachments = recording.attachments;
+  return options;
+}
+
+/// "/lib/modules/6.1/kvm-amd.ko.xz" gives "[kvm_amd]".
+std::string module_name(std::string_view path) {
+  if (path.starts_with('[') && path.ends_with(']') && path.size() > 1) return std::string(path);
+  std::string name(base_name(path).substr(0, base_name(path).find(".ko")));
+  std::replace(name.begin(), name.end(), '-', '_');
+  return formatted("[{}]", name);
+}
+
+/// Descriptions from /proc lack the generation, so 0 matches any.
+bool is_same_binary(const BinaryIdentity& a, const BinaryIdentity& b) {
+  FileIdentity file = a.file;
+  if (file.generation == 0 || b.file.generation == 0) file.generation = b.file.generation;
+  return a.kind == b.kind && a.mode == b.mode && a.build_id == b.build_id && file == b.file &&
+         a.guest == b.guest && a.start == b.start && a.landmark_address == b.landmark_address;
+}
+
+Address end_of(Address start, u64 length) { return start + std::min(length, ~raw(start)); }
+
+}  // namespace
+
+BinaryCatalog::BinaryCatalog(const Recording& recording, SymbolOptions options)
+    : origin_(origin_of(recording)),
+      loader_(
+          std::make_shared<SymbolLoader>(with_attachments(std::move(options), recording), origin_)),
+      architecture_(recording.features.arch.empty() ? system_names().machine
+                                                    : recording.features.arch),
+      monotonic_(recording.events.tracks(AttrFlag::use_clockid) &&
+                 recording.events.front().attr.clockid == CLOCK_MONOTONIC) {
+  for (const MappedFile& mapped : recording.features.mapped_files)
+    mapped_files_.emplace(mapped.path, mapped);
+  for (u8 mode = 0; mode < kCpuModes; ++mode) {
+    intern({.mode = CpuMode{mode}, .path = "[unknown]", .short_name = "[unknown]"});
+  }
+  for (const BuildIdEntry& entry : recording.features.build_ids) add_build_id(entry);
+  // Stands in until a record says where the kernel was, if one ever does.
+  kernel_ = &intern({.kind = BinaryKind::kernel,
+                     .mode = CpuMode::kernel,
+                     .path = std::string(kKernelName),
+                     .short_name = std::string(kKernelName)});
+}
+
+void BinaryCatalog::add_build_id(const BuildIdEntry& entry) {
+  if (is_guest(entry.mode) && !entry.path.starts_with(kGuestKernelPrefix)) return;
+  build_ids_.insert_or_assign(is_kernel_entry(entry) ? std::string(kKernelName) : entry.path,
+                              entry.id);
+}
+
+MapChange BinaryCatalog::describe(const MmapRecord& mmap, RecordTime moment) {
+  Region region{mmap.start, end_of(mmap.start, mmap.length), raw(mmap.offset), nullptr, moment};
+  if (mmap.mode == CpuMode::kernel) return describe_kernel(mmap, region);
+  if (mmap.mode == CpuMode::guest_kernel) describe_guest(mmap, region);
+  if (mmap.pid == Pid::none || mmap.mode == CpuMode::guest_kernel) return {};
+
+  BinaryIdentity identity{
+      .kind = BinaryKind::anonymous, .path = std::string(mmap.path), .mapped_by = mmap.pid};
+  identity.short_name = base_name(mmap.path);
+  if (is_anonymous(mmap.path)) {
+    region.offset = raw(mmap.start);
+    if (mmap.executable) {
+      identity.kind = BinaryKind::jit;
+      identity.path = jit_map_path(mmap.pid);
+      identity.short_name = formatted("[JIT] tid {}", raw(mmap.pid));
+    }
+  } else if (mmap.path == "[vdso]") {
+    identity.kind = BinaryKind::vdso;
+    region.offset = 0;
+  } else if (is_jitdump(mmap.path)) {
+    identity.kind = BinaryKind::jitdump;
+    const Binary& dump = intern(std::move(identity));
+    jit_code_.try_emplace(mmap.pid, dump, monotonic_);
+    return {};
+  } else if (mmap.path.starts_with('/')) {
+    identity.kind = BinaryKind::file;
+    identity.file = mmap.file;
+    origin_->note_mapped_file(identity.path, mmap.file);
+  }
+  identity.build_id =
+      mmap.build_id.empty() ? build_mapped_at(identity, moment.time) : mmap.build_id;
+  region.binary = &intern(std::move(identity));
+  return {mmap.pid, region};
+}
+
+BuildId BinaryCatalog::build_mapped_at(const BinaryIdentity& identity, Timestamp time) const {
+  BuildId id;
+  for (auto [each, end] = mapped_files_.equal_range(identity.path); each != end; ++each) {
+    if (each->second.file == identity.file && each->second.since <= time)
+      id = each->second.build_id;
+  }
+  return id;
+}
+
+MapChange BinaryCatalog::describe_kernel(const MmapRecord& mmap, Region region) {
+  BinaryIdentity identity{.mode = CpuMode::kernel,
+                          .build_id = mmap.build_id,
+                          .start = mmap.start,
+                          .length = mmap.length};
+  if (mmap.path.starts_with(kKernelName) || mmap.path == "[kernel]") {
+    identity.kind = BinaryKind::kernel;
+    identity.path = identity.short_name = kKernelName;
+    identity.landmark = mmap.path.substr(mmap.path.find(']') + 1);
+    identity.landmark_address = Address{raw(mmap.offset)};
+    // A recorder that could not see kernel addresses wrote an empty range.
+    if (region.end == region.start) region.end = Address{~u64{0}};
+    region.offset = raw(region.start);
+    region.binary = kernel_ = &intern(std::move(identity));
+    origin_->note_kernel(kernel_->identity().build_id, kernel_->identity().landmark_address);
+  } else if (mmap.path.starts_with('/') || mmap.path.starts_with('[')) {
+    identity.kind = BinaryKind::module;
+    identity.path = mmap.path;
+    identity.short_name = module_name(mmap.path);
+    region.offset = 0;
+    region.binary = &intern(std::move(identity));
+  } else {
+    return {};
+  }
+  return {Pid::none, region};
+}
+
+void BinaryCatalog::describe_guest(const MmapRecord& mmap, Region region) {
+  const Pid pid = mmap.pid == Pid::none ? kDefaultGuest : mmap.pid;
+  BinaryIdentity identity{
+      .mode = CpuMode::guest_kernel, .start = mmap.start, .length = mmap.length, .guest = pid};
+  if (mmap.path.starts_with(kGuestKernelPrefix)) {
+    identity.kind = BinaryKind::kernel;
+    identity.path = identity.short_name = guest_kernel_name(pid);
+    identity.landmark = mmap.path.substr(mmap.path.find(']') + 1);
+    identity.landmark_address = Address{raw(mmap.offset)};
+    guests_[pid].kernel = {Address{}, Address{~u64{0}}, 0, &intern(std::move(identity))};
+    return;
+  }
+  identity.kind = BinaryKind::module;
+  identity.path = mmap.path;
+  identity.short_name = module_name(mmap.path);
+  guests_[pid].modules[region.start] = {region.start, region.end, 0, &intern(std::move(identity))};
+}
+
+void BinaryCatalog::note_guest(Pid monitor) {
+  const Guest*& noted = guest_of_monitor_[monitor];
+  if (noted != nullptr) return;
+  const bool has_own = guests_.contains(monitor) || loader_->guests().files_of(monitor) != nullptr;
+  const Pid pid = has_own ? monitor : kDefaultGuest;
+  noted = &guests_[pid];
+  // What the recording does not say is taken from the user's files as they are now.
+  if (noted->kernel.binary == nullptr)
+    describe_guest({.pid = pid, .path = guest_kernel_name(pid)}, {});
+  const GuestFiles* files = loader_->guests().files_of(pid);
+  if (files == nullptr || !noted->modules.empty()) return;
+  for (const KernelModule& module : files->modules) {
+    describe_guest({.pid = pid,
+                    .start = module.start,
+                    .length = module.size,
+                    .path = formatted("[{}]", module.name)},
+                   {module.start, end_of(module.start, module.size)});
+  }
+}
+
+const Region* BinaryCatalog::guest_region(Pid monitor, Address address) const {
+  const auto guest = guest_of_monitor_.find(monitor);
+  if (guest == guest_of_monitor_.end()) return nullptr;
+  const auto& modules = guest->second->modules;
+  const auto after = modules.upper_bound(address);
+  if (after != modules.begin() && std::prev(after)->second.contains(address))
+    return &std::prev(after)->second;
+  return &guest->second->kernel;
+}
+
+MapChange BinaryCatalog::describe(const KsymbolRecord& symbol, RecordTime moment) {
+  Region region{symbol.start, end_of(symbol.start, symbol.length), 0, nullptr, moment};
+  if (!symbol.removed) {
+    region.binary = &intern({.kind = BinaryKind::generated,
+                             .mode = CpuMode::kernel,
+                             .path = std::string(symbol.name),
+                             .short_name = std::string(symbol.name),
+                             .start = symbol.start,
+                             .length = symbol.length});
+  }
+  return {Pid::none, region};
+}
+
+const Binary& BinaryCatalog::intern(BinaryIdentity identity) {
+  const bool guest_module = identity.guest != Pid::none && identity.kind == BinaryKind::module;
+  if (const auto listed = build_ids_.find(identity.path);
+      identity.build_id.empty() && listed != build_ids_.end() && !guest_module) {
+    identity.build_id = listed->second;
+  }
+  if (!identity.build_id.empty()) identity.file = {};
+  // The latest first, and only so many: a path that is reused without end must not slow us down.
+  constexpr size_t kMostCompared = 64;
+  std::vector<const Binary*>& namesakes = by_path_[identity.path];
+  if (namesakes.size() > kMostCompared) namesakes.pop_back();
+  for (const Binary* known : namesakes) {
+    if (is_same_binary(known->identity(), identity)) return *known;
+  }
+  const BinaryId id{static_cast<u32>(binaries_.size())};
+  return **namesakes.insert(
+      namesakes.begin(),
+      binaries_.emplace_back(std::make_shared<Binary>(id, std::move(identity), loader_)).get());
+}
+
+std::vector<std::string> BinaryCatalog::problems() const {
+  constexpr size_t kMostShown = 8;
+  std::set<std::string> problems;
+  for (const auto& binary : binaries_) {
+    if (binary->used() && !binary->symbols().problem.empty())
+      problems.insert(binary->symbols().problem);
+  }
+  for (const auto& [pid, code] : jit_code_) {
+    if (code.is_guessing())
+      problems.insert(
+          "JIT code that was moved or replaced may be misnamed, since its clock is not the "
+          "recording's. Record with -k mono.");
+  }
+  if (const auto& servers = loader_->options().debuginfod; servers && !servers->problem().empty())
+    problems.insert(servers->problem());
+  std::vector<std::string> shown(problems.begin(), problems.end());
+  // The kernel's sort after the paths, and matter most.
+  std::stable_partition(shown.begin(), shown.end(),
+                        [](const std::string& problem) { return problem.starts_with("Kernel"); });
+  if (shown.size() <= kMostShown + 1) return shown;
+  shown.resize(kMostShown);
+  shown.push_back(
+      formatted("The same or the like goes for {} more binaries; 'reperf buildid-list' lists what "
+                "was recorded.",
+                problems.size() - kMostShown));
+  return shown;
+}
+
+}  // namespace reperf

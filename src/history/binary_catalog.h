@@ -1,0 +1,78 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "format/files/recording.h"
+#include "history/jit_code.h"
+#include "history/task_history.h"
+#include "symbols/finding/symbol_loader.h"
+
+namespace reperf {
+
+/// Every binary that a recording mentions, each once. Any number of threads may use the const
+/// members while none adds to it.
+class BinaryCatalog {
+ public:
+  BinaryCatalog(const Recording& recording, SymbolOptions options);
+
+  /// What a record maps where. Adds the binary if it is new.
+  MapChange describe(const MmapRecord& mmap, RecordTime moment);
+  MapChange describe(const KsymbolRecord& symbol, RecordTime moment);
+
+  /// A sample was taken in the guest of this monitor.
+  void note_guest(Pid monitor);
+  void add_build_id(const BuildIdEntry& entry);
+
+  [[nodiscard]] size_t size() const { return binaries_.size(); }
+  const Binary& operator[](BinaryId id) const { return *binaries_[raw(id)]; }
+  /// The stand-in for addresses that nothing covers.
+  [[nodiscard]] const Binary& unknown(CpuMode mode) const { return *binaries_[raw(mode)]; }
+  [[nodiscard]] const Binary& kernel() const { return *kernel_; }
+
+  /// The kernel or module at an address in a guest that was noted; null for any other guest.
+  [[nodiscard]] const Region* guest_region(Pid monitor, Address address) const;
+
+  /// Null unless the process announced a jitdump.
+  [[nodiscard]] const JitCode* jit_code(Pid pid) const {
+    const auto found = jit_code_.find(pid);
+    return found != jit_code_.end() ? &found->second : nullptr;
+  }
+
+  [[nodiscard]] const SymbolLoader& loader() const { return *loader_; }
+  /// The recorded machine, as uname names it.
+  [[nodiscard]] const std::string& architecture() const { return architecture_; }
+
+  /// What stood in the way of naming the addresses that were looked up.
+  [[nodiscard]] std::vector<std::string> problems() const;
+
+ private:
+  MapChange describe_kernel(const MmapRecord& mmap, Region region);
+  void describe_guest(const MmapRecord& mmap, Region region);
+  [[nodiscard]] BuildId build_mapped_at(const BinaryIdentity& identity, Timestamp time) const;
+  const Binary& intern(BinaryIdentity identity);
+
+  std::shared_ptr<RecordingOrigin> origin_;
+  std::shared_ptr<const SymbolLoader> loader_;
+  /// Shared, since a profile keeps those that it names.
+  std::vector<std::shared_ptr<const Binary>> binaries_;
+  std::map<std::string, std::vector<const Binary*>, std::less<>> by_path_;
+  std::map<std::string, BuildId, std::less<>> build_ids_;
+  std::multimap<std::string, MappedFile> mapped_files_;
+  std::map<Pid, JitCode> jit_code_;
+  std::string architecture_;
+  bool monotonic_;
+  const Binary* kernel_ = nullptr;
+
+  struct Guest {
+    Region kernel;
+    std::map<Address, Region> modules;
+  };
+  std::map<Pid, Guest> guests_;
+  /// For each monitor that has samples, its guest: its own, or the default one.
+  std::map<Pid, const Guest*> guest_of_monitor_;
+};
+
+}  // namespace reperf

@@ -1,0 +1,147 @@
+#pragma once
+
+#include "format/records/sample.h"
+#include "history/binary_catalog.h"
+
+namespace reperf {
+
+/// An address, and what was there.
+struct Frame {
+  Address address{};
+  /// Never null: unmapped addresses lie in a binary called [unknown].
+  const Binary* binary = nullptr;
+  /// The offset in the binary; the address itself where there is no file.
+  u64 offset = 0;
+  /// Null if the address has no name.
+  const SymbolTable* table = nullptr;
+  SymbolIndex symbol = SymbolIndex::none;
+  u32 symbol_offset = 0;
+  /// The address is where a call returns to, so the call itself is just before it.
+  bool after_call = false;
+  /// It was found from a copy of the stack.
+  bool unwound = false;
+
+  [[nodiscard]] bool named() const { return table != nullptr; }
+  [[nodiscard]] std::string_view name() const { return table->name(symbol); }
+};
+
+enum class Naming : u8 {
+  /// No symbols are loaded.
+  none,
+  /// Frames in user binaries are named only by `Resolver::name`.
+  on_request,
+  at_once,
+};
+
+/// Turns samples into frames. It remembers the last thread and region, so each worker has its own.
+class Resolver {
+ public:
+  Resolver(const TaskHistory& history, const BinaryCatalog& binaries, Naming naming)
+      : history_(history), binaries_(binaries), naming_(naming) {}
+
+  /// Selects the thread and the moment for the calls that follow.
+  const TaskView& enter(Pid pid, Tid tid, RecordTime moment) {
+    moment_ = moment;
+    if (is_current(task_, pid, tid)) [[likely]] {
+      return task_;
+    }
+    // Merged streams alternate between the threads that run at once.
+    TaskView& slot = recent_[static_cast<u32>(raw(tid)) % recent_.size()];
+    if (!is_current(slot, pid, tid)) slot = history_.view(pid, tid, moment);
+    last_user_region_ = last_kernel_region_ = nullptr;
+    return task_ = slot;
+  }
+
+  Frame resolve(CpuMode mode, Address address) {
+    const Region* region = nullptr;
+    if (mode == CpuMode::user) region = find(task_.user_regions, last_user_region_, address);
+    if (mode == CpuMode::kernel) region = find(task_.kernel_regions, last_kernel_region_, address);
+    if (mode == CpuMode::user && (region == nullptr || region->binary == nullptr ||
+                                  region->binary->identity().kind == BinaryKind::jit))
+        [[unlikely]] {
+      if (const Frame frame = resolve_jitted(address); frame.named()) return frame;
+    }
+    if (mode == CpuMode::guest_kernel) region = binaries_.guest_region(task_.pid, address);
+    if (region != nullptr && region->binary != nullptr) [[likely]] {
+      const u64 offset = address - region->start + region->offset;
+      if (mode == CpuMode::user && naming_ != Naming::at_once)
+        return {address, region->binary, offset};
+      const Frame frame = frame_in(*region->binary, address, offset);
+      if (frame.named() || mode != CpuMode::kernel || !lies_beyond_kernel(frame)) return frame;
+    } else if (mode == CpuMode::kernel) {
+      // Recorders describe the kernel's main text only, but it has other code too.
+      const Frame frame = frame_in(binaries_.kernel(), address, raw(address));
+      if (frame.named()) return frame;
+    }
+    return {address, &binaries_.unknown(mode), raw(address)};
+  }
+
+  /// For an address that need not be where the sample itself was taken, such as a branch's target.
+  Frame resolve_anywhere(CpuMode mode, Address address) {
+    const Frame frame = resolve(mode, address);
+    if (frame.binary->identity().kind != BinaryKind::unknown ||
+        (mode != CpuMode::user && mode != CpuMode::kernel))
+      return frame;
+    return resolve(mode == CpuMode::user ? CpuMode::kernel : CpuMode::user, address);
+  }
+
+  void name(Frame& frame) const {
+    if (naming_ == Naming::none || frame.named()) return;
+    const LoadedSymbols& symbols = frame.binary->symbols();
+    if (!symbols.table) return;
+    const u64 position = frame.offset + symbols.bias;
+    frame.symbol = symbols.table->find(position);
+    if (frame.symbol == SymbolIndex::none) return;
+    frame.table = symbols.table.get();
+    frame.symbol_offset = static_cast<u32>(position - (*frame.table)[frame.symbol].start);
+  }
+
+  [[nodiscard]] const TaskView& task() const { return task_; }
+
+ private:
+  [[nodiscard]] bool is_current(const TaskView& view, Pid pid, Tid tid) const {
+    return view.tid == tid && view.pid == pid && view.valid.contains(moment_);
+  }
+
+  const Region* find(const RegionNode* tree, const Region*& last, Address address) const {
+    if (last != nullptr && last->contains(address) && last->mapped <= moment_) return last;
+    const Region* region = find_region(tree, address, moment_);
+    if (region != nullptr) last = region;
+    return region;
+  }
+
+  [[nodiscard]] Frame resolve_jitted(Address address) const {
+    const JitCode* code = naming_ != Naming::none ? binaries_.jit_code(task_.pid) : nullptr;
+    const Region* region = code != nullptr ? code->find(address, moment_.time) : nullptr;
+    if (region == nullptr) return {};
+    Frame frame = frame_in(*region->binary, address, address - region->start + region->offset);
+    frame.offset = raw(address);
+    return frame;
+  }
+
+  [[nodiscard]] Frame frame_in(const Binary& binary, Address address, u64 offset) const {
+    Frame frame{address, &binary, offset};
+    name(frame);
+    return frame;
+  }
+
+  /// A recorder may give the kernel all addresses above its start; its symbols show where it ends.
+  [[nodiscard]] bool lies_beyond_kernel(const Frame& frame) const {
+    if (naming_ == Naming::none || frame.binary != &binaries_.kernel()) return false;
+    const LoadedSymbols& symbols = frame.binary->symbols();
+    return symbols.table && !symbols.table->spans(frame.offset + symbols.bias);
+  }
+
+  static constexpr TaskView kNoTask{.valid = {kEndOfTime, kEndOfTime}};
+
+  const TaskHistory& history_;
+  const BinaryCatalog& binaries_;
+  Naming naming_;
+  RecordTime moment_;
+  TaskView task_ = kNoTask;
+  std::vector<TaskView> recent_ = std::vector(64, kNoTask);
+  const Region* last_user_region_ = nullptr;
+  const Region* last_kernel_region_ = nullptr;
+};
+
+}  // namespace reperf

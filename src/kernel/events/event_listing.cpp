@@ -1,0 +1,94 @@
+#include "kernel/events/event_listing.h"
+
+#include <cerrno>
+
+#include "base/formatted.h"
+#include "format/records/event_names.h"
+#include "kernel/events/event_parser.h"
+#include "kernel/opening/event_grid.h"
+
+namespace reperf {
+namespace {
+
+bool exists_here(const std::string& name, const EventSources& sources) {
+  for (EventSpec& event : parse_events(name + ":u", sources)) {
+    event.attr.set(AttrFlag::disabled);
+    const int result = open_kernel_event({event.attr, 0, Cpu::any, -1, false});
+    // A user who may open nothing is shown what the PMU probably has.
+    if (UniqueFd(result) ||
+        ((result == -EACCES || result == -EPERM) && sources.pmus.has_core_pmu()))
+      return true;
+  }
+  return false;
+}
+
+void add_generic_events(EventKind kind, const EventSources& sources,
+                        std::vector<ListedEvent>& events) {
+  for (const GenericEvent& event : generic_events()) {
+    const bool hardware = event.type == PERF_TYPE_HARDWARE;
+    if (hardware != (kind == EventKind::hardware) ||
+        (hardware && !exists_here(std::string(event.name), sources)))
+      continue;
+    // perf lists these two under their long names.
+    const bool long_name_first = event.name == "cycles" || event.name == "branches";
+    events.push_back({kind, std::string(long_name_first ? event.alias : event.name),
+                      std::string(long_name_first ? event.name : event.alias)});
+  }
+}
+
+void add_pmu_events(const EventSources& sources, std::vector<ListedEvent>& events) {
+  for (const Pmu& pmu : sources.pmus.all()) {
+    for (const std::string& name : pmu.alias_names()) {
+      const PmuAlias alias = pmu.read_alias(name);
+      events.push_back({.kind = EventKind::pmu,
+                        .name = formatted("{}/{}/", pmu.name(), name),
+                        .pmu = pmu.name(),
+                        .encoding = formatted("{}/{}/", pmu.name(), alias.terms),
+                        .scale = alias.scale,
+                        .unit = alias.unit});
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<ListedEvent> list_events(EventKind kind, const EventSources& sources) {
+  std::vector<ListedEvent> events;
+  switch (kind) {
+    case EventKind::hardware:
+    case EventKind::software: add_generic_events(kind, sources, events); break;
+    case EventKind::tool:
+      for (const auto& [name, tool] : kToolEvents) events.push_back({kind, std::string(name)});
+      break;
+    case EventKind::cache:
+      for (const std::string& name : cache_event_names()) {
+        if (exists_here(name, sources)) events.push_back({kind, name});
+      }
+      break;
+    case EventKind::pmu: add_pmu_events(sources, events); break;
+    case EventKind::vendor:
+      // libpfm4 goes by the processor's model, even in a virtual machine that hides its PMU.
+      if (!sources.pmus.has_core_pmu()) break;
+      for (const VendorEvent& event : sources.vendor.list()) {
+        events.push_back(
+            {.kind = kind, .name = event.name, .pmu = event.pmu, .description = event.description});
+      }
+      break;
+    case EventKind::raw:
+      if (sources.pmus.has_core_pmu()) events.push_back({kind, "rNNN"});
+      break;
+    case EventKind::breakpoint:
+      if (!sources.pmus.matching("breakpoint").empty())
+        events.push_back({kind, "mem:<addr>[/len][:access]"});
+      break;
+    case EventKind::tracepoint:
+      for (std::string& name : sources.tracefs.find("*", "*"))
+        events.push_back({kind, std::move(name)});
+      break;
+  }
+  std::stable_sort(events.begin(), events.end(),
+                   [](const ListedEvent& a, const ListedEvent& b) { return a.name < b.name; });
+  return events;
+}
+
+}  // namespace reperf

@@ -1,0 +1,299 @@
+#include "kernel/events/event_parser.h"
+
+#include <linux/hw_breakpoint.h>
+
+#include "base/formatted.h"
+#include "base/text.h"
+#include "format/records/event_names.h"
+#include "kernel/events/event_settings.h"
+
+namespace reperf {
+namespace {
+
+/// The events that one name stands for.
+struct Expansion {
+  EventSpecs events;
+  std::string_view modifiers;
+  /// They are the same event on different PMUs, so each goes into a group of its own.
+  bool one_per_pmu = false;
+};
+
+EventSpec make_event(std::string_view name, u32 type, u64 config) {
+  return {.name = std::string(name), .attr = {.type = type, .config = config}};
+}
+
+/// A name that needs no look at the machine.
+std::optional<EventSpec> find_fixed_event(std::string_view name) {
+  if (const GenericEvent* generic = find_generic_event(name))
+    return make_event(name, generic->type, generic->config);
+  for (const auto& [tool_name, tool] : kToolEvents) {
+    if (name == tool_name)
+      return EventSpec{.name = std::string(name),
+                       .attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY},
+                       .tool = tool,
+                       .unit = "ns"};
+  }
+  if (const auto config = find_cache_event(name))
+    return make_event(name, PERF_TYPE_HW_CACHE, *config);
+  const auto code = name.starts_with('r') ? parse_integer<u64>(name.substr(1), 16) : std::nullopt;
+  return code ? std::optional(make_event(name, PERF_TYPE_RAW, *code)) : std::nullopt;
+}
+
+bool counts_on_cores(const EventAttr& attr) {
+  return attr.type == PERF_TYPE_HARDWARE || attr.type == PERF_TYPE_HW_CACHE ||
+         attr.type == PERF_TYPE_RAW;
+}
+
+void bind_to_core_pmu(EventSpec& event, const Pmu& pmu) {
+  event.cpus = pmu.core_cpus();
+  if (event.attr.type == PERF_TYPE_RAW) {
+    event.attr.type = pmu.type();
+  } else {
+    event.attr.config |= u64{pmu.type()} << PERF_PMU_TYPE_SHIFT;
+  }
+}
+
+/// mem:ADDRESS[/LENGTH][:ACCESS][:MODIFIERS]
+Expansion parse_breakpoint(std::string_view whole) {
+  std::string_view rest = whole.substr(whole.find(':') + 1);
+  std::string_view length = take_until(rest, ':');
+  const std::string_view address = take_until(length, '/');
+  EventSpec event = make_event(whole, PERF_TYPE_BREAKPOINT, 0);
+  const std::string_view access =
+      looks_like_modifiers(rest) ? rest.substr(0, 0) : take_until(rest, ':');
+  const auto allows = [&](char letter) { return access.find(letter) != std::string_view::npos; };
+  const std::string fix = "Write a breakpoint as mem:ADDRESS[/LENGTH][:r|w|rw|x].";
+  if (!parse_number(address))
+    throw SyntaxError(address, formatted("'{}' is not an address", printable(address)), fix);
+  if (access.find_first_not_of("rwx") != std::string_view::npos ||
+      (allows('x') && access.size() > 1)) {
+    throw SyntaxError(access, formatted("'{}' is not a kind of access", printable(access)), fix);
+  }
+  if (!length.empty() && !is_one_of(length, "1 2 3 4 5 6 7 8"))
+    throw SyntaxError(length, "a breakpoint covers 1 to 8 bytes", fix);
+  event.attr.bp_type = access.empty() ? HW_BREAKPOINT_RW
+                                      : (allows('r') ? HW_BREAKPOINT_R : 0) |
+                                            (allows('w') ? HW_BREAKPOINT_W : 0) |
+                                            (allows('x') ? HW_BREAKPOINT_X : 0);
+  event.attr.config1 = parse_number(address).value_or(0);
+#if defined(__x86_64__)
+  const u64 instruction_length = sizeof(long);
+#else
+  const u64 instruction_length = HW_BREAKPOINT_LEN_4;
+#endif
+  event.attr.config2 =
+      parse_number(length).value_or(allows('x') ? instruction_length : u64{HW_BREAKPOINT_LEN_4});
+  return {{event}, rest};
+}
+
+class NameResolver {
+ public:
+  NameResolver(const EventText& text, const EventSources& sources)
+      : text_(text), sources_(sources) {}
+
+  [[nodiscard]] Expansion resolve() const {
+    if (text_.head.starts_with("mem:")) return parse_breakpoint(text_.head);
+    std::string_view rest = text_.head;
+    const std::string_view name = take_until(rest, ':');
+    const std::string_view modifiers = text_.terms ? text_.modifiers : rest;
+    if (!text_.terms || rest.empty()) {
+      if (const auto event = find_fixed_event(name))
+        return on_each_kind_of_core(*event, name, modifiers);
+      if (const auto pmus = sources_.pmus.matching(name); text_.terms && !pmus.empty())
+        return on_pmus(pmus, "", modifiers);
+      if (const auto pmus = pmus_with_alias(name);
+          !pmus.empty() && (rest.empty() || looks_like_modifiers(rest))) {
+        return on_pmus(pmus, name, modifiers);
+      }
+    }
+    const bool may_be_tracepoint = !rest.empty() && !rest.starts_with(':');
+    if (may_be_tracepoint && !sources_.tracefs.obstacle()) {
+      if (Expansion found = tracepoints(name, rest); !found.events.empty()) return found;
+    }
+    if (auto found = vendor_event()) return std::move(*found);
+    if (may_be_tracepoint && !looks_like_modifiers(rest)) throw unknown_tracepoint();
+    throw unknown_event(name);
+  }
+
+ private:
+  [[nodiscard]] EventSpec with_terms(EventSpec event, std::string_view name) const {
+    event.name = name;
+    apply_terms(event, text_.terms.value_or(""), nullptr);
+    return event;
+  }
+
+  [[nodiscard]] Expansion on_each_kind_of_core(const EventSpec& event, std::string_view name,
+                                               std::string_view modifiers) const {
+    if (!counts_on_cores(event.attr) || sources_.pmus.hybrid_cores().empty())
+      return {{with_terms(event, text_.whole)}, modifiers};
+    Expansion expansion{.modifiers = modifiers, .one_per_pmu = true};
+    for (const Pmu* pmu : sources_.pmus.hybrid_cores()) {
+      const std::string shown =
+          formatted("{}/{}{}{}/", pmu->name(), name, modifiers.empty() ? "" : ":", modifiers);
+      bind_to_core_pmu(expansion.events.emplace_back(with_terms(event, shown)), *pmu);
+    }
+    return expansion;
+  }
+
+  [[nodiscard]] std::vector<const Pmu*> pmus_with_alias(std::string_view name) const {
+    std::vector<const Pmu*> pmus;
+    for (const Pmu& pmu : sources_.pmus.all()) {
+      if (pmu.find_alias(name)) pmus.push_back(&pmu);
+    }
+    // The same order as for generic events, so that the members of a group pair up.
+    std::stable_sort(pmus.begin(), pmus.end(),
+                     [](const Pmu* a, const Pmu* b) { return a->type() < b->type(); });
+    return pmus;
+  }
+
+  /// `alias` is the event's name if that stood in place of a PMU's.
+  [[nodiscard]] Expansion on_pmus(const std::vector<const Pmu*>& pmus, std::string_view alias,
+                                  std::string_view modifiers) const {
+    Expansion expansion{.modifiers = modifiers, .one_per_pmu = pmus.size() > 1};
+    for (const Pmu* pmu : pmus) {
+      EventSpec event = make_event(text_.whole, pmu->type(), 0);
+      const auto representatives = pmu->representative_cpus();
+      event.machine_wide = representatives.has_value();
+      event.cpus = representatives ? representatives : pmu->core_cpus();
+      event.continues_previous = event.machine_wide && pmu != pmus.front();
+      if (!alias.empty() && pmus.size() > 1 && !event.machine_wide)
+        event.name = formatted("{}/{}/{}", pmu->name(), alias, modifiers);
+      apply_terms(event, alias, pmu);
+      apply_terms(event, without_generic_name(event, *pmu), pmu);
+      expansion.events.push_back(std::move(event));
+    }
+    return expansion;
+  }
+
+  /// A core PMU also takes a generic name as its first term, as in cpu_core/cycles/.
+  [[nodiscard]] std::string_view without_generic_name(EventSpec& event, const Pmu& pmu) const {
+    std::string_view terms = text_.terms.value_or("");
+    const std::string_view first = take_until(terms, ',');
+    const auto generic = find_fixed_event(first);
+    const bool is_core = pmu.name() == "cpu" || pmu.core_cpus();
+    if (!is_core || !generic || !counts_on_cores(generic->attr) ||
+        generic->attr.type == PERF_TYPE_RAW || pmu.find_alias(first)) {
+      return text_.terms.value_or("");
+    }
+    event.attr = generic->attr;
+    if (!sources_.pmus.hybrid_cores().empty()) bind_to_core_pmu(event, pmu);
+    return terms;
+  }
+
+  [[nodiscard]] Expansion tracepoints(std::string_view system, std::string_view rest) const {
+    const std::string_view name = take_until(rest, ':');
+    Expansion expansion{.modifiers = text_.terms ? text_.modifiers : rest};
+    const std::string_view suffix(name.end(), text_.whole.end());
+    for (const std::string& tracepoint : sources_.tracefs.find(system, name)) {
+      EventSpec event = make_event("", PERF_TYPE_TRACEPOINT, sources_.tracefs.id_of(tracepoint));
+      event.tracepoint = tracepoint;
+      expansion.events.push_back(with_terms(event, tracepoint + std::string(suffix)));
+    }
+    return expansion;
+  }
+
+  [[nodiscard]] std::optional<Expansion> vendor_event() const {
+    std::string_view name = text_.head;
+    std::string_view modifiers = text_.modifiers;
+    if (const size_t colon = name.rfind(':'); !text_.terms && colon != std::string_view::npos &&
+                                              looks_like_modifiers(name.substr(colon + 1))) {
+      modifiers = name.substr(colon + 1);
+      name = name.substr(0, colon);
+    }
+    const auto bytes = sources_.vendor.encode(std::string(name));
+    if (!bytes) return std::nullopt;
+    const EventAttr encoded = decode_attr(*bytes, ByteOrder::native);
+    if (encoded.type == PERF_TYPE_TRACEPOINT) return std::nullopt;
+    EventSpec event = make_event("", encoded.type, encoded.config);
+    event.attr.config1 = encoded.config1;
+    event.attr.config2 = encoded.config2;
+    for (const Pmu& pmu : sources_.pmus.all()) {
+      if (pmu.type() != encoded.type) continue;
+      event.machine_wide = pmu.representative_cpus().has_value();
+      event.cpus = event.machine_wide ? pmu.representative_cpus() : pmu.core_cpus();
+    }
+    return Expansion{{with_terms(event, text_.whole)}, modifiers};
+  }
+
+  [[nodiscard]] SyntaxError unknown_tracepoint() const {
+    if (const auto obstacle = sources_.tracefs.obstacle())
+      return {text_.head, obstacle->what(), obstacle->fix()};
+    return {text_.head, formatted("unknown tracepoint '{}'", printable(text_.head)),
+            suggest(text_.head, sources_.tracefs.find("*", "*")) +
+                "'reperf list tracepoint' shows them."};
+  }
+
+  [[nodiscard]] SyntaxError unknown_event(std::string_view name) const {
+    std::vector<std::string> names = cache_event_names();
+    for (const GenericEvent& event : generic_events())
+      names.insert(names.end(), {std::string(event.name), std::string(event.alias)});
+    for (const auto& [tool_name, tool] : kToolEvents) names.emplace_back(tool_name);
+    for (const Pmu& pmu : sources_.pmus.all()) {
+      if (text_.terms) names.push_back(pmu.name());
+      for (std::string& alias : pmu.alias_names()) names.push_back(std::move(alias));
+    }
+    for (VendorEvent& event : sources_.vendor.list()) names.push_back(std::move(event.name));
+    std::erase(names, "");
+    return {name, formatted("unknown event{} '{}'", text_.terms ? " or PMU" : "", printable(name)),
+            formatted("{}'reperf list' shows what this machine has.{}", suggest(name, names),
+                      sources_.vendor.available()
+                          ? ""
+                          : " The processor maker's names need the package libpfm4.")};
+  }
+
+  const EventText& text_;
+  const EventSources& sources_;
+};
+
+/// A group cannot span PMUs, so one whose members exist on several is repeated for each.
+size_t copies_needed(const std::vector<Expansion>& members) {
+  size_t copies = 1;
+  for (const Expansion& member : members) {
+    if (!member.one_per_pmu) continue;
+    if (copies != 1 && copies != member.events.size()) return 1;
+    copies = member.events.size();
+  }
+  return copies;
+}
+
+void add_group(const GroupText& group, const EventSources& sources, EventSpecs& events) {
+  std::vector<Expansion> members;
+  for (const EventText& text : group.events)
+    members.push_back(NameResolver(text, sources).resolve());
+  const size_t copies = copies_needed(members);
+  for (size_t copy = 0; copy < copies; ++copy) {
+    const size_t leader = events.size();
+    std::optional<CpuList> cpus;
+    for (const Expansion& member : members) {
+      const bool picks_one = member.one_per_pmu && copies > 1;
+      for (EventSpec event :
+           picks_one ? std::span(member.events).subspan(copy, 1) : std::span(member.events)) {
+        event.follows_leader = group.braced && events.size() > leader;
+        event.group_name = group.name;
+        apply_modifiers(event, member.modifiers, group.modifiers);
+        if (event.attr.is_clock())
+          std::tie(event.scale, event.unit) = std::pair(1.0 / kNanosPerMilli, "msec");
+        if (!cpus) cpus = event.cpus;
+        events.push_back(std::move(event));
+      }
+    }
+    // Members can only be where their leader is.
+    for (EventSpec& event : std::span(events).subspan(leader)) {
+      if (group.braced && !event.cpus) event.cpus = cpus;
+    }
+  }
+}
+
+}  // namespace
+
+EventSpecs parse_events(std::string_view text, const EventSources& sources) {
+  try {
+    EventSpecs events;
+    for (const GroupText& group : split_event_list(text)) add_group(group, sources, events);
+    return events;
+  } catch (const SyntaxError& error) {
+    throw error.shown_in(text);
+  }
+}
+
+}  // namespace reperf

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/cpu_list.h"
+#include "format/records/event_attr.h"
+
+namespace reperf {
+
+/// An event that a PMU names in sysfs.
+struct PmuAlias {
+  std::string name;
+  /// Such as "event=0x3c,umask=1".
+  std::string terms;
+  double scale = 1;
+  std::string unit;
+};
+
+/// One directory of /sys/bus/event_source/devices. Its files are read when asked for.
+class Pmu {
+ public:
+  Pmu(std::string name, std::string directory)
+      : name_(std::move(name)), directory_(std::move(directory)) {}
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] u32 type() const;
+
+  /// For a PMU that counts for parts of the machine: one CPU of each part.
+  [[nodiscard]] std::optional<CpuList> representative_cpus() const;
+  /// For the PMU of one kind of core: those cores.
+  [[nodiscard]] std::optional<CpuList> core_cpus() const;
+
+  [[nodiscard]] std::vector<std::string> alias_names() const;
+  [[nodiscard]] PmuAlias read_alias(const std::string& name) const;
+  /// Names are matched without regard to case.
+  [[nodiscard]] std::optional<PmuAlias> find_alias(std::string_view name) const;
+
+  [[nodiscard]] std::vector<std::string> field_names() const;
+  /// Stores a value in the config bits that a field occupies. False if there is no such field.
+  bool set_field(std::string_view field, u64 value, EventAttr& attr) const;
+
+ private:
+  [[nodiscard]] std::optional<CpuList> cpu_list(std::string_view file) const;
+
+  std::string name_;
+  std::string directory_;
+};
+
+/// A machine's PMUs, in the order of their names and numbers.
+class PmuCatalog {
+ public:
+  PmuCatalog() = default;
+  explicit PmuCatalog(std::string sysfs) : sysfs_(std::move(sysfs)) {}
+
+  [[nodiscard]] const std::vector<Pmu>& all() const;
+
+  /// The PMU of that name, or else those that the name gives without their number or the prefix
+  /// "uncore_". Wildcards work too.
+  [[nodiscard]] std::vector<const Pmu*> matching(std::string_view pattern) const;
+
+  /// The core PMUs of a machine with several kinds of core; otherwise empty.
+  [[nodiscard]] const std::vector<const Pmu*>& hybrid_cores() const;
+
+  /// Whether anything here counts hardware events for the cores.
+  [[nodiscard]] bool has_core_pmu() const;
+
+ private:
+  std::string sysfs_ = "/sys";
+  mutable std::optional<std::vector<Pmu>> pmus_;
+  mutable std::optional<std::vector<const Pmu*>> hybrid_cores_;
+};
+
+/// The config word of that name ("config", "config1"...), or null.
+u64* config_word(EventAttr& attr, std::string_view name);
+
+bool matches_glob(std::string_view pattern, const std::string& text);
+
+}  // namespace reperf

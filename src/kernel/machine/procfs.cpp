@@ -1,0 +1,140 @@
+#include "kernel/machine/procfs.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "base/file.h"
+#include "base/formatted.h"
+#include "base/text.h"
+
+namespace reperf {
+namespace {
+
+std::vector<i32> numbered_entries(const std::string& directory) {
+  std::vector<i32> numbers;
+  for (const std::string& name : list_directory(directory)) {
+    if (const auto number = parse_integer<i32>(name)) numbers.push_back(*number);
+  }
+  std::sort(numbers.begin(), numbers.end());
+  return numbers;
+}
+
+}  // namespace
+
+std::vector<Pid> list_processes() {
+  std::vector<Pid> pids;
+  for (const i32 number : numbered_entries("/proc")) pids.push_back(Pid{number});
+  return pids;
+}
+
+std::vector<Task> list_threads(Pid pid) {
+  std::vector<Task> tasks;
+  for (const i32 number : numbered_entries(formatted("/proc/{}/task", raw(pid))))
+    tasks.push_back({pid, Tid{number}});
+  return tasks;
+}
+
+std::optional<uid_t> owner_of(Pid pid) {
+  // The directory's owner would say root for every process that changed its user.
+  const std::string status = read_file(formatted("/proc/{}/status", raw(pid))).value_or("");
+  std::string_view ids = find_keyed_line(status, "Uid");
+  take_word(ids);
+  return parse_integer<uid_t>(take_word(ids));
+}
+
+std::optional<TaskStatus> read_task_status(Tid tid) {
+  const std::string status = read_file(formatted("/proc/{}/status", raw(tid))).value_or("");
+  const auto pid = parse_integer<i32>(find_keyed_line(status, "Tgid"));
+  const auto parent = parse_integer<i32>(find_keyed_line(status, "PPid"));
+  if (!pid || !parent) return std::nullopt;
+  const std::string_view state = find_keyed_line(status, "State");
+  return TaskStatus{Pid{*pid}, Pid{*parent}, state.starts_with('Z') || state.starts_with('X')};
+}
+
+std::optional<u64> cpu_time_if_busy(Task task) {
+  const std::string directory = formatted("/proc/{}/task/{}", raw(task.pid), raw(task.tid));
+  const std::string line = read_line(directory + "/stat");
+  // The state follows the name, which may hold any character.
+  const size_t name_end = line.rfind(") ");
+  if (name_end == std::string::npos || (line[name_end + 2] != 'R' && line[name_end + 2] != 'D'))
+    return std::nullopt;
+  const std::string times = read_line(directory + "/schedstat");
+  std::string_view words = times;
+  return parse_integer<u64>(take_word(words));
+}
+
+std::optional<std::string> read_comm(Task task) {
+  // Read for thousands of threads, so with no more system calls than it takes.
+  const UniqueFd fd(::open(formatted("/proc/{}/task/{}/comm", raw(task.pid), raw(task.tid)).c_str(),
+                           O_RDONLY | O_CLOEXEC));
+  std::array<char, 64> name{};
+  const ssize_t length = fd ? ::read(fd.get(), name.data(), name.size()) : -1;
+  if (length <= 0) return std::nullopt;
+  return std::string(name.data(), length - 1);
+}
+
+std::optional<MmapRecord> parse_maps_line(std::string_view line) {
+  std::string_view range = take_word(line);
+  const std::string_view rights = take_word(line);
+  const auto start = parse_integer<u64>(take_until(range, '-'), 16);
+  const auto end = parse_integer<u64>(range, 16);
+  const auto offset = parse_integer<u64>(take_word(line), 16);
+  std::string_view device = take_word(line);
+  const auto major = parse_integer<u32>(take_until(device, ':'), 16);
+  const auto minor = parse_integer<u32>(device, 16);
+  const auto inode = parse_integer<u64>(take_word(line));
+  if (!start || !end || !offset || !major || !minor || !inode || rights.size() != 4)
+    return std::nullopt;
+  const auto right = [&](size_t index, u32 bit) { return rights[index] != '-' ? bit : 0; };
+  line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
+  return MmapRecord{.executable = rights[2] == 'x',
+                    .start = Address{*start},
+                    .length = *end - *start,
+                    .offset = FileOffset{*offset},
+                    .file = {*major, *minor, *inode},
+                    .protection = right(0, PROT_READ) | right(1, PROT_WRITE) | right(2, PROT_EXEC),
+                    .flags = static_cast<u32>(rights[3] == 's' ? MAP_SHARED : MAP_PRIVATE),
+                    .path = line.empty() ? "//anon" : line};
+}
+
+std::string_view find_keyed_line(std::string_view text, std::string_view key) {
+  while (!text.empty()) {
+    std::string_view line = take_until(text, '\n');
+    if (trim(take_until(line, ':')) == key) return trim(line);
+  }
+  return {};
+}
+
+std::string read_guest_name(Pid monitor) {
+  return guest_name_in(read_file(formatted("/proc/{}/cmdline", raw(monitor))).value_or(""));
+}
+
+std::string guest_name_in(std::string_view command_line) {
+  const bool firecracker = base_name(take_until(command_line, '\0')).starts_with("firecracker");
+  while (!command_line.empty()) {
+    const std::string_view option = take_until(command_line, '\0');
+    if (firecracker && option == "--id") return std::string(take_until(command_line, '\0'));
+    if (option != "-name" && option != "--name") continue;
+    // Commas separate settings, and a doubled one stands for itself.
+    std::vector<std::string> settings(1);
+    for (std::string_view rest = take_until(command_line, '\0'); !rest.empty();
+         rest.remove_prefix(1)) {
+      if (rest[0] == ',' && !rest.starts_with(",,")) {
+        settings.emplace_back();
+        continue;
+      }
+      if (rest[0] == ',') rest.remove_prefix(1);
+      settings.back() += rest[0];
+    }
+    for (const std::string& setting : settings) {
+      if (setting.starts_with("guest=")) return setting.substr(setting.find('=') + 1);
+    }
+    return settings[0].find('=') == std::string::npos ? settings[0] : "";
+  }
+  return {};
+}
+
+}  // namespace reperf

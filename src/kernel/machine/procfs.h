@@ -1,0 +1,46 @@
+#pragma once
+
+// Tasks can end at any moment, so everything here may come back empty.
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "format/records/task_records.h"
+
+namespace reperf {
+
+std::vector<Pid> list_processes();
+std::vector<Task> list_threads(Pid pid);
+
+/// The user that a process runs as.
+std::optional<uid_t> owner_of(Pid pid);
+
+struct TaskStatus {
+  Pid pid = Pid::none;
+  Pid parent = Pid::none;
+  /// It has ended, and waits to be reaped.
+  bool zombie = false;
+};
+std::optional<TaskStatus> read_task_status(Tid tid);
+
+std::optional<std::string> read_comm(Task task);
+
+/// The CPU time in nanoseconds of a thread that runs, could run, or waits where no signal reaches
+/// it. Nothing if it sleeps, is stopped or has ended.
+std::optional<u64> cpu_time_if_busy(Task task);
+
+/// A line of /proc/PID/maps, without pid and tid. The path points into the line.
+std::optional<MmapRecord> parse_maps_line(std::string_view line);
+
+/// The value of "KEY: value" in text such as /proc/cpuinfo's; empty if the key is not there.
+std::string_view find_keyed_line(std::string_view text, std::string_view key);
+
+/// The name that a running QEMU or Firecracker gave its guest; empty if there is none.
+std::string read_guest_name(Pid monitor);
+/// The same from its NUL-separated arguments.
+std::string guest_name_in(std::string_view command_line);
+
+}  // namespace reperf

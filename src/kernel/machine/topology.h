@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+
+#include "base/cpu_list.h"
+#include "format/files/features.h"
+
+namespace reperf {
+
+/// Which CPUs a machine has, and where they sit.
+class Topology {
+ public:
+  explicit Topology(std::string sysfs = "/sys")
+      : directory_(std::move(sysfs) + "/devices/system/cpu") {}
+
+  [[nodiscard]] CpuList online() const;
+  [[nodiscard]] CpuList present() const;
+  /// What sysfs does not say is 0.
+  [[nodiscard]] CpuPlace place_of(Cpu cpu) const;
+
+ private:
+  std::string directory_;
+};
+
+/// False if the CPU is offline or outside this process's cpuset.
+bool move_thread_to(Cpu cpu);
+
+/// Moves the calling thread from CPU to CPU, and gives it back its affinity in the end.
+class ScopedAffinity {
+ public:
+  ScopedAffinity();
+  ScopedAffinity(const ScopedAffinity&) = delete;
+  ScopedAffinity& operator=(const ScopedAffinity&) = delete;
+  ~ScopedAffinity();
+
+  bool move_to(Cpu cpu);
+
+ private:
+  std::vector<unsigned long> original_;
+  bool moved_ = false;
+};
+
+}  // namespace reperf

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "base/file.h"
+#include "format/event_spec.h"
+#include "kernel/machine/procfs.h"
+
+namespace reperf {
+
+struct OpenRequest {
+  const EventAttr& attr;
+  /// A thread id, -1 for all threads, or a cgroup's descriptor.
+  i32 target;
+  Cpu cpu;
+  int group_fd;
+  bool cgroup;
+};
+
+/// perf_event_open: gives a descriptor, or an errno negated. Tests substitute faults here.
+/// Several threads call it at once.
+using EventOpener = std::function<int(const OpenRequest&)>;
+int open_kernel_event(const OpenRequest& request);
+
+/// One event on one CPU for one thread.
+struct Cell {
+  size_t thread;
+  size_t cpu;
+  size_t event;
+};
+
+struct OpenFailure {
+  size_t position;
+  int error;
+};
+
+/// The descriptors of events x CPUs x threads. Cells have consecutive positions, with threads
+/// outermost and events innermost, so a group is opened in one go: a thread that forks between a
+/// leader and its member can make the member fail. Different threads may work on different cells.
+class EventGrid {
+ public:
+  /// `cpus` is {Cpu::any} to follow threads everywhere; `threads` is one unset task to count all.
+  /// Large grids are worked on by `jobs` threads.
+  EventGrid(EventSpecs events, CpuList cpus, const std::vector<Task>& threads, unsigned jobs);
+  EventGrid(EventGrid&&) = default;
+  ~EventGrid();
+
+  [[nodiscard]] const EventSpecs& events() const { return events_; }
+  [[nodiscard]] const CpuList& cpus() const { return cpus_; }
+  [[nodiscard]] const std::vector<Task>& threads() const { return threads_; }
+  [[nodiscard]] size_t size() const { return fds_.size(); }
+  [[nodiscard]] size_t cells_per_thread() const { return cpus_.size() * events_.size(); }
+
+  [[nodiscard]] size_t position(Cell cell) const {
+    return (cell.thread * cpus_.size() + cell.cpu) * events_.size() + cell.event;
+  }
+  [[nodiscard]] Cell cell(size_t position) const {
+    return {position / cells_per_thread(), position / events_.size() % cpus_.size(),
+            position % events_.size()};
+  }
+  /// -1 if the cell is not open.
+  [[nodiscard]] int fd(size_t position) const { return fds_[position].get(); }
+
+  /// Whether a cell is meant to be open.
+  [[nodiscard]] bool wanted(Cell cell) const;
+  [[nodiscard]] bool is_dropped(size_t event) const { return dropped_events_[event]; }
+  [[nodiscard]] size_t live_threads() const { return live_threads_; }
+  [[nodiscard]] bool has_lost_thread(size_t thread) const { return dropped_threads_[thread]; }
+  /// The event whose descriptor leads this one's group: the first member that was not dropped.
+  [[nodiscard]] size_t leader_of(size_t event) const;
+
+  /// Opens the wanted cells from `first` up to `end` that are not open yet, with no fallback. It
+  /// stops at the first failure, and can be called again to resume.
+  std::optional<OpenFailure> open_range(size_t first, size_t end, const EventOpener& opener);
+
+  /// Splits the cells into ranges, and calls `work(first, end)` for each: side by side if the grid
+  /// is large, and on the range's own CPU where that saves an interrupt for every call.
+  void for_each_range(const std::function<void(size_t first, size_t end)>& work) const;
+
+  /// These close the cells that they affect.
+  void replace_event(size_t event, EventSpec changed);
+  void ungroup(size_t event);
+  void drop_event(size_t event);
+  void drop_thread(size_t thread);
+  void drop_cpu(size_t cpu);
+  void close_group(Cell cell);
+
+  void add_threads(const std::vector<Task>& more);
+
+  /// Switches the groups whose leaders `selected` accepts.
+  void set_enabled(bool enabled, const std::function<bool(const EventSpec&)>& selected) const;
+
+ private:
+  void close_group_everywhere(size_t event);
+
+  EventSpecs events_;
+  CpuList cpus_;
+  std::vector<Task> threads_;
+  unsigned jobs_;
+  std::vector<bool> dropped_events_;
+  std::vector<bool> dropped_cpus_;
+  std::vector<bool> dropped_threads_;
+  size_t live_threads_ = 0;
+  std::map<std::string, UniqueFd> cgroups_;
+  std::vector<UniqueFd> fds_;
+};
+
+}  // namespace reperf

@@ -1,0 +1,149 @@
+#include "kernel/opening/fallback_policy.h"
+
+#include <array>
+#include <cerrno>
+#include <utility>
+
+#include "base/formatted.h"
+#include "kernel/events/event_settings.h"
+
+namespace reperf {
+namespace {
+
+using enum AttrFlag;
+
+constexpr unsigned kMaxRetries = 16;
+
+bool is_any(int error, std::initializer_list<int> errors) {
+  return std::find(errors.begin(), errors.end(), error) != errors.end();
+}
+
+Fallback change(EventSpec changed, std::string reason) {
+  return {Remedy::change_event, std::move(reason), std::move(changed)};
+}
+
+void append_modifier(std::string& name, char modifier) {
+  const size_t colon = name.rfind(':');
+  const bool ends_in_modifiers =
+      colon != std::string::npos && looks_like_modifiers(name.substr(colon + 1));
+  if (name.find('/') == std::string::npos && !ends_in_modifiers) name += ':';
+  name += modifier;
+}
+
+/// Failures that are about the cell or the process, and not about the event.
+std::optional<Fallback> for_circumstance(int error, const FailureContext& context) {
+  if (error == EMFILE && !context.limit_raised)
+    return {{Remedy::raise_descriptor_limit, "raising the limit on open files"}};
+  if (error == ENODEV && context.cpu_offline)
+    return {{Remedy::drop_cpu, "the CPU has gone offline"}};
+  if (!context.on_thread) return std::nullopt;
+  if (error == ESRCH) return {{Remedy::drop_thread, "the thread has ended"}};
+  if (is_any(error, {EACCES, EPERM}) && context.thread_optional && context.settled) {
+    return {{Remedy::drop_thread, "this user may not observe the thread"}};
+  }
+  // A thread that ends, or that swaps contexts with a child, leaves its leader behind. Opening the
+  // leader again tells which. It can happen in the first cell too, so that gets one more try.
+  if (context.is_member && is_any(error, {EINVAL, ENODEV, ENOENT}) &&
+      context.retries < (context.settled ? kMaxRetries : 2)) {
+    return {{Remedy::retry_group, "the thread may have changed while its group was being opened"}};
+  }
+  return std::nullopt;
+}
+
+/// Something that recording asks for unbidden, and can do without.
+struct Nicety {
+  std::string_view name;
+  KernelVersion since;
+  /// False if it was not in use.
+  bool (*remove)(EventAttr&);
+};
+
+template <AttrFlag Flag>
+bool remove_flag(EventAttr& attr) {
+  const bool was_set = attr.has(Flag);
+  attr.set(Flag, false);
+  return was_set;
+}
+
+bool remove_lost_count(EventAttr& attr) {
+  const bool was_set = (attr.read_format & PERF_FORMAT_LOST) != 0;
+  attr.read_format &= ~u64{PERF_FORMAT_LOST};
+  return was_set;
+}
+
+constexpr auto kNiceties = std::to_array<Nicety>({
+    {"counts of lost samples", {6, 0}, remove_lost_count},
+    {"records of generated kernel code", {5, 1}, remove_flag<ksymbol>},
+    {"marks on exec", {3, 16}, remove_flag<comm_exec>},
+    {"file identities in mappings", {3, 16}, remove_flag<mmap2>},
+});
+
+std::optional<Fallback> for_old_kernel(EventSpec event, KernelVersion kernel) {
+  for (const Nicety& nicety : kNiceties) {
+    if (kernel < nicety.since && nicety.remove(event.attr)) {
+      return change(std::move(event),
+                    formatted("doing without {}, which came with Linux {}.{}", nicety.name,
+                              nicety.since.major, nicety.since.minor));
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Fallback> for_permission(EventSpec event) {
+  if (event.levels_chosen || event.attr.has(exclude_kernel)) return std::nullopt;
+  for (const AttrFlag flag : {exclude_kernel, exclude_hv}) event.attr.set(flag);
+  // The kernel counts its own frames in a call chain as profiling it.
+  event.attr.set(exclude_callchain_kernel, event.attr.samples(PERF_SAMPLE_CALLCHAIN));
+  append_modifier(event.name, 'u');
+  return change(std::move(event), "leaving out the kernel, which this user may not observe");
+}
+
+std::optional<Fallback> for_guest_filter(EventSpec event, int error) {
+  if (event.guests_chosen || error != EINVAL || !event.attr.has(exclude_guest)) return std::nullopt;
+  event.attr.set(exclude_guest, false);
+  return change(std::move(event), "not asking the PMU to leave out guests");
+}
+
+Fallback to_clock(EventSpec event) {
+  event.attr.type = PERF_TYPE_SOFTWARE;
+  event.attr.config = PERF_COUNT_SW_CPU_CLOCK;
+  event.attr.precise_ip = 0;
+  event.highest_precision = false;
+  event.name = "cpu-clock";
+  if (event.attr.has(exclude_kernel) != event.attr.has(exclude_user))
+    event.name += event.attr.has(exclude_kernel) ? ":u" : ":k";
+  return change(std::move(event), "sampling on a timer, since no PMU here samples cycles");
+}
+
+bool is_cycles(const EventAttr& attr) {
+  return attr.type == PERF_TYPE_HARDWARE &&
+         (attr.config & PERF_HW_EVENT_MASK) == PERF_COUNT_HW_CPU_CYCLES;
+}
+
+}  // namespace
+
+Fallback choose_fallback(const EventSpec& event, int error, const FailureContext& context) {
+  if (auto fallback = for_circumstance(error, context)) return std::move(*fallback);
+  if (auto fallback = error == EACCES ? for_permission(event) : std::nullopt)
+    return std::move(*fallback);
+  if (!is_any(error, {EINVAL, EOPNOTSUPP, ENOENT, ENXIO, ENODEV, EBADF, E2BIG, ENOSPC})) return {};
+
+  if (auto fallback = error == EINVAL ? for_old_kernel(event, context.kernel) : std::nullopt)
+    return std::move(*fallback);
+  if (event.highest_precision && event.attr.precise_ip > 0) {
+    EventSpec changed = event;
+    --changed.attr.precise_ip;
+    return change(std::move(changed),
+                  formatted("lowering the precision to {}", event.attr.precise_ip - 1));
+  }
+  if (context.is_member && event.weak_group && is_any(error, {EINVAL, EBADF, E2BIG, ENOSPC})) {
+    return {Remedy::ungroup, "breaking up its weak group"};
+  }
+  if (auto fallback = for_guest_filter(event, error)) return std::move(*fallback);
+  if (context.purpose == Purpose::counting) return {Remedy::drop_event, "going on without it"};
+  if (is_cycles(event.attr) && is_any(error, {ENOENT, ENXIO, ENODEV, EOPNOTSUPP}))
+    return to_clock(event);
+  return {};
+}
+
+}  // namespace reperf

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <string>
+
+#include "format/event_spec.h"
+
+namespace reperf {
+
+enum class Purpose : u8 { counting, sampling };
+
+struct KernelVersion {
+  u32 major = 0;
+  u32 minor = 0;
+
+  auto operator<=>(const KernelVersion&) const = default;
+};
+
+/// All that the policy knows of a failed cell besides its event and errno.
+struct FailureContext {
+  Purpose purpose = Purpose::counting;
+  KernelVersion kernel;
+  /// The event has opened, as it is, in another cell.
+  bool settled = false;
+  bool is_member = false;
+  /// The cell is for one thread, not for a whole CPU.
+  bool on_thread = false;
+  /// The thread is just one of a user's, so it can be done without.
+  bool thread_optional = false;
+  bool cpu_offline = false;
+  /// Times that this cell's group was already opened again.
+  unsigned retries = 0;
+  bool limit_raised = false;
+};
+
+enum class Remedy : u8 {
+  give_up,
+  /// Open the event again, everywhere, as `Fallback::changed`.
+  change_event,
+  /// Open the members of its group each on its own.
+  ungroup,
+  /// Go on without it; it shows as not supported.
+  drop_event,
+  drop_thread,
+  drop_cpu,
+  /// Close the group in this cell and open it again.
+  retry_group,
+  raise_descriptor_limit,
+};
+
+struct Fallback {
+  Remedy remedy = Remedy::give_up;
+  /// What is being done and why, for -v.
+  std::string reason;
+  EventSpec changed;
+};
+
+/// What to do about a failure. A pure function; following it always comes to an end, since every
+/// remedy gives up something that there is only so much of.
+Fallback choose_fallback(const EventSpec& event, int error, const FailureContext& context);
+
+}  // namespace reperf

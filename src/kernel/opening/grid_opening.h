@@ -1,0 +1,26 @@
+#pragma once
+
+#include <map>
+
+#include "format/counts.h"
+#include "kernel/opening/event_grid.h"
+#include "kernel/opening/fallback_policy.h"
+
+namespace reperf {
+
+struct OpenOptions {
+  Purpose purpose = Purpose::counting;
+  /// Threads that this user may not observe are skipped.
+  bool threads_optional = false;
+  EventOpener opener = open_kernel_event;
+  /// Nothing for the running kernel's.
+  std::optional<KernelVersion> kernel;
+  /// Told of each fallback, if set.
+  Notify explain;
+};
+
+/// Opens every wanted cell that is not open yet, disabled and with its filter, applying the
+/// fallback policy. It throws if that gives up; the grid's destructor then closes everything.
+DroppedEvents open_grid(EventGrid& grid, const OpenOptions& options);
+
+}  // namespace reperf

@@ -1,0 +1,123 @@
+#include "kernel/opening/ring.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+#include <atomic>
+#include <cerrno>
+#include <vector>
+#include "base/formatted.h"
+#include "format/records/record.h"
+#include "kernel/machine/permissions.h"
+
+namespace reperf {
+namespace {
+
+Mapping map_ring(int fd, size_t size, bool writable, size_t offset = 0) {
+  Mapping mapping = Mapping::create(fd, size, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED,
+                                    static_cast<off_t>(offset));
+  if (mapping) return mapping;
+  const int error = errno;
+  const std::string what = formatted("cannot map a buffer of {} KiB", size / kKiB);
+  if (error == EPERM)
+    throw RingTooLarge(what + ": this user may lock no more memory", allow_more_locked_memory());
+  if (error == ENOMEM)
+    throw RingTooLarge(what + ": there is not enough memory", "Use a smaller -m.");
+  throw system_error(what, error, "Use a smaller -m.");
+}
+
+void append_wrapped(std::string& out, std::span<const char> ring, u64 from, size_t size) {
+  const size_t start = from & (ring.size() - 1);
+  const size_t before_wrap = std::min(size, ring.size() - start);
+  out.append(&ring[start], before_wrap).append(ring.data(), size - before_wrap);
+}
+
+template <class Word>
+size_t take_waiting(Word& head_word, Word& tail_word, std::span<const char> ring,
+                    std::string& out) {
+  // Acquire: the bytes before the head must be visible before we read them.
+  const u64 head = std::atomic_ref(head_word).load(std::memory_order_acquire);
+  const size_t waiting = head - tail_word;
+  if (waiting == 0) return 0;
+  append_wrapped(out, ring, tail_word, waiting);
+  // Release: we must have finished reading before the kernel may overwrite.
+  std::atomic_ref(tail_word).store(head, std::memory_order_release);
+  return waiting;
+}
+
+}  // namespace
+
+size_t page_size() { return ::sysconf(_SC_PAGESIZE); }
+
+size_t RingReader::drain_into(std::string& records) {
+  const u64 old_tail = control_->data_tail;
+  const size_t size = take_waiting(control_->data_head, control_->data_tail, data_, records);
+  // It went on filling while we copied.
+  const u64 fullest = std::atomic_ref(control_->data_head).load() - old_tail;
+  least_room_ = std::min<u64>(least_room_, data_.size() - std::min<u64>(data_.size(), fullest));
+  return size;
+}
+
+u64 RingReader::drain_aux_into(std::span<const char> area, std::string& bytes) {
+  const u64 start = control_->aux_tail;
+  take_waiting(control_->aux_head, control_->aux_tail, area, bytes);
+  return start;
+}
+
+size_t RingReader::drain_backward_into(std::string& records) {
+  const auto head = [&] {
+    return std::atomic_ref(control_->data_head).load(std::memory_order_acquire);
+  };
+  const u64 newest = head();
+  std::string newest_first;
+  append_wrapped(newest_first, data_, newest,
+                 std::min<u64>(std::exchange(last_backward_head_, newest) - newest, data_.size()));
+  // A record that was begun before the pause may have overwritten the oldest meanwhile.
+  newest_first.resize(std::min<u64>(newest_first.size(),
+                                    data_.size() - std::min<u64>(data_.size(), newest - head())));
+  std::vector<Bytes> whole;
+  const size_t size =
+      for_each_record(newest_first, ByteOrder::native,
+                      [&](const Record& record, size_t) { whole.push_back(record.bytes()); });
+  for (auto record = whole.rbegin(); record != whole.rend(); ++record)
+    records.append(as_text(*record));
+  return size;
+}
+
+Ring::Ring(int fd, const RingShape& shape)
+    : fd_(fd),
+      overwritten_(shape.overwritten),
+      mapping_(map_ring(fd, (1 + shape.pages) * page_size(), !shape.overwritten)),
+      reader_(control(), mapping_.bytes().subspan(page_size())) {}
+
+perf_event_mmap_page* Ring::control() const {
+  return reinterpret_cast<perf_event_mmap_page*>(mapping_.bytes().data());
+}
+
+void Ring::map_aux(size_t pages) {
+  control()->aux_offset = mapping_.bytes().size();
+  control()->aux_size = pages * page_size();
+  aux_ = map_ring(fd_, pages * page_size(), true, mapping_.bytes().size());
+}
+
+size_t Ring::drain_into(std::string& records) {
+  if (!overwritten_) return reader_.drain_into(records);
+  ::ioctl(fd_, PERF_EVENT_IOC_PAUSE_OUTPUT, 1);
+  const size_t size = reader_.drain_backward_into(records);
+  ::ioctl(fd_, PERF_EVENT_IOC_PAUSE_OUTPUT, 0);
+  return size;
+}
+
+void Ring::drain_aux_into(std::string& out, u32 index, Tid tid, Cpu cpu) {
+  if (!aux_) return;
+  std::string payload;
+  const u64 offset = reader_.drain_aux_into(aux_.bytes(), payload);
+  if (payload.empty()) return;
+  payload.resize(round_up(payload.size(), sizeof(u64)));
+  ByteWriter record;
+  encode_record(record, RecordType::auxtrace, 0, [&] {
+    record.write_all(u64{payload.size()}, offset, u64{0}, index, tid, cpu, u32{0});
+  });
+  out.append(record.bytes()).append(payload);
+}
+
+}  // namespace reperf

@@ -1,0 +1,163 @@
+#include "output/export/firefox.h"
+
+#include <absl/container/flat_hash_map.h>
+#include <algorithm>
+#include "analysis/report/stack_tree.h"
+#include "base/formatted.h"
+#include "output/text/json.h"
+
+namespace reperf {
+namespace {
+
+constexpr int kGeckoVersion = 27;
+
+double to_millis(u64 nanos) { return static_cast<double>(nanos) / kNanosPerMilli; }
+
+/// A table's rows are arrays, and its schema says which column is where.
+template <class WriteRows>
+void write_gecko_table(JsonWriter& json, std::string_view name,
+                       std::initializer_list<std::string_view> columns, WriteRows write_rows) {
+  json.key(name).object([&] {
+    json.key("schema").object([&] {
+      for (const std::string_view& column : columns)
+        json.key(column).value(&column - columns.begin());
+    });
+    json.key("data").array(write_rows);
+  });
+}
+
+/// Each thread has tables of its own.
+class GeckoThread {
+ public:
+  GeckoThread(const NamedProfile& profile, const StackTree& tree)
+      : profile_(profile), tree_(tree) {}
+
+  void write(JsonWriter& json, const NamedProfile::Thread& thread,
+             std::span<const TimedStack> samples, Timestamp start) {
+    json.key("name").value(thread.name);
+    json.key("processType").value("default");
+    json.key("pid").value(raw(thread.pid));
+    json.key("tid").value(raw(thread.tid));
+    json.key("registerTime").value(0);
+    json.key("unregisterTime").verbatim("null");
+    write_gecko_table(json, "markers",
+                      {"name", "startTime", "endTime", "phase", "category", "data"}, [] {});
+    write_gecko_table(json, "samples", {"stack", "time", "eventDelay"}, [&] {
+      for (const TimedStack& sample : samples)
+        json.values(stack_of(tree_.node_of_stack[sample.stack]), to_millis(sample.time - start), 0);
+    });
+    write_gecko_table(json, "stackTable", {"frame", "prefix"}, [&] {
+      for (const auto& [frame, prefix] : stacks_)
+        json.verbatim(prefix < 0 ? formatted("[{},null]", frame)
+                                 : formatted("[{},{}]", frame, prefix));
+    });
+    write_gecko_table(json, "frameTable",
+                      {"location", "relevantForJS", "innerWindowID", "implementation", "line",
+                       "column", "category", "subcategory"},
+                      [&] {
+                        for (size_t frame = 0; frame < frames_.size(); ++frame)
+                          json.verbatim(formatted("[{},false,0,null,null,null,{},0]", frame,
+                                                  raw(profile_.functions[frames_[frame]].kind)));
+                      });
+    json.key("stringTable").array([&] {
+      for (const u32 index : frames_) {
+        const NamedProfile::Function& function = profile_.functions[index];
+        json.value(formatted("{} (in {})", function.name, profile_.modules[function.module].name));
+      }
+    });
+  }
+
+ private:
+  i64 stack_of(u32 node) {
+    std::vector<u32> missing;
+    for (; node != 0 && !stack_indexes_.contains(node); node = tree_.nodes[node].parent)
+      missing.push_back(node);
+    i64 index = node == 0 ? -1 : stack_indexes_[node];
+    for (auto each = missing.rbegin(); each != missing.rend(); ++each) {
+      const auto [frame, added] =
+          frame_indexes_.try_emplace(tree_.nodes[*each].function, frames_.size());
+      if (added) frames_.push_back(frame->first);
+      stacks_.emplace_back(frame->second, index);
+      index = stack_indexes_[*each] = std::ssize(stacks_) - 1;
+    }
+    return index;
+  }
+
+  const NamedProfile& profile_;
+  const StackTree& tree_;
+  std::vector<u32> frames_;
+  std::vector<std::pair<size_t, i64>> stacks_;
+  absl::flat_hash_map<u32, size_t> frame_indexes_;
+  absl::flat_hash_map<u32, i64> stack_indexes_;
+};
+
+void write_gecko_meta(JsonWriter& json, const std::string& title, double interval, u64 unix_nanos) {
+  json.key("version").value(kGeckoVersion);
+  json.key("product").value(title);
+  json.key("interval").value(interval);
+  json.key("startTime").value(to_millis(unix_nanos));
+  json.key("shutdownTime").verbatim("null");
+  for (const char* name : {"processType", "debug", "gcpoison", "asyncstack"})
+    json.key(name).value(0);
+  json.key("stackwalk").value(1);
+  json.key("presymbolicated").value(true);
+  json.key("markerSchema").values();
+  json.key("categories").array([&] {
+    // In the order of CodeKind. The profiler needs a grey one as its default.
+    for (const auto& category : {std::pair("User", "yellow"),
+                                 {"Kernel", "orange"},
+                                 {"Guest", "purple"},
+                                 {"JIT", "green"},
+                                 {"Inlined", "lightblue"},
+                                 {"Other", "grey"}}) {
+      json.object([&] {
+        json.key("name").value(category.first);
+        json.key("color").value(category.second);
+        json.key("subcategories").values("Other");
+      });
+    }
+  });
+}
+
+}  // namespace
+
+void write_firefox(const Sink& sink, const NamedProfile& profile, u32 event,
+                   const std::string& title, u64 unix_nanos) {
+  const StackTree tree(profile);
+  std::vector<std::vector<TimedStack>> of_thread(profile.threads.size());
+  Timestamp start{~u64{0}};
+  for (const TimedStack& sample : profile.samples) {
+    if (profile.stacks[sample.stack].event != event) continue;
+    of_thread[profile.stacks[sample.stack].thread].push_back(sample);
+    start = std::min(start, sample.time);
+  }
+  const NamedProfile::Event& named = profile.events[event];
+  const double interval = named.counts_nanoseconds && named.total.samples > 0
+                              ? to_millis(named.total.period / named.total.samples)
+                              : 1;
+
+  TextBuffer out;
+  JsonWriter json(out);
+  json.object([&] {
+    json.key("meta").object([&] { write_gecko_meta(json, title, interval, unix_nanos); });
+    for (const char* name : {"libs", "pausedRanges", "processes"}) json.key(name).values();
+    json.key("threads").array([&] {
+      for (size_t thread = 0; thread < of_thread.size(); ++thread) {
+        std::vector<TimedStack>& samples = of_thread[thread];
+        std::sort(samples.begin(), samples.end(), [&](const TimedStack& a, const TimedStack& b) {
+          return std::tie(a.time, tree.node_of_stack[a.stack]) <
+                 std::tie(b.time, tree.node_of_stack[b.stack]);
+        });
+        if (!samples.empty())
+          json.object([&] {
+            GeckoThread(profile, tree).write(json, profile.threads[thread], samples, start);
+          });
+        out.flush_to(sink);
+      }
+    });
+  });
+  out.put('\n');
+  out.flush_to(sink);
+}
+
+}  // namespace reperf

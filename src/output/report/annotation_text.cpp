@@ -1,0 +1,33 @@
+#include "output/report/annotation_text.h"
+
+#include "base/formatted.h"
+#include "base/text.h"
+
+namespace reperf {
+std::string annotation_title(const Annotation& annotation) {
+  return formatted("{} in {}: {} of {}", annotation.function, annotation.module,
+                   counted(annotation.total.samples, "sample"), annotation.event);
+}
+
+std::vector<AnnotationLine> annotation_lines(const Annotation& annotation, AnnotationFigure figure,
+                                             bool with_source) {
+  std::vector<AnnotationLine> lines;
+  for (const AnnotatedInstruction& each : annotation.instructions) {
+    if (with_source && !each.location.empty())
+      lines.push_back({formatted("{:8} : {}  {}", "", each.location, each.source), 0, true});
+    const double share = 100.0 * static_cast<double>(each.weight.period) /
+                         static_cast<double>(std::max<u64>(1, annotation.total.period));
+    const std::string value =
+        figure == AnnotationFigure::percent
+            ? formatted("{:.2f}", share)
+            : std::to_string(figure == AnnotationFigure::samples ? each.weight.samples
+                                                                 : each.weight.period);
+    const char direction = !each.target ? ' ' : *each.target > each.address ? 'v' : '^';
+    lines.push_back({formatted("{:>8} : {} {:>6x}: {} {}", value, each.is_target ? '>' : ' ',
+                               raw(each.address), direction, each.text),
+                     share});
+  }
+  return lines;
+}
+
+}  // namespace reperf

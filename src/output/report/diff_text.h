@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include "analysis/report/comparison.h"
+
+namespace reperf {
+
+enum class DiffMeasure : u8 { delta, absolute_delta, ratio };
+
+struct DiffStyle {
+  std::vector<SortKey> keys{SortKey::dso, SortKey::symbol};
+  DiffMeasure measure = DiffMeasure::absolute_delta;
+  bool baseline_only = false;
+  bool quiet = false;
+  std::optional<std::string> separator;
+};
+
+/// The text of `perf diff`, with a mark on the changes that are within sampling noise.
+std::string diff_text(Comparison comparison, const DiffStyle& style);
+
+}  // namespace reperf

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "analysis/report/histogram.h"
+#include "output/report/report_text.h"
+
+namespace reperf {
+
+/// The report as one JSON object on one line.
+void write_report_json(const Sink& sink, const Session& session, const Profile& profile,
+                       const std::vector<Histogram>& histograms, const HistogramOptions& options,
+                       const ReportStyle& style);
+
+}  // namespace reperf

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+
+#include "output/report/call_graph_text.h"
+
+namespace reperf {
+
+struct ReportStyle {
+  bool show_samples = false;
+  bool show_period = false;
+  /// Leaves out every line that starts with '#'.
+  bool quiet = false;
+  /// Separates the columns in place of spaces.
+  std::optional<std::string> separator;
+  /// Lighter rows are left out.
+  double min_percent = 0;
+  /// The argument of --time, which the heading repeats.
+  std::optional<std::string> time_ranges;
+  GraphStyle graph;
+};
+
+/// The text of `perf report --stdio`, after the optional description of the recording.
+void write_report(const Sink& sink, const Session& session, const Profile& profile,
+                  const std::vector<Histogram>& histograms, const HistogramOptions& options,
+                  const ReportStyle& style);
+
+}  // namespace reperf

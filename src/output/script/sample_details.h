@@ -1,0 +1,22 @@
+#pragma once
+
+// The text of the sample fields that need more than a number.
+
+#include "base/text_buffer.h"
+#include "format/records/sample.h"
+
+namespace reperf {
+
+/// What PERF_SAMPLE_DATA_SRC says of a memory access, as "|OP LOAD|LVL L1 hit|...".
+std::string describe_data_source(u64 source);
+
+/// The names of an architecture's registers in samples, by bit number.
+std::vector<std::string> register_names(std::string_view arch);
+
+void write_registers(TextBuffer& out, const Registers& registers, u64 mask,
+                     const std::vector<std::string>& names);
+
+/// The flags of a branch as "P/-/-/CYCLES/TYPE". `word` is the third of its entry.
+void write_branch_flags(TextBuffer& out, u64 word, ByteOrder order);
+
+}  // namespace reperf

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string_view>
+
+#include "format/records/event_list.h"
+
+namespace reperf {
+
+enum class ScriptField : u8 {
+  comm,
+  pid,
+  tid,
+  cpu,
+  time,
+  period,
+  event,
+  trace,
+  addr,
+  data_src,
+  weight,
+  ins_lat,
+  ip,
+  sym,
+  symoff,
+  dso,
+  srcline,
+  iregs,
+  uregs,
+  brstack
+};
+
+class FieldSet {
+ public:
+  constexpr FieldSet() = default;
+  constexpr FieldSet(std::initializer_list<ScriptField> fields) {
+    for (const ScriptField field : fields) set(field, true);
+  }
+
+  [[nodiscard]] constexpr bool has(ScriptField field) const {
+    return ((bits_ >> raw(field)) & 1) != 0;
+  }
+  [[nodiscard]] constexpr bool empty() const { return bits_ == 0; }
+  constexpr void set(ScriptField field, bool on) {
+    bits_ = (bits_ & ~(u32{1} << raw(field))) | static_cast<u32>(on) << raw(field);
+  }
+
+ private:
+  u32 bits_ = 0;
+};
+
+/// The fields that `script -F` asks for, by kind of event.
+class FieldSelection {
+ public:
+  /// Takes in one -F: "[TYPE:]a,b" replaces the fields, "[TYPE:]+a,-b" adjusts them.
+  void apply(std::string_view argument);
+
+  /// Throws if the user named a field that the event did not record.
+  [[nodiscard]] FieldSet fields_for(const RecordedEvent& event) const;
+
+ private:
+  struct Choice {
+    /// Whether the defaults were replaced.
+    bool replaced = false;
+    FieldSet wanted;
+    FieldSet unwanted;
+  };
+
+  /// Hardware, software, tracepoint, raw and breakpoint events.
+  std::array<Choice, 5> choices_;
+};
+
+}  // namespace reperf

@@ -1,0 +1,37 @@
+#include "output/script/script_formats.h"
+
+#include "output/script/sample_details.h"
+
+namespace reperf {
+
+void ScriptFormats::update(const Recording& recording, const FieldSelection& selection,
+                           bool call_chains) {
+  // One long name must not make every other event's label long too.
+  constexpr size_t kWidestAligned = 256;
+  if (!tracepoints_ && !recording.features.tracing_data.empty())
+    tracepoints_.emplace(recording.features.tracing_data);
+  register_names_ = reperf::register_names(recording.features.arch);
+  size_t widest = 0;
+  for (const RecordedEvent& event : recording.events)
+    widest = std::max(widest, std::min(event.name.size(), kWidestAligned));
+  formats_.clear();
+  for (const RecordedEvent& event : recording.events) {
+    const FieldSet fields = selection.fields_for(event);
+    formats_.push_back(
+        {fields,
+         fields.has(ScriptField::ip) && call_chains && event.attr.samples(PERF_SAMPLE_CALLCHAIN),
+         std::string(widest - std::min(widest, event.name.size()), ' ') + event.name + ": ",
+         fields.has(ScriptField::trace) ? printer_for(event.attr, recording.header.order)
+                                        : nullptr});
+  }
+}
+
+const TracepointPrinter* ScriptFormats::printer_for(const EventAttr& attr, ByteOrder order) {
+  if (!tracepoints_ || attr.type != PERF_TYPE_TRACEPOINT) return nullptr;
+  const TracepointFormat* format = tracepoints_->find(attr.config);
+  return format != nullptr
+             ? &printers_.try_emplace(format->id, *tracepoints_, *format, order).first->second
+             : nullptr;
+}
+
+}  // namespace reperf

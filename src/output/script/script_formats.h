@@ -1,0 +1,38 @@
+#pragma once
+
+#include "format/files/recording.h"
+#include "output/script/script_fields.h"
+#include "output/script/tracepoint_text.h"
+
+namespace reperf {
+
+/// How one event's samples are shown, worked out once.
+struct EventFormat {
+  FieldSet fields;
+  /// Whether the call chain follows, a frame on each line.
+  bool chained = false;
+  /// The name, aligned with the other events' names.
+  std::string label;
+  /// Null unless it is a tracepoint whose format the recording has.
+  const TracepointPrinter* printer = nullptr;
+};
+
+/// The formats of all of a recording's events. Any number of threads may use the const members.
+class ScriptFormats {
+ public:
+  /// Catches up with the events that the recording has described so far.
+  void update(const Recording& recording, const FieldSelection& selection, bool call_chains);
+
+  const EventFormat& operator[](EventIndex event) const { return formats_[raw(event)]; }
+  [[nodiscard]] const std::vector<std::string>& register_names() const { return register_names_; }
+
+ private:
+  const TracepointPrinter* printer_for(const EventAttr& attr, ByteOrder order);
+
+  std::vector<EventFormat> formats_;
+  std::vector<std::string> register_names_;
+  std::optional<TracepointCatalog> tracepoints_;
+  std::map<u64, TracepointPrinter> printers_;
+};
+
+}  // namespace reperf

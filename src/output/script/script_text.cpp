@@ -1,0 +1,329 @@
+#include "output/script/script_text.h"
+
+#include <deque>
+
+#include "base/formatted.h"
+#include "output/script/sample_details.h"
+#include "output/script/script_formats.h"
+#include "output/text/record_text.h"
+
+namespace reperf {
+namespace {
+
+using enum ScriptField;
+
+constexpr size_t kCommWidth = 16;
+constexpr size_t kIdWidth = 5;
+constexpr size_t kAddressWidth = 16;
+
+/// Of these, the `addr` field is an address whose name is worth showing.
+bool is_page_fault(const EventAttr& attr) {
+  return attr.is(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS) ||
+         attr.is(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN) ||
+         attr.is(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MAJ);
+}
+
+/// The thread that a record is about, if it names one.
+std::optional<Task> task_of(const Record& record) {
+  const auto ids = [](const auto& decoded) { return Task{decoded.pid, decoded.tid}; };
+  switch (record.type) {
+    case RecordType::mmap:
+    case RecordType::mmap2: return ids(decode_mmap(record));
+    case RecordType::comm: return ids(decode_comm(record));
+    case RecordType::fork:
+    case RecordType::exit: return ids(decode_task(record));
+    default: return std::nullopt;
+  }
+}
+
+/// What a worker keeps from run to run.
+struct alignas(64) WorkerState {
+  WorkerState(const Session& session, const ScriptOptions& options)
+      : matcher(options.filter, session.history()), walker(session, options.chains.max_stack) {}
+
+  FilterMatcher matcher;
+  ChainWalker walker;
+  TextBuffer out;
+};
+
+/// Writes one run of records.
+class ScriptWriter {
+ public:
+  ScriptWriter(const Session& session, const ScriptOptions& options, const ScriptFormats& formats,
+               bool names, WorkerState& state)
+      : session_(session),
+        options_(options),
+        formats_(formats),
+        matcher_(state.matcher),
+        walker_(state.walker),
+        resolver_(session.history(), session.binaries(), names ? Naming::at_once : Naming::none),
+        out_(state.out) {}
+
+  void write(std::span<const TimedRecord> records) {
+    Sample sample;
+    const RecordedEvent* last_event = nullptr;
+    for (const TimedRecord& timed : records) {
+      const Record record = session_.record(timed);
+      if (record.type == RecordType::sample) [[likely]] {
+        // Another event may have left fields in the sample that this one lacks.
+        if (std::exchange(last_event, timed.event) != timed.event) sample = {};
+        session_.decode_head(timed, sample);
+        if (options_.filter.covers(sample) && options_.filter.shows(sample.mode))
+          write_sample(timed, sample);
+      } else if (shows(record.type)) {
+        session_.guarded(timed, [&] { write_record(timed, record); });
+      }
+    }
+  }
+
+ private:
+  [[nodiscard]] bool shows(RecordType type) const {
+    switch (type) {
+      case RecordType::mmap:
+      case RecordType::mmap2: return options_.show_mmap_events;
+      case RecordType::comm:
+      case RecordType::fork:
+      case RecordType::exit: return options_.show_task_events;
+      case RecordType::context_switch:
+      case RecordType::switch_cpu_wide: return options_.show_switch_events;
+      case RecordType::namespaces: return options_.show_namespace_events;
+      case RecordType::cgroup: return options_.show_cgroup_events;
+      case RecordType::lost: return options_.show_lost_events;
+      default: return false;
+    }
+  }
+
+  void write_sample(const TimedRecord& timed, Sample& sample) {
+    const EventFormat& format = formats_[timed.counted_event->index];
+    const FieldSet fields = format.fields;
+    const EventAttr& attr = timed.event->attr;
+    const TaskView& task = resolver_.enter(sample.pid, sample.tid, timed.moment);
+    if (fields.empty() || !matcher_.accepts(task)) return;
+    if (options_.filter.selects_places()) {
+      const Frame self = resolver_.resolve(sample.mode, sample.ip);
+      if (!matcher_.accepts(*self.binary, self.symbol)) return;
+    }
+    session_.decode_tail(timed, sample);
+
+    write_start(format, task, sample);
+    if (fields.has(period)) {
+      out_.decimal(sample.period, 10);
+      out_.put(' ');
+    }
+    if (fields.has(event)) out_.put(format.label);
+    if (format.printer != nullptr && !sample.raw_data.empty())
+      format.printer->write(out_, sample.raw_data, kernel_namer_);
+    write_memory_access(fields, attr, sample);
+    write_location(format, sample);
+    if (fields.has(iregs))
+      write_registers(out_, sample.interrupt_regs, attr.sample_regs_intr,
+                      formats_.register_names());
+    if (fields.has(uregs))
+      write_registers(out_, sample.user_regs, attr.sample_regs_user, formats_.register_names());
+    if (fields.has(brstack)) write_branches(fields, sample);
+    out_.put('\n');
+  }
+
+  void write_record(const TimedRecord& timed, const Record& record) {
+    const Stamp stamp = session_.recording().events.stamp_of(record);
+    const Task about = task_of(record).value_or(Task{stamp.pid, stamp.tid});
+    const TaskView& task = resolver_.enter(about.pid, about.tid, timed.moment);
+    if (!options_.filter.cpus.empty() && !contains(options_.filter.cpus, stamp.cpu)) return;
+    const std::string text = describe_record(record);
+    write_start(formats_[timed.event->index], task, stamp);
+    out_.put(text);
+    out_.put('\n');
+  }
+
+  void write_start(const EventFormat& format, const TaskView& task, const Stamp& stamp) {
+    const FieldSet fields = format.fields;
+    if (fields.has(comm)) {
+      const size_t width = format.chained ? 0 : kCommWidth;
+      const TaskHistory& history = session_.history();
+      task.comm != CommId::none ? out_.right(history.name(task.comm), width)
+                                : out_.right(history.label(task.comm, task.tid), width);
+      out_.put(' ');
+    }
+    if (fields.has(pid) || fields.has(tid)) {
+      out_.decimal(fields.has(pid) ? raw(stamp.pid) : raw(stamp.tid), kIdWidth);
+      if (fields.has(pid) && fields.has(tid)) {
+        out_.put('/');
+        const size_t start = out_.size();
+        out_.decimal(raw(stamp.tid));
+        out_.pad_from(start, kIdWidth);
+      }
+      out_.put(' ');
+    }
+    if (fields.has(cpu)) {
+      out_.put('[');
+      stamp.cpu == Cpu::any ? out_.put("-01") : out_.decimal(raw(stamp.cpu), 3, '0');
+      out_.put("] ");
+    }
+    if (fields.has(time)) {
+      const u64 nanos = raw(stamp.time) % kNanosPerSecond;
+      out_.decimal(raw(stamp.time) / kNanosPerSecond, 5);
+      out_.put('.');
+      options_.nanoseconds ? out_.decimal(nanos, 9, '0') : out_.decimal(nanos / 1000, 6, '0');
+      out_.put(": ");
+    }
+  }
+
+  void write_memory_access(FieldSet fields, const EventAttr& attr, const Sample& sample) {
+    if (fields.has(addr)) {
+      out_.hex(raw(sample.addr), kAddressWidth);
+      if (is_page_fault(attr))
+        write_names(fields, resolver_.resolve_anywhere(sample.mode, sample.addr));
+    }
+    if (fields.has(data_src)) {
+      out_.hex(sample.data_src, kAddressWidth);
+      out_.put(' ');
+      out_.put(describe_data_source(sample.data_src));
+    }
+    // The upper half of the newer form holds further latencies.
+    if (fields.has(weight))
+      out_.decimal(
+          attr.samples(PERF_SAMPLE_WEIGHT) ? sample.weight : static_cast<u32>(sample.weight),
+          kAddressWidth);
+    if (fields.has(ins_lat)) out_.decimal(static_cast<u16>(sample.weight >> 32), kAddressWidth);
+  }
+
+  void write_location(const EventFormat& format, const Sample& sample) {
+    if (format.chained) {
+      out_.put('\n');
+      walker_.for_each_frame(resolver_, sample, [&](const Frame& frame) {
+        if (options_.chains.expands(frame) || format.fields.has(srcline)) [[unlikely]] {
+          write_with_sources(format.fields, frame);
+          return;
+        }
+        write_chain_address(frame);
+        write_names(format.fields, frame);
+        out_.put('\n');
+      });
+    } else if (format.fields.has(ip)) {
+      const Frame frame = resolver_.resolve(sample.mode, sample.ip);
+      out_.put(' ');
+      out_.hex(raw(sample.ip), kAddressWidth);
+      write_names(format.fields, frame);
+      if (format.fields.has(srcline)) write_source_line(frame, walker_.sources_of(frame));
+    }
+  }
+
+  /// In chains, perf gives user code as offsets in its binary.
+  void write_chain_address(const Frame& frame) {
+    out_.put('\t');
+    out_.hex(frame.binary->identity().mode == CpuMode::user ? frame.offset : raw(frame.address),
+             kAddressWidth);
+  }
+
+  void write_with_sources(FieldSet fields, const Frame& frame) {
+    std::span<const SourceFrame> sources = walker_.sources_of(frame);
+    for (; sources.size() > 1 && options_.chains.expands(frame); sources = sources.subspan(1)) {
+      write_chain_address(frame);
+      if (fields.has(sym)) {
+        out_.put(' ');
+        write_function(out_, sources[0].function, frame, fields.has(symoff));
+      }
+      if (fields.has(srcline)) write_source_line(frame, sources);
+      out_.put(" (inlined)\n");
+    }
+    write_chain_address(frame);
+    write_names(fields, frame);
+    if (fields.has(srcline)) write_source_line(frame, sources);
+    out_.put('\n');
+  }
+
+  void write_source_line(const Frame& frame, std::span<const SourceFrame> sources) {
+    if (!sources.empty() && !sources[0].file.empty()) {
+      out_.put(formatted("\n  {}:{}", base_name(sources[0].file), sources[0].line));
+    } else if (frame.binary->identity().kind != BinaryKind::unknown) {
+      out_.put(formatted("\n  {}[{:x}]", frame.binary->short_name(), frame.offset));
+    }
+  }
+
+  void write_branches(FieldSet fields, const Sample& sample) {
+    for (size_t word = 0; word < sample.branches.size(); word += kWordsPerBranch) {
+      out_.put(' ');
+      for (const u64 address : {sample.branches[word], sample.branches[word + 1]}) {
+        out_.put("0x");
+        out_.hex(address);
+        if (fields.has(dso))
+          write_binary(resolver_.resolve_anywhere(sample.mode, Address{address}));
+        out_.put('/');
+      }
+      write_branch_flags(out_, sample.branches[word + 2], session_.recording().header.order);
+      out_.put(' ');
+    }
+  }
+
+  void write_names(FieldSet fields, const Frame& frame) {
+    if (fields.has(sym)) {
+      out_.put(' ');
+      frame.named() ? write_function(out_, frame.name(), frame, fields.has(symoff))
+                    : out_.put("[unknown]");
+    }
+    if (fields.has(dso)) {
+      out_.put(' ');
+      write_binary(frame);
+    }
+  }
+
+  static void write_function(TextBuffer& out, std::string_view name, const Frame& frame,
+                             bool with_offset) {
+    out.put(name);
+    if (!with_offset) return;
+    out.put("+0x");
+    out.hex(frame.symbol_offset);
+  }
+
+  void write_binary(const Frame& frame) {
+    out_.put('(');
+    out_.put(frame.binary->long_name());
+    out_.put(')');
+  }
+
+  const Session& session_;
+  const ScriptOptions& options_;
+  const ScriptFormats& formats_;
+  FilterMatcher& matcher_;
+  ChainWalker& walker_;
+  Resolver resolver_;
+  TextBuffer& out_;
+  KernelNamer kernel_namer_ = [this](TextBuffer& out, Address address, bool with_offset) {
+    const Frame frame = resolver_.resolve(CpuMode::kernel, address);
+    if (frame.named()) write_function(out, frame.name(), frame, with_offset);
+    return frame.named();
+  };
+};
+
+}  // namespace
+
+bool ScriptOptions::shows_field(ScriptField field, const EventList& events) const {
+  return std::any_of(events.begin(), events.end(), [&](const RecordedEvent& recorded) {
+    return fields.fields_for(recorded).has(field);
+  });
+}
+
+bool ScriptOptions::needs_symbols(const EventList& events) const {
+  return !filter.symbols.empty() || shows_field(sym, events) || shows_field(srcline, events);
+}
+
+void write_script(const Sink& sink, Session& session, const ScriptOptions& options) {
+  const Recording& recording = session.recording();
+  options.filter.check_against(recording);
+  ScriptFormats formats;
+  bool names = false;
+  std::deque<WorkerState> states;
+  while (states.size() < session.jobs()) states.emplace_back(session, options);
+  const auto prepare = [&] {
+    formats.update(recording, options.fields, options.call_chains);
+    // A tracepoint's text may name kernel functions.
+    names = options.needs_symbols(recording.events) || options.shows_field(trace, recording.events);
+  };
+  const auto visit = [&](std::span<const TimedRecord> records, unsigned worker) {
+    ScriptWriter(session, options, formats, names, states[worker]).write(records);
+  };
+  session.visit_in_time_order(
+      {prepare, visit, [&](unsigned worker) { states[worker].out.flush_to(sink); }});
+}
+
+}  // namespace reperf

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+
+#include "format/tracepoints/trace_expression.h"
+#include "format/tracepoints/tracing_data.h"
+#include "output/script/printf_pattern.h"
+
+namespace reperf {
+
+/// Writes a kernel function's name, with the offset if asked to. False if the address has none.
+using KernelNamer = std::function<bool(TextBuffer& out, Address address, bool with_offset)>;
+
+/// Turns one tracepoint's raw data into the text that its print format describes. Any thread may
+/// use it; the catalog must outlive it.
+class TracepointPrinter {
+ public:
+  TracepointPrinter(const TracepointCatalog& catalog, const TracepointFormat& format,
+                    ByteOrder order);
+
+  void write(TextBuffer& out, Bytes data, const KernelNamer& namer) const;
+
+ private:
+  void write_fields(TextBuffer& out, Bytes data) const;
+  void write_text(TextBuffer& out, const TraceExpression& expression, Bytes data) const;
+  void write_field_text(TextBuffer& out, const TraceField& field, Bytes data) const;
+  void write_pointer(TextBuffer& out, const PrintfPiece& piece, const TraceExpression& expression,
+                     Bytes data, int width, const KernelNamer& namer) const;
+  /// The bytes that an expression points to, if it is a field.
+  [[nodiscard]] Bytes bytes_of(const TraceExpression& expression, Bytes data) const;
+
+  const TracepointCatalog& catalog_;
+  const TracepointFormat& format_;
+  ByteOrder order_;
+  /// Empty if the print format cannot be followed; the fields are then listed.
+  std::vector<PrintfPiece> pieces_;
+  std::vector<TraceExpression> arguments_;
+};
+
+}  // namespace reperf

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include "analysis/spans/span_engine.h"
+
+namespace reperf {
+
+struct SpanStyle {
+  /// Owners are VMs and vCPUs, not processes and threads.
+  bool of_guests = true;
+  /// The durations are those of the guest's runs.
+  bool guest_time = false;
+  bool percentiles = false;
+  bool histogram = false;
+  SpanFilter filter;
+};
+
+/// The text of `perf kvm stat report`, once for each section.
+std::string pair_text(const SpanTable& table, const SpanStyle& style);
+std::string slow_pair_text(const SlowPair& pair, const SpanStyle& style);
+
+/// "VM 12 (web), VCPU 0" or "process 12 (make), thread 13"; empty for no owner.
+std::string owner_text(const SpanOwner& owner, bool of_guests);
+
+}  // namespace reperf

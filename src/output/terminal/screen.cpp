@@ -1,0 +1,128 @@
+#include "output/terminal/screen.h"
+
+#include <poll.h>
+#include <unistd.h>
+#include <clocale>
+#include <cwchar>
+#include "base/text.h"
+
+// Its macros have names such as move and erase.
+#define NCURSES_NOMACROS
+#define NCURSES_WIDECHAR 1
+#include <curses.h>
+
+namespace reperf {
+namespace {
+
+int browser_key(int key) {
+  switch (key) {
+    case KEY_UP: return kKeyUp;
+    case KEY_DOWN: return kKeyDown;
+    case KEY_LEFT: return kKeyLeft;
+    case KEY_RIGHT: return kKeyRight;
+    case KEY_PPAGE: return kKeyPageUp;
+    case KEY_NPAGE: return kKeyPageDown;
+    case KEY_HOME: return kKeyHome;
+    case KEY_END: return kKeyEnd;
+    case KEY_ENTER: return kKeyEnter;
+    case KEY_BACKSPACE:
+    case '\b':
+    case '\x7f': return kKeyBackspace;
+    default: return key < KEY_MIN ? key : 0;
+  }
+}
+
+attr_t attributes_for(ScreenLine::Look look) {
+  switch (look) {
+    case ScreenLine::Look::faint: return A_DIM;
+    case ScreenLine::Look::warm: return COLOR_PAIR(1);
+    case ScreenLine::Look::hot: return COLOR_PAIR(2);
+    case ScreenLine::Look::heading: return A_BOLD;
+    case ScreenLine::Look::chosen: return A_REVERSE;
+    case ScreenLine::Look::plain: break;
+  }
+  return A_NORMAL;
+}
+
+/// The text, cut or padded to so many columns. What the locale cannot show becomes '?'.
+std::wstring fitted(std::string_view text, int columns) {
+  std::wstring wide;
+  std::mbstate_t state{};
+  while (!text.empty()) {
+    wchar_t character = 0;
+    const size_t size = std::mbrtowc(&character, text.data(), text.size(), &state);
+    const bool valid = size > 0 && size <= text.size() && ::wcwidth(character) >= 0;
+    if (!valid) std::tie(character, state) = std::pair(L'?', std::mbstate_t{});
+    if (::wcwidth(character) > columns) break;
+    columns -= ::wcwidth(character);
+    wide += character;
+    text.remove_prefix(valid ? size : 1);
+  }
+  return wide.append(columns, L' ');
+}
+
+}  // namespace
+
+struct Screen::Terminal {
+  SCREEN* screen;
+};
+
+bool Screen::is_available() {
+  return ::isatty(STDOUT_FILENO) != 0 && ::tcgetpgrp(STDIN_FILENO) == ::getpgrp() &&
+         !is_one_of(environment("TERM"), "dumb unknown") && !environment("TERM").empty();
+}
+
+Screen::Screen() {
+  std::setlocale(LC_CTYPE, "");
+  // A server often lacks the description of the terminal that one logs in from.
+  for (const char* kind : {static_cast<const char*>(nullptr), "xterm", "vt100"}) {
+    if (SCREEN* screen = terminal_ ? nullptr : ::newterm(kind, stdout, stdin))
+      terminal_ = std::make_unique<Terminal>(Terminal{screen});
+  }
+  if (!terminal_)
+    throw Error("there is no description of this terminal",
+                "Add --stdio, or install ncurses-base.");
+  ::cbreak();
+  ::noecho();
+  ::curs_set(0);
+  ::keypad(stdscr, true);
+  ::nodelay(stdscr, true);
+  ::set_escdelay(25);
+  if (!::has_colors() || !environment("NO_COLOR").empty()) return;
+  ::start_color();
+  ::use_default_colors();
+  ::init_pair(1, COLOR_GREEN, -1);
+  ::init_pair(2, COLOR_RED, -1);
+}
+
+Screen::~Screen() {
+  ::endwin();
+  ::delscreen(terminal_->screen);
+}
+
+void Screen::draw(Browser& browser) {
+  int row = 0;
+  for (const ScreenLine& line : browser.render(::getmaxy(stdscr))) {
+    ::wattrset(stdscr, static_cast<int>(attributes_for(line.look)));
+    ::mvwaddwstr(stdscr, row++, 0, fitted(line.text, ::getmaxx(stdscr)).c_str());
+  }
+  ::wrefresh(stdscr);
+}
+
+bool Screen::pass_keys(Browser& browser) {
+  bool any = false;
+  for (int key = 0; (key = ::wgetch(stdscr)) != ERR; any = true) {
+    if (key != KEY_RESIZE && !browser.press(browser_key(key))) return false;
+  }
+  if (any) draw(browser);
+  return true;
+}
+
+void Screen::run(Browser& browser) {
+  draw(browser);
+  pollfd input{STDIN_FILENO, POLLIN, 0};
+  // A change of size interrupts the wait, and then shows as a key.
+  while (pass_keys(browser) && (input.revents & (POLLHUP | POLLERR)) == 0) ::poll(&input, 1, -1);
+}
+
+}  // namespace reperf

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include "output/terminal/browser.h"
+
+namespace reperf {
+
+/// The terminal, taken over for a browser while this lives.
+class Screen {
+ public:
+  /// Whether input and output are a terminal that can show one.
+  static bool is_available();
+
+  Screen();
+  Screen(const Screen&) = delete;
+  Screen& operator=(const Screen&) = delete;
+  ~Screen();
+
+  void draw(Browser& browser);
+  /// Gives the browser the keys that are waiting, and draws it if there were any. False once the
+  /// user wants to leave.
+  bool pass_keys(Browser& browser);
+  /// Does that until then.
+  void run(Browser& browser);
+
+ private:
+  struct Terminal;
+  std::unique_ptr<Terminal> terminal_;
+};
+
+}  // namespace reperf

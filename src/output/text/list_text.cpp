@@ -1,0 +1,51 @@
+#include "output/text/list_text.h"
+
+#include <array>
+
+#include "base/formatted.h"
+#include "base/text.h"
+#include "output/text/json.h"
+
+namespace reperf {
+namespace {
+
+constexpr auto kKindLabels = std::to_array<std::string_view>(
+    {"Hardware event", "Software event", "Tool event", "Hardware cache event", "Kernel PMU event",
+     "Vendor event", "Raw hardware event descriptor", "Hardware breakpoint", "Tracepoint event"});
+
+}  // namespace
+
+std::string format_event_list(const std::vector<ListedEvent>& events, bool descriptions) {
+  std::string text;
+  for (const ListedEvent& event : events) {
+    text +=
+        formatted("  {:<50} [{}]\n",
+                  event.alias.empty() ? event.name : formatted("{} OR {}", event.name, event.alias),
+                  kKindLabels[raw(event.kind)]);
+    if (descriptions && !event.description.empty())
+      text += formatted("       [{}]\n", printable(event.description));
+  }
+  return text;
+}
+
+std::string format_event_list_as_json(const std::vector<ListedEvent>& events) {
+  std::vector<std::string> objects;
+  for (const ListedEvent& event : events) {
+    std::vector<std::string> fields;
+    const auto add = [&](std::string_view key, std::string_view value) {
+      if (!value.empty()) fields.push_back(formatted(R"("{}": {})", key, json_string(value)));
+    };
+    add("EventName", event.name);
+    add("EventAlias", event.alias);
+    add("EventType", kKindLabels[raw(event.kind)]);
+    add("Unit", event.pmu);
+    add("Encoding", event.encoding);
+    add("ScaleUnit",
+        event.unit.empty() && event.scale == 1 ? "" : formatted("{}{}", event.scale, event.unit));
+    add("BriefDescription", event.description);
+    objects.push_back(formatted("\n  {{{}}}", join(fields, ", ")));
+  }
+  return formatted("[{}\n]\n", join(objects, ","));
+}
+
+}  // namespace reperf

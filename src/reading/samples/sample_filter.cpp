@@ -1,0 +1,124 @@
+#include "reading/samples/sample_filter.h"
+
+#include <cmath>
+
+#include "base/formatted.h"
+#include "base/text.h"
+
+namespace reperf {
+namespace {
+
+Error bad_time(std::string_view text) {
+  return Error(
+      formatted("'{}' is not a time range", printable(text)),
+      "Write START,STOP in seconds as 'reperf script' prints them (either may be left out), "
+      "or a share such as 10%/2 or 0%-25%.");
+}
+
+std::optional<Timestamp> parse_seconds(std::string_view text) {
+  constexpr size_t kDigits = 9;
+  const auto seconds = parse_integer<u64>(take_until(text, '.'));
+  if (!seconds || *seconds >= ~u64{0} / kNanosPerSecond || text.size() > kDigits)
+    return std::nullopt;
+  const auto nanos = parse_integer<u64>(std::string(text).append(kDigits - text.size(), '0'));
+  if (!nanos) return std::nullopt;
+  return Timestamp{*seconds * kNanosPerSecond + *nanos};
+}
+
+TimeRange parse_absolute_range(std::string_view text) {
+  std::string_view stop = text;
+  const std::string_view start = take_until(stop, ',');
+  const TimeRange all;
+  const auto first = start.empty() ? all.first : parse_seconds(start);
+  const auto last = stop.empty() ? all.last : parse_seconds(stop);
+  if (!first || !last || *first > *last) throw bad_time(text);
+  return {*first, *last};
+}
+
+std::optional<double> parse_share(std::string_view text) {
+  if (!text.ends_with('%')) return std::nullopt;
+  const auto percent = parse_real(text.substr(0, text.size() - 1));
+  return percent ? std::optional(*percent / 100) : std::nullopt;
+}
+
+TimeRange parse_share_range(std::string_view text, const Features& features) {
+  std::optional<double> from;
+  std::optional<double> to;
+  std::string_view rest = text;
+  if (text.find('-') != std::string_view::npos) {
+    from = parse_share(take_until(rest, '-'));
+    to = parse_share(rest);
+  } else if (const auto share = parse_share(take_until(rest, '/'))) {
+    const u32 number = rest.empty() ? 1 : parse_integer<u32>(rest).value_or(0);
+    from = *share * (number - 1.0);
+    to = *share * number;
+  }
+  constexpr double kRoundingSlack = 1e-9;
+  if (!from || !to || *from < 0 || *from >= *to || *to > 1 + kRoundingSlack) throw bad_time(text);
+  if (features.last_sample == Timestamp{}) {
+    throw Error("this recording does not say when its first and last samples were taken",
+                "Give --time in seconds, as START,STOP.");
+  }
+  const auto span = static_cast<double>(features.last_sample - features.first_sample);
+  const auto at = [&](double share) {
+    return features.first_sample + static_cast<u64>(std::round(share * span));
+  };
+  // Neighbouring shares must not both take the sample on their border.
+  return {at(*from), *to < 1 - kRoundingSlack ? Timestamp{raw(at(*to)) - 1} : features.last_sample};
+}
+
+}  // namespace
+
+void SampleFilter::check_against(const Recording& recording) const {
+  for (const RecordedEvent& event : recording.events) {
+    if (event.attr.is_dummy()) continue;
+    if (!cpus.empty() && !event.attr.samples(PERF_SAMPLE_CPU)) {
+      throw Error(formatted("samples of '{}' do not say which CPU they came from", event.name),
+                  "Leave out --cpu, or record again with --sample-cpu.");
+    }
+    if (!times.empty() && !event.attr.samples(PERF_SAMPLE_TIME)) {
+      throw Error(formatted("samples of '{}' have no times", event.name),
+                  "Leave out --time, or record again with -T.");
+    }
+  }
+}
+
+template <class Decide>
+bool FilterMatcher::remember(std::vector<Verdict>& verdicts, size_t index, Decide decide) {
+  if (index >= verdicts.size()) verdicts.resize(index + 1);
+  if (verdicts[index] == Verdict::open)
+    verdicts[index] = decide() ? Verdict::accepted : Verdict::rejected;
+  return verdicts[index] == Verdict::accepted;
+}
+
+bool FilterMatcher::matches(const TaskView& task) {
+  if (!allows(filter_.pids, task.pid) || !allows(filter_.tids, task.tid)) return false;
+  if (filter_.comms.empty()) return true;
+  const auto named = [&] { return filter_.comms.contains(history_.label(task.comm, task.tid)); };
+  return task.comm == CommId::none ? named() : remember(by_comm_, raw(task.comm), named);
+}
+
+bool FilterMatcher::matches(const Binary& binary, SymbolIndex symbol) {
+  const size_t id = raw(binary.id());
+  const bool in_binary = remember(by_binary_, id, [&] {
+    return filter_.binaries.empty() || filter_.binaries.contains(binary.short_name()) ||
+           filter_.binaries.contains(binary.long_name());
+  });
+  if (!in_binary || filter_.symbols.empty()) return in_binary;
+  if (symbol == SymbolIndex::none) return false;
+  if (id >= by_symbol_.size()) by_symbol_.resize(id + 1);
+  return remember(by_symbol_[id], raw(symbol),
+                  [&] { return filter_.symbols.contains(binary.symbols().table->name(symbol)); });
+}
+
+std::vector<TimeRange> parse_time_ranges(std::string_view text, const Features& features) {
+  const bool shares = text.find('%') != std::string_view::npos;
+  std::vector<TimeRange> ranges;
+  for (const std::string_view range : split(text, shares ? ", " : " ")) {
+    ranges.push_back(shares ? parse_share_range(range, features) : parse_absolute_range(range));
+  }
+  if (ranges.empty()) throw bad_time(text);
+  return ranges;
+}
+
+}  // namespace reperf

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/cpu_list.h"
+#include "history/resolver.h"
+
+namespace reperf {
+
+/// The times from `first` to `last`, both included.
+struct TimeRange {
+  Timestamp first{};
+  Timestamp last{~u64{0}};
+
+  bool operator==(const TimeRange&) const = default;
+};
+
+/// An empty list allows every id.
+template <class T>
+bool allows(const std::vector<T>& wanted, T value) {
+  return wanted.empty() || std::find(wanted.begin(), wanted.end(), value) != wanted.end();
+}
+
+using NameSet = std::set<std::string, std::less<>>;
+
+/// Which samples the user wants. An empty list allows everything.
+struct SampleFilter {
+  CpuList cpus;
+  std::vector<TimeRange> times;
+  std::vector<Pid> pids;
+  std::vector<Tid> tids;
+  NameSet comms;
+  NameSet binaries;
+  NameSet symbols;
+  bool host = true;
+  bool guests = false;
+
+  [[nodiscard]] bool shows(CpuMode mode) const { return is_guest(mode) ? guests : host; }
+
+  /// Samples outside the wanted times and CPUs count towards nothing, not even totals.
+  [[nodiscard]] bool covers(const Stamp& stamp) const {
+    if (!cpus.empty() && !contains(cpus, stamp.cpu)) return false;
+    return times.empty() || std::any_of(times.begin(), times.end(), [&](const TimeRange& range) {
+             return range.first <= stamp.time && stamp.time <= range.last;
+           });
+  }
+
+  [[nodiscard]] bool selects_tasks() const {
+    return !pids.empty() || !tids.empty() || !comms.empty();
+  }
+  [[nodiscard]] bool selects_places() const { return !binaries.empty() || !symbols.empty(); }
+
+  /// Throws if the recording lacks a field that the filter needs.
+  void check_against(const Recording& recording) const;
+};
+
+/// Applies a filter's names, comparing each only once. Each worker has its own.
+class FilterMatcher {
+ public:
+  FilterMatcher(const SampleFilter& filter, const TaskHistory& history)
+      : filter_(filter), history_(history) {}
+
+  bool accepts(const TaskView& task) { return !filter_.selects_tasks() || matches(task); }
+  bool accepts(const Binary& binary, SymbolIndex symbol) {
+    return !filter_.selects_places() || matches(binary, symbol);
+  }
+
+ private:
+  enum class Verdict : u8 { open, accepted, rejected };
+
+  /// The stored verdict at `index`, reached by `decide` on first use.
+  template <class Decide>
+  static bool remember(std::vector<Verdict>& verdicts, size_t index, Decide decide);
+
+  bool matches(const TaskView& task);
+  bool matches(const Binary& binary, SymbolIndex symbol);
+
+  const SampleFilter& filter_;
+  const TaskHistory& history_;
+  std::vector<Verdict> by_comm_;
+  std::vector<Verdict> by_binary_;
+  std::vector<std::vector<Verdict>> by_symbol_;
+};
+
+/// Parses perf's --time syntax: "START,STOP" in seconds, "10%/2" or "0%-10%", or several of a kind.
+/// Percentages are of the time from the recording's first sample to its last.
+std::vector<TimeRange> parse_time_ranges(std::string_view text, const Features& features);
+
+}  // namespace reperf

@@ -1,0 +1,135 @@
+#include "reading/session/packing.h"
+
+#include "base/formatted.h"
+#include "format/files/file_writer.h"
+#include "format/files/metadata_records.h"
+#include "format/files/output_file.h"
+#include "format/files/stream_writer.h"
+#include "symbols/tables/source_map.h"
+
+namespace reperf {
+namespace {
+
+/// A kernel's or module's symbols as kallsyms showed them in the recorded boot.
+void append_kallsyms(std::string& text, const Binary& binary) {
+  const LoadedSymbols& symbols = binary.symbols();
+  const bool module = binary.identity().kind == BinaryKind::module;
+  const u64 shift = (module ? raw(binary.identity().start) : 0) - symbols.bias;
+  for (u32 index = 0; symbols.table && index < symbols.table->size(); ++index) {
+    text += formatted("{:016x} T {}{}{}\n", (*symbols.table)[SymbolIndex{index}].start + shift,
+                      symbols.table->linkage_name(SymbolIndex{index}), module ? "\t" : "",
+                      module ? binary.short_name() : "");
+  }
+}
+
+void collect_elf_files(const FileFinder& finder, const BinaryIdentity& binary,
+                       std::vector<Attachment>& files) {
+  const auto file = finder.find_binary(binary).file;
+  if (!file) return;
+  files.push_back({attachment_name(binary), file->share()});
+  auto debug = finder.find_debug(*file, binary, DebugNeed::dwarf);
+  if (!debug) debug = finder.find_debug(*file, binary, DebugNeed::symbols);
+  if (debug) files.push_back({debug_attachment_name(binary), debug->share()});
+  const auto [path, id] = shared_debug_link(debug ? *debug : *file);
+  if (const auto shared = path.empty() ? nullptr : finder.find_shared_debug(binary, path, id))
+    files.push_back({shared_debug_attachment_name(id), shared->share()});
+}
+
+void copy_records(Recording& recording, RecordingWriter& writer) {
+  RecordSource& source = *recording.source;
+  const ByteOrder order = recording.header.order;
+  do {
+    for (Bytes bytes = source.peek().bytes; first_record(bytes, order);
+         bytes = source.peek().bytes) {
+      size_t size = 0;
+      u64 payload = 0;
+      while (const auto record =
+                 payload == 0 ? first_record(bytes.subspan(size), order) : std::nullopt) {
+        size += record->size();
+        payload = trailing_payload_size(*record);
+      }
+      writer.append(bytes.first(size));
+      source.consume(size);
+      for (std::string part;
+           payload > 0 && !(part = take_bytes(source, std::min(payload, kMiB))).empty();
+           payload -= part.size())
+        writer.append(part);
+    }
+  } while (source.next_part());
+}
+
+}  // namespace
+
+std::vector<Attachment> collect_symbol_files(const Session& session,
+                                             const std::set<BinaryId>& binaries) {
+  std::vector<Attachment> files = collect_jit_files(session);
+  std::string kallsyms;
+  for (const BinaryId id : binaries) {
+    const Binary& binary = session.binaries()[id];
+    const BinaryIdentity& identity = binary.identity();
+    collect_elf_files(session.binaries().loader().files(), identity, files);
+    if (identity.mode == CpuMode::kernel && identity.kind == BinaryKind::module)
+      append_kallsyms(kallsyms, binary);
+  }
+  const Binary& kernel = session.binaries().kernel();
+  if (!kallsyms.empty() || binaries.contains(kernel.id())) append_kallsyms(kallsyms, kernel);
+  if (!kallsyms.empty()) files.push_back({std::string(kKallsymsAttachment), memory_file(kallsyms)});
+  return files;
+}
+
+std::vector<Attachment> collect_jit_files(const Session& session) {
+  std::vector<Attachment> files;
+  const BinaryCatalog& binaries = session.binaries();
+  for (u32 id = 0; id < binaries.size(); ++id) {
+    const Binary& binary = binaries[BinaryId{id}];
+    const BinaryKind kind = binary.identity().kind;
+    // Loading it notes what is wrong with it, for the session's warnings.
+    if ((kind == BinaryKind::jit || kind == BinaryKind::jitdump) && binary.symbols().table)
+      files.push_back(
+          {binary.identity().path, binaries.loader().files().find_jit_file(binary.identity())});
+  }
+  return files;
+}
+
+void add_missing_build_ids(Features& features, const Session& session,
+                           const std::set<BinaryId>& binaries) {
+  for (const BinaryId id : binaries) {
+    const BinaryIdentity& binary = session.binaries()[id].identity();
+    if (binary.kind != BinaryKind::file || !binary.build_id.empty()) continue;
+    if (const auto file = session.binaries().loader().files().find_binary(binary).file)
+      features.add_build_id({CpuMode::user, Pid::none, file->build_id(), binary.path});
+  }
+}
+
+void copy_recording(Recording& recording, Features features, std::vector<Attachment> further,
+                    const std::string& path) {
+  for (u32 bit = 0; bit < features.present.size(); ++bit) {
+    // What we cannot read we cannot write, and a directory becomes one file.
+    const Feature feature{bit};
+    if ((!feature_has_decoder(feature) && !feature_is_flag(feature)) ||
+        feature == Feature::directory_format)
+      features.present.reset(bit);
+  }
+  features.add(Feature::event_description);
+  for (const std::string& name :
+       recording.attachments ? recording.attachments->names() : std::vector<std::string>())
+    further.push_back({name, recording.attachments->open(name)});
+  std::set<std::string> names;
+  std::erase_if(
+      further, [&](const Attachment& file) { return !file.fd || !names.insert(file.name).second; });
+
+  OutputFile output(path);
+  std::unique_ptr<RecordingWriter> writer;
+  if (output.is_stream()) {
+    writer = std::make_unique<StreamWriter>(output.fd(), path, recording.events, features,
+                                            recording.header.order);
+  } else {
+    writer = std::make_unique<FileWriter>(output.fd(), path, recording.events, Features(),
+                                          recording.header.order);
+  }
+  copy_records(recording, *writer);
+  writer->finish(features, further);
+  output.publish();
+}
+
+}  // namespace reperf

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <set>
+#include "format/files/recording_writer.h"
+#include "reading/session/session.h"
+
+namespace reperf {
+
+/// The files that give those binaries their names, unwind rules and lines.
+std::vector<Attachment> collect_symbol_files(const Session& session,
+                                             const std::set<BinaryId>& binaries);
+
+/// The jitdump files and perf-PID.maps of the session's processes.
+std::vector<Attachment> collect_jit_files(const Session& session);
+
+/// Adds the build ids that the features lack, from the binaries' files.
+void add_missing_build_ids(Features& features, const Session& session,
+                           const std::set<BinaryId>& binaries);
+
+/// Writes a recording anew with these features, its own attachments and further ones.
+void copy_recording(Recording& recording, Features features, std::vector<Attachment> further,
+                    const std::string& path);
+
+}  // namespace reperf

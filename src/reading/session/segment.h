@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "history/record_time.h"
+#include "reading/session/counter_deltas.h"
+
+namespace reperf {
+
+/// A run of whole records: the unit of work.
+struct Segment {
+  Position position{};
+  u32 size = 0;
+  /// The times of its kernel records.
+  Timestamp earliest{~u64{0}};
+  Timestamp latest{0};
+  /// Records before this moment were delivered with an earlier batch.
+  RecordTime delivered;
+  /// The totals before its start of the counters that its samples carry.
+  CounterReadings counters;
+  /// The bytes, if the source cannot read them again.
+  std::shared_ptr<const char> data;
+
+  /// Bounds on the moments of its records.
+  [[nodiscard]] RecordTime first() const {
+    return std::max(delivered, RecordTime{earliest, position});
+  }
+  [[nodiscard]] RecordTime last() const { return {latest, position + size}; }
+};
+
+/// The records of some segments that fall before a moment and in no earlier slice.
+struct Slice {
+  struct Part {
+    const Segment* segment;
+    RecordTime from;
+  };
+  /// In the file's order.
+  std::vector<Part> parts;
+  RecordTime until;
+};
+
+/// Cuts the history up to `horizon` into consecutive slices that can each be put in order on its
+/// own. Reorders the segments.
+std::vector<Slice> cut_into_slices(std::vector<Segment>& segments, RecordTime horizon);
+
+/// Once those slices have been delivered, leaves only what the next batch must deliver.
+void drop_delivered(std::vector<Segment>& segments, RecordTime horizon);
+
+}  // namespace reperf

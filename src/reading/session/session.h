@@ -1,0 +1,130 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "reading/session/skimmer.h"
+#include "reading/session/timed_record.h"
+#include "unwind/unwind_tally.h"
+
+namespace reperf {
+
+/// Told now and then what share of a pass is done, by one thread at a time.
+using Progress = std::function<void(std::string_view activity, double share)>;
+
+struct SessionOptions {
+  unsigned jobs = 1;
+  SymbolOptions symbols;
+  /// Whether addresses will be named, so that symbols are worth loading early.
+  bool wants_symbols = true;
+  Progress progress;
+  S390GuestRule s390_guest_rule = S390GuestRule::configuration_level;
+};
+
+/// Called with some of a recording's records, which last only for the call. No two calls that
+/// overlap in time share a worker number.
+using RecordVisitor = std::function<void(std::span<const TimedRecord> records, unsigned worker)>;
+
+using RecordChoice = std::function<bool(const TimedRecord&)>;
+
+/// What to do with records that must be shown in order.
+struct OrderedVisit {
+  /// Called before each batch, with no worker running: a stream may have described more events.
+  std::function<void()> prepare;
+  /// Called for consecutive runs of records, several at a time.
+  RecordVisitor visit;
+  /// Called after each run, on the same worker and in the order of the runs.
+  std::function<void(unsigned worker)> finish;
+  /// If set, the records that it refuses are dropped before they are sorted.
+  RecordChoice wants;
+};
+
+/// One reading of a recording. Exactly one of `skim` and the visits may be called; during a visit,
+/// any worker may use the const members.
+///
+/// A file is skimmed whole and then read again by the workers. Data that can be read only once
+/// takes the same way in batches, as far as its round markers allow.
+class Session {
+ public:
+  Session(Recording recording, SessionOptions options);
+
+  /// Only counts the records.
+  void skim();
+  /// Hands out every sample, in no particular order.
+  void visit_samples(const RecordVisitor& visit);
+  /// Hands out every kernel record, by time.
+  void visit_in_time_order(const OrderedVisit& visit);
+  /// Hands out every record as it stands in the file, each once.
+  void visit_in_file_order(const OrderedVisit& visit);
+
+  [[nodiscard]] unsigned jobs() const { return options_.jobs; }
+  [[nodiscard]] const Recording& recording() const { return recording_; }
+  [[nodiscard]] const TaskHistory& history() const { return index_.history; }
+  [[nodiscard]] const BinaryCatalog& binaries() const { return index_.binaries; }
+  [[nodiscard]] const RecordCounts& counts() const { return index_.counts; }
+
+  [[nodiscard]] Record record(const TimedRecord& timed) const {
+    return Record::at(timed.start, recording_.header.order);
+  }
+
+  void decode_head(const TimedRecord& timed, Sample& sample) const {
+    timed.event->layout.decode_head(record(timed), sample);
+    if (timed.growth != 0) sample.period = timed.growth;
+    if (is_guest(sample.mode) && !is_guest_sample(sample.mode, timed.event->attr))
+      sample.mode = CpuMode::kernel;
+  }
+
+  /// Decodes what follows a sample's head. If that is corrupt, it is noted and left empty.
+  void decode_tail(const TimedRecord& timed, Sample& sample) const;
+
+  /// Runs `use`, and notes the record as corrupt if that throws Malformed.
+  template <class Use>
+  void guarded(const TimedRecord& timed, Use use) const {
+    try {
+      use();
+    } catch (const Malformed& error) {
+      index_.corruption.report(timed.moment.position, error.what());
+    }
+  }
+
+  /// Any worker may add to it.
+  [[nodiscard]] UnwindTally& unwinding() const { return unwinding_; }
+
+  /// What the user should know about the results, once a visit has ended.
+  [[nodiscard]] std::vector<std::string> warnings() const;
+  [[nodiscard]] std::optional<Error> corruption() const {
+    return index_.corruption.error(recording_);
+  }
+
+ private:
+  enum class Selection : u8 { samples, kernel_records, all_records };
+  struct Workspace;
+
+  /// Calls `process(horizon)` whenever the segments before that moment are ready.
+  void for_each_batch(size_t segment_size, const std::function<void(RecordTime horizon)>& process);
+  /// These replace the workspace's records.
+  void gather(const Segment& segment, Selection selection, Workspace& workspace) const;
+  void gather(std::span<const Slice::Part> parts, RecordTime until, Selection selection,
+              Workspace& workspace, const RecordChoice& wants) const;
+  void gather_bytes(const Segment& segment, Bytes bytes, Interval wanted, Selection selection,
+                    std::vector<TimedRecord>& records, const RecordChoice& wants) const;
+  /// The fast way for the samples at the start of `bytes`. Returns the bytes that it has covered.
+  size_t gather_plain_samples(Bytes bytes, Position position, Interval wanted,
+                              std::vector<TimedRecord>& records, const RecordChoice& wants) const;
+  void gather_counters(const TimedRecord& timed, Interval wanted, CounterReadings& counters,
+                       std::vector<TimedRecord>& records) const;
+  [[nodiscard]] std::optional<TimedRecord> interpret(const Record& record, Position position,
+                                                     Selection selection) const;
+  void report_progress(std::string_view activity, double share) const;
+  void report_items(std::string_view activity, size_t done, size_t total) const;
+
+  Recording recording_;
+  SessionOptions options_;
+  RecordingIndex index_;
+  Preloader preloader_;
+  Skimmer skimmer_;
+  mutable UnwindTally unwinding_;
+};
+
+}  // namespace reperf

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <vector>
+
+#include "history/binary_catalog.h"
+#include "reading/session/corruption_log.h"
+#include "reading/session/deferred_chains.h"
+#include "reading/session/preloader.h"
+#include "reading/session/s390_translator.h"
+#include "reading/session/segment.h"
+
+namespace reperf {
+
+/// A kernel record's time for the purpose of ordering.
+inline Timestamp ordering_time(const EventList& events, Timestamp stamped) {
+  return events.timed() && stamped != kEndOfTime.time ? stamped : Timestamp{};
+}
+
+/// What a skim learns, for workers to look up.
+struct RecordingIndex {
+  RecordingIndex(const Recording& recording, SymbolOptions options)
+      : binaries(recording, std::move(options)) {}
+
+  BinaryCatalog binaries;
+  TaskHistory history;
+  DeferredChains deferred_chains;
+  RecordCounts counts;
+  mutable CorruptionLog corruption;
+};
+
+/// The one serial pass over a recording. It looks at little but headers and times, cuts the
+/// records into segments, and feeds the few that change state to the history in order.
+class Skimmer {
+ public:
+  Skimmer(Recording& recording, RecordingIndex& index, Preloader& preloader, unsigned jobs,
+          S390GuestRule s390_guest_rule);
+
+  /// Skims the next window, in segments of about `segment_size` bytes. False at the end.
+  bool step(size_t segment_size);
+
+  /// Brings the history up to the moment before which no further record can come, and returns it.
+  /// With `force`, that is taken to be the present, whatever may still come.
+  RecordTime settle(bool force);
+
+  /// The segments found so far. The caller removes those that it is done with.
+  std::vector<Segment>& segments() { return segments_; }
+
+  /// The bytes that were skimmed and cannot be read again, which segments therefore hold.
+  [[nodiscard]] u64 bytes_held() const { return bytes_held_; }
+
+ private:
+  /// Returns the bytes of the window that it dealt with.
+  size_t skim_window(const Window& window, size_t segment_size);
+  /// Takes samples that need only counting, while time runs forward and the segment has room.
+  /// Returns their bytes.
+  size_t skim_plain_samples(Bytes bytes, size_t room, Timestamp& previous);
+  static bool needs_source(const Record& record);
+  void skim_with_source(const Record& record, Position position);
+  /// Returns the bytes of the payload that were there.
+  u64 translate_s390(const Record& record, u64 size);
+  bool end_part(const Window& window);
+
+  /// These return the record's time, if it has one.
+  std::optional<Timestamp> note_sample(const Record& record);
+  std::optional<Timestamp> note_other(const Record& record, Position position);
+
+  void note_sample_tail(const RecordedEvent& event, const Record& record);
+  void note_tool_record(const Record& record, Position position, Bytes payload);
+  void note_state(const Record& record, const Stamp& stamp, RecordTime moment);
+  void note_lost_samples(const Record& record, const Stamp& stamp);
+  void note_mapping(const MapChange& change);
+  void close_segment(const Window& window, Position end);
+
+  Recording& recording_;
+  RecordingIndex& index_;
+  Preloader& preloader_;
+
+  unsigned jobs_;
+  S390GuestRule s390_guest_rule_;
+  std::optional<S390Translator> s390_;
+  bool ended_ = false;
+  bool decompressing_ = false;
+  Segment segment_;
+  std::vector<Segment> segments_;
+  std::vector<StateChange> changes_;
+  CounterReadings counters_;
+  size_t binaries_offered_ = 0;
+  u64 bytes_held_ = 0;
+
+  /// The latest time so far, at the last round marker, and at the one before that.
+  Timestamp latest_{};
+  Timestamp latest_at_marker_{};
+  RecordTime complete_until_;
+};
+
+}  // namespace reperf

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "kernel/events/event_sources.h"
+
+namespace reperf {
+
+enum class Verdict : u8 { ok, skipped, failed };
+
+struct CheckResult {
+  Verdict verdict = Verdict::ok;
+  std::string reason;
+};
+
+struct CheckContext {
+  EventSources sources;
+  std::optional<std::string> vmlinux;
+};
+
+/// An experiment on the running kernel whose answer is known beforehand.
+struct SelfCheck {
+  std::string_view title;
+  CheckResult (*experiment)(const CheckContext&);
+
+  /// What this machine does not allow is a skip; a wrong answer is a failure.
+  [[nodiscard]] CheckResult run(const CheckContext& context) const;
+};
+
+std::span<const SelfCheck> self_checks();
+
+}  // namespace reperf

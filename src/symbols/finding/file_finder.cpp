@@ -1,0 +1,148 @@
+#include "symbols/finding/file_finder.h"
+
+#include <unistd.h>
+#include <cerrno>
+#include "base/formatted.h"
+#include "base/text.h"
+#include "kernel/machine/procfs.h"
+#include "kernel/machine/running_kernel.h"
+#include "symbols/finding/file_check.h"
+#include "symbols/finding/jit_map_file.h"
+
+namespace reperf {
+namespace {
+
+std::unique_ptr<ElfFile> on_heap(std::optional<ElfFile> file) {
+  return file ? std::make_unique<ElfFile>(std::move(*file)) : nullptr;
+}
+
+std::optional<ElfFile> if_has_id(UniqueFd fd, const BuildId& id) {
+  auto file = ElfFile::open(std::move(fd));
+  return file && file->build_id() == id ? std::move(file) : std::nullopt;
+}
+
+bool serves(const ElfFile& file, DebugNeed need) {
+  if (need == DebugNeed::symbols) return file.find_section_of_type(SHT_SYMTAB) != nullptr;
+  return file.find_section(".debug_info") != nullptr ||
+         file.find_section(".zdebug_info") != nullptr;
+}
+
+}  // namespace
+
+std::string attachment_name(const BinaryIdentity& binary) {
+  if (!binary.build_id.empty()) return binary.build_id.hex();
+  return binary.kind == BinaryKind::file ? formatted("{}@{}", binary.path, binary.file.inode)
+                                         : binary.path;
+}
+
+std::string debug_attachment_name(const BinaryIdentity& binary) {
+  return attachment_name(binary) + ".debug";
+}
+
+std::string shared_debug_attachment_name(const BuildId& id) { return id.hex() + ".debug"; }
+
+FileFinder::Found FileFinder::find_binary(const BinaryIdentity& binary) const {
+  if (binary.kind != BinaryKind::file && binary.kind != BinaryKind::vdso) return {};
+  if (auto packed = ElfFile::open(options_.open_attachment(attachment_name(binary))))
+    return {std::move(packed)};
+  return binary.kind == BinaryKind::file ? find_file(binary) : Found{find_vdso(binary)};
+}
+
+bool FileFinder::is_recorded_file(const ElfFile& file, const BinaryIdentity& binary) const {
+  if (!binary.build_id.empty()) return file.build_id() == binary.build_id;
+  // The user vouches for the files in a copy of another machine's root.
+  if (!options_.directories.root.empty()) return true;
+  // A file can be overwritten in place, which keeps its inode.
+  if (origin_.predates(file_status(file.fd()).st_mtim)) return false;
+  return binary.file.known() ? is_same_file(file.fd(), binary.file) : origin_.is_this_host();
+}
+
+FileFinder::Found FileFinder::find_file(const BinaryIdentity& binary) const {
+  const std::string path = options_.directories.root + binary.path;
+  UniqueFd fd = open_regular_file(path);
+  const std::string trouble = fd ? (origin_.is_this_host() ? "has changed since the recording"
+                                                           : "is not known to be the recorded file")
+                                 : formatted("cannot be read ({})", errno_text(errno));
+  const bool present = static_cast<bool>(fd);
+  auto file = ElfFile::open(std::move(fd));
+  if (file && is_recorded_file(*file, binary)) return {std::move(file)};
+
+  const BuildId& id = binary.build_id;
+  if (id.empty() && binary.file.known() && binary.mapped_by != Pid::none) {
+    // A process that still runs in a container can show us its own.
+    auto own = ElfFile::open(
+        open_regular_file(formatted("/proc/{}/root{}", raw(binary.mapped_by), binary.path)));
+    if (own && is_same_file(own->fd(), binary.file) &&
+        !origin_.predates(file_status(own->fd()).st_mtim))
+      return {std::move(own)};
+  }
+  // Programs map data files too.
+  if (present && !file && id.empty()) return {};
+  if (auto copy = id.empty() ? std::nullopt
+                             : open_with_build_id(options_.directories.cached(id, "elf"), id)) {
+    return {std::move(copy),
+            present ? formatted("{} {}; its names come from the copy in {}.", printable(path),
+                                trouble, options_.directories.build_id_cache)
+                    : ""};
+  }
+  if (auto fetched = options_.debuginfod
+                         ? if_has_id(options_.debuginfod->find_executable(id, binary.path), id)
+                         : std::nullopt)
+    return {std::move(fetched)};
+  return {
+      std::nullopt,
+      formatted(
+          "{} {}, so its addresses have no names. Put the recorded file{} there or under --symfs.",
+          printable(path), trouble, id.empty() ? "" : formatted(" (build id {})", id.hex()))};
+}
+
+std::optional<ElfFile> FileFinder::find_vdso(const BinaryIdentity& binary) const {
+  auto image = ElfFile::from_memory(own_vdso());
+  if (binary.build_id.empty()) return origin_.is_running_kernel() ? std::move(image) : std::nullopt;
+  if (image && image->build_id() == binary.build_id) return image;
+  return open_with_build_id(options_.directories.cached(binary.build_id, "vdso"), binary.build_id);
+}
+
+std::unique_ptr<ElfFile> FileFinder::find_debug(const ElfFile& file, const BinaryIdentity& binary,
+                                                DebugNeed need) const {
+  if (serves(file, need)) return nullptr;
+  auto debug = ElfFile::open(options_.open_attachment(debug_attachment_name(binary)));
+  if (!debug)
+    debug = find_debug_file(file, binary.path, options_.directories,
+                            [&](const ElfFile& candidate) { return serves(candidate, need); });
+  if (!debug && options_.debuginfod && binary.kind == BinaryKind::file)
+    debug = if_has_id(options_.debuginfod->find_debug_file(file.build_id(), binary.path),
+                      file.build_id());
+  return on_heap(std::move(debug));
+}
+
+std::unique_ptr<ElfFile> FileFinder::find_shared_debug(const BinaryIdentity& binary,
+                                                       const std::string& path,
+                                                       const BuildId& id) const {
+  auto shared = if_has_id(options_.open_attachment(shared_debug_attachment_name(id)), id);
+  for (const std::string& candidate :
+       shared_debug_candidates(binary.path, path, id, options_.directories)) {
+    if (!shared) shared = open_with_build_id(candidate, id);
+  }
+  if (!shared && options_.debuginfod)
+    shared = if_has_id(options_.debuginfod->find_debug_file(id, path), id);
+  return on_heap(std::move(shared));
+}
+
+UniqueFd FileFinder::find_jit_file(const BinaryIdentity& binary) const {
+  if (UniqueFd packed = options_.open_attachment(binary.path)) return packed;
+  const std::string& root = options_.directories.root;
+  if (root.empty() && !origin_.is_this_host() && !origin_.is_running_kernel()) return {};
+  UniqueFd fd = open_regular_file(root + binary.path);
+  if (!fd && binary.kind == BinaryKind::jit) return JitMapFile(binary.mapped_by).open();
+  if (!fd) fd = open_regular_file(formatted("/proc/{}/root{}", raw(binary.mapped_by), binary.path));
+  if (!fd) throw Error("it cannot be read");
+  const uid_t owner = file_status(fd.get()).st_uid;
+  // Anyone can put a file into /tmp. The user of the process itself is as good as the process.
+  if (binary.kind == BinaryKind::jit && !options_.trusts_any_owner && owner != 0 &&
+      owner != ::geteuid() && owner_of(binary.mapped_by) != owner)
+    throw Error("it belongs to another user; add -f to use it");
+  return fd;
+}
+
+}  // namespace reperf

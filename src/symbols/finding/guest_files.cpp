@@ -1,0 +1,47 @@
+#include "symbols/finding/guest_files.h"
+
+#include <unistd.h>
+#include <cerrno>
+#include "base/file.h"
+#include "base/formatted.h"
+#include "base/text.h"
+#include "kernel/machine/running_kernel.h"
+
+namespace reperf {
+std::vector<GuestFiles> find_guest_files(const GuestOptions& options) {
+  std::vector<GuestFiles> guests{{kDefaultGuest, options.kallsyms, options.vmlinux}};
+  if (options.modules) {
+    const auto text = read_file(*options.modules);
+    if (!text) {
+      throw system_error(formatted("cannot read '{}'", printable(*options.modules)), errno,
+                         "In the guest, save the list with: sudo cat /proc/modules > modules");
+    }
+    guests[0].modules = parse_modules(*text);
+  }
+  if (!options.mount) return guests;
+  for (const std::string& name : list_directory(*options.mount)) {
+    const std::string root = formatted("{}/{}", *options.mount, name);
+    const auto pid = parse_integer<i32>(name);
+    if (pid.value_or(0) <= 0 || ::access((root + "/proc/kallsyms").c_str(), R_OK) != 0) continue;
+    GuestFiles& guest =
+        guests.emplace_back(GuestFiles{Pid{pid.value_or(0)}, root + "/proc/kallsyms"});
+    guest.modules = parse_modules(read_file(root + "/proc/modules").value_or(""));
+    const std::string notes = read_file(root + "/sys/kernel/notes").value_or("");
+    for (const ByteOrder order : {ByteOrder::native, kForeignOrder}) {
+      if (guest.build_id.empty()) guest.build_id = BuildId::from_notes(notes, order);
+    }
+  }
+  if (guests.size() == 1) {
+    throw Error(formatted("'{}' holds no guest", printable(*options.mount)),
+                "Mount or copy each guest's root there, named by its monitor's process id, so that "
+                "PID/proc/kallsyms can be read.");
+  }
+  return guests;
+}
+
+std::string guest_kernel_name(Pid guest) {
+  return guest == kDefaultGuest ? "[guest.kernel.kallsyms]"
+                                : formatted("[guest.kernel.kallsyms.{}]", raw(guest));
+}
+
+}  // namespace reperf

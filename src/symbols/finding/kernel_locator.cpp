@@ -1,0 +1,110 @@
+#include "symbols/finding/kernel_locator.h"
+
+#include <cerrno>
+
+#include "base/formatted.h"
+#include "base/text.h"
+#include "kernel/machine/permissions.h"
+#include "kernel/machine/running_kernel.h"
+#include "symbols/finding/file_finder.h"
+#include "symbols/finding/kallsyms_cache.h"
+#include "symbols/tables/vmlinux.h"
+
+namespace reperf {
+namespace {
+
+KernelSymbols read_named_vmlinux(const std::string& path, const BuildId& recorded) {
+  const ElfFile image = open_vmlinux(path);
+  if (!recorded.empty() && image.build_id() != recorded) {
+    throw Error(formatted("'{}' is not the recorded kernel, whose build id is {}", printable(path),
+                          recorded.hex()),
+                "Name that kernel's image, or its symbol list with --kallsyms.");
+  }
+  return read_vmlinux_symbols(image);
+}
+
+}  // namespace
+
+KernelLocator::KernelLocator(const SymbolOptions& options, const RecordingOrigin& origin)
+    : options_(options), origin_(origin) {
+  if (options.kallsyms) found_ = {read_named_kallsyms(*options.kallsyms)};
+  if (!options.vmlinux) return;
+  // An image has no modules, so those of a list that was named too are kept.
+  KernelSymbols image = read_named_vmlinux(*options.vmlinux, origin.kernel_build_id());
+  if (found_) image.modules = std::move(found_->symbols.modules);
+  found_ = {std::move(image)};
+}
+
+const KernelLocator::Found& KernelLocator::found() const {
+  searching_.run([&] {
+    if (!found_) found_ = search();
+  });
+  return *found_;
+}
+
+KernelLocator::Found KernelLocator::search() const {
+  const SymbolDirectories& directories = options_.directories;
+  if (const UniqueFd packed = options_.open_attachment(std::string(kKallsymsAttachment)))
+    return {.symbols = parse_kallsyms(read_whole(packed.get())), .as_recorded = true};
+  if (origin_.is_running_kernel()) {
+    const std::vector<KernelModule> modules = running_modules();
+    return {
+        load_running_kernel_symbols(directories.own_cache, modules), modules,
+        formatted(
+            "Kernel addresses have no names, since /proc/kallsyms hides them from this user. {}",
+            show_kernel_addresses())};
+  }
+  Found found{.problem =
+                  "Kernel addresses have no names, since the recording is not known to be of the "
+                  "running kernel. "
+                  "Name its symbols with --kallsyms or --vmlinux."};
+  const BuildId id = origin_.kernel_build_id();
+  if (id.empty()) return found;
+  found.symbols = parse_kallsyms(read_file(directories.cached(id, "kallsyms")).value_or(""));
+  if (!found.symbols.empty()) return found;
+  if (const auto path = find_vmlinux(id, origin_.os_release(), directories.root))
+    found.symbols = read_vmlinux_symbols(open_vmlinux(*path));
+  return found;
+}
+
+LoadedSymbols KernelLocator::load_kernel(const BinaryIdentity& binary) const {
+  const Found& kernel = found();
+  if (kernel.symbols.empty()) return {.problem = kernel.problem};
+  const auto landmark = kernel.symbols.landmarks.find(binary.landmark);
+  if (binary.landmark_address != Address{} && landmark != kernel.symbols.landmarks.end()) {
+    return {kernel.symbols.image, landmark->second - binary.landmark_address};
+  }
+  if (options_.kallsyms || kernel.as_recorded) return {kernel.symbols.image};
+  return {kernel.symbols.image, 0,
+          "Kernel names are right only if the kernel has not moved since the recording, which does "
+          "not say where it was loaded."};
+}
+
+LoadedSymbols KernelLocator::load_module(const BinaryIdentity& binary) const {
+  const Found& kernel = found();
+  if (kernel.symbols.empty()) return {.problem = kernel.problem};
+  const std::string name = binary.short_name.substr(1, binary.short_name.size() - 2);
+  const auto table = kernel.symbols.modules.find(name);
+  const auto unnamed = [&](std::string_view reason) {
+    return LoadedSymbols{.problem =
+                             formatted("The module {} {}, so its addresses have no names. Name a "
+                                       "list saved in the recorded boot with --kallsyms.",
+                                       printable(name), reason)};
+  };
+  if (table == kernel.symbols.modules.end()) return unnamed("is not among the kernel's symbols");
+  if (!kernel.running_modules) {
+    // A saved list does not say where modules began, so it serves only if this one has not moved.
+    const bool in_place =
+        table->second->size() > 0 &&
+        (*table->second)[SymbolIndex{0}].start - raw(binary.start) < binary.length;
+    return in_place ? LoadedSymbols{table->second, raw(binary.start)}
+                    : unnamed("was loaded elsewhere than the symbol list says");
+  }
+  for (const KernelModule& module : *kernel.running_modules) {
+    if (module.name == name && (binary.build_id.empty() || binary.build_id == module.build_id))
+      return {table->second, raw(module.start)};
+  }
+  return unnamed("has changed since the recording");
+}
+
+}  // namespace reperf

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+
+#include "base/once.h"
+#include "format/kernel_module.h"
+#include "symbols/binary.h"
+#include "symbols/finding/origin.h"
+#include "symbols/tables/kallsyms.h"
+
+namespace reperf {
+
+/// Finds the symbols of a recording's kernel and modules. Any thread may use it.
+class KernelLocator {
+ public:
+  /// Throws if the options name a file that cannot serve. The arguments must outlive it.
+  KernelLocator(const SymbolOptions& options, const RecordingOrigin& origin);
+
+  [[nodiscard]] LoadedSymbols load_kernel(const BinaryIdentity& binary) const;
+  [[nodiscard]] LoadedSymbols load_module(const BinaryIdentity& binary) const;
+
+ private:
+  struct Found {
+    KernelSymbols symbols;
+    /// Set if the symbols are those of the kernel that is running now.
+    std::optional<std::vector<KernelModule>> running_modules;
+    std::string problem;
+    /// They are at the addresses of the recorded boot.
+    bool as_recorded = false;
+  };
+
+  const Found& found() const;
+  [[nodiscard]] Found search() const;
+
+  const SymbolOptions& options_;
+  const RecordingOrigin& origin_;
+  mutable Once searching_;
+  mutable std::optional<Found> found_;
+};
+
+}  // namespace reperf

@@ -1,0 +1,91 @@
+#include "symbols/finding/symbol_loader.h"
+
+#include "base/formatted.h"
+#include "base/text.h"
+#include "symbols/tables/elf_symbols.h"
+#include "symbols/tables/jit_symbols.h"
+#include "symbols/tables/source_map.h"
+#include "symbols/tables/unwind_table.h"
+
+namespace reperf {
+namespace {
+
+LoadedSymbols single_symbol(const BinaryIdentity& binary) {
+  SymbolTableBuilder builder;
+  builder.add(0, binary.length, 0, builder.add_name(binary.path), Binding::global);
+  return {builder.finish()};
+}
+
+}  // namespace
+
+SymbolLoader::SymbolLoader(SymbolOptions options, std::shared_ptr<const RecordingOrigin> origin)
+    : options_(std::move(options)),
+      origin_(std::move(origin)),
+      files_(options_, *origin_),
+      kernel_(options_, *origin_),
+      guests_(options_) {
+  const std::string& root = options_.directories.root;
+  struct stat status {};
+  if (!root.empty() && (::stat(root.c_str(), &status) != 0 || !S_ISDIR(status.st_mode))) {
+    throw Error(formatted("'{}' is not a directory", printable(root)),
+                "Give --symfs a copy of the recorded machine's root.");
+  }
+}
+
+LoadedSymbols SymbolLoader::load(const BinaryIdentity& binary) const {
+  if (binary.guest != Pid::none) return guests_.load(binary);
+  switch (binary.kind) {
+    case BinaryKind::file:
+    case BinaryKind::vdso: return load_elf(binary);
+    case BinaryKind::jit:
+    case BinaryKind::jitdump: return load_jit(binary);
+    case BinaryKind::kernel: return kernel_.load_kernel(binary);
+    case BinaryKind::module: return kernel_.load_module(binary);
+    case BinaryKind::generated: return single_symbol(binary);
+    case BinaryKind::unknown:
+    case BinaryKind::anonymous: break;
+  }
+  return {};
+}
+
+LoadedSymbols SymbolLoader::load_elf(const BinaryIdentity& binary) const {
+  FileFinder::Found found = files_.find_binary(binary);
+  if (!found.file) return {.problem = std::move(found.problem)};
+  return {read_elf_symbols(*found.file,
+                           files_.find_debug(*found.file, binary, DebugNeed::symbols).get()),
+          0, std::move(found.problem)};
+}
+
+LoadedSymbols SymbolLoader::load_jit(const BinaryIdentity& binary) const {
+  const UniqueFd fd = files_.find_jit_file(binary);
+  if (!fd) return {};
+  if (binary.kind == BinaryKind::jit) return {parse_jit_map(read_whole(fd.get()))};
+  const auto dump = std::make_shared<const JitDump>(read_jitdump(fd.get()));
+  return {.table = dump->table, .jitdump = dump};
+}
+
+std::shared_ptr<const UnwindTable> SymbolLoader::load_unwind_table(
+    const BinaryIdentity& binary) const {
+  auto file = files_.find_binary(binary).file;
+  if (!file) return nullptr;
+  return std::make_shared<UnwindTable>(
+      std::move(*file), [this, &binary]() -> std::unique_ptr<ElfFile> {
+        const auto again = files_.find_binary(binary).file;
+        return again ? files_.find_debug(*again, binary, DebugNeed::dwarf) : nullptr;
+      });
+}
+
+std::shared_ptr<const SourceMap> SymbolLoader::load_source_map(const BinaryIdentity& binary) const {
+  auto file = files_.find_binary(binary).file;
+  if (!file) return nullptr;
+  auto debug = files_.find_debug(*file, binary, DebugNeed::dwarf);
+  if (!debug && file->find_section(".debug_info") == nullptr &&
+      file->find_section(".zdebug_info") == nullptr)
+    return nullptr;
+  return std::make_shared<SourceMap>(std::move(*file), std::move(debug),
+                                     [&](const std::string& path, const BuildId& id) {
+                                       return files_.find_shared_debug(binary, path, id);
+                                     });
+}
+
+}  // namespace reperf

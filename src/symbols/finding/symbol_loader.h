@@ -1,0 +1,37 @@
+#pragma once
+
+#include "symbols/finding/file_finder.h"
+#include "symbols/finding/guest_locator.h"
+#include "symbols/finding/kernel_locator.h"
+
+namespace reperf {
+
+/// Loads what there is to know about a recording's binaries. Any thread may use it.
+class SymbolLoader {
+ public:
+  /// Throws if the options name something that cannot serve.
+  SymbolLoader(SymbolOptions options, std::shared_ptr<const RecordingOrigin> origin);
+
+  [[nodiscard]] LoadedSymbols load(const BinaryIdentity& binary) const;
+  [[nodiscard]] std::shared_ptr<const UnwindTable> load_unwind_table(
+      const BinaryIdentity& binary) const;
+  [[nodiscard]] std::shared_ptr<const SourceMap> load_source_map(
+      const BinaryIdentity& binary) const;
+
+  [[nodiscard]] const SymbolOptions& options() const { return options_; }
+  [[nodiscard]] const RecordingOrigin& origin() const { return *origin_; }
+  [[nodiscard]] const FileFinder& files() const { return files_; }
+  [[nodiscard]] const GuestLocator& guests() const { return guests_; }
+
+ private:
+  [[nodiscard]] LoadedSymbols load_elf(const BinaryIdentity& binary) const;
+  [[nodiscard]] LoadedSymbols load_jit(const BinaryIdentity& binary) const;
+
+  SymbolOptions options_;
+  std::shared_ptr<const RecordingOrigin> origin_;
+  FileFinder files_;
+  KernelLocator kernel_;
+  GuestLocator guests_;
+};
+
+}  // namespace reperf

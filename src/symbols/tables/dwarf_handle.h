@@ -1,0 +1,22 @@
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <memory>
+#include "symbols/tables/elf_file.h"
+
+namespace reperf {
+
+struct DwarfCloser {
+  void operator()(Dwarf* dwarf) const { ::dwarf_end(dwarf); }
+};
+
+/// libdw's view of a file, which must outlive it. One thread at a time may use it.
+using DwarfHandle = std::unique_ptr<Dwarf, DwarfCloser>;
+
+/// Null if the file has no debug information that can be read.
+DwarfHandle open_dwarf(const ElfFile& file);
+
+/// Whether every table of strings ends with a NUL. libdw 0.188 reads beyond one that does not.
+bool has_whole_strings(Dwarf* dwarf);
+
+}  // namespace reperf

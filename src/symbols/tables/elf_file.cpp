@@ -1,0 +1,142 @@
+#include "symbols/tables/elf_file.h"
+
+namespace reperf {
+namespace {
+
+void start_libelf() { [[maybe_unused]] static const unsigned kVersion = ::elf_version(EV_CURRENT); }
+
+}  // namespace
+
+std::optional<ElfFile> ElfFile::open(UniqueFd fd) {
+  if (!fd) return std::nullopt;
+  start_libelf();
+  ElfFile file;
+  file.size_ = file_status(fd.get()).st_size;
+  file.fd_ = std::move(fd);
+  // Not mapped: a binary that is overwritten while we read it would raise SIGBUS.
+  if (!file.read_headers(::elf_begin(file.fd(), ELF_C_READ, nullptr))) return std::nullopt;
+  return file;
+}
+
+std::optional<ElfFile> ElfFile::from_memory(Bytes image) {
+  start_libelf();
+  ElfFile file;
+  file.image_.assign(image.begin(), image.end());
+  file.size_ = image.size();
+  if (!file.read_headers(::elf_memory(file.image_.data(), image.size()))) return std::nullopt;
+  return file;
+}
+
+bool ElfFile::read_headers(Elf* elf) {
+  elf_.reset(elf);
+  size_t count = 0;
+  if (::gelf_getehdr(elf, &header_) == nullptr || ::elf_getphdrnum(elf, &count) != 0) return false;
+  GElf_Phdr segment{};
+  for (size_t i = 0; i < count && ::gelf_getphdr(elf, static_cast<int>(i), &segment) != nullptr;
+       ++i) {
+    if (segment.p_type == PT_LOAD || segment.p_type == PT_NOTE) segments_.push_back(segment);
+  }
+  return true;
+}
+
+ByteOrder ElfFile::order() const {
+  return header_.e_ident[EI_DATA] == ELFDATA2MSB ? ByteOrder::big : ByteOrder::little;
+}
+
+BuildId ElfFile::build_id() const {
+  constexpr u64 kLargestNotes = 64 * kKiB;
+  const auto in_notes = [&](u64 offset, u64 size) {
+    return BuildId::from_notes(read(offset, std::min(size, kLargestNotes)), order());
+  };
+  for (const GElf_Phdr& segment : segments_) {
+    if (segment.p_type != PT_NOTE) continue;
+    if (const BuildId id = in_notes(segment.p_offset, segment.p_filesz); !id.empty()) return id;
+  }
+  // Modules have no segments, and those of a separate debug file may point nowhere.
+  for (const ElfSection& section : sections()) {
+    if (section.header.sh_type != SHT_NOTE) continue;
+    if (const BuildId id = in_notes(section.header.sh_offset, section.header.sh_size); !id.empty())
+      return id;
+  }
+  return {};
+}
+
+const std::vector<ElfSection>& ElfFile::sections() const {
+  size_t count = 0;
+  size_t names = 0;
+  if (!sections_.empty() || ::elf_getshdrnum(elf_.get(), &count) != 0 ||
+      ::elf_getshdrstrndx(elf_.get(), &names) != 0) {
+    return sections_;
+  }
+  for (size_t index = 0; index < count; ++index) {
+    ElfSection section{.handle = ::elf_getscn(elf_.get(), index)};
+    if (::gelf_getshdr(section.handle, &section.header) == nullptr) break;
+    const char* name = ::elf_strptr(elf_.get(), names, section.header.sh_name);
+    section.name = name != nullptr ? name : "";
+    sections_.push_back(section);
+  }
+  return sections_;
+}
+
+const ElfSection* ElfFile::find_section(std::string_view name) const {
+  for (const ElfSection& section : sections()) {
+    if (section.name == name) return &section;
+  }
+  return nullptr;
+}
+
+const ElfSection* ElfFile::find_section_of_type(u32 type) const {
+  for (const ElfSection& section : sections()) {
+    if (section.header.sh_type == type) return &section;
+  }
+  return nullptr;
+}
+
+std::string ElfFile::contents(const ElfSection& section) const {
+  if (section.header.sh_type == SHT_NOBITS) return {};
+  return read(section.header.sh_offset, section.header.sh_size);
+}
+
+Elf_Data* ElfFile::entries(const ElfSection& section) const {
+  if (section.header.sh_type == SHT_NOBITS ||
+      !holds(section.header.sh_offset, section.header.sh_size)) {
+    return nullptr;
+  }
+  return ::elf_getdata(section.handle, nullptr);
+}
+
+std::optional<FileOffset> ElfFile::offset_of(ElfAddress address) const {
+  for (const GElf_Phdr& segment : segments_) {
+    const u64 distance = address - ElfAddress{segment.p_vaddr};
+    if (segment.p_type == PT_LOAD && distance < segment.p_memsz) {
+      return FileOffset{segment.p_offset} + distance;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<ElfAddress> ElfFile::address_of(FileOffset offset) const {
+  for (const GElf_Phdr& segment : segments_) {
+    const u64 distance = offset - FileOffset{segment.p_offset};
+    if (segment.p_type == PT_LOAD && distance < segment.p_filesz)
+      return ElfAddress{segment.p_vaddr} + distance;
+  }
+  return std::nullopt;
+}
+
+std::string ElfFile::read(u64 offset, u64 size) const {
+  if (!holds(offset, size)) return {};
+  if (!fd_) return {image_.data() + offset, size};
+  std::string bytes(size, '\0');
+  bytes.resize(read_at(fd(), FileOffset{offset}, bytes));
+  return bytes;
+}
+
+ElfSymbols::ElfSymbols(const ElfFile& file, u32 type) {
+  const ElfSection* table = file.find_section_of_type(type);
+  if (table == nullptr || table->header.sh_link >= file.sections().size()) return;
+  entries_ = file.entries(*table);
+  strings_ = file.contents(file.sections()[table->header.sh_link]);
+}
+
+}  // namespace reperf

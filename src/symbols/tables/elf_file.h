@@ -1,0 +1,105 @@
+#pragma once
+
+#include <gelf.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/file.h"
+#include "format/records/build_id.h"
+
+namespace reperf {
+
+struct ElfSection {
+  std::string_view name;
+  GElf_Shdr header;
+  Elf_Scn* handle;
+};
+
+/// An ELF binary, read on demand. One thread at a time may use it.
+class ElfFile {
+ public:
+  /// These give nothing if the bytes are not ELF.
+  static std::optional<ElfFile> open(UniqueFd fd);
+  static std::optional<ElfFile> from_memory(Bytes image);
+
+  [[nodiscard]] int fd() const { return fd_.get(); }
+  [[nodiscard]] u64 size() const { return size_; }
+  [[nodiscard]] const GElf_Ehdr& header() const { return header_; }
+  [[nodiscard]] ByteOrder order() const;
+  [[nodiscard]] bool is_64_bit() const { return header_.e_ident[EI_CLASS] == ELFCLASS64; }
+  [[nodiscard]] BuildId build_id() const;
+
+  /// Indexed by section number.
+  [[nodiscard]] const std::vector<ElfSection>& sections() const;
+  [[nodiscard]] const ElfSection* find_section(std::string_view name) const;
+  [[nodiscard]] const ElfSection* find_section_of_type(u32 type) const;
+
+  /// A section's bytes as stored; empty if it has none or claims more than the file holds.
+  [[nodiscard]] std::string contents(const ElfSection& section) const;
+  /// The same in native layout, for libelf's accessors; null if unreadable.
+  [[nodiscard]] Elf_Data* entries(const ElfSection& section) const;
+
+  /// Another descriptor for its bytes, wherever they are.
+  [[nodiscard]] UniqueFd share() const { return fd_ ? duplicate(fd()) : memory_file(image_); }
+  /// For libdw.
+  [[nodiscard]] Elf* handle() const { return elf_.get(); }
+  /// Empty if the file does not hold them all.
+  [[nodiscard]] std::string read(u64 offset, u64 size) const;
+
+  [[nodiscard]] std::optional<ElfAddress> address_of(FileOffset offset) const;
+  /// Where a loaded address comes from in this file.
+  [[nodiscard]] std::optional<FileOffset> offset_of(ElfAddress address) const;
+
+ private:
+  struct Closer {
+    void operator()(Elf* elf) const { ::elf_end(elf); }
+  };
+
+  ElfFile() = default;
+  bool read_headers(Elf* elf);
+  [[nodiscard]] bool holds(u64 offset, u64 size) const {
+    return offset <= size_ && size <= size_ - offset;
+  }
+
+  UniqueFd fd_;
+  std::vector<char> image_;
+  u64 size_ = 0;
+  std::unique_ptr<Elf, Closer> elf_;
+  GElf_Ehdr header_{};
+  std::vector<GElf_Phdr> segments_;
+  mutable std::vector<ElfSection> sections_;
+};
+
+/// One symbol table of an ELF file, which must outlive it.
+class ElfSymbols {
+ public:
+  /// The first table of that type, SHT_SYMTAB or SHT_DYNSYM; it is empty if there is none.
+  ElfSymbols(const ElfFile& file, u32 type);
+
+  [[nodiscard]] bool empty() const { return entries_ == nullptr; }
+  [[nodiscard]] size_t size_hint() const {
+    return empty() ? 0 : entries_->d_size / sizeof(Elf64_Sym);
+  }
+
+  /// Calls `visit(symbol, name)` for each symbol that has a name.
+  template <class Visit>
+  void for_each(Visit visit) const {
+    GElf_Sym symbol{};
+    for (int index = 0; ::gelf_getsym(entries_, index, &symbol) != nullptr; ++index) {
+      if (symbol.st_name != 0 && symbol.st_name < strings_.size())
+        visit(symbol, &strings_[symbol.st_name]);
+    }
+  }
+
+  /// The block of names that `st_name` indexes. Taking it ends the table's use.
+  std::string take_strings() { return std::move(strings_); }
+
+ private:
+  Elf_Data* entries_ = nullptr;
+  std::string strings_;
+};
+
+}  // namespace reperf

@@ -1,0 +1,130 @@
+#include "symbols/tables/elf_symbols.h"
+
+#include <map>
+
+#include <lzma.h>
+#include "symbols/tables/plt.h"
+
+namespace reperf {
+namespace {
+
+bool names_code_or_data(const GElf_Sym& symbol, const char* name, const ElfSection& section) {
+  if ((section.header.sh_flags & SHF_ALLOC) == 0) return false;
+  const unsigned type = GELF_ST_TYPE(symbol.st_info);
+  if (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_OBJECT) return true;
+  // Assembly labels have no type. Neither have the marks, such as $x and $d, with which Arm and
+  // RISC-V assemblers tell code from data.
+  const unsigned visibility = GELF_ST_VISIBILITY(symbol.st_other);
+  return type == STT_NOTYPE && name[0] != '$' && visibility != STV_HIDDEN &&
+         visibility != STV_INTERNAL && (section.header.sh_flags & SHF_EXECINSTR) != 0;
+}
+
+Binding binding_of(const GElf_Sym& symbol) {
+  switch (GELF_ST_BIND(symbol.st_info)) {
+    case STB_GLOBAL: return Binding::global;
+    case STB_WEAK: return Binding::weak;
+    default: return Binding::local;
+  }
+}
+
+/// Some distributions keep the symbols that they strip in a compressed file inside the binary.
+std::optional<ElfFile> open_mini_debug_info(const ElfFile& binary) {
+  constexpr size_t kLargest = 256 * kMiB;
+  const ElfSection* section = binary.find_section(".gnu_debugdata");
+  const std::string packed = section != nullptr ? binary.contents(*section) : "";
+  std::string image;
+  for (size_t room = 8 * packed.size(); room > 0 && room <= kLargest; room *= 4) {
+    image.resize(room);
+    u64 memory_limit = kLargest;
+    size_t used = 0;
+    size_t size = 0;
+    const lzma_ret result = ::lzma_stream_buffer_decode(
+        &memory_limit, 0, nullptr, reinterpret_cast<const u8*>(packed.data()), &used, packed.size(),
+        reinterpret_cast<u8*>(image.data()), &size, room);
+    if (result == LZMA_OK) return ElfFile::from_memory(Bytes(image).first(size));
+    if (result != LZMA_BUF_ERROR) break;
+  }
+  return std::nullopt;
+}
+
+class Collector {
+ public:
+  /// Symbols are placed by their offsets in `layout`, or by their addresses if that is null.
+  explicit Collector(const ElfFile* layout) : layout_(layout) {}
+
+  /// False if `source` has no such table.
+  bool add_table(const ElfFile& source, u32 type) {
+    ElfSymbols table(source, type);
+    if (table.empty()) return false;
+    const auto& sections = source.sections();
+    const u32 names_start = builder_.next_name();
+    builder_.reserve(table.size_hint());
+    table.for_each([&](GElf_Sym symbol, const char* name) {
+      if (symbol.st_shndx >= std::min<size_t>(sections.size(), SHN_LORESERVE)) return;
+      const ElfSection& section = sections[symbol.st_shndx];
+      if (!names_code_or_data(symbol, name, section)) return;
+      const unsigned kind = GELF_ST_TYPE(symbol.st_info);
+      // The lowest bit of a 32-bit Arm function's address selects the instruction set.
+      if (source.header().e_machine == EM_ARM && kind == STT_FUNC) symbol.st_value &= ~u64{1};
+      if (kind == STT_GNU_IFUNC) note_ifunc(ElfAddress{symbol.st_value}, name);
+      const u64 into_section = symbol.st_value - section.header.sh_addr;
+      const auto place = place_of(ElfAddress{symbol.st_value});
+      if (!place || into_section >= section.header.sh_size) return;
+      builder_.add(*place, symbol.st_size, section.header.sh_size - into_section,
+                   names_start + symbol.st_name, binding_of(symbol));
+    });
+    builder_.add_strings(table.take_strings());
+    return true;
+  }
+
+  void add_stubs(const ElfFile& binary) {
+    for (const PltStub& stub : find_plt_stubs(binary)) {
+      const std::string& name =
+          stub.target.name.empty() ? ifuncs_[stub.target.chooser] : stub.target.name;
+      if (const auto place = place_of(stub.start))
+        builder_.add(*place, stub.size, 0, builder_.add_name(name + "@plt"), Binding::global);
+    }
+  }
+
+  std::shared_ptr<const SymbolTable> finish() { return builder_.finish(); }
+
+ private:
+  [[nodiscard]] std::optional<u64> place_of(ElfAddress address) const {
+    if (layout_ == nullptr) return raw(address);
+    const auto offset = layout_->offset_of(address);
+    return offset ? std::optional(raw(*offset)) : std::nullopt;
+  }
+
+  /// Keeps the plainest of an ifunc's names, such as strlen rather than __GI_strlen.
+  void note_ifunc(ElfAddress chooser, std::string_view name) {
+    name = name.substr(0, name.find('@'));
+    std::string& kept = ifuncs_[chooser];
+    if (plainness(name) > plainness(kept)) kept = name;
+  }
+
+  const ElfFile* layout_;
+  SymbolTableBuilder builder_;
+  std::map<ElfAddress, std::string> ifuncs_;
+};
+
+}  // namespace
+
+std::shared_ptr<const SymbolTable> read_elf_symbols(const ElfFile& binary, const ElfFile* debug) {
+  Collector collector(&binary);
+  if (debug == nullptr || !collector.add_table(*debug, SHT_SYMTAB)) {
+    if (!collector.add_table(binary, SHT_SYMTAB)) {
+      if (const auto mini = open_mini_debug_info(binary)) collector.add_table(*mini, SHT_SYMTAB);
+    }
+    collector.add_table(binary, SHT_DYNSYM);
+  }
+  collector.add_stubs(binary);
+  return collector.finish();
+}
+
+std::shared_ptr<const SymbolTable> read_elf_symbols_by_address(const ElfFile& binary) {
+  Collector collector(nullptr);
+  collector.add_table(binary, SHT_SYMTAB);
+  return collector.finish();
+}
+
+}  // namespace reperf

@@ -1,0 +1,109 @@
+#include "symbols/tables/jit_symbols.h"
+
+#include <absl/container/flat_hash_map.h>
+#include <map>
+#include "base/file.h"
+#include "base/text.h"
+
+namespace reperf {
+namespace {
+
+constexpr u32 kJitdumpMagic = 0x4a695444;
+constexpr u32 kJitCodeLoad = 0;
+constexpr u32 kJitCodeMove = 1;
+constexpr size_t kJitRecordHeaderSize = 16;
+constexpr u64 kLargestJitFunction = 1024 * kMiB;
+
+std::optional<u64> parse_hex(std::string_view word) {
+  return parse_integer<u64>(
+      word.starts_with("0x") || word.starts_with("0X") ? word.substr(2) : word, 16);
+}
+
+/// A window on a file that is mostly machine code, which is skipped.
+class JitdumpWindow {
+ public:
+  explicit JitdumpWindow(int fd) : fd_(fd) {}
+
+  /// Enough for a record's fields and name, unless the file ends first.
+  Bytes at(u64 offset) {
+    constexpr size_t kLongestStart = 16 * kKiB;
+    if (offset < start_ || offset + kLongestStart > start_ + buffer_.size() || size_ == 0)
+      size_ = read_at(fd_, FileOffset{start_ = offset}, buffer_);
+    return Bytes(buffer_).first(size_).subspan(std::min<u64>(size_, offset - start_));
+  }
+
+ private:
+  int fd_;
+  std::vector<char> buffer_ = std::vector<char>(256 * kKiB);
+  u64 start_ = 0;
+  size_t size_ = 0;
+};
+
+}  // namespace
+
+std::shared_ptr<const SymbolTable> parse_jit_map(std::string_view text) {
+  SymbolTableBuilder builder;
+  // Starts by ends.
+  std::map<u64, u64> taken;
+  const std::vector<std::string_view> lines = split(without_byte_order_mark(text), "\r\n");
+  for (auto each = lines.rbegin(); each != lines.rend(); ++each) {
+    std::string_view line = *each;
+    const auto start = parse_hex(take_word(line));
+    const u64 size = parse_hex(take_word(line)).value_or(0);
+    if (!start || size == 0 || size > std::min(kLargestJitFunction, ~*start) || trim(line).empty())
+      continue;
+    const auto next = taken.upper_bound(*start);
+    if (next != taken.end() && next->second < *start + size) continue;
+    taken.emplace_hint(next, *start + size, *start);
+    builder.add(*start, size, 0, builder.add_name(trim(line)), Binding::global);
+  }
+  return builder.finish();
+}
+
+JitDump read_jitdump(int fd) {
+  JitdumpWindow window(fd);
+  const Bytes first = window.at(0);
+  const ByteOrder order = ByteCursor(first, ByteOrder::native).read<u32>() == kJitdumpMagic
+                              ? ByteOrder::native
+                              : kForeignOrder;
+  ByteCursor header(first, order);
+  if (header.read<u32>() != kJitdumpMagic) throw Malformed("it is not a jitdump file");
+  header.skip(sizeof(u32));
+  u64 offset = header.read<u32>();
+  // The machine, padding, process and time.
+  header.skip(20);
+  JitDump dump{.monotonic = (header.read<u64>() & 1) == 0};
+
+  SymbolTableBuilder builder;
+  absl::flat_hash_map<u64, u64> place_of_index;
+  u64 next_place = 0;
+  try {
+    for (u64 size = kJitRecordHeaderSize; size >= kJitRecordHeaderSize; offset += size) {
+      ByteCursor in(window.at(offset), order);
+      const auto kind = in.read<u32>();
+      size = in.read<u32>();
+      const auto time = in.read<Timestamp>();
+      if (kind != kJitCodeLoad && kind != kJitCodeMove) continue;
+      // The process, the thread, an address that repeats the next, and a move's old address.
+      in.skip(kind == kJitCodeLoad ? 16 : 24);
+      const auto start = in.read<Address>();
+      const u64 length = std::min({in.read<u64>(), kLargestJitFunction, ~raw(start)});
+      const auto index = in.read<u64>();
+      if (length == 0) continue;
+      if (kind == kJitCodeLoad) {
+        builder.add(next_place, length, 0,
+                    builder.add_name(until_nul(in.take(std::min<u64>(size, in.remaining())))),
+                    Binding::global);
+        place_of_index[index] = std::exchange(next_place, next_place + length);
+      }
+      if (const auto place = place_of_index.find(index); place != place_of_index.end())
+        dump.placements.push_back({time, start, length, place->second});
+    }
+  } catch (const Malformed&) {
+    // Its writer need not have finished.
+  }
+  dump.table = builder.finish();
+  return dump;
+}
+
+}  // namespace reperf

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "symbols/tables/elf_file.h"
+
+namespace reperf {
+
+struct PltTarget {
+  /// The function's linkage name; empty for one of the binary's own that is chosen at load time.
+  std::string name;
+  /// For the latter (an ifunc), the function that does the choosing.
+  ElfAddress chooser{};
+};
+
+/// A stub through which a binary calls a function that the dynamic linker finds.
+struct PltStub {
+  ElfAddress start{};
+  u64 size = 0;
+  PltTarget target;
+};
+
+std::vector<PltStub> find_plt_stubs(const ElfFile& binary);
+
+}  // namespace reperf

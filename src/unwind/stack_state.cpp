@@ -1,0 +1,179 @@
+#include "unwind/stack_state.h"
+
+#include <dwarf.h>
+
+namespace reperf {
+namespace {
+
+std::optional<u64> combine_words(u8 code, u64 a, u64 b) {
+  const auto order = static_cast<i64>(a) <=> static_cast<i64>(b);
+  switch (code) {
+    case DW_OP_plus: return a + b;
+    case DW_OP_minus: return a - b;
+    case DW_OP_mul: return a * b;
+    case DW_OP_and: return a & b;
+    case DW_OP_or: return a | b;
+    case DW_OP_xor: return a ^ b;
+    case DW_OP_shl: return a << (b % 64);
+    case DW_OP_shr: return a >> (b % 64);
+    case DW_OP_shra: return static_cast<i64>(a) >> (b % 64);
+    case DW_OP_eq: return std::is_eq(order);
+    case DW_OP_ne: return std::is_neq(order);
+    case DW_OP_lt: return std::is_lt(order);
+    case DW_OP_le: return std::is_lteq(order);
+    case DW_OP_gt: return std::is_gt(order);
+    case DW_OP_ge: return std::is_gteq(order);
+    default: return std::nullopt;
+  }
+}
+
+std::optional<u64> plus(std::optional<u64> value, u64 distance) {
+  return value ? std::optional(*value + distance) : std::nullopt;
+}
+
+}  // namespace
+
+StackState::StackState(const MachineRegisters& machine, const Sample& sample, ByteOrder order,
+                       std::vector<u32>* used)
+    : machine_(machine),
+      order_(order),
+      copy_(sample.user_stack.first(sample.user_stack_used)),
+      used_(used) {
+  const Registers& registers = sample.user_regs;
+  size_t next = 0;
+  for (size_t bit = 0; bit < machine.sampled.size() && next < registers.values.size(); ++bit) {
+    if (((registers.mask >> bit) & 1) == 0) continue;
+    if (machine.sampled[bit] != MachineRegisters::kUnused)
+      set(machine.sampled[bit], registers.values[next]);
+    ++next;
+  }
+  copy_start_ = values_[machine.stack_pointer];
+  // The rules for stubs look at the instruction pointer under this number.
+  if (machine.calls_push) set(machine.return_address, values_[MachineRegisters::kAddress]);
+}
+
+std::optional<u64> StackState::read(u64 address) {
+  constexpr u64 kLargestStack = 64 * kMiB;
+  const u64 offset = address - copy_start_;
+  if (copy_.size() < sizeof(u64) || offset > copy_.size() - sizeof(u64)) {
+    ran_off_copy_ = offset < kLargestStack;
+    return std::nullopt;
+  }
+  if (used_ != nullptr) used_->push_back(static_cast<u32>(offset));
+  return load<u64>(&copy_[offset], order_);
+}
+
+std::optional<u64> StackState::evaluate(const std::vector<UnwindOperation>& expression, u64 cfa) {
+  std::vector<std::optional<u64>> stack;
+  const auto pop = [&]() -> std::optional<u64> {
+    if (stack.empty()) return std::nullopt;
+    const auto top = stack.back();
+    stack.pop_back();
+    return top;
+  };
+  for (const auto& [code, first, second] : expression) {
+    if (code >= DW_OP_lit0 && code <= DW_OP_lit31) {
+      stack.emplace_back(code - DW_OP_lit0);
+    } else if (code >= DW_OP_const1u && code <= DW_OP_consts) {
+      stack.emplace_back(first);
+    } else if (code >= DW_OP_breg0 && code <= DW_OP_breg31) {
+      stack.push_back(plus(get(code - DW_OP_breg0), first));
+    } else if (code == DW_OP_bregx) {
+      stack.push_back(plus(get(static_cast<unsigned>(first)), second));
+    } else if (code == DW_OP_call_frame_cfa) {
+      stack.emplace_back(cfa);
+    } else if (code == DW_OP_plus_uconst) {
+      stack.push_back(plus(pop(), first));
+    } else if (code == DW_OP_deref) {
+      const auto address = pop();
+      stack.push_back(address ? read(*address) : std::nullopt);
+    } else if (code == DW_OP_dup) {
+      const auto top = pop();
+      stack.insert(stack.end(), 2, top);
+    } else if (code == DW_OP_drop) {
+      pop();
+    } else {
+      const auto right = pop();
+      const auto left = pop();
+      const auto result = left && right ? combine_words(code, *left, *right) : std::nullopt;
+      if (!result) return std::nullopt;
+      stack.push_back(result);
+    }
+  }
+  return pop();
+}
+
+std::optional<u64> StackState::take_return_address(unsigned number) {
+  const auto address = get(number);
+  return address ? std::optional(*address & machine_.address_mask) : std::nullopt;
+}
+
+std::optional<u64> StackState::step(const UnwindRule& rule) {
+  using Kind = UnwindRule::Kind;
+  const auto cfa = rule.cfa_register == UnwindRule::kByExpression
+                       ? evaluate(rule.expressions[0], 0)
+                       : plus(get(rule.cfa_register), rule.cfa_offset);
+  if (!cfa) return std::nullopt;
+
+  // Every rule sees the registers as they were.
+  struct Change {
+    u64 value;
+    bool known;
+  };
+  std::array<Change, UnwindRule::kRegisters> changes;
+  Change* change = changes.data();
+  for (const UnwindRule::Register& saved : rule.registers) {
+    std::optional<u64> value = *cfa + saved.operand;
+    if (saved.kind >= Kind::in_register) [[unlikely]] {
+      value = saved.kind == Kind::in_register ? get(saved.operand)
+                                              : evaluate(rule.expressions[saved.operand], *cfa);
+    }
+    *change++ = {value.value_or(0), value.has_value()};
+  }
+  set(machine_.stack_pointer, *cfa - machine_.cfa_bias);
+  change = changes.data();
+  for (const UnwindRule::Register& saved : rule.registers) {
+    // An epilogue's rules still name the slots that it has popped, and the registers are restored.
+    const bool in_memory =
+        saved.kind == Kind::saved_at_offset || saved.kind == Kind::saved_at_expression;
+    if (!in_memory || change->value >= copy_start_ || !change->known)
+      set(saved.number, change->value, in_memory);
+    if (!(change++)->known) known_ &= ~(u64{1} << saved.number);
+  }
+  return take_return_address(rule.return_register);
+}
+
+std::optional<u64> StackState::step_by_frame_pointer() {
+  const auto frame = get(machine_.frame_pointer);
+  const auto floor = get(machine_.stack_pointer);
+  if (!frame || !floor || *frame < *floor || *frame % sizeof(u64) != 0) return std::nullopt;
+  if (machine_.back_chain_return != 0) {
+    const auto caller = read(*frame);
+    if (!caller || *caller <= *frame) return std::nullopt;
+    set(machine_.stack_pointer, *caller);
+    set(machine_.return_address, *caller + machine_.back_chain_return, true);
+  } else {
+    set(machine_.frame_pointer, *frame, true);
+    set(machine_.return_address, *frame + sizeof(u64), true);
+    set(machine_.stack_pointer, *frame + 2 * sizeof(u64));
+  }
+  return take_return_address(machine_.return_address);
+}
+
+std::optional<u64> StackState::step_from_stub() {
+  if (const auto top = get(machine_.stack_pointer); top && machine_.calls_push) {
+    set(machine_.return_address, *top, true);
+    set(machine_.stack_pointer, *top + sizeof(u64));
+  }
+  return take_return_address(machine_.return_address);
+}
+
+std::optional<u64> StackState::step_over_signal(const SignalReturn& layout) {
+  const auto top = get(machine_.stack_pointer);
+  if (!top) return std::nullopt;
+  for (unsigned number = 0; number < machine_.general_count; ++number)
+    set(number, *top + layout.registers_at + number * sizeof(u64), true);
+  return read(*top + layout.address_at);
+}
+
+}  // namespace reperf

@@ -1,0 +1,82 @@
+#include "unwind/unwind_tally.h"
+
+#include <algorithm>
+#include <numeric>
+#include "base/formatted.h"
+#include "base/text.h"
+#include "format/event_spec.h"
+
+namespace reperf {
+void UnwindTally::add(const UnwindResult& result, const Sample& sample, const Binary* last) {
+  constexpr unsigned kStackRegionBits = 26;
+  ++ends_[raw(result.end)];
+  copy_size_ = std::max<u64>(copy_size_, sample.user_stack.size());
+  if (result.end == StackEnd::no_rules && last != nullptr) ++without_rules_[last->short_name()];
+  if (result.end != StackEnd::complete && result.end != StackEnd::copy_too_small) return;
+  Extent& extent = extents_[{sample.tid, raw(result.lowest) >> kStackRegionBits}];
+  if (result.end == StackEnd::complete) extent.top = std::max(extent.top, result.highest);
+  if (result.end == StackEnd::copy_too_small) ++extent.cut_at[raw(result.lowest) / kKiB];
+}
+
+void UnwindTally::merge(const UnwindTally& other) {
+  const std::scoped_lock lock(mutex_);
+  std::transform(ends_.begin(), ends_.end(), other.ends_.begin(), ends_.begin(), std::plus());
+  copy_size_ = std::max(copy_size_, other.copy_size_);
+  for (const auto& [name, count] : other.without_rules_) without_rules_[name] += count;
+  for (const auto& [key, extent] : other.extents_) {
+    Extent& own = extents_[key];
+    own.top = std::max(own.top, extent.top);
+    for (const auto& [place, count] : extent.cut_at) own.cut_at[place] += count;
+  }
+}
+
+std::string UnwindTally::describe_sizes() const {
+  u64 enough = 0;
+  u64 served = 0;
+  for (const auto& [key, extent] : extents_) {
+    for (const auto& [place, count] : extent.cut_at) {
+      const u64 needed = raw(extent.top) - place * kKiB;
+      if (needed > kLargestStackCopy) continue;
+      enough = std::max(enough, needed);
+      served += count;
+    }
+  }
+  if (served == 0 && copy_size_ >= kLargestStackCopy) return "the kernel copies no more";
+  if (served == 0) return formatted("try --call-graph dwarf,{}", kLargestStackCopy);
+  if (enough <= copy_size_) return "the kernel could not read all of it";
+  const u64 cut = ends_[raw(StackEnd::copy_too_small)];
+  return formatted(
+      "--call-graph dwarf,{} would have served {}",
+      std::min<u64>(round_up(enough, kKiB), kLargestStackCopy),
+      served == cut ? "them all" : formatted("at least {}% of those", 100 * served / cut));
+}
+
+std::string UnwindTally::describe() const {
+  const u64 total = std::accumulate(ends_.begin(), ends_.end(), u64{0});
+  const u64 cut = total - ends_[raw(StackEnd::complete)];
+  const auto share = [&](u64 count) {
+    return formatted("{:.1f}%", 100.0 * static_cast<double>(count) / static_cast<double>(total));
+  };
+  const auto shows = [&](u64 count) { return count > total / 2000; };
+  if (!shows(cut)) return {};
+
+  const auto worst =
+      std::max_element(without_rules_.begin(), without_rules_.end(),
+                       [](const auto& a, const auto& b) { return a.second < b.second; });
+  std::string text = formatted("{} of the stacks were cut short.", share(cut));
+  for (const auto& [end, cause] : std::initializer_list<std::pair<StackEnd, std::string>>{
+           {StackEnd::copy_too_small,
+            formatted("outgrew the copy of {} bytes; {}", copy_size_, describe_sizes())},
+           {StackEnd::no_rules,
+            formatted("reached code that is missing or has no unwind rules, most often in {}",
+                      worst != without_rules_.end() ? worst->first : "")},
+           {StackEnd::lost_track, "led to nothing that was mapped"},
+           {StackEnd::frame_limit, "had more frames than --max-stack allows"},
+           {StackEnd::unsupported,
+            "are of 32-bit tasks, or of a machine other than x86-64, arm64 and s390x"}}) {
+    if (shows(ends_[raw(end)])) text += formatted("\n  {} {}.", share(ends_[raw(end)]), cause);
+  }
+  return text;
+}
+
+}  // namespace reperf

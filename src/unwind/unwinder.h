@@ -1,0 +1,63 @@
+#pragma once
+
+#include <vector>
+#include "history/resolver.h"
+#include "unwind/stack_state.h"
+
+namespace reperf {
+
+enum class StackEnd : u8 {
+  complete,
+  /// The stack goes on beyond the copy.
+  copy_too_small,
+  /// Code without unwind rules or frame pointers, or whose binary is missing.
+  no_rules,
+  /// A return address led to nothing that was mapped.
+  lost_track,
+  frame_limit,
+  /// A 32-bit task, or an architecture that we do not know.
+  unsupported,
+};
+
+struct UnwindResult {
+  StackEnd end = StackEnd::complete;
+  /// The stack pointer of the first frame and of the last.
+  Address lowest{};
+  Address highest{};
+  /// Some frame had no rules, so its caller was a guess from conventions.
+  bool guessed = false;
+};
+
+/// Finds a sample's user frames from its registers and its copy of the stack. It keeps the rules
+/// that it has used, so each worker has its own.
+class Unwinder {
+ public:
+  Unwinder(std::string_view architecture, ByteOrder order)
+      : machine_(machine_registers(architecture)), order_(order) {}
+
+  static bool applies_to(const Sample& sample) {
+    return sample.user_regs.abi != 0 && !sample.user_stack.empty() && !is_guest(sample.mode);
+  }
+
+  /// Appends the frames, innermost first; a caller's address is that of its call's last byte. The
+  /// resolver has entered the sample's thread. `used` is as for StackState.
+  UnwindResult unwind(Resolver& resolver, const Sample& sample, size_t most_frames,
+                      std::vector<Frame>& frames, std::vector<u32>* used = nullptr);
+
+ private:
+  struct CachedRule {
+    const Binary* binary = nullptr;
+    u64 offset = 0;
+    const UnwindRule* rule = nullptr;
+  };
+
+  const UnwindRule* rule_for(const Frame& frame);
+  std::optional<u64> step_without_rule(StackState& state, const Frame& frame,
+                                       bool& interrupted) const;
+
+  const MachineRegisters* machine_;
+  ByteOrder order_;
+  std::vector<CachedRule> cache_;
+};
+
+}  // namespace reperf
