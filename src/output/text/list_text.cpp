@@ -5,6 +5,7 @@
 #include "base/formatted.h"
 #include "base/text.h"
 #include "output/text/json.h"
+#include "output/text/json_spacing.h"
 
 namespace reperf {
 namespace {
@@ -12,6 +13,25 @@ namespace {
 constexpr auto kKindLabels = std::to_array<std::string_view>(
     {"Hardware event", "Software event", "Tool event", "Hardware cache event", "Kernel PMU event",
      "Vendor event", "Raw hardware event descriptor", "Hardware breakpoint", "Tracepoint event"});
+
+std::string listed_event_json(const ListedEvent& event) {
+  TextBuffer out;
+  JsonWriter json(out);
+  const auto add = [&](std::string_view key, std::string_view value) {
+    if (!value.empty()) json.key(key).verbatim(json_string(value));
+  };
+  json.object([&] {
+    add("EventName", event.name);
+    add("EventAlias", event.alias);
+    add("EventType", kKindLabels[raw(event.kind)]);
+    add("Unit", event.pmu);
+    add("Encoding", event.encoding);
+    add("ScaleUnit",
+        event.unit.empty() && event.scale == 1 ? "" : formatted("{}{}", event.scale, event.unit));
+    add("BriefDescription", event.description);
+  });
+  return spaced_json(out.text(), ": ");
+}
 
 }  // namespace
 
@@ -29,23 +49,13 @@ std::string format_event_list(const std::vector<ListedEvent>& events, bool descr
 }
 
 std::string format_event_list_as_json(const std::vector<ListedEvent>& events) {
-  std::vector<std::string> objects;
-  for (const ListedEvent& event : events) {
-    std::vector<std::string> fields;
-    const auto add = [&](std::string_view key, std::string_view value) {
-      if (!value.empty()) fields.push_back(formatted(R"("{}": {})", key, json_string(value)));
-    };
-    add("EventName", event.name);
-    add("EventAlias", event.alias);
-    add("EventType", kKindLabels[raw(event.kind)]);
-    add("Unit", event.pmu);
-    add("Encoding", event.encoding);
-    add("ScaleUnit",
-        event.unit.empty() && event.scale == 1 ? "" : formatted("{}{}", event.scale, event.unit));
-    add("BriefDescription", event.description);
-    objects.push_back(formatted("\n  {{{}}}", join(fields, ", ")));
-  }
-  return formatted("[{}\n]\n", join(objects, ","));
+  TextBuffer out;
+  JsonWriter json(out);
+  json.array([&] {
+    for (const ListedEvent& event : events) json.verbatim("\n  " + listed_event_json(event));
+    out.put('\n');
+  });
+  return std::string(out.text()) + '\n';
 }
 
 }  // namespace reperf

@@ -6,6 +6,7 @@
 #include "base/formatted.h"
 #include "base/text.h"
 #include "output/text/json.h"
+#include "output/text/json_spacing.h"
 
 namespace reperf {
 namespace {
@@ -123,9 +124,16 @@ class RowFormatter {
   }
 
   [[nodiscard]] std::string json(const StatRow& row, const EventSpec& event) const {
-    std::vector<std::string> fields;
+    TextBuffer out;
+    JsonWriter writer(out);
+    writer.object([&] { write_members(writer, row, event); });
+    return spaced_json(out.text(), " : ") + '\n';
+  }
+
+  void write_members(JsonWriter& writer, const StatRow& row, const EventSpec& event) const {
+    // Values go in as perf writes them: with its decimals, and "<not counted>" unescaped.
     const auto add = [&](std::string_view key, const std::string& value) {
-      fields.push_back(formatted(R"("{}" : {})", key, value));
+      writer.key(key).verbatim(value);
     };
     if (style_.intervals) add("interval", seconds_text(table_.end_nanos, 1));
     if (table_.aggregation != Aggregation::global) {
@@ -144,7 +152,6 @@ class RowFormatter {
     add("pcnt-running", formatted("{:.2f}", running_percent(row)));
     add("metric-value", formatted("{:.6f}", row.metrics.empty() ? 0 : row.metrics[0].value));
     add("metric-unit", json_string(row.metrics.empty() ? "" : short_unit(row.metrics[0])));
-    return formatted("{{{}}}\n", join(fields, ", "));
   }
 
   static std::string short_unit(const Metric& metric) {

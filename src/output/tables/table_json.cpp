@@ -1,0 +1,42 @@
+#include "output/tables/table_writers.h"
+
+namespace reperf {
+namespace {
+
+void write_bins_json(JsonWriter& json, const Durations& durations) {
+  json.array([&] {
+    for (const Durations::Bin& bin : durations.bins()) {
+      json.object([&] {
+        json.key("from_ns").value(bin.from);
+        json.key("until_ns").value(bin.until);
+        json.key("count").value(bin.count);
+      });
+    }
+  });
+}
+
+void write_cell_json(JsonWriter& json, const TableColumn& column, const TableCell& cell) {
+  if (std::holds_alternative<std::monostate>(cell)) return json.verbatim("null");
+  if (const auto* durations = std::get_if<Durations>(&cell))
+    return write_bins_json(json, *durations);
+  const std::string data = cell_data(column, cell);
+  // JsonWriter::value would also escape "<", which only a page needs.
+  json.verbatim(column.type == ColumnType::text ? json_string(data) : data);
+}
+
+}  // namespace
+
+void write_table_json(JsonWriter& json, const Table& table) {
+  json.array([&] {
+    for (const TableRow& row : table.rows()) {
+      json.object([&] {
+        for (size_t index = 0; index < row.size(); ++index) {
+          const TableColumn& column = table.columns()[index];
+          write_cell_json(json.key(column.name), column, row[index]);
+        }
+      });
+    }
+  });
+}
+
+}  // namespace reperf
