@@ -158,12 +158,15 @@ def test_diff_matches_by_name_and_marks_noise():
 def test_diff_has_perfs_figures():
     for _ in range(2):
         reperf("record", "-e", "cpu-clock:u", SPLIT, 200)
+    # perf leaves out a change of less than a hundredth of a percent.
+    row = r"([\d.]+)% +(?:([+-][\d.]+)% +)?split +\[\.\] example::(sixty|thirty|ten)\b"
     ours, theirs = (
-        sorted(
-            re.findall(
-                r"([\d.]+)% +([+-][\d.]+)% +split +\[\.\] (example::\w+)", tool("diff").stdout
-            )
-        )
+        {
+            name: (float(baseline), float(change or 0))
+            for baseline, change, name in re.findall(row, tool("diff").stdout)
+        }
         for tool in (reperf, perf)
     )
-    assert set(theirs) <= set(ours) and len(ours) >= 3
+    assert ours.keys() == theirs.keys() == {"sixty", "thirty", "ten"}
+    for name, (baseline, change) in theirs.items():
+        assert ours[name] == (baseline, change or pytest.approx(0, abs=0.011))
