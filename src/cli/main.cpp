@@ -1,5 +1,5 @@
-#include "cli/syntax/commands.h"
+#include "cli/command_line.h"
 
 int main(int argc, char** argv) {
-  return argc > 0 ? reperf::run_command_line(argv[0], {argv + 1, argv + argc}) : 1;
+  return argc > 0 ? reperf::run_command_line({argv, argv + argc}) : 1;
 }

@@ -1,5 +1,6 @@
 """What other tools send to perf, and what they make of our files."""
 
+import ctypes
 import glob
 import json
 import signal
@@ -24,9 +25,10 @@ def as_perf(public):
 
 def test_it_introduces_itself_as_perf_and_as_itself(as_perf):
     assert re.fullmatch(r"perf version 6\.1\.\d+ \(reperf [\d.]+\)\n", as_perf("--version").stdout)
+    # hotspot searches for these words.
     assert all(
         f"{name}: [ on  ]" in as_perf("version --build-options").stdout
-        for name in ("zstd", "aio", "libtraceevent")
+        for name in ("zstd", "libtraceevent")
     )
     assert all(
         option in as_perf("record --help").stdout for option in ("--switch-events", "--sample-cpu")
@@ -35,6 +37,37 @@ def test_it_introduces_itself_as_perf_and_as_itself(as_perf):
         "record" in as_perf("--help").stdout
         and "perf's command 'sched'" in as_perf("sched", status=1).stderr
     )
+
+
+def loads(library):
+    with contextlib.suppress(OSError):
+        return bool(ctypes.CDLL(library))
+    return False
+
+
+def test_a_build_option_is_on_only_if_its_library_is_used():
+    needs_program("nm")
+    symbols = run("nm", REPERF).stdout
+    linked = {
+        "dwarf": "dwarf_getsrclines",
+        "libelf": "elf_begin",
+        "libdw-dwarf-unwind": "dwarf_cfi_addrframe",
+        "libunwind": "_U\\w+_step",
+        "libtraceevent": "tep_alloc",
+        "zlib": "deflate",
+        "lzma": "lzma_code",
+        "zstd": "ZSTD_createCCtx",
+        "aio": "aio_write(64)?",
+        "bpf": "bpf_object__load",
+        "libperl": "perl_alloc",
+        "libpython": "Py_Initialize",
+    }
+    used = {name: bool(re.search(rf" {call}\b", symbols)) for name, call in linked.items()}
+    used["debuginfod"] = loads("libdebuginfod.so.1")
+    used["libpfm4"] = loads("libpfm.so.4")
+    used["libcapstone"] = any(loads(f"libcapstone.so.{version}") for version in (4, 5))
+    claims = re.findall(r"(\S+): \[ (on|OFF) +\]", reperf("version", "--build-options").stdout)
+    assert {name: state == "on" for name, state in claims} == used
 
 
 @pytest.mark.parametrize(

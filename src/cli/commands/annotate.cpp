@@ -3,42 +3,41 @@
 #include "analysis/report/function_table.h"
 #include "base/formatted.h"
 #include "base/text.h"
+#include "cli/commands/commands.h"
 #include "cli/shared/input_options.h"
-#include "cli/syntax/commands.h"
 #include "output/report/annotation_text.h"
 
 namespace reperf {
-int run_annotate(const Arguments& arguments) {
-  InputOptions input;
+namespace {
+
+struct AnnotateRequest {
   std::optional<std::string> symbol;
   AnnotationFigure figure = AnnotationFigure::percent;
   bool with_source = true;
   double least_percent = 0;
+};
+
+OptionTable annotate_options(AnnotateRequest& request) {
   const auto show = [&](AnnotationFigure chosen) {
-    return [&figure, chosen](std::string_view) { figure = chosen; };
+    return [&request, chosen](std::string_view) { request.figure = chosen; };
   };
-  const CommandSyntax syntax{
-      "annotate", "[OPTIONS] [SYMBOL]",
-      "Shows the samples of each instruction: of one function, or of all, heaviest first.",
-      input.input_options() +
-          OptionTable{text_option("s,symbol", "SYMBOL", "The function", symbol),
-                      {"n,show-nr-samples", Takes::nothing, "", "Show samples, not percentages",
-                       show(AnnotationFigure::samples)},
-                      {"show-total-period", Takes::nothing, "", "Show periods, not percentages",
-                       show(AnnotationFigure::period)},
-                      flag("source", "Show source lines (default; --no-source)", with_source),
-                      valued("percent-limit", "PERCENT", "Leave out functions below this share",
-                             [&](std::string_view text) { least_percent = parse_percent(text); }),
-                      without_effect("stdio",
-                                     "Print text, which this command always does; report's browser "
-                                     "has the other view"),
-                      without_effect("l,print-line",
-                                     "Show files and line numbers, which reperf always does")} +
-          without(input.analysis_options(), "max-stack inline"),
-      "D,dump-raw-trace M,disassembler-style m,modules P,full-paths q,quiet v,verbose asm-raw "
-      "demangle-kernel group ignore-vmlinux "
-      "itrace objdump percent-type prefix prefix-strip skip-missing stdio-color stdio2 tui"};
-  for (const std::string& word : parse_mixed_options(syntax, arguments)) {
+  return {text_option("s,symbol", "SYMBOL", "The function", request.symbol),
+          {"n,show-nr-samples", Takes::nothing, "", "Show samples, not percentages",
+           show(AnnotationFigure::samples)},
+          {"show-total-period", Takes::nothing, "", "Show periods, not percentages",
+           show(AnnotationFigure::period)},
+          flag("source", "Show source lines (default; --no-source)", request.with_source),
+          valued("percent-limit", "PERCENT", "Leave out functions below this share",
+                 [&](std::string_view text) { request.least_percent = parse_percent(text); }),
+          without_effect(
+              "stdio",
+              "Print text, which this command always does; report's browser has the other view"),
+          without_effect("l,print-line", "Show files and line numbers, which reperf always does")};
+}
+
+int run_annotate(InputOptions& input, AnnotateRequest& request, const Arguments& names) {
+  auto& [symbol, figure, with_source, least_percent] = request;
+  for (const std::string& word : names) {
     if (std::exchange(symbol, word))
       throw Error("only one function can be named", "For several, use --symbols A,B.");
   }
@@ -87,6 +86,25 @@ int run_annotate(const Arguments& arguments) {
                 "'reperf report' shows the names of those that have some.");
   if (!shown) print_note("There are no samples to show.");
   return status;
+}
+
+}  // namespace
+
+Command annotate_command() {
+  const auto input = std::make_shared<InputOptions>();
+  const auto request = std::make_shared<AnnotateRequest>();
+  return {
+      .usage = "[OPTIONS] [SYMBOL]",
+      .description =
+          "Shows the samples of each instruction: of one function, or of all, heaviest first.",
+      .options = input->input_options() + annotate_options(*request) +
+                 without(input->analysis_options(), "max-stack inline"),
+      .refused =
+          "D,dump-raw-trace M,disassembler-style m,modules P,full-paths q,quiet v,verbose asm-raw "
+          "demangle-kernel group ignore-vmlinux itrace objdump percent-type prefix prefix-strip "
+          "skip-missing stdio-color stdio2 tui",
+      .operands = Operands::mixed,
+      .run = [=](const Invocation& call) { return run_annotate(*input, *request, call.operands); }};
 }
 
 }  // namespace reperf

@@ -1,23 +1,15 @@
 #include "analysis/profile/used_binaries.h"
 #include "base/formatted.h"
 #include "base/text.h"
+#include "cli/commands/commands.h"
 #include "cli/shared/input_options.h"
-#include "cli/syntax/commands.h"
 #include "reading/session/packing.h"
 
 namespace reperf {
-int run_archive(const Arguments& arguments) {
-  InputOptions input;
-  std::optional<std::string> output;
-  const Arguments rest = parse_options(
-      {"archive", "[OPTIONS] [FILE]",
-       "Packs a recording and its symbols into one file, which -i opens on any machine.",
-       input.input_options() +
-           OptionTable{text_option("o,output", "FILE",
-                                   "Where to write (default: the input's name and .archive)",
-                                   output)} +
-           input.symbol_options()},
-      arguments);
+namespace {
+
+int run_archive(InputOptions& input, const std::optional<std::string>& output,
+                const Arguments& rest) {
   if (rest.size() > (input.names_input() ? 0 : 1))
     throw Error("an archive holds one recording", "Name only that one.");
   if (!rest.empty()) input.set_path(rest[0]);
@@ -36,6 +28,24 @@ int run_archive(const Arguments& arguments) {
   print_status(
       formatted("Packed the recording and {} into {}.\n", counted(count, "file"), printable(path)));
   return input.conclude(*session);
+}
+
+}  // namespace
+
+Command archive_command() {
+  const auto input = std::make_shared<InputOptions>();
+  const auto output = std::make_shared<std::optional<std::string>>();
+  return {
+      .usage = "[OPTIONS] [FILE]",
+      .description =
+          "Packs a recording and its symbols into one file, which -i opens on any machine.",
+      .options = input->input_options() +
+                 OptionTable{text_option("o,output", "FILE",
+                                         "Where to write (default: the input's name and .archive)",
+                                         *output)} +
+                 input->symbol_options(),
+      .operands = Operands::trailing,
+      .run = [=](const Invocation& call) { return run_archive(*input, *output, call.operands); }};
 }
 
 }  // namespace reperf

@@ -2,8 +2,8 @@
 #include <filesystem>
 #include "base/formatted.h"
 #include "base/text.h"
+#include "cli/commands/commands.h"
 #include "cli/shared/input_options.h"
-#include "cli/syntax/commands.h"
 #include "symbols/finding/build_id_cache.h"
 
 namespace reperf {
@@ -34,75 +34,96 @@ void print_missing(const BuildIdCache& cache, std::string_view path, bool force)
   }
 }
 
-}  // namespace
+/// The options queue their actions, so that -f and -v apply wherever they stand.
+class CacheEditor {
+ public:
+  OptionTable options() {
+    const auto queued = [this](void (CacheEditor::*act)() const) {
+      return
+          [this, act](std::string_view) { actions_.emplace_back([this, act] { (this->*act)(); }); };
+    };
+    return {
+        for_files("a,add", "Add these binaries or debug files", &CacheEditor::add),
+        for_files("u,update", "Replace their copies", &CacheEditor::add),
+        for_files("r,remove", "Remove the copies of these builds", &CacheEditor::remove_build),
+        for_files("p,purge", "Remove all builds that had these paths", &CacheEditor::remove_path),
+        {"P,purge-all", Takes::nothing, "", "Remove everything", queued(&CacheEditor::remove_all)},
+        {"l,list", Takes::nothing, "", "List what is there", queued(&CacheEditor::list)},
+        valued("M,missing", "FILE", "List the build ids of a recording that are not there",
+               [this](std::string_view path) {
+                 actions_.emplace_back(
+                     [this, name = std::string(path)] { print_missing(cache_, name, force_); });
+               }),
+        flag("f,force", "Read that recording even if it belongs to another user", force_),
+        flag("v,verbose", "Say what is added and removed", verbose_)};
+  }
 
-int run_buildid_cache(const Arguments& arguments) {
-  const BuildIdCache cache(SymbolDirectories::standard());
-  std::vector<std::function<void()>> actions;
-  bool force = false;
-  bool verbose = false;
-  const auto remove_where = [&](auto chosen) {
-    for (const BuildIdCache::Entry& entry : cache.list()) {
-      if (!chosen(entry)) continue;
-      cache.remove(entry);
-      if (verbose)
-        print_status(formatted("Removed {} {}\n", printable(entry.id), printable(entry.path)));
-    }
-  };
-  const auto for_files = [&](std::string_view names, std::string_view help,
-                             const std::function<void(const std::string&)>& act) {
-    return valued(names, "FILES", help, [&actions, act](std::string_view list) {
-      for (const std::string_view path : split(list, ","))
-        actions.emplace_back([act, full = full_path(path)] { act(full); });
+  [[nodiscard]] int run() const {
+    if (actions_.empty()) throw Error("there is nothing to do", "Try --list, or --add FILE.");
+    for (const auto& action : actions_) action();
+    return 0;
+  }
+
+ private:
+  Option for_files(std::string_view names, std::string_view help,
+                   void (CacheEditor::*act)(const std::string&) const) {
+    return valued(names, "FILES", help, [this, act](std::string_view paths) {
+      for (const std::string_view path : split(paths, ","))
+        actions_.emplace_back([this, act, full = full_path(path)] { (this->*act)(full); });
     });
-  };
-  const auto add = [&](const std::string& path) {
+  }
+
+  void add(const std::string& path) const {
     const ElfFile file = open_identified(path);
     // A separate debug file has its binary's build id, and none of its code.
     const ElfSection* code = file.find_section(".text");
-    cache.add(file.build_id(), path,
-              code != nullptr && code->header.sh_type == SHT_NOBITS ? "debug" : "elf", file.fd(),
-              false);
-    if (verbose) print_status(formatted("Added {} {}\n", file.build_id().hex(), printable(path)));
-  };
-  const auto list = [&] {
-    for (const BuildIdCache::Entry& entry : cache.list())
+    cache_.add(file.build_id(), path,
+               code != nullptr && code->header.sh_type == SHT_NOBITS ? "debug" : "elf", file.fd(),
+               false);
+    if (verbose_) print_status(formatted("Added {} {}\n", file.build_id().hex(), printable(path)));
+  }
+
+  void remove_where(const std::function<bool(const BuildIdCache::Entry&)>& chosen) const {
+    for (const BuildIdCache::Entry& entry : cache_.list()) {
+      if (!chosen(entry)) continue;
+      cache_.remove(entry);
+      if (verbose_)
+        print_status(formatted("Removed {} {}\n", printable(entry.id), printable(entry.path)));
+    }
+  }
+
+  void remove_build(const std::string& path) const {
+    remove_where([id = open_identified(path).build_id().hex()](const auto& entry) {
+      return entry.id == id;
+    });
+  }
+  void remove_path(const std::string& path) const {
+    remove_where([&](const auto& entry) { return entry.path == path; });
+  }
+  void remove_all() const {
+    remove_where([](const auto&) { return true; });
+  }
+
+  void list() const {
+    for (const BuildIdCache::Entry& entry : cache_.list())
       print(formatted("{} {}\n", printable(entry.id), printable(entry.path)));
-  };
-  parse_only_options(
-      {"buildid-cache",
-       "OPTIONS",
-       "Manages the copies of binaries in ~/.debug, or in PERF_BUILDID_DIR.",
-       {for_files("a,add", "Add these binaries or debug files", add),
-        for_files("u,update", "Replace their copies", add),
-        for_files("r,remove", "Remove the copies of these builds",
-                  [&](const std::string& path) {
-                    remove_where([id = open_identified(path).build_id().hex()](const auto& entry) {
-                      return entry.id == id;
-                    });
-                  }),
-        for_files("p,purge", "Remove all builds that had these paths",
-                  [&](const std::string& path) {
-                    remove_where([&](const auto& entry) { return entry.path == path; });
-                  }),
-        {"P,purge-all", Takes::nothing, "", "Remove everything",
-         [&](std::string_view) {
-           actions.emplace_back([&] { remove_where([](const auto&) { return true; }); });
-         }},
-        {"l,list", Takes::nothing, "", "List what is there",
-         [&](std::string_view) { actions.emplace_back(list); }},
-        valued("M,missing", "FILE", "List the build ids of a recording that are not there",
-               [&](std::string_view path) {
-                 actions.emplace_back(
-                     [&, name = std::string(path)] { print_missing(cache, name, force); });
-               }),
-        flag("f,force", "Read that recording even if it belongs to another user", force),
-        flag("v,verbose", "Say what is added and removed", verbose)},
-       "k,kcore debuginfod target-ns"},
-      arguments);
-  if (actions.empty()) throw Error("there is nothing to do", "Try --list, or --add FILE.");
-  for (const auto& action : actions) action();
-  return 0;
+  }
+
+  BuildIdCache cache_{SymbolDirectories::standard()};
+  std::vector<std::function<void()>> actions_;
+  bool force_ = false;
+  bool verbose_ = false;
+};
+
+}  // namespace
+
+Command buildid_cache_command() {
+  const auto editor = std::make_shared<CacheEditor>();
+  return {.usage = "OPTIONS",
+          .description = "Manages the copies of binaries in ~/.debug, or in PERF_BUILDID_DIR.",
+          .options = editor->options(),
+          .refused = "k,kcore debuginfod target-ns",
+          .run = [=](const Invocation&) { return editor->run(); }};
 }
 
 }  // namespace reperf

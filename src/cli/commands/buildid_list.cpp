@@ -3,8 +3,8 @@
 #include "analysis/profile/used_binaries.h"
 #include "base/formatted.h"
 #include "base/text.h"
+#include "cli/commands/commands.h"
 #include "cli/shared/input_options.h"
-#include "cli/syntax/commands.h"
 #include "kernel/machine/running_kernel.h"
 #include "reading/session/packing.h"
 #include "symbols/tables/elf_file.h"
@@ -53,23 +53,13 @@ void print_those_hit(Session& session) {
   }
 }
 
-}  // namespace
-
-int run_buildid_list(const Arguments& arguments) { return run_buildid_list_in({}, arguments); }
-
-int run_buildid_list_in(const KvmContext& context, const Arguments& arguments) {
-  InputOptions input(context);
+struct BuildIdListRequest {
   bool with_hits = false;
   bool kernel = false;
-  parse_only_options(
-      {"buildid-list", "[OPTIONS]",
-       "Lists the build ids in a recording, or shows that of an ELF file.",
-       input.input_options() +
-           OptionTable{flag("H,with-hits", "Only binaries in which samples fell", with_hits),
-                       flag("k,kernel", "Show the running kernel's instead", kernel)},
-       "m,kernel-maps v,verbose"},
-      arguments);
-  if (kernel) {
+};
+
+int run_buildid_list(InputOptions& input, const BuildIdListRequest& request) {
+  if (request.kernel) {
     print_id(running_kernel_build_id(), "the running kernel");
     return 0;
   }
@@ -78,8 +68,23 @@ int run_buildid_list_in(const KvmContext& context, const Arguments& arguments) {
     return 0;
   }
   const auto session = input.start(input.open(), false, true);
-  with_hits ? print_those_hit(*session) : print_all(*session);
+  request.with_hits ? print_those_hit(*session) : print_all(*session);
   return input.conclude(*session);
+}
+
+}  // namespace
+
+Command buildid_list_command(const KvmContext& context) {
+  const auto input = std::make_shared<InputOptions>(context);
+  const auto request = std::make_shared<BuildIdListRequest>();
+  return {
+      .description = "Lists the build ids in a recording, or shows that of an ELF file.",
+      .options = input->input_options() +
+                 OptionTable{
+                     flag("H,with-hits", "Only binaries in which samples fell", request->with_hits),
+                     flag("k,kernel", "Show the running kernel's instead", request->kernel)},
+      .refused = "m,kernel-maps v,verbose",
+      .run = [=](const Invocation&) { return run_buildid_list(*input, *request); }};
 }
 
 }  // namespace reperf

@@ -1,11 +1,23 @@
 #include "base/formatted.h"
 #include "base/text.h"
+#include "cli/commands/commands.h"
 #include "cli/shared/exporting.h"
-#include "cli/syntax/commands.h"
+#include "cli/shared/sort_options.h"
+#include "cli/syntax/choices.h"
 #include "output/report/diff_text.h"
 
 namespace reperf {
 namespace {
+
+constexpr auto kDiffMeasures =
+    word_table<DiffMeasure>("measure", {{"delta", DiffMeasure::delta},
+                                        {"delta-abs", DiffMeasure::absolute_delta},
+                                        {"ratio", DiffMeasure::ratio}});
+
+struct DiffRequest {
+  DiffStyle style;
+  std::optional<std::string> page;
+};
 
 OptionTable diff_options(DiffStyle& style) {
   return {
@@ -17,14 +29,7 @@ OptionTable diff_options(DiffStyle& style) {
                    throw Error("only names can be matched", "The keys are comm, dso and sym.");
                }
              }),
-      valued("c,compute", "MEASURE", "delta, delta-abs (default) or ratio",
-             [&](std::string_view name) {
-               if (!is_one_of(name, "delta delta-abs ratio"))
-                 throw Error("the value must be delta, delta-abs or ratio");
-               style.measure = name == "delta"   ? DiffMeasure::delta
-                               : name == "ratio" ? DiffMeasure::ratio
-                                                 : DiffMeasure::absolute_delta;
-             }),
+      choice_option("c,compute", "MEASURE", "{}", kDiffMeasures, style.measure),
       flag("b,baseline-only", "Only what the older recording has", style.baseline_only),
       valued("t,field-separator", "TEXT", "Separate columns by TEXT",
              [&](std::string_view text) { style.separator = parse_separator(text); }),
@@ -32,25 +37,10 @@ OptionTable diff_options(DiffStyle& style) {
   };
 }
 
-}  // namespace
-
-int run_diff(const Arguments& arguments) { return run_diff_in({}, arguments); }
-
-int run_diff_in(const KvmContext& context, const Arguments& arguments) {
-  InputOptions input(context);
-  DiffStyle style;
-  std::optional<std::string> page;
-  Arguments paths = parse_mixed_options(
-      {"diff", "[OPTIONS] [[OLD] NEW]",
-       "Compares two recordings by their functions' names (default: perf.data.old and perf.data).",
-       diff_options(style) +
-           OptionTable{text_option("html", "FILE",
-                                   "Write a page with a differential flame graph instead", page)} +
-           without(input.input_options(), "input") +
-           without_letters(input.analysis_options(), "cC"),
-       "D,dump-raw-trace F,formula m,modules o,order p,period v,verbose cycles-hist percentage "
-       "stream"},
-      arguments);
+int run_diff(const KvmContext& context, InputOptions& input, const DiffRequest& request,
+             Arguments paths) {
+  const DiffStyle& style = request.style;
+  const std::optional<std::string>& page = request.page;
   if (paths.size() > 2)
     throw Error("reperf compares two recordings at a time", "Name OLD and NEW.");
   if (paths.empty()) paths.push_back(context.input);
@@ -91,6 +81,30 @@ int run_diff_in(const KvmContext& context, const Arguments& arguments) {
   }
   for (const Comparison& comparison : comparisons) print(diff_text(comparison, style));
   return status;
+}
+
+}  // namespace
+
+Command diff_command(const KvmContext& context) {
+  const auto input = std::make_shared<InputOptions>(context);
+  const auto request = std::make_shared<DiffRequest>();
+  return {.usage = "[OPTIONS] [[OLD] NEW]",
+          .description =
+              "Compares two recordings by their functions' names (default: perf.data.old and "
+              "perf.data).",
+          .options = diff_options(request->style) +
+                     OptionTable{text_option("html", "FILE",
+                                             "Write a page with a differential flame graph instead",
+                                             request->page)} +
+                     without(input->input_options(), "input") +
+                     without_letters(input->analysis_options(), "cC"),
+          .refused =
+              "D,dump-raw-trace F,formula m,modules o,order p,period v,verbose cycles-hist "
+              "percentage stream",
+          .operands = Operands::mixed,
+          .run = [=](const Invocation& call) {
+            return run_diff(context, *input, *request, call.operands);
+          }};
 }
 
 }  // namespace reperf

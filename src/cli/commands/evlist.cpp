@@ -1,7 +1,7 @@
 #include "base/formatted.h"
 #include "base/text.h"
+#include "cli/commands/commands.h"
 #include "cli/shared/input_options.h"
-#include "cli/syntax/commands.h"
 #include "format/tracepoints/tracing_data.h"
 #include "output/text/attr_text.h"
 #include "output/text/header_text.h"
@@ -49,19 +49,7 @@ std::string describe_events(const Recording& recording, const EvlistStyle& style
   return text;
 }
 
-}  // namespace
-
-int run_evlist(const Arguments& arguments) {
-  InputOptions input;
-  EvlistStyle style;
-  parse_only_options(
-      {"evlist", "[OPTIONS]", "Lists the events of a recording.",
-       input.input_options() +
-           OptionTable{flag("v,verbose", "Show all their attributes", style.verbose),
-                       flag("F,freq", "Show their frequencies or periods", style.frequency),
-                       flag("g,group", "Show their groups", style.groups),
-                       flag("trace-fields", "Show the fields of tracepoints", style.trace_fields)}},
-      arguments);
+int run_evlist(InputOptions& input, const EvlistStyle& style) {
   if (style.groups && (style.verbose || style.frequency || style.trace_fields))
     throw Error("-g shows nothing but names", "Use it on its own.");
   Recording recording = input.open();
@@ -76,6 +64,22 @@ int run_evlist(const Arguments& arguments) {
   input.end_progress();
   print(describe_events(session->recording(), style));
   return input.conclude(*session);
+}
+
+}  // namespace
+
+Command evlist_command() {
+  const auto input = std::make_shared<InputOptions>();
+  const auto style = std::make_shared<EvlistStyle>();
+  return {
+      .description = "Lists the events of a recording.",
+      .options =
+          input->input_options() +
+          OptionTable{flag("v,verbose", "Show all their attributes", style->verbose),
+                      flag("F,freq", "Show their frequencies or periods", style->frequency),
+                      flag("g,group", "Show their groups", style->groups),
+                      flag("trace-fields", "Show the fields of tracepoints", style->trace_fields)},
+      .run = [=](const Invocation&) { return run_evlist(*input, *style); }};
 }
 
 }  // namespace reperf

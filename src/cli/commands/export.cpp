@@ -1,10 +1,13 @@
+#include "cli/commands/export.h"
+
 #include <future>
 #include "analysis/spans/kvm_rules.h"
 #include "analysis/spans/span_engine.h"
 #include "base/formatted.h"
 #include "base/text.h"
+#include "cli/commands/commands.h"
 #include "cli/shared/exporting.h"
-#include "cli/syntax/commands.h"
+#include "cli/syntax/choices.h"
 #include "output/export/firefox.h"
 #include "output/export/folded_text.h"
 #include "output/export/pprof.h"
@@ -12,33 +15,25 @@
 namespace reperf {
 namespace {
 
-enum class ExportFormat : u8 { html, folded, pprof, firefox };
-
 constexpr auto kExportFormats =
-    std::to_array<std::string_view>({"html", "folded", "pprof", "firefox"});
+    word_table<ExportFormat>("format", {{"html", ExportFormat::html},
+                                        {"folded", ExportFormat::folded},
+                                        {"pprof", ExportFormat::pprof},
+                                        {"firefox", ExportFormat::firefox}});
 constexpr auto kExportExtensions =
-    std::to_array<std::string_view>({"html htm", "folded txt", "pprof pb gz", "json"});
-
-struct ExportRequest {
-  std::optional<ExportFormat> format;
-  std::optional<std::string> output;
-  std::optional<std::string> event;
-  bool counts_periods = false;
-};
-
-std::optional<ExportFormat> find_format(std::span<const std::string_view> lists,
-                                        std::string_view word) {
-  const auto found = std::find_if(lists.begin(), lists.end(),
-                                  [&](std::string_view list) { return is_one_of(word, list); });
-  return found != lists.end() ? std::optional(static_cast<ExportFormat>(found - lists.begin()))
-                              : std::nullopt;
-}
+    word_table<ExportFormat>("extension", {{"html", ExportFormat::html},
+                                           {"htm", ExportFormat::html},
+                                           {"folded", ExportFormat::folded},
+                                           {"txt", ExportFormat::folded},
+                                           {"pprof", ExportFormat::pprof},
+                                           {"pb", ExportFormat::pprof},
+                                           {"gz", ExportFormat::pprof},
+                                           {"json", ExportFormat::firefox}});
 
 ExportFormat settle_format(const ExportRequest& request) {
   const std::string name = lower_case(request.output.value_or(""));
-  const auto format = request.format
-                          ? request.format
-                          : find_format(kExportExtensions, name.substr(name.rfind('.') + 1));
+  const auto format =
+      request.format ? request.format : kExportExtensions.find(name.substr(name.rfind('.') + 1));
   if (!format)
     throw Error("the format is not clear",
                 "Add --format, or end -o's name in .html, .folded, .pb.gz or .json.");
@@ -109,33 +104,7 @@ void export_profile(const Sink& sink, InputOptions& input, Session& session, Pro
 
 }  // namespace
 
-int run_export(const Arguments& arguments) { return run_export_in({}, arguments); }
-
-int run_export_in(const KvmContext& context, const Arguments& arguments) {
-  InputOptions input(context);
-  ExportRequest request;
-  const auto set_format = [&](std::string_view name) {
-    request.format = find_format(kExportFormats, name);
-    if (!request.format)
-      throw Error(formatted("there is no format '{}'", printable(name)),
-                  formatted("The formats are {}.", join(kExportFormats, ", ")));
-  };
-  parse_only_options(
-      {"export", "[OPTIONS] -o FILE",
-       "Turns a recording into a web page, or into another tool's input.",
-       input.input_options() +
-           OptionTable{
-               text_option("o,output", "FILE", "Where to write (default: standard output)",
-                           request.output),
-               valued("format", "FORMAT",
-                      "html, folded, pprof or firefox (default: by the file's extension)",
-                      set_format),
-               text_option("e,event", "EVENT",
-                           "The event, for folded and firefox (default: the first)", request.event),
-               flag("periods", "Count periods in folded stacks, not samples",
-                    request.counts_periods)} +
-           input.analysis_options()},
-      arguments);
+int run_export(InputOptions& input, const ExportRequest& request) {
   const ExportFormat format = settle_format(request);
   Recording recording = input.open();
   const ProfileOptions options{.filter = input.filter(recording),
@@ -150,6 +119,26 @@ int run_export_in(const KvmContext& context, const Arguments& arguments) {
              : export_profile(sink, input, *session, options, request, format);
   });
   return input.conclude(*session);
+}
+
+Command export_command(const KvmContext& context) {
+  const auto input = std::make_shared<InputOptions>(context);
+  const auto request = std::make_shared<ExportRequest>();
+  return {.usage = "[OPTIONS] -o FILE",
+          .description = "Turns a recording into a web page, or into another tool's input.",
+          .options =
+              input->input_options() +
+              OptionTable{text_option("o,output", "FILE",
+                                      "Where to write (default: standard output)", request->output),
+                          choice_option("format", "FORMAT", "{} (default: by the file's extension)",
+                                        kExportFormats, request->format),
+                          text_option("e,event", "EVENT",
+                                      "The event, for folded and firefox (default: the first)",
+                                      request->event),
+                          flag("periods", "Count periods in folded stacks, not samples",
+                               request->counts_periods)} +
+              input->analysis_options(),
+          .run = [=](const Invocation&) { return run_export(*input, *request); }};
 }
 
 }  // namespace reperf

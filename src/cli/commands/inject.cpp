@@ -1,29 +1,21 @@
 #include "analysis/profile/used_binaries.h"
+#include "cli/commands/commands.h"
 #include "cli/shared/input_options.h"
-#include "cli/syntax/commands.h"
 #include "reading/session/packing.h"
 
 namespace reperf {
-int run_inject(const Arguments& arguments) {
-  InputOptions input({.input = "-"});
+namespace {
+
+struct InjectRequest {
   std::string output = "-";
   bool build_ids = false;
   bool all_build_ids = false;
   bool jit = false;
-  parse_only_options(
-      {"inject", "[OPTIONS]",
-       "Copies a recording, and adds what its readers would otherwise have to find.",
-       without(input.input_options(), "input") +
-           OptionTable{
-               valued("i,input", "FILE", "What to read (default: standard input)",
-                      [&](std::string_view path) { input.set_path(std::string(path)); }),
-               text_option("o,output", "FILE", "Where to write (default: standard output)", output),
-               flag("b,build-ids", "Add the build ids of binaries with samples", build_ids),
-               flag("buildid-all", "Add those of all binaries", all_build_ids),
-               flag("j,jit", "Add the jitdump files and JIT maps", jit)},
-       "s,sched-stat v,verbose guest-data guestmount ignore-vmlinux itrace kallsyms "
-       "known-build-ids strip vm-time-correlation vmlinux"},
-      arguments);
+};
+
+int run_inject(InputOptions& input, const InjectRequest& request) {
+  const auto& [output, build_ids, all_build_ids, jit] = request;
+  if (!input.names_input()) input.set_path("-");
   if (jit && output == "-")
     throw Error("JIT symbols cannot go into a pipe", "Name a file with -o.");
   input.allow_rereading();
@@ -37,6 +29,29 @@ int run_inject(const Arguments& arguments) {
   copy_recording(recording, std::move(features),
                  jit ? collect_jit_files(*session) : std::vector<Attachment>(), output);
   return input.conclude(*session);
+}
+
+}  // namespace
+
+Command inject_command() {
+  const auto input = std::make_shared<InputOptions>();
+  const auto request = std::make_shared<InjectRequest>();
+  return {
+      .description = "Copies a recording, and adds what its readers would otherwise have to find.",
+      .options =
+          without(input->input_options(), "input") +
+          OptionTable{
+              valued("i,input", "FILE", "What to read (default: standard input)",
+                     [input](std::string_view path) { input->set_path(std::string(path)); }),
+              text_option("o,output", "FILE", "Where to write (default: standard output)",
+                          request->output),
+              flag("b,build-ids", "Add the build ids of binaries with samples", request->build_ids),
+              flag("buildid-all", "Add those of all binaries", request->all_build_ids),
+              flag("j,jit", "Add the jitdump files and JIT maps", request->jit)},
+      .refused =
+          "s,sched-stat v,verbose guest-data guestmount ignore-vmlinux itrace kallsyms "
+          "known-build-ids strip vm-time-correlation vmlinux",
+      .run = [=](const Invocation&) { return run_inject(*input, *request); }};
 }
 
 }  // namespace reperf

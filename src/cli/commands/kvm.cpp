@@ -1,62 +1,59 @@
-#include "cli/commands/kvm.h"
+#include <memory>
 
-#include "base/formatted.h"
-#include "base/text.h"
-#include "cli/syntax/commands.h"
+#include "cli/commands/commands.h"
 
 namespace reperf {
-OptionTable guest_file_options(GuestOptions& files) {
-  return {
-      text_option("guestkallsyms", "FILE", "A copy of the guests' /proc/kallsyms", files.kallsyms),
-      text_option("guestmodules", "FILE", "A copy of the guests' /proc/modules", files.modules),
-      text_option("guestvmlinux", "FILE", "The guests' kernel image, with symbols", files.vmlinux),
-      text_option("guestmount", "DIRECTORY", "Holds each guest's root, named by its monitor's pid",
-                  files.mount),
-  };
-}
+namespace {
 
-int run_kvm(const Arguments& arguments) {
-  KvmContext context{.host = false, .guests = true};
+struct KvmRequest {
+  KvmContext context{.under_kvm = true, .host = false, .guests = true};
   std::optional<std::string> input;
   std::optional<std::string> output;
-  bool verbose = false;
-  Arguments rest = parse_options(
-      {"kvm", "[OPTIONS] stat|record|report|buildid-list|top|diff|export ...",
-       "Shows why KVM guests exit (stat), and what hosts and guests run (the others).",
-       OptionTable{text_option("i,input", "FILE", "The recording to read", input),
-                   text_option("o,output", "FILE", "The recording to write", output),
-                   flag("host", "Include the host", context.host),
-                   flag("guest", "Include guests (default; --no-guest)", context.guests),
-                   flag("v,verbose", "Explain each fallback when opening events", verbose)} +
-           guest_file_options(context.guest_files),
-       "guest-code"},
-      arguments);
+};
+
+KvmContext settle_context(const KvmRequest& request) {
+  KvmContext context = request.context;
   if (!context.host && !context.guests)
     throw Error("neither host nor guests are left", "Add --host.");
   const std::string usual = !context.host    ? "perf.data.guest"
                             : context.guests ? "perf.data.kvm"
                                              : "perf.data.host";
-  // perf has one name for both.
-  context.input = input.value_or(output.value_or(usual));
-  context.output = output.value_or(input.value_or(usual));
+  // As in perf, either of -i and -o names the file for both reading and writing.
+  context.input = request.input.value_or(request.output.value_or(usual));
+  context.output = request.output.value_or(request.input.value_or(usual));
+  return context;
+}
 
-  const std::string name = rest.empty() ? "" : rest[0];
-  if (!rest.empty()) rest.erase(rest.begin());
-  const bool opens_events = abbreviates(name, "record") || name == "top";
-  if (verbose && opens_events) rest.insert(rest.begin(), "-v");
-  if (verbose && name == "stat" && !rest.empty() && !abbreviates(rest[0], "report"))
-    rest.insert(rest.begin() + 1, "-v");
-  if (name == "stat") return run_kvm_stat(context, rest);
-  if (abbreviates(name, "record")) return run_record_in(context, rest);
-  if (abbreviates(name, "report")) return run_report_in(context, rest);
-  if (name == "top") return run_top_in(context, rest);
-  if (name == "diff") return run_diff_in(context, rest);
-  if (name == "export") return run_export_in(context, rest);
-  if (name == "buildid-list") return run_buildid_list_in(context, rest);
-  throw Error(
-      name.empty() ? "kvm needs a command" : formatted("kvm has no command '{}'", printable(name)),
-      "Its commands are stat record, stat report, stat live, record, report, buildid-list, top, "
-      "diff and export.");
+}  // namespace
+
+Command kvm_command() {
+  const auto request = std::make_shared<KvmRequest>();
+  KvmContext& context = request->context;
+  const auto below = [&](std::string_view name, std::string_view summary,
+                         Command (*make)(const KvmContext&)) {
+    return Subcommand{name, summary, [request, make] { return make(settle_context(*request)); },
+                      name == "record" || name == "report", true};
+  };
+  return {.usage = "[OPTIONS] stat|record|report|buildid-list|top|diff|export ...",
+          .description =
+              "Shows why KVM guests exit (stat), and what hosts and guests run (the others).",
+          .options =
+              OptionTable{
+                  text_option("i,input", "FILE", "The recording to read", request->input),
+                  text_option("o,output", "FILE", "The recording to write", request->output),
+                  flag("host", "Include the host", context.host),
+                  flag("guest", "Include guests (default; --no-guest)", context.guests),
+                  flag("v,verbose", "Explain each fallback when opening events", context.verbose)} +
+              guest_file_options(context.guest_files),
+          .refused = "guest-code",
+          .subcommands = {below("record", "Sample hosts and guests", record_command),
+                          below("report", "Show where their samples fell", report_command),
+                          below("top", "Show where their time goes right now", top_command),
+                          below("stat", "Show why guests exit", kvm_stat_command),
+                          below("diff", "Compare two recordings of hosts and guests", diff_command),
+                          below("export", "Export a recording of hosts and guests", export_command),
+                          below("buildid-list", "List the build ids of hosts and guests",
+                                buildid_list_command)}};
 }
 
 }  // namespace reperf

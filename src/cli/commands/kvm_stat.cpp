@@ -2,9 +2,9 @@
 #include "analysis/spans/kvm_rules.h"
 #include "base/formatted.h"
 #include "base/text.h"
-#include "cli/commands/kvm.h"
+#include "cli/commands/commands.h"
+#include "cli/commands/record.h"
 #include "cli/shared/span_options.h"
-#include "cli/syntax/commands.h"
 
 namespace reperf {
 namespace {
@@ -62,31 +62,31 @@ class KvmAnalysis {
   KvmEvent event = KvmEvent::vmexit;
 };
 
-int run_kvm_stat_report(const KvmContext& context, const Arguments& arguments) {
-  KvmAnalysis analysis;
-  InputOptions input(context);
-  parse_only_options(
-      {"kvm stat report", "[OPTIONS]", "Shows why guests exited in a recording, and for how long.",
-       analysis.options() +
-           OptionTable{
-               ids_option("p,pid", "PIDS", "Only these VMs", analysis.pairing.filter().pids),
-               input.jobs_option()} +
-           input.input_options()},
-      arguments);
-  return analysis.pairing.report(input, analysis.rules(), explain_missing_exits);
+Command kvm_stat_record_command(const KvmContext& context) {
+  const auto events = [](const Tracefs& tracefs) {
+    using enum KvmEvent;
+    return available_tracepoints(tracefs, {vmexit, mmio, ioport, msr, hcall});
+  };
+  // Tracepoints fire in the host, whatever the options say of guests.
+  return preset_record_command({.verbose = context.verbose, .output = context.output},
+                               {events, explain_missing_exits});
 }
 
-int run_kvm_stat_live(const Arguments& arguments) {
-  KvmAnalysis analysis;
-  TargetOptions targets;
-  analysis.pairing.set_default_interval(Milliseconds(1000));
-  Arguments command = parse_options({"kvm stat live", "[OPTIONS] [[--] COMMAND...]",
-                                     "Shows why guests exit, and for how long, as they run. It "
-                                     "watches all VMs unless told otherwise.",
-                                     analysis.options() + analysis.pairing.live_options() +
-                                         without(targets.target_options(), "for-each-cgroup"),
-                                     "proc-map-timeout"},
-                                    arguments);
+Command kvm_stat_report_command(const KvmContext& context) {
+  const auto analysis = std::make_shared<KvmAnalysis>();
+  const auto input = std::make_shared<InputOptions>(context);
+  return {.description = "Shows why guests exited in a recording, and for how long.",
+          .options = analysis->options() +
+                     OptionTable{ids_option("p,pid", "PIDS", "Only these VMs",
+                                            analysis->pairing.filter().pids),
+                                 input->jobs_option()} +
+                     input->input_options(),
+          .run = [=](const Invocation&) {
+            return analysis->pairing.report(*input, analysis->rules(), explain_missing_exits);
+          }};
+}
+
+int run_kvm_stat_live(KvmAnalysis& analysis, TargetOptions& targets, Arguments command) {
   targets.add_events(available_tracepoints(targets.sources().tracefs, {analysis.event}));
   const std::string metric =
       formatted("reperf_kvm_{}",
@@ -95,28 +95,45 @@ int run_kvm_stat_live(const Arguments& arguments) {
                                 metric, analysis.rules(), explain_missing_exits);
 }
 
+Command kvm_stat_live_command(const KvmContext& context) {
+  const auto analysis = std::make_shared<KvmAnalysis>();
+  const auto targets = std::make_shared<TargetOptions>(context.verbose);
+  analysis->pairing.set_default_interval(Milliseconds(1000));
+  return {.usage = "[OPTIONS] [[--] COMMAND...]",
+          .description =
+              "Shows why guests exit, and for how long, as they run. It watches all VMs unless "
+              "told otherwise.",
+          .options = analysis->options() + analysis->pairing.live_options() +
+                     without(targets->target_options(), "for-each-cgroup"),
+          .refused = "proc-map-timeout",
+          .operands = Operands::trailing,
+          .run = [=](const Invocation& call) {
+            return run_kvm_stat_live(*analysis, *targets, call.operands);
+          }};
+}
+
 }  // namespace
 
-int run_kvm_stat(const KvmContext& context, const Arguments& arguments) {
-  const std::string name = arguments.empty() ? "" : arguments[0];
-  const Arguments rest(arguments.begin() + (arguments.empty() ? 0 : 1), arguments.end());
-  if (abbreviates(name, "report")) return run_kvm_stat_report(context, rest);
-  if (name == "live") return run_kvm_stat_live(rest);
-  if (abbreviates(name, "record")) {
-    const auto events = [](const Tracefs& tracefs) {
-      using enum KvmEvent;
-      return available_tracepoints(tracefs, {vmexit, mmio, ioport, msr, hcall});
-    };
-    // Tracepoints fire in the host, whatever the options say of guests.
-    return run_record_in({.output = context.output}, rest, {events, explain_missing_exits});
-  }
-  if (name.empty() || name == "-h" || name == "--help") {
-    print(
-        "Usage: reperf kvm stat record|report|live [OPTIONS]\n\nEach takes --help. With other "
-        "words, this is 'reperf stat'.\n");
-    return name.empty() ? 1 : 0;
-  }
-  return run_stat(arguments);
+/// As in perf, this is plain `stat` unless one of its own subcommands comes first.
+Command kvm_stat_command(const KvmContext& context) {
+  Command command = stat_command(context);
+  command.usage = "record|report|live [OPTIONS]";
+  command.description =
+      "Each takes --help. With other words, this is 'reperf stat', with these options.";
+  for (Subcommand& plain : command.subcommands) plain.summary = {};
+  command.subcommands.insert(
+      command.subcommands.begin(),
+      {{"record", "Record KVM's exits", [=] { return kvm_stat_record_command(context); }, true},
+       {"report", "Show why guests exited", [=] { return kvm_stat_report_command(context); }, true},
+       {"live", "Show why guests exit right now", [=] { return kvm_stat_live_command(context); }}});
+  const auto has_options = std::make_shared<bool>(false);
+  command.options = noting_use(std::move(command.options), *has_options);
+  command.run = [has_options, count = std::move(command.run)](const Invocation& call) {
+    if (!*has_options && call.operands.empty())
+      throw Error("kvm stat needs a command", "Its commands are record, report, live.");
+    return count(call);
+  };
+  return command;
 }
 
 }  // namespace reperf

@@ -1,34 +1,27 @@
 #include "base/formatted.h"
+#include "cli/commands/commands.h"
 #include "cli/shared/span_options.h"
-#include "cli/syntax/commands.h"
 
 namespace reperf {
-int run_latency(const Arguments& arguments) {
-  SpanCommand pairing(false);
-  InputOptions input;
-  TargetOptions targets;
+namespace {
+
+struct LatencyRequest {
   std::string begin;
   std::string end;
   std::optional<std::string> field;
-  Arguments command = parse_options(
-      {"latency", "--begin EVENT --end EVENT [OPTIONS] [-i FILE | [--] COMMAND...]",
-       "Measures the time from one tracepoint to another on each thread: live on a command "
-       "or\nanother target, or in a recording.",
-       OptionTable{text_option("begin", "EVENT", "The tracepoint that starts a pair", begin),
-                   text_option("end", "EVENT", "The tracepoint that ends it", end),
-                   text_option("field", "FIELD", "A row for each value of this field of the first",
-                               field)} +
-           without(pairing.table_options(), "no-halts") + input.input_options() +
-           pairing.live_options() +
-           without(targets.target_options(), "no-inherit for-each-cgroup")},
-      arguments);
+};
+
+int run_latency(SpanCommand& pairing, InputOptions& input, TargetOptions& targets,
+                const LatencyRequest& request, Arguments command) {
+  const std::string& begin = request.begin;
+  const std::string& end = request.end;
   if (begin.empty() || end.empty()) {
     throw Error(
         "a pair needs --begin and --end",
         "For system calls: --begin raw_syscalls:sys_enter --end raw_syscalls:sys_exit --field id");
   }
   const auto make_rules = [&](const Recording& recording) {
-    return latency_rules(recording, begin, end, field);
+    return latency_rules(recording, begin, end, request.field);
   };
 
   if (input.names_input()) {
@@ -49,6 +42,33 @@ int run_latency(const Arguments& arguments) {
   }
   return pairing.watch(targets, targets.target(std::move(command), false, "latency"),
                        "reperf_latency", make_rules);
+}
+
+}  // namespace
+
+Command latency_command() {
+  const auto pairing = std::make_shared<SpanCommand>(false);
+  const auto input = std::make_shared<InputOptions>();
+  const auto targets = std::make_shared<TargetOptions>();
+  const auto request = std::make_shared<LatencyRequest>();
+  return {
+      .usage = "--begin EVENT --end EVENT [OPTIONS] [-i FILE | [--] COMMAND...]",
+      .description =
+          "Measures the time from one tracepoint to another on each thread: live on a command or\n"
+          "another target, or in a recording.",
+      .options =
+          OptionTable{
+              text_option("begin", "EVENT", "The tracepoint that starts a pair", request->begin),
+              text_option("end", "EVENT", "The tracepoint that ends it", request->end),
+              text_option("field", "FIELD", "A row for each value of this field of the first",
+                          request->field)} +
+          without(pairing->table_options(), "no-halts") + input->input_options() +
+          pairing->live_options() +
+          without(targets->target_options(), "no-inherit for-each-cgroup"),
+      .operands = Operands::trailing,
+      .run = [=](const Invocation& call) {
+        return run_latency(*pairing, *input, *targets, *request, call.operands);
+      }};
 }
 
 }  // namespace reperf

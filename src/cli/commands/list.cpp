@@ -3,8 +3,8 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
+#include "cli/commands/commands.h"
 #include "cli/shared/console.h"
-#include "cli/syntax/commands.h"
 #include "kernel/events/event_listing.h"
 #include "output/text/list_text.h"
 
@@ -29,26 +29,12 @@ bool matches(const ListedEvent& event, const std::string& word) {
   return matches_glob(pattern, lower_case(event.name)) || matches_glob(pattern, event.alias);
 }
 
-}  // namespace
-
-int run_list(const Arguments& arguments) {
+struct ListRequest {
   bool json = false;
   bool descriptions = true;
-  const CommandSyntax syntax{
-      "list",
-      "[OPTIONS] [FILTER...]",
-      "Shows the events that this machine has. A filter is part of a name, a pattern such as "
-      "'sched:*',\n"
-      "or one of hw, sw, cache, pmu, vendor, raw, breakpoint and tracepoint.",
-      {flag("j,json", "Print JSON", json),
-       flag("d,desc", "Describe vendor events (default; --no-desc)", descriptions)},
-      "v,long-desc cputype debug deprecated details raw-dump"};
-  Arguments filters;
-  for (Arguments rest = parse_options(syntax, arguments); !rest.empty();
-       rest = parse_options(syntax, {rest.begin() + 1, rest.end()})) {
-    filters.push_back(rest[0]);
-  }
+};
 
+int run_list(const ListRequest& request, const Arguments& filters) {
   std::signal(SIGPIPE, SIG_IGN);
   const EventSources sources;
   std::vector<ListedEvent> events;
@@ -71,11 +57,30 @@ int run_list(const Arguments& arguments) {
       }
     }
   }
-  print(json ? format_event_list_as_json(events) : format_event_list(events, descriptions));
+  print(request.json ? format_event_list_as_json(events)
+                     : format_event_list(events, request.descriptions));
   if (events.empty())
     print_note(formatted("No event here matches '{}'. 'reperf list' shows all.",
                          printable(join(filters, " "))));
   return 0;
+}
+
+}  // namespace
+
+Command list_command() {
+  const auto request = std::make_shared<ListRequest>();
+  return {
+      .usage = "[OPTIONS] [FILTER...]",
+      .description =
+          "Shows the events that this machine has. A filter is part of a name, a pattern such as "
+          "'sched:*',\n"
+          "or one of hw, sw, cache, pmu, vendor, raw, breakpoint and tracepoint.",
+      .options = {flag("j,json", "Print JSON", request->json),
+                  flag("d,desc", "Describe vendor events (default; --no-desc)",
+                       request->descriptions)},
+      .refused = "v,long-desc cputype debug deprecated details raw-dump",
+      .operands = Operands::mixed,
+      .run = [=](const Invocation& call) { return run_list(*request, call.operands); }};
 }
 
 }  // namespace reperf

@@ -1,13 +1,14 @@
+#include "cli/commands/record.h"
+
 #include <numeric>
 #include "base/formatted.h"
 #include "base/text.h"
 #include "capture/recording/recorder.h"
 #include "capture/recording/stack_scrubber.h"
-#include "cli/commands/kvm.h"
+#include "cli/commands/export.h"
 #include "cli/shared/console.h"
 #include "cli/shared/sampling_options.h"
 #include "cli/shared/target_options.h"
-#include "cli/syntax/commands.h"
 
 namespace reperf {
 namespace {
@@ -190,28 +191,10 @@ void print_summary(const RecordSummary& summary) {
     print_note(formatted("Some names may be missing later: {}.", summary.cache_trouble));
 }
 
-}  // namespace
-
-int run_record(const Arguments& arguments) { return run_record_in({}, arguments); }
-
-int run_record_in(const KvmContext& context, const Arguments& arguments,
-                  const RecordPreset& preset) {
-  TargetOptions targets;
-  RecordRequest request;
+int run_record(const KvmContext& context, const RecordPreset& preset, TargetOptions& targets,
+               RecordRequest& request, const Invocation& call) {
   RecordOptions& options = request.options;
   SamplingOptions& sampling = options.sampling;
-  options.output.path = context.output;
-  options.guests = context.guest_files;
-  sampling = {
-      .host = context.host, .guests = context.guests, .tracking = Tracking::prompt_mappings};
-  Arguments command = parse_options(
-      {"record", "[OPTIONS] [--] [COMMAND...]",
-       "Samples a command, running threads or whole CPUs into a perf.data file.\nWith another "
-       "target, the command only times the run.",
-       targets.event_options() + rate_options(sampling) + targets.target_options() +
-           record_options(request) + sample_field_options(sampling),
-       kPerfOnlyRecordOptions},
-      arguments);
   check_combination(options);
   if (request.page) {
     check_page(*request.page, options.output);
@@ -221,14 +204,14 @@ int run_record_in(const KvmContext& context, const Arguments& arguments,
   if (options.output.compression_level > 0 && !request.raw_stacks)
     options.output.make_rewriter = make_stack_scrubber;
   const bool for_kvm = preset.events || context.guests;
-  Target target = targets.target(std::move(command), for_kvm, "record");
+  Target target = targets.target(call.operands, for_kvm, "record");
   if (preset.events) targets.add_events(preset.events(targets.sources().tracefs));
   // Precise sampling misses guests on some processors.
   if (!targets.names_events()) targets.add_events(context.guests ? "cycles" : "cycles:P");
 
   const size_t aux_pages = options.sampler.aux_pages;
   static_cast<CaptureOptions&>(options) =
-      targets.capture(std::move(target), provenance("record", arguments), sampling);
+      targets.capture(std::move(target), provenance(call.command_line), sampling);
   options.sampler.aux_pages = aux_pages;
   size_rings(request, preset.events || sampling.call_graph == CallGraph::dwarf);
   if (!request.quiet) {
@@ -247,13 +230,41 @@ int run_record_in(const KvmContext& context, const Arguments& arguments,
     if (!request.quiet && preset.review) preset.review(summary.samples_by_event);
   }
   if (request.page) {
-    if (const int status = run_export_in(
-            context, {"--format=html", "-i", summary.written.path, "-o", *request.page}))
+    InputOptions input(context);
+    input.set_path(summary.written.path);
+    if (const int status =
+            run_export(input, {.format = ExportFormat::html, .output = request.page}))
       return status;
     if (!request.quiet)
       print_status(formatted("[ reperf record: Wrote {} ]\n", printable(*request.page)));
   }
   return conclude_run(summary.outcome, options.target);
 }
+
+}  // namespace
+
+Command preset_record_command(const KvmContext& context, const RecordPreset& preset) {
+  const auto targets = std::make_shared<TargetOptions>(context.verbose);
+  const auto request = std::make_shared<RecordRequest>();
+  RecordOptions& options = request->options;
+  options.output.path = context.output;
+  options.guests = context.guest_files;
+  options.sampling = {
+      .host = context.host, .guests = context.guests, .tracking = Tracking::prompt_mappings};
+  return {.usage = "[OPTIONS] [--] [COMMAND...]",
+          .description =
+              "Samples a command, running threads or whole CPUs into a perf.data file.\n"
+              "With another target, the command only times the run.",
+          .options = targets->event_options() + rate_options(options.sampling) +
+                     targets->target_options() + record_options(*request) +
+                     sample_field_options(options.sampling),
+          .refused = kPerfOnlyRecordOptions,
+          .operands = Operands::trailing,
+          .run = [=](const Invocation& call) {
+            return run_record(context, preset, *targets, *request, call);
+          }};
+}
+
+Command record_command(const KvmContext& context) { return preset_record_command(context, {}); }
 
 }  // namespace reperf

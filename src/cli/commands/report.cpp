@@ -1,7 +1,9 @@
 #include "base/formatted.h"
 #include "base/text.h"
+#include "cli/commands/commands.h"
 #include "cli/shared/input_options.h"
-#include "cli/syntax/commands.h"
+#include "cli/shared/sort_options.h"
+#include "cli/syntax/choices.h"
 #include "output/report/report_json.h"
 #include "output/report/report_text.h"
 #include "output/terminal/screen.h"
@@ -18,6 +20,16 @@ constexpr std::string_view kPerfOnlyReportOptions =
     "prefix-strip pretty raw-trace samples show-on-off-events "
     "show-ref-call-graph no-skip-empty socket-filter source stdio-color stitch-lbr switch-off "
     "switch-on symbol-filter tasks time-quantum total-cycles";
+
+constexpr auto kGraphShapes =
+    word_table<GraphShape>("shape", {{"graph", GraphShape::graph}, {"folded", GraphShape::folded}});
+constexpr auto kChainOrders = word_table<ChainOrder>(
+    "order", {{"caller", ChainOrder::caller}, {"callee", ChainOrder::callee}});
+constexpr auto kGraphValues = word_table<GraphValue>("value", {{"percent", GraphValue::percent},
+                                                               {"period", GraphValue::period},
+                                                               {"count", GraphValue::count}});
+constexpr auto kIsRelative =
+    word_table<bool>("kind of percentage", {{"absolute", false}, {"relative", true}});
 
 struct ReportRequest {
   HistogramOptions histogram;
@@ -38,14 +50,12 @@ void parse_call_graph(std::string_view list, ReportRequest& request) {
   for (const std::string_view word : split(list, ",")) {
     if (word == "none") {
       request.call_trees = false;
-    } else if (is_one_of(word, "graph folded")) {
-      graph.shape = word == "graph" ? GraphShape::graph : GraphShape::folded;
-    } else if (is_one_of(word, "caller callee")) {
-      request.order = word == "caller" ? ChainOrder::caller : ChainOrder::callee;
-    } else if (word == "percent") {
-      graph.value = GraphValue::percent;
-    } else if (is_one_of(word, "period count")) {
-      graph.value = word == "period" ? GraphValue::period : GraphValue::count;
+    } else if (const auto shape = kGraphShapes.find(word)) {
+      graph.shape = *shape;
+    } else if (const auto order = kChainOrders.find(word)) {
+      request.order = order;
+    } else if (const auto value = kGraphValues.find(word)) {
+      graph.value = *value;
     } else if (parse_real(word) && !std::exchange(threshold_given, true)) {
       request.histogram.min_branch_percent = parse_percent(word);
     } else if (const auto limit = parse_integer<u32>(word)) {
@@ -85,13 +95,9 @@ OptionTable report_options(ReportRequest& request) {
              [&](std::string_view text) {
                request.histogram.min_branch_percent = style.min_percent = parse_percent(text);
              }),
-      valued("percentage", "OF",
-             "absolute: shares of all samples (default); relative: of filtered ones",
-             [&](std::string_view text) {
-               if (!is_one_of(text, "absolute relative"))
-                 throw Error("the value must be absolute or relative");
-               request.histogram.relative = text == "relative";
-             }),
+      choice_option("percentage", "OF",
+                    "absolute: shares of all samples (default); relative: of filtered ones",
+                    kIsRelative, request.histogram.relative),
       {"group", Takes::nothing, "", "Show a group's events, or else all, side by side (--no-group)",
        [&](std::string_view) { request.histogram.grouping = Grouping::forced; },
        [&] { request.histogram.grouping = Grouping::none; }},
@@ -133,26 +139,7 @@ void settle_call_graphs(ReportRequest& request, const Recording& recording) {
       request.order.value_or(options.children ? ChainOrder::caller : ChainOrder::callee);
 }
 
-}  // namespace
-
-int run_report(const Arguments& arguments) { return run_report_in({}, arguments); }
-
-int run_report_in(const KvmContext& context, const Arguments& arguments) {
-  InputOptions input(context);
-  ReportRequest request;
-  parse_only_options(
-      {"report", "[OPTIONS]", "Shows where a recording's samples fell, heaviest first.",
-       input.input_options() + input.header_options() +
-           noting_use(report_options(request), request.wants_text) +
-           OptionTable{
-               flag("tui", "Open the browser, which is the default on a terminal",
-                    request.wants_browser),
-               flag("children",
-                    "Add callees to their callers (default with call chains; --no-children)",
-                    request.children)} +
-           input.analysis_options(),
-       kPerfOnlyReportOptions},
-      arguments);
+int run_report(InputOptions& input, ReportRequest& request) {
   if (request.wants_browser && (request.wants_text || !Screen::is_available()))
     throw Error("the browser needs a terminal, and has no use for options that shape the text",
                 "Leave out --tui.");
@@ -195,6 +182,26 @@ int run_report_in(const KvmContext& context, const Arguments& arguments) {
   (request.json ? write_report_json : write_report)(print, *session, profile, histograms,
                                                     request.histogram, request.style);
   return input.conclude(*session);
+}
+
+}  // namespace
+
+Command report_command(const KvmContext& context) {
+  const auto input = std::make_shared<InputOptions>(context);
+  const auto request = std::make_shared<ReportRequest>();
+  return {
+      .description = "Shows where a recording's samples fell, heaviest first.",
+      .options =
+          input->input_options() + input->header_options() +
+          noting_use(report_options(*request), request->wants_text) +
+          OptionTable{flag("tui", "Open the browser, which is the default on a terminal",
+                           request->wants_browser),
+                      flag("children",
+                           "Add callees to their callers (default with call chains; --no-children)",
+                           request->children)} +
+          input->analysis_options(),
+      .refused = kPerfOnlyReportOptions,
+      .run = [=](const Invocation&) { return run_report(*input, *request); }};
 }
 
 }  // namespace reperf

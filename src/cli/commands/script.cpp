@@ -1,5 +1,6 @@
+#include "cli/commands/commands.h"
+#include "cli/commands/export.h"
 #include "cli/shared/input_options.h"
-#include "cli/syntax/commands.h"
 #include "output/script/script_json.h"
 #include "output/script/script_text.h"
 #include "output/text/header_text.h"
@@ -16,18 +17,41 @@ constexpr std::string_view kPerfOnlyScriptOptions =
     "show-on-off-events show-round-events show-text-poke-events stitch-lbr stop-bt switch-off "
     "switch-on xed";
 
+struct ScriptRequest {
+  ScriptOptions options;
+  bool json = false;
+  bool shapes_text = false;
+};
+
+Command gecko_command() {
+  const auto input = std::make_shared<InputOptions>();
+  const auto request = std::make_shared<ExportRequest>(
+      ExportRequest{.format = ExportFormat::firefox, .output = "gecko_profile.json"});
+  return {
+      .description =
+          "Writes a profile for the Firefox Profiler, as 'reperf export --format firefox' does.",
+      .options =
+          input->input_options() +
+          OptionTable{
+              text_option("o,output", "FILE", "Where to write (default: gecko_profile.json)",
+                          request->output),
+              text_option("save-only", "FILE", "The same", request->output),
+              text_option("e,event", "EVENT", "The event (default: the first)", request->event)} +
+          input->analysis_options(),
+      .run = [=](const Invocation&) { return run_export(*input, *request); }};
+}
+
 /// Of perf's scripts there is only the one that other tools call.
-int run_script_report(const Arguments& arguments) {
-  if (arguments.empty() || arguments[0] != "gecko")
-    throw Error("reperf does not run perf's scripts, and of their reports it has only gecko",
+Command script_report_command() {
+  return {.usage = "gecko [OPTIONS]",
+          .description = "Stands in for perf's script gecko.",
+          .operands = Operands::trailing,
+          .subcommands = {{"gecko", "Write a profile for the Firefox Profiler", gecko_command}},
+          .run = [](const Invocation&) -> int {
+            throw Error(
+                "reperf does not run perf's scripts, and of their reports it has only gecko",
                 "Read 'reperf script --json', or see 'reperf export --help'.");
-  Arguments words{"--format=firefox", "-o", "gecko_profile.json"};
-  for (const std::string& word : std::span(arguments).subspan(1)) {
-    constexpr std::string_view kSave = "--save-only";
-    if (word != "--")
-      words.push_back(word.starts_with(kSave) ? "--output" + word.substr(kSave.size()) : word);
-  }
-  return run_export(words);
+          }};
 }
 
 OptionTable script_options(ScriptOptions& options) {
@@ -45,24 +69,8 @@ OptionTable script_options(ScriptOptions& options) {
   };
 }
 
-}  // namespace
-
-int run_script(const Arguments& arguments) {
-  if (!arguments.empty() && abbreviates(arguments[0], "report"))
-    return run_script_report({arguments.begin() + 1, arguments.end()});
-  InputOptions input;
-  ScriptOptions options;
-  bool json = false;
-  bool shapes_text = false;
-  parse_only_options({"script", "[OPTIONS]", "Lists a recording's samples in time order.",
-                      input.input_options() + input.header_options() +
-                          noting_use(script_options(options), shapes_text) +
-                          OptionTable{flag("G,hide-call-graph", "Print only the sampled address",
-                                           options.call_chains, false),
-                                      flag("json", "Print each sample as a line of JSON", json)} +
-                          input.analysis_options(),
-                      kPerfOnlyScriptOptions},
-                     arguments);
+int run_script(InputOptions& input, ScriptRequest& request) {
+  auto& [options, json, shapes_text] = request;
   if (json && (shapes_text || input.shows_header()))
     throw Error("--json has its own fields, and only samples",
                 "Leave out -F, --ns, --header and the --show options.");
@@ -79,6 +87,24 @@ int run_script(const Arguments& arguments) {
   if (const std::string losses = describe_losses(session->counts()); !losses.empty())
     print_note(losses);
   return input.conclude(*session);
+}
+
+}  // namespace
+
+Command script_command() {
+  const auto input = std::make_shared<InputOptions>();
+  const auto request = std::make_shared<ScriptRequest>();
+  return {
+      .description = "Lists a recording's samples in time order.",
+      .options = input->input_options() + input->header_options() +
+                 noting_use(script_options(request->options), request->shapes_text) +
+                 OptionTable{flag("G,hide-call-graph", "Print only the sampled address",
+                                  request->options.call_chains, false),
+                             flag("json", "Print each sample as a line of JSON", request->json)} +
+                 input->analysis_options(),
+      .refused = kPerfOnlyScriptOptions,
+      .subcommands = {{"report", "Stand in for perf's script gecko", script_report_command, true}},
+      .run = [=](const Invocation&) { return run_script(*input, *request); }};
 }
 
 }  // namespace reperf

@@ -3,10 +3,11 @@
 #include "base/formatted.h"
 #include "base/text.h"
 #include "capture/counting/count_writer.h"
+#include "cli/commands/commands.h"
+#include "cli/commands/stat_report.h"
 #include "cli/shared/console.h"
 #include "cli/shared/stat_output.h"
 #include "cli/shared/target_options.h"
-#include "cli/syntax/commands.h"
 
 namespace reperf {
 namespace {
@@ -30,6 +31,10 @@ struct StatRequest {
   u64 repeat = 1;
   size_t detail = 0;
   bool no_events = false;
+  /// Where `stat record` keeps the counts.
+  std::optional<std::string> recording;
+  /// Whether an option said what to count, which means nothing to `stat report`.
+  bool shapes_counting = false;
 };
 
 OptionTable stat_options(StatRequest& request, Schedule& schedule) {
@@ -161,14 +166,6 @@ RunOutcome count_and_print(const StatRequest& request, RunEnvironment& environme
   return outcome;
 }
 
-/// Whether the words start with a subcommand of `stat`, which may be shortened to three letters.
-bool starts_with_subcommand(const Arguments& words, std::string_view name,
-                            const Arguments& arguments) {
-  const bool after_dashes =
-      arguments.size() > words.size() && arguments[arguments.size() - words.size() - 1] == "--";
-  return !words.empty() && words[0].size() > 2 && name.starts_with(words[0]) && !after_dashes;
-}
-
 StatConfig prepare_recording(StatRequest& request, const StatOutput& output) {
   if (request.repeat != 1) throw Error("a file of counts holds one run", "Leave out -r.");
   if (request.no_events) throw Error("with -n there are no counts to keep", "Leave it out.");
@@ -178,35 +175,12 @@ StatConfig prepare_recording(StatRequest& request, const StatOutput& output) {
   return config;
 }
 
-}  // namespace
-
-int run_stat(const Arguments& arguments) {
-  TargetOptions targets;
-  StatOutput output;
-  StatRequest request;
-  const CommandSyntax syntax{
-      "stat", "[record|report] [OPTIONS] [--] [COMMAND...]",
-      "Counts events for a command, running threads or whole CPUs.\n"
-      "With another target, the command only times the run.\n"
-      "'stat record' also keeps the counts in the file that its -o names (default: perf.data),\n"
-      "and 'stat report' shows them again.",
-      targets.event_options() + stat_options(request, targets.schedule()) + output.options() +
-          targets.target_options(),
-      kPerfOnlyStatOptions};
-  Arguments command = parse_options(syntax, arguments);
-  if (starts_with_subcommand(command, "report", arguments))
-    return run_stat_report({command.begin() + 1, command.end()}, output);
-  std::optional<std::string> recording;
-  if (starts_with_subcommand(command, "record", arguments)) {
-    const auto text_path = output.exchange_path(std::nullopt);
-    command = parse_options(syntax, {command.begin() + 1, command.end()});
-    recording = output.exchange_path(text_path).value_or("perf.data");
-  }
-
+int run_stat(StatRequest& request, TargetOptions& targets, StatOutput& output,
+             const Invocation& call) {
   CountingOptions& counting = request.counting;
   const bool whole_machine_implied = counting.interval || targets.schedule().timeout ||
                                      output.aggregation() != Aggregation::global;
-  counting.target = targets.target(std::move(command), whole_machine_implied, "stat");
+  counting.target = targets.target(call.operands, whole_machine_implied, "stat");
   choose_events(request, targets);
   settle_target(request, output.aggregation());
   counting.counters = {targets.opening(), targets.jobs()};
@@ -217,13 +191,62 @@ int run_stat(const Arguments& arguments) {
     RunEnvironment environment(
         targets.schedule(), [](std::string_view note) { print_status(formatted("{}\n", note)); });
     std::optional<CountWriter> writer;
-    if (recording)
-      writer.emplace(*recording, prepare_recording(request, output), targets.sources(),
-                     provenance("stat", arguments));
+    if (request.recording)
+      writer.emplace(*request.recording, prepare_recording(request, output), targets.sources(),
+                     provenance(call.command_line));
     outcome = count_and_print(request, environment, output, writer ? &*writer : nullptr,
                               targets.verbose() || !output.notes_would_intrude());
   }
   return conclude_run(outcome, counting.target);
+}
+
+/// Turns `stat` into `stat record`, whose -o names the recording and not the text.
+Command stat_record_command(Command command, StatRequest& request) {
+  request.recording = "perf.data";
+  command.usage = "[OPTIONS] [--] [COMMAND...]";
+  command.description =
+      "Counts events as 'reperf stat' does, and keeps the counts for 'reperf stat report'.";
+  command.options =
+      OptionTable{text_option("o,output", "FILE", "Where to keep the counts (default: perf.data)",
+                              request.recording)} +
+      without(std::move(command.options), "output");
+  return command;
+}
+
+}  // namespace
+
+Command stat_command(const KvmContext& context) {
+  const auto request = std::make_shared<StatRequest>();
+  const auto targets = std::make_shared<TargetOptions>(context.verbose);
+  const auto output = std::make_shared<StatOutput>();
+  const auto counting = [=]() -> Command {
+    return {
+        .usage = "[record|report] [OPTIONS] [--] [COMMAND...]",
+        .description =
+            "Counts events for a command, running threads or whole CPUs.\n"
+            "With another target, the command only times the run.\n"
+            "'stat record' also keeps the counts in the file that its -o names (default: "
+            "perf.data),\n"
+            "and 'stat report' shows them again.",
+        .options =
+            noting_use(targets->event_options() + stat_options(*request, targets->schedule()),
+                       request->shapes_counting) +
+            output->options() + noting_use(targets->target_options(), request->shapes_counting),
+        .refused = kPerfOnlyStatOptions,
+        .operands = Operands::trailing,
+        .run = [=](const Invocation& call) { return run_stat(*request, *targets, *output, call); }};
+  };
+  const auto record = [=] { return stat_record_command(counting(), *request); };
+  const auto report = [=] {
+    if (request->shapes_counting)
+      throw Error("stat report counts nothing, so it has no use for events or targets",
+                  "Leave out those options. To count a program named report, put -- before it.");
+    return stat_report_command(output);
+  };
+  Command command = counting();
+  command.subcommands = {{"record", "Count events, and keep the counts", record, true, true},
+                         {"report", "Show the counts that stat record kept", report, true, true}};
+  return command;
 }
 
 }  // namespace reperf

@@ -1,17 +1,14 @@
+#include "cli/commands/stat_report.h"
+
 #include "analysis/counts/recorded_counts.h"
 #include "base/formatted.h"
 #include "base/text.h"
 #include "cli/shared/input_options.h"
-#include "cli/shared/stat_output.h"
-#include "cli/syntax/commands.h"
 
 namespace reperf {
+namespace {
 
-int run_stat_report(const Arguments& arguments, StatOutput& output) {
-  InputOptions input;
-  parse_only_options({"stat report", "[OPTIONS]", "Shows the counts that 'stat record' kept.",
-                      input.input_options() + output.options()},
-                     arguments);
+int run_stat_report(InputOptions& input, StatOutput& output) {
   const auto session = input.start(input.open(), false, true);
   const Features& features = session->recording().features;
   const auto place_of = [&](Cpu cpu) {
@@ -42,6 +39,15 @@ int run_stat_report(const Arguments& arguments, StatOutput& output) {
                 "Make some with 'reperf stat record COMMAND'; for samples, use 'reperf report'.");
   }
   return status;
+}
+
+}  // namespace
+
+Command stat_report_command(const std::shared_ptr<StatOutput>& output) {
+  const auto input = std::make_shared<InputOptions>();
+  return {.description = "Shows the counts that 'stat record' kept.",
+          .options = input->input_options() + output->options(),
+          .run = [=](const Invocation&) { return run_stat_report(*input, *output); }};
 }
 
 }  // namespace reperf

@@ -1,7 +1,7 @@
 #include "base/formatted.h"
 #include "base/text.h"
+#include "cli/commands/commands.h"
 #include "cli/shared/console.h"
-#include "cli/syntax/commands.h"
 #include "kernel/machine/obstacles.h"
 #include "selftest/self_checks.h"
 #include "symbols/tables/vmlinux.h"
@@ -23,18 +23,7 @@ std::string describe(const CheckResult& result) {
                    result.reason);
 }
 
-}  // namespace
-
-int run_test(const Arguments& arguments) {
-  CheckContext context;
-  Arguments words = parse_options(
-      {"test",
-       "[OPTIONS] [list] [NUMBER|WORD...]",
-       "Checks counting and sampling on the running kernel, and says what stands in their way.",
-       {text_option("k,vmlinux", "FILE", "The running kernel's image, with symbols",
-                    context.vmlinux)},
-       "F,dont-fork s,skip v,verbose"},
-      arguments);
+int run_test(CheckContext& context, Arguments words) {
   if (context.vmlinux) open_vmlinux(*context.vmlinux);
   const bool only_list = !words.empty() && words[0] == "list";
   if (only_list) words.erase(words.begin());
@@ -59,6 +48,21 @@ int run_test(const Arguments& arguments) {
   for (const Error& obstacle : obstacles)
     print(formatted("- {}\n  {}\n", obstacle.what(), obstacle.fix()));
   return worst == Verdict::failed ? 1 : 0;
+}
+
+}  // namespace
+
+Command test_command() {
+  const auto context = std::make_shared<CheckContext>();
+  return {
+      .usage = "[OPTIONS] [list] [NUMBER|WORD...]",
+      .description =
+          "Checks counting and sampling on the running kernel, and says what stands in their way.",
+      .options = {text_option("k,vmlinux", "FILE", "The running kernel's image, with symbols",
+                              context->vmlinux)},
+      .refused = "F,dont-fork s,skip v,verbose",
+      .operands = Operands::trailing,
+      .run = [=](const Invocation& call) { return run_test(*context, call.operands); }};
 }
 
 }  // namespace reperf

@@ -1,9 +1,9 @@
 #include <unistd.h>
+#include "cli/commands/commands.h"
 #include "cli/shared/input_options.h"
 #include "cli/shared/keyboard.h"
 #include "cli/shared/sampling_options.h"
 #include "cli/shared/target_options.h"
-#include "cli/syntax/commands.h"
 #include "live/live_feed.h"
 #include "output/terminal/screen.h"
 
@@ -93,29 +93,10 @@ class TopView {
   std::optional<Screen> screen_;
 };
 
-}  // namespace
-
-int run_top(const Arguments& arguments) { return run_top_in({}, arguments); }
-
-int run_top_in(const KvmContext& context, const Arguments& arguments) {
-  TargetOptions targets;
-  InputOptions input(context);
-  TopRequest request{.sampling = {.host = context.host, .guests = context.guests}};
-  Arguments command = parse_options(
-      {"top", "[OPTIONS] [[--] COMMAND...]",
-       "Shows where a target spends its time right now (default: the whole machine).",
-       targets.event_options() + rate_options(request.sampling) +
-           without(targets.target_options(), "delay control") + top_options(request) +
-           without_letters(
-               without(input.analysis_options(), "pid tid cpu time jobs no-itrace s390-guest-rule"),
-               "cd"),
-       "b,branch-any D,dump-symtab f,count-filter j,branch-filter K,hide_kernel_symbols "
-       "M,disassembler-style r,realtime s,sort "
-       "U,hide_user_symbols w,column-widths all-cgroups fields group hierarchy namespaces "
-       "overwrite percent-limit percentage show-total-period sym-annotate"},
-      arguments);
+int run_top(InputOptions& input, TargetOptions& targets, const TopRequest& request,
+            Arguments command) {
   const Target target = targets.target(std::move(command), true, "top");
-  if (!targets.names_events()) targets.add_events(context.guests ? "cycles" : "cycles:P");
+  if (!targets.names_events()) targets.add_events(request.sampling.guests ? "cycles" : "cycles:P");
   CaptureOptions capture = targets.capture(target, {}, request.sampling);
   if (request.pages != 0) capture.sampler.pages = request.pages;
   input.set_jobs(1);
@@ -144,6 +125,32 @@ int run_top_in(const KvmContext& context, const Arguments& arguments) {
   std::ignore = input.conclude(*session);
   const RunOutcome outcome = feed.finish();
   return outcome.interrupted_by != 0 ? 0 : conclude_run(outcome, target);
+}
+
+}  // namespace
+
+Command top_command(const KvmContext& context) {
+  const auto targets = std::make_shared<TargetOptions>(context.verbose);
+  const auto input = std::make_shared<InputOptions>(context);
+  const auto request = std::make_shared<TopRequest>(
+      TopRequest{.sampling = {.host = context.host, .guests = context.guests}});
+  return {
+      .usage = "[OPTIONS] [[--] COMMAND...]",
+      .description = "Shows where a target spends its time right now (default: the whole machine).",
+      .options = targets->event_options() + rate_options(request->sampling) +
+                 without(targets->target_options(), "delay control") + top_options(*request) +
+                 without_letters(without(input->analysis_options(),
+                                         "pid tid cpu time jobs no-itrace s390-guest-rule"),
+                                 "cd"),
+      .refused =
+          "b,branch-any D,dump-symtab f,count-filter j,branch-filter K,hide_kernel_symbols "
+          "M,disassembler-style r,realtime s,sort "
+          "U,hide_user_symbols w,column-widths all-cgroups fields group hierarchy namespaces "
+          "overwrite percent-limit percentage show-total-period sym-annotate",
+      .operands = Operands::trailing,
+      .run = [=](const Invocation& call) {
+        return run_top(*input, *targets, *request, call.operands);
+      }};
 }
 
 }  // namespace reperf

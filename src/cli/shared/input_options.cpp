@@ -1,6 +1,5 @@
 #include "cli/shared/input_options.h"
 
-#include <poll.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -9,6 +8,8 @@
 #include "base/formatted.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "cli/shared/default_input.h"
+#include "cli/syntax/choices.h"
 #include "kernel/machine/permissions.h"
 #include "output/text/dump_text.h"
 #include "output/text/header_text.h"
@@ -20,64 +21,21 @@ constexpr unsigned kMaxJobs = 1024;
 /// Beyond this, the serial skim and the merging of tables take what more workers would save.
 constexpr unsigned kMaxDefaultJobs = 16;
 constexpr u32 kLargestMaxStack = 8192;
-constexpr int kPipePatienceMillis = 2000;
 
-/// Splits at commas, but not at those between a template's brackets.
-std::vector<std::string_view> split_names(std::string_view list) {
-  std::vector<std::string_view> names;
-  int depth = 0;
-  size_t start = 0;
-  for (size_t at = 0; at <= list.size(); ++at) {
-    if (at == list.size() || (list[at] == ',' && depth == 0)) {
-      names.push_back(list.substr(start, at - start));
-      start = at + 1;
-    } else if (list[at] == '<' && !list.substr(0, at).ends_with("operator") &&
-               !list.substr(0, at).ends_with("operator<")) {
-      ++depth;
-    } else if (list[at] == '>' && depth > 0) {
-      --depth;
-    }
-  }
-  return names;
-}
-
-/// Names separated by commas; file://PATH stands for a file with one on each line.
-void add_names(NameSet& names, std::string_view list) {
-  constexpr std::string_view kFilePrefix = "file://";
-  const auto add = [&](std::string_view name) {
-    if (!trim(name).empty()) names.insert(printable(trim(name)));
-  };
-  for (const std::string_view entry : split_names(list)) {
-    if (!entry.starts_with(kFilePrefix)) {
-      add(entry);
-      continue;
-    }
-    const std::string path(entry.substr(kFilePrefix.size()));
-    const auto contents = read_file(path);
-    if (!contents)
-      throw system_error(formatted("cannot read '{}'", path), errno,
-                         "Name a file with one name on each line.");
-    for (const std::string_view line : split(without_byte_order_mark(*contents), "\r\n")) add(line);
-  }
-  if (names.empty()) throw Error("the list of names is empty", "Give names separated by commas.");
-}
+constexpr auto kS390GuestRules = word_table<S390GuestRule>(
+    "rule",
+    {{"level", S390GuestRule::configuration_level}, {"hpp", S390GuestRule::host_parameter}});
 
 /// Whether standard output is, or may lead through a pipe to, the terminal that shows progress.
 bool shares_terminal() {
   return ::isatty(STDOUT_FILENO) != 0 || S_ISFIFO(file_status(STDOUT_FILENO).st_mode);
 }
 
-Option names_option(std::string_view names, std::string_view help, NameSet& target) {
-  return valued(names, "NAMES", help,
-                [&target](std::string_view list) { add_names(target, list); });
-}
-
 }  // namespace
 
-InputOptions::InputOptions(const KvmContext& context) : usual_path_(context.input) {
+InputOptions::InputOptions(const KvmContext& context) : kvm_(context) {
   symbols_.guests = context.guest_files;
-  filter_.host = context.host;
-  filter_.guests = context.guests;
+  if (context.under_kvm) default_path_ = context.input;
 }
 
 Option InputOptions::jobs_option() {
@@ -112,27 +70,13 @@ OptionTable InputOptions::symbol_options() {
 }
 
 OptionTable InputOptions::analysis_options() {
-  return symbol_options() + guest_file_options(symbols_.guests) +
+  return symbol_options() + guest_file_options(symbols_.guests) + filters_.options() +
          OptionTable{
-             names_option("c,comms", "Only threads with these names", filter_.comms),
-             names_option("d,dsos", "Only these binaries", filter_.binaries),
-             names_option("S,symbols", "Only these functions", filter_.symbols),
-             ids_option("pid", "PIDS", "Only these processes", filter_.pids),
-             ids_option("tid", "TIDS", "Only these threads", filter_.tids),
-             valued("C,cpu", "CPUS", "Only these CPUs, as in 0,2-5",
-                    [this](std::string_view list) { filter_.cpus = parse_cpu_list(list); }),
-             text_option("time", "RANGES",
-                         "Only these times: START,STOP in seconds, 10%/2 or 0%-25%", times_),
              number_option("max-stack", "N", "Use at most N frames of a call chain (default: 127)",
                            chains_.max_stack, 0, kLargestMaxStack),
              jobs_option(),
-             valued("s390-guest-rule", "RULE", "Tell s390 guests by level (default), or by hpp",
-                    [this](std::string_view name) {
-                      if (!is_one_of(name, "level hpp"))
-                        throw Error("the value must be level or hpp");
-                      s390_guest_rule_ = name == "hpp" ? S390GuestRule::host_parameter
-                                                       : S390GuestRule::configuration_level;
-                    }),
+             choice_option("s390-guest-rule", "RULE", "Tell s390 guests by {}", kS390GuestRules,
+                           s390_guest_rule_),
              {"no-itrace", Takes::nothing, "",
               "Do not mention hardware trace, which is never decoded",
               [this](std::string_view) { skips_hardware_trace_ = true; }},
@@ -146,15 +90,9 @@ OptionTable InputOptions::analysis_options() {
 }
 
 std::string InputOptions::path() const {
-  if (path_ || usual_path_ != KvmContext().input) return path_.value_or(usual_path_);
-  // perf reads any pipe on standard input, and so hangs when a parent leaves an idle one there.
-  // An existing perf.data therefore wins, unless the pipe has something to say.
-  struct stat input {};
-  if (::fstat(STDIN_FILENO, &input) != 0 || !S_ISFIFO(input.st_mode)) return "perf.data";
-  pollfd readable{STDIN_FILENO, POLLIN, 0};
-  const bool has_file = ::access("perf.data", F_OK) == 0;
-  ::poll(&readable, 1, has_file ? kPipePatienceMillis : -1);
-  return (readable.revents & POLLIN) != 0 ? "-" : "perf.data";
+  if (path_) return *path_;
+  if (!default_path_) default_path_ = default_input_path();
+  return *default_path_;
 }
 
 void InputOptions::allow_rereading() {
@@ -175,13 +113,13 @@ bool InputOptions::show_header(const Recording& recording) const {
 }
 
 SampleFilter InputOptions::filter(const Recording& recording) {
-  SampleFilter filter = filter_;
-  const GuestOptions& guests = symbols_.guests;
-  if (usual_path_ == KvmContext().input &&
-      (guests.kallsyms || guests.modules || guests.vmlinux || guests.mount))
-    filter.guests = true;
+  SampleFilter filter = filters_.filter(recording);
+  const GuestOptions& files = symbols_.guests;
+  // Outside `kvm` there is no --guest, so naming a guest's files asks for its samples.
+  const bool names_guest_files = files.kallsyms || files.modules || files.vmlinux || files.mount;
+  filter.host = kvm_.host;
+  filter.guests = kvm_.under_kvm ? kvm_.guests : names_guest_files;
   hides_guests_ = !filter.guests;
-  if (times_) filter.times = parse_time_ranges(*times_, recording.features);
   return filter;
 }
 
@@ -230,29 +168,6 @@ int InputOptions::dump(Recording recording) {
   write_dump(print, *session);
   print(describe_counts(session->counts(), session->recording().events));
   return conclude(*session);
-}
-
-std::vector<SortKey> parse_sort_keys(std::string_view list) {
-  const std::vector<std::string> names{"comm", "pid",    "dso",     "symbol",
-                                       "cpu",  "cgroup", "srcline", "srcfile"};
-  std::vector<SortKey> keys;
-  if (list.starts_with('+')) keys = HistogramOptions().keys;
-  for (const std::string_view word : split(list, "+, ")) {
-    // Rows are ordered by overhead first in any case.
-    if (word == "overhead") continue;
-    const std::string wanted = word == "tid" ? "pid" : lower_case(word);
-    const auto name = std::find_if(names.begin(), names.end(),
-                                   [&](const std::string& n) { return n.starts_with(wanted); });
-    if (name == names.end()) {
-      throw Error(formatted("reperf cannot sort by '{}'", printable(word)),
-                  formatted("{}The keys are {}.", suggest(word, names), join(names, ", ")));
-    }
-    const auto key = static_cast<SortKey>(name - names.begin());
-    if (std::find(keys.begin(), keys.end(), key) == keys.end()) keys.push_back(key);
-  }
-  if (keys.empty())
-    throw Error("no key is named", formatted("The keys are {}.", join(names, ", ")));
-  return keys;
 }
 
 }  // namespace reperf

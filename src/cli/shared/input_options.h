@@ -2,9 +2,9 @@
 
 #include <memory>
 
-#include "analysis/report/histogram.h"
-#include "cli/commands/kvm.h"
 #include "cli/shared/console.h"
+#include "cli/shared/filter_options.h"
+#include "cli/shared/kvm_context.h"
 #include "cli/syntax/options.h"
 #include "reading/samples/chain_walker.h"
 #include "reading/samples/sample_filter.h"
@@ -38,7 +38,9 @@ class InputOptions {
   [[nodiscard]] bool shows_header() const { return header_; }
 
   [[nodiscard]] SampleFilter filter(const Recording& recording);
-  [[nodiscard]] const std::optional<std::string>& time_ranges() const { return times_; }
+  [[nodiscard]] const std::optional<std::string>& time_ranges() const {
+    return filters_.time_ranges();
+  }
   [[nodiscard]] const ChainOptions& chains() const { return chains_; }
 
   /// Progress is shown unless `streams_output` is set and that output goes to the terminal too.
@@ -54,8 +56,10 @@ class InputOptions {
   int dump(Recording recording);
 
  private:
+  KvmContext kvm_;
   std::optional<std::string> path_;
-  std::string usual_path_;
+  /// Settled on first use, since that may wait for standard input.
+  mutable std::optional<std::string> default_path_;
   UniqueFd spooled_;
   SymbolOptions symbols_;
   S390GuestRule s390_guest_rule_ = S390GuestRule::configuration_level;
@@ -67,11 +71,8 @@ class InputOptions {
   bool header_only_ = false;
   unsigned jobs_ = 0;
   ChainOptions chains_;
-  SampleFilter filter_;
-  std::optional<std::string> times_;
+  FilterOptions filters_;
   ProgressLine progress_;
 };
-
-std::vector<SortKey> parse_sort_keys(std::string_view list);
 
 }  // namespace reperf

@@ -101,11 +101,11 @@ OptionTable rate_options(SamplingOptions& sampling) {
 
 OptionTable sample_field_options(SamplingOptions& sampling) {
   const auto field = [&](std::string_view names, std::string_view help, u64 bits) {
-    return Option{names, Takes::nothing, "", help,
+    return Option{names, Takes::nothing, "", std::string(help),
                   [&sampling, bits](std::string_view) { sampling.extra_fields |= bits; }};
   };
   const auto registers = [](std::string_view names, std::string_view help, u64& mask) {
-    return Option{names, Takes::attached_value, "NAMES", help,
+    return Option{names, Takes::attached_value, "NAMES", std::string(help),
                   [&mask](std::string_view list) { mask = parse_registers(list); }};
   };
   return {

@@ -34,6 +34,8 @@ class SpanCommand {
  private:
   enum class Format : u8 { text, json, csv };
 
+  static void add_sample_counts(std::map<std::string, u64>& samples, const Session& session);
+
   SpanOptions settle();
   void show(const SpanTable& table, std::optional<u64> unix_millis);
   void export_metrics(const SpanTable& table, std::string_view metric);

@@ -35,7 +35,7 @@ std::string thousands_separator() {
 
 OptionTable StatOutput::options() {
   const auto per = [this](std::string_view names, std::string_view help, Aggregation aggregation) {
-    return Option{names, Takes::nothing, "", help,
+    return Option{names, Takes::nothing, "", std::string(help),
                   [this, aggregation](std::string_view) { aggregation_ = aggregation; }};
   };
   return {

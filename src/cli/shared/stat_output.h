@@ -25,10 +25,6 @@ class StatOutput {
   /// overrule them.
   [[nodiscard]] StatConfig config() const;
   void follow(const StatConfig& kept);
-  /// For `stat record`, whose -o names the recording.
-  std::optional<std::string> exchange_path(std::optional<std::string> path) {
-    return std::exchange(path_, std::move(path));
-  }
   /// Whether a note on standard error would land among CSV or JSON lines.
   [[nodiscard]] bool notes_would_intrude() const {
     return style_.format != StatFormat::text && !path_ && !log_fd_;

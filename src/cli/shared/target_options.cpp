@@ -175,9 +175,9 @@ unsigned TargetOptions::jobs() const {
   return jobs_ != 0 ? jobs_ : std::min(available_cpus(), kMaxDefaultOpeners);
 }
 
-Provenance provenance(std::string_view command_name, const Arguments& arguments) {
-  Provenance result{"reperf " REPERF_VERSION, {"reperf", std::string(command_name)}};
-  result.command_line.insert(result.command_line.end(), arguments.begin(), arguments.end());
+Provenance provenance(const Arguments& command_line) {
+  Provenance result{"reperf " REPERF_VERSION, command_line};
+  result.command_line[0] = "reperf";
   return result;
 }
 

@@ -14,6 +14,8 @@ namespace reperf {
 /// events and a target.
 class TargetOptions {
  public:
+  explicit TargetOptions(bool verbose = false) : verbose_(verbose) {}
+
   OptionTable event_options();
   OptionTable target_options();
 
@@ -53,14 +55,14 @@ class TargetOptions {
   Target target_;
   Schedule schedule_;
   unsigned jobs_ = 0;
-  bool verbose_ = false;
+  bool verbose_;
 };
 
 /// -m. `aux_pages` may be null.
 Option ring_size_option(size_t& pages, size_t* aux_pages = nullptr);
 
 /// What a file says of the command that wrote it.
-Provenance provenance(std::string_view command_name, const Arguments& arguments);
+Provenance provenance(const Arguments& command_line);
 
 /// The exit status for a run. If a signal stopped it, this ends the process by that signal, as
 /// the shell and the tools that drive perf expect.

@@ -1,11 +1,36 @@
 #include "cli/syntax/manual.h"
 
 #include <algorithm>
+#include <set>
 #include "base/formatted.h"
 #include "base/text.h"
 
 namespace reperf {
 namespace {
+
+struct ManualEntry {
+  /// As in "kvm stat live".
+  std::string name;
+  std::string_view summary;
+  Command command;
+};
+
+/// Builds every listed command of the tree, level by level.
+std::vector<ManualEntry> manual_entries(std::span<const Subcommand> commands) {
+  std::vector<ManualEntry> entries;
+  const auto add = [&](const std::string& prefix, const std::vector<Subcommand>& subcommands) {
+    for (const Subcommand& subcommand : subcommands) {
+      if (!subcommand.summary.empty())
+        entries.push_back(
+            {prefix + std::string(subcommand.name), subcommand.summary, subcommand.make()});
+    }
+  };
+  add("", {commands.begin(), commands.end()});
+  // The subcommands are copied, since adding moves the entries.
+  for (size_t done = 0; done < entries.size(); ++done)  // NOLINT(modernize-loop-convert)
+    add(entries[done].name + ' ', std::vector(entries[done].command.subcommands));
+  return entries;
+}
 
 std::string value_suffix(const Option& option) {
   switch (option.takes) {
@@ -34,16 +59,16 @@ std::string page_name(const ManualEntry& entry) {
   return "reperf-" + replacing(entry.name, {{' ', "-"}});
 }
 
-std::string page_start(std::string_view name, std::string_view purpose, std::string_view version) {
+std::string page_start(std::string_view name, std::string_view summary, std::string_view version) {
   return formatted(".TH {} 1 \"\" \"reperf {}\"\n.nh\n.ad l\n.SH NAME\n{} \\- {}\n",
-                   upper_case(name), version, name, roff(purpose));
+                   upper_case(name), version, name, roff(summary));
 }
 
 std::string command_page(const ManualEntry& entry, std::string_view version) {
-  std::string page = page_start(page_name(entry), entry.purpose, version);
+  std::string page = page_start(page_name(entry), entry.summary, version);
   page += formatted(".SH SYNOPSIS\n.B reperf {}\n{}\n.SH DESCRIPTION\n{}\n.SH OPTIONS\n",
-                    roff(entry.name), roff(entry.syntax.usage), roff(entry.syntax.summary));
-  for (const Option& option : entry.syntax.options)
+                    roff(entry.name), roff(entry.command.usage), roff(entry.command.description));
+  for (const Option& option : entry.command.options)
     page += formatted(".TP\n\\fB{}\\fR{}\n{}\n", roff(Spelling(option.names).shown()),
                       roff(value_suffix(option)), roff(option.help));
   return page + ".SH SEE ALSO\n.BR reperf (1)\n";
@@ -56,7 +81,7 @@ std::string main_page(std::span<const ManualEntry> entries, std::string_view ver
       ".SH SYNOPSIS\n.B reperf\nCOMMAND [OPTIONS]\n.SH DESCRIPTION\nA replacement for perf, with "
       "its command lines, text and file format.\n.SH COMMANDS\n";
   for (const ManualEntry& entry : entries)
-    page += formatted(".TP\n.BR {} (1)\n{}\n", roff(page_name(entry)), roff(entry.purpose));
+    page += formatted(".TP\n.BR {} (1)\n{}\n", roff(page_name(entry)), roff(entry.summary));
   page += ".SH ENVIRONMENT\n";
   for (const auto& [name, meaning] :
        {std::pair("PERF_BUILDID_DIR", "The cache of recorded binaries (default: ~/.debug)"),
@@ -68,28 +93,13 @@ std::string main_page(std::span<const ManualEntry> entries, std::string_view ver
   return page;
 }
 
-/// The names of the commands directly below this one; for an empty one, those at the top.
-std::vector<std::string> commands_below(std::span<const ManualEntry> entries,
-                                        const std::string& parent) {
-  std::vector<std::string> words;
-  const std::string prefix = parent.empty() ? "" : parent + ' ';
+/// For each command, the subcommands and long options that may follow it.
+std::map<std::string, std::string> following_words(std::span<const Subcommand> commands,
+                                                   std::span<const ManualEntry> entries) {
+  std::map<std::string, std::string> words{{"", join(listed_names(commands), " ")}};
   for (const ManualEntry& entry : entries) {
-    if (!entry.name.starts_with(prefix)) continue;
-    std::string_view rest = std::string_view(entry.name).substr(prefix.size());
-    const std::string word(take_until(rest, ' '));
-    if (std::find(words.begin(), words.end(), word) == words.end()) words.push_back(word);
-  }
-  return words;
-}
-
-/// For each command, and for each start of one, the words that may follow it.
-std::map<std::string, std::string> following_words(std::span<const ManualEntry> entries) {
-  std::map<std::string, std::string> words{{"", join(commands_below(entries, ""), " ")}};
-  for (const ManualEntry& entry : entries) {
-    const std::string parent = entry.name.substr(0, entry.name.rfind(' '));
-    words.try_emplace(parent, join(commands_below(entries, parent), " "));
-    std::vector<std::string> own = commands_below(entries, entry.name);
-    for (const Option& option : entry.syntax.options) {
+    std::vector<std::string> own = listed_names(entry.command.subcommands);
+    for (const Option& option : entry.command.options) {
       if (const Spelling spelling(option.names); !spelling.name.empty())
         own.push_back(formatted("--{}", spelling.name));
     }
@@ -139,13 +149,14 @@ end
   const auto quoted = [](std::string_view text) {
     return replacing(text, {{'\'', "\\'"}, {'\\', "\\\\"}});
   };
-  for (const auto& [command, following] : words) {
-    if (const std::string below = join(commands_below(entries, command), " "); !below.empty())
-      script += formatted("complete -c reperf -n \"__reperf_at '{}{}'\" -a '{}'\n",
-                          command.empty() ? "" : " ", command, below);
+  script += formatted("complete -c reperf -n \"__reperf_at ''\" -a '{}'\n", words.at(""));
+  for (const ManualEntry& entry : entries) {
+    if (const auto below = listed_names(entry.command.subcommands); !below.empty())
+      script += formatted("complete -c reperf -n \"__reperf_at ' {}'\" -a '{}'\n", entry.name,
+                          join(below, " "));
   }
   for (const ManualEntry& entry : entries) {
-    for (const Option& option : entry.syntax.options) {
+    for (const Option& option : entry.command.options) {
       const Spelling spelling(option.names);
       script += formatted("complete -c reperf -n \"__reperf_at ' {}'\"{}{}{} -d '{}'\n", entry.name,
                           spelling.letter != '\0' ? formatted(" -s {}", spelling.letter) : "",
@@ -158,11 +169,27 @@ end
 
 }  // namespace
 
-std::string help_text(const CommandSyntax& syntax) {
+std::vector<std::string> listed_names(std::span<const Subcommand> subcommands) {
+  std::vector<std::string> names;
+  for (const Subcommand& subcommand : subcommands) {
+    if (!subcommand.summary.empty()) names.emplace_back(subcommand.name);
+  }
+  return names;
+}
+
+std::string overview_text(std::span<const Subcommand> commands) {
+  std::string text = "Usage: reperf COMMAND [OPTIONS]\n\n";
+  for (const Subcommand& command : commands) {
+    if (!command.summary.empty()) text += formatted("  {:<14}{}\n", command.name, command.summary);
+  }
+  return text + "\n'reperf COMMAND --help' lists a command's options.\n";
+}
+
+std::string help_text(std::string_view name, const Command& command) {
   constexpr size_t kHelpColumn = 34;
   std::string text =
-      formatted("Usage: reperf {} {}\n\n{}\n\n", syntax.name, syntax.usage, syntax.summary);
-  for (const Option& option : syntax.options) {
+      formatted("Usage: reperf {} {}\n\n{}\n\n", name, command.usage, command.description);
+  for (const Option& option : command.options) {
     const Spelling spelling(option.names);
     text += formatted(
         "{:<{}} {}\n",
@@ -172,9 +199,10 @@ std::string help_text(const CommandSyntax& syntax) {
   return text;
 }
 
-std::map<std::string, std::string> manual_files(std::span<const ManualEntry> entries,
+std::map<std::string, std::string> manual_files(std::span<const Subcommand> commands,
                                                 std::string_view version) {
-  const std::map<std::string, std::string> words = following_words(entries);
+  const std::vector<ManualEntry> entries = manual_entries(commands);
+  const std::map<std::string, std::string> words = following_words(commands, entries);
   std::map<std::string, std::string> files{
       {"man/man1/reperf.1", main_page(entries, version)},
       {"bash-completion/completions/reperf", words_function(words) + R"script(_reperf() {
@@ -193,15 +221,18 @@ complete -o default -F _reperf reperf
   return files;
 }
 
-std::string lacking_options_table(std::span<const ManualEntry> entries) {
+std::string lacking_options_table(std::span<const Subcommand> commands) {
   std::string table = "| Command | Options |\n|---|---|\n";
-  for (const ManualEntry& entry : entries) {
+  std::set<std::string_view> seen;
+  for (const ManualEntry& entry : manual_entries(commands)) {
+    // `kvm record` and its kin refuse what the commands that they are made from do.
+    if (!seen.insert(entry.command.refused).second && entry.name.find(' ') != std::string::npos)
+      continue;
     std::vector<std::string> names;
-    for (const std::string_view option : split(entry.syntax.unsupported, " "))
+    for (const std::string_view option : split(entry.command.refused, " "))
       names.push_back(formatted("--{}", Spelling(option).name));
     std::sort(names.begin(), names.end());
-    if (!names.empty() && entry.name == entry.syntax.name)
-      table += formatted("| `{}` | `{}` |\n", entry.name, join(names, " "));
+    if (!names.empty()) table += formatted("| `{}` | `{}` |\n", entry.name, join(names, " "));
   }
   return table;
 }

@@ -2,26 +2,28 @@
 
 #include <map>
 #include <span>
-#include "cli/syntax/options.h"
+
+#include "cli/syntax/command.h"
 
 namespace reperf {
 
-// Help, manual pages and completion all come from the commands' option tables.
+// Help, manual pages and completion, all made from the command tree. `commands` are those at its
+// top.
 
-struct ManualEntry {
-  /// As in "kvm stat live".
-  std::string name;
-  std::string_view purpose;
-  CommandSyntax syntax;
-};
+/// The names of the subcommands that have a summary.
+std::vector<std::string> listed_names(std::span<const Subcommand> subcommands);
 
-std::string help_text(const CommandSyntax& syntax);
+/// What `reperf --help` prints.
+std::string overview_text(std::span<const Subcommand> commands);
+
+/// What `reperf NAME --help` prints.
+std::string help_text(std::string_view name, const Command& command);
 
 /// The manual pages and the completion scripts, by their paths below an installation's share/.
-std::map<std::string, std::string> manual_files(std::span<const ManualEntry> entries,
+std::map<std::string, std::string> manual_files(std::span<const Subcommand> commands,
                                                 std::string_view version);
 
 /// The options of perf's that each command refuses, as a Markdown table.
-std::string lacking_options_table(std::span<const ManualEntry> entries);
+std::string lacking_options_table(std::span<const Subcommand> commands);
 
 }  // namespace reperf

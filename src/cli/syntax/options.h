@@ -28,7 +28,7 @@ struct Option {
   std::string_view names;
   Takes takes;
   std::string_view value_name;
-  std::string_view help;
+  std::string help;
   /// Gets the value, or an empty one. It throws Error for a bad value.
   std::function<void(std::string_view)> apply;
   /// What --no-NAME does, if that is allowed.
@@ -36,21 +36,6 @@ struct Option {
 };
 
 using OptionTable = std::vector<Option>;
-
-struct CommandSyntax {
-  std::string_view name;
-  /// What follows the name in the usage line.
-  std::string_view usage;
-  std::string_view summary;
-  OptionTable options;
-  /// perf's options that this command refuses by name, as "x,name name ...".
-  std::string_view unsupported;
-};
-
-/// Thrown for --help. Of its options, only the texts may be used.
-struct HelpWanted {
-  CommandSyntax syntax;
-};
 
 /// An option's names.
 struct Spelling {
@@ -63,12 +48,6 @@ struct Spelling {
   [[nodiscard]] std::string shown() const;
 };
 
-/// Applies the options, which end at the first other word, and returns the words from there on.
-Arguments parse_options(const CommandSyntax& syntax, const Arguments& arguments);
-
-/// The same for a command that takes nothing but options.
-void parse_only_options(const CommandSyntax& syntax, const Arguments& arguments);
-
 OptionTable operator+(OptionTable first, const OptionTable& second);
 
 /// A switch that --no-NAME turns off again.
@@ -77,14 +56,14 @@ Option flag(std::string_view names, std::string_view help, Bool& target, bool wh
   return {names,
           Takes::nothing,
           "",
-          help,
+          std::string(help),
           [&target, when_given](std::string_view) { target = when_given; },
           [&target, when_given] { target = !when_given; }};
 }
 
 inline Option valued(std::string_view names, std::string_view value_name, std::string_view help,
                      std::function<void(std::string_view)> apply) {
-  return {names, Takes::value, value_name, help, std::move(apply)};
+  return {names, Takes::value, value_name, std::string(help), std::move(apply)};
 }
 
 template <class Text>
@@ -96,7 +75,7 @@ Option text_option(std::string_view names, std::string_view value_name, std::str
 
 /// An option of perf's that asks for what reperf does anyway.
 inline Option without_effect(std::string_view names, std::string_view help) {
-  return {names, Takes::nothing, "", help, [](std::string_view) {}};
+  return {names, Takes::nothing, "", std::string(help), [](std::string_view) {}};
 }
 
 u64 parse_whole_number(std::string_view text, u64 least, u64 most);
@@ -123,16 +102,8 @@ Option ids_option(std::string_view names, std::string_view value_name, std::stri
 /// The table without the options that have these long names, separated by spaces.
 OptionTable without(OptionTable table, std::string_view names);
 
-/// Whether a word is a command's name, or at least three letters of its start.
-inline bool abbreviates(std::string_view word, std::string_view name) {
-  return word.size() >= 3 && name.starts_with(word);
-}
-
 /// A number of seconds.
 std::chrono::milliseconds parse_interval(std::string_view text);
-
-/// As parse_options, but options may also follow the other words.
-Arguments parse_mixed_options(const CommandSyntax& syntax, Arguments arguments);
 
 /// The table with these short names taken off their options.
 OptionTable without_letters(OptionTable table, std::string_view letters);

@@ -1,0 +1,77 @@
+#include "cli/shared/filter_options.h"
+
+#include "base/file.h"
+#include "base/formatted.h"
+#include "base/text.h"
+
+namespace reperf {
+namespace {
+
+/// Splits at commas, but not at those between a template's brackets.
+std::vector<std::string_view> split_names(std::string_view list) {
+  std::vector<std::string_view> names;
+  int depth = 0;
+  size_t start = 0;
+  for (size_t at = 0; at <= list.size(); ++at) {
+    if (at == list.size() || (list[at] == ',' && depth == 0)) {
+      names.push_back(list.substr(start, at - start));
+      start = at + 1;
+    } else if (list[at] == '<' && !list.substr(0, at).ends_with("operator") &&
+               !list.substr(0, at).ends_with("operator<")) {
+      ++depth;
+    } else if (list[at] == '>' && depth > 0) {
+      --depth;
+    }
+  }
+  return names;
+}
+
+/// Names separated by commas; file://PATH stands for a file with one on each line.
+void add_names(NameSet& names, std::string_view list) {
+  constexpr std::string_view kFilePrefix = "file://";
+  const auto add = [&](std::string_view name) {
+    if (!trim(name).empty()) names.insert(printable(trim(name)));
+  };
+  for (const std::string_view entry : split_names(list)) {
+    if (!entry.starts_with(kFilePrefix)) {
+      add(entry);
+      continue;
+    }
+    const std::string path(entry.substr(kFilePrefix.size()));
+    const auto contents = read_file(path);
+    if (!contents)
+      throw system_error(formatted("cannot read '{}'", path), errno,
+                         "Name a file with one name on each line.");
+    for (const std::string_view line : split(without_byte_order_mark(*contents), "\r\n")) add(line);
+  }
+  if (names.empty()) throw Error("the list of names is empty", "Give names separated by commas.");
+}
+
+Option names_option(std::string_view names, std::string_view help, NameSet& target) {
+  return valued(names, "NAMES", help,
+                [&target](std::string_view list) { add_names(target, list); });
+}
+
+}  // namespace
+
+OptionTable FilterOptions::options() {
+  return {
+      names_option("c,comms", "Only threads with these names", filter_.comms),
+      names_option("d,dsos", "Only these binaries", filter_.binaries),
+      names_option("S,symbols", "Only these functions", filter_.symbols),
+      ids_option("pid", "PIDS", "Only these processes", filter_.pids),
+      ids_option("tid", "TIDS", "Only these threads", filter_.tids),
+      valued("C,cpu", "CPUS", "Only these CPUs, as in 0,2-5",
+             [this](std::string_view list) { filter_.cpus = parse_cpu_list(list); }),
+      text_option("time", "RANGES", "Only these times: START,STOP in seconds, 10%/2 or 0%-25%",
+                  times_),
+  };
+}
+
+SampleFilter FilterOptions::filter(const Recording& recording) const {
+  SampleFilter filter = filter_;
+  if (times_) filter.times = parse_time_ranges(*times_, recording.features);
+  return filter;
+}
+
+}  // namespace reperf

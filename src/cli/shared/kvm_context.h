@@ -1,0 +1,23 @@
+#pragma once
+
+#include "cli/syntax/options.h"
+#include "symbols/finding/guest_files.h"
+
+namespace reperf {
+
+/// What the options between `kvm` and its subcommand chose. The defaults hold outside `kvm`.
+struct KvmContext {
+  bool under_kvm = false;
+  bool host = true;
+  bool guests = false;
+  bool verbose = false;
+  GuestOptions guest_files;
+  /// What `-i` and `-o` default to.
+  std::string input = "perf.data";
+  std::string output = "perf.data";
+};
+
+/// --guestkallsyms and its kin.
+OptionTable guest_file_options(GuestOptions& files);
+
+}  // namespace reperf
