@@ -49,8 +49,8 @@ class Trace:
     def comm(self, pid: int, tid: int, name: str) -> None:
         self.add(3, self.pack("ii16s", pid, tid, name.encode()) + self.trailer(0, tid))
 
-    def lost(self, time: int, count: int, cpu: int = 0) -> None:
-        self.add(2, self.pack("QQ", 1, count) + self.trailer(time, 0, cpu))
+    def lost(self, time: int, count: int, cpu: int = 0, event_id: int = 1) -> None:
+        self.add(2, self.pack("QQ", event_id, count) + self.trailer(time, 0, cpu))
 
     def hit(
         self, name: str, time: int, pid: int = 10, tid: int = 11, cpu: int = 0, **values: int

@@ -126,6 +126,7 @@ def test_names_stay_inert_in_csv():
 
 def test_s390_details_replace_the_interception_code():
     assert counts_of(construct_s390.kvm_recording()) == construct_s390.KVM_COUNTS
+    assert "KVM on s390 is untried" in report(construct_s390.kvm_recording()).stderr
 
 
 @pytest.mark.parametrize(

@@ -47,9 +47,20 @@ def test_text_fields_make_rows_too():
 
 
 def test_losses_are_reported_and_never_make_pairs():
-    (table,) = tables(reperf(*PAIR, "--json", "-m", "1", WORKLOAD, "calls", 200000).stdout)
-    paired = sum(row["count"] for row in table["rows"])
-    assert 200000 - 2 * table["lost_events"] <= paired <= 200000 - table["lost_events"] / 2
+    # The reader is stopped while the calls are made, so its one page overflows for certain.
+    calls = sum(150_000 + 2 * cpu for cpu in CPUS)
+    with waiting("calls-on-cue", 50_000) as target:
+        with attached(*PAIR, "--json", "-m", "1", "-p", target.pid) as (process, _):
+            process.send_signal(signal.SIGSTOP)
+            try:
+                finish(target)
+            finally:
+                process.send_signal(signal.SIGCONT)
+            (table,) = tables(finish(process).stdout)
+    paired, lost = sum(row["count"] for row in table["rows"]), table["lost_events"]
+    assert lost > calls and paired > 0
+    # A loss cuts at most one pair on each CPU in two.
+    assert 0 <= 2 * calls - lost - 2 * paired <= 2 * len(CPUS)
 
 
 def test_intervals_add_up_and_metrics_are_valid():
@@ -76,6 +87,7 @@ def test_intervals_add_up_and_metrics_are_valid():
     assert re.search(
         r'reperf_latency_seconds_count{key=".*",pid="\d+",process="workload"} 10', metrics
     )
+    assert "\nreperf_latency_voided_pairs_total 0\n" in metrics
     needs_program("promtool")
     run("promtool", "check", "metrics", input=metrics)
 

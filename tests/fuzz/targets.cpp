@@ -71,8 +71,7 @@ void show_dump(Session& session) {
 
 void show_pairs(Session& session) {
   const SpanRules rules = kvm_rules(session.recording(), KvmEvent::vmexit, KvmTiming::handling);
-  SpanEngine pairer(
-      {.grouping = SpanGrouping::thread, .distributions = true, .numbers_threads = true});
+  SpanEngine pairer({.grouping = SpanGrouping::thread, .distributions = true});
   pairer.consume(session, rules);
   discard(pair_text(pairer.take(rules), {.percentiles = true, .histogram = true}));
 }

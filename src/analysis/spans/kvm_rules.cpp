@@ -98,15 +98,15 @@ u64 s390_opcode(u64 instruction) {
 void add_s390_details(SpanRuleBuilder& rules) {
   constexpr std::string_view kInstruction = "kvm:kvm_s390_intercept_instruction";
   const KeyReader whole = table_key(rules, kInstruction, "instruction", "instruction ");
-  rules.on(kInstruction, SpanAction::refine, [whole](Bytes data) {
-    const SpanKey key = whole(data);
-    return SpanKey{key.namer, s390_opcode(key.value)};
-  });
+  rules.on(kInstruction, {SpanAction::rekey, [whole](Bytes data) {
+                            const SpanKey key = whole(data);
+                            return SpanKey{key.namer, s390_opcode(key.value)};
+                          }});
   for (const auto& [tracepoint, field, prefix] :
        {std::tuple("kvm:kvm_s390_handle_sigp", "order_code", "sigp "),
         std::tuple("kvm:kvm_s390_handle_diag", "code", "diagnose "),
         std::tuple("kvm:kvm_s390_intercept_prog", "code", "program interruption ")}) {
-    rules.on(tracepoint, SpanAction::refine, table_key(rules, tracepoint, field, prefix));
+    rules.on(tracepoint, {SpanAction::rekey, table_key(rules, tracepoint, field, prefix)});
   }
 }
 
@@ -115,12 +115,13 @@ void add_loongarch_details(SpanRuleBuilder& rules) {
   const NumberField instruction = rules.field(kPrivileged, "inst_word");
   const u8 namer =
       rules.add_names({{0, "Others"}, {1, "CPUCFG"}, {2, "CSR"}, {3, "IOCSR"}, {4, "Idle"}});
-  rules.on(kPrivileged, SpanAction::refine, [=](Bytes data) {
-    const u64 word = instruction(data);
-    if (word >> 10 == 0x1b) return SpanKey{namer, 1};
-    if (word >> 24 == 4) return SpanKey{namer, 2};
-    return SpanKey{namer, word >> 15 == 0xc90 ? 3U : word >> 15 == 0xc91 ? 4U : 0U};
-  });
+  rules.on(kPrivileged,
+           {SpanAction::rekey, [=](Bytes data) {
+              const u64 word = instruction(data);
+              if (word >> 10 == 0x1b) return SpanKey{namer, 1};
+              if (word >> 24 == 4) return SpanKey{namer, 2};
+              return SpanKey{namer, word >> 15 == 0xc90 ? 3U : word >> 15 == 0xc91 ? 4U : 0U};
+            }});
 }
 
 struct KvmArchitecture {
@@ -133,6 +134,7 @@ struct KvmArchitecture {
   /// Null if the reason is simply looked up in the format's table.
   KeyReader (*exit_key)(SpanRuleBuilder&, std::string_view exit);
   void (*add_details)(SpanRuleBuilder&);
+  /// Whether these rules have run on a recording of a real KVM.
   bool tried;
 };
 
@@ -140,7 +142,7 @@ constexpr auto kKvmArchitectures = std::to_array<KvmArchitecture>({
     {"x86", kKvmExit, "exit_reason", "kvm:kvm_entry", "vcpu_id", x86_exit_key, nullptr, true},
     {"arm64", kKvmExit, "esr_ec", "kvm:kvm_entry", "vcpu_id", arm64_exit_key, nullptr, true},
     {"s390", "kvm:kvm_s390_sie_exit", "icptcode", "kvm:kvm_s390_sie_enter", "id", nullptr,
-     add_s390_details, true},
+     add_s390_details, false},
     {"powerpc", "kvm_hv:kvm_guest_exit", "trap", "kvm_hv:kvm_guest_enter", "vcpu_id", nullptr,
      nullptr, false},
     {"riscv", kKvmExit, "scause", "kvm:kvm_entry", "vcpu_id", riscv_exit_key, nullptr, false},
@@ -162,53 +164,59 @@ u8 add_address_namer(SpanRuleBuilder& rules, std::string_view suffix) {
       [suffix](u64 value) { return formatted("{}:{}", prefixed_hex(value), suffix); });
 }
 
+/// One exit may hold several accesses. A write is traced before its work and a read after it.
 void add_mmio(SpanRuleBuilder& rules) {
   constexpr u64 kAnsweredRead = 1;
   constexpr u64 kWrite = 2;
   const u8 reads = add_address_namer(rules, "R");
   const u8 writes = add_address_namer(rules, "W");
   const NumberField type = rules.field("kvm:kvm_mmio", "type");
-  rules.on(
-      "kvm:kvm_mmio", SpanAction::access,
-      [=, address = rules.field("kvm:kvm_mmio", "gpa")](Bytes data) {
-        return SpanKey{type(data) == kWrite ? writes : reads, address(data)};
-      },
-      [=](Bytes data) {
-        if (type(data) == kWrite) return SpanAction::access;
-        return type(data) == kAnsweredRead ? SpanAction::answer : SpanAction::none;
-      });
-  rules.on("kvm:kvm_fast_mmio", SpanAction::late_access,
-           [=, address = rules.field("kvm:kvm_fast_mmio", "gpa")](Bytes data) {
-             return SpanKey{writes, address(data)};
-           });
+  rules.on("kvm:kvm_mmio", {SpanAction::restart,
+                            [=, address = rules.field("kvm:kvm_mmio", "gpa")](Bytes data) {
+                              return SpanKey{type(data) == kWrite ? writes : reads, address(data)};
+                            },
+                            [=](Bytes data) {
+                              if (type(data) == kWrite) return SpanAction::restart;
+                              return type(data) == kAnsweredRead ? SpanAction::split
+                                                                 : SpanAction::none;
+                            }});
+  rules.on("kvm:kvm_fast_mmio",
+           {SpanAction::claim_or_restart,
+            [=, address = rules.field("kvm:kvm_fast_mmio", "gpa")](Bytes data) {
+              return SpanKey{writes, address(data)};
+            }});
 }
 
+/// A read is traced after its work, so the first of an exit is timed from the exit.
 void add_ports(SpanRuleBuilder& rules) {
   const NumberField writes = rules.field("kvm:kvm_pio", "rw");
-  rules.on(
-      "kvm:kvm_pio", SpanAction::access,
-      [=, in = add_address_namer(rules, "PIN"), out = add_address_namer(rules, "POUT"),
-       port = rules.field("kvm:kvm_pio", "port")](Bytes data) {
-        return SpanKey{writes(data) != 0 ? out : in, port(data)};
-      },
-      [=](Bytes data) { return writes(data) != 0 ? SpanAction::access : SpanAction::late_access; });
+  rules.on("kvm:kvm_pio",
+           {SpanAction::restart,
+            [=, in = add_address_namer(rules, "PIN"), out = add_address_namer(rules, "POUT"),
+             port = rules.field("kvm:kvm_pio", "port")](Bytes data) {
+              return SpanKey{writes(data) != 0 ? out : in, port(data)};
+            },
+            [=](Bytes data) {
+              return writes(data) != 0 ? SpanAction::restart : SpanAction::claim_or_restart;
+            }});
 }
 
 void add_registers(SpanRuleBuilder& rules) {
-  rules.on("kvm:kvm_msr", SpanAction::access,
-           [read = add_address_namer(rules, "R"), written = add_address_namer(rules, "W"),
-            number = rules.field("kvm:kvm_msr", "ecx"),
-            writes = rules.field("kvm:kvm_msr", "write")](Bytes data) {
-             return SpanKey{writes(data) != 0 ? written : read, number(data)};
-           });
+  rules.on("kvm:kvm_msr",
+           {SpanAction::restart,
+            [read = add_address_namer(rules, "R"), written = add_address_namer(rules, "W"),
+             number = rules.field("kvm:kvm_msr", "ecx"),
+             writes = rules.field("kvm:kvm_msr", "write")](Bytes data) {
+              return SpanKey{writes(data) != 0 ? written : read, number(data)};
+            }});
 }
 
 void add_exits(SpanRuleBuilder& rules, const KvmArchitecture& architecture, KvmTiming timing) {
   const bool handling = timing == KvmTiming::handling;
-  rules.on(architecture.exit, handling ? SpanAction::begin : SpanAction::end,
-           architecture.exit_key != nullptr
-               ? architecture.exit_key(rules, architecture.exit)
-               : table_key(rules, architecture.exit, architecture.reason));
+  rules.on(architecture.exit, {handling ? SpanAction::begin : SpanAction::end,
+                               architecture.exit_key != nullptr
+                                   ? architecture.exit_key(rules, architecture.exit)
+                                   : table_key(rules, architecture.exit, architecture.reason)});
   if (handling && architecture.add_details != nullptr) architecture.add_details(rules);
 }
 
@@ -243,6 +251,15 @@ std::vector<std::string_view> kvm_tracepoints(KvmEvent event) {
   return names;
 }
 
+SpanTag vcpu_in_name(std::string_view thread_name) {
+  for (const std::string_view prefix : {"CPU ", "fc_vcpu ", "vcpu", "crosvm_vcpu", "kvm-vcpu-"}) {
+    if (!thread_name.starts_with(prefix)) continue;
+    std::string_view rest = thread_name.substr(prefix.size());
+    if (const auto number = parse_integer<u16>(take_until(rest, '/'))) return SpanTag{*number};
+  }
+  return SpanTag::none;
+}
+
 bool is_kvm_exit(std::string_view tracepoint) {
   return std::any_of(kKvmArchitectures.begin(), kKvmArchitectures.end(),
                      [&](const KvmArchitecture& known) { return known.exit == tracepoint; });
@@ -269,8 +286,8 @@ SpanRules kvm_rules(const Recording& recording, KvmEvent event, KvmTiming timing
 
   if (event != KvmEvent::hcall) {
     for (const std::string_view entry : split(architecture->entries, " "))
-      rules.on(entry, timing == KvmTiming::handling ? SpanAction::end : SpanAction::begin);
-    rules.on(architecture->exit, SpanAction::begin);
+      rules.on(entry, {timing == KvmTiming::handling ? SpanAction::end : SpanAction::begin});
+    rules.on(architecture->exit, {SpanAction::begin});
   }
   switch (event) {
     case KvmEvent::vmexit: add_exits(rules, *architecture, timing); break;
@@ -278,18 +295,23 @@ SpanRules kvm_rules(const Recording& recording, KvmEvent event, KvmTiming timing
     case KvmEvent::ioport: add_ports(rules); break;
     case KvmEvent::msr: add_registers(rules); break;
     case KvmEvent::hcall:
-      rules.on(access, SpanAction::begin, table_key(rules, access, "req"));
-      rules.on("kvm_hv:kvm_hcall_exit", SpanAction::end);
+      rules.on(access, {SpanAction::begin, table_key(rules, access, "req")});
+      rules.on("kvm_hv:kvm_hcall_exit", {SpanAction::end});
       break;
   }
-  rules.take_vcpu_from(architecture->vcpu);
+  rules.take_tag_from(architecture->vcpu);
 
   SpanRules result = rules.finish(std::string(kKvmTitles[raw(event)]));
+  result.tag_in_name = vcpu_in_name;
+  result.numbers_threads = true;
+  // The exits in which a guest is idle, on every architecture.
   if (timing == KvmTiming::handling)
-    result.halts = {"HLT", "hlt", "idle-halt", "WFx", "Wait state", "IDLE", "Idle", "H_CEDE"};
+    result.flagged_names = {"HLT",        "hlt",  "idle-halt", "WFx",
+                            "Wait state", "IDLE", "Idle",      "H_CEDE"};
   if (!architecture->tried)
-    result.caveat = formatted(
-        "Support for KVM on {} is untried: it has met only constructed files.", architecture->name);
+    result.caveat =
+        formatted("Support for KVM on {} is untried: it was tested only on constructed files.",
+                  architecture->name);
   return result;
 }
 

@@ -22,10 +22,15 @@ std::string_view kvm_event_name(KvmEvent event);
 /// The tracepoints that an analysis uses on any architecture, as "system:name". A kernel has only
 /// some of them.
 std::vector<std::string_view> kvm_tracepoints(KvmEvent event);
+/// The number in a vCPU thread's name, as QEMU, Firecracker, Cloud Hypervisor, crosvm and kvmtool
+/// write it.
+SpanTag vcpu_in_name(std::string_view thread_name);
+
 bool is_kvm_exit(std::string_view tracepoint);
 bool has_kvm_exits(const Recording& recording);
 
-/// The architecture is known by the recording's tracepoints. Throws if it has none that serve.
+/// The rules of `kvm stat`. Their tag is the vCPU's number, and halts are flagged. The recording's
+/// tracepoints tell the architecture; throws if it has none of KVM's.
 SpanRules kvm_rules(const Recording& recording, KvmEvent event, KvmTiming timing);
 
 }  // namespace reperf

@@ -1,17 +1,15 @@
 #pragma once
 
+#include <functional>
 #include <memory>
-#include "analysis/spans/span_marks.h"
+#include <string>
+
+#include "analysis/spans/slow_spans.h"
+#include "analysis/spans/span_rules.h"
+#include "analysis/spans/span_table.h"
+#include "analysis/spans/step_reader.h"
 
 namespace reperf {
-
-/// A pair that took longer than the user's limit.
-struct SlowPair {
-  Timestamp end;
-  u64 nanos;
-  SpanOwner owner;
-  std::string name;
-};
 
 struct SpanOptions {
   SpanFilter filter;
@@ -19,33 +17,39 @@ struct SpanOptions {
   SpanOrder order = SpanOrder::samples;
   /// Keeps what percentiles and histograms need.
   bool distributions = false;
-  bool hides_halts = false;
-  /// Threads that say nothing of their number are vCPUs, and are numbered by their ids.
-  bool numbers_threads = false;
-  /// Pairs longer than this, halts aside, go to `on_slow`, one at a time and in order.
+  bool hides_flagged = false;
+  /// Spans longer than this go to `on_slow` as they finish, unless they are flagged.
   u64 slow_nanos = ~u64{0};
-  std::function<void(const SlowPair&)> on_slow;
+  SlowSpans::Report on_slow;
   /// A guest's name, or nothing. It is asked before the recording is.
   std::function<std::string(Pid)> name_guest;
 };
 
-/// Pairs each thread's tracepoints, and sums the pairs by key. Workers decode and sort; the pairing
-/// itself runs on one at a time.
+/// Times what happens between two tracepoints. A rule set says which, and what pairs them.
+///
+///     records -> StepReader -> steps -> SpanPairer -> spans -> SpanSums, SlowSpans
+///                (workers)              (in order)             (sinks, in batches)
+///
+/// Workers sort and decode, which is most of the work. Only pairing and the sinks need order.
 class SpanEngine {
  public:
   explicit SpanEngine(SpanOptions options);
   ~SpanEngine();
 
-  /// May be called for several sessions in turn, with the same rules: open pairs carry over.
+  /// May be called many times, always with the same rules: open spans carry over. The rules, and
+  /// the latest session, must still exist when `take` is called.
   void consume(Session& session, const SpanRules& rules);
 
-  /// The pairs that have ended since the last call. It may be called while a session waits for
-  /// its source.
+  /// The spans that have finished since the last call. It may be called between calls of `consume`,
+  /// or while the session waits for its source.
   SpanTable take(const SpanRules& rules);
 
  private:
-  class Engine;
-  std::unique_ptr<Engine> engine_;
+  class Stages;
+
+  SpanOptions options_;
+  /// Null until the rules are known.
+  std::unique_ptr<Stages> stages_;
 };
 
 }  // namespace reperf

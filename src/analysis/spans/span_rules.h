@@ -1,49 +1,19 @@
 #pragma once
 
-#include <algorithm>
 #include <functional>
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
+#include "analysis/spans/span.h"
 #include "format/files/recording.h"
 #include "format/tracepoints/tracing_data.h"
 
 namespace reperf {
 
-/// What a tracepoint does to the pair that its thread has open.
-enum class SpanAction : u8 {
-  none,
-  /// Starts a pair, and drops an unfinished one.
-  begin,
-  /// Gives the open pair a more exact key.
-  refine,
-  /// Counts the open pair under its key, or else under this one.
-  end,
-  /// One of perhaps several accesses in an exit: ends the one before, and starts a pair.
-  access,
-  /// The same, but traced after its work was done, so the first is timed from the exit.
-  late_access,
-  /// Counts the time since the last step under this key.
-  answer,
-  /// The engine's own: records were lost; the thread has ended.
-  loss,
-  thread_end,
-};
-
-/// What a pair is counted under: a number, and which of the rules' namers it belongs to.
-struct SpanKey {
-  static constexpr u8 kNoNamer = 0xff;
-
-  u8 namer = kNoNamer;
-  u64 value = 0;
-
-  explicit operator bool() const { return namer != kNoNamer; }
-};
-
 /// These read a tracepoint's raw data.
 using KeyReader = std::function<SpanKey(Bytes)>;
 using ActionReader = std::function<SpanAction(Bytes)>;
+using IdentityReader = std::function<u64(Bytes)>;
 
 /// A number in a tracepoint's raw data. It reads as 0 if the data is too short.
 class NumberField {
@@ -70,35 +40,60 @@ class NumberField {
   ByteOrder order_ = ByteOrder::native;
 };
 
-/// How one event takes part in pairs. Any thread may use it.
-struct SpanRule {
-  /// None if it takes no part.
+/// How to make one step from a tracepoint's record. Each reader may be empty.
+struct StepRule {
   SpanAction action = SpanAction::none;
-  /// These may be empty. The first overrides `action`.
-  ActionReader read_action;
   KeyReader read_key;
-  NumberField vcpu;
+  /// Overrides `action`.
+  ActionReader read_action;
+  /// Gives the tid, the CPU or the value that the step is about, in place of the record's own.
+  IdentityReader read_identity;
+};
+
+/// How one event takes part in spans. Any thread may use it.
+struct EventRule {
+  static constexpr size_t kMostSteps = 2;
+
+  /// Empty if the event takes no part. sched_switch needs two: one for each of its threads.
+  std::vector<StepRule> steps;
+  /// May be empty.
+  NumberField tag;
+};
+
+/// What the identities of a rule set are.
+enum class PairedBy : u8 {
+  thread,
+  cpu,
+  /// Whatever each step's `read_identity` gives, such as a request's address.
+  value,
 };
 
 using KeyNamer = std::function<std::string(u64 value)>;
 
-/// How a recording's tracepoints form pairs.
+/// A rule set: how a recording's tracepoints form spans, and what those are called.
 struct SpanRules {
   /// The heading of the column of names.
   std::string title;
   /// By event index.
-  std::vector<SpanRule> of_event;
+  std::vector<EventRule> of_event;
   std::vector<KeyNamer> namers;
-  /// The names under which a guest is merely idle.
-  std::vector<std::string> halts;
+  PairedBy paired_by = PairedBy::thread;
+  /// A beginning inside an open span opens an inner one, which the next end finishes.
+  bool nests = false;
+  /// Finds a tag in a thread's name. It is used if no event has a field for the tag.
+  SpanTag (*tag_in_name)(std::string_view thread_name) = nullptr;
+  /// Threads that still have no tag are numbered within their process, in the order of their tids.
+  bool numbers_threads = false;
+  /// Spans with these names are long by nature. They are never listed as slow, and can be hidden.
+  std::vector<std::string> flagged_names;
   /// Something that the user should know about these rules.
   std::string caveat;
 
-  [[nodiscard]] bool has_vcpu_field() const {
-    return std::any_of(of_event.begin(), of_event.end(), [](const SpanRule& rule) {
-      return rule.action != SpanAction::none && rule.vcpu;
-    });
-  }
+  [[nodiscard]] std::string name_of(SpanKey key) const;
+  [[nodiscard]] bool is_flagged(const std::string& name) const;
+  [[nodiscard]] bool has_tag_field() const;
+  /// Whether each span's records are all written by the thread that owns the span.
+  [[nodiscard]] bool pairs_own_thread() const;
 };
 
 using NameTable = std::map<u64, std::string>;
@@ -119,11 +114,12 @@ class SpanRuleBuilder {
   /// A number that the table lacks is shown after `prefix`, in hexadecimal.
   u8 add_names(NameTable names, std::string prefix = {});
 
-  /// Does nothing for a tracepoint that the recording lacks.
-  void on(std::string_view tracepoint, SpanAction action, const KeyReader& read_key = {},
-          const ActionReader& read_action = {});
-  void take_vcpu_from(std::string_view field_name);
-
+  /// Sets the tracepoint's step. Does nothing for a tracepoint that the recording lacks.
+  void on(std::string_view tracepoint, const StepRule& step);
+  /// Adds a second step, which follows the first.
+  void also_on(std::string_view tracepoint, const StepRule& step);
+  void take_tag_from(std::string_view field_name);
+  /// Throws if an event that takes part has no times or no threads.
   SpanRules finish(std::string title);
 
  private:
@@ -132,9 +128,5 @@ class SpanRuleBuilder {
   std::map<std::string, std::vector<EventIndex>, std::less<>> events_;
   SpanRules rules_;
 };
-
-/// Pairs two tracepoints, with a key for each value of the first one's field, if one is named.
-SpanRules latency_rules(const Recording& recording, const std::string& begin,
-                        const std::string& end, const std::optional<std::string>& field);
 
 }  // namespace reperf

@@ -28,8 +28,9 @@ Durations SpanSection::sum() const {
 void SpanTable::merge(const SpanTable& other) {
   title = other.title;
   sections.insert(sections.end(), other.sections.begin(), other.sections.end());
-  hidden_halts.merge(other.hidden_halts);
+  hidden.merge(other.hidden);
   lost_events += other.lost_events;
+  voided_spans += other.voided_spans;
   arrange(SpanOrder::name);
 }
 
@@ -38,7 +39,7 @@ void SpanTable::arrange(SpanOrder order) {
   for (const SpanSection& section : sections) {
     auto& rows = merged[section.owner];
     for (const SpanRow& row : section.rows)
-      rows.try_emplace(row.name, SpanRow{row.name, row.halt})
+      rows.try_emplace(row.name, SpanRow{row.name, row.flagged})
           .first->second.durations.merge(row.durations);
   }
   sections.clear();

@@ -4,22 +4,21 @@
 #include <string>
 #include <vector>
 #include "analysis/spans/durations.h"
+#include "analysis/spans/span.h"
 
 namespace reperf {
-
-enum class Vcpu : i32 { unknown = -1 };
 
 /// What gets a table of its own.
 enum class SpanGrouping : u8 { none, process, thread };
 
 enum class SpanOrder : u8 { samples, total_time, max_time, min_time, mean_time, name };
 
-/// Whose pairs a section holds. What the grouping does not tell apart is unset.
+/// Whose spans a section holds. What the grouping does not tell apart is unset.
 struct SpanOwner {
   Pid pid = Pid::none;
-  Vcpu vcpu = Vcpu::unknown;
+  SpanTag tag = SpanTag::none;
   Tid tid = Tid::none;
-  /// The guest's name, or else the process's. Safe to print.
+  /// The name of the process, or of the guest that it runs. Safe to print.
   std::string name;
 
   auto operator<=>(const SpanOwner&) const = default;
@@ -27,7 +26,8 @@ struct SpanOwner {
 
 struct SpanRow {
   std::string name;
-  bool halt = false;
+  /// Its name is one of the rules' `flagged_names`.
+  bool flagged = false;
   Durations durations;
 };
 
@@ -38,13 +38,15 @@ struct SpanSection {
   [[nodiscard]] Durations sum() const;
 };
 
-/// The pairs of a recording, or of one interval.
+/// The spans of a recording, or of one interval.
 struct SpanTable {
   std::string title;
   std::vector<SpanSection> sections;
-  /// The halts that were left out on request.
-  Durations hidden_halts;
+  /// The flagged spans that were left out on request.
+  Durations hidden;
   u64 lost_events = 0;
+  /// The spans that were left out because a loss could have touched them.
+  u64 voided_spans = 0;
 
   /// Adds another's rows to those of the same owner and name.
   void merge(const SpanTable& other);

@@ -66,8 +66,7 @@ void export_exits(const Sink& sink, Session& session, const SampleFilter& filter
   const SpanRules rules = kvm_rules(session.recording(), KvmEvent::vmexit, KvmTiming::handling);
   SpanEngine pairer({.filter = {filter.pids, filter.tids},
                      .grouping = SpanGrouping::thread,
-                     .distributions = true,
-                     .numbers_threads = true});
+                     .distributions = true});
   pairer.consume(session, rules);
   write_exits_page(sink, frame_for(session), pairer.take(rules));
 }

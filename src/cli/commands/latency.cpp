@@ -1,3 +1,4 @@
+#include "analysis/spans/latency_rules.h"
 #include "base/formatted.h"
 #include "cli/commands/commands.h"
 #include "cli/shared/span_options.h"

@@ -31,9 +31,7 @@ SpanOrder parse_pair_order(std::string_view name) {
 
 }  // namespace
 
-SpanCommand::SpanCommand(bool of_guests) {
-  style_.of_guests = options_.numbers_threads = of_guests;
-}
+SpanCommand::SpanCommand(bool of_guests) { style_.of_guests = of_guests; }
 
 OptionTable SpanCommand::table_options() {
   const auto choose = [this](Format format) {
@@ -46,9 +44,9 @@ OptionTable SpanCommand::table_options() {
   return {
       valued("vcpu", "N", "Only this vCPU, of every VM",
              [this](std::string_view text) {
-               options_.filter.vcpu = text == "-1" ? std::nullopt
-                                                   : std::optional(Vcpu{static_cast<i32>(
-                                                         parse_whole_number(text, 0, kMaxCpus))});
+               options_.filter.tag = text == "-1" ? std::nullopt
+                                                  : std::optional(SpanTag{static_cast<i32>(
+                                                        parse_whole_number(text, 0, kMaxCpus))});
              }),
       choice_option(
           "by", "OWNER",
@@ -65,7 +63,7 @@ OptionTable SpanCommand::table_options() {
              }),
       flag("percentiles", "Add the 50th, 99th and 99.9th percentile", style_.percentiles),
       flag("histogram", "Add each row's distribution", style_.histogram),
-      flag("no-halts", "Leave out the exits in which a guest is idle", options_.hides_halts),
+      flag("no-halts", "Leave out the exits in which a guest is idle", options_.hides_flagged),
       {"json", Takes::nothing, "", "Print each table as a line of JSON", choose(Format::json)},
       {"csv", Takes::nothing, "", "Print comma-separated values", choose(Format::csv)},
       without_effect("stdio", "Print text, which is the default"),
@@ -78,7 +76,7 @@ SpanOptions SpanCommand::settle() {
   SpanOptions options = options_;
   options.distributions = style_.percentiles || style_.histogram || metrics_path_;
   if (options.slow_nanos != SpanOptions().slow_nanos) {
-    options.on_slow = [this](const SlowPair& pair) {
+    options.on_slow = [this](const SlowSpan& pair) {
       const std::string line = slow_pair_text(pair, style_);
       if (!refreshes_)
         return format_ != Format::text || text_to_stderr_ ? print_status(line) : print(line);
@@ -91,11 +89,8 @@ SpanOptions SpanCommand::settle() {
 void SpanCommand::show(const SpanTable& table, std::optional<u64> unix_millis) {
   if (format_ == Format::json) return print(pair_json(table, style_, unix_millis));
   if (format_ == Format::csv) {
-    if (!std::exchange(header_shown_, true))
-      print(pair_csv_header(style_, unix_millis.has_value()));
-    if (table.lost_events > 0)
-      print_note(formatted("Lost {}; a larger -m helps.", counted(table.lost_events, "event")));
-    return print(pair_csv(table, style_, unix_millis));
+    if (const std::string losses = span_losses_text(table); !losses.empty()) print_note(losses);
+    return print(pair_csv(table, style_, unix_millis, !std::exchange(header_shown_, true)));
   }
   std::string text = pair_text(table, style_) + std::exchange(slow_lines_, {});
   if (unix_millis) {

@@ -57,7 +57,7 @@ int SpanCommand::watch(TargetOptions& targets, const Target& target, std::string
   capture.sampler.pages = pages_ != 0 ? pages_ : default_size / page_size();
   if (pages_ == 0) capture.sampler.notify = nullptr;
   if (metrics_path_ && !interval_) interval_ = Milliseconds(1000);
-  style_.filter = {target.pids, target.tids, options_.filter.vcpu};
+  style_.filter = {target.pids, target.tids, options_.filter.tag};
   refreshes_ = interval_ && format_ == Format::text && ::isatty(STDOUT_FILENO) != 0;
   SpanOptions options = settle();
   options.name_guest = read_guest_name;
@@ -77,11 +77,12 @@ int SpanCommand::watch(TargetOptions& targets, const Target& target, std::string
   const LiveHooks hooks{interval_, end_interval, keyboard.fd(),
                         [&] { return !keyboard.asks_to_quit(); }};
   std::map<std::string, u64> samples;
+  std::optional<Session> session;
   while (auto part = feed.next_part(hooks)) {
     if (!rules) rules = make_rules(*part);
-    Session session(std::move(*part), {.wants_symbols = false});
-    pairer.consume(session, *rules);
-    add_sample_counts(samples, session);
+    session.emplace(std::move(*part), SessionOptions{.wants_symbols = false});
+    pairer.consume(*session, *rules);
+    add_sample_counts(samples, *session);
   }
   end_interval();
   if (rules && !rules->caveat.empty()) print_note(rules->caveat);

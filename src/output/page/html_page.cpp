@@ -110,13 +110,13 @@ void write_page_exits(JsonWriter& json, const SpanSection& section) {
   const SpanOwner& owner = section.owner;
   json.key("name").value(owner.pid == Pid::none   ? "All VMs"
                          : owner.tid == Tid::none ? formatted("{} ({})", owner.name, raw(owner.pid))
-                                                  : formatted("vCPU {}", raw(owner.vcpu)));
+                                                  : formatted("vCPU {}", raw(owner.tag)));
   json.key("depth").value((owner.pid != Pid::none ? 1 : 0) + (owner.tid != Tid::none ? 1 : 0));
   json.key("rows").array([&] {
     for (const SpanRow& row : section.rows) {
       const Durations& own = row.durations;
       json.array([&] {
-        json.values(row.name, row.halt, own.count(), own.total(), own.min(), own.percentile(50),
+        json.values(row.name, row.flagged, own.count(), own.total(), own.min(), own.percentile(50),
                     own.percentile(99), own.percentile(99.9), own.max());
         for (const Durations::Bin& bin : own.bins()) json.values(bin.from, bin.until, bin.count);
       });

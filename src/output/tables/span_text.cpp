@@ -4,7 +4,7 @@
 #include <array>
 #include "base/formatted.h"
 #include "base/text.h"
-#include "output/report/call_graph_text.h"
+#include "output/tables/span_columns.h"
 
 namespace reperf {
 namespace {
@@ -26,7 +26,7 @@ std::string pair_heading(const SpanOwner& owner, const SpanStyle& style) {
   if (text.empty() && !filter.pids.empty()) text = formatted("pid(s) {}", ids_text(filter.pids));
   if (text.empty()) text = style.of_guests ? "all VMs" : "all processes";
   if (owner.tid != Tid::none) return text;
-  if (filter.vcpu) return formatted("{}, VCPU {}", text, raw(*filter.vcpu));
+  if (filter.tag) return formatted("{}, VCPU {}", text, raw(*filter.tag));
   if (!filter.tids.empty()) return formatted("{}, thread(s) {}", text, ids_text(filter.tids));
   return text + (style.of_guests ? ", all VCPUs" : ", all threads");
 }
@@ -45,29 +45,71 @@ std::string histogram_text(const SpanRow& row) {
   return text + '\n';
 }
 
+double span_share(u64 part, u64 whole) {
+  return whole == 0 ? 0 : 100.0 * static_cast<double>(part) / static_cast<double>(whole);
+}
+
+std::vector<SpanColumn> span_text_columns(const std::string& title, const SpanStyle& style) {
+  using enum ColumnType;
+  std::vector<SpanColumn> columns{
+      {{.heading = title}, [](const SpanLine& line) { return line.row.name; }},
+      {{.type = count, .heading = "Samples"},
+       [](const SpanLine& line) { return line.row.durations.count(); }},
+      {{.type = percent, .heading = "Samples%"},
+       [](const SpanLine& line) {
+         return span_share(line.row.durations.count(), line.sum.count());
+       }},
+      {{.type = percent, .heading = "Time%"},
+       [](const SpanLine& line) {
+         return span_share(line.row.durations.total(), line.sum.total());
+       }},
+      {{.type = nanoseconds, .heading = "Min Time"},
+       [](const SpanLine& line) { return line.row.durations.min(); }},
+      {{.type = nanoseconds, .heading = "Max Time"},
+       [](const SpanLine& line) { return line.row.durations.max(); }},
+      {{.type = nanoseconds, .heading = "Avg time"},
+       [](const SpanLine& line) { return line.row.durations.mean(); }},
+      {{.type = percent}, [](const SpanLine& line) { return line.row.durations.relative_error(); }},
+  };
+  if (style.percentiles) add_percentile_columns(columns);
+  return columns;
+}
+
+/// The columns above in perf's layout, which has fixed widths and the mean's error in brackets.
+std::string kvm_stat_layout(const Table& table) {
+  constexpr size_t kMean = 6;
+  constexpr size_t kError = 7;
+  constexpr size_t kTimeWidth = 11;
+  const std::vector<TableColumn>& columns = table.columns();
+  std::vector<size_t> widths{std::max<size_t>(20, columns[0].heading.size()), 10, 9, 9};
+  widths.resize(columns.size(), kTimeWidth);
+  for (const TableRow& row : table.rows())
+    widths[0] = std::max(widths[0], std::get<std::string>(row[0]).size());
+
+  std::string text;
+  for (size_t at = 0; at < kMean; ++at)
+    text += formatted("{:>{}} ", columns[at].heading, widths[at]);
+  text += formatted("{:>16} ", columns[kMean].heading);
+  for (size_t at = kError + 1; at < columns.size(); ++at)
+    text += formatted("{:>{}}", columns[at].heading, at == kError + 1 ? 20 : kTimeWidth + 1);
+  text += "\n\n";
+  for (const TableRow& row : table.rows()) {
+    for (size_t at = 0; at < columns.size(); ++at) {
+      const std::string cell = cell_text(columns[at], row[at]);
+      text += at == kError ? formatted("( +-{:>8} )", cell) : formatted("{:>{}}", cell, widths[at]);
+      text += at + 1 < columns.size() ? ' ' : '\n';
+    }
+  }
+  return text;
+}
+
 std::string section_text(const SpanSection& section, const std::string& title,
                          const SpanStyle& style) {
-  size_t width = std::max<size_t>(20, title.size());
-  for (const SpanRow& row : section.rows) width = std::max(width, row.name.size());
   std::string text =
-      formatted("\n\nAnalyze events for {}{}:\n\n{:>{}} {:>10} {:>9} {:>9} {:>11} {:>11} {:>16} ",
-                pair_heading(section.owner, style), style.guest_time ? ", time in the guest" : "",
-                title, width, "Samples", "Samples%", "Time%", "Min Time", "Max Time", "Avg time");
-  if (style.percentiles) text += formatted("{:>20} {:>11} {:>11}", "p50", "p99", "p99.9");
-  text += "\n\n";
-
+      formatted("\n\nAnalyze events for {}{}:\n\n", pair_heading(section.owner, style),
+                style.guest_time ? ", time in the guest" : "");
+  text += kvm_stat_layout(tabulate_spans({&section, 1}, span_text_columns(title, style)));
   const Durations sum = section.sum();
-  for (const SpanRow& row : section.rows) {
-    const Durations& own = row.durations;
-    text += formatted("{:>{}} {:>10} {:>9} {:>9} {:>11} {:>11} {:>11} ( +-{:7.2f}% )", row.name,
-                      width, own.count(), percent_text(own.count(), sum.count()),
-                      percent_text(own.total(), sum.total()), micros_text(own.min()),
-                      micros_text(own.max()), micros_text(own.mean()), own.relative_error());
-    for (const double percent : {50.0, 99.0, 99.9}) {
-      if (style.percentiles) text += formatted(" {:>11}", micros_text(own.percentile(percent)));
-    }
-    text += '\n';
-  }
   text += formatted("\nTotal Samples:{}, Total events handled time:{}.\n\n", sum.count(),
                     micros_text(sum.total()));
   for (const SpanRow& row : section.rows) {
@@ -83,29 +125,33 @@ std::string owner_text(const SpanOwner& owner, bool of_guests) {
   std::string text = formatted("{} {}", of_guests ? "VM" : "process", raw(owner.pid));
   if (!owner.name.empty()) text += formatted(" ({})", owner.name);
   if (owner.tid == Tid::none) return text;
-  return of_guests && owner.vcpu != Vcpu::unknown
-             ? formatted("{}, VCPU {}", text, raw(owner.vcpu))
-             : formatted("{}, thread {}", text, raw(owner.tid));
+  return of_guests && owner.tag != SpanTag::none ? formatted("{}, VCPU {}", text, raw(owner.tag))
+                                                 : formatted("{}, thread {}", text, raw(owner.tid));
 }
 
 std::string pair_text(const SpanTable& table, const SpanStyle& style) {
   std::string text = table.sections.empty() ? section_text({}, table.title, style) : "";
   for (const SpanSection& section : table.sections)
     text += section_text(section, table.title, style);
-  if (const Durations& halts = table.hidden_halts; halts.count() > 0)
+  if (const Durations& halts = table.hidden; halts.count() > 0)
     text += formatted("Left out: {}, {}.\n\n", counted(halts.count(), "halt"),
                       micros_text(halts.total()));
-  if (table.lost_events > 0)
-    text +=
-        formatted("Lost events: {}. Pairs that were open then are left out; a larger -m helps.\n\n",
-                  table.lost_events);
+  if (const std::string losses = span_losses_text(table); !losses.empty()) text += losses + "\n\n";
   return text;
 }
 
-std::string slow_pair_text(const SlowPair& pair, const SpanStyle& style) {
+std::string span_losses_text(const SpanTable& table) {
+  if (table.lost_events == 0 && table.voided_spans == 0) return {};
+  return formatted(
+      "Lost events: {}. Voided pairs: {}. Pairs that a loss could have touched are left out; a "
+      "larger -m helps.",
+      table.lost_events, table.voided_spans);
+}
+
+std::string slow_pair_text(const SlowSpan& pair, const SpanStyle& style) {
   const SpanOwner& owner = pair.owner;
   const std::string who = style.of_guests
-                              ? formatted("VM {}, vcpu {}", raw(owner.pid), raw(owner.vcpu))
+                              ? formatted("VM {}, vcpu {}", raw(owner.pid), raw(owner.tag))
                               : formatted("process {}, thread {}", raw(owner.pid), raw(owner.tid));
   return formatted("{} {}: {} event took {}usec\n", raw(pair.end), who, pair.name,
                    pair.nanos / 1000);

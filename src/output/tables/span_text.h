@@ -17,7 +17,10 @@ struct SpanStyle {
 
 /// The text of `perf kvm stat report`, once for each section.
 std::string pair_text(const SpanTable& table, const SpanStyle& style);
-std::string slow_pair_text(const SlowPair& pair, const SpanStyle& style);
+/// A line, without its end, on lost events and voided pairs; empty if there were none.
+std::string span_losses_text(const SpanTable& table);
+
+std::string slow_pair_text(const SlowSpan& pair, const SpanStyle& style);
 
 /// "VM 12 (web), VCPU 0" or "process 12 (make), thread 13"; empty for no owner.
 std::string owner_text(const SpanOwner& owner, bool of_guests);

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <span>
+
+#include "base/types.h"
+
+namespace reperf {
+
+/// What a span is counted under: a number, and which of the rules' namers turns it into a name.
+struct SpanKey {
+  static constexpr u8 kNoNamer = 0xff;
+
+  u8 namer = kNoNamer;
+  u64 value = 0;
+
+  explicit operator bool() const { return namer != kNoNamer; }
+};
+
+/// What a beginning and its end have in common: a thread, a CPU, a request.
+enum class SpanIdentity : u64 {};
+
+/// A number that the rules attach to an identity, such as a thread's vCPU number. It holds until a
+/// later step gives another.
+enum class SpanTag : i32 { none = -1 };
+
+/// An interned call stack. Only whoever interned it knows what the number means.
+enum class SpanStackId : u32 { none = ~u32{0} };
+
+/// Every CPU's idle task has tid 0, and every task that has been reaped has tid -1. Such a tid
+/// names a thread only together with its CPU.
+constexpr SpanIdentity thread_identity(Tid tid, Cpu cpu) {
+  if (raw(tid) > 0) return SpanIdentity{static_cast<u64>(raw(tid))};
+  return SpanIdentity{u64{raw(tid) == 0 ? 1U : 2U} << 32 | static_cast<u32>(raw(cpu))};
+}
+
+/// What a step does to the span that its identity has open. A span without a key is never counted.
+enum class SpanAction : u8 {
+  none,
+  /// Opens a span. An unfinished one is dropped, unless spans nest.
+  begin,
+  /// Gives the open span this key.
+  rekey,
+  /// Finishes the open span, under its own key or else under this one.
+  end,
+  /// Finishes the open span and opens another with this key.
+  restart,
+  /// Gives this key to an open span that has none, and otherwise acts as `restart`.
+  claim_or_restart,
+  /// Counts the time since the open span began under this key too, and opens a span without a key.
+  split,
+  /// Not for rules: `key` records were lost on `cpu`, or on any CPU if that is Cpu::any.
+  loss,
+  /// Not for rules: the same, for a loss that was found only after the last record.
+  final_loss,
+  /// Not for rules: the thread with this identity has exited.
+  thread_exit,
+};
+
+/// All that pairing needs of a record. One record may give two steps.
+struct SpanStep {
+  Timestamp time{};
+  SpanIdentity identity{};
+  /// With `namer`, a SpanKey. They stand apart here to save its padding.
+  u64 key = 0;
+  /// Pid::none if the step is about another thread than the one that wrote the record.
+  Pid pid = Pid::none;
+  Tid tid = Tid::none;
+  Cpu cpu = Cpu::any;
+  SpanTag tag = SpanTag::none;
+  SpanStackId stack = SpanStackId::none;
+  u8 namer = SpanKey::kNoNamer;
+  SpanAction action = SpanAction::none;
+};
+
+/// The time from a beginning to its end. The thread and the stack are those of the beginning.
+struct Span {
+  Timestamp start{};
+  Timestamp end{};
+  SpanKey key;
+  Pid pid = Pid::none;
+  Tid tid = Tid::none;
+  SpanTag tag = SpanTag::none;
+  SpanStackId stack = SpanStackId::none;
+
+  [[nodiscard]] u64 nanos() const { return end - start; }
+};
+
+}  // namespace reperf

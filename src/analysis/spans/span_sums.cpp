@@ -1,0 +1,50 @@
+#include "analysis/spans/span_sums.h"
+
+#include <utility>
+
+namespace reperf {
+
+[[gnu::always_inline]] inline u32 SpanSums::index_of(const Span& span, SpanKey key) {
+  constexpr u64 kOddMixer = 0x9e3779b97f4a7c15;
+  const i32 group = grouping_ == SpanGrouping::thread    ? raw(span.tid)
+                    : grouping_ == SpanGrouping::process ? raw(span.pid)
+                                                         : 0;
+  const u64 mixed = key.value * kOddMixer + (u64{static_cast<u32>(group)} << 8 | key.namer);
+  const auto hash = static_cast<u32>((mixed ^ mixed >> 32) * kOddMixer >> 32);
+  const u32 index = indexes_.find(hash, [&](u32 known) {
+    const Sum& sum = sums_[known];
+    return sum.key.value == key.value && sum.key.namer == key.namer && sum.group == group;
+  });
+  if (index == IndexTable::kNone) [[unlikely]] {
+    return add_sum(span, key, group, hash);
+  }
+  sums_[index].owner.tag = span.tag;
+  return index;
+}
+
+[[gnu::noinline]] u32 SpanSums::add_sum(const Span& span, SpanKey key, i32 group, u32 hash) {
+  if (key && sums_.size() >= kMostSums) return index_of(span, {});
+  sums_.push_back({key, {span.pid, span.tag, span.tid, name_owner_(span)}, {}, group});
+  return indexes_.find_or_add(hash, static_cast<u32>(sums_.size() - 1), [](u32) { return false; });
+}
+
+void SpanSums::add(std::span<const Span> spans) {
+  for (const Span& span : spans) pending_.emplace_back(index_of(span, span.key), span.nanos());
+  if (pending_.size() >= kMostPending) add_pending();
+}
+
+void SpanSums::add_pending() {
+  for (const auto& [index, nanos] : pending_) {
+    Durations& durations = sums_[index].durations;
+    distributions_ ? durations.add_to_distribution(nanos) : durations.add(nanos);
+  }
+  pending_.clear();
+}
+
+std::vector<SpanSums::Sum> SpanSums::take() {
+  add_pending();
+  indexes_ = {};
+  return std::exchange(sums_, {});
+}
+
+}  // namespace reperf

@@ -1,0 +1,162 @@
+#include "analysis/spans/step_reader.h"
+
+#include <cassert>
+#include <utility>
+
+#include "format/records/task_records.h"
+#include "history/resolver.h"
+#include "reading/samples/sample_filter.h"
+
+namespace reperf {
+namespace {
+
+/// Finds tags in the names of threads, and parses a name again only when it changes.
+class NameTags {
+ public:
+  NameTags(const Session& session, const SpanRules& rules)
+      : history_(session.history()),
+        rules_(rules),
+        tasks_(history_, session.binaries(), Naming::none) {}
+
+  SpanTag of(Pid pid, Tid tid, RecordTime moment) {
+    const CommId comm = tasks_.enter(pid, tid, moment).comm;
+    if (std::exchange(comm_, comm) != comm) tag_ = rules_.tag_in_name(history_.name(comm));
+    return tag_;
+  }
+
+ private:
+  const TaskHistory& history_;
+  const SpanRules& rules_;
+  Resolver tasks_;
+  CommId comm_ = CommId::none;
+  SpanTag tag_ = SpanTag::none;
+};
+
+void read_key_and_action(const StepRule& rule, Bytes data, SpanStep& step) {
+  const SpanKey key = rule.read_key ? rule.read_key(data) : SpanKey{};
+  step.key = key.value;
+  step.namer = key.namer;
+  step.action = rule.read_action ? rule.read_action(data) : rule.action;
+}
+
+bool may_open_span(SpanAction action) {
+  return action != SpanAction::none && action != SpanAction::end && action != SpanAction::rekey;
+}
+
+}  // namespace
+
+StepReader::StepReader(const Session& session, const SpanRules& rules, const SpanFilter& filter,
+                       bool wants_tags)
+    : session_(session),
+      rules_(rules),
+      filter_(filter),
+      tags_by_name_(wants_tags && rules.tag_in_name != nullptr && !rules.has_tag_field()),
+      own_thread_(rules.pairs_own_thread()) {
+  for (const EventRule& rule : rules.of_event)
+    steps_per_record_ = std::max(steps_per_record_, rule.steps.size());
+}
+
+const EventRule* StepReader::rule_for(const RecordedEvent& event) const {
+  // A stream may describe further events after the rules were made.
+  if (raw(event.index) >= rules_.of_event.size()) return nullptr;
+  const EventRule& rule = rules_.of_event[raw(event.index)];
+  return rule.steps.empty() ? nullptr : &rule;
+}
+
+RecordChoice StepReader::choice() const {
+  if (!own_thread_ || (filter_.pids.empty() && filter_.tids.empty() && !filter_.tag)) return {};
+  return [this](const TimedRecord& timed) {
+    const Record record = session_.record(timed);
+    if (record.type != RecordType::sample) return true;
+    const EventRule* rule = rule_for(*timed.event);
+    const SampleLayout& layout = timed.event->layout;
+    return rule != nullptr && allows(filter_.pids, layout.pid_of(record)) &&
+           allows(filter_.tids, layout.tid_of(record)) &&
+           (!filter_.tag || !rule->tag ||
+            rule->tag(layout.raw_data_of(record)) == static_cast<u64>(raw(*filter_.tag)));
+  };
+}
+
+void StepReader::read(std::span<const TimedRecord> records, const StackReader& read_stack,
+                      std::vector<SpanStep>& steps) const {
+  steps.resize(records.size() * steps_per_record_);
+  steps.resize(session_.recording().header.order == ByteOrder::native
+                   ? read_in<ByteOrder::native>(records, read_stack, steps.data())
+                   : read_in<kForeignOrder>(records, read_stack, steps.data()));
+}
+
+template <ByteOrder kOrder>
+size_t StepReader::read_in(std::span<const TimedRecord> records, const StackReader& read_stack,
+                           SpanStep* steps) const {
+  NameTags name_tags(session_, rules_);
+  SpanStep* step = steps;
+  for (const TimedRecord& timed : records) {
+    const Record record = Record::at(timed.start, kOrder);
+    if (record.type != RecordType::sample) [[unlikely]] {
+      step += read_other(timed, *step) ? 1 : 0;
+      continue;
+    }
+    const EventRule* event_rule = rule_for(*timed.event);
+    if (event_rule == nullptr) continue;
+    const SampleLayout& layout = timed.event->layout;
+    const Bytes data = layout.raw_data_of(record);
+    for (const StepRule& rule : event_rule->steps) {
+      step->time = layout.time_of(record);
+      step->pid = layout.pid_of(record);
+      step->tid = layout.tid_of(record);
+      step->cpu = layout.cpu_of(record);
+      step->identity = thread_identity(step->tid, step->cpu);
+      step->tag =
+          event_rule->tag ? SpanTag{static_cast<i32>(event_rule->tag(data))} : SpanTag::none;
+      if (!own_thread_) identify(rule, data, *step);
+      if (tags_by_name_) step->tag = name_tags.of(step->pid, step->tid, timed.moment);
+      if (tags_by_name_ && own_thread_ && excludes(step->tag)) continue;
+      read_key_and_action(rule, data, *step);
+      step->stack =
+          read_stack && may_open_span(step->action) ? read_stack(timed) : SpanStackId::none;
+      ++step;
+    }
+  }
+  return step - steps;
+}
+
+void StepReader::identify(const StepRule& rule, Bytes data, SpanStep& step) const {
+  assert(rule.read_identity || rules_.paired_by != PairedBy::value);
+  if (rules_.paired_by != PairedBy::thread) {
+    step.identity = SpanIdentity{rule.read_identity ? rule.read_identity(data)
+                                                    : static_cast<u32>(raw(step.cpu))};
+  } else if (rule.read_identity) {
+    const Tid tid{static_cast<i32>(rule.read_identity(data))};
+    if (std::exchange(step.tid, tid) != tid) step.pid = Pid::none;
+    step.identity = thread_identity(tid, step.cpu);
+  }
+}
+
+bool StepReader::read_other(const TimedRecord& timed, SpanStep& step) const {
+  const Record record = session_.record(timed);
+  const bool is_exit = record.type == RecordType::exit && rules_.paired_by == PairedBy::thread;
+  if (record.type != RecordType::lost && record.type != RecordType::throttle && !is_exit)
+    return false;
+  bool whole = false;
+  session_.guarded(timed, [&] {
+    // A throttled event drops records too, and does not count them.
+    const Stamp stamp = session_.recording().events.stamp_of(record);
+    step = {.time = timed.moment.time, .cpu = stamp.cpu, .action = SpanAction::loss};
+    if (is_exit) {
+      step.identity = thread_identity(decode_task(record).tid, stamp.cpu);
+      step.action = SpanAction::thread_exit;
+    } else if (record.type == RecordType::lost) {
+      step.key = decode_lost_count(record);
+      // The kernel names the event whose buffer was full. A PERF_RECORD_LOST without an id is a
+      // recorder's own, for records of any CPU; without a time too, it is the total at the end.
+      if (record.cursor().read<EventId>() == EventId{}) {
+        step.cpu = Cpu::any;
+        if (stamp.time == Timestamp{}) step.action = SpanAction::final_loss;
+      }
+    }
+    whole = true;
+  });
+  return whole;
+}
+
+}  // namespace reperf

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "analysis/spans/span_rules.h"
+#include "reading/session/session.h"
+
+namespace reperf {
+
+/// Whose spans are wanted. An empty list allows all.
+struct SpanFilter {
+  std::vector<Pid> pids;
+  std::vector<Tid> tids;
+  std::optional<SpanTag> tag;
+};
+
+/// Gives the stack of a sample that may open a span.
+using StackReader = std::function<SpanStackId(const TimedRecord&)>;
+
+/// Turns records into steps, as the rules say. Any number of threads may use it at once.
+class StepReader {
+ public:
+  /// Without `wants_tags`, no tags are looked for in the names of threads.
+  StepReader(const Session& session, const SpanRules& rules, const SpanFilter& filter,
+             bool wants_tags);
+
+  /// The part of the filter that a field or two decide, so that the rest is neither sorted nor
+  /// decoded.
+  [[nodiscard]] RecordChoice choice() const;
+
+  /// Replaces `steps` with those of the records. `read_stack` may be empty.
+  void read(std::span<const TimedRecord> records, const StackReader& read_stack,
+            std::vector<SpanStep>& steps) const;
+
+ private:
+  /// Null if the event takes no part.
+  [[nodiscard]] const EventRule* rule_for(const RecordedEvent& event) const;
+  [[nodiscard]] bool excludes(SpanTag tag) const {
+    return filter_.tag && tag != SpanTag::none && tag != filter_.tag;
+  }
+  /// With the byte order as a constant, no field has to test it. Returns the number of steps.
+  template <ByteOrder kOrder>
+  size_t read_in(std::span<const TimedRecord> records, const StackReader& read_stack,
+                 SpanStep* steps) const;
+  /// For a step that is not about the thread that wrote the record.
+  void identify(const StepRule& rule, Bytes data, SpanStep& step) const;
+  /// Reads a loss or a thread's exit. Returns whether the record gives a step.
+  bool read_other(const TimedRecord& timed, SpanStep& step) const;
+
+  const Session& session_;
+  const SpanRules& rules_;
+  const SpanFilter& filter_;
+  bool tags_by_name_;
+  bool own_thread_;
+  size_t steps_per_record_ = 1;
+};
+
+}  // namespace reperf
