@@ -42,11 +42,14 @@ class SpanEngine::Stages {
     // A buffer that lost its last records never got to report that, but the recorder's totals do.
     if (session.counts().lost_by_final_count > session.counts().lost_in_buffers)
       pair({{SpanStep{.action = SpanAction::final_loss}}});
+    // The history may forget tasks before the next visit, and a held span still needs its owner's
+    // name.
+    settle();
   }
 
   void take(SpanTable& table) {
-    const SpanLosses losses = pairer_.settle();
-    deliver();
+    settle();
+    const SpanLosses losses = std::exchange(losses_, {});
     table.lost_events = losses.lost_events;
     table.voided_spans = losses.voided_spans;
     // A process that is renamed on the way stays one owner.
@@ -76,6 +79,13 @@ class SpanEngine::Stages {
       pairer_.apply(steps.subspan(at, std::min(kStepsPerBatch, steps.size() - at)));
       deliver();
     }
+  }
+
+  void settle() {
+    const SpanLosses losses = pairer_.settle();
+    losses_.lost_events += losses.lost_events;
+    losses_.voided_spans += losses.voided_spans;
+    deliver();
   }
 
   void deliver() {
@@ -124,6 +134,7 @@ class SpanEngine::Stages {
   std::vector<WorkerSteps> steps_;
   ThreadNumbers numbers_;
   SpanPairer pairer_;
+  SpanLosses losses_;
   SpanSums sums_;
   std::optional<SlowSpans> slow_;
   std::vector<SpanSink*> sinks_{&sums_};

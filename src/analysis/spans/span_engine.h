@@ -36,8 +36,8 @@ class SpanEngine {
   explicit SpanEngine(SpanOptions options);
   ~SpanEngine();
 
-  /// May be called many times, always with the same rules: open spans carry over. The rules, and
-  /// the latest session, must still exist when `take` is called.
+  /// Runs one visit of the session. It may be called many times, always with the same rules, which
+  /// must outlive the engine's use: open spans carry over.
   void consume(Session& session, const SpanRules& rules);
 
   /// The spans that have finished since the last call. It may be called between calls of `consume`,
