@@ -5,11 +5,11 @@
 
 #include <array>
 #include <barrier>
+#include <chrono>
 #include <ctime>
+#include <map>
 #include <thread>
 
-#include <chrono>
-#include <map>
 #include "base/file.h"
 #include "base/formatted.h"
 #include "base/text.h"
@@ -21,8 +21,6 @@
 
 namespace reperf {
 namespace {
-
-constexpr std::string_view kOpenatEvent = "syscalls:sys_enter_openat";
 
 CheckResult judge(bool passed, std::string complaint) {
   return passed ? CheckResult{} : CheckResult{Verdict::failed, std::move(complaint)};
@@ -69,9 +67,9 @@ CheckResult check_vmlinux(const CheckContext& context) {
   const auto path = context.vmlinux
                         ? context.vmlinux
                         : find_vmlinux(running_kernel_build_id(), system_names().release);
-  if (!path) throw Error("no vmlinux of this kernel was found; name one with -k");
+  if (!path) return {Verdict::skipped, "no vmlinux of this kernel was found; name one with -k"};
   if (running_kernel_anchor().address == Address{})
-    throw Error("/proc/kallsyms hides addresses from this user");
+    return {Verdict::skipped, "/proc/kallsyms hides addresses from this user"};
   const SymbolComparison result =
       compare_with_kallsyms(open_vmlinux(*path), read_file("/proc/kallsyms").value_or(""));
   if (result.compared == 0) return judge(false, formatted("{} is not a kernel", printable(*path)));
@@ -171,13 +169,14 @@ CheckResult check_whole_cpus(const CheckContext& /*context*/) {
 }
 
 constexpr auto kChecks = std::to_array<SelfCheck>({
-    {"vmlinux symbols match kallsyms", check_vmlinux},
-    {"openat calls are counted exactly", check_openat_count},
-    {"openat calls are counted on each CPU and thread", check_counts_on_each_cpu},
-    {"Samples arrive through the ring", check_samples_arrive},
-    {"The clock event agrees with the clock", check_clock},
-    {"The processor counts cycles", check_cycles},
-    {"Whole CPUs can be observed", check_whole_cpus},
+    {"vmlinux symbols match kallsyms", check_vmlinux, Requirement::none},
+    {"openat calls are counted exactly", check_openat_count, Requirement::openat_tracepoint},
+    {"openat calls are counted on each CPU and thread", check_counts_on_each_cpu,
+     Requirement::openat_tracepoint},
+    {"Samples arrive through the ring", check_samples_arrive, Requirement::ring},
+    {"The clock event agrees with the clock", check_clock, Requirement::own_tasks},
+    {"The processor counts cycles", check_cycles, Requirement::cycles},
+    {"Whole CPUs can be observed", check_whole_cpus, Requirement::whole_cpus},
 });
 
 }  // namespace
@@ -187,7 +186,8 @@ CheckResult SelfCheck::run(const CheckContext& context) const {
     return experiment(context);
   } catch (const Error& error) {
     const std::string_view cause = error.what();
-    return {Verdict::skipped, std::string(cause.substr(0, cause.find('\n')))};
+    return {is_withheld(requirement, context.sources) ? Verdict::skipped : Verdict::failed,
+            std::string(cause.substr(0, cause.find('\n')))};
   }
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "kernel/events/event_sources.h"
+#include "selftest/requirements.h"
 
 namespace reperf {
 
@@ -24,8 +25,10 @@ struct CheckContext {
 struct SelfCheck {
   std::string_view title;
   CheckResult (*experiment)(const CheckContext&);
+  Requirement requirement;
 
-  /// What this machine does not allow is a skip; a wrong answer is a failure.
+  /// An error is a skip only if the kernel withholds the requirement. Any other error, and a wrong
+  /// answer, is a failure.
   [[nodiscard]] CheckResult run(const CheckContext& context) const;
 };
 
