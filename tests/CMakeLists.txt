@@ -16,13 +16,23 @@ target_include_directories(fuzz_targets PUBLIC .)
 set(tested_layers base format kernel symbols history unwind capture reading analysis output)
 reperf_use_layers(fuzz_targets ${tested_layers})
 foreach(target recording tracepoint symbols dwarf jit syntax)
-  # Only Clang has libFuzzer, so these are built by name, under the fuzz preset.
+  # Only Clang has libFuzzer, so these are built by name, under the sanitize or fuzz preset.
   add_executable(fuzz_${target} EXCLUDE_FROM_ALL fuzz/fuzzer.cpp)
   target_compile_definitions(fuzz_${target} PRIVATE REPERF_FUZZ_TARGET=exercise_${target})
   target_link_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)
   target_link_libraries(fuzz_${target} PRIVATE fuzz_targets)
   reperf_use_layers(fuzz_${target} base)
 endforeach()
+
+# The first release's examples, against today's public headers.
+foreach(example count_region count_grid sample_stacks read_recording)
+  add_executable(released_${example} released/0.1.0/examples/${example}.cpp)
+  target_link_libraries(released_${example} PRIVATE reperf::reperf reperf_options)
+  set_target_properties(released_${example} PROPERTIES
+    OUTPUT_NAME ${example} RUNTIME_OUTPUT_DIRECTORY released)
+endforeach()
+
+add_library(planted_fault OBJECT EXCLUDE_FROM_ALL lint/planted_fault.cpp)
 
 find_package(GTest QUIET)
 find_package(rapidcheck QUIET)
@@ -38,8 +48,10 @@ target_compile_options(unit_tests PRIVATE -O0)
 reperf_compile_in_batches(unit_tests)
 target_link_libraries(unit_tests PRIVATE fuzz_targets GTest::gmock_main rapidcheck)
 reperf_use_layers(unit_tests ${tested_layers})
-add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
+# cli/allowed_skips.py reads the reports.
+add_test(NAME unit COMMAND unit_tests --gtest_brief=1 --gtest_output=xml:unit.xml)
 set_tests_properties(unit PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
 
-add_test(NAME cli COMMAND /usr/bin/python3 -B -m pytest ${CMAKE_CURRENT_SOURCE_DIR}/cli)
+add_test(NAME cli COMMAND /usr/bin/python3 -B -m pytest ${CMAKE_CURRENT_SOURCE_DIR}/cli
+  --junitxml=cli.xml)
 set_tests_properties(cli PROPERTIES ENVIRONMENT "REPERF_BUILD=${PROJECT_BINARY_DIR}")

@@ -1,5 +1,7 @@
+import inspect
 import os
 import pathlib
+import re
 import shutil
 import tempfile
 
@@ -8,6 +10,25 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import REPERF, WORKLOAD, SPLIT  # noqa: E402
+
+# Options and commands that make reperf share its work among threads.
+THREADED = re.compile(
+    r"""--jobs|--threads|--switch-output|--overwrite|--queue-size|"(-z|top|live|latency)"|"""
+    r"sample_stacks|churn|growing"
+)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "threaded: CI also runs it under ThreadSanitizer")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        parameters = repr(item.callspec.params) if hasattr(item, "callspec") else ""
+        body = inspect.getsource(item.function).partition("def ")[2]
+        if THREADED.search(body + parameters.replace("'", '"')):
+            item.add_marker("threaded")
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -10,11 +10,14 @@ import subprocess
 import time
 from typing import Any, Callable, Iterator
 
+import kernel
 import pytest
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 BUILD = pathlib.Path(os.environ.get("REPERF_BUILD", ROOT / "build/release"))
-SANITIZERS = re.findall(r"REPERF_SANITIZERS:STRING=(.*)", (BUILD / "CMakeCache.txt").read_text())[0]
+SANITIZERS: str = re.findall(
+    r"REPERF_SANITIZERS:STRING=(.*)", (BUILD / "CMakeCache.txt").read_text()
+)[0]
 REPERF = BUILD / "reperf"
 SPLIT = BUILD / "examples/split"
 WORKLOAD = BUILD / "tests/workload"
@@ -22,11 +25,11 @@ WORKLOAD = BUILD / "tests/workload"
 RECORDINGS = pathlib.Path(os.environ.get("REPERF_RECORDINGS", ROOT.parent / "shared/recordings"))
 CPUS = sorted(os.sched_getaffinity(0))
 NOBODY = 65534
-MAY_UNSHARE = subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode == 0
 # As root, perf mounts tracefs by itself, which nothing else should see.
-PERF = ["unshare", "--mount", "perf"] if MAY_UNSHARE else ["perf"]
-# The system call that the workloads make, and nothing else does.
-CALL = "syscalls:sys_enter_getpgid"
+PERF = ["unshare", "--mount", "perf"] if kernel.may_mount() else ["perf"]
+CALL = kernel.CALL
+# What the first release wrote and documented.
+RELEASE = ROOT / "tests/released/0.1.0"
 
 Word = str | int | pathlib.Path
 Result = subprocess.CompletedProcess[str]
@@ -95,24 +98,19 @@ def wait_until(condition: Callable[[], Any], seconds: float = 30) -> Any:
     return result
 
 
-def can(*words: str) -> bool:
-    result = reperf("stat", *words, "true", status=None)
-    return result.returncode == 0 and "<not supported>" not in result.stderr
+paranoid = kernel.paranoid
 
 
-def paranoid() -> int:
-    return int(pathlib.Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+def needs(allowed: Callable[[], bool], reason: str) -> pytest.MarkDecorator:
+    """Skips unless the kernel allows it. CI accepts only the reasons in allowed_skips.py."""
+    return pytest.mark.skipif(not allowed(), reason=reason)
 
 
-needs_events = pytest.mark.skipif(not can("-e", "cs"), reason="this user may not open events")
-needs_kernel = pytest.mark.skipif(
-    not can("-e", "cs:k"), reason="this user may not observe the kernel"
-)
-needs_cpus = pytest.mark.skipif(not can("-a", "-e", "cs"), reason="this user may not observe CPUs")
-needs_root = pytest.mark.skipif(os.geteuid() != 0 or not can("-e", "cs:k"), reason="needs root")
-needs_tracepoints = pytest.mark.skipif(
-    os.geteuid() != 0 or not can("-e", CALL), reason="needs root and system-call tracepoints"
-)
+needs_events = needs(kernel.counts_own_tasks, "this user may not open events")
+needs_kernel = needs(kernel.counts_in_kernel, "this user may not observe the kernel")
+needs_cpus = needs(kernel.counts_whole_cpus, "this user may not observe CPUs")
+needs_root = needs(kernel.grants_root, "needs root, with its capabilities")
+needs_tracepoints = needs(kernel.traces_system_calls, "needs root and system-call tracepoints")
 
 
 @contextlib.contextmanager
@@ -199,11 +197,29 @@ def samples_by(keys: str, *words: Word, tool: Any = reperf) -> collections.Count
     return found
 
 
-def assert_same_samples(keys: str, *words: Word) -> collections.Counter[Any]:
-    """Checks `samples_by` against perf's, apart from the PLT stubs that perf misnames."""
+# perf calls a PLT stub by another stub's name, by the section before it, by the symbol that mold
+# gives it, or by none.
+STUB_NAME = r"(?:\S.*)?[@$]plt(?:got)?|_init|\[unknown\]|(?:0x)?[0-9a-f]{16}"
+
+
+def assert_same_samples(
+    keys: str, *words: Word, may_be_empty: bool = False
+) -> collections.Counter[Any]:
+    """Checks that `samples_by` has samples, and perf's, apart from the names of PLT stubs."""
     ours, theirs = (samples_by(keys, *words, tool=tool) for tool in (reperf, perf))
-    assert ours.total() == theirs.total()
-    assert [key for key in ours - theirs if "@plt" not in str(key)] == []
+    assert may_be_empty or ours.total() > 0
+
+    def without_stub_names(found: collections.Counter[Any]) -> collections.Counter[Any]:
+        return collections.Counter(
+            tuple(
+                "stub" if key == "sym" and re.fullmatch(STUB_NAME, name) else name
+                for key, name in zip(keys.split(","), row if "," in keys else [row])
+            )
+            for row in found.elements()
+        )
+
+    assert without_stub_names(ours) == without_stub_names(theirs)
+    assert [row for row in ours - theirs if "@plt" not in str(row)] == []
     return ours
 
 
@@ -211,14 +227,35 @@ def with_samples_sorted(script: str) -> str:
     return "".join(sorted(re.findall(r"^\S.*\n(?:\t.*\n)*", script, re.M)))
 
 
+def without_stub_name(line: str) -> str:
+    """A line of `script`, less the symbol after its address if that may be a PLT stub."""
+    return re.sub(rf"^(.*\s[0-9a-f]+ )(?:{STUB_NAME})(?:\+0x[0-9a-f]+)?(?= |$)", r"\1", line)
+
+
 def assert_same_script(*words: Word, any_order: bool = False) -> str:
-    """Checks `script` against perf's, apart from the PLT stubs that perf misnames."""
+    """Checks that `script` prints something, and what perf does, apart from the names of stubs."""
     ours = reperf("script", *words).stdout
     theirs = perf("script", *words).stdout
     assert len(ours.splitlines()) == len(theirs.splitlines())
     if any_order:
         ours, theirs = (with_samples_sorted(text) for text in (ours, theirs))
+    assert ours.strip()
     for our_line, their_line in zip(ours.splitlines(), theirs.splitlines()):
-        if "@plt" not in our_line and " _init" not in their_line:
-            assert our_line == their_line
+        if our_line != their_line and ("@plt" in our_line or " _init" in their_line):
+            our_line, their_line = without_stub_name(our_line), without_stub_name(their_line)
+        assert our_line == their_line
     return ours
+
+
+def shell_commands(page: pathlib.Path) -> list[str]:
+    """The lines of a page's `sh` blocks, less those for contributors."""
+    lines = "".join(re.findall(r"```sh\n(.*?)```", page.read_text(), re.S)).splitlines()
+    return [line for line in lines if not line.startswith("./dev")]
+
+
+def run_in_shell(lines: list[str]) -> None:
+    """Runs each line as a user would, with reperf on the path."""
+    assert lines
+    environment = os.environ | {"PATH": f"{BUILD}:{os.environ['PATH']}"}
+    for line in lines:
+        run("bash", "-o", "pipefail", "-c", line, env=environment)

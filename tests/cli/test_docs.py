@@ -6,18 +6,25 @@ from harness import *
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
+def is_tested_elsewhere(page):
+    """The lab runs what needs a KVM with exits, and test_promises.py the pages that are unchanged."""
+    released = RELEASE / f"commands/{page.stem}.sh"
+    return page.name == "virtual-machines.md" or (
+        released.exists() and released.read_text().splitlines() == shell_commands(page)
+    )
+
+
 @needs_tracepoints
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if "```sh\n" in page.read_text()], ids=lambda page: page.name
+    "page",
+    [
+        PAGES[0],
+        *(page for page in PAGES[1:] if shell_commands(page) and not is_tested_elsewhere(page)),
+    ],
+    ids=lambda page: page.name,
 )
 def test_every_command_runs(page):
-    lines = "".join(re.findall(r"```sh\n(.*?)```", page.read_text(), re.S)).splitlines()
-    if page.name == "virtual-machines.md":
-        pytest.skip("the lab runs these, since they need a KVM with exits")
-    environment = os.environ | {"PATH": f"{BUILD}:{os.environ['PATH']}"}
-    for line in lines:
-        if not line.startswith("./dev"):
-            run("bash", "-o", "pipefail", "-c", line, env=environment)
+    run_in_shell(shell_commands(page))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

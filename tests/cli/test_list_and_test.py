@@ -2,6 +2,7 @@ import json
 import os
 import re
 
+import kernel
 import pytest
 from harness import *
 
@@ -25,7 +26,7 @@ def test_filters_take_words_and_patterns():
 
 @needs_events
 def test_listed_hardware_events_are_those_that_count():
-    assert ("cpu-cycles" in listed("hw")) == can("-e", "cycles")
+    assert ("cpu-cycles" in listed("hw")) == kernel.counts_cycles()
 
 
 @needs_tracepoints
@@ -45,6 +46,41 @@ def test_the_checks_pass_for_root():
     found = verdicts(reperf("test").stdout)
     assert [found[number] for number in "23457"] == ["Ok"] * 5
     assert list(verdicts(reperf("test", "2", "ring").stdout)) == ["2", "4"]
+
+
+def checks_with_fault(fault, *checks, status):
+    needs_program("strace")
+    call = fault.split(":")[0]
+    strace = ["strace", "-f", "-o", "/dev/null", f"-etrace={call}", f"-einject={fault}"]
+    # The leak checker cannot run under a tracer.
+    words = ["env", "LSAN_OPTIONS=detect_leaks=0", *strace, REPERF, "test", *checks]
+    return run(*words, status=status).stdout
+
+
+@needs_tracepoints
+@pytest.mark.parametrize("error", ["EIO", "EINVAL", "EFAULT"])
+def test_an_error_that_is_not_understood_fails_the_check(error):
+    text = checks_with_fault(f"perf_event_open:error={error}", *"234567", status=1)
+    assert verdicts(text) == dict.fromkeys("234567", "FAILED")
+
+
+@needs_tracepoints
+@pytest.mark.parametrize("error", ["EACCES", "EPERM", "ENOSYS"])
+def test_what_the_kernel_refuses_is_skipped(error):
+    text = checks_with_fault(f"perf_event_open:error={error}", *"234567", status=0)
+    assert verdicts(text) == dict.fromkeys("234567", "Skip")
+
+
+@needs_events
+def test_only_a_hardware_event_may_be_absent():
+    text = checks_with_fault("perf_event_open:error=ENOENT", "5", "6", status=1)
+    assert verdicts(text) == {"5": "FAILED", "6": "Skip"}
+
+
+@needs_events
+def test_an_error_fails_the_check_if_the_kernel_withholds_nothing():
+    text = checks_with_fault("perf_event_open:error=ENOSYS:when=1", "5", status=1)
+    assert verdicts(text) == {"5": "FAILED"}
 
 
 @needs_root

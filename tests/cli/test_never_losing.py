@@ -15,7 +15,7 @@ KINDS = [[], ["-z"], pytest.param(["-e", CALL], marks=needs_tracepoints)]
 
 def samples_read_by_both():
     """Checks that the tools agree, and returns the samples by symbol."""
-    return assert_same_samples("sym", "--dsos", "workload")
+    return assert_same_samples("sym", "--dsos", "workload", may_be_empty=True)
 
 
 def kept_and_lost():

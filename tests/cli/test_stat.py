@@ -4,6 +4,7 @@ import platform
 import re
 import signal
 
+import kernel
 import pytest
 from harness import *
 
@@ -21,7 +22,7 @@ def shape(text):
 
 @pytest.mark.parametrize("options", ["", "-x,", "-j", "-n", "-dd", "-r3 -e major-faults -x;"])
 def test_text_has_perfs_shape(options):
-    if can("-e", "cycles") and "-e" not in options:
+    if kernel.counts_cycles() and "-e" not in options:
         pytest.skip("with a PMU, perf's default events vary by processor")
     ours, theirs = (shape(tool("stat", *options.split(), "true").stderr) for tool in (reperf, perf))
     assert ours == theirs
@@ -144,7 +145,7 @@ def test_patterns_and_groups_count_as_in_perf():
 def test_a_breakpoint_counts_writes():
     address = re.search(r"(\w+) B watched_variable", run("nm", WORKLOAD).stdout)[1]
     event = f"mem:0x{address}/8:w:u"
-    if not can("-e", event):
+    if not kernel.has_breakpoints():
         pytest.skip("this machine has no hardware breakpoints")
     assert counts(reperf("stat", "-x,", "-e", event, WORKLOAD, "write-variable", 321).stderr) == {
         event: 321

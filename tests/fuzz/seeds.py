@@ -1,11 +1,14 @@
-"""Makes starting inputs for the fuzzers: seeds.py BUILD_DIRECTORY CORPUS_DIRECTORY [RECORDING...]"""
+"""Makes starting inputs for the fuzzers."""
 
+import argparse
+import hashlib
 import pathlib
 import re
 import struct
 import subprocess
-import sys
+import tarfile
 
+TESTS = pathlib.Path(__file__).parents[1]
 LARGEST = 64 * 1024
 TRACEPOINTS = (
     "sched:sched_switch,kmem:kmalloc,kmem:mm_page_alloc,sock:inet_sock_set_state,raw_syscalls:*"
@@ -34,10 +37,32 @@ TEXTS = {
 }
 
 
-def main(build: pathlib.Path, corpus: pathlib.Path, recordings: list[pathlib.Path]) -> None:
+def released_recordings() -> list[bytes]:
+    with tarfile.open(TESTS / "released/0.1.0/stored.tar.xz") as archive:
+        members = [archive.extractfile(each) for each in archive if each.name.endswith(".data")]
+        return [member.read() for member in members if member]
+
+
+def perfs_recordings(scratch: pathlib.Path) -> list[bytes]:
+    """Whatever this user may not record is left out."""
+    # As root, perf mounts tracefs by itself, which nothing else should see.
+    may_mount = subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode == 0
+    perf = ["unshare", "--mount", "perf"] if may_mount else ["perf"]
+    files = []
+    for options in PERF_OPTIONS:
+        for output in (str(scratch), "-"):
+            done = subprocess.run(
+                [*perf, *options.split(), "-o", output, "true"], capture_output=True
+            )
+            files += [] if done.returncode else [done.stdout or scratch.read_bytes()]
+    return files
+
+
+def make_seeds(build: pathlib.Path, corpus: pathlib.Path, recordings: list[bytes]) -> None:
     def add(target: str, contents: bytes) -> None:
         (corpus / target).mkdir(parents=True, exist_ok=True)
-        (corpus / target / f"seed-{len(contents)}").write_bytes(contents[:LARGEST])
+        name = hashlib.sha1(contents).hexdigest()
+        (corpus / target / f"seed-{name}").write_bytes(contents[:LARGEST])
 
     for target, texts in TEXTS.items():
         for text in texts:
@@ -73,21 +98,12 @@ def main(build: pathlib.Path, corpus: pathlib.Path, recordings: list[pathlib.Pat
             1,
         ),
     )
-    source = pathlib.Path(__file__).parents[1] / "workloads/stacks.c"
+    source = TESTS / "workloads/stacks.c"
     for flags in ("-gdwarf-4", "-gdwarf-5 -fno-asynchronous-unwind-tables"):
         subprocess.run(["gcc", "-O2", *flags.split(), source, "-o", corpus / "stacks"], check=True)
         add("dwarf", (corpus / "stacks").read_bytes())
 
-    files = [path.read_bytes() for path in recordings]
-    scratch = corpus / "perf.data"
-    for options in PERF_OPTIONS:
-        for output in (str(scratch), "-"):
-            # Whatever this user may not record is simply left out.
-            done = subprocess.run(
-                ["perf", *options.split(), "-o", output, "true"], capture_output=True
-            )
-            files += [] if done.returncode else [done.stdout or scratch.read_bytes()]
-    for contents in files:
+    for contents in recordings:
         add("recording", contents)
         for format_file in re.findall(
             rb"name: \w+\nID: \d+\nformat:\n.*?\nprint fmt: [^\n]*", contents, re.S
@@ -96,9 +112,19 @@ def main(build: pathlib.Path, corpus: pathlib.Path, recordings: list[pathlib.Pat
     add("tracepoint", b'ID: 1\nfield:int a;offset:0;size:4;\nprint fmt: "%d", REC->a\0abcd')
 
 
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--perf", action="store_true", help="add new recordings by perf")
+    parser.add_argument("build", type=pathlib.Path)
+    parser.add_argument("corpus", type=pathlib.Path)
+    parser.add_argument("recordings", type=pathlib.Path, nargs="*")
+    arguments = parser.parse_args()
+    arguments.corpus.mkdir(parents=True, exist_ok=True)
+    recordings = released_recordings() + [path.read_bytes() for path in arguments.recordings]
+    if arguments.perf:
+        recordings += perfs_recordings(arguments.corpus / "perf.data")
+    make_seeds(arguments.build, arguments.corpus, recordings)
+
+
 if __name__ == "__main__":
-    main(
-        pathlib.Path(sys.argv[1]),
-        pathlib.Path(sys.argv[2]),
-        [pathlib.Path(word) for word in sys.argv[3:]],
-    )
+    main()

@@ -175,14 +175,17 @@ def boot(
     modules: tuple[str, ...] = (),
     with_perf: bool = False,
     files: dict[str, bytes] | None = None,
+    programs: list[pathlib.Path] | None = None,
 ) -> Iterator[Guest]:
+    """`programs` go into /bin in place of this build's."""
     packages = Packages(architecture.debian, LAB / architecture.debian)
     kernel = packages.kernel(architecture.debian)
     wanted = ["busybox-static", "libc6", "libstdc++6", *(["linux-perf"] if with_perf else [])]
     userland = packages.tree(
         "userland-perf" if with_perf else "userland", wanted, with_dependencies=True
     )
-    programs = [*programs_for(architecture, packages), next(userland.glob("**/bin/busybox"))]
+    busybox = next(userland.glob("**/bin/busybox"))
+    programs = [*(programs or programs_for(architecture, packages)), busybox]
 
     with tempfile.TemporaryDirectory() as directory:
         image = pathlib.Path(directory, "image")

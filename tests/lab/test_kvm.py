@@ -101,9 +101,17 @@ def test_guest_functions_are_named_and_measured(machine):
     assert re.search(rf" {samples['guest_long']} +\[g\] guest_long", theirs), theirs
 
 
-def test_the_walkthroughs_commands_run(machine):
+def walkthroughs():
+    """The manual's commands, and the first release's if they differ."""
     text = (ROOT / "docs/virtual-machines.md").read_text()
-    script = "".join(re.findall(r"```sh\n(.*?)```", text, re.S))
-    setting = "mkdir manual; cd manual; vmm --kallsyms >guest.kallsyms; touch guest.modules; vmm 1 100000 10000 & set -e"
+    current = "".join(re.findall(r"```sh\n(.*?)```", text, re.S))
+    released = (ROOT / "tests/released/0.1.0/commands/virtual-machines.sh").read_text()
+    scripts = {current: "current", released: "released"}
+    return [pytest.param(script, id=name) for script, name in scripts.items()]
+
+
+@pytest.mark.parametrize("script", walkthroughs())
+def test_the_walkthroughs_commands_run(machine, script):
+    setting = "cd $(mktemp -d); vmm --kallsyms >guest.kallsyms; touch guest.modules; vmm 1 100000 10000 & set -e"
     output = machine.run(f"{setting}\n{script}kill $!; grep -c _count kvm.prom")
     assert "[g] guest_" in output and "0x200000:W" in output and "no exit events" not in output

@@ -1,0 +1,3 @@
+ln -s "$(command -v reperf)" perf
+./perf --version
+./perf version --build-options
