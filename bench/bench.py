@@ -32,6 +32,9 @@ def main() -> int:
     known = [suite.__name__ for suite in SUITES]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=pathlib.Path, required=True)
+    parser.add_argument(
+        "--released", type=pathlib.Path, help="a release's build, to run beside ours"
+    )
     parser.add_argument("suites", nargs="*", metavar="NAME", help=f"any of {', '.join(known)}")
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(known):
@@ -41,7 +44,7 @@ def main() -> int:
 
     # The targets are stated for two cores.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
-    bench = Bench(arguments.build)
+    bench = Bench(arguments.build, arguments.released)
     print(run(["perf", "--version"]).strip(), "and", run([bench.reperf, "--version"]).strip())
     for suite in SUITES:
         if suite.__name__ in (arguments.suites or known):

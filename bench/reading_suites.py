@@ -5,6 +5,7 @@ import struct
 import sys
 
 from measuring import median_seconds, medians_in_turns, peak_megabytes, run
+from released import measure_both
 from setting import CALLS, COMPILES, FLAT, GRAPH, WITH_TRACEFS, Bench
 
 sys.path.append(str(pathlib.Path(__file__).parents[1] / "tests/cli"))
@@ -81,14 +82,16 @@ def formats(bench: Bench) -> None:
 
 
 def kvm(bench: Bench) -> None:
-    generator, path = str(bench.build / "bench/kvm_events"), bench.directory / "kvm.data"
+    generator, path = bench.program("bench/kvm_events"), bench.directory / "kvm.data"
     run([generator, str(path)])
     words = ["kvm", "-i", str(path), "stat", "report"]
     bench.table.start(f"Constructed KVM exits and entries: {bench.describe(path)}")
     bench.race("`kvm stat report`", words, 5, perf_runs=5)
     bench.race("`kvm stat report --vcpu 1`", [*words, "--vcpu", "1"], 5, perf_runs=5)
-    rate = sorted(float(run(["taskset", "-c", "0", generator])) for _ in range(3))[1]
-    bench.table.require("live path on one core, million events a second", rate / 1e6, least=5)
+    rate = measure_both(
+        lambda program: float(run(["taskset", "-c", "0", program])) / 1e6, generator, 3
+    )
+    bench.table.require("live path on one core, million events a second", rate, least=5)
     path.unlink()
 
 
@@ -107,12 +110,18 @@ def dwarf(bench: Bench) -> None:
     bench.table.require("stacks that reach main, beyond perf's", ours - theirs, least=0)
 
     small = bench.directory / "small.data"
-    run([bench.reperf, "record", "-q", "-z", *options, "-F", "1000", "-o", str(small), *COMPILES])
-    sizes = (each.stat().st_size / bench.samples(each) for each in (path, small))
-    bench.table.compare(
-        "bytes per sample with `-z`, beside plain perf", next(sizes), next(sizes), "B", 30
+
+    def bytes_per_sample(program: str) -> float:
+        run([program, "record", "-q", "-z", *options, "-F", "1000", "-o", str(small), *COMPILES])
+        lost[program] = bench.lost(small)
+        return small.stat().st_size / bench.samples(small)
+
+    lost: dict[str, int] = {}
+    plain, size = path.stat().st_size / bench.samples(path), measure_both(
+        bytes_per_sample, bench.reperf
     )
-    bench.table.require("samples lost at 1 kHz", bench.lost(small), most=0)
+    bench.table.compare("bytes per sample with `-z`, beside plain perf", plain, size, "B", 30)
+    bench.table.require("samples lost at 1 kHz", lost[bench.reperf], most=0)
 
 
 def inlines(bench: Bench) -> None:
@@ -180,12 +189,17 @@ def exports(bench: Bench) -> None:
     )
     bench.table.compare("`export --format folded`", theirs, folded, "s", 8)
     bench.table.compare("`export --format html`", theirs, html, "s", 8)
-    bench.table.require(
-        "the page, MB", (bench.directory / "profile.html").stat().st_size / 1e6, most=10
-    )
-    with browser.page(bench.directory / "profile.html") as page:
-        bench.table.require(
-            "the page's first picture, seconds",
-            page.evaluate("document.body.dataset.ready / 1000"),
-            most=2,
-        )
+    pages: dict[str, pathlib.Path] = {}
+
+    def megabytes(program: str) -> float:
+        pages[program] = bench.directory / f"profile-{len(pages)}.html"
+        run([program, "export", *source, "-o", str(pages[program])])
+        return pages[program].stat().st_size / 1e6
+
+    def seconds_to_picture(program: str) -> float:
+        with browser.page(pages[program]) as page:
+            return float(page.evaluate("document.body.dataset.ready / 1000"))
+
+    bench.table.require("the page, MB", measure_both(megabytes, bench.reperf), most=10)
+    seconds = measure_both(seconds_to_picture, bench.reperf, 5)
+    bench.table.require("the page's first picture, seconds", seconds, most=2)

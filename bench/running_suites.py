@@ -11,6 +11,7 @@ import time
 import typing
 
 from measuring import Command, medians_in_turns, run
+from released import beside, measure_both
 from setting import CALLS, WITH_TRACEFS, Bench
 
 
@@ -118,13 +119,13 @@ def recorder(bench: Bench) -> None:
         ),
     ]:
         bench.table.start(title)
-        runs = [
-            [overhead(bench, tool, options, workload) for tool in ("perf", bench.reperf)]
-            for _ in range(15)
-        ]
-        theirs, ours = (
+        tools = ["perf", bench.reperf, *filter(None, [bench.reperf.released])]
+        runs = [[overhead(bench, tool, options, workload) for tool in tools] for _ in range(15)]
+        theirs, ours, *released = (
             Overhead(*(statistics.median(figures) for figures in zip(*tool))) for tool in zip(*runs)
         )
+        if released:
+            ours = Overhead(*(beside(own, other) for own, other in zip(ours, released[0])))
         table = bench.table
         table.compare(
             "the recorder's CPU time",
@@ -174,7 +175,8 @@ def top(bench: Bench) -> None:
         return float(usage.ru_utime + usage.ru_stime)
 
     bench.table.start("Ten seconds of two busy CPUs at 4 kHz")
-    bench.table.compare("CPU time of `top`", cpu_seconds("perf"), cpu_seconds(bench.reperf), "s", 2)
+    ours = measure_both(cpu_seconds, bench.reperf, 3 if bench.released else 1)
+    bench.table.compare("CPU time of `top`", cpu_seconds("perf"), ours, "s", 2)
 
 
 def endurance(bench: Bench) -> None:
@@ -182,21 +184,22 @@ def endurance(bench: Bench) -> None:
         status = pathlib.Path(f"/proc/{process.pid}/status").read_text()
         return int(re.findall(r"VmRSS:\s+(\d+)", status)[0]) / 1024
 
-    output = [
-        "--switch-output=10s",
-        "--switch-max-files=2",
-        "-o",
-        str(bench.directory / "endurance.data"),
-    ]
-    commands = {
-        "record --switch-output": ["record", "-q", "-a", "-g", "-F", "20000", *output],
-        "top -g": ["top", "--stdio", "-g"],
-    }
-    quiet = subprocess.DEVNULL
-    processes = [
-        subprocess.Popen([bench.reperf, *words], stdin=quiet, stdout=quiet)
-        for words in commands.values()
-    ]
+    def start(program: str, number: int) -> dict[str, subprocess.Popen[bytes]]:
+        path = bench.directory / f"endurance.data-{number}"
+        output = ["--switch-output=10s", "--switch-max-files=2", "-o", str(path)]
+        commands = {
+            "record --switch-output": ["record", "-q", "-a", "-g", "-F", "20000", *output],
+            "top -g": ["top", "--stdio", "-g"],
+        }
+        quiet = subprocess.DEVNULL
+        return {
+            name: subprocess.Popen([program, *words], stdin=quiet, stdout=quiet)
+            for name, words in commands.items()
+        }
+
+    ours = start(bench.reperf, 0)
+    released = start(bench.reperf.released, 1) if bench.reperf.released else {}
+    processes = [*ours.values(), *released.values()]
     readings = []
     for _ in range(10):
         run(
@@ -206,11 +209,15 @@ def endurance(bench: Bench) -> None:
                 f"timeout 60 sh -c 'while {bench.workload} spin 1; do sleep 0.005; done' || true",
             ]
         )
-        readings.append([resident_megabytes(process) for process in processes])
+        readings.append({process: resident_megabytes(process) for process in processes})
     bench.table.start("Peak RSS over ten minutes while processes come and go", "Minutes 1-5")
-    for name, process, own in zip(commands, processes, zip(*readings)):
+    for process in processes:
         process.terminate()
         process.wait()
-        bench.table.compare(f"`{name}`, minutes 6-10", max(own[:5]), max(own[5:]), "MB", 0.9)
+    for name, process in ours.items():
+        early, late = (max(each[process] for each in half) for half in (readings[:5], readings[5:]))
+        if released:
+            late = beside(late, max(each[released[name]] for each in readings[5:]))
+        bench.table.compare(f"`{name}`, minutes 6-10", early, late, "MB", 0.9)
     for path in bench.directory.glob("endurance.data*"):
         path.unlink()

@@ -7,6 +7,7 @@ import shlex
 import shutil
 
 from measuring import Command, Table, median_seconds, medians_in_turns, run
+from released import Program
 
 FLAT = ["report", "--stdio", "--no-children", "-g", "none"]
 GRAPH = ["report", "--stdio"]
@@ -25,13 +26,19 @@ COMPILES = ["sh", "-c", f"{ONE_COMPILE} & {ONE_COMPILE}; wait"]
 
 
 class Bench:
-    def __init__(self, build: pathlib.Path) -> None:
+    def __init__(self, build: pathlib.Path, released: pathlib.Path | None) -> None:
         self.build = build
-        self.reperf = str(build / "reperf")
+        self.released = released
+        self.reperf = self.program("reperf")
         self.workload = str(build / "tests/workload")
         self.directory = build / "bench"
         self.directory.mkdir(exist_ok=True)
-        self.table = Table()
+        self.table = Table(with_release=released is not None)
+
+    def program(self, name: str) -> Program:
+        program = Program(self.build / name)
+        program.released = str(self.released / name) if self.released else None
+        return program
 
     def recording(
         self, name: str, perf_options: Command, command: Command, wrapper: Command | None = None
