@@ -5,7 +5,7 @@
 #include "format/files/round_source.h"
 #include "kernel/events/event_parser.h"
 #include "live/live_feed.h"
-#include "reading/samples/sample_stream.h"
+#include "reading/samples/sample_reader.h"
 
 namespace reperf {
 namespace {
@@ -13,19 +13,20 @@ namespace {
 SampleSummary hand_out(Recording recording, const SampleHandler& handler) {
   Session session(std::move(recording), {});
   std::vector<StackFrame> stack;
-  const auto add = [&](const Frame& frame, std::string_view inlined) {
+  const auto add = [&](const Frame& frame, const SourceFrame& source) {
+    const std::string_view inlined = source.function;
     stack.push_back({!inlined.empty() || !frame.named() ? inlined : frame.name(),
                      frame.binary->long_name(), raw(frame.address), !inlined.empty()});
   };
-  const auto handle = [&](const ResolvedSample& resolved, unsigned) {
+  const auto handle = [&](SampleReader& reader, unsigned) {
     stack.clear();
-    for (const ResolvedSample::Link& link : resolved.chain) add(link.frame, link.source.function);
-    if (stack.empty()) add(resolved.self, {});
-    const Sample& sample = resolved.sample;
-    handler({resolved.event.name, resolved.comm, raw(sample.pid), raw(sample.tid), raw(sample.cpu),
+    reader.for_each_function(add);
+    if (stack.empty()) add(reader.self(), {});
+    const Sample& sample = reader.head();
+    handler({reader.event().name, reader.comm(), raw(sample.pid), raw(sample.tid), raw(sample.cpu),
              raw(sample.time), sample.period, stack});
   };
-  stream_samples(session, {.filter = {.guests = true}}, handle, [](unsigned) {});
+  read_in_time_order(session, {.guests = true}, {}, handle, [](unsigned) {});
   if (auto corruption = session.corruption()) throw std::move(*corruption);
   return {session.counts().lost(), session.warnings()};
 }

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "analysis/counts/recorded_counts.h"
+#include "analysis/profile/profiler.h"
 #include "analysis/spans/kvm_rules.h"
 #include "kernel/events/event_parser.h"
 #include "kernel/machine/procfs.h"
@@ -40,9 +41,9 @@ UniqueFd as_stream(Bytes input) {
 
 void show_report(Session& session) {
   const HistogramOptions options{
-      .keys = {SortKey::pid, SortKey::dso, SortKey::symbol}, .children = true, .call_trees = true};
+      .keys = {{&kThreadKey, &kBinaryKey, &kSymbolKey}}, .children = true, .call_trees = true};
   const Profile profile = build_profile(session, profile_options_for(options));
-  write_report(discard, session, profile, build_histograms(session, profile, options), options,
+  write_report(discard, profile, build_histograms(profile, options), options,
                {.show_samples = true});
   discard(describe_recording(session.recording()));
 }

@@ -1,31 +1,71 @@
 #pragma once
 
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
 #include <vector>
 
+#include "analysis/profile/losses.h"
 #include "base/large_vector.h"
-#include "reading/samples/chain_walker.h"
-#include "reading/samples/sample_filter.h"
-#include "reading/session/session.h"
+#include "format/files/recording.h"
+#include "format/records/event_list.h"
+#include "symbols/binary.h"
 
 namespace reperf {
 
-/// A function, or an address that has no name.
+struct SourceDetail;
+struct Key;
+
+/// A function, an address that has no name, or a frame that stands for no code.
 struct Place {
+  /// kSynthetic for a frame that stands for no code.
   BinaryId binary{};
   SymbolIndex symbol = SymbolIndex::none;
-  /// The offset in the binary if there is no symbol. Otherwise 0, or the number of a detail in the
-  /// binary's source map.
+  /// Without a symbol: the offset in the binary, or kAnywhere. With one: 0, or the number of a
+  /// detail in the binary's source map. For a synthetic frame: its number in the profile.
   u64 offset = 0;
 
+  static constexpr BinaryId kSynthetic{~u32{0}};
+  /// Stands for all the addresses of a binary that have no name.
+  static constexpr u64 kAnywhere = ~u64{0};
+
   [[nodiscard]] bool named() const { return symbol != SymbolIndex::none; }
-  bool operator==(const Place&) const = default;
+  [[nodiscard]] bool is_synthetic() const { return binary == kSynthetic; }
+  /// This order depends only on the recording.
+  auto operator<=>(const Place&) const = default;
 };
 
 /// Numbered in order of discovery, which differs from run to run: never order output by it.
 enum class PlaceId : u32 {};
 
+enum class CodeKind : u8 { user, kernel, guest, jit, inlined, other };
+
+/// A frame that is only a name, such as a thread's at the root of a flame graph.
+struct SyntheticFrame {
+  std::string name;
+  std::string module;
+  CodeKind kind = CodeKind::other;
+  /// Tells apart frames that look alike.
+  u64 identity = 0;
+
+  bool operator==(const SyntheticFrame&) const = default;
+};
+
+/// What a sort key says about a sample, such as its thread's id and name.
+struct Label {
+  i64 number = 0;
+  std::string text;
+
+  auto operator<=>(const Label&) const = default;
+};
+/// A label for each of a profile's `label_keys`.
+using LabelSet = std::vector<Label>;
+enum class LabelSetId : u32 {};
+
 struct Weight {
   u64 samples = 0;
+  /// In the event's unit.
   u64 period = 0;
 
   Weight& operator+=(const Weight& other) {
@@ -33,23 +73,34 @@ struct Weight {
     period += other.period;
     return *this;
   }
+  bool operator==(const Weight&) const = default;
 };
 
-/// What sets samples apart besides their callers. Details that were not asked for stay unset.
+/// 0 if the whole is 0.
+inline double percent_of(u64 part, u64 whole) {
+  return whole == 0 ? 0 : 100.0 * static_cast<double>(part) / static_cast<double>(whole);
+}
+
+enum class WeightUnit : u8 { count, nanoseconds };
+
+struct ProfileEvent {
+  std::string name;
+  WeightUnit unit = WeightUnit::count;
+  /// All samples in the wanted times and CPUs, even those that other filters dropped.
+  Weight total;
+};
+
+/// What sets samples apart besides their callers.
 struct StackOrigin {
   EventIndex event{};
-  CommId comm = CommId::none;
-  Tid tid = Tid::none;
-  Cpu cpu = Cpu::any;
+  LabelSetId labels{};
   /// Where the sample itself was taken.
   PlaceId self{};
-  /// The path of the cgroup.
-  CommId cgroup = CommId::none;
 
   bool operator==(const StackOrigin&) const = default;
 };
 
-/// All the samples that agree in origin and call chain.
+/// Samples that agree in origin and call chain.
 struct Stack {
   StackOrigin origin;
   u32 first_frame = 0;
@@ -68,20 +119,20 @@ struct TimedStack {
 
 /// The samples at one instruction of a function.
 struct Hit {
-  EventIndex event;
+  StackOrigin origin;
   /// From the function's start.
   u32 offset;
-  PlaceId function;
   Weight weight;
 };
 
-/// A recording reduced to its distinct stacks, in no particular order.
-struct Profile {
+/// How finely code is told apart.
+enum class Grain : u8 { binary, function, file, line };
+
+/// The bulk of a profile. Stacks are in no particular order, and several may be equal.
+struct StackSet {
   LargeVector<Place> places;
   LargeVector<PlaceId> frames;
   LargeVector<Stack> stacks;
-  /// By event: all samples in the wanted times and CPUs, even those that other filters dropped.
-  std::vector<Weight> totals;
   /// These are empty unless asked for.
   LargeVector<TimedStack> samples;
   std::vector<Hit> hits;
@@ -93,59 +144,48 @@ struct Profile {
   }
 };
 
-/// How finely the places in a function are told apart.
-enum class SourceGrain : u8 { function, file, line };
+/// Weighted stacks with labels: what every view and export is made from.
+///
+/// Functions are told apart by identity (binary and symbol), never by name, and are named only when
+/// they are shown. The profile shares the binaries that this needs, so it outlives its session. All
+/// its texts are safe to print.
+struct Profile : StackSet {
+  std::vector<ProfileEvent> events;
+  /// All events, as the groups that they were opened in.
+  std::vector<EventSpan> groups;
+  Losses losses;
+  Grain grain = Grain::function;
+  std::vector<const Key*> label_keys;
+  /// Distinct, and in order.
+  std::vector<LabelSet> label_sets;
+  /// By id; null for those that no place is in.
+  std::vector<std::shared_ptr<const Binary>> binaries;
+  std::map<u64, SyntheticFrame> synthetic_frames;
 
-struct ProfileOptions {
-  SampleFilter filter;
-  bool by_thread = false;
-  bool by_cpu = false;
-  bool by_cgroup = false;
-  /// Without this, a place is a whole binary.
-  bool by_symbol = true;
-  /// Without this, no symbols are loaded.
-  bool names = true;
-  /// Without this, a binary's addresses that have no name are one place.
-  bool by_address = true;
-  bool keeps_times = false;
-  bool keeps_hits = false;
-  bool call_chains = false;
-  ChainOptions chains;
-  SourceGrain grain = SourceGrain::function;
+  [[nodiscard]] const ProfileEvent& event(EventIndex index) const { return events[raw(index)]; }
+  /// The first event with samples, or else the first.
+  [[nodiscard]] EventIndex main_event() const;
+  /// The key must be among `label_keys`.
+  [[nodiscard]] const Label& label(LabelSetId labels, const Key& key) const;
+
+  /// Null for a synthetic frame.
+  [[nodiscard]] const Binary* binary(const Place& place) const {
+    return place.is_synthetic() ? nullptr : binaries[raw(place.binary)].get();
+  }
+  /// The function's name; empty if the place has none.
+  [[nodiscard]] std::string_view name(const Place& place) const;
+  /// The same, or else the offset, or "[BINARY]" for all that have no name.
+  [[nodiscard]] std::string name_or_address(const Place& place) const;
+  [[nodiscard]] std::string_view module_name(const Place& place) const;
+  [[nodiscard]] CodeKind kind(const Place& place) const;
+  /// Null for a place that is a whole function, or has no name.
+  [[nodiscard]] const SourceDetail* source(const Place& place) const;
+
+  /// Equal frames get the same place in every profile.
+  Place synthetic_place(const SyntheticFrame& frame);
 };
 
-/// Reduces a session's samples to a profile. Its arguments must outlive it.
-class Profiler {
- public:
-  Profiler(Session& session, const ProfileOptions& options);
-  ~Profiler();
-
-  void consume();
-  /// The samples since the last call. It may be called while the session waits for its source.
-  Profile take();
-
- private:
-  class Builder;
-
-  Session& session_;
-  const ProfileOptions& options_;
-  std::vector<std::unique_ptr<Builder>> builders_;
-};
-
-Profile build_profile(Session& session, const ProfileOptions& options);
-
-/// The function's name; empty if the place has none.
-std::string_view place_name(const BinaryCatalog& binaries, const Place& place);
-
-/// Null for a place that is a whole function, or has no name.
-const SourceDetail* place_detail(const BinaryCatalog& binaries, const Place& place);
-
-/// "FILE:LINE" or "FILE", without the directory.
-std::string place_source(const BinaryCatalog& binaries, const Place& place, SourceGrain grain);
-
-/// An order that depends only on the recording: by binary, then by address.
-inline bool place_before(const Place& a, const Place& b) {
-  return std::tie(a.binary, a.symbol, a.offset) < std::tie(b.binary, b.symbol, b.offset);
-}
+/// "[BINARY]", for the part of a binary that has no names.
+std::string unnamed_part(const Binary& binary);
 
 }  // namespace reperf

@@ -1,6 +1,9 @@
 #include "analysis/profile/stack_table.h"
 
 #include <array>
+#include <cassert>
+
+#include "analysis/profile/tidying.h"
 
 namespace reperf {
 namespace {
@@ -12,8 +15,7 @@ u32 hash_of(const Place& place) {
 }
 
 u32 hash_of(const StackOrigin& origin, std::span<const PlaceId> chain) {
-  size_t hash = absl::HashOf(pack(origin.self, origin.comm), pack(origin.tid, origin.cpu),
-                             pack(origin.event, origin.cgroup));
+  size_t hash = absl::HashOf(pack(origin.self, origin.labels), origin.event);
   for (const PlaceId place : chain) hash = absl::HashOf(hash + raw(place));
   return static_cast<u32>(hash);
 }
@@ -39,24 +41,56 @@ void look_up_in_groups(size_t items, const IndexTable& table, const LargeVector<
 
 }  // namespace
 
-void StackTable::absorb(Profile& other) {
-  absorb_places(other.places);
-  for (PlaceId& place : other.frames) place = own_places_[raw(place)];
-  for (Stack& stack : other.stacks) stack.origin.self = own_places_[raw(stack.origin.self)];
-  absorb_stacks(other);
-  for (const TimedStack& sample : other.samples)
+LabelSetId StackTable::intern(LabelSet labels) {
+  const auto [entry, added] = label_ids_.try_emplace(
+      std::move(labels), LabelSetId{static_cast<u32>(profile_.label_sets.size())});
+  if (added) profile_.label_sets.push_back(entry->first);
+  return entry->second;
+}
+
+void StackTable::keep(const Binary& binary) {
+  const size_t id = raw(binary.id());
+  if (id >= profile_.binaries.size()) profile_.binaries.resize(id + 1);
+  if (!profile_.binaries[id]) profile_.binaries[id] = binary.shared_from_this();
+  // The catalog gives an id to another binary only once nobody holds the first.
+  assert(profile_.binaries[id].get() == &binary);
+}
+
+void StackTable::absorb_batch(StackSet& batch) {
+  absorb_places(batch.places);
+  for (PlaceId& place : batch.frames) place = own_places_[raw(place)];
+  for (Stack& stack : batch.stacks) stack.origin.self = own_places_[raw(stack.origin.self)];
+  absorb_stacks(batch);
+  for (const TimedStack& sample : batch.samples)
     profile_.samples.push_back(
         {sample.time, sample.period, own_stacks_[sample.stack], sample.offset});
-  for (const Hit& hit : other.hits)
-    hits_[{pack(own_places_[raw(hit.function)], hit.offset), hit.event}] += hit.weight;
-  profile_.totals.resize(std::max(profile_.totals.size(), other.totals.size()));
-  for (size_t event = 0; event < other.totals.size(); ++event)
-    profile_.totals[event] += std::exchange(other.totals[event], {});
-  other.places.clear();
-  other.frames.clear();
-  other.stacks.clear();
-  other.samples.clear();
-  other.hits.clear();
+  for (const auto& [origin, offset, weight] : batch.hits)
+    hits_[{origin.event, origin.labels, own_places_[raw(origin.self)], offset}] += weight;
+  batch.places.clear();
+  batch.frames.clear();
+  batch.stacks.clear();
+  batch.samples.clear();
+  batch.hits.clear();
+}
+
+void StackTable::absorb(Profile other) {
+  std::vector<LabelSetId> own_labels;
+  own_labels.reserve(other.label_sets.size());
+  for (LabelSet& labels : other.label_sets) own_labels.push_back(intern(std::move(labels)));
+  renumber_labels(other, own_labels);
+  for (const auto& binary : other.binaries) {
+    if (binary) keep(*binary);
+  }
+  profile_.synthetic_frames.merge(other.synthetic_frames);
+  absorb_batch(other);
+
+  for (size_t event = 0; event < std::min(other.events.size(), profile_.events.size()); ++event)
+    other.events[event].total += profile_.events[event].total;
+  profile_.events = std::move(other.events);
+  profile_.groups = std::move(other.groups);
+  profile_.losses = other.losses;
+  profile_.grain = other.grain;
+  profile_.label_keys = std::move(other.label_keys);
 }
 
 void StackTable::absorb_places(std::span<const Place> places) {
@@ -73,7 +107,7 @@ void StackTable::absorb_places(std::span<const Place> places) {
       });
 }
 
-void StackTable::absorb_stacks(const Profile& other) {
+void StackTable::absorb_stacks(const StackSet& other) {
   LargeVector<Stack>& known = profile_.stacks;
   own_stacks_.resize(other.stacks.size());
   const auto hash_stack = [&](size_t item) {
@@ -98,9 +132,11 @@ void StackTable::absorb_stacks(const Profile& other) {
 
 Profile StackTable::take() {
   StackTable table = std::exchange(*this, {});
-  for (const auto& [key, weight] : table.hits_)
-    table.profile_.hits.push_back({key.second, static_cast<u32>(key.first),
-                                   PlaceId{static_cast<u32>(key.first >> 32)}, weight});
+  for (const auto& [key, weight] : table.hits_) {
+    const auto [event, labels, place, offset] = key;
+    table.profile_.hits.push_back({{event, labels, place}, offset, weight});
+  }
+  sort_labels(table.profile_);
   return std::move(table.profile_);
 }
 

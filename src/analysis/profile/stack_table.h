@@ -2,28 +2,44 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <map>
+
 #include "analysis/profile/profile.h"
 #include "base/index_table.h"
 
 namespace reperf {
 
-/// Sums profiles into one whose places and stacks are distinct. Each worker has its own.
+/// Sums stacks into a profile whose places and stacks are distinct. Each worker has its own.
 class StackTable {
  public:
-  /// The same place or stack may occur many times in `other`. It is left empty, with its capacity.
-  void absorb(Profile& other);
+  LabelSetId intern(LabelSet labels);
+  void replace(LabelSetId id, LabelSet labels) { profile_.label_sets[raw(id)] = std::move(labels); }
+  /// Keeps a binary for the places that lie in it.
+  void keep(const Binary& binary);
 
+  /// The batch's labels are this table's already, and its places and stacks may repeat. It is left
+  /// empty, with its capacity.
+  void absorb_batch(StackSet& batch);
+  /// Where the last batch's stacks went.
+  [[nodiscard]] std::span<const u32> absorbed_stacks() const { return own_stacks_; }
+
+  /// The profile has the same label keys as the others, and its binaries are from the same session.
+  /// The events' totals add up; the rest of its description replaces the table's.
+  void absorb(Profile other);
+
+  [[nodiscard]] const Profile& profile() const { return profile_; }
   /// Leaves the table empty.
   Profile take();
 
  private:
   void absorb_places(std::span<const Place> places);
-  void absorb_stacks(const Profile& other);
+  void absorb_stacks(const StackSet& other);
 
   Profile profile_;
   IndexTable place_indexes_;
   IndexTable stack_indexes_;
-  absl::flat_hash_map<std::pair<u64, EventIndex>, Weight> hits_;
+  std::map<LabelSet, LabelSetId> label_ids_;
+  absl::flat_hash_map<std::tuple<EventIndex, LabelSetId, PlaceId, u32>, Weight> hits_;
   /// What the places and stacks that are being absorbed are called here.
   LargeVector<PlaceId> own_places_;
   LargeVector<u32> own_stacks_;

@@ -1,12 +1,12 @@
 #include "analysis/profile/used_binaries.h"
 
-#include "analysis/profile/profile.h"
+#include "analysis/profile/profiler.h"
 
 namespace reperf {
 
 std::set<BinaryId> find_used_binaries(Session& session, bool with_chains) {
   const ProfileOptions options{.filter = {.guests = true},
-                               .by_symbol = false,
+                               .grain = Grain::binary,
                                .names = with_chains,
                                .call_chains = with_chains,
                                .chains = {.max_stack = ~u32{0}, .inlines = Inlines::none}};

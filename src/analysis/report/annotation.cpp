@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <map>
-#include "analysis/report/function_table.h"
+#include "analysis/report/histogram.h"
 #include "base/formatted.h"
 #include "base/text.h"
+#include "symbols/finding/symbol_loader.h"
 #include "symbols/tables/disassembler.h"
+#include "symbols/tables/source_map.h"
 #include "symbols/tables/vmlinux.h"
 
 namespace reperf {
@@ -39,14 +41,18 @@ std::optional<FunctionCode> find_kernel_code(const SymbolLoader& loader, const B
              : std::nullopt;
 }
 
-FunctionCode find_code(const SymbolLoader& loader, const NamedProfile::Function& function) {
+FunctionCode find_code(const Profile& profile, const Place& function) {
   const auto unavailable = [&](std::string fix) {
-    return Error(formatted("the code of {} is not available", function.name), std::move(fix));
+    return Error(formatted("the code of {} is not available", profile.name_or_address(function)),
+                 std::move(fix));
   };
-  if (function.binary == nullptr || function.kind == CodeKind::jit)
+  const CodeKind kind = profile.kind(function);
+  if (!function.named() || function.is_synthetic() || kind == CodeKind::jit ||
+      kind == CodeKind::inlined)
     throw unavailable(
         "Only named functions of binaries have it; for an inlined one, choose its caller.");
-  const Binary& binary = *function.binary;
+  const Binary& binary = *profile.binary(function);
+  const SymbolLoader& loader = binary.loader();
   const Symbol& symbol = (*binary.symbols().table)[function.symbol];
   if (binary.identity().mode != CpuMode::user) {
     if (auto code = find_kernel_code(loader, binary, symbol)) return std::move(*code);
@@ -59,16 +65,16 @@ FunctionCode find_code(const SymbolLoader& loader, const NamedProfile::Function&
   return {std::move(*file), *address, FileOffset{symbol.start}};
 }
 
-std::string target_name(const NamedProfile::Function& function, const FunctionCode& code,
+std::string target_name(const Binary& binary, SymbolIndex function, const FunctionCode& code,
                         ElfAddress target) {
-  const SymbolTable& table = *function.binary->symbols().table;
-  const u64 place = function.binary->identity().mode == CpuMode::user
+  const SymbolTable& table = *binary.symbols().table;
+  const u64 place = binary.identity().mode == CpuMode::user
                         ? raw(code.file.offset_of(target).value_or(FileOffset{}))
                         : raw(target);
   const SymbolIndex symbol = table.find(place);
   if (symbol == SymbolIndex::none) return {};
   const u64 distance = place - table[symbol].start;
-  return formatted(" <{}{}>", symbol == function.symbol && distance > 0 ? "" : table.name(symbol),
+  return formatted(" <{}{}>", symbol == function && distance > 0 ? "" : table.name(symbol),
                    distance > 0 ? formatted("+{:#x}", distance) : "");
 }
 
@@ -106,24 +112,31 @@ void add_sources(Annotation& annotation, const SourceMap& map, const FunctionCod
   }
 }
 
-Annotation annotate_hits(const BinaryCatalog& binaries, const NamedProfile& profile, u32 event,
-                         u32 function, std::span<const NamedProfile::Instruction> hits) {
-  const NamedProfile::Function& named = profile.functions[function];
-  const FunctionCode code = find_code(binaries.loader(), named);
+}  // namespace
+
+Annotation annotate(const Profile& profile, EventIndex event, const Place& function,
+                    std::span<const Hit> hits) {
+  const FunctionCode code = find_code(profile, function);
+  const Binary& binary = *profile.binary(function);
   const u64 size =
-      std::min<u64>((*named.binary->symbols().table)[named.symbol].size, kLargestAnnotated);
-  Annotation annotation{named.name, profile.modules[named.module].name, profile.events[event].name};
+      std::min<u64>((*binary.symbols().table)[function.symbol].size, kLargestAnnotated);
+  Annotation annotation{function,
+                        std::string(profile.name(function)),
+                        binary.short_name(),
+                        profile.event(event).name,
+                        {},
+                        profile.losses};
   std::vector<AnnotatedInstruction>& lines = annotation.instructions;
   for (const MachineInstruction& instruction : disassemble(
            code.file.read(raw(code.offset), size), code.address, code.file.header().e_machine)) {
     std::string text(trim(formatted("{:<7} {}", instruction.mnemonic, instruction.operands)));
-    if (instruction.target) text += target_name(named, code, *instruction.target);
+    if (instruction.target) text += target_name(binary, function.symbol, code, *instruction.target);
     const bool stays = instruction.target && *instruction.target - code.address < size;
     lines.push_back(
         {instruction.address, std::move(text), stays ? instruction.target : std::nullopt});
   }
   if (lines.empty())
-    throw Error(formatted("the code of {} cannot be read", named.name),
+    throw Error(formatted("the code of {} cannot be read", annotation.function),
                 "Its binary may be damaged.");
 
   const auto line_at = [&](ElfAddress address) -> AnnotatedInstruction& {
@@ -135,51 +148,56 @@ Annotation annotate_hits(const BinaryCatalog& binaries, const NamedProfile& prof
   for (const AnnotatedInstruction& line : lines) {
     if (line.target) line_at(*line.target).is_target = true;
   }
-  for (const NamedProfile::Instruction& hit : hits) {
-    if (hit.event != event || hit.function != function) continue;
+  for (const Hit& hit : hits) {
     line_at(code.address + std::min<u64>(hit.offset, size)).weight += hit.weight;
     annotation.total += hit.weight;
   }
-  if (const SourceMap* map = named.binary->source_map())
-    add_sources(annotation, *map, code, SourceFiles(binaries.loader().options().directories.root));
+  if (const SourceMap* map = binary.source_map())
+    add_sources(annotation, *map, code, SourceFiles(binary.loader().options().directories.root));
   return annotation;
 }
 
-}  // namespace
-
-Annotation annotate(const BinaryCatalog& binaries, const NamedProfile& profile, u32 event,
-                    u32 function) {
-  return annotate_hits(binaries, profile, event, function, profile.instructions);
+std::vector<std::vector<Hit>> hits_by_row(const Profile& profile, const Histogram& histogram) {
+  absl::flat_hash_map<std::pair<PlaceId, LabelSetId>, size_t> rows;
+  for (const Row& row : histogram.rows) rows.try_emplace({row.group, row.labels}, rows.size());
+  std::vector<std::vector<Hit>> hits(rows.size());
+  const RowKeys& keys = *histogram.keys;
+  for (const Hit& hit : profile.hits) {
+    const auto row = rows.find(std::pair(keys[hit.origin.self], keys[hit.origin.labels]));
+    if (hit.origin.event == histogram.events.first && row != rows.end())
+      hits[row->second].push_back(hit);
+  }
+  return hits;
 }
 
-std::vector<Annotation> annotate_hottest(const BinaryCatalog& binaries,
-                                         const NamedProfile& profile) {
+std::vector<Annotation> annotate_hottest(const Profile& profile) {
   constexpr size_t kMostFunctions = 10;
   constexpr size_t kMostInstructions = 12'000;
-  const u32 event = profile.main_event();
-  std::vector<FunctionRow> rows = function_rows(profile, {event}, false);
-  rows.resize(std::min(rows.size(), kMostFunctions));
-  std::vector<bool> wanted;
-  wanted.reserve(profile.stacks.size());
-  for (const NamedProfile::Stack& stack : profile.stacks) {
-    wanted.push_back(stack.event == event && profile.functions[stack.self].binary != nullptr &&
-                     std::any_of(rows.begin(), rows.end(), [&](const FunctionRow& row) {
-                       return row.function == stack.self;
-                     }));
+  if (profile.stacks.empty()) return {};
+  const EventIndex event = profile.main_event();
+  const Histogram histogram =
+      build_histograms(profile, {.keys = {{&kSymbolKey}}, .event = event}).at(0);
+  const auto rows =
+      std::span(histogram.rows).first(std::min(histogram.rows.size(), kMostFunctions));
+  std::vector<u8> row_of_stack;
+  row_of_stack.reserve(profile.stacks.size());
+  for (const Stack& stack : profile.stacks) {
+    const auto row =
+        stack.origin.event == event
+            ? std::ranges::find(rows, (*histogram.keys)[stack.origin.self], &Row::group)
+            : rows.end();
+    row_of_stack.push_back(static_cast<u8>(row - rows.begin()));
   }
-  std::map<u32, std::vector<NamedProfile::Instruction>> hits;
+  std::vector<std::vector<Hit>> hits(rows.size());
   for (const TimedStack& sample : profile.samples) {
-    if (!wanted[sample.stack]) continue;
-    const u32 function = profile.stacks[sample.stack].self;
-    hits[function].push_back({event, function, sample.offset, {1, sample.period}});
+    const u8 row = row_of_stack[sample.stack];
+    if (row < rows.size()) hits[row].push_back({{}, sample.offset, {1, sample.period}});
   }
-
   std::vector<Annotation> annotations;
   size_t instructions = 0;
-  for (const FunctionRow& row : rows) {
+  for (size_t row = 0; row < rows.size(); ++row) {
     try {
-      Annotation annotation =
-          annotate_hits(binaries, profile, event, row.function, hits[row.function]);
+      Annotation annotation = annotate(profile, event, rows[row].place, hits[row]);
       if (instructions + annotation.instructions.size() > kMostInstructions) continue;
       instructions += annotation.instructions.size();
       annotations.push_back(std::move(annotation));

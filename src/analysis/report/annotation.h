@@ -1,6 +1,7 @@
 #pragma once
 
-#include "analysis/profile/named_profile.h"
+#include "analysis/profile/profile.h"
+#include "analysis/report/histogram.h"
 
 namespace reperf {
 
@@ -19,21 +20,24 @@ struct AnnotatedInstruction {
 
 /// One function's samples, by instruction. All texts are safe to print.
 struct Annotation {
+  Place place;
   std::string function;
   std::string module;
   std::string event;
   Weight total;
+  Losses losses;
   std::vector<AnnotatedInstruction> instructions;
 };
 
-/// The profile was built with hits, from a session with these binaries. Throws if the function's
-/// code cannot be had.
-Annotation annotate(const BinaryCatalog& binaries, const NamedProfile& profile, u32 event,
-                    u32 function);
+/// The hits are all in that function. Throws if its code cannot be had.
+Annotation annotate(const Profile& profile, EventIndex event, const Place& function,
+                    std::span<const Hit> hits);
 
-/// The same for the heaviest functions of the main event, as far as their code can be had, from a
-/// profile that was built with times instead.
-std::vector<Annotation> annotate_hottest(const BinaryCatalog& binaries,
-                                         const NamedProfile& profile);
+/// The hits of each of a histogram's rows.
+std::vector<std::vector<Hit>> hits_by_row(const Profile& profile, const Histogram& histogram);
+
+/// Annotates the heaviest functions of the main event, as far as their code can be had, from a
+/// profile that was built with times.
+std::vector<Annotation> annotate_hottest(const Profile& profile);
 
 }  // namespace reperf

@@ -2,111 +2,140 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <algorithm>
+
 namespace reperf {
 namespace {
 
 constexpr PlaceId kEnded{~u32{0}};
 
-/// A walk along one chain, with all that is needed close at hand.
-struct Walk {
-  /// An index into the profile's frames.
-  u32 position;
-  u32 frames_left;
+struct FrameSum {
   PlaceId frame;
   Weight weight;
+  u32 cursors = 0;
+  /// The child's index plus one; 0 if the frame gets none.
+  u32 child = 0;
 };
 
-class TreeBuilder {
+/// Sums by frame. Most nodes have few children, which a search finds faster than a hash table.
+class FrameSums {
  public:
-  TreeBuilder(const Profile& profile, ChainOrder order, u64 min_period)
-      : profile_(profile), order_(order), min_period_(min_period) {}
-
-  [[nodiscard]] Walk start(const ChainTail& tail) const {
-    const Stack& stack = profile_.stacks[tail.stack];
-    const u32 left = stack.frame_count - tail.start;
-    const u32 position = stack.first_frame + (order_ == ChainOrder::callee ? tail.start : left - 1);
-    return {position, left, left > 0 ? profile_.frames[position] : kEnded, stack.weight};
+  FrameSum& operator[](PlaceId frame) {
+    if (sums.size() <= kFew) {
+      const auto found = std::ranges::find(sums, frame, &FrameSum::frame);
+      if (found != sums.end()) return *found;
+      if (sums.size() < kFew) return sums.emplace_back(FrameSum{frame});
+      for (u32 index = 0; index < kFew; ++index) indexes_[sums[index].frame] = index;
+    }
+    const auto [index, added] = indexes_.try_emplace(frame, static_cast<u32>(sums.size()));
+    return added ? sums.emplace_back(FrameSum{frame}) : sums[index->second];
   }
 
-  /// Gives the node a child for each frame that the walks go on with.
-  void branch(CallNode& node, std::vector<Walk> walks) const {
-    for (auto& [total, own_walks] : split(std::move(walks), node.own))
-      grow(node.children.emplace_back(CallNode{.total = total}), std::move(own_walks));
-    std::sort(node.children.begin(), node.children.end(),
-              [&](const CallNode& a, const CallNode& b) {
-                if (a.total.period != b.total.period) return a.total.period > b.total.period;
-                return place_before(profile_.place(a.frames[0]), profile_.place(b.frames[0]));
-              });
-  }
+  std::vector<FrameSum> sums;
 
  private:
-  struct Branch {
-    Weight total;
-    std::vector<Walk> walks;
-  };
+  static constexpr size_t kFew = 8;
 
-  /// The branches that are heavy enough. Walks that have ended count in `ended`.
-  [[nodiscard]] std::vector<Branch> split(std::vector<Walk> walks, Weight& ended) const {
-    struct Sum {
-      Weight weight;
-      u32 walks = 0;
-      u32 branch = 0;
-    };
-    absl::flat_hash_map<PlaceId, Sum> sums;
-    for (const Walk& walk : walks) {
-      Sum& sum = sums[walk.frame];
-      sum.weight += walk.weight;
-      ++sum.walks;
-    }
-    std::vector<Branch> branches;
-    for (auto& [frame, sum] : sums) {
-      if (frame == kEnded) ended = sum.weight;
-      if (frame == kEnded || sum.weight.period < min_period_) continue;
-      branches.emplace_back(Branch{sum.weight}).walks.reserve(sum.walks);
-      sum.branch = static_cast<u32>(branches.size());
-    }
-    for (const Walk& walk : walks) {
-      if (const u32 branch = sums.find(walk.frame)->second.branch; branch > 0)
-        branches[branch - 1].walks.push_back(walk);
-    }
-    walks = std::vector<Walk>();
-    return branches;
-  }
-
-  /// Returns whether they all go on with the same frame.
-  bool advance(std::span<Walk> walks) const {
-    bool alike = true;
-    for (Walk& walk : walks) {
-      order_ == ChainOrder::callee ? ++walk.position : --walk.position;
-      walk.frame = --walk.frames_left > 0 ? profile_.frames[walk.position] : kEnded;
-      alike &= walk.frame == walks.front().frame;
-    }
-    return alike && walks.front().frame != kEnded;
-  }
-
-  void grow(CallNode& node, std::vector<Walk> walks) const {
-    do {
-      node.frames.push_back(walks.front().frame);
-    } while (advance(walks));
-    branch(node, std::move(walks));
-  }
-
-  const Profile& profile_;
-  ChainOrder order_;
-  u64 min_period_;
+  absl::flat_hash_map<PlaceId, u32> indexes_;
 };
+
+/// The node has just made a step.
+void add_children(const CallTree& tree, CallTree::Node node, u64 min_period, CallNode& parent) {
+  const auto on_end = [&](const CallTree::Cursor& cursor) { parent.own += cursor.weight; };
+  for (CallTree::Node& child : tree.split(std::move(node), min_period, on_end)) {
+    CallNode& run = parent.children.emplace_back(CallNode{.total = child.total});
+    do {
+      run.frames.push_back(child.frame);
+    } while (tree.step(child));
+    add_children(tree, std::move(child), min_period, run);
+  }
+}
 
 }  // namespace
 
-std::vector<CallNode> build_call_tree(const Profile& profile, std::span<const ChainTail> tails,
-                                      ChainOrder order, u64 min_period) {
-  const TreeBuilder builder(profile, order, min_period);
-  std::vector<Walk> walks;
-  walks.reserve(tails.size());
-  for (const ChainTail& tail : tails) walks.push_back(builder.start(tail));
-  CallNode root;
-  builder.branch(root, std::move(walks));
-  return std::move(root.children);
+CallTree::Node CallTree::root(std::span<const ChainTail> tails) const {
+  Node node;
+  node.cursors.reserve(tails.size());
+  for (const ChainTail& tail : tails) {
+    const Stack& stack = stacks_.stacks[tail.stack];
+    const u32 frames = stack.frame_count - tail.start;
+    const u32 before = stack.first_frame + (order_ == ChainOrder::callee ? tail.start - 1 : frames);
+    node.cursors.push_back({tail.stack, before, frames + 1, kEnded, stack.weight});
+    node.total += stack.weight;
+  }
+  return node;
+}
+
+bool CallTree::step(Node& node) const {
+  if (node.cursors.empty()) return false;
+  bool alike = true;
+  for (Cursor& cursor : node.cursors) {
+    order_ == ChainOrder::callee ? ++cursor.position : --cursor.position;
+    cursor.frame = --cursor.frames_left > 0 ? stacks_.frames[cursor.position] : kEnded;
+    alike &= cursor.frame == node.cursors.front().frame;
+  }
+  node.frame = node.cursors.front().frame;
+  return alike && node.frame != kEnded;
+}
+
+std::vector<CallTree::Node> CallTree::split(Node node, u64 min_period, const OnEnd& on_end) const {
+  FrameSums by_frame;
+  for (const Cursor& cursor : node.cursors) {
+    if (cursor.frame == kEnded) {
+      on_end(cursor);
+      continue;
+    }
+    FrameSum& sum = by_frame[cursor.frame];
+    sum.weight += cursor.weight;
+    ++sum.cursors;
+  }
+  std::vector<Node> children;
+  for (FrameSum& sum : by_frame.sums) {
+    if (sum.weight.period < min_period) continue;
+    children.emplace_back(Node{sum.frame, sum.weight}).cursors.reserve(sum.cursors);
+    sum.child = static_cast<u32>(children.size());
+  }
+  for (const Cursor& cursor : node.cursors) {
+    const u32 child = cursor.frame != kEnded ? by_frame[cursor.frame].child : 0;
+    if (child > 0) children[child - 1].cursors.push_back(cursor);
+  }
+  // A parameter may live until the end of the caller's statement, which is a loop over the children.
+  node.cursors = std::vector<Cursor>();
+  std::sort(children.begin(), children.end(), [&](const Node& a, const Node& b) {
+    if (a.total.period != b.total.period) return a.total.period > b.total.period;
+    return stacks_.place(a.frame) < stacks_.place(b.frame);
+  });
+  return children;
+}
+
+std::vector<CallNode> heavy_branches(const StackSet& stacks, std::span<const ChainTail> tails, ChainOrder order, u64 min_period) {
+  const CallTree tree(stacks, order);
+  CallTree::Node root = tree.root(tails);
+  tree.step(root);
+  CallNode top;
+  add_children(tree, std::move(root), min_period, top);
+  return std::move(top.children);
+}
+
+FlatTree::FlatTree(const StackSet& stacks) : node_of_stack(stacks.stacks.size()) {
+  const CallTree tree(stacks, ChainOrder::caller);
+  std::vector<ChainTail> tails(stacks.stacks.size());
+  for (u32 stack = 0; stack < tails.size(); ++stack) tails[stack].stack = stack;
+
+  std::vector<std::pair<u32, CallTree::Node>> pending;
+  const auto descend = [&](CallTree::Node node) {
+    const auto last = [&] { return static_cast<u32>(nodes.size() - 1); };
+    while (tree.step(node)) nodes.push_back({last(), node.frame});
+    auto children = tree.split(std::move(node), 0, [&](const CallTree::Cursor& cursor) { node_of_stack[cursor.stack] = last(); });
+    for (auto child = children.rbegin(); child != children.rend(); ++child) pending.emplace_back(last(), std::move(*child));
+  };
+  descend(tree.root(tails));
+  while (!pending.empty()) {
+    auto [parent, node] = std::move(pending.back());
+    pending.pop_back();
+    nodes.push_back({parent, node.frame});
+    descend(std::move(node));
+  }
 }
 
 }  // namespace reperf

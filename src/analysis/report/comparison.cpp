@@ -2,46 +2,45 @@
 
 #include <cmath>
 #include <map>
+#include "analysis/profile/projection.h"
+#include "analysis/profile/stack_table.h"
+#include "analysis/profile/tidying.h"
 #include "base/formatted.h"
 
 namespace reperf {
 namespace {
 
-std::vector<u32> sampled_events(const NamedProfile& profile) {
-  std::vector<u32> events;
+std::vector<EventIndex> sampled_events(const Profile& profile) {
+  std::vector<EventIndex> events;
   for (u32 event = 0; event < profile.events.size(); ++event) {
-    if (profile.events[event].total.samples > 0) events.push_back(event);
+    if (profile.events[event].total.samples > 0) events.push_back(EventIndex{event});
   }
   return events;
 }
 
-void fill_rows(Comparison& comparison, const std::array<const NamedProfile*, 2>& profiles,
-               const HistogramOptions& keys) {
-  std::map<std::array<std::string, 3>, std::array<Weight, 2>> rows;
+void fill_rows(Comparison& comparison, const std::array<const Profile*, 2>& profiles,
+               const SortKeys& keys) {
+  std::map<std::vector<std::string>, std::array<Weight, 2>> rows;
   for (size_t side = 0; side < 2; ++side) {
-    const NamedProfile& profile = *profiles[side];
-    comparison.totals[side] = profile.events[comparison.event_indexes[side]].total;
-    for (const NamedProfile::Stack& stack : profile.stacks) {
-      if (stack.event != comparison.event_indexes[side]) continue;
-      const NamedProfile::Function& function = profile.functions[stack.self];
-      const NamedProfile::Module& module = profile.modules[function.module];
-      rows[{keys.sorts_by(SortKey::comm) ? profile.threads[stack.thread].name : "",
-            keys.sorts_by(SortKey::dso) ? module.name : "",
-            keys.sorts_by(SortKey::symbol)
-                ? formatted("[{}] {}", mode_mark(module.mode), function.name)
-                : ""}][side] += stack.weight;
+    const Profile& profile = *profiles[side];
+    const Histogram histogram =
+        build_histograms(profile, {.keys = keys, .event = comparison.event_indexes[side]}).at(0);
+    comparison.totals[side] = histogram.totals[0];
+    comparison.losses[side] = profile.losses;
+    for (const Row& row : histogram.rows) {
+      std::vector<std::string> names;
+      for (const Key* key : keys)
+        names.push_back(key->text(key->value(profile, row.labels, row.place)));
+      rows[std::move(names)][side] += row.figures.self;
     }
   }
-  for (const auto& [names, weights] : rows)
-    comparison.rows.push_back({names[0], names[1], names[2], weights});
+  for (const auto& [names, weights] : rows) comparison.rows.push_back({names, weights});
 }
 
 }  // namespace
 
 double Comparison::share(const ComparedRow& row, size_t side) const {
-  return totals[side].period == 0 ? 0
-                                  : 100.0 * static_cast<double>(row.weights[side].period) /
-                                        static_cast<double>(totals[side].period);
+  return percent_of(row.weights[side].period, totals[side].period);
 }
 
 bool Comparison::is_noise(const ComparedRow& row) const {
@@ -56,40 +55,42 @@ bool Comparison::is_noise(const ComparedRow& row) const {
          kCriticalValue * std::sqrt(pooled * (1 - pooled) * spread);
 }
 
-std::vector<Comparison> compare_profiles(const NamedProfile& older, const NamedProfile& newer,
-                                         const std::vector<SortKey>& keys) {
-  const std::vector<u32> old_events = sampled_events(older);
-  const std::vector<u32> new_events = sampled_events(newer);
+std::vector<Comparison> compare_profiles(const Profile& older, const Profile& newer,
+                                         const SortKeys& keys) {
+  const std::vector<EventIndex> old_events = sampled_events(older);
+  const std::vector<EventIndex> new_events = sampled_events(newer);
   std::vector<Comparison> comparisons;
-  for (const u32 before : old_events) {
-    const std::string& name = older.events[before].name;
-    for (const u32 after : new_events) {
-      const std::string& new_name = newer.events[after].name;
+  for (const EventIndex before : old_events) {
+    const std::string& name = older.event(before).name;
+    for (const EventIndex after : new_events) {
+      const std::string& new_name = newer.event(after).name;
       if (name != new_name && old_events.size() + new_events.size() > 2) continue;
       comparisons.push_back({name == new_name ? name : formatted("{}' against '{}", name, new_name),
                              {before, after}});
-      fill_rows(comparisons.back(), {&older, &newer}, {.keys = keys});
+      fill_rows(comparisons.back(), {&older, &newer}, keys);
       break;
     }
   }
   return comparisons;
 }
 
-NamedProfile overlay(NamedProfile older, NamedProfile newer, const Comparison& comparison) {
+Profile overlay(Profile older, Profile newer, const Comparison& comparison, const SortKeys& keys) {
+  StackTable both;
   for (u32 side = 0; side < 2; ++side) {
-    NamedProfile& profile = side == 0 ? older : newer;
-    std::erase_if(profile.stacks, [&](const NamedProfile::Stack& stack) {
-      return stack.event != comparison.event_indexes[side];
-    });
-    for (NamedProfile::Stack& stack : profile.stacks) stack.event = side;
-    for (NamedProfile::Module& module : profile.modules)
-      module = {module.name, module.name, "", module.mode};
-    for (NamedProfile::Thread& thread : profile.threads)
-      thread = {thread.name, Pid::none, Tid::none};
+    Profile& profile = side == 0 ? older : newer;
+    for (Stack& stack : profile.stacks) {
+      if (std::exchange(stack.origin.event, EventIndex{side}) != comparison.event_indexes[side])
+        stack.weight = {};
+    }
+    project(profile, {.keys = keys, .by_name = true});
+    // Only synthetic frames are left, so this also drops the binaries, whose ids would clash.
+    drop_unused(profile);
     profile.events = {{"before"}, {"after"}};
     profile.events[side].total = comparison.totals[side];
+    profile.groups = {{EventIndex{0}}, {EventIndex{1}}};
+    both.absorb(std::move(profile));
   }
-  return combine(older, newer);
+  return both.take();
 }
 
 }  // namespace reperf

@@ -1,24 +1,23 @@
 #pragma once
 
-#include "analysis/profile/named_profile.h"
+#include "analysis/profile/profile.h"
 #include "analysis/report/histogram.h"
 
 namespace reperf {
 
-/// The samples that agree in name, in two profiles. What is not compared by is empty.
+/// The samples that agree in name, in two profiles.
 struct ComparedRow {
-  std::string comm;
-  std::string module;
-  /// With its mark, as in "[k] schedule".
-  std::string function;
+  /// Each sort key's value, as it is printed.
+  std::vector<std::string> names;
   std::array<Weight, 2> weights;
 };
 
 /// One event of an older and a newer profile.
 struct Comparison {
   std::string event;
-  std::array<u32, 2> event_indexes{};
-  std::array<Weight, 2> totals;
+  std::array<EventIndex, 2> event_indexes{};
+std::array<Weight, 2> totals;
+std::array<Losses, 2> losses;
   std::vector<ComparedRow> rows;
 
   /// In percent; `side` is 0 for the older.
@@ -31,12 +30,11 @@ struct Comparison {
 };
 
 /// Events are matched by name, unless each profile has just one. Rows are in the order of their
-/// names. The keys are among comm, dso and symbol.
-std::vector<Comparison> compare_profiles(const NamedProfile& older, const NamedProfile& newer,
-                                         const std::vector<SortKey>& keys);
+/// names.
+std::vector<Comparison> compare_profiles(const Profile& older, const Profile& newer, const SortKeys& keys);
 
-/// One profile whose two events are the compared one before and after, with functions matched by
-/// name alone, across builds.
-NamedProfile overlay(NamedProfile older, NamedProfile newer, const Comparison& comparison);
+/// One profile whose two events are the compared one before and after, with frames matched by name
+/// alone, across builds. Both have whole chains, and the same label keys.
+Profile overlay(Profile older, Profile newer, const Comparison& comparison, const SortKeys& keys);
 
 }  // namespace reperf

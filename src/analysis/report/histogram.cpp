@@ -16,42 +16,28 @@ constexpr u32 kNone = ~u32{0};
 /// Groups stacks into rows.
 class HistogramBuilder {
  public:
-  HistogramBuilder(const Session& session, const Profile& profile, const HistogramOptions& options,
-                   std::span<const u32> place_groups)
-      : session_(session),
-        profile_(profile),
-        options_(options),
-        place_groups_(place_groups),
-        first_row_of_group_(profile.places.size(), kNone) {}
+  HistogramBuilder(const Profile& profile, const HistogramOptions& options, std::shared_ptr<const RowKeys> keys, const std::vector<bool>& wanted_places)
+      : profile_(profile), options_(options), keys_(*keys), wanted_places_(wanted_places), histogram_{.keys = std::move(keys)}, selected_places_(wanted_places), first_row_of_group_(profile.places.size(), kNone) {}
 
   /// `stacks` has the stacks of each of the events.
   Histogram build(const EventSpan& events, std::span<const std::vector<u32>> stacks) {
     histogram_.events = events;
     // Room that stays unused is never touched, and so costs nothing.
     histogram_.rows.reserve(std::min(profile_.places.size(), stacks[0].size()) * 2);
-    select_places([](u32) { return true; });
+    
     for (u32 member = 0; member < events.count; ++member) {
       const Weight kept = add_figures(member, stacks[member]);
       histogram_.totals.push_back(options_.relative ? kept
-                                                    : profile_.totals[raw(events.first) + member]);
+                                                    : profile_.events[raw(events.first) + member].total);
     }
     if (options_.call_trees) add_trees(stacks[0]);
-    sort_rows(histogram_, session_, options_);
+    sort_rows(histogram_, profile_, options_);
     return std::move(histogram_);
   }
 
  private:
-  /// The part of a row's key that all frames of a stack share.
-  struct Context {
-    u32 comm;
-    Tid tid;
-    Cpu cpu;
-    CommId cgroup;
-  };
-
   struct RowLinks {
-    u32 context;
-    u32 group;
+LabelSetId labels;
     /// The last visit to a stack that reached this row; recursion must count only once.
     u32 last_visit = kNone;
   };
@@ -69,8 +55,9 @@ class HistogramBuilder {
         if (!std::exchange(counted, true)) kept += stack.weight;
         if (is_self) figures.self += stack.weight;
         if (is_self && options_.by_mode && member == 0) {
-          const Binary& binary = session_.binaries()[profile_.place(stack.origin.self).binary];
-          histogram_.mode_periods[row.modes][raw(binary.identity().mode)] += stack.weight.period;
+          const Binary* binary = profile_.binary(profile_.place(stack.origin.self));
+const CpuMode mode = binary != nullptr ? binary->identity().mode : CpuMode::unknown;
+histogram_.mode_periods[row.modes][raw(mode)] += stack.weight.period;
         }
         figures.total_period += stack.weight.period;
         row.depth = std::max(row.depth, stack.frame_count - start);
@@ -79,22 +66,17 @@ class HistogramBuilder {
     return kept;
   }
 
-  template <class Accept>
-  void select_places(Accept accept_group) {
-    selected_places_.clear();
-    for (const u32 group : place_groups_)
-      selected_places_.push_back(group != kNone && accept_group(group));
-  }
+  
 
   /// Calls `visit(row, start of its part of the chain, whether the sample itself is there)`.
   template <class Visit>
   void for_each_row(u32 stack_index, Visit visit) {
     const Stack& stack = profile_.stacks[stack_index];
-    const u32 context = context_of(stack.origin);
+    const LabelSetId labels = keys_[stack.origin.labels];
     ++visits_;
     const auto reach = [&](PlaceId place, u32 start, bool is_self) {
       if (!selected_places_[raw(place)]) return;
-      const u32 row = row_of(context, place);
+      const u32 row = row_of(labels, place);
       if (std::exchange(links_[row].last_visit, visits_) != visits_) visit(row, start, is_self);
     };
     reach(stack.origin.self, 0, true);
@@ -103,51 +85,21 @@ class HistogramBuilder {
     for (u32 i = 0; i < chain.size(); ++i) reach(chain[i], i, false);
   }
 
-  u32 context_of(const StackOrigin& origin) {
-    const auto [known, added] = context_of_origin_.try_emplace(
-        std::tuple(origin.comm, origin.tid, origin.cpu, origin.cgroup));
-    if (!added) return known->second;
-    const bool by_comm = options_.sorts_by(SortKey::comm);
-    const bool by_thread = options_.sorts_by(SortKey::pid);
-    // A thread that changed its name is one row, under its last name, unless names are a key too.
-    const CommId comm =
-        by_comm ? origin.comm : session_.history().view(Pid::none, origin.tid, kEndOfTime).comm;
-    std::string label = by_comm || by_thread ? session_.history().label(comm, origin.tid) : "";
-    const auto [label_index, new_label] =
-        comm_indexes_.try_emplace(label, static_cast<u32>(histogram_.comms.size()));
-    if (new_label) histogram_.comms.push_back(std::move(label));
-
-    const Context context{label_index->second, by_thread ? origin.tid : Tid::none, origin.cpu,
-                          origin.cgroup};
-    const auto [index, new_context] = context_indexes_.try_emplace(
-        std::tuple(context.comm, context.tid, context.cpu, context.cgroup),
-        static_cast<u32>(contexts_.size()));
-    if (new_context) contexts_.push_back(context);
-    return known->second = index->second;
-  }
-
-  u32 row_of(u32 context, PlaceId place) {
-    // Most places occur in one context only, and then need no hashing.
-    const u32 group = place_groups_[raw(place)];
-    u32* row = &first_row_of_group_[group];
-    if (*row != kNone && links_[*row].context != context) {
-      row = &further_rows_.try_emplace(std::pair(group, context), kNone).first->second;
+  u32 row_of(LabelSetId labels, PlaceId place) {
+    // Most places occur with one label set only, and then need no hashing.
+    const PlaceId group = keys_[place];
+    u32* row = &first_row_of_group_[raw(group)];
+    if (*row != kNone && links_[*row].labels != labels) {
+      row = &further_rows_.try_emplace(std::pair(group, labels), kNone).first->second;
     }
     if (*row == kNone) {
       *row = static_cast<u32>(histogram_.rows.size());
-      const Context& key = contexts_[context];
-      histogram_.rows.push_back({key.comm,
-                                 key.tid,
-                                 key.cpu,
-                                 key.cgroup,
-                                 profile_.place(place),
-                                 {},
-                                 static_cast<u32>(histogram_.further_figures.size())});
+      histogram_.rows.push_back({labels, group, profile_.place(place), {}, static_cast<u32>(histogram_.further_figures.size())});
       histogram_.further_figures.resize(histogram_.further_figures.size() +
                                         histogram_.events.count - 1);
       histogram_.rows.back().modes = *row;
       if (options_.by_mode) histogram_.mode_periods.emplace_back();
-      links_.push_back({context, group});
+      links_.push_back({labels});
     }
     return *row;
   }
@@ -158,15 +110,15 @@ class HistogramBuilder {
     histogram_.min_branch_period = min_period;
     std::vector<std::vector<ChainTail>> tails(1);
     // Few rows are heavy enough for a tree, so this pass skips all other places.
-    std::vector<bool> heavy_groups(place_groups_.size());
-    for (size_t index = 0; index < histogram_.rows.size(); ++index) {
-      Row& row = histogram_.rows[index];
+    std::vector<bool> heavy_groups(profile_.places.size());
+for (Row& row : histogram_.rows) {
       if (row.figures.total_period < min_period) continue;
-      heavy_groups[links_[index].group] = true;
+      heavy_groups[raw(row.group)] = true;
       row.tree = static_cast<u32>(tails.size());
       tails.emplace_back();
     }
-    select_places([&](u32 group) { return heavy_groups[group]; });
+    for (u32 place = 0; place < selected_places_.size(); ++place)
+ selected_places_[place] = wanted_places_[place] && heavy_groups[raw(keys_[PlaceId{place}])];
     for (const u32 index : stacks) {
       for_each_row(index, [&](u32 row, u32 start, bool) {
         if (const u32 tree = histogram_.rows[row].tree; tree != 0)
@@ -174,68 +126,48 @@ class HistogramBuilder {
       });
     }
     histogram_.trees.resize(tails.size());
-    parallel_for(tails.size(), session_.jobs(), [&](size_t tree, unsigned) {
-      histogram_.trees[tree] = build_call_tree(profile_, tails[tree], options_.order, min_period);
+    parallel_for(tails.size(), options_.jobs, [&](size_t tree, unsigned) {
+      histogram_.trees[tree] = heavy_branches(profile_, tails[tree], options_.order, min_period);
     });
   }
 
-  const Session& session_;
   const Profile& profile_;
   const HistogramOptions& options_;
-  std::span<const u32> place_groups_;
-
+  const RowKeys& keys_;
+  const std::vector<bool>& wanted_places_;
   Histogram histogram_;
   std::vector<bool> selected_places_;
   LargeVector<RowLinks> links_;
   u32 visits_ = 0;
-  std::vector<Context> contexts_;
-  absl::flat_hash_map<std::tuple<CommId, Tid, Cpu, CommId>, u32> context_of_origin_;
-  absl::flat_hash_map<std::tuple<u32, Tid, Cpu, CommId>, u32> context_indexes_;
-  absl::flat_hash_map<std::string, u32> comm_indexes_;
   LargeVector<u32> first_row_of_group_;
-  absl::flat_hash_map<std::pair<u32, u32>, u32> further_rows_;
+  absl::flat_hash_map<std::pair<PlaceId, LabelSetId>, u32> further_rows_;
 };
 
-/// For each place, the lowest place that the sort keys cannot tell from it; none if it gets no row.
-std::vector<u32> group_places(const Session& session, const Profile& profile,
-                              const HistogramOptions& options) {
-  const BinaryCatalog& binaries = session.binaries();
-  std::vector<u32> groups(profile.places.size());
-  if (options.grain() != SourceGrain::function) {
-    absl::flat_hash_map<std::string, u32> by_source;
-    for (u32 index = 0; index < groups.size(); ++index) {
-      const Place& place = profile.places[index];
-      std::string key = place_source(binaries, place, options.grain());
-      if (options.sorts_by(SortKey::dso)) key += '\n' + binaries[place.binary].short_name();
-      if (options.sorts_by(SortKey::symbol))
-        key += formatted("\n{} {} {}", raw(place.binary), place_name(binaries, place),
-                         place.named() ? raw(place.symbol) : place.offset);
-      groups[index] = by_source.try_emplace(std::move(key), index).first->second;
-    }
-  } else if (options.sorts_by(SortKey::symbol)) {
-    std::iota(groups.begin(), groups.end(), 0);
-  } else if (options.sorts_by(SortKey::dso)) {
-    absl::flat_hash_map<std::string_view, u32> by_name;
-    for (u32 place = 0; place < groups.size(); ++place) {
-      groups[place] =
-          by_name.try_emplace(binaries[profile.places[place].binary].short_name(), place)
-              .first->second;
-    }
-  }
-  if (!options.children) return groups;
-  FilterMatcher matcher(options.filter, session.history());
-  for (u32 index = 0; index < groups.size(); ++index) {
+/// For each place, whether it may get a row.
+std::vector<bool> choose_places(const Profile& profile, const HistogramOptions& options) {
+  std::vector<bool> wanted(profile.places.size(), true);
+  const SampleFilter& filter = options.filter;
+  if (!options.children || !filter.selects_places()) return wanted;
+  for (u32 index = 0; index < wanted.size(); ++index) {
     const Place& place = profile.places[index];
-    if (!matcher.accepts(binaries[place.binary], place.symbol)) groups[index] = kNone;
+    // An inlined function goes with the one that holds its code.
+    wanted[index] = !place.is_synthetic() && filter.accepts(*profile.binary(place)) &&
+                    (filter.symbols.empty() || filter.accepts_function(profile.name({place.binary, place.symbol})));
   }
-  return groups;
+  return wanted;
 }
 
-std::vector<EventSpan> spans_for(const Recording& recording, Grouping grouping) {
+bool is_counted(const Stack& stack, const HistogramOptions& options) {
+  return !options.accepts_labels || options.accepts_labels(stack.origin.labels);
+}
+
+std::vector<EventSpan> spans_for(const Profile& profile, const HistogramOptions& options) {
+  if (options.event) return {{*options.event}};
+  const Grouping grouping = options.grouping;
   // A table's size is its rows times its events.
   constexpr u32 kMostInOneTable = 64;
-  const auto count = static_cast<u32>(recording.events.size());
-  std::vector<EventSpan> wanted = event_groups(recording);
+  const auto count = static_cast<u32>(profile.events.size());
+  std::vector<EventSpan> wanted = profile.groups;
   if (grouping == Grouping::forced && wanted.size() == count) wanted = {{EventIndex{0}, count}};
   std::vector<EventSpan> spans;
   for (const EventSpan& span : wanted) {
@@ -253,33 +185,39 @@ std::vector<EventSpan> spans_for(const Recording& recording, Grouping grouping) 
 ProfileOptions profile_options_for(const HistogramOptions& options) {
   SampleFilter filter = options.filter;
   if (options.children) filter.binaries = filter.symbols = {};
-  return {.filter = std::move(filter),
-          .by_thread = options.sorts_by(SortKey::pid),
-          .by_cpu = options.sorts_by(SortKey::cpu),
-          .by_cgroup = options.sorts_by(SortKey::cgroup),
-          .by_symbol = options.sorts_by(SortKey::symbol) || options.call_trees ||
-                       options.grain() != SourceGrain::function || !options.filter.symbols.empty(),
-          .call_chains = options.children || options.call_trees,
-          .grain = options.grain()};
+  const bool needs_functions = options.call_trees || !options.filter.symbols.empty();
+  return {.filter = std::move(filter), .keys = options.keys, .grain = needs_functions ? Grain::function : Grain::binary,
+          .call_chains = options.children || options.call_trees};
 }
 
-std::vector<Histogram> build_histograms(const Session& session, const Profile& profile,
-                                        const HistogramOptions& options) {
-  std::vector<std::vector<u32>> stacks_of_event(profile.totals.size());
+std::vector<Histogram> build_histograms(const Profile& profile, const HistogramOptions& options) {
+  std::vector<std::vector<u32>> stacks_of_event(profile.events.size());
   for (u32 index = 0; index < profile.stacks.size(); ++index) {
-    stacks_of_event[raw(profile.stacks[index].origin.event)].push_back(index);
+    const Stack& stack = profile.stacks[index];
+    if (is_counted(stack, options)) stacks_of_event[raw(stack.origin.event)].push_back(index);
   }
-  const std::vector<u32> groups = group_places(session, profile, options);
+  const auto keys = std::make_shared<const RowKeys>(profile, options.keys);
+  const std::vector<bool> wanted_places = choose_places(profile, options);
   std::vector<Histogram> histograms;
-  for (const EventSpan& span : spans_for(session.recording(), options.grouping)) {
-    const auto totals = std::span(profile.totals).subspan(raw(span.first), span.count);
-    if (std::all_of(totals.begin(), totals.end(),
-                    [](const Weight& total) { return total.samples == 0; }))
-      continue;
-    histograms.push_back(HistogramBuilder(session, profile, options, groups)
-                             .build(span, std::span(stacks_of_event).subspan(raw(span.first))));
+  for (const EventSpan& span : spans_for(profile, options)) {
+    const auto events = std::span(profile.events).subspan(raw(span.first), span.count);
+    if (std::ranges::all_of(events, [](const ProfileEvent& event) { return event.total.samples == 0; })) continue;
+    histograms.push_back(HistogramBuilder(profile, options, keys, wanted_places).build(span, std::span(stacks_of_event).subspan(raw(span.first))));
   }
   return histograms;
+}
+
+std::vector<ChainTail> chains_through(const Profile& profile, const Histogram& histogram, const Row& row, const HistogramOptions& options) {
+  std::vector<ChainTail> tails;
+  for (u32 index = 0; index < profile.stacks.size(); ++index) {
+    const Stack& stack = profile.stacks[index];
+    if (stack.origin.event != histogram.events.first || !is_counted(stack, options)) continue;
+    const OrderedChain chain(profile.chain(stack), options.order);
+    u32 start = 0;
+    while (start < chain.size() && !histogram.is_in(row, stack.origin.labels, chain[start])) ++start;
+    if (start < chain.size()) tails.push_back({index, start});
+  }
+  return tails;
 }
 
 }  // namespace reperf

@@ -4,11 +4,14 @@
 #include <vector>
 
 #include <array>
+#include <functional>
+#include <memory>
+#include <optional>
+#include "analysis/profile/profile_builder.h"
 #include "analysis/report/call_tree.h"
+#include "analysis/report/row_keys.h"
 
 namespace reperf {
-
-enum class SortKey : u8 { comm, pid, dso, symbol, cpu, cgroup, source_line, source_file };
 
 /// Which events share a table, each with columns of its own.
 enum class Grouping : u8 {
@@ -20,7 +23,7 @@ enum class Grouping : u8 {
 };
 
 struct HistogramOptions {
-  std::vector<SortKey> keys{SortKey::comm, SortKey::dso, SortKey::symbol};
+  SortKeys keys{{&kCommKey, &kBinaryKey, &kSymbolKey}};
   SampleFilter filter;
   /// Callers get rows too, and each row a total that includes its callees. The filter's binaries
   /// and symbols then select rows, not samples.
@@ -35,15 +38,11 @@ struct HistogramOptions {
   bool call_trees = false;
   ChainOrder order = ChainOrder::callee;
   double min_branch_percent = 0.5;
-
-  [[nodiscard]] SourceGrain grain() const {
-    if (sorts_by(SortKey::source_line)) return SourceGrain::line;
-    return sorts_by(SortKey::source_file) ? SourceGrain::file : SourceGrain::function;
-  }
-
-  [[nodiscard]] bool sorts_by(SortKey key) const {
-    return std::find(keys.begin(), keys.end(), key) != keys.end();
-  }
+  /// If set, only this event gets a histogram.
+  std::optional<EventIndex> event;
+  /// If set, only the stacks with labels that it accepts count.
+  std::function<bool(LabelSetId)> accepts_labels;
+  unsigned jobs = 1;
 };
 
 /// What one event contributes to a row.
@@ -53,13 +52,11 @@ struct Figures {
   u64 total_period = 0;
 };
 
-/// Only the members that the sort keys select have meaning.
 struct Row {
-  /// An index into the histogram's `comms`.
-  u32 comm = 0;
-  Tid tid = Tid::none;
-  Cpu cpu = Cpu::any;
-  CommId cgroup = CommId::none;
+  /// What the row goes by in the histogram's `keys`.
+  LabelSetId labels{};
+  PlaceId group{};
+  /// One of that group.
   Place place;
   /// For the histogram's first event.
   Figures figures;
@@ -81,7 +78,7 @@ struct Histogram {
   /// Heaviest first.
   LargeVector<Row> rows;
   std::vector<Figures> further_figures;
-  std::vector<std::string> comms;
+  std::shared_ptr<const RowKeys> keys;
   /// Of the first event, by CpuMode; empty unless the options ask for it.
   std::vector<std::array<u64, 8>> mode_periods;
   /// Of the first event only.
@@ -92,13 +89,19 @@ struct Histogram {
   [[nodiscard]] const Figures& figures(const Row& row, u32 member) const {
     return member == 0 ? row.figures : further_figures[row.further + member - 1];
   }
+  [[nodiscard]] bool is_in(const Row& row, LabelSetId labels, PlaceId place) const {
+    return (*keys)[place] == row.group && (*keys)[labels] == row.labels;
+  }
 };
 
 /// The details that a profile must keep for such histograms.
 ProfileOptions profile_options_for(const HistogramOptions& options);
 
 /// A histogram for each event or group that has samples.
-std::vector<Histogram> build_histograms(const Session& session, const Profile& profile,
-                                        const HistogramOptions& options);
+std::vector<Histogram> build_histograms(const Profile& profile, const HistogramOptions& options);
+
+/// The chains that pass through a row, each from the row's first frame in that order.
+std::vector<ChainTail> chains_through(const Profile& profile, const Histogram& histogram,
+                                      const Row& row, const HistogramOptions& options);
 
 }  // namespace reperf

@@ -13,23 +13,48 @@ constexpr size_t kMostNameBytes = 3 * kMiB;
 constexpr size_t kMostPageThreads = 200;
 constexpr u32 kTimeSlots = 120;
 
-size_t name_bytes(const NamedProfile& profile, const StackTree& tree) {
-  std::vector<bool> seen(profile.functions.size());
+/// Replaces the nodes with fewer samples than this by one below each parent that remains.
+void merge_lighter_than(FlatTree& tree, const Profile& profile, u64 samples) {
+  auto& nodes = tree.nodes;
+  std::vector<u64> totals(nodes.size());
+  for (size_t stack = 0; stack < tree.node_of_stack.size(); ++stack) totals[tree.node_of_stack[stack]] += profile.stacks[stack].weight.samples;
+  for (size_t node = nodes.size() - 1; node > 0; --node) totals[nodes[node].parent] += totals[node];
+  std::vector<FlatTree::Node> kept{nodes[0]};
+  std::vector<u32> places(nodes.size());
+  std::vector<u32> merged_child(nodes.size());
+  for (size_t node = 1; node < nodes.size(); ++node) {
+    const u32 parent = places[nodes[node].parent];
+    const bool light = totals[node] < samples || nodes[node].frame == PageProfile::kMerged;
+    if (parent != 0 && kept[parent].frame == PageProfile::kMerged) {
+      places[node] = parent;
+    } else if (light && merged_child[parent] != 0) {
+      places[node] = merged_child[parent];
+    } else {
+      places[node] = static_cast<u32>(kept.size());
+      kept.push_back({parent, light ? PageProfile::kMerged : nodes[node].frame});
+      if (light) merged_child[parent] = places[node];
+    }
+  }
+  nodes = std::move(kept);
+  for (u32& node : tree.node_of_stack) node = places[node];
+}
+
+size_t name_bytes(const Profile& profile, const FlatTree& tree) {
+  std::vector<bool> seen(profile.places.size());
   size_t bytes = 0;
-  for (const StackTree::Node& node : tree.nodes) {
-    if (node.function == StackTree::kNoFunction || seen[node.function]) continue;
-    seen[node.function] = true;
-    const std::string& name = profile.functions[node.function].name;
+  for (const FlatTree::Node& node : std::span(tree.nodes).subspan(1)) {
+    if (node.frame == PageProfile::kMerged || seen[raw(node.frame)]) continue;
+    seen[raw(node.frame)] = true;
+    const std::string_view name = profile.name(profile.place(node.frame));
     // JSON inside HTML spells this one in six.
     bytes += name.size() + 5 * std::count(name.begin(), name.end(), '<');
   }
   return bytes;
 }
 
-std::vector<u32> heaviest_threads(const NamedProfile& profile) {
-  std::vector<u64> samples(profile.threads.size());
-  for (const NamedProfile::Stack& stack : profile.stacks)
-    samples[stack.thread] += stack.weight.samples;
+std::vector<u32> heaviest_threads(const Profile& profile, const ThreadList& list) { std::vector<u64> samples(list.threads.size());
+  for (const Stack& stack : profile.stacks)
+    samples[list.index_of(stack.origin.labels)] += stack.weight.samples;
   std::vector<u32> threads(samples.size());
   std::iota(threads.begin(), threads.end(), 0);
   std::stable_sort(threads.begin(), threads.end(),
@@ -40,11 +65,11 @@ std::vector<u32> heaviest_threads(const NamedProfile& profile) {
 
 /// The samples' slots and periods, with those of each stack together.
 struct SamplesByStack {
-  SamplesByStack(const NamedProfile& profile, Timestamp first, u64 nanos, u32 slots)
+  SamplesByStack(const Profile& profile, Timestamp first, u64 nanos, u32 slots)
       : ends(profile.stacks.size()), samples(profile.samples.size()) {
     std::transform_exclusive_scan(
         profile.stacks.begin(), profile.stacks.end(), ends.begin(), u64{0}, std::plus(),
-        [](const NamedProfile::Stack& stack) { return stack.weight.samples; });
+        [](const Stack& stack) { return stack.weight.samples; });
     const double scale = slots / (static_cast<double>(nanos) + 1);
     for (const TimedStack& sample : profile.samples)
       samples[ends[sample.stack]++] = {
@@ -56,15 +81,14 @@ struct SamplesByStack {
   std::vector<std::pair<u32, u64>> samples;
 };
 
-std::vector<PageProfile::Cell> make_cells(const NamedProfile& profile, const PageProfile& page,
+std::vector<PageProfile::Cell> make_cells(const Profile& profile, const PageProfile& page,
                                           const SamplesByStack* timed) {
-  std::vector<u32> thread_places(profile.threads.size(), static_cast<u32>(page.threads.size()));
+  std::vector<u32> thread_places(page.all_threads.threads.size(), static_cast<u32>(page.threads.size()));
   for (u32 place = 0; place < page.threads.size(); ++place)
     thread_places[page.threads[place]] = place;
   std::vector<std::array<u32, 4>> keys;
   for (u32 stack = 0; stack < profile.stacks.size(); ++stack)
-    keys.push_back({page.tree.node_of_stack[stack], profile.stacks[stack].event,
-                    thread_places[profile.stacks[stack].thread], stack});
+    keys.push_back({page.tree.node_of_stack[stack], raw(profile.stacks[stack].origin.event), thread_places[page.all_threads.index_of(profile.stacks[stack].origin.labels)], stack});
   std::sort(keys.begin(), keys.end());
 
   std::vector<PageProfile::Cell> cells;
@@ -89,8 +113,8 @@ std::vector<PageProfile::Cell> make_cells(const NamedProfile& profile, const Pag
 
 }  // namespace
 
-PageProfile::PageProfile(const NamedProfile& profile)
-    : tree(profile), threads(heaviest_threads(profile)) {
+PageProfile::PageProfile(const Profile& profile)
+    : tree(profile), all_threads(profile), threads(heaviest_threads(profile, all_threads)) {
   std::optional<SamplesByStack> timed;
   const auto [first, last] =
       std::minmax_element(profile.samples.begin(), profile.samples.end(),
@@ -106,7 +130,7 @@ PageProfile::PageProfile(const NamedProfile& profile)
       if (cells.size() <= kMostPageCells || tree.nodes.size() <= 2) return;
     }
     merged_below = std::max<u64>(2, 2 * merged_below);
-    tree.merge_lighter_than(profile, merged_below);
+    merge_lighter_than(tree, profile, merged_below);
   }
 }
 

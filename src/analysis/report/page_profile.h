@@ -1,6 +1,7 @@
 #pragma once
 
-#include "analysis/report/stack_tree.h"
+#include "analysis/report/call_tree.h"
+#include "analysis/report/thread_list.h"
 
 namespace reperf {
 
@@ -14,7 +15,11 @@ struct PageProfile {
     Weight weight;
   };
 
-  StackTree tree;
+  /// The frame of a node for merged frames.
+  static constexpr PlaceId kMerged{~u32{0}};
+
+  FlatTree tree;
+  ThreadList all_threads;
   /// In order.
   std::vector<Cell> cells;
   /// The profile's threads that have cells of their own; a cell's thread is an index into these,
@@ -26,7 +31,7 @@ struct PageProfile {
   /// Frames with fewer samples than this were merged; 0 if none were.
   u64 merged_below = 0;
 
-  explicit PageProfile(const NamedProfile& profile);
+  explicit PageProfile(const Profile& profile);
 };
 
 }  // namespace reperf

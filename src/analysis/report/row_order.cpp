@@ -10,8 +10,8 @@ namespace reperf {
 namespace {
 
 /// The position of each item in sorted order; equal items share one.
-template <class Item, class Less = std::less<>>
-std::vector<u32> rank(const std::vector<Item>& items, unsigned jobs = 1, Less less = {}) {
+template <class Item, class Less>
+std::vector<u32> rank(const std::vector<Item>& items, unsigned jobs, Less less) {
   std::vector<u32> order(items.size());
   std::iota(order.begin(), order.end(), 0);
   parallel_sort(std::span(order), jobs, [&](u32 a, u32 b) { return less(items[a], items[b]); });
@@ -23,19 +23,12 @@ std::vector<u32> rank(const std::vector<Item>& items, unsigned jobs = 1, Less le
 
 class RowOrder {
  public:
-  RowOrder(const Histogram& histogram, const Session& session, const HistogramOptions& options)
-      : histogram_(histogram),
-        timeline_(session.history()),
-        binaries_(session.binaries()),
-        options_(options),
-        comm_ranks_(rank(histogram.comms)) {
-    std::vector<std::string_view> names;
-    for (u32 id = 0; id < binaries_.size(); ++id)
-      names.emplace_back(binaries_[BinaryId{id}].short_name());
-    binary_ranks_ = rank(names);
-  }
+  RowOrder(const Histogram& histogram, const Profile& profile, const HistogramOptions& options)
+      : histogram_(histogram), profile_(profile), options_(options) {}
 
   bool operator()(const Row& a, const Row& b) const {
+    const std::span<const Key* const> keys = options_.keys.list;
+    if (const auto order = compare(keys.first(options_.keys.before_weight), a, b); std::is_neq(order)) return std::is_lt(order);
     for (u32 member = 0; member < histogram_.events.count; ++member) {
       const u64 here = histogram_.figures(a, member).total_period;
       const u64 there = histogram_.figures(b, member).total_period;
@@ -47,41 +40,23 @@ class RowOrder {
     }
     if (a.figures.self.period != b.figures.self.period)
       return a.figures.self.period > b.figures.self.period;
-    for (const SortKey key : options_.keys) {
-      if (const auto order = compare(key, a, b); std::is_neq(order)) return std::is_lt(order);
-    }
-    return place_before(a.place, b.place);
+    const auto order = compare(keys, a, b);
+    return std::is_neq(order) ? std::is_lt(order) : a.place < b.place;
   }
 
  private:
-  [[nodiscard]] std::strong_ordering compare(SortKey key, const Row& a, const Row& b) const {
-    const Place& here = a.place;
-    const Place& there = b.place;
-    switch (key) {
-      case SortKey::comm: return comm_ranks_[a.comm] <=> comm_ranks_[b.comm];
-      case SortKey::pid: return a.tid <=> b.tid;
-      case SortKey::cpu: return a.cpu <=> b.cpu;
-      case SortKey::cgroup: return timeline_.name(a.cgroup) <=> timeline_.name(b.cgroup);
-      case SortKey::source_line:
-      case SortKey::source_file:
-        return place_source(binaries_, here, options_.grain()) <=>
-               place_source(binaries_, there, options_.grain());
-      case SortKey::dso:
-        return binary_ranks_[raw(here.binary)] <=> binary_ranks_[raw(there.binary)];
-      case SortKey::symbol: break;
+  [[nodiscard]] std::strong_ordering compare(std::span<const Key* const> keys, const Row& a, const Row& b) const {
+    for (const Key* key : keys) {
+      if (key->is_of_sample() && a.labels == b.labels) continue;
+      const auto order = key->order(key->value(profile_, a.labels, a.place), key->value(profile_, b.labels, b.place));
+      if (std::is_neq(order)) return order;
     }
-    if (!here.named() || !there.named()) {
-      return static_cast<int>(there.named()) <=> static_cast<int>(here.named());
-    }
-    return place_name(binaries_, here) <=> place_name(binaries_, there);
+    return std::strong_ordering::equal;
   }
 
   const Histogram& histogram_;
-  const TaskHistory& timeline_;
-  const BinaryCatalog& binaries_;
+  const Profile& profile_;
   const HistogramOptions& options_;
-  std::vector<u32> comm_ranks_;
-  std::vector<u32> binary_ranks_;
 };
 
 /// Most rows of a large table are addresses without a name that have the same few figures. Rows
@@ -95,7 +70,7 @@ struct RowKey {
 
 /// Fills in `kinds` with one row of each, without its address.
 LargeVector<RowKey> find_kinds(const Histogram& histogram, std::vector<Row>& kinds) {
-  absl::flat_hash_map<std::tuple<u64, u64, u32, u32, Tid, Cpu, CommId, BinaryId>, u32> known;
+  absl::flat_hash_map<std::tuple<u64, u64, u32, LabelSetId, BinaryId>, u32> known;
   LargeVector<RowKey> keys;
   keys.reserve(histogram.rows.size());
   for (const Row& row : histogram.rows) {
@@ -104,7 +79,7 @@ LargeVector<RowKey> find_kinds(const Histogram& histogram, std::vector<Row>& kin
     if (shares) {
       kind = known
                  .try_emplace({row.figures.total_period, row.figures.self.period, row.depth,
-                               row.comm, row.tid, row.cpu, row.cgroup, row.place.binary},
+                               row.labels, row.place.binary},
                               kind)
                  .first->second;
     }
@@ -117,13 +92,13 @@ LargeVector<RowKey> find_kinds(const Histogram& histogram, std::vector<Row>& kin
 
 }  // namespace
 
-void sort_rows(Histogram& histogram, const Session& session, const HistogramOptions& options) {
-  const RowOrder order(histogram, session, options);
+void sort_rows(Histogram& histogram, const Profile& profile, const HistogramOptions& options) {
+  const RowOrder order(histogram, profile, options);
   std::vector<Row> kinds;
   LargeVector<RowKey> keys = find_kinds(histogram, kinds);
-  const std::vector<u32> ranks = rank(kinds, session.jobs(), std::cref(order));
+  const std::vector<u32> ranks = rank(kinds, options.jobs, std::cref(order));
   for (RowKey& key : keys) key.kind = ranks[key.kind];
-  parallel_sort(std::span(keys), session.jobs(), [](const RowKey& a, const RowKey& b) {
+  parallel_sort(std::span(keys), options.jobs, [](const RowKey& a, const RowKey& b) {
     return a.kind != b.kind ? a.kind < b.kind : a.address < b.address;
   });
   LargeVector<Row> rows;

@@ -1,10 +1,12 @@
 #include <map>
 
-#include "analysis/report/function_table.h"
+#include "analysis/profile/profiler.h"
+#include "analysis/report/histogram.h"
 #include "base/formatted.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/shared/input_options.h"
+#include "cli/shared/sort_options.h"
 #include "output/report/annotation_text.h"
 
 namespace reperf {
@@ -15,6 +17,7 @@ struct AnnotateRequest {
   AnnotationFigure figure = AnnotationFigure::percent;
   bool with_source = true;
   double least_percent = 0;
+  SortOptions sort;
 };
 
 OptionTable annotate_options(AnnotateRequest& request) {
@@ -35,42 +38,63 @@ OptionTable annotate_options(AnnotateRequest& request) {
           without_effect("l,print-line", "Show files and line numbers, which reperf always does")};
 }
 
+std::string listing(const Annotation& annotation, std::string_view remark,
+                    const AnnotateRequest& request) {
+  const std::string title = formatted(
+      "{:>8} | {}{}", std::to_array({"Percent", "Samples", "Period"})[raw(request.figure)],
+      annotation_title(annotation), remark);
+  std::string text = formatted("{}\n{}\n", title, std::string(title.size(), '-'));
+  for (const AnnotationLine& line :
+       annotation_lines(annotation, request.figure, request.with_source))
+    text += line.text + '\n';
+  return text + '\n';
+}
+
+/// What sets a row apart besides its function.
+std::string describe_row(const Profile& profile, const Row& row, const SortKeys& keys) {
+  std::string text;
+  for (const Key* key : keys) {
+    if (key != &kSymbolKey && key != &kBinaryKey)
+      text +=
+          formatted(", {} {}", key->name, key->text(key->value(profile, row.labels, row.place)));
+  }
+  return text;
+}
+
 int run_annotate(InputOptions& input, AnnotateRequest& request, const Arguments& names) {
-  auto& [symbol, figure, with_source, least_percent] = request;
+  std::optional<std::string>& symbol = request.symbol;
   for (const std::string& word : names) {
     if (std::exchange(symbol, word))
       throw Error("only one function can be named", "For several, use --symbols A,B.");
   }
+  const SortKeys keys = request.sort.keys({}).with({&kSymbolKey});
 
   Recording recording = input.open();
   ProfileOptions options{
-      .filter = input.filter(recording), .by_address = false, .keeps_hits = true};
+      .filter = input.filter(recording), .keys = keys, .by_address = false, .keeps_hits = true};
   if (symbol) options.filter.symbols = {printable(*symbol)};
   const auto session = input.start(std::move(recording), true, false);
-  const NamedProfile profile = name_profile(*session, build_profile(*session, options));
+  const Profile profile = build_profile(*session, options);
   input.end_progress();
 
   std::map<std::string, std::vector<Error>> obstacles_by_fix;
   bool shown = false;
-  for (u32 event = 0; event < profile.events.size(); ++event) {
-    for (const FunctionRow& row : function_rows(profile, {event}, false)) {
-      if (100 * static_cast<double>(row.self.period) <
-          least_percent * static_cast<double>(profile.events[event].total.period))
-        break;
+  for (const Histogram& histogram :
+       build_histograms(profile, {.keys = keys, .grouping = Grouping::none})) {
+    const std::vector<std::vector<Hit>> hits = hits_by_row(profile, histogram);
+    for (size_t index = 0; index < hits.size(); ++index) {
+      const Row& row = histogram.rows[index];
+      if (percent_of(row.figures.self.period, histogram.totals[0].period) < request.least_percent)
+        continue;
       std::string text;
       try {
-        const Annotation annotation = annotate(session->binaries(), profile, event, row.function);
-        const std::string title =
-            formatted("{:>8} | {}", std::to_array({"Percent", "Samples", "Period"})[raw(figure)],
-                      annotation_title(annotation));
-        text = formatted("{}\n{}\n", title, std::string(title.size(), '-'));
-        for (const AnnotationLine& line : annotation_lines(annotation, figure, with_source))
-          text += line.text + '\n';
+        text = listing(annotate(profile, histogram.events.first, row.place, hits[index]),
+                       describe_row(profile, row, keys), request);
       } catch (const Error& error) {
         obstacles_by_fix[error.fix()].push_back(error);
         continue;
       }
-      print(text + '\n');
+      print(text);
       shown = true;
     }
   }
@@ -98,6 +122,7 @@ Command annotate_command() {
       .description =
           "Shows the samples of each instruction: of one function, or of all, heaviest first.",
       .options = input->input_options() + annotate_options(*request) +
+                 request->sort.options("sort", "List a function once for each value of these") +
                  without(input->analysis_options(), "max-stack inline"),
       .refused =
           "D,dump-raw-trace M,disassembler-style m,modules P,full-paths q,quiet v,verbose asm-raw "

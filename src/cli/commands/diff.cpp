@@ -1,3 +1,4 @@
+#include "analysis/profile/profiler.h"
 #include "base/formatted.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
@@ -16,19 +17,13 @@ constexpr auto kDiffMeasures =
 
 struct DiffRequest {
   DiffStyle style;
+  SortOptions sort;
   std::optional<std::string> page;
 };
 
 OptionTable diff_options(DiffStyle& style) {
   return {
-      valued("s,sort", "KEYS", "Match by comm, dso, sym (default: dso,sym)",
-             [&](std::string_view list) {
-               style.keys = parse_sort_keys(list);
-               for (const SortKey key : style.keys) {
-                 if (key != SortKey::comm && key != SortKey::dso && key != SortKey::symbol)
-                   throw Error("only names can be matched", "The keys are comm, dso and sym.");
-               }
-             }),
+
       choice_option("c,compute", "MEASURE", "{}", kDiffMeasures, style.measure),
       flag("b,baseline-only", "Only what the older recording has", style.baseline_only),
       valued("t,field-separator", "TEXT", "Separate columns by TEXT",
@@ -39,25 +34,28 @@ OptionTable diff_options(DiffStyle& style) {
 
 int run_diff(const KvmContext& context, InputOptions& input, const DiffRequest& request,
              Arguments paths) {
-  const DiffStyle& style = request.style;
+  DiffStyle style = request.style;
+  style.keys = request.sort.keys(style.keys.list);
   const std::optional<std::string>& page = request.page;
   if (paths.size() > 2)
     throw Error("reperf compares two recordings at a time", "Name OLD and NEW.");
   if (paths.empty()) paths.push_back(context.input);
   if (paths.size() == 1) paths.insert(paths.begin(), context.input + ".old");
 
-  std::vector<NamedProfile> profiles;
+  std::vector<Profile> profiles;
   PageFrame frame{.title = printable(formatted("{} against {}", paths[1], paths[0]))};
   int status = 0;
   for (const std::string& path : paths) {
     input.set_path(path);
     Recording recording = input.open();
     const ProfileOptions options{.filter = input.filter(recording),
+                                 .keys = page ? style.keys.with({&kCommKey}) : style.keys,
                                  .by_address = false,
                                  .call_chains = page.has_value(),
+                                 .whole_chains = page.has_value(),
                                  .chains = input.chains()};
     const auto session = input.start(std::move(recording), true, false);
-    profiles.push_back(name_profile(*session, build_profile(*session, options)));
+    profiles.push_back(build_profile(*session, options));
     const PageFrame own = frame_for(*session);
     frame.facts.push_back(
         formatted("{}: {}", profiles.size() == 1 ? "Before" : "After", own.title));
@@ -75,7 +73,10 @@ int run_diff(const KvmContext& context, InputOptions& input, const DiffRequest& 
   if (page) {
     frame.facts.push_back(comparisons[0].event);
     write_export(*page, [&](const Sink& sink) {
-      write_profile_page(sink, frame, overlay(profiles[0], profiles[1], comparisons[0]), {}, true);
+      write_profile_page(
+          sink, frame,
+          overlay(std::move(profiles[0]), std::move(profiles[1]), comparisons[0], style.keys), {},
+          true);
     });
     return status;
   }
@@ -92,7 +93,8 @@ Command diff_command(const KvmContext& context) {
           .description =
               "Compares two recordings by their functions' names (default: perf.data.old and "
               "perf.data).",
-          .options = diff_options(request->style) +
+          .options = request->sort.options("s,sort", "Match by these (default: dso,sym)") +
+                     diff_options(request->style) +
                      OptionTable{text_option("html", "FILE",
                                              "Write a page with a differential flame graph instead",
                                              request->page)} +

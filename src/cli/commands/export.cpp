@@ -1,6 +1,6 @@
 #include "cli/commands/export.h"
 
-#include <future>
+#include "analysis/profile/profiler.h"
 #include "analysis/spans/kvm_rules.h"
 #include "analysis/spans/span_engine.h"
 #include "base/formatted.h"
@@ -8,9 +8,6 @@
 #include "cli/commands/commands.h"
 #include "cli/shared/exporting.h"
 #include "cli/syntax/choices.h"
-#include "output/export/firefox.h"
-#include "output/export/folded_text.h"
-#include "output/export/pprof.h"
 
 namespace reperf {
 namespace {
@@ -20,45 +17,6 @@ constexpr auto kExportFormats =
                                         {"folded", ExportFormat::folded},
                                         {"pprof", ExportFormat::pprof},
                                         {"firefox", ExportFormat::firefox}});
-constexpr auto kExportExtensions =
-    word_table<ExportFormat>("extension", {{"html", ExportFormat::html},
-                                           {"htm", ExportFormat::html},
-                                           {"folded", ExportFormat::folded},
-                                           {"txt", ExportFormat::folded},
-                                           {"pprof", ExportFormat::pprof},
-                                           {"pb", ExportFormat::pprof},
-                                           {"gz", ExportFormat::pprof},
-                                           {"json", ExportFormat::firefox}});
-
-ExportFormat settle_format(const ExportRequest& request) {
-  const std::string name = lower_case(request.output.value_or(""));
-  const auto format =
-      request.format ? request.format : kExportExtensions.find(name.substr(name.rfind('.') + 1));
-  if (!format)
-    throw Error("the format is not clear",
-                "Add --format, or end -o's name in .html, .folded, .pb.gz or .json.");
-  if (request.event && format != ExportFormat::folded && format != ExportFormat::firefox)
-    throw Error("this format holds every event", "Leave out --event.");
-  if (request.counts_periods && format != ExportFormat::folded)
-    throw Error("--periods is for folded stacks", "Leave it out.");
-  return *format;
-}
-
-u32 choose_event(const NamedProfile& profile, const std::optional<std::string>& wanted) {
-  std::vector<std::string> sampled;
-  for (u32 index = 0; index < profile.events.size(); ++index) {
-    if (profile.events[index].name == wanted) return index;
-    if (profile.events[index].total.samples > 0) sampled.push_back(profile.events[index].name);
-  }
-  if (wanted)
-    throw Error(formatted("the recording has no event '{}'", printable(*wanted)),
-                formatted("It has samples of {}.", join(sampled, ", ")));
-  if (sampled.size() > 1)
-    print_note(
-        formatted("This format holds one event, here '{}'; --event chooses another.", sampled[0]));
-  return profile.main_event();
-}
-
 void export_exits(const Sink& sink, Session& session, const SampleFilter& filter) {
   if (!filter.cpus.empty() || !filter.times.empty() || !filter.comms.empty() ||
       filter.selects_places())
@@ -71,51 +29,21 @@ void export_exits(const Sink& sink, Session& session, const SampleFilter& filter
   write_exits_page(sink, frame_for(session), pairer.take(rules));
 }
 
-void export_profile(const Sink& sink, InputOptions& input, Session& session, ProfileOptions options,
-                    const ExportRequest& request, ExportFormat format) {
-  options.by_thread = format != ExportFormat::folded;
-  options.keeps_times = format == ExportFormat::html || format == ExportFormat::firefox;
-  if (format == ExportFormat::pprof) options.grain = SourceGrain::line;
-  const NamedProfile profile = name_profile(session, build_profile(session, options));
-  input.end_progress();
-  if (profile.stacks.empty())
-    print_note(formatted("There are no samples to show in '{}'.", session.recording().name));
-  const Recording& recording = session.recording();
-  switch (format) {
-    case ExportFormat::html: {
-      // Reading the debug information takes as long as the rest of the page.
-      auto annotations = std::async(std::launch::async | std::launch::deferred,
-                                    [&] { return annotate_hottest(session.binaries(), profile); });
-      return write_profile_page(
-          sink, frame_for(session), profile, [&] { return annotations.get(); }, false);
-    }
-    case ExportFormat::folded:
-      return write_folded(sink, profile, choose_event(profile, request.event),
-                          request.counts_periods);
-    case ExportFormat::pprof:
-      return sink(encode_pprof(profile, recording_time(recording),
-                               recording.features.last_sample - recording.features.first_sample));
-    case ExportFormat::firefox:
-      return write_firefox(sink, profile, choose_event(profile, request.event),
-                           frame_for(session).title, recording_time(recording));
-  }
-}
-
 }  // namespace
 
 int run_export(InputOptions& input, const ExportRequest& request) {
-  const ExportFormat format = settle_format(request);
+  const ProfileExport exporter(request);
   Recording recording = input.open();
-  const ProfileOptions options{.filter = input.filter(recording),
-                               .by_address = false,
-                               .call_chains = true,
-                               .chains = input.chains()};
-  const bool of_exits = format == ExportFormat::html && has_kvm_exits(recording);
+  const ProfileOptions options = exporter.profile_options(input.filter(recording), input.chains());
+  const bool of_exits =
+      exporter.format() == ExportFormat::html && has_kvm_exits(recording) && !request.sort.given();
   const std::string output = request.output.value_or("-");
   const auto session = input.start(std::move(recording), !of_exits, output == "-");
   write_export(output, [&](const Sink& sink) {
-    of_exits ? export_exits(sink, *session, options.filter)
-             : export_profile(sink, input, *session, options, request, format);
+    if (of_exits) return export_exits(sink, *session, options.filter);
+    Profile profile = build_profile(*session, options);
+    input.end_progress();
+    exporter.write(sink, std::move(profile), *session);
   });
   return input.conclude(*session);
 }
@@ -136,6 +64,8 @@ Command export_command(const KvmContext& context) {
                                       request->event),
                           flag("periods", "Count periods in folded stacks, not samples",
                                request->counts_periods)} +
+              request->sort.options(
+                  "s,sort", "Make frames of these (default: sym, and comm in folded stacks)") +
               input->analysis_options(),
           .run = [=](const Invocation&) { return run_export(*input, *request); }};
 }

@@ -1,3 +1,4 @@
+#include "analysis/profile/profiler.h"
 #include "base/formatted.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
@@ -19,7 +20,7 @@ constexpr std::string_view kPerfOnlyReportOptions =
     "ignore-callees ignore-vmlinux itrace mem-mode mmaps ns objdump percent-type prefix "
     "prefix-strip pretty raw-trace samples show-on-off-events "
     "show-ref-call-graph no-skip-empty socket-filter source stdio-color stitch-lbr switch-off "
-    "switch-on symbol-filter tasks time-quantum total-cycles";
+    "switch-on symbol-filter tasks total-cycles";
 
 constexpr auto kGraphShapes =
     word_table<GraphShape>("shape", {{"graph", GraphShape::graph}, {"folded", GraphShape::folded}});
@@ -33,6 +34,7 @@ constexpr auto kIsRelative =
 
 struct ReportRequest {
   HistogramOptions histogram;
+  SortOptions sort;
   ReportStyle style;
   bool stats = false;
   bool json = false;
@@ -75,9 +77,6 @@ OptionTable report_options(ReportRequest& request) {
       without_effect("stdio", "Print text, even on a terminal; so do the next options, up to -q"),
       flag("json", "Print one JSON object", request.json),
       flag("stats", "Only count the records of each type", request.stats),
-      valued("s,sort", "KEYS",
-             "Group by comm, pid, dso, sym, cpu, cgroup, srcline, srcfile (default: comm,dso,sym)",
-             [&](std::string_view list) { request.histogram.keys = parse_sort_keys(list); }),
 
       {"g,call-graph", Takes::value_if_any, "HOW",
        "Any of none|graph|folded, THRESHOLD, LIMIT, caller|callee, percent|period|count",
@@ -105,21 +104,16 @@ OptionTable report_options(ReportRequest& request) {
   };
 }
 
-int browse(InputOptions& input, Session& session, const HistogramOptions& wanted) {
-  const ProfileOptions options{.filter = wanted.filter,
-                               .by_thread = true,
-                               .keeps_hits = true,
-                               .call_chains = true,
-                               .chains = input.chains()};
-  const NamedProfile profile = name_profile(session, build_profile(session, options));
+int browse(InputOptions& input, Session& session, const ReportRequest& request) {
+  HistogramOptions rows = request.histogram;
+  rows.keys = request.sort.keys({&kBinaryKey, &kSymbolKey});
+  Browser browser(rows);
+  ProfileOptions options = browser.profile_options();
+  options.chains = input.chains();
+  const Profile profile = build_profile(session, options);
   input.end_progress();
-  Browser browser(
-      [&](const NamedProfile& shown, u32 event, u32 function) {
-        return annotate(session.binaries(), shown, event, function);
-      },
-      wanted.children);
   browser.show(profile);
-  if (const std::vector<std::string> warnings = session.warnings(); !warnings.empty())
+  if (const std::vector<std::string> warnings = warnings_of(session); !warnings.empty())
     browser.announce(warnings[0].substr(0, warnings[0].find('\n')));
   Screen().run(browser);
   return input.conclude(session);
@@ -140,7 +134,8 @@ void settle_call_graphs(ReportRequest& request, const Recording& recording) {
 }
 
 int run_report(InputOptions& input, ReportRequest& request) {
-  if (request.wants_browser && (request.wants_text || !Screen::is_available()))
+  if (request.wants_browser &&
+      (request.wants_text || input.shows_header() || !Screen::is_available()))
     throw Error("the browser needs a terminal, and has no use for options that shape the text",
                 "Leave out --tui.");
   if (request.json && (request.stats || input.shows_header() || request.histogram.by_mode))
@@ -149,9 +144,7 @@ int run_report(InputOptions& input, ReportRequest& request) {
   Recording recording = input.open();
   if (input.show_header(recording)) return 0;
   if (input.dumps()) return input.dump(std::move(recording));
-  if (request.histogram.sorts_by(SortKey::cgroup) && !recording.events.samples(PERF_SAMPLE_CGROUP))
-    throw Error(formatted("'{}' does not say which cgroup its samples are from", recording.name),
-                "Record again with --all-cgroups.");
+  request.histogram.keys = request.sort.keys(request.histogram.keys.list);
   settle_call_graphs(request, recording);
   request.histogram.filter = input.filter(recording);
   request.style.time_ranges = input.time_ranges();
@@ -163,13 +156,15 @@ int run_report(InputOptions& input, ReportRequest& request) {
     print(describe_counts(session->counts(), session->recording().events));
     return input.conclude(*session);
   }
-  if (!request.wants_text && !input.shows_header() && Screen::is_available())
-    return browse(input, *session, request.histogram);
+  request.histogram.jobs = session->jobs();
+  const bool wants_text = request.wants_text || input.shows_header() || request.sort.given();
+  if (request.wants_browser || (!wants_text && Screen::is_available()))
+    return browse(input, *session, request);
 
   ProfileOptions profile_options = profile_options_for(request.histogram);
   profile_options.chains = input.chains();
   const Profile profile = build_profile(*session, profile_options);
-  const std::vector<Histogram> histograms = build_histograms(*session, profile, request.histogram);
+  const std::vector<Histogram> histograms = build_histograms(profile, request.histogram);
   input.end_progress();
   if (session->counts()[RecordType::sample] == 0) {
     print_note(formatted("'{}' holds no samples. {}", session->recording().name,
@@ -179,8 +174,8 @@ int run_report(InputOptions& input, ReportRequest& request) {
   }
   if (!input.shows_header() && !request.style.quiet && !request.json)
     print("# Add --header to see how this recording was made.\n#\n");
-  (request.json ? write_report_json : write_report)(print, *session, profile, histograms,
-                                                    request.histogram, request.style);
+  (request.json ? write_report_json : write_report)(print, profile, histograms, request.histogram,
+                                                    request.style);
   return input.conclude(*session);
 }
 
@@ -194,6 +189,8 @@ Command report_command(const KvmContext& context) {
       .options =
           input->input_options() + input->header_options() +
           noting_use(report_options(*request), request->wants_text) +
+          request->sort.options(
+              "s,sort", "Group by these (default: comm,dso,sym), as text unless --tui is given") +
           OptionTable{flag("tui", "Open the browser, which is the default on a terminal",
                            request->wants_browser),
                       flag("children",

@@ -3,7 +3,6 @@
 #include "cli/shared/input_options.h"
 #include "output/script/script_json.h"
 #include "output/script/script_text.h"
-#include "output/text/header_text.h"
 
 namespace reperf {
 namespace {
@@ -81,11 +80,7 @@ int run_script(InputOptions& input, ScriptRequest& request) {
   options.chains = input.chains();
   const bool needs_symbols = options.needs_symbols(recording.events);
   const auto session = input.start(std::move(recording), needs_symbols, true);
-  json ? write_script_json(print, *session, {options.filter, options.chains, options.call_chains})
-       : write_script(print, *session, options);
-  input.end_progress();
-  if (const std::string losses = describe_losses(session->counts()); !losses.empty())
-    print_note(losses);
+  (json ? write_script_json : write_script)(print, *session, options);
   return input.conclude(*session);
 }
 

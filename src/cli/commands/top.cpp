@@ -1,8 +1,11 @@
 #include <unistd.h>
+#include "analysis/profile/fading_profile.h"
+#include "analysis/profile/profiler.h"
 #include "cli/commands/commands.h"
 #include "cli/shared/input_options.h"
 #include "cli/shared/keyboard.h"
 #include "cli/shared/sampling_options.h"
+#include "cli/shared/sort_options.h"
 #include "cli/shared/target_options.h"
 #include "live/live_feed.h"
 #include "output/terminal/screen.h"
@@ -12,6 +15,7 @@ namespace {
 
 struct TopRequest {
   SamplingOptions sampling;
+  SortOptions sort;
   Milliseconds interval{2000};
   size_t pages = 0;
   size_t rows = 30;
@@ -37,58 +41,46 @@ OptionTable top_options(TopRequest& request) {
 /// The fading profile, and the browser or the text that shows it.
 class TopView {
  public:
-  TopView(const TopRequest& request, bool has_terminal)
-      : request_(request),
-        browser_(
-            [this](const NamedProfile& profile, u32 event, u32 function) {
-              return annotate(session_->binaries(), profile, event, function);
-            },
-            request.children) {
+  TopView(const TopRequest& request, const HistogramOptions& rows, bool has_terminal)
+      : request_(request), browser_(rows) {
     if (has_terminal) screen_.emplace();
   }
 
-  /// Samples go to the view until the session's part of the run ends.
-  void follow(Session& session, const ProfileOptions& options, u64 lost) {
-    Profiler profiler(session, options);
-    session_ = &session;
-    profiler_ = &profiler;
-    // The binaries of the last part have gone with it.
-    for (NamedProfile::Function& function : profile_.functions) function.binary = nullptr;
-    absorb(lost);
-    if (screen_) screen_->draw(browser_);
-    profiler.consume();
-    absorb(lost);
+  [[nodiscard]] ProfileOptions profile_options() const {
+    ProfileOptions options = browser_.profile_options();
+    options.keeps_hits = screen_.has_value();
+    return options;
   }
 
-  void refresh(u64 lost) {
-    if (request_.forgets) profile_.stacks.clear();
-    if (request_.forgets) profile_.instructions.clear();
-    decay(profile_);
-    absorb(lost);
+  void start(Profile nothing_yet) {
+    profile_.clear();
+    add(std::move(nothing_yet));
+    if (screen_) screen_->draw(browser_);
+  }
+
+  void refresh(Profile recent) {
+    request_.forgets ? profile_.clear() : profile_.fade();
+    add(std::move(recent));
     screen_ ? screen_->draw(browser_) : print_table();
   }
 
   bool take_keys() { return !screen_ || screen_->pass_keys(browser_); }
 
-  void finish(u64 lost) {
-    profile_.lost = lost;
+  void finish(Profile last) {
+    add(std::move(last));
     if (!screen_) print_table();
     screen_.reset();
   }
 
  private:
-  void absorb(u64 lost) {
-    profile_ = combine(profile_, name_profile(*session_, profiler_->take()));
-    profile_.lost = lost;
-    browser_.show(profile_);
+  void add(Profile recent) {
+    profile_.add(std::move(recent));
+    browser_.show(profile_.profile());
   }
-
   void print_table() const { print(browser_.plain_table(request_.rows) + '\n'); }
 
   const TopRequest& request_;
-  Session* session_ = nullptr;
-  Profiler* profiler_ = nullptr;
-  NamedProfile profile_;
+  FadingProfile profile_;
   Browser browser_;
   std::optional<Screen> screen_;
 };
@@ -97,7 +89,10 @@ int run_top(InputOptions& input, TargetOptions& targets, const TopRequest& reque
             Arguments command) {
   const Target target = targets.target(std::move(command), true, "top");
   if (!targets.names_events()) targets.add_events(request.sampling.guests ? "cycles" : "cycles:P");
-  CaptureOptions capture = targets.capture(target, {}, request.sampling);
+  const SortKeys keys = request.sort.keys({&kBinaryKey, &kSymbolKey});
+  SamplingOptions sampling = request.sampling;
+  for (const Key* key : keys) sampling.extra_fields |= key->needs;
+  CaptureOptions capture = targets.capture(target, {}, sampling);
   if (request.pages != 0) capture.sampler.pages = request.pages;
   input.set_jobs(1);
 
@@ -106,22 +101,26 @@ int run_top(InputOptions& input, TargetOptions& targets, const TopRequest& reque
   // A command keeps the terminal to itself.
   const bool has_terminal = !request.plain && target.command.empty() && Screen::is_available();
   const Keyboard keyboard(!has_terminal && target.command.empty());
-  TopView view(request, has_terminal);
-  const LiveHooks hooks{request.interval, [&] { view.refresh(feed.lost()); },
-                        has_terminal ? STDIN_FILENO : keyboard.fd(),
-                        [&] { return view.take_keys() && !keyboard.asks_to_quit(); }};
+  std::optional<TopView> view;
   std::unique_ptr<Session> session;
+  ProfileOptions options;
+  std::optional<Profiler> profiler;
+  const LiveHooks hooks{request.interval, [&] { view->refresh(profiler->take()); },
+                        has_terminal ? STDIN_FILENO : keyboard.fd(),
+                        [&] { return view->take_keys() && !keyboard.asks_to_quit(); }};
   while (auto part = feed.next_part(hooks)) {
-    const ProfileOptions options{.filter = input.filter(*part),
-                                 .by_thread = true,
-                                 .keeps_hits = has_terminal,
-                                 .call_chains = true,
-                                 .chains = input.chains()};
-    session.reset();
+    view.emplace(
+        request,
+        HistogramOptions{.keys = keys, .filter = input.filter(*part), .children = request.children},
+        has_terminal);
+    options = view->profile_options();
+    options.chains = input.chains();
+    profiler.reset();
     session = input.start(std::move(*part), false, true);
-    view.follow(*session, options, feed.lost());
+    view->start(profiler.emplace(*session, options).take());
+    profiler->consume();
   }
-  view.finish(feed.lost());
+  view->finish(profiler->take());
   std::ignore = input.conclude(*session);
   const RunOutcome outcome = feed.finish();
   return outcome.interrupted_by != 0 ? 0 : conclude_run(outcome, target);
@@ -139,12 +138,13 @@ Command top_command(const KvmContext& context) {
       .description = "Shows where a target spends its time right now (default: the whole machine).",
       .options = targets->event_options() + rate_options(request->sampling) +
                  without(targets->target_options(), "delay control") + top_options(*request) +
+                 request->sort.options("s,sort", "Group by these (default: dso,sym)") +
                  without_letters(without(input->analysis_options(),
                                          "pid tid cpu time jobs no-itrace s390-guest-rule"),
                                  "cd"),
       .refused =
           "b,branch-any D,dump-symtab f,count-filter j,branch-filter K,hide_kernel_symbols "
-          "M,disassembler-style r,realtime s,sort "
+          "M,disassembler-style r,realtime "
           "U,hide_user_symbols w,column-widths all-cgroups fields group hierarchy namespaces "
           "overwrite percent-limit percentage show-total-period sym-annotate",
       .operands = Operands::trailing,

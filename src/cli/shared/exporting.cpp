@@ -28,7 +28,7 @@ u64 recording_time(const Recording& recording) {
 PageFrame frame_for(const Session& session) {
   const Recording& recording = session.recording();
   const Features& features = recording.features;
-  PageFrame frame{.title = recording.name, .warnings = session.warnings()};
+  PageFrame frame{.title = recording.name, .warnings = warnings_of(session)};
   if (!features.command_line.empty()) {
     std::vector<std::string> words = features.command_line;
     words[0] = std::string(base_name(words[0]));
@@ -41,8 +41,7 @@ PageFrame frame_for(const Session& session) {
   if (features.cpus_online > 0) frame.facts.push_back(counted(features.cpus_online, "CPU"));
   frame.facts.push_back(local_time_text(
       static_cast<std::time_t>(recording_time(recording) / kNanosPerSecond), "%Y-%m-%d %H:%M"));
-  if (const std::string losses = describe_losses(session.counts()); !losses.empty())
-    frame.warnings.insert(frame.warnings.begin(), losses);
+
   if (const auto corruption = session.corruption())
     frame.warnings.insert(frame.warnings.begin(), corruption->what());
   return frame;

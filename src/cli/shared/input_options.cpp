@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "analysis/profile/losses.h"
 #include "base/file.h"
 #include "base/formatted.h"
 #include "base/parallel.h"
@@ -144,9 +145,16 @@ std::unique_ptr<Session> InputOptions::start(Recording recording, bool wants_sym
   return std::make_unique<Session>(std::move(recording), std::move(options));
 }
 
+std::vector<std::string> warnings_of(const Session& session) {
+  std::vector<std::string> warnings = session.warnings();
+  if (std::string losses = Losses::in(session.counts()).describe(); !losses.empty())
+    warnings.insert(warnings.begin(), std::move(losses));
+  return warnings;
+}
+
 int InputOptions::conclude(const Session& session) {
   end_progress();
-  for (const std::string& warning : session.warnings()) print_note(warning);
+  for (const std::string& warning : warnings_of(session)) print_note(warning);
   if (const u64 bytes = session.counts().hardware_trace_bytes;
       bytes > 0 && !skips_hardware_trace_) {
     print_note(formatted("Stepped over {} of hardware trace, which reperf does not decode.",

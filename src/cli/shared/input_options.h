@@ -6,8 +6,8 @@
 #include "cli/shared/filter_options.h"
 #include "cli/shared/kvm_context.h"
 #include "cli/syntax/options.h"
-#include "reading/samples/chain_walker.h"
 #include "reading/samples/sample_filter.h"
+#include "reading/samples/sample_reader.h"
 #include "reading/session/session.h"
 
 namespace reperf {
@@ -74,5 +74,8 @@ class InputOptions {
   FilterOptions filters_;
   ProgressLine progress_;
 };
+
+/// What the user should know about the results of a session that has been read, losses first.
+std::vector<std::string> warnings_of(const Session& session);
 
 }  // namespace reperf

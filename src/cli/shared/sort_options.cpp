@@ -1,30 +1,53 @@
 #include "cli/shared/sort_options.h"
 
+#include <cmath>
+
 #include "base/formatted.h"
 #include "base/text.h"
+#include "base/word_table.h"
 
 namespace reperf {
+namespace {
 
-std::vector<SortKey> parse_sort_keys(std::string_view list) {
-  const std::vector<std::string> names{"comm", "pid",    "dso",     "symbol",
-                                       "cpu",  "cgroup", "srcline", "srcfile"};
-  std::vector<SortKey> keys;
-  if (list.starts_with('+')) keys = HistogramOptions().keys;
-  for (const std::string_view word : split(list, "+, ")) {
-    // Rows are ordered by overhead first in any case.
-    if (word == "overhead") continue;
-    const std::string wanted = word == "tid" ? "pid" : lower_case(word);
-    const auto name = std::find_if(names.begin(), names.end(),
-                                   [&](const std::string& n) { return n.starts_with(wanted); });
-    if (name == names.end()) {
-      throw Error(formatted("reperf cannot sort by '{}'", printable(word)),
-                  formatted("{}The keys are {}.", suggest(word, names), join(names, ", ")));
-    }
-    const auto key = static_cast<SortKey>(name - names.begin());
-    if (std::find(keys.begin(), keys.end(), key) == keys.end()) keys.push_back(key);
-  }
-  if (keys.empty())
-    throw Error("no key is named", formatted("The keys are {}.", join(names, ", ")));
+constexpr auto kTimeUnits = word_table<u64>("unit", {{"", kNanosPerSecond},
+                                                     {"s", kNanosPerSecond},
+                                                     {"ms", kNanosPerMilli},
+                                                     {"us", 1000},
+                                                     {"ns", 1}});
+
+u64 parse_time_quantum(std::string_view text) {
+  const size_t digits = std::min(text.size(), text.find_first_not_of("0123456789. "));
+  const auto number = parse_real(trim(text.substr(0, digits)));
+  const auto unit = kTimeUnits.find(trim(text.substr(digits)));
+  const double nanos = number && unit ? std::round(*number * static_cast<double>(*unit)) : 0;
+  if (nanos < 1 || nanos > 1e18)
+    throw Error("the value must be a length of time", "Write a number and s, ms, us or ns.");
+  return static_cast<u64>(nanos);
+}
+
+}  // namespace
+
+OptionTable SortOptions::options(std::string_view names, std::string_view help) {
+  std::vector<std::string_view> keys;
+  for (const Key& key : key_table()) keys.push_back(key.name);
+  const auto set_keys = [this](std::string_view text) {
+    // Any usual keys will do to find a mistake now, while the error can name the option.
+    parse_sort_keys(text, {{&kSymbolKey}});
+    text_ = text;
+  };
+  return {
+      valued(names, "KEYS", formatted("{}: {}", help, join(keys, ", ")), set_keys),
+      valued("time-quantum", "TIME", "The length of each value of the key time (default: 100ms)",
+             [this](std::string_view text) { time_quantum_ = parse_time_quantum(text); })};
+}
+
+SortKeys SortOptions::keys(std::vector<const Key*> usual) const {
+  SortKeys keys{std::move(usual)};
+  if (text_) keys = parse_sort_keys(*text_, keys);
+  if (time_quantum_ &&
+      std::ranges::none_of(keys, [](const Key* key) { return key->needs == PERF_SAMPLE_TIME; }))
+    throw Error("--time-quantum is for the sort key time", "Add --sort +time.");
+  keys.time_quantum = time_quantum_.value_or(keys.time_quantum);
   return keys;
 }
 

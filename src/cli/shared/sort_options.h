@@ -1,11 +1,25 @@
 #pragma once
 
-#include "analysis/report/histogram.h"
+#include <optional>
+
+#include "analysis/profile/keys.h"
+#include "cli/syntax/options.h"
 
 namespace reperf {
 
-/// The value of --sort: keys or their starts, separated by commas. After a leading +, they are
-/// added to the default keys.
-std::vector<SortKey> parse_sort_keys(std::string_view list);
+/// --sort and --time-quantum, which every view of a profile takes.
+class SortOptions {
+ public:
+  /// `names` are those of --sort; `help` says what it does here, and its default.
+  OptionTable options(std::string_view names, std::string_view help);
+
+  [[nodiscard]] bool given() const { return text_.has_value(); }
+  /// The user's keys, or else the usual ones.
+  [[nodiscard]] SortKeys keys(std::vector<const Key*> usual) const;
+
+ private:
+  std::optional<std::string> text_;
+  std::optional<u64> time_quantum_;
+};
 
 }  // namespace reperf

@@ -2,8 +2,10 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <algorithm>
-#include "analysis/report/stack_tree.h"
+#include "analysis/report/call_tree.h"
+#include "analysis/report/thread_list.h"
 #include "base/formatted.h"
+#include "base/text.h"
 #include "output/text/json.h"
 
 namespace reperf {
@@ -29,10 +31,9 @@ void write_gecko_table(JsonWriter& json, std::string_view name,
 /// Each thread has tables of its own.
 class GeckoThread {
  public:
-  GeckoThread(const NamedProfile& profile, const StackTree& tree)
-      : profile_(profile), tree_(tree) {}
+  GeckoThread(const Profile& profile, const FlatTree& tree) : profile_(profile), tree_(tree) {}
 
-  void write(JsonWriter& json, const NamedProfile::Thread& thread,
+  void write(JsonWriter& json, const ThreadList::Thread& thread,
              std::span<const TimedStack> samples, Timestamp start) {
     json.key("name").value(thread.name);
     json.key("processType").value("default");
@@ -51,18 +52,21 @@ class GeckoThread {
         json.verbatim(prefix < 0 ? formatted("[{},null]", frame)
                                  : formatted("[{},{}]", frame, prefix));
     });
-    write_gecko_table(json, "frameTable",
-                      {"location", "relevantForJS", "innerWindowID", "implementation", "line",
-                       "column", "category", "subcategory"},
-                      [&] {
-                        for (size_t frame = 0; frame < frames_.size(); ++frame)
-                          json.verbatim(formatted("[{},false,0,null,null,null,{},0]", frame,
-                                                  raw(profile_.functions[frames_[frame]].kind)));
-                      });
+    write_gecko_table(
+        json, "frameTable",
+        {"location", "relevantForJS", "innerWindowID", "implementation", "line", "column",
+         "category", "subcategory"},
+        [&] {
+          for (size_t frame = 0; frame < frames_.size(); ++frame)
+            json.verbatim(formatted("[{},false,0,null,null,null,{},0]", frame,
+                                    raw(profile_.kind(profile_.place(frames_[frame])))));
+        });
     json.key("stringTable").array([&] {
-      for (const u32 index : frames_) {
-        const NamedProfile::Function& function = profile_.functions[index];
-        json.value(formatted("{} (in {})", function.name, profile_.modules[function.module].name));
+      for (const PlaceId frame : frames_) {
+        const Place& place = profile_.place(frame);
+        const std::string_view module = profile_.module_name(place);
+        json.value(profile_.name_or_address(place) +
+                   (module.empty() ? "" : formatted(" (in {})", module)));
       }
     });
   }
@@ -75,7 +79,7 @@ class GeckoThread {
     i64 index = node == 0 ? -1 : stack_indexes_[node];
     for (auto each = missing.rbegin(); each != missing.rend(); ++each) {
       const auto [frame, added] =
-          frame_indexes_.try_emplace(tree_.nodes[*each].function, frames_.size());
+          frame_indexes_.try_emplace(tree_.nodes[*each].frame, frames_.size());
       if (added) frames_.push_back(frame->first);
       stacks_.emplace_back(frame->second, index);
       index = stack_indexes_[*each] = std::ssize(stacks_) - 1;
@@ -83,11 +87,11 @@ class GeckoThread {
     return index;
   }
 
-  const NamedProfile& profile_;
-  const StackTree& tree_;
-  std::vector<u32> frames_;
+  const Profile& profile_;
+  const FlatTree& tree_;
+  std::vector<PlaceId> frames_;
   std::vector<std::pair<size_t, i64>> stacks_;
-  absl::flat_hash_map<u32, size_t> frame_indexes_;
+  absl::flat_hash_map<PlaceId, size_t> frame_indexes_;
   absl::flat_hash_map<u32, i64> stack_indexes_;
 };
 
@@ -121,25 +125,31 @@ void write_gecko_meta(JsonWriter& json, const std::string& title, double interva
 
 }  // namespace
 
-void write_firefox(const Sink& sink, const NamedProfile& profile, u32 event,
+void write_firefox(const Sink& sink, const Profile& profile, EventIndex event,
                    const std::string& title, u64 unix_nanos) {
-  const StackTree tree(profile);
-  std::vector<std::vector<TimedStack>> of_thread(profile.threads.size());
+  const FlatTree tree(profile);
+  const ThreadList threads(profile);
+  std::vector<std::vector<TimedStack>> of_thread(threads.threads.size());
   Timestamp start{~u64{0}};
   for (const TimedStack& sample : profile.samples) {
-    if (profile.stacks[sample.stack].event != event) continue;
-    of_thread[profile.stacks[sample.stack].thread].push_back(sample);
+    const StackOrigin& origin = profile.stacks[sample.stack].origin;
+    if (origin.event != event) continue;
+    of_thread[threads.index_of(origin.labels)].push_back(sample);
     start = std::min(start, sample.time);
   }
-  const NamedProfile::Event& named = profile.events[event];
-  const double interval = named.counts_nanoseconds && named.total.samples > 0
+  const ProfileEvent& named = profile.event(event);
+  const double interval = named.unit == WeightUnit::nanoseconds && named.total.samples > 0
                               ? to_millis(named.total.period / named.total.samples)
                               : 1;
 
   TextBuffer out;
   JsonWriter json(out);
   json.object([&] {
-    json.key("meta").object([&] { write_gecko_meta(json, title, interval, unix_nanos); });
+    // The format has no field for losses, and the viewer always shows the title.
+    const u64 lost = profile.losses.samples;
+    const std::string product =
+        lost > 0 ? formatted("{} (lost {})", title, counted(lost, "sample")) : title;
+    json.key("meta").object([&] { write_gecko_meta(json, product, interval, unix_nanos); });
     for (const char* name : {"libs", "pausedRanges", "processes"}) json.key(name).values();
     json.key("threads").array([&] {
       for (size_t thread = 0; thread < of_thread.size(); ++thread) {
@@ -150,7 +160,7 @@ void write_firefox(const Sink& sink, const NamedProfile& profile, u32 event,
         });
         if (!samples.empty())
           json.object([&] {
-            GeckoThread(profile, tree).write(json, profile.threads[thread], samples, start);
+            GeckoThread(profile, tree).write(json, threads.threads[thread], samples, start);
           });
         out.flush_to(sink);
       }

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "analysis/profile/named_profile.h"
+#include "analysis/profile/profile.h"
 #include "base/text_buffer.h"
 
 namespace reperf {
 
 /// One event's samples in the Gecko format, which the Firefox Profiler reads. The profile was built
-/// with times. `unix_nanos` is when the recording was made.
-void write_firefox(const Sink& sink, const NamedProfile& profile, u32 event,
+/// with times and threads, and has been projected. `unix_nanos` is when the recording was made.
+void write_firefox(const Sink& sink, const Profile& profile, EventIndex event,
                    const std::string& title, u64 unix_nanos);
 
 }  // namespace reperf

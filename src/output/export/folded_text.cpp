@@ -3,19 +3,23 @@
 #include <algorithm>
 
 namespace reperf {
-void write_folded(const Sink& sink, const NamedProfile& profile, u32 event, bool counts_periods) {
+void write_folded(const Sink& sink, const Profile& profile, EventIndex event, bool counts_periods) {
+  std::vector<std::string> names;
+  names.reserve(profile.places.size());
+  for (const Place& place : profile.places) {
+    std::string& name = names.emplace_back(profile.name_or_address(place));
+    std::replace(name.begin(), name.end(), ';', ':');
+    name += ';';
+  }
   std::vector<std::pair<std::string, u64>> lines;
-  for (const NamedProfile::Stack& stack : profile.stacks) {
-    if (stack.event != event) continue;
-    std::string& line =
-        lines.emplace_back("", counts_periods ? stack.weight.period : stack.weight.samples).first;
-    const auto append = [&](const std::string& name) {
-      line += name;
-      std::replace(line.end() - std::ssize(name), line.end(), ';', ':');
-      line += ';';
-    };
-    append(profile.threads[stack.thread].name);
-    for (const u32 function : profile.chain(stack)) append(profile.functions[function].name);
+  for (const Stack& stack : profile.stacks) {
+    if (stack.origin.event != event) continue;
+    std::string& line = lines.emplace_back("", counts_periods ? stack.weight.period : stack.weight.samples).first;
+    const auto chain = profile.chain(stack);
+    size_t size = 0;
+    for (const PlaceId frame : chain) size += names[raw(frame)].size();
+    line.reserve(size);
+    for (auto frame = chain.rbegin(); frame != chain.rend(); ++frame) line += names[raw(*frame)];
     line.back() = ' ';
   }
   std::sort(lines.begin(), lines.end());

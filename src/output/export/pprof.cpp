@@ -2,9 +2,12 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <zlib.h>
-#include <map>
+#include <numeric>
 #include <protozero/pbf_writer.hpp>
-#include "analysis/report/stack_tree.h"
+#include "analysis/profile/keys.h"
+#include "analysis/report/call_tree.h"
+#include "base/text.h"
+#include "symbols/tables/source_map.h"
 
 namespace reperf {
 namespace {
@@ -22,7 +25,8 @@ enum ProfileField : u32 {
   kString,
   kTime = 9,
   kDuration,
-  kDefaultSampleType = 14
+  kComment = 13,
+  kDefaultSampleType
 };
 
 std::string gzip(const std::string& plain) {
@@ -47,16 +51,18 @@ std::string gzip(const std::string& plain) {
 
 class PprofEncoder {
  public:
-  explicit PprofEncoder(const NamedProfile& profile) : profile_(profile) { text(""); }
+  explicit PprofEncoder(const Profile& profile) : profile_(profile) { text(""); }
 
   std::string encode(u64 unix_nanos, u64 duration_nanos) {
     add_types();
-    for (const u32 stack : stacks_in_order(profile_)) add_sample(profile_.stacks[stack]);
+    add_samples();
     add_mappings();
     add_locations();
     out_.add_uint64(kTime, unix_nanos);
     out_.add_uint64(kDuration, duration_nanos);
-    out_.add_int64(kDefaultSampleType, text(profile_.events[profile_.main_event()].name));
+    if (const std::string losses = profile_.losses.describe(); !losses.empty())
+      out_.add_int64(kComment, text(losses));
+    out_.add_int64(kDefaultSampleType, text(profile_.event(profile_.main_event()).name));
     for (const std::string& each : texts_) out_.add_string(kString, each);
     return std::move(bytes_);
   }
@@ -74,82 +80,119 @@ class PprofEncoder {
       type.add_int64(1, text(name));
       type.add_int64(2, text(unit));
     };
-    for (const NamedProfile::Event& event : profile_.events) {
+    for (const ProfileEvent& event : profile_.events) {
       add(profile_.events.size() == 1 ? "samples" : event.name + "_samples", "count");
-      add(event.name, event.counts_nanoseconds ? "nanoseconds" : "count");
+      add(event.name, event.unit == WeightUnit::nanoseconds ? "nanoseconds" : "count");
     }
   }
 
-  void add_sample(const NamedProfile::Stack& stack) {
+  /// Equal stacks become one, so that the bytes do not depend on how the work was shared out.
+  void add_samples() {
+    const FlatTree tree(profile_);
+    const auto key_of = [&](u32 stack) {
+      const StackOrigin& origin = profile_.stacks[stack].origin;
+      return std::tuple(tree.node_of_stack[stack], origin.labels, origin.event);
+    };
+    std::vector<u32> order(profile_.stacks.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, key_of);
+    Weight weight;
+    for (size_t at = 0; at < order.size(); ++at) {
+      weight += profile_.stacks[order[at]].weight;
+      if (at + 1 == order.size() || key_of(order[at + 1]) != key_of(order[at]))
+        add_sample(profile_.stacks[order[at]], std::exchange(weight, {}));
+    }
+  }
+
+  void add_sample(const Stack& stack, Weight weight) {
     pbf_writer sample(out_, kSample);
-    const auto chain = profile_.chain(stack);
     std::vector<u64> numbers;
-    for (auto function = chain.rbegin(); function != chain.rend(); ++function)
-      numbers.push_back(u64{*function} + 1);
+    for (const PlaceId frame : profile_.chain(stack)) numbers.push_back(u64{raw(frame)} + 1);
     sample.add_packed_uint64(1, numbers.begin(), numbers.end());
     numbers.assign(2 * profile_.events.size(), 0);
-    numbers[size_t{2} * stack.event] = stack.weight.samples;
-    numbers[size_t{2} * stack.event + 1] = stack.weight.period;
+    numbers[size_t{2} * raw(stack.origin.event)] = weight.samples;
+    numbers[size_t{2} * raw(stack.origin.event) + 1] = weight.period;
     sample.add_packed_uint64(2, numbers.begin(), numbers.end());
-
-    const NamedProfile::Thread& thread = profile_.threads[stack.thread];
-    for (const auto& [key, value] : {std::pair("thread", thread.name),
-                                     {"pid", std::to_string(raw(thread.pid))},
-                                     {"tid", std::to_string(raw(thread.tid))}}) {
+    for (const Key* key : profile_.label_keys) {
+      const Label& value = profile_.label(stack.origin.labels, *key);
+      const bool is_number = !key->number_field.empty();
       pbf_writer label(sample, 3);
-      label.add_int64(1, text(key));
-      label.add_int64(2, text(value));
+      label.add_int64(1, text(std::string(key == &kCommKey ? "thread"
+                                          : is_number      ? key->number_field
+                                                           : key->text_field)));
+      label.add_int64(2, text(is_number ? std::to_string(value.number) : value.text));
     }
   }
 
   /// The names are final, so the addresses only have to keep the mappings apart.
-  static u64 start_of(u32 module) { return (u64{module} + 1) << 32; }
+  static u64 start_of(u64 mapping) { return mapping << 32; }
 
   void add_mappings() {
-    for (u32 index = 0; index < profile_.modules.size(); ++index) {
+    for (const auto& binary : profile_.binaries) {
+      if (!binary) continue;
+      const u64 id = mapping_ids_.try_emplace(binary.get(), mapping_ids_.size() + 1).first->second;
+      const BuildId& build_id = binary->identity().build_id;
       pbf_writer mapping(out_, kMapping);
-      mapping.add_uint64(1, index + 1);
-      mapping.add_uint64(2, start_of(index));
-      mapping.add_uint64(3, start_of(index + 1) - 1);
-      mapping.add_int64(5, text(profile_.modules[index].path));
-      mapping.add_int64(6, text(profile_.modules[index].build_id));
+      mapping.add_uint64(1, id);
+      mapping.add_uint64(2, start_of(id));
+      mapping.add_uint64(3, start_of(id + 1) - 1);
+      mapping.add_int64(5, text(binary->long_name()));
+      mapping.add_int64(6, text(build_id.empty() ? "" : build_id.hex()));
       // It has functions, files, lines and inlined frames.
       for (const u32 field : {7, 8, 9, 10}) mapping.add_bool(field, true);
     }
   }
 
+  u64 function_id(const Place& place, const SourceDetail* source) {
+    const bool has_symbol =
+        place.named() && !place.is_synthetic() && profile_.kind(place) != CodeKind::inlined;
+    // Overloads differ only in this name.
+    const i64 linkage_name =
+        has_symbol
+            ? text(printable(profile_.binary(place)->symbols().table->linkage_name(place.symbol)))
+            : 0;
+    const i64 name = text(profile_.name_or_address(place));
+    const i64 file = source != nullptr ? text(std::string(source->file)) : 0;
+    const auto [id, added] =
+        function_ids_.try_emplace({name, linkage_name, file}, function_ids_.size() + 1);
+    if (added) {
+      pbf_writer function(out_, kFunction);
+      function.add_uint64(1, id->second);
+      function.add_int64(2, name);
+      function.add_int64(3, linkage_name);
+      function.add_int64(4, file);
+    }
+    return id->second;
+  }
+
   void add_locations() {
-    std::map<std::pair<i64, i64>, u64> function_ids;
-    for (u32 index = 0; index < profile_.functions.size(); ++index) {
-      const NamedProfile::Function& function = profile_.functions[index];
-      const auto [id, added] = function_ids.try_emplace({text(function.name), text(function.file)},
-                                                        function_ids.size() + 1);
-      if (added) {
-        pbf_writer entry(out_, kFunction);
-        entry.add_uint64(1, id->second);
-        entry.add_int64(2, id->first.first);
-        entry.add_int64(4, id->first.second);
-      }
+    for (u32 index = 0; index < profile_.places.size(); ++index) {
+      const Place& place = profile_.places[index];
+      const SourceDetail* source = profile_.source(place);
+      const u64 function = function_id(place, source);
+      const u64 mapping = place.is_synthetic() ? 0 : mapping_ids_.at(profile_.binary(place));
       pbf_writer location(out_, kLocation);
       location.add_uint64(1, index + 1);
-      location.add_uint64(2, function.module + 1);
-      location.add_uint64(3, start_of(function.module) + index);
+      location.add_uint64(2, mapping);
+      location.add_uint64(3, start_of(mapping) + index);
       pbf_writer line(location, 4);
-      line.add_uint64(1, id->second);
-      line.add_int64(2, function.line);
+      line.add_uint64(1, function);
+      line.add_int64(2, source != nullptr ? source->line : 0);
     }
   }
 
-  const NamedProfile& profile_;
+  const Profile& profile_;
   std::string bytes_;
   pbf_writer out_{bytes_};
   std::vector<std::string> texts_;
   absl::flat_hash_map<std::string, i64> text_indexes_;
+  absl::flat_hash_map<const Binary*, u64> mapping_ids_;
+  absl::flat_hash_map<std::array<i64, 3>, u64> function_ids_;
 };
 
 }  // namespace
 
-std::string encode_pprof(const NamedProfile& profile, u64 unix_nanos, u64 duration_nanos) {
+std::string encode_pprof(const Profile& profile, u64 unix_nanos, u64 duration_nanos) {
   return gzip(PprofEncoder(profile).encode(unix_nanos, duration_nanos));
 }
 

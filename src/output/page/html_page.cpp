@@ -38,13 +38,13 @@ void write_page(const Sink& sink, const PageFrame& frame,
 }
 
 /// Writes the tree, and only the functions that are in it.
-void write_page_tree(JsonWriter& json, const NamedProfile& profile, const StackTree& tree) {
-  std::vector<u32> numbers(profile.functions.size());
+void write_page_tree(JsonWriter& json, const Profile& profile, const FlatTree& tree) { std::vector<u32> numbers(profile.places.size());
   std::vector<u32> used;
   json.key("nodes").array([&] {
     for (u32 index = 1; index < tree.nodes.size(); ++index) {
-      const auto [parent, function] = tree.nodes[index];
-      const bool merged = function == StackTree::kNoFunction;
+      const auto [parent, frame] = tree.nodes[index];
+const u32 function = raw(frame);
+const bool merged = frame == PageProfile::kMerged;
       if (!merged && numbers[function] == 0) {
         used.push_back(function);
         numbers[function] = static_cast<u32>(used.size());
@@ -53,20 +53,23 @@ void write_page_tree(JsonWriter& json, const NamedProfile& profile, const StackT
       json.value(merged ? 0 : numbers[function]);
     }
   });
-  json.key("functions").array([&] {
-    for (const u32 index : used)
-      json.values(profile.functions[index].name, profile.functions[index].module,
-                  raw(profile.functions[index].kind));
-  });
-  json.key("modules").array([&] {
-    for (const NamedProfile::Module& module : profile.modules) json.value(module.name);
-  });
+  std::map<std::string_view, size_t> numbers_of_modules;
+std::vector<std::string_view> modules;
+json.key("functions").array([&] {
+    for (const u32 index : used) {
+ const Place& place = profile.places[index];
+ const auto module = numbers_of_modules.try_emplace(profile.module_name(place), modules.size());
+ if (module.second) modules.push_back(module.first->first);
+ json.values(profile.name_or_address(place), module.first->second, raw(profile.kind(place)));
+}
+});
+json.key("modules").array([&] { for (const std::string_view module : modules) json.value(module); });
 }
 
 /// Each run of cells with one node, event and thread is those three, a count, and then each cell's
 /// slot, samples and period. Periods are in the event's unit, and left out if they equal the
 /// samples.
-void write_page_cells(JsonWriter& json, const NamedProfile& profile, const PageProfile& page) {
+void write_page_cells(JsonWriter& json, const Profile& profile, const PageProfile& page) {
   std::vector<u64> units(profile.events.size());
   std::vector<bool> uniform(profile.events.size(), true);
   for (const PageProfile::Cell& cell : page.cells)
@@ -126,7 +129,7 @@ void write_page_exits(JsonWriter& json, const SpanSection& section) {
 
 }  // namespace
 
-void write_profile_page(const Sink& sink, const PageFrame& frame, const NamedProfile& profile,
+void write_profile_page(const Sink& sink, const PageFrame& frame, const Profile& profile,
                         const std::function<std::vector<Annotation>()>& annotations,
                         bool is_comparison) {
   const PageProfile page(profile);
@@ -137,11 +140,11 @@ void write_profile_page(const Sink& sink, const PageFrame& frame, const NamedPro
     json.key("mergedBelow").value(page.merged_below);
     json.key("threads").array([&] {
       for (const u32 index : page.threads) {
-        const NamedProfile::Thread& thread = profile.threads[index];
+        const ThreadList::Thread& thread = page.all_threads.threads[index];
         json.value(thread.tid == Tid::none ? thread.name
                                            : formatted("{} ({})", thread.name, raw(thread.tid)));
       }
-      if (page.threads.size() < profile.threads.size()) json.value("All other threads");
+      if (page.threads.size() < page.all_threads.threads.size()) json.value("All other threads");
     });
     write_page_tree(json, profile, page.tree);
     write_page_cells(json, profile, page);

@@ -16,7 +16,7 @@ struct PageFrame {
 // Each of these is one page that needs nothing else. Its sources are in page/.
 
 /// With `is_comparison`, the profile is an overlay. `annotations` is called last, and may be empty.
-void write_profile_page(const Sink& sink, const PageFrame& frame, const NamedProfile& profile,
+void write_profile_page(const Sink& sink, const PageFrame& frame, const Profile& profile,
                         const std::function<std::vector<Annotation>()>& annotations,
                         bool is_comparison);
 

@@ -5,8 +5,9 @@
 
 namespace reperf {
 std::string annotation_title(const Annotation& annotation) {
-  return formatted("{} in {}: {} of {}", annotation.function, annotation.module,
-                   counted(annotation.total.samples, "sample"), annotation.event);
+  const u64 lost = annotation.losses.samples;
+return formatted("{} in {}: {} of {}{}", annotation.function, annotation.module, counted(annotation.total.samples, "sample"), annotation.event,
+ lost > 0 ? formatted(" (the recording lost {})", lost) : "");
 }
 
 std::vector<AnnotationLine> annotation_lines(const Annotation& annotation, AnnotationFigure figure,
@@ -15,8 +16,7 @@ std::vector<AnnotationLine> annotation_lines(const Annotation& annotation, Annot
   for (const AnnotatedInstruction& each : annotation.instructions) {
     if (with_source && !each.location.empty())
       lines.push_back({formatted("{:8} : {}  {}", "", each.location, each.source), 0, true});
-    const double share = 100.0 * static_cast<double>(each.weight.period) /
-                         static_cast<double>(std::max<u64>(1, annotation.total.period));
+    const double share = percent_of(each.weight.period, annotation.total.period);
     const std::string value =
         figure == AnnotationFigure::percent
             ? formatted("{:.2f}", share)

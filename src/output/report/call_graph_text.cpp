@@ -30,7 +30,7 @@ void fold(const std::vector<CallNode>& nodes, std::vector<PlaceId>& path, u64 mi
 
 std::string percent_text(u64 part, u64 whole) {
   return formatted(
-      "{:.2f}%", whole == 0 ? 0.0 : 100.0 * static_cast<double>(part) / static_cast<double>(whole));
+      "{:.2f}%", percent_of(part, whole));
 }
 
 void CallGraphWriter::write(TextBuffer& out, const Row& row) const {
@@ -102,11 +102,7 @@ void CallGraphWriter::write_folded(TextBuffer& out, const std::vector<CallNode>&
 
 void CallGraphWriter::write_frame(TextBuffer& out, PlaceId id) const {
   const Place& place = profile_.place(id);
-  if (place.named()) {
-    out.put(place_name(binaries_, place));
-  } else {
-    out.put(prefixed_hex(place.offset));
-  }
+place.named() ? out.put(profile_.name(place)) : out.put(profile_.name_or_address(place));
 }
 
 std::string CallGraphWriter::value_text(const Weight& weight) const {

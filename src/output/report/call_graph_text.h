@@ -22,9 +22,9 @@ std::string percent_text(u64 part, u64 whole);
 class CallGraphWriter {
  public:
   /// With `omit_first_frame`, a tree's lone root is not repeated below the row that names it.
-  CallGraphWriter(const BinaryCatalog& binaries, const Profile& profile, const Histogram& histogram,
+  CallGraphWriter(const Profile& profile, const Histogram& histogram,
                   GraphStyle style, bool omit_first_frame)
-      : binaries_(binaries),
+      : 
         profile_(profile),
         histogram_(histogram),
         style_(style),
@@ -41,7 +41,7 @@ class CallGraphWriter {
   [[nodiscard]] std::string value_text(const Weight& weight) const;
   [[nodiscard]] size_t shown(size_t branches) const;
 
-  const BinaryCatalog& binaries_;
+  
   const Profile& profile_;
   const Histogram& histogram_;
   GraphStyle style_;

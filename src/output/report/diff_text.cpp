@@ -4,11 +4,10 @@
 #include <cmath>
 #include "base/formatted.h"
 #include "base/text.h"
+#include "output/tables/table_writers.h"
 
 namespace reperf {
 namespace {
-
-using Cells = std::vector<std::string>;
 
 double diff_rank(const Comparison& comparison, const ComparedRow& row, DiffMeasure measure) {
   if (measure == DiffMeasure::delta) return comparison.change(row);
@@ -18,34 +17,38 @@ double diff_rank(const Comparison& comparison, const ComparedRow& row, DiffMeasu
                                           static_cast<double>(row.weights[0].period);
 }
 
-Cells diff_cells(const Comparison& comparison, const ComparedRow& row, const DiffStyle& style) {
-  const bool is_new = row.weights[0].samples == 0;
-  Cells cells{is_new ? "" : formatted("{:.2f}%", comparison.share(row, 0))};
-  if (style.measure != DiffMeasure::ratio) {
-    cells.push_back(formatted("{:+.2f}%", comparison.change(row)));
+std::vector<TableColumn> diff_columns(const DiffStyle& style) {
+  std::vector<TableColumn> columns{{"baseline", ColumnType::percent, "Baseline"}};
+  if (style.measure == DiffMeasure::ratio) {
+    columns.push_back({.name = "ratio",
+                       .type = ColumnType::real,
+                       .heading = "         Ratio",
+                       .decimals = 6,
+                       .placeholder = "N/A"});
   } else {
-    cells.push_back(is_new ? "N/A"
-                           : formatted("{:.6f}", diff_rank(comparison, row, style.measure)));
+    columns.push_back({.name = "delta",
+                       .type = ColumnType::percent,
+                       .heading = style.measure == DiffMeasure::delta ? "  Delta" : "Delta Abs",
+                       .shows_sign = true});
   }
-  for (const SortKey key : style.keys)
-    cells.push_back(key == SortKey::comm  ? row.comm
-                    : key == SortKey::dso ? row.module
-                                          : row.function);
-  cells.emplace_back(comparison.is_noise(row) ? "(noise)" : "");
-  return cells;
+  for (const Key* key : style.keys)
+    columns.push_back({std::string(key->name), ColumnType::text, std::string(trim(key->heading))});
+  columns.push_back({"remark"});
+  return columns;
 }
 
-std::string diff_line(const Cells& cells, const std::vector<size_t>& widths,
-                      const DiffStyle& style) {
-  std::string line;
-  for (size_t column = 0; column < cells.size(); ++column) {
-    const std::string cell = without_separator(cells[column], style.separator.value_or(""));
-    if (column > 0) line += style.separator.value_or("  ");
-    const size_t width = style.separator ? 0 : widths[column];
-    line += column < 2 ? formatted("{:>{}}", cell, width) : formatted("{:<{}}", cell, width);
+TableRow diff_row(const Comparison& comparison, const ComparedRow& row, const DiffStyle& style) {
+  const bool is_new = row.weights[0].samples == 0;
+  TableRow cells(2);
+  if (!is_new) cells[0] = comparison.share(row, 0);
+  if (style.measure != DiffMeasure::ratio) {
+    cells[1] = comparison.change(row);
+  } else if (!is_new) {
+    cells[1] = diff_rank(comparison, row, style.measure);
   }
-  line.erase(line.find_last_not_of(' ') + 1);
-  return line + '\n';
+  cells.insert(cells.end(), row.names.begin(), row.names.end());
+  cells.emplace_back(std::string(comparison.is_noise(row) ? "(noise)" : ""));
+  return cells;
 }
 
 }  // namespace
@@ -59,32 +62,14 @@ std::string diff_text(Comparison comparison, const DiffStyle& style) {
                      return diff_rank(comparison, a, style.measure) >
                             diff_rank(comparison, b, style.measure);
                    });
-  Cells titles{"Baseline", std::to_array<const char*>(
-                               {"  Delta", "Delta Abs", "         Ratio"})[raw(style.measure)]};
-  for (const SortKey key : style.keys)
-    titles.emplace_back(key == SortKey::comm  ? "Command"
-                        : key == SortKey::dso ? "Shared Object"
-                                              : "Symbol");
-  std::vector<size_t> widths(titles.size() + 1);
-  std::vector<Cells> lines{titles};
-  for (const ComparedRow& row : comparison.rows)
-    lines.push_back(diff_cells(comparison, row, style));
-  for (const Cells& cells : lines) {
-    for (size_t column = 0; column < cells.size(); ++column)
-      widths[column] = std::max(widths[column], cells[column].size());
-  }
-
-  std::string text;
-  if (!style.quiet) {
-    Cells dots;
-    for (size_t column = 0; column < titles.size(); ++column)
-      dots.emplace_back(widths[column], '.');
-    text = formatted("# Event '{}'\n#\n# {}", comparison.event, diff_line(titles, widths, style));
-    if (!style.separator) text += formatted("# {}#\n", diff_line(dots, widths, style));
-  }
-  for (const Cells& cells : std::span(lines).subspan(1))
-    text += (style.separator ? "" : "  ") + diff_line(cells, widths, style);
-  return text + '\n';
+  Table table(diff_columns(style));
+  for (const ComparedRow& row : comparison.rows) table.add_row(diff_row(comparison, row, style));
+  std::string heading = formatted("# Event '{}'\n", comparison.event);
+  if (const auto& [before, after] = comparison.losses; before.samples > 0 || after.samples > 0)
+    heading +=
+        formatted("# Total Lost Samples: {} before, {} after\n", before.samples, after.samples);
+  return (style.quiet ? "" : heading + "#\n") + table_text(table, {style.separator, !style.quiet}) +
+         '\n';
 }
 
 }  // namespace reperf

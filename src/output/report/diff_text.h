@@ -8,7 +8,7 @@ namespace reperf {
 enum class DiffMeasure : u8 { delta, absolute_delta, ratio };
 
 struct DiffStyle {
-  std::vector<SortKey> keys{SortKey::dso, SortKey::symbol};
+  SortKeys keys{{&kBinaryKey, &kSymbolKey}};
   DiffMeasure measure = DiffMeasure::absolute_delta;
   bool baseline_only = false;
   bool quiet = false;

@@ -6,7 +6,7 @@
 namespace reperf {
 
 /// The report as one JSON object on one line.
-void write_report_json(const Sink& sink, const Session& session, const Profile& profile,
+void write_report_json(const Sink& sink, const Profile& profile,
                        const std::vector<Histogram>& histograms, const HistogramOptions& options,
                        const ReportStyle& style);
 

@@ -2,44 +2,27 @@
 
 #include <deque>
 
-#include "analysis/profile/named_profile.h"
+#include "analysis/profile/profile.h"
 #include "base/formatted.h"
 #include "base/parallel.h"
 #include "base/text.h"
-#include "output/text/header_text.h"
 
 namespace reperf {
 namespace {
 
-enum class Field : u8 {
-  children,
-  self,
-  mode,
-  samples,
-  period,
-  comm,
-  pid,
-  dso,
-  symbol,
-  cpu,
-  cgroup,
-  source_line,
-  source_file
-};
+enum class Figure : u8 { children, self, mode, samples, period };
 
-struct Column {
-  Field field;
+struct FigureColumn {
+  Figure figure;
   std::string_view title;
   size_t width;
   CpuMode mode = CpuMode::unknown;
-
-  [[nodiscard]] bool is_figure() const { return field <= Field::period; }
 };
 
-/// "[k] " and the like.
-constexpr size_t kModeMarkWidth = 4;
-constexpr size_t kAddressDigits = 16;
-constexpr size_t kTidWidth = 7;
+struct KeyColumn {
+  const Key* key;
+  size_t width;
+};
 
 /// "998K", as perf shortens a number of samples.
 std::string shortened(u64 count) {
@@ -49,169 +32,134 @@ std::string shortened(u64 count) {
 }
 
 /// The one value that a filter leaves for a key, which makes that key's column pointless.
-std::optional<std::string> sole_value(SortKey key, const SampleFilter& filter) {
+std::optional<std::string> sole_value(const Key* key, const SampleFilter& filter) {
   const NameSet* names = nullptr;
-  if (key == SortKey::comm) names = &filter.comms;
-  if (key == SortKey::dso) names = &filter.binaries;
-  if (key == SortKey::symbol) names = &filter.symbols;
+  if (key == &kCommKey) names = &filter.comms;
+  if (key == &kBinaryKey) names = &filter.binaries;
+  if (key == &kSymbolKey) names = &filter.symbols;
   return names != nullptr && names->size() == 1 ? std::optional(*names->begin()) : std::nullopt;
 }
 
 /// The sort keys that get a column. One always remains.
-std::vector<SortKey> shown_keys(const HistogramOptions& options) {
-  std::vector<SortKey> keys = options.keys;
-  std::erase_if(keys, [&](SortKey key) { return sole_value(key, options.filter).has_value(); });
-  return keys.empty() ? options.keys : keys;
+std::vector<const Key*> shown_keys(const HistogramOptions& options) {
+  std::vector<const Key*> keys = options.keys.list;
+  std::erase_if(keys, [&](const Key* key) { return sole_value(key, options.filter).has_value(); });
+  return keys.empty() ? options.keys.list : keys;
 }
 
-class TableWriter {
+std::vector<FigureColumn> figure_columns(const HistogramOptions& options, const ReportStyle& style) {
+  std::vector<FigureColumn> columns;
+  if (options.children) columns.push_back({Figure::children, "Children", 8});
+  columns.push_back({Figure::self, options.children ? "Self" : "Overhead", 8});
+  if (options.by_mode) {
+    columns.push_back({Figure::mode, "sys", 8, CpuMode::kernel});
+    columns.push_back({Figure::mode, "usr", 8, CpuMode::user});
+  }
+  if (options.by_mode && options.filter.guests) {
+    columns.push_back({Figure::mode, "guest sys", 9, CpuMode::guest_kernel});
+    columns.push_back({Figure::mode, "guest usr", 9, CpuMode::guest_user});
+  }
+  if (style.show_samples) columns.push_back({Figure::samples, "Samples", 12});
+  if (style.show_period) columns.push_back({Figure::period, "Period", 12});
+  return columns;
+}
+
+bool is_shown(const Row& row, const Histogram& histogram, const ReportStyle& style) {
+  return static_cast<double>(row.figures.total_period) >= static_cast<double>(histogram.totals[0].period) * style.min_percent / 100;
+}
+
+/// Writes a histogram as perf does, to the byte. Each worker has a copy.
+class HistogramWriter {
  public:
-  TableWriter(const Session& session, const Profile& profile, const Histogram& histogram,
-              const HistogramOptions& options, const ReportStyle& style)
-      : timeline_(session.history()),
-        binaries_(session.binaries()),
-        profile_(profile),
-        histogram_(histogram),
-        options_(options),
-        style_(style) {
-    if (options.children) columns_.push_back({Field::children, "Children", 8});
-    columns_.push_back({Field::self, options.children ? "Self" : "Overhead", 8});
-    if (options.by_mode) {
-      columns_.push_back({Field::mode, "sys", 8, CpuMode::kernel});
-      columns_.push_back({Field::mode, "usr", 8, CpuMode::user});
-    }
-    if (options.by_mode && options.filter.guests) {
-      columns_.push_back({Field::mode, "guest sys", 9, CpuMode::guest_kernel});
-      columns_.push_back({Field::mode, "guest usr", 9, CpuMode::guest_user});
-    }
-    if (style.show_samples) columns_.push_back({Field::samples, "Samples", 12});
-    if (style.show_period) columns_.push_back({Field::period, "Period", 12});
-    for (Column& column : columns_) column.width *= histogram.events.count;
-    last_percents_.resize(size_t{2} * histogram.events.count);
-    for (const SortKey key : shown_keys(options)) {
-      Column column = key_column(key);
-      for (const Row& row : histogram.rows)
-        column.width = std::max(column.width, width_of(column.field, row));
-      columns_.push_back(column);
-    }
+  HistogramWriter(const Profile& profile, const Histogram& histogram, const HistogramOptions& options, const ReportStyle& style)
+      : profile_(profile), histogram_(histogram), options_(options), style_(style),
+        separator_(style.separator.value_or("")), figures_(figure_columns(options, style)),
+        last_percents_(size_t{2} * histogram.events.count) {
+    for (FigureColumn& column : figures_) column.width *= histogram.events.count;
+    for (const Key* key : shown_keys(options)) keys_.push_back({key, width_of(*key)});
   }
 
   void write_heading(TextBuffer& out) const {
-    write_line(out, "# ", [&](const Column& column) {
-      column.is_figure() ? out.right(column.title, column.width)
-                         : out.left(column.title, column.width);
-    });
+    write_line(out, "# ", [&](const FigureColumn& column) { out.right(column.title, column.width); },
+               [&](const KeyColumn& column) { out.left(column.key->heading, column.width); });
     if (style_.separator) return;
-    write_line(out, "# ", [&](const Column& column) { out.repeat('.', column.width); });
+    const auto dots = [&](const auto& column) { out.repeat('.', column.width); };
+    write_line(out, "# ", dots, dots);
     out.put("#\n");
   }
 
   void write_rows(TextBuffer& out, std::span<const Row> rows) {
-    const CallGraphWriter graphs(binaries_, profile_, histogram_, style_.graph,
-                                 options_.keys[0] == SortKey::symbol);
+    const CallGraphWriter graphs(profile_, histogram_, style_.graph, options_.keys.list[0] == &kSymbolKey);
     for (const Row& row : rows) {
-      write_line(out, style_.separator ? "" : "  ",
-                 [&](const Column& column) { write_cell(out, column, row); });
+      if (!is_shown(row, histogram_, style_)) continue;
+      write_line(out, style_.separator ? "" : "  ", [&](const FigureColumn& column) { write_figures(out, column, row); },
+                 [&](const KeyColumn& column) { write_key(out, column, row); });
       graphs.write(out, row);
     }
   }
 
  private:
-  static Column key_column(SortKey key) {
-    const auto titled = [](Field field, std::string_view title) {
-      return Column{field, title, title.size()};
-    };
-    switch (key) {
-      case SortKey::comm: return titled(Field::comm, "Command");
-      case SortKey::pid: return titled(Field::pid, "    Pid:Command");
-      case SortKey::dso: return titled(Field::dso, "Shared Object");
-      case SortKey::symbol: return titled(Field::symbol, "Symbol");
-      case SortKey::cgroup: return titled(Field::cgroup, "Cgroup");
-      case SortKey::source_line: return titled(Field::source_line, "Source:Line");
-      case SortKey::source_file: return titled(Field::source_file, "Source File");
-      case SortKey::cpu: break;
+  [[nodiscard]] size_t width_of(const Key& key) const {
+    constexpr size_t kAddressWidth = 16;
+    // perf makes room for an address here, though it prints those as symbols.
+    const bool room_for_address = &key == &kBinaryKey && options_.keys.has(kSymbolKey) && !style_.separator && options_.filter.binaries.empty();
+    size_t width = key.heading.size();
+    std::vector<bool> measured(profile_.label_sets.size());
+    const Place* last = nullptr;
+    for (const Row& row : histogram_.rows) {
+      if (key.is_of_sample()) {
+        if (measured[raw(row.labels)]) continue;
+        measured[raw(row.labels)] = true;
+      } else if (last != nullptr && !last->named() && !row.place.named() && last->binary == row.place.binary) {
+        continue;
+      }
+      last = &row.place;
+      width = std::max({width, key.width(key.value(profile_, row.labels, row.place)), room_for_address && !row.place.named() ? kAddressWidth : 0});
     }
-    return titled(Field::cpu, "CPU");
+    return width;
   }
 
-  [[nodiscard]] std::string text_of(Field field, const Row& row) const {
-    if (field == Field::cgroup)
-      return std::string(row.cgroup != CommId::none ? timeline_.name(row.cgroup) : "unknown");
-    return place_source(binaries_, row.place,
-                        field == Field::source_line ? SourceGrain::line : SourceGrain::file);
-  }
-
-  [[nodiscard]] size_t width_of(Field field, const Row& row) const {
-    const Place& place = row.place;
-    if (field == Field::comm) return histogram_.comms[row.comm].size();
-    if (field >= Field::cgroup) return text_of(field, row).size();
-    if (field == Field::pid) return kTidWidth + 1 + histogram_.comms[row.comm].size();
-    if (field == Field::symbol) {
-      return kModeMarkWidth +
-             (place.named() ? place_name(binaries_, place).size() : kAddressDigits + 2);
+  template <class WriteFigure, class WriteKey>
+  void write_line(TextBuffer& out, std::string_view prefix, WriteFigure figure, WriteKey key) const {
+    const std::string_view between = style_.separator ? std::string_view(separator_) : "  ";
+    for (const FigureColumn& column : figures_) {
+      out.put(std::exchange(prefix, between));
+      figure(column);
     }
-    if (field != Field::dso) return 0;
-    const bool room_for_address = !place.named() && options_.sorts_by(SortKey::symbol) &&
-                                  !style_.separator && options_.filter.binaries.empty();
-    return std::max(binaries_[place.binary].short_name().size(),
-                    room_for_address ? kAddressDigits : 0);
-  }
-
-  template <class WriteCell>
-  void write_line(TextBuffer& out, std::string_view prefix, WriteCell write) const {
-    for (const Column& column : columns_) {
-      out.put(std::exchange(prefix, style_.separator ? std::string_view(*style_.separator) : "  "));
-      write(column);
+    for (const KeyColumn& column : keys_) {
+      out.put(between);
+      key(column);
     }
     out.put('\n');
   }
 
-  void write_cell(TextBuffer& out, const Column& column, const Row& row) {
+  void write_key(TextBuffer& out, const KeyColumn& column, const Row& row) const {
     const size_t start = out.size();
-    const Place& place = row.place;
-    switch (column.field) {
-      case Field::children:
-      case Field::self:
-      case Field::samples:
-      case Field::period:
-        for (u32 member = 0; member < histogram_.events.count; ++member)
-          write_figure(out, column, row, member);
-        break;
-      case Field::mode:
-        out.put(' ');
-        out.right(percent_text(histogram_.mode_periods[row.modes][raw(column.mode)],
-                               histogram_.totals[0].period),
-                  style_.separator ? 0 : column.width - 1);
-        break;
-      case Field::pid:
-        out.decimal(raw(row.tid), kTidWidth);
-        out.put(':');
-        [[fallthrough]];
-      case Field::comm: write_name(out, histogram_.comms[row.comm]); break;
-      case Field::cgroup:
-      case Field::source_line:
-      case Field::source_file: write_name(out, text_of(column.field, row)); break;
-      case Field::dso: write_name(out, binaries_[place.binary].short_name()); break;
-      case Field::symbol: write_symbol(out, place); break;
-      case Field::cpu:
-        row.cpu == Cpu::any ? out.put("-001") : out.decimal(raw(row.cpu), column.width, '0');
-        break;
-    }
-    if (column.field != Field::symbol || &column != &columns_.back())
-      out.pad_from(start, column.width);
+    column.key->write({out, column.width, separator_}, column.key->value(profile_, row.labels, row.place));
+    if (column.key != &kSymbolKey || &column != &keys_.back()) out.pad_from(start, column.width);
   }
 
-  void write_figure(TextBuffer& out, const Column& column, const Row& row, u32 member) {
+  void write_figures(TextBuffer& out, const FigureColumn& column, const Row& row) {
+    const size_t start = out.size();
+    if (column.figure == Figure::mode) {
+      out.put(' ');
+      out.right(percent_text(histogram_.mode_periods[row.modes][raw(column.mode)], histogram_.totals[0].period), style_.separator ? 0 : column.width - 1);
+    } else {
+      for (u32 member = 0; member < histogram_.events.count; ++member) write_figure(out, column, row, member);
+    }
+    out.pad_from(start, column.width);
+  }
+
+  void write_figure(TextBuffer& out, const FigureColumn& column, const Row& row, u32 member) {
     const Figures& figures = histogram_.figures(row, member);
     const size_t width = style_.separator ? 0 : column.width / histogram_.events.count - 1;
     out.put(' ');
-    if (column.field == Field::samples || column.field == Field::period) {
-      out.decimal(column.field == Field::samples ? figures.self.samples : figures.self.period,
-                  width);
+    if (column.figure == Figure::samples || column.figure == Figure::period) {
+      out.decimal(column.figure == Figure::samples ? figures.self.samples : figures.self.period, width);
       return;
     }
     // Rows are sorted, so a figure is nearly always the same as in the row before.
-    const bool total = column.field == Field::children;
+    const bool total = column.figure == Figure::children;
     const u64 period = total ? figures.total_period : figures.self.period;
     auto& [last_period, text] = last_percents_[2 * member + (total ? 1 : 0)];
     if (std::exchange(last_period, period) != period || text.empty())
@@ -219,38 +167,17 @@ class TableWriter {
     out.right(text, width);
   }
 
-  void write_symbol(TextBuffer& out, const Place& place) const {
-    out.put('[');
-    out.put(mode_mark(binaries_[place.binary].identity().mode));
-    out.put("] ");
-    if (place.named()) {
-      write_name(out, place_name(binaries_, place));
-    } else {
-      if (place.offset != 0) out.put("0x");
-      out.hex(place.offset, kAddressDigits, '0');
-    }
-  }
-
-  void write_name(TextBuffer& out, std::string_view name) const {
-    style_.separator ? out.put(without_separator(name, *style_.separator)) : out.put(name);
-  }
-
-  const TaskHistory& timeline_;
-  const BinaryCatalog& binaries_;
   const Profile& profile_;
   const Histogram& histogram_;
   const HistogramOptions& options_;
   const ReportStyle& style_;
-  std::vector<Column> columns_;
+  std::string separator_;
+  std::vector<FigureColumn> figures_;
+  std::vector<KeyColumn> keys_;
   std::vector<std::pair<u64, std::string>> last_percents_;
 };
 
-std::span<const Row> shown_rows(const Histogram& histogram, const ReportStyle& style) {
-  const double least = static_cast<double>(histogram.totals[0].period) * style.min_percent / 100;
-  return {histogram.rows.begin(), std::ranges::partition_point(histogram.rows, [&](const Row& row) {
-            return static_cast<double>(row.figures.total_period) >= least;
-          })};
-}
+
 
 size_t count_frames(const std::vector<CallNode>& nodes) {
   size_t frames = 0;
@@ -259,8 +186,8 @@ size_t count_frames(const std::vector<CallNode>& nodes) {
 }
 
 /// Runs of rows with about equally many lines, since a worker holds the text of a whole run.
-std::vector<std::span<const Row>> cut_into_parts(const Histogram& histogram,
-                                                 std::span<const Row> rows) {
+std::vector<std::span<const Row>> cut_into_parts(const Histogram& histogram) {
+std::span<const Row> rows = histogram.rows;
   constexpr size_t kLinesPerPart = 4096;
   std::vector<std::span<const Row>> parts;
   while (!rows.empty()) {
@@ -273,10 +200,10 @@ std::vector<std::span<const Row>> cut_into_parts(const Histogram& histogram,
   return parts;
 }
 
-void write_in_parallel(const Sink& sink, const TableWriter& table,
+void write_in_parallel(const Sink& sink, const HistogramWriter& table,
                        const std::vector<std::span<const Row>>& parts, unsigned jobs) {
   struct alignas(64) Worker {
-    TableWriter table;
+    HistogramWriter table;
     TextBuffer out;
   };
   std::deque<Worker> workers;
@@ -289,28 +216,21 @@ void write_in_parallel(const Sink& sink, const TableWriter& table,
       [&](size_t, unsigned worker) { workers[worker].out.flush_to(sink); });
 }
 
-void write_preamble(TextBuffer& out, const Session& session, const HistogramOptions& options) {
-  for (const SortKey key : options.keys) {
-    const auto value = sole_value(key, options.filter);
-    if (!value) continue;
-    const std::string_view name = key == SortKey::comm  ? "comm"
-                                  : key == SortKey::dso ? "dso"
-                                                        : "symbol";
-    out.put(formatted("# {}: {}\n", name, *value));
+void write_preamble(TextBuffer& out, const Losses& losses, const HistogramOptions& options) {
+  for (const Key* key : options.keys) {
+    if (const auto value = sole_value(key, options.filter)) out.put(formatted("# {}: {}\n", key->name, *value));
   }
-  const RecordCounts& counts = session.counts();
-  out.put(formatted("#\n# Total Lost Samples: {}\n", counts.lost()));
-  if (counts.throttles() > 0)
-    out.put(formatted("# Sampling was throttled {}\n", counted(counts.throttles(), "time")));
+  out.put(formatted("#\n# Total Lost Samples: {}\n", losses.samples));
+  if (losses.throttles > 0) out.put(formatted("# Sampling was throttled {}\n", counted(losses.throttles, "time")));
   out.put("#\n");
 }
 
-std::string describe_totals(const Histogram& histogram, const EventList& events,
-                            const ReportStyle& style) {
+std::string describe_totals(const Histogram& histogram, const Profile& profile, const ReportStyle& style) {
   Weight total;
   for (const Weight& member : histogram.totals) total += member;
   const EventSpan& span = histogram.events;
-  std::string names = join(event_names(events, span), ", ");
+  std::string names;
+for (const ProfileEvent& event : std::span(profile.events).subspan(raw(span.first), span.count)) names += (names.empty() ? "" : ", ") + event.name;
   if (span.count > 1 && span.group_name)
     names = formatted("{} {{ {} }}",
                       span.group_name == kUnnamedGroup ? "anon group" : *span.group_name, names);
@@ -322,20 +242,19 @@ std::string describe_totals(const Histogram& histogram, const EventList& events,
 
 }  // namespace
 
-void write_report(const Sink& sink, const Session& session, const Profile& profile,
+void write_report(const Sink& sink, const Profile& profile,
                   const std::vector<Histogram>& histograms, const HistogramOptions& options,
                   const ReportStyle& style) {
   TextBuffer out;
-  if (!style.quiet) write_preamble(out, session, options);
+  if (!style.quiet) write_preamble(out, profile.losses, options);
   for (const Histogram& histogram : histograms) {
-    const TableWriter table(session, profile, histogram, options, style);
+    const HistogramWriter table(profile, histogram, options, style);
     if (!style.quiet) {
-      out.put(describe_totals(histogram, session.recording().events, style));
+      out.put(describe_totals(histogram, profile, style));
       table.write_heading(out);
     }
     out.flush_to(sink);
-    write_in_parallel(sink, table, cut_into_parts(histogram, shown_rows(histogram, style)),
-                      session.jobs());
+    write_in_parallel(sink, table, cut_into_parts(histogram), options.jobs);
     out.put("\n\n");
   }
   out.flush_to(sink);

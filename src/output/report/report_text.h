@@ -21,7 +21,7 @@ struct ReportStyle {
 };
 
 /// The text of `perf report --stdio`, after the optional description of the recording.
-void write_report(const Sink& sink, const Session& session, const Profile& profile,
+void write_report(const Sink& sink, const Profile& profile,
                   const std::vector<Histogram>& histograms, const HistogramOptions& options,
                   const ReportStyle& style);
 

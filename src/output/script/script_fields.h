@@ -43,11 +43,11 @@ class FieldSet {
   }
   [[nodiscard]] constexpr bool empty() const { return bits_ == 0; }
   constexpr void set(ScriptField field, bool on) {
-    bits_ = (bits_ & ~(u32{1} << raw(field))) | static_cast<u32>(on) << raw(field);
+    bits_ = (bits_ & ~(u64{1} << raw(field))) | static_cast<u64>(on) << raw(field);
   }
 
  private:
-  u32 bits_ = 0;
+  u64 bits_ = 0;
 };
 
 /// The fields that `script -F` asks for, by kind of event.

@@ -3,6 +3,7 @@
 #include "base/formatted.h"
 #include "format/tracepoints/tracing_data.h"
 #include "output/text/json.h"
+#include "output/text/worker_buffers.h"
 
 namespace reperf {
 namespace {
@@ -50,28 +51,30 @@ void write_fields_json(JsonWriter& json, const TracepointFormat& format, Bytes d
 
 }  // namespace
 
-void write_script_json(const Sink& sink, Session& session, const StreamOptions& options) {
+void write_script_json(const Sink& sink, Session& session, const ScriptOptions& options) {
   const TracepointCatalog tracepoints(session.recording().features.tracing_data);
-  struct alignas(64) Buffer : TextBuffer {};
-  std::vector<Buffer> buffers(session.jobs());
-  const auto write = [&](const ResolvedSample& resolved, unsigned worker) {
-    const Sample& sample = resolved.sample;
-    const EventAttr& attr = resolved.event.attr;
+
+  WorkerBuffers buffers(session.jobs());
+  const auto write = [&](SampleReader& reader, unsigned worker) {
+    const Sample& sample = reader.whole();
+    const EventAttr& attr = reader.event().attr;
     JsonWriter json(buffers[worker]);
     json.object([&] {
-      json.key("event").value(resolved.event.name);
-      json.key("comm").value(resolved.comm);
+      json.key("event").value(reader.event().name);
+      json.key("comm").value(reader.comm());
       json.key("pid").value(raw(sample.pid));
       json.key("tid").value(raw(sample.tid));
       if (attr.samples(PERF_SAMPLE_CPU)) json.key("cpu").value(raw(sample.cpu));
       if (attr.samples(PERF_SAMPLE_TIME)) json.key("time_ns").value(raw(sample.time));
       json.key("period").value(sample.period);
-      write_frame_json(json, resolved.self, {});
+      write_frame_json(json, reader.self(), {});
       if (attr.samples(PERF_SAMPLE_ADDR))
         json.key("addr").value(formatted("{:#x}", raw(sample.addr)));
       json.key("callchain").array([&] {
-        for (const ResolvedSample::Link& link : resolved.chain)
-          json.object([&] { write_frame_json(json, link.frame, link.source); });
+        if (!options.call_chains) return;
+        reader.for_each_function([&](const Frame& frame, const SourceFrame& source) {
+          json.object([&] { write_frame_json(json, frame, source); });
+        });
       });
       if (const TracepointFormat* format =
               attr.type == PERF_TYPE_TRACEPOINT ? tracepoints.find(attr.config) : nullptr)
@@ -81,7 +84,8 @@ void write_script_json(const Sink& sink, Session& session, const StreamOptions& 
     });
     buffers[worker].put('\n');
   };
-  stream_samples(session, options, write, [&](unsigned worker) { buffers[worker].flush_to(sink); });
+  read_in_time_order(session, options.filter, options.chains, write,
+                     [&](unsigned worker) { buffers[worker].flush_to(sink); });
 }
 
 }  // namespace reperf

@@ -1,11 +1,11 @@
 #pragma once
 
 #include "base/text_buffer.h"
-#include "reading/samples/sample_stream.h"
+#include "output/script/script_text.h"
 
 namespace reperf {
 
 /// Every sample in time order, as a JSON object on a line of its own.
-void write_script_json(const Sink& sink, Session& session, const StreamOptions& options);
+void write_script_json(const Sink& sink, Session& session, const ScriptOptions& options);
 
 }  // namespace reperf

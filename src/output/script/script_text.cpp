@@ -1,11 +1,10 @@
 #include "output/script/script_text.h"
 
-#include <deque>
-
 #include "base/formatted.h"
 #include "output/script/sample_details.h"
 #include "output/script/script_formats.h"
 #include "output/text/record_text.h"
+#include "output/text/worker_buffers.h"
 
 namespace reperf {
 namespace {
@@ -36,40 +35,22 @@ std::optional<Task> task_of(const Record& record) {
   }
 }
 
-/// What a worker keeps from run to run.
-struct alignas(64) WorkerState {
-  WorkerState(const Session& session, const ScriptOptions& options)
-      : matcher(options.filter, session.history()), walker(session, options.chains.max_stack) {}
-
-  FilterMatcher matcher;
-  ChainWalker walker;
-  TextBuffer out;
-};
-
 /// Writes one run of records.
 class ScriptWriter {
  public:
-  ScriptWriter(const Session& session, const ScriptOptions& options, const ScriptFormats& formats,
-               bool names, WorkerState& state)
-      : session_(session),
+  ScriptWriter(SampleReader& reader, const ScriptOptions& options, const ScriptFormats& formats,
+               TextBuffer& out)
+      : session_(reader.session()),
+        reader_(reader),
         options_(options),
         formats_(formats),
-        matcher_(state.matcher),
-        walker_(state.walker),
-        resolver_(session.history(), session.binaries(), names ? Naming::at_once : Naming::none),
-        out_(state.out) {}
+        out_(out) {}
 
   void write(std::span<const TimedRecord> records) {
-    Sample sample;
-    const RecordedEvent* last_event = nullptr;
     for (const TimedRecord& timed : records) {
       const Record record = session_.record(timed);
       if (record.type == RecordType::sample) [[likely]] {
-        // Another event may have left fields in the sample that this one lacks.
-        if (std::exchange(last_event, timed.event) != timed.event) sample = {};
-        session_.decode_head(timed, sample);
-        if (options_.filter.covers(sample) && options_.filter.shows(sample.mode))
-          write_sample(timed, sample);
+        if (reader_.seek(timed) && reader_.is_wanted()) write_sample();
       } else if (shows(record.type)) {
         session_.guarded(timed, [&] { write_record(timed, record); });
       }
@@ -93,19 +74,13 @@ class ScriptWriter {
     }
   }
 
-  void write_sample(const TimedRecord& timed, Sample& sample) {
-    const EventFormat& format = formats_[timed.counted_event->index];
+  void write_sample() {
+    const EventFormat& format = formats_[reader_.event().index];
     const FieldSet fields = format.fields;
-    const EventAttr& attr = timed.event->attr;
-    const TaskView& task = resolver_.enter(sample.pid, sample.tid, timed.moment);
-    if (fields.empty() || !matcher_.accepts(task)) return;
-    if (options_.filter.selects_places()) {
-      const Frame self = resolver_.resolve(sample.mode, sample.ip);
-      if (!matcher_.accepts(*self.binary, self.symbol)) return;
-    }
-    session_.decode_tail(timed, sample);
-
-    write_start(format, task, sample);
+    if (fields.empty()) return;
+    const EventAttr& attr = reader_.attr();
+    const Sample& sample = reader_.whole();
+    write_start(format, reader_.task(), sample);
     if (fields.has(period)) {
       out_.decimal(sample.period, 10);
       out_.put(' ');
@@ -127,7 +102,7 @@ class ScriptWriter {
   void write_record(const TimedRecord& timed, const Record& record) {
     const Stamp stamp = session_.recording().events.stamp_of(record);
     const Task about = task_of(record).value_or(Task{stamp.pid, stamp.tid});
-    const TaskView& task = resolver_.enter(about.pid, about.tid, timed.moment);
+    const TaskView task = session_.history().view(about.pid, about.tid, timed.moment);
     if (!options_.filter.cpus.empty() && !contains(options_.filter.cpus, stamp.cpu)) return;
     const std::string text = describe_record(record);
     write_start(formats_[timed.event->index], task, stamp);
@@ -172,7 +147,7 @@ class ScriptWriter {
     if (fields.has(addr)) {
       out_.hex(raw(sample.addr), kAddressWidth);
       if (is_page_fault(attr))
-        write_names(fields, resolver_.resolve_anywhere(sample.mode, sample.addr));
+        write_names(fields, reader_.resolver().resolve_anywhere(sample.mode, sample.addr));
     }
     if (fields.has(data_src)) {
       out_.hex(sample.data_src, kAddressWidth);
@@ -190,7 +165,7 @@ class ScriptWriter {
   void write_location(const EventFormat& format, const Sample& sample) {
     if (format.chained) {
       out_.put('\n');
-      walker_.for_each_frame(resolver_, sample, [&](const Frame& frame) {
+      reader_.for_each_frame([&](const Frame& frame) {
         if (options_.chains.expands(frame) || format.fields.has(srcline)) [[unlikely]] {
           write_with_sources(format.fields, frame);
           return;
@@ -200,11 +175,11 @@ class ScriptWriter {
         out_.put('\n');
       });
     } else if (format.fields.has(ip)) {
-      const Frame frame = resolver_.resolve(sample.mode, sample.ip);
+      const Frame& frame = reader_.self();
       out_.put(' ');
       out_.hex(raw(sample.ip), kAddressWidth);
       write_names(format.fields, frame);
-      if (format.fields.has(srcline)) write_source_line(frame, walker_.sources_of(frame));
+      if (format.fields.has(srcline)) write_source_line(frame, reader_.sources_of(frame));
     }
   }
 
@@ -216,7 +191,7 @@ class ScriptWriter {
   }
 
   void write_with_sources(FieldSet fields, const Frame& frame) {
-    std::span<const SourceFrame> sources = walker_.sources_of(frame);
+    std::span<const SourceFrame> sources = reader_.sources_of(frame);
     for (; sources.size() > 1 && options_.chains.expands(frame); sources = sources.subspan(1)) {
       write_chain_address(frame);
       if (fields.has(sym)) {
@@ -247,7 +222,7 @@ class ScriptWriter {
         out_.put("0x");
         out_.hex(address);
         if (fields.has(dso))
-          write_binary(resolver_.resolve_anywhere(sample.mode, Address{address}));
+          write_binary(reader_.resolver().resolve_anywhere(sample.mode, Address{address}));
         out_.put('/');
       }
       write_branch_flags(out_, sample.branches[word + 2], session_.recording().header.order);
@@ -282,14 +257,13 @@ class ScriptWriter {
   }
 
   const Session& session_;
+  SampleReader& reader_;
   const ScriptOptions& options_;
   const ScriptFormats& formats_;
-  FilterMatcher& matcher_;
-  ChainWalker& walker_;
-  Resolver resolver_;
+
   TextBuffer& out_;
   KernelNamer kernel_namer_ = [this](TextBuffer& out, Address address, bool with_offset) {
-    const Frame frame = resolver_.resolve(CpuMode::kernel, address);
+    const Frame frame = reader_.resolver().resolve(CpuMode::kernel, address);
     if (frame.named()) write_function(out, frame.name(), frame, with_offset);
     return frame.named();
   };
@@ -309,21 +283,21 @@ bool ScriptOptions::needs_symbols(const EventList& events) const {
 
 void write_script(const Sink& sink, Session& session, const ScriptOptions& options) {
   const Recording& recording = session.recording();
-  options.filter.check_against(recording);
+  SampleReaders readers(session, options.filter, options.chains);
+  WorkerBuffers buffers(session.jobs());
   ScriptFormats formats;
   bool names = false;
-  std::deque<WorkerState> states;
-  while (states.size() < session.jobs()) states.emplace_back(session, options);
   const auto prepare = [&] {
     formats.update(recording, options.fields, options.call_chains);
     // A tracepoint's text may name kernel functions.
     names = options.needs_symbols(recording.events) || options.shows_field(trace, recording.events);
   };
   const auto visit = [&](std::span<const TimedRecord> records, unsigned worker) {
-    ScriptWriter(session, options, formats, names, states[worker]).write(records);
+    readers[worker].start_run(names ? Naming::at_once : Naming::none);
+    ScriptWriter(readers[worker], options, formats, buffers[worker]).write(records);
   };
   session.visit_in_time_order(
-      {prepare, visit, [&](unsigned worker) { states[worker].out.flush_to(sink); }});
+      {prepare, visit, [&](unsigned worker) { buffers[worker].flush_to(sink); }});
 }
 
 }  // namespace reperf

@@ -2,8 +2,8 @@
 
 #include "base/text_buffer.h"
 #include "output/script/script_fields.h"
-#include "reading/samples/chain_walker.h"
 #include "reading/samples/sample_filter.h"
+#include "reading/samples/sample_reader.h"
 #include "reading/session/session.h"
 
 namespace reperf {

@@ -30,36 +30,54 @@ Look look_for(double percent) {
   return percent >= 5 ? Look::hot : percent >= 0.5 ? Look::warm : Look::plain;
 }
 
+std::string module_path(const Profile& profile, const Place& place) {
+  return place.is_synthetic() ? std::string(profile.module_name(place)) : profile.binary(place)->long_name();
+}
+
+/// A value's part of a line's path, which stays the same from one refresh to the next.
+std::string path_step(const KeyValue& value) {
+  return formatted("{}\t{}\t{}\n", value.binary != nullptr ? raw(value.binary->id()) : 0, value.number, value.text);
+}
+
 }  // namespace
 
-void Browser::show(const NamedProfile& profile) {
+Browser::Browser(HistogramOptions options) : options_(std::move(options)), by_total_(options_.children) {
+  options_.children = true;
+  options_.call_trees = false;
+}
+
+ProfileOptions Browser::profile_options() const {
+  ProfileOptions options = profile_options_for(options_);
+  options.keys = with_threads(options.keys);
+  options.grain = Grain::function;
+  options.keeps_hits = options.whole_chains = true;
+  return options;
+}
+
+void Browser::show(const Profile& profile) {
   profile_ = &profile;
+  threads_ = std::make_unique<ThreadList>(profile);
   has_chains_ = profile.frames.size() > profile.stacks.size();
+  sum_rows();
   rebuild();
 }
 
-StackChoice Browser::choice() const {
-  StackChoice chosen{event_.value_or(profile_->main_event())};
-  if (thread_)
-    chosen.thread =
-        static_cast<u32>(std::find(profile_->threads.begin(), profile_->threads.end(), *thread_) -
-                         profile_->threads.begin());
-  return chosen;
+void Browser::sum_rows() {
+  HistogramOptions options = options_;
+  options.event = event();
+  options.accepts_labels = [this](LabelSetId labels) { return is_chosen(labels); };
+  std::vector<Histogram> histograms = build_histograms(*profile_, options);
+  histogram_ = histograms.empty() ? Histogram() : std::move(histograms[0]);
+  if (by_total_) return;
+  std::erase_if(histogram_.rows, [](const Row& row) { return row.figures.self.samples == 0; });
+  if (options_.keys.before_weight == 0)
+    std::ranges::stable_sort(histogram_.rows, std::greater(), [](const Row& row) { return row.figures.self.period; });
 }
 
-std::string Browser::key_of(u32 function) const {
-  const NamedProfile::Function& named = profile_->functions[function];
-  return formatted("{}\t{}\n", profile_->modules[named.module].path, named.name);
-}
-
-double Browser::share(const Weight& weight) const {
-  const u64 total = profile_->events[event_.value_or(profile_->main_event())].total.period;
-  return 100.0 * static_cast<double>(weight.period) / static_cast<double>(std::max<u64>(1, total));
-}
-
-void Browser::add_line(std::string text, Look look, u32 subject, std::string path) {
-  ScreenLine shown{std::move(text), look};
-  lines_.push_back({std::move(shown), subject, std::move(path)});
+Browser::Line& Browser::add_line(std::string text, Look look) {
+  Line& line = lines_.emplace_back();
+  line.shown = {std::move(text), look};
+  return line;
 }
 
 void Browser::rebuild() {
@@ -78,64 +96,90 @@ void Browser::rebuild() {
   cursor_ = std::min(cursor_, std::max<size_t>(1, lines_.size()) - 1);
 }
 
+bool Browser::is_listed(const Row& row, const std::string& wanted) const {
+  if (module_ && module_path(*profile_, row.place) != *module_) return false;
+  const auto matches = [&](const Key* key) {
+    const bool is_searched = key == &kSymbolKey || !options_.keys.has(kSymbolKey);
+    return is_searched && lower_case(key->field_text(key->value(*profile_, row.labels, row.place))).find(wanted) != std::string::npos;
+  };
+  return wanted.empty() || std::ranges::any_of(options_.keys, matches);
+}
+
 void Browser::list_functions() {
+  constexpr size_t kLeastBinaryWidth = 23;
   const std::string wanted = lower_case(search_);
-  const StackChoice chosen = choice();
-  size_t count = 0;
-  for (const FunctionRow& row : function_rows(*profile_, chosen, by_total_)) {
-    const NamedProfile::Function& function = profile_->functions[row.function];
-    const NamedProfile::Module& module = profile_->modules[function.module];
-    if ((module_ && module.path != *module_) ||
-        (!wanted.empty() && lower_case(function.name).find(wanted) == std::string::npos))
-      continue;
-    if (++count > kMostBrowserRows) break;
-    const std::string path = key_of(row.function);
+  std::vector<const Row*> rows;
+  for (const Row& row : histogram_.rows) {
+    if (is_listed(row, wanted)) rows.push_back(&row);
+    if (rows.size() == kMostBrowserRows) break;
+  }
+  widths_.clear();
+  for (const Key* key : options_.keys) {
+    size_t& width = widths_.emplace_back(key == &kBinaryKey ? kLeastBinaryWidth : key->heading.size());
+    for (const Row* row : rows) width = std::max(width, key->width(key->value(*profile_, row->labels, row->place)));
+  }
+
+  const HistogramOptions chains{.order = direction_, .accepts_labels = [this](LabelSetId labels) { return is_chosen(labels); }};
+  const CallTree tree(*profile_, direction_);
+  for (const Row* row : rows) {
+    std::string path;
+    TextBuffer cells;
+    for (size_t column = 0; column < widths_.size(); ++column) {
+      const Key& key = *options_.keys.list[column];
+      const KeyValue value = key.value(*profile_, row->labels, row->place);
+      path += path_step(value);
+      cells.put("  ");
+      const size_t start = cells.size();
+      key.write({cells, widths_[column]}, value);
+      if (column + 1 < widths_.size()) cells.pad_from(start, widths_[column]);
+    }
     const bool open = expanded_.contains(path);
-    const std::string total =
-        has_chains_ ? formatted("{} {:7.2f}%", open ? '-' : '+', share(row.total)) : "";
-    add_line(formatted("{}  {:7.2f}% {:>9}  {:<24} [{}] {}", total, share(row.self),
-                       row.self.samples, module.name, mode_mark(module.mode), function.name),
-             look_for(share(by_total_ ? row.total : row.self)), row.function, path);
-    if (open) list_relatives(first_relative(*profile_, chosen, row.function, direction_), path, 1);
+    const auto& [self, total] = row->figures;
+    Line& line = add_line(formatted("{}  {:7.2f}% {:>9}{}", has_chains_ ? formatted("{} {:7.2f}%", open ? '-' : '+', share(total)) : "",
+                       share(self.period), self.samples, cells.text()), look_for(share(by_total_ ? total : self.period)));
+    line.place = row->place;
+    line.path = path;
+    if (!open) continue;
+    // The row's own frames are not its relatives.
+    std::vector<ChainTail> tails = chains_through(*profile_, histogram_, *row, chains);
+    for (ChainTail& tail : tails) ++tail.start;
+    list_relatives(tree, tree.root(tails), path, 1);
   }
 }
 
-void Browser::list_relatives(const Relative& from, const std::string& path, size_t depth) {
-  for (const Relative& relative : next_relatives(*profile_, from, direction_)) {
-    const std::string own = path + key_of(relative.function);
+void Browser::list_relatives(const CallTree& tree, CallTree::Node from, const std::string& path, size_t depth) {
+  tree.step(from);
+  for (CallTree::Node& relative : tree.split(std::move(from), 0, [](const CallTree::Cursor&) {})) {
+    const Place& place = profile_->place(relative.frame);
+    const std::string own = path + path_step(kSymbolKey.of_place(*profile_, place));
     const bool open = expanded_.contains(own);
-    add_line(formatted("{:{}}{} {:.2f}% {} {}", "", 2 + 2 * depth, open ? '-' : '+',
-                       share(relative.weight), direction_ == Relatives::callers ? "from" : "to",
-                       profile_->functions[relative.function].name),
-             Look::plain, relative.function, own);
-    if (open) list_relatives(relative, own, depth + 1);
+    Line& line = add_line(formatted("{:{}}{} {:.2f}% {} {}", "", 2 + 2 * depth, open ? '-' : '+', share(relative.total.period),
+                       direction_ == ChainOrder::callee ? "from" : "to", profile_->name_or_address(place)));
+    line.place = place;
+    line.path = own;
+    if (open) list_relatives(tree, std::move(relative), own, depth + 1);
   }
 }
 
 void Browser::list_threads() {
-  std::vector<std::pair<Weight, u32>> threads(profile_->threads.size());
-  const u32 event = choice().event;
-  for (const NamedProfile::Stack& stack : profile_->stacks) {
-    threads[stack.thread].second = stack.thread;
-    if (stack.event == event) threads[stack.thread].first += stack.weight;
-  }
-  std::stable_sort(threads.begin(), threads.end(),
-                   [](const auto& a, const auto& b) { return a.first.period > b.first.period; });
-  for (const auto& [weight, index] : threads) {
-    const NamedProfile::Thread& thread = profile_->threads[index];
-    if (weight.samples > 0)
-      add_line(formatted("  {:7.2f}% {:>9} {:>8}  {}", share(weight), weight.samples,
-                         raw(thread.tid), thread.name),
-               Look::plain, index);
+  for (const Histogram& histogram : build_histograms(*profile_, {.keys = with_threads({}), .event = event()})) {
+    for (const Row& row : histogram.rows) {
+      const ThreadList::Thread& thread = (*threads_)[row.labels];
+      const Weight& weight = row.figures.self;
+      add_line(formatted("  {:7.2f}% {:>9} {:>8}  {}", share(weight.period), weight.samples, raw(thread.tid), thread.name)).thread = threads_->index_of(row.labels);
+    }
   }
 }
 
 void Browser::list_annotation() {
   try {
-    u32 function = 0;
-    while (function < profile_->functions.size() && key_of(function) != annotated_) ++function;
-    if (function == profile_->functions.size()) throw Error("it has no samples any more");
-    const Annotation annotation = annotator_(*profile_, choice().event, function);
+    if (std::ranges::find(profile_->places, annotated_) == profile_->places.end()) throw Error("it has no samples any more");
+    std::vector<Hit> hits;
+    std::ranges::copy_if(profile_->hits, std::back_inserter(hits), [&](const Hit& hit) {
+      const Place& place = profile_->place(hit.origin.self);
+      return place.binary == annotated_.binary && place.symbol == annotated_.symbol && hit.origin.event == event() && is_chosen(hit.origin.labels);
+    });
+    const Annotation annotation = annotate(*profile_, event(), annotated_, hits);
     annotation_title_ = annotation_title(annotation);
     double hottest = 0;
     const bool at_start = cursor_ == 0;
@@ -189,7 +233,7 @@ void Browser::go_back() {
   } else if (module_) {
     module_.reset();
   } else {
-    thread_.reset();
+    thread_.reset(); sum_rows();
   }
 }
 
@@ -198,24 +242,22 @@ void Browser::press_on_functions(int key) {
   if (key == 's') by_total_ = !by_total_;
   if (key == 't') return open(View::threads);
   if (key == 'c')
-    direction_ = direction_ == Relatives::callers ? Relatives::callees : Relatives::callers;
+    direction_ = direction_ == ChainOrder::callee ? ChainOrder::caller : ChainOrder::callee;
   for (size_t tried = 0; (key == 'e' || key == '\t') && tried < profile_->events.size(); ++tried) {
-    event_ = (choice().event + 1) % profile_->events.size();
-    if (profile_->events[*event_].total.samples > 0) break;
-  }
-  if (lines_.empty() ||
-      !is_one_of(
-          std::string(1, static_cast<char>(key == kKeyEnter || key == kKeyRight ? '+' : key)),
-          "+ d a"))
-    return;
+    event_ = EventIndex{static_cast<u32>((raw(event()) + 1) % profile_->events.size())};
+ if (profile_->event(event()).total.samples > 0) break;
+}
+if (key == 's' || key == 'e' || key == '\t') sum_rows();
+  const bool toggles = key == kKeyEnter || key == kKeyRight || key == '+';
+if (lines_.empty() || !(toggles || key == 'd' || key == 'a')) return;
   const Line& line = lines_[cursor_];
   cursor_path_ = line.path;
   if (key == 'd') {
     module_ = module_
                   ? std::nullopt
-                  : std::optional(profile_->modules[profile_->functions[line.subject].module].path);
+                  : std::optional(module_path(*profile_, line.place));
   } else if (key == 'a') {
-    annotated_ = key_of(line.subject);
+    annotated_ = line.place;
     open(View::annotation);
   } else if (expanded_.erase(line.path) == 0) {
     expanded_.insert(line.path);
@@ -237,7 +279,8 @@ bool Browser::press(int key) {
   } else if (view_ == View::functions) {
     press_on_functions(key);
   } else if (view_ == View::threads && (key == kKeyEnter || key == kKeyRight) && !lines_.empty()) {
-    thread_ = profile_->threads[lines_[cursor_].subject];
+    thread_ = threads_->threads[lines_[cursor_].thread];
+sum_rows();
     open(View::functions);
   }
   rebuild();
@@ -246,9 +289,8 @@ bool Browser::press(int key) {
 
 std::string Browser::title() const {
   if (view_ == View::annotation) return annotation_title_;
-  const NamedProfile::Event& event = profile_->events[choice().event];
-  std::string text = formatted("{} of '{}', {} lost", counted(event.total.samples, "sample"),
-                               event.name, profile_->lost);
+  const ProfileEvent& shown = profile_->event(event());
+std::string text = formatted("{} of '{}', {} lost", counted(shown.total.samples, "sample"), shown.name, profile_->losses.samples);
   if (thread_) text += formatted(", thread {} ({})", thread_->name, raw(thread_->tid));
   if (module_) text += formatted(", in {}", base_name(*module_));
   if (!search_.empty()) text += formatted(", matching '{}'", printable(search_));
@@ -262,8 +304,10 @@ std::string Browser::columns() const {
     case View::help: return "  Key                               Action";
     case View::functions: break;
   }
-  return formatted("{}      Self   Samples  {:<24} Symbol", has_chains_ ? "     Total" : "",
-                   "Shared Object");
+  std::string text = formatted("{}      Self   Samples", has_chains_ ? "     Total" : "");
+for (size_t column = 0; column < widths_.size(); ++column)
+  text += formatted("  {:<{}}", options_.keys.list[column]->heading, column + 1 < widths_.size() ? widths_[column] : 0);
+return text;
 }
 
 std::vector<ScreenLine> Browser::render(size_t height) {
@@ -280,7 +324,7 @@ std::vector<ScreenLine> Browser::render(size_t height) {
   screen.resize(page_ + 3);
   if (lines_.empty()) screen[2].text = "  There are no samples to show.";
   const std::string hint = formatted("? keys   Enter {}   / search   a annotate   q quit",
-                                     direction_ == Relatives::callers ? "callers" : "callees");
+                                     direction_ == ChainOrder::callee ? "callers" : "callees");
   screen.back() = {message_.empty() ? hint : message_, Look::heading};
   if (searching_) screen.back().text = formatted("Search: {}_", printable(search_));
   return screen;

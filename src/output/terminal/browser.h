@@ -1,14 +1,16 @@
 #pragma once
 
+#include <memory>
 #include <set>
 #include "analysis/report/annotation.h"
-#include "analysis/report/function_table.h"
+#include "analysis/report/histogram.h"
+#include "analysis/report/thread_list.h"
 #include "output/report/annotation_text.h"
 
 namespace reperf {
 
 /// A key that is no character.
-enum Key : int {
+enum SpecialKey : int {
   kKeyUp = 0x200000,
   kKeyDown,
   kKeyLeft,
@@ -32,15 +34,16 @@ struct ScreenLine {
 /// The terminal browser's state, apart from any terminal: keys go in, and lines come out.
 class Browser {
  public:
-  /// Throws if the function's code cannot be had.
-  using Annotator = std::function<Annotation(const NamedProfile&, u32 event, u32 function)>;
+  /// The options' keys and filter say what the rows are; `children` says that they are ordered by
+  /// their totals at first.
+  explicit Browser(HistogramOptions options);
 
-  Browser(Annotator annotator, bool by_total)
-      : annotator_(std::move(annotator)), by_total_(by_total) {}
+  /// What a profile must keep for a browser with these options.
+  [[nodiscard]] ProfileOptions profile_options() const;
 
-  /// Shows this profile from now on. What the user has chosen stays chosen, by name. The profile
-  /// must last until the next call.
-  void show(const NamedProfile& profile);
+  /// Shows this profile from now on. What the user has chosen stays chosen. The profile must last
+  /// until the next call, and all must be from one session.
+  void show(const Profile& profile);
   /// For the last line, until a key is pressed.
   void announce(std::string message) { message_ = std::move(message); }
 
@@ -56,16 +59,19 @@ class Browser {
 
   struct Line {
     ScreenLine shown;
-    /// A function or a thread, and for a function the names that lead to this line.
-    u32 subject = 0;
+    /// The function or the thread that it is about.
+    Place place;
+    u32 thread = 0;
+    /// Stands for the rows and frames that lead to this line.
     std::string path;
   };
 
-  void add_line(std::string text, ScreenLine::Look look = ScreenLine::Look::plain, u32 subject = 0,
-                std::string path = {});
+  Line& add_line(std::string text, ScreenLine::Look look = ScreenLine::Look::plain);
   void rebuild();
+  void sum_rows();
   void list_functions();
-  void list_relatives(const Relative& from, const std::string& path, size_t depth);
+  void list_relatives(const CallTree& tree, CallTree::Node from, const std::string& path,
+                      size_t depth);
   void list_threads();
   void list_annotation();
   void open(View view);
@@ -75,12 +81,22 @@ class Browser {
   void go_back();
   [[nodiscard]] std::string title() const;
   [[nodiscard]] std::string columns() const;
-  [[nodiscard]] StackChoice choice() const;
-  [[nodiscard]] std::string key_of(u32 function) const;
-  [[nodiscard]] double share(const Weight& weight) const;
+  [[nodiscard]] EventIndex event() const { return event_.value_or(profile_->main_event()); }
+  [[nodiscard]] bool is_chosen(LabelSetId labels) const {
+    return !thread_ || (*threads_)[labels] == *thread_;
+  }
+  [[nodiscard]] bool is_listed(const Row& row, const std::string& wanted) const;
+  [[nodiscard]] double share(u64 period) const {
+    return percent_of(period, profile_->event(event()).total.period);
+  }
 
-  Annotator annotator_;
-  const NamedProfile* profile_ = nullptr;
+  HistogramOptions options_;
+  const Profile* profile_ = nullptr;
+  std::unique_ptr<ThreadList> threads_;
+  /// Of the chosen event and thread.
+  Histogram histogram_;
+  /// Of the keys' columns.
+  std::vector<size_t> widths_;
   View view_ = View::functions;
   std::vector<Line> lines_;
   size_t cursor_ = 0;
@@ -91,14 +107,15 @@ class Browser {
 
   bool by_total_;
   bool has_chains_ = false;
-  Relatives direction_ = Relatives::callers;
+  /// Callee order leads to callers.
+  ChainOrder direction_ = ChainOrder::callee;
   std::set<std::string> expanded_;
-  std::optional<u32> event_;
-  std::optional<NamedProfile::Thread> thread_;
+  std::optional<EventIndex> event_;
+  std::optional<ThreadList::Thread> thread_;
   std::optional<std::string> module_;
   std::string search_;
   bool searching_ = false;
-  std::string annotated_;
+  Place annotated_;
   std::string annotation_title_;
   std::string message_;
 };

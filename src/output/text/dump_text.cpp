@@ -2,9 +2,10 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
-#include "history/resolver.h"
 #include "output/script/sample_details.h"
 #include "output/text/record_text.h"
+#include "output/text/worker_buffers.h"
+#include "reading/samples/sample_reader.h"
 
 namespace reperf {
 namespace {
@@ -67,34 +68,35 @@ void write_scalars(TextBuffer& out, const EventAttr& attr, const Sample& sample)
 
 class Dumper {
  public:
-  Dumper(const Session& session, TextBuffer& out)
-      : session_(session),
+  Dumper(SampleReader& reader, TextBuffer& out)
+      : session_(reader.session()),
+        reader_(reader),
         out_(out),
-        resolver_(session.history(), session.binaries(), Naming::none),
-        registers_(register_names(session.recording().features.arch)) {}
+        registers_(register_names(session_.recording().features.arch)) {}
 
   void write(const TimedRecord& timed) {
     const Record record = session_.record(timed);
     out_.put(formatted("\n{:#x}@{} [{:#x}]: event: {}\n", raw(timed.moment.position),
                        session_.recording().name, record.size(), raw(record.type)));
     write_bytes(out_, record.bytes());
-    Sample sample;
+    Stamp stamp;
     const bool is_sample = record.type == RecordType::sample && timed.event != nullptr;
     if (is_sample) {
-      session_.decode_head(timed, sample);
+      reader_.seek(timed);
+      stamp = reader_.head();
     } else if (timed.event != nullptr) {
-      static_cast<Stamp&>(sample) = session_.recording().events.stamp_of(record);
+      stamp = session_.recording().events.stamp_of(record);
     }
-    if (sample.cpu != Cpu::any) out_.put(formatted("{} ", raw(sample.cpu)));
-    out_.put(formatted("{} {:#x} [{:#x}]: ", raw(sample.time), raw(timed.moment.position),
+    if (stamp.cpu != Cpu::any) out_.put(formatted("{} ", raw(stamp.cpu)));
+    out_.put(formatted("{} {:#x} [{:#x}]: ", raw(stamp.time), raw(timed.moment.position),
                        record.size()));
-    is_sample ? write_sample(timed, sample, record) : out_.put(describe_record(record) + '\n');
+    is_sample ? write_sample(record) : out_.put(describe_record(record) + '\n');
   }
 
  private:
-  void write_sample(const TimedRecord& timed, Sample& sample, const Record& record) {
-    const EventAttr& attr = timed.event->attr;
-    session_.decode_tail(timed, sample);
+  void write_sample(const Record& record) {
+    const EventAttr& attr = reader_.attr();
+    const Sample& sample = reader_.whole();
     out_.put(formatted("PERF_RECORD_SAMPLE(IP, {:#x}): {}/{}: {} period: {} addr: {}\n",
                        record.misc, raw(sample.pid), raw(sample.tid), prefixed_hex(raw(sample.ip)),
                        sample.period, prefixed_hex(raw(sample.addr))));
@@ -102,10 +104,9 @@ class Dumper {
     write_register_line("user", sample.user_regs, attr.sample_regs_user);
     write_register_line("intr", sample.interrupt_regs, attr.sample_regs_intr);
     write_scalars(out_, attr, sample);
-    const TaskView& task = resolver_.enter(sample.pid, sample.tid, timed.moment);
-    out_.put(formatted(" ... thread: {}:{}\n ...... dso: {}\n",
-                       session_.history().label(task.comm, task.tid), raw(sample.tid),
-                       resolver_.resolve(sample.mode, sample.ip).binary->long_name()));
+
+    out_.put(formatted(" ... thread: {}:{}\n ...... dso: {}\n", reader_.comm(), raw(sample.tid),
+                       reader_.self().binary->long_name()));
   }
 
   void write_register_line(std::string_view kind, const Registers& registers, u64 mask) {
@@ -116,17 +117,20 @@ class Dumper {
   }
 
   const Session& session_;
+  SampleReader& reader_;
   TextBuffer& out_;
-  Resolver resolver_;
   std::vector<std::string> registers_;
 };
 
 }  // namespace
 
 void write_dump(const Sink& sink, Session& session) {
-  std::vector<TextBuffer> buffers(session.jobs());
+  const SampleFilter everything;
+  SampleReaders readers(session, everything, {});
+  WorkerBuffers buffers(session.jobs());
   const auto visit = [&](std::span<const TimedRecord> records, unsigned worker) {
-    Dumper dumper(session, buffers[worker]);
+    readers[worker].start_run(Naming::none);
+    Dumper dumper(readers[worker], buffers[worker]);
     for (const TimedRecord& timed : records) session.guarded(timed, [&] { dumper.write(timed); });
   };
   session.visit_in_file_order(

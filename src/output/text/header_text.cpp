@@ -165,16 +165,7 @@ std::string describe_group(const Recording& recording, const EventSpan& span) {
   return formatted("{}{{{}}}", span.group_name == kUnnamedGroup ? "" : *span.group_name, members);
 }
 
-std::string describe_losses(const RecordCounts& counts) {
-  std::vector<std::string> parts;
-  if (counts.lost() > 0)
-    parts.push_back(
-        formatted("lost {} (record with a larger -m)", counted(counts.lost(), "sample")));
-  if (counts.throttles() > 0)
-    parts.push_back(formatted("was throttled {} (record with a lower -F)",
-                              counted(counts.throttles(), "time")));
-  return parts.empty() ? "" : formatted("The recording {}.", join(parts, " and "));
-}
+
 
 std::string describe_counts(const RecordCounts& counts, const EventList& events) {
   const u64 total = std::accumulate(counts.of_type.begin(), counts.of_type.end(), u64{0});

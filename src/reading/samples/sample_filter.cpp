@@ -69,6 +69,10 @@ TimeRange parse_share_range(std::string_view text, const Features& features) {
 
 }  // namespace
 
+bool SampleFilter::accepts(const Binary& binary) const {
+  return binaries.empty() || binaries.contains(binary.short_name()) || binaries.contains(binary.long_name());
+}
+
 void SampleFilter::check_against(const Recording& recording) const {
   for (const RecordedEvent& event : recording.events) {
     if (event.attr.is_dummy()) continue;
@@ -101,14 +105,13 @@ bool FilterMatcher::matches(const TaskView& task) {
 bool FilterMatcher::matches(const Binary& binary, SymbolIndex symbol) {
   const size_t id = raw(binary.id());
   const bool in_binary = remember(by_binary_, id, [&] {
-    return filter_.binaries.empty() || filter_.binaries.contains(binary.short_name()) ||
-           filter_.binaries.contains(binary.long_name());
+    return filter_.accepts(binary);
   });
   if (!in_binary || filter_.symbols.empty()) return in_binary;
   if (symbol == SymbolIndex::none) return false;
   if (id >= by_symbol_.size()) by_symbol_.resize(id + 1);
   return remember(by_symbol_[id], raw(symbol),
-                  [&] { return filter_.symbols.contains(binary.symbols().table->name(symbol)); });
+                  [&] { return filter_.accepts_function(binary.symbols().table->name(symbol)); });
 }
 
 std::vector<TimeRange> parse_time_ranges(std::string_view text, const Features& features) {

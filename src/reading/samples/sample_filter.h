@@ -51,6 +51,11 @@ struct SampleFilter {
     return !pids.empty() || !tids.empty() || !comms.empty();
   }
   [[nodiscard]] bool selects_places() const { return !binaries.empty() || !symbols.empty(); }
+  [[nodiscard]] bool accepts(const Binary& binary) const;
+  /// `name` is empty for an address that has none.
+  [[nodiscard]] bool accepts_function(std::string_view name) const {
+    return symbols.empty() || symbols.contains(name);
+  }
 
   /// Throws if the recording lacks a field that the filter needs.
   void check_against(const Recording& recording) const;

@@ -1,0 +1,251 @@
+#include "analysis/profile/keys.h"
+#include "base/formatted.h"
+#include "base/text.h"
+#include "reading/samples/sample_reader.h"
+#include "symbols/tables/source_map.h"
+
+namespace reperf {
+namespace {
+
+constexpr size_t kIdWidth = 7;
+constexpr size_t kAddressDigits = 16;
+
+u64 pack_pair(auto high, auto low) {
+  return u64{static_cast<u32>(high)} << 32 | static_cast<u32>(low);
+}
+u32 high_half(u64 packed) { return static_cast<u32>(packed >> 32); }
+i32 low_half(u64 packed) { return static_cast<i32>(packed); }
+
+Label just_the_number(const TaskHistory&, u64 packed) { return {static_cast<i64>(packed)}; }
+
+/// A thread that changed its name is one row, under its last name.
+Label id_and_last_name(const TaskHistory& history, u64 packed) {
+  const Tid tid{low_half(packed)};
+  return {raw(tid), history.label(history.view(Pid::none, tid, kEndOfTime).comm, tid)};
+}
+
+std::strong_ordering by_number(const KeyValue& a, const KeyValue& b) {
+  return a.number <=> b.number;
+}
+
+void print_id_and_name(const KeyCell& cell, const KeyValue& value) {
+  cell.out.decimal(value.number, kIdWidth);
+  cell.out.put(':');
+  cell.name(value.text);
+}
+
+char mode_letter(const Binary* binary) {
+  switch (binary != nullptr ? binary->identity().mode : CpuMode::user) {
+    case CpuMode::kernel: return 'k';
+    case CpuMode::user: return '.';
+    case CpuMode::guest_kernel: return 'g';
+    case CpuMode::guest_user: return 'u';
+    default: return 'H';
+  }
+}
+
+bool is_unnamed_part(const KeyValue& symbol) {
+  return symbol.text.empty() && static_cast<u64>(symbol.number) == Place::kAnywhere;
+}
+
+std::string spell_symbol(const KeyValue& value) {
+  if (is_unnamed_part(value)) return unnamed_part(*value.binary);
+  return value.text.empty() ? prefixed_hex(value.number) : std::string(value.text);
+}
+
+void print_symbol(const KeyCell& cell, const KeyValue& value) {
+  cell.out.put('[');
+  cell.out.put(mode_letter(value.binary));
+  cell.out.put("] ");
+  if (!value.text.empty()) return cell.name(value.text);
+  if (is_unnamed_part(value)) return cell.name(spell_symbol(value));
+  if (value.number != 0) cell.out.put("0x");
+  cell.out.hex(value.number, kAddressDigits, '0');
+}
+
+std::string_view source_file(const Profile& profile, const Place& place) {
+  const SourceDetail* source = profile.source(place);
+  return source != nullptr && !source->file.empty() ? base_name(source->file) : "??";
+}
+
+std::string spell_line(const KeyValue& value) {
+  return formatted("{}:{}", value.text, value.number);
+}
+
+// An abbreviation stands for the first name that it fits.
+constexpr std::array kKeys{
+    Key{.name = "comm",
+        .heading = "Command",
+        // A thread without a name is shown by its id.
+        .read =
+            [](SampleReader& reader, const SortKeys&) {
+              const TaskView& task = reader.task();
+              return pack_pair(task.comm, task.comm == CommId::none ? task.tid : Tid::none);
+            },
+        .describe =
+            [](const TaskHistory& history, u64 packed) {
+              return Label{.text = history.label(CommId{high_half(packed)}, Tid{low_half(packed)})};
+            },
+        .text_field = "comm"},
+    Key{.name = "pid",
+        .heading = "    Pid:Command",
+        // Beside the key comm, each row has the name that the thread had then.
+        .read =
+            [](SampleReader& reader, const SortKeys& keys) {
+              return pack_pair(keys.has(kCommKey) ? raw(reader.task().comm) + 1 : 0,
+                               reader.head().tid);
+            },
+        .describe =
+            [](const TaskHistory& history, u64 packed) {
+              if (high_half(packed) == 0) return id_and_last_name(history, packed);
+              return Label{low_half(packed),
+                           history.label(CommId{high_half(packed) - 1}, Tid{low_half(packed)})};
+            },
+        .compare = by_number,
+        .print = print_id_and_name,
+        .text_field = "comm",
+        .number_field = "tid"},
+    Key{.name = "dso",
+        .heading = "Shared Object",
+        .of_place = [](const Profile& profile,
+                       const Place& place) { return KeyValue{.text = profile.module_name(place)}; },
+        .text_field = "dso"},
+    Key{.name = "symbol",
+        .heading = "Symbol",
+        .of_place =
+            [](const Profile& profile, const Place& place) {
+              const u64 identity =
+                  place.named() && !place.is_synthetic() ? raw(place.symbol) : place.offset;
+              return KeyValue{static_cast<i64>(identity), profile.name(place),
+                              profile.binary(place)};
+            },
+        .grain = Grain::function,
+        .compare =
+            [](const KeyValue& a, const KeyValue& b) {
+              return std::pair(a.text.empty(), a.text) <=> std::pair(b.text.empty(), b.text);
+            },
+        .print = print_symbol,
+        .measure =
+            [](const KeyValue& value) {
+              if (is_unnamed_part(value)) return 4 + spell_symbol(value).size();
+              return 4 + (value.text.empty() ? 2 + kAddressDigits : value.text.size());
+            },
+        .text_field = "symbol",
+        .spell = spell_symbol},
+    Key{.name = "cpu",
+        .heading = "CPU",
+        .read = [](SampleReader& reader,
+                   const SortKeys&) { return static_cast<u64>(raw(reader.head().cpu)); },
+        .describe = just_the_number,
+        .needs = PERF_SAMPLE_CPU,
+        .print =
+            [](const KeyCell& cell, const KeyValue& value) {
+              value.number < 0
+                  ? cell.out.put("-001")
+                  : cell.out.decimal(value.number, std::max<size_t>(3, cell.width), '0');
+            },
+        .measure = [](const KeyValue&) { return size_t{0}; },
+        .number_field = "cpu"},
+    Key{.name = "cgroup",
+        .heading = "Cgroup",
+        .read = [](SampleReader& reader, const SortKeys&) { return reader.whole().cgroup; },
+        .describe =
+            [](const TaskHistory& history, u64 id) {
+              return Label{.text = std::string(history.name(history.cgroup(id)))};
+            },
+        .needs = PERF_SAMPLE_CGROUP,
+        .tells = "which cgroup its samples are from",
+        .recorded_by = "--all-cgroups",
+        .print =
+            [](const KeyCell& cell, const KeyValue& value) {
+              cell.name(value.text.empty() ? "unknown" : value.text);
+            },
+        .text_field = "cgroup"},
+    Key{.name = "srcline",
+        .heading = "Source:Line",
+        .of_place =
+            [](const Profile& profile, const Place& place) {
+              const SourceDetail* source = profile.source(place);
+              return KeyValue{source != nullptr ? source->line : 0, source_file(profile, place)};
+            },
+        .grain = Grain::line,
+        .compare = [](const KeyValue& a,
+                      const KeyValue& b) { return spell_line(a) <=> spell_line(b); },
+        .print = [](const KeyCell& cell, const KeyValue& value) { cell.name(spell_line(value)); },
+        .text_field = "srcline",
+        .spell = spell_line},
+    Key{.name = "srcfile",
+        .heading = "Source File",
+        .of_place =
+            [](const Profile& profile, const Place& place) {
+              return KeyValue{.text = source_file(profile, place)};
+            },
+        .grain = Grain::file,
+        .text_field = "srcfile"},
+    Key{.name = "tgid",
+        .heading = "   Tgid:Command",
+        // The kernel gives no process id for a thread that is far into its exit.
+        .read =
+            [](SampleReader& reader, const SortKeys&) {
+              const Sample& sample = reader.head();
+              return pack_pair(0, sample.pid != Pid::none
+                                      ? sample.pid
+                                      : reader.session().history().process_of(sample.tid));
+            },
+        .describe = id_and_last_name,
+        .compare = by_number,
+        .print = print_id_and_name,
+        .text_field = "process",
+        .number_field = "pid"},
+    Key{.name = "symbol_size",
+        .heading = "Symbol size",
+        .of_place =
+            [](const Profile& profile, const Place& place) {
+              if (!place.named() || place.is_synthetic()) return KeyValue{};
+              return KeyValue{(*profile.binary(place)->symbols().table)[place.symbol].size};
+            },
+        .grain = Grain::function,
+        .print =
+            [](const KeyCell& cell, const KeyValue& value) {
+              value.number == 0 ? cell.out.right("unknown", cell.width)
+                                : cell.out.decimal(value.number, cell.width);
+            },
+        .number_field = "symbol_size"},
+    Key{.name = "time",
+        .heading = "Time        ",
+        .read =
+            [](SampleReader& reader, const SortKeys& keys) {
+              return raw(reader.head().time) / keys.time_quantum * keys.time_quantum;
+            },
+        .describe = just_the_number,
+        .needs = PERF_SAMPLE_TIME,
+        .tells = "when its samples were taken",
+        .recorded_by = "-T",
+        // Microseconds, unless that would make two values look alike.
+        .print =
+            [](const KeyCell& cell, const KeyValue& value) {
+              const auto time = static_cast<u64>(value.number);
+              const u64 nanos = time % kNanosPerSecond;
+              cell.out.decimal(time / kNanosPerSecond);
+              cell.out.put('.');
+              nanos % 1000 == 0 ? cell.out.decimal(nanos / 1000, 6, '0')
+                                : cell.out.decimal(nanos, 9, '0');
+            },
+        .number_field = "time_ns"},
+};
+
+consteval const Key& key_named(std::string_view name) {
+  return *std::ranges::find(kKeys, name, &Key::name);
+}
+
+}  // namespace
+
+std::span<const Key> key_table() { return kKeys; }
+
+constinit const Key& kCommKey = key_named("comm");
+constinit const Key& kThreadKey = key_named("pid");
+constinit const Key& kProcessKey = key_named("tgid");
+constinit const Key& kBinaryKey = key_named("dso");
+constinit const Key& kSymbolKey = key_named("symbol");
+
+}  // namespace reperf

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <algorithm>
+#include <compare>
+#include <string_view>
+#include <vector>
+
+#include "analysis/profile/profile.h"
+#include "base/text.h"
+#include "base/text_buffer.h"
+
+namespace reperf {
+
+class SampleReader;
+class TaskHistory;
+struct SortKeys;
+
+/// A key's value for one row. Rows are told apart by all its members.
+struct KeyValue {
+  i64 number = 0;
+  std::string_view text;
+  /// Set by keys whose values in different binaries are different things.
+  const Binary* binary = nullptr;
+};
+
+/// Where a value is printed: a cell of a text table.
+struct KeyCell {
+  TextBuffer& out;
+  size_t width = 0;
+  /// What separates cells, if spaces do not.
+  std::string_view separator;
+
+  /// Writes a name so that it stays in this cell.
+  void name(std::string_view text) const {
+    separator.empty() ? out.put(text) : out.put(without_separator(text, separator));
+  }
+};
+
+/// A row of the key table: something that samples can be grouped by, in every view and export.
+///
+/// A key of a sample has `read` and `describe`; a key of a frame has `of_place`.
+struct Key {
+  /// As --sort has it.
+  std::string_view name;
+  std::string_view heading;
+
+  /// Runs for each sample, so it only packs what `describe` needs into a number.
+  u64 (*read)(SampleReader&, const SortKeys&) = nullptr;
+  Label (*describe)(const TaskHistory&, u64 packed) = nullptr;
+  /// The PERF_SAMPLE_* field that it reads. If it is of no use without that: what the field tells,
+  /// and the option that records it.
+  u64 needs = 0;
+  std::string_view tells;
+  std::string_view recorded_by;
+
+  /// `compare` must find no difference between the unnamed addresses of one binary.
+  KeyValue (*of_place)(const Profile&, const Place&) = nullptr;
+  Grain grain = Grain::binary;
+
+  /// By default, values are ordered by text and then by number, and printed as their text.
+  std::strong_ordering (*compare)(const KeyValue&, const KeyValue&) = nullptr;
+  void (*print)(const KeyCell&, const KeyValue&) = nullptr;
+  /// Given only where printing each value to measure it would be slow.
+  size_t (*measure)(const KeyValue&) = nullptr;
+
+  /// The names of a value's text and number in JSON and in labels; empty for what it lacks.
+  std::string_view text_field;
+  std::string_view number_field;
+  /// The text for that field, if it is more than the value's own.
+  std::string (*spell)(const KeyValue&) = nullptr;
+
+  [[nodiscard]] bool is_of_sample() const { return read != nullptr; }
+  [[nodiscard]] KeyValue value(const Profile& profile, LabelSetId labels, const Place& place) const;
+  [[nodiscard]] std::strong_ordering order(const KeyValue& a, const KeyValue& b) const;
+  void write(const KeyCell& cell, const KeyValue& value) const;
+  [[nodiscard]] size_t width(const KeyValue& value) const;
+  [[nodiscard]] std::string field_text(const KeyValue& value) const;
+  /// As it is printed, without padding.
+  [[nodiscard]] std::string text(const KeyValue& value) const;
+};
+
+std::span<const Key> key_table();
+
+/// The rows that views refer to by name.
+extern const Key& kCommKey;
+extern const Key& kThreadKey;
+extern const Key& kProcessKey;
+extern const Key& kBinaryKey;
+extern const Key& kSymbolKey;
+
+/// The keys that a view groups by.
+struct SortKeys {
+  std::vector<const Key*> list;
+  /// Rows are ordered by this many of the keys before they are by weight.
+  size_t before_weight = 0;
+  /// The length of each value of the key `time`.
+  u64 time_quantum = 100 * kNanosPerMilli;
+
+  [[nodiscard]] auto begin() const { return list.begin(); }
+  [[nodiscard]] auto end() const { return list.end(); }
+  [[nodiscard]] bool has(const Key& key) const { return std::ranges::find(list, &key) != end(); }
+  /// With those of `more` that it lacks at the end.
+  [[nodiscard]] SortKeys with(std::initializer_list<const Key*> more) const;
+  [[nodiscard]] Grain grain() const;
+  [[nodiscard]] std::vector<const Key*> of_samples() const;
+  [[nodiscard]] std::vector<const Key*> of_frames() const;
+
+  /// Throws if the recording lacks a field that a key needs.
+  void check_against(const Recording& recording) const;
+};
+
+/// Parses the value of --sort. After a leading '+', the keys add to `usual`.
+SortKeys parse_sort_keys(std::string_view text, SortKeys usual);
+
+}  // namespace reperf

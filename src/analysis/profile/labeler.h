@@ -1,0 +1,48 @@
+#pragma once
+
+#include <vector>
+
+#include "analysis/profile/keys.h"
+#include "analysis/profile/stack_table.h"
+#include "base/index_table.h"
+
+namespace reperf {
+
+/// Finds the label set of each sample. Each worker has its own.
+class Labeler {
+ public:
+  /// The arguments must outlive it. It runs only the keys that are of a sample.
+  Labeler(const SortKeys& keys, const TaskHistory& history, StackTable& table);
+
+  LabelSetId label(SampleReader& reader) {
+    bool changed = known_ids_.empty();
+    for (size_t key = 0; key < packed_.size(); ++key) {
+      const u64 value = label_keys_[key]->read(reader, keys_);
+      changed |= std::exchange(packed_[key], value) != value;
+    }
+    if (changed) look_up();
+    return last_;
+  }
+
+  /// Describes the labels again, since a stream may have renamed threads, and then forgets the
+  /// packed values, since the history may reuse its numbers.
+  void end_visit();
+
+ private:
+  void look_up();
+  [[nodiscard]] LabelSet describe(const u64* packed) const;
+
+  const SortKeys& keys_;
+  const TaskHistory& history_;
+  StackTable& table_;
+  std::vector<const Key*> label_keys_;
+  /// The last sample's values, and their label set.
+  std::vector<u64> packed_;
+  LabelSetId last_{};
+  /// All values so far, one sample's after the other's, and the label set of each.
+  std::vector<u64> known_;
+  std::vector<LabelSetId> known_ids_;
+  IndexTable known_indexes_;
+};
+
+}  // namespace reperf

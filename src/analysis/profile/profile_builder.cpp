@@ -1,0 +1,142 @@
+#include "analysis/profile/profile_builder.h"
+
+#include "base/formatted.h"
+
+namespace reperf {
+namespace {
+
+constexpr size_t kPlacesPerBatch = 256;
+
+Grain grain_of(const ProfileOptions& options) {
+  return std::max(options.grain, options.keys.grain());
+}
+
+}  // namespace
+
+ProfileBuilder::ProfileBuilder(const Session& session, const ProfileOptions& options)
+    : session_(session),
+      options_(options),
+      grain_(grain_of(options)),
+      needs_name_at_once_(options.keeps_times || options.keeps_hits || grain_ > Grain::function),
+      labeler_(options.keys, session.history(), table_) {}
+
+inline PlaceId ProfileBuilder::list(const Place& place) {
+  batch_.places.push_back(place);
+  return PlaceId{static_cast<u32>(batch_.places.size() - 1)};
+}
+
+inline PlaceId ProfileBuilder::place_of(const Frame& frame) {
+  const bool by_symbol = grain_ != Grain::binary;
+  if (frame.named() && by_symbol) return list({frame.binary->id(), frame.symbol});
+  const PlaceId id = list({frame.binary->id(), SymbolIndex::none,
+                           by_symbol && options_.by_address ? frame.offset : Place::kAnywhere});
+  if (!options_.names) return id;
+  const LoadedSymbols& symbols = frame.binary->symbols();
+  if (symbols.table && by_symbol) {
+    lookups_.push_back({id, symbols.table.get(), frame.offset + symbols.bias});
+    symbols.table->prefetch_index(lookups_.back().position);
+  }
+  return id;
+}
+
+PlaceId ProfileBuilder::place_of(const Frame& frame, const SourceFrame& source, bool inlined) {
+  const bool files = grain_ > Grain::function;
+  if (!inlined && !files) return place_of(frame);
+  const auto [detail, added] = details_.try_emplace(std::pair(&source, inlined));
+  if (added) {
+    detail->second = frame.binary->source_map()->intern(
+        {inlined ? formatted("{} (inlined)", source.function) : "", files ? source.file : "",
+         grain_ == Grain::line ? source.line : 0});
+  }
+  return list({frame.binary->id(), frame.symbol, detail->second});
+}
+
+/// As in perf, a sample belongs to the function that holds its code, but to the innermost line.
+inline PlaceId ProfileBuilder::place_of_sample(SampleReader& reader, const Frame& self) {
+  const auto sources = grain_ > Grain::function && self.named() ? reader.sources_of(self)
+                                                                : std::span<const SourceFrame>();
+  return sources.empty() ? place_of(self) : place_of(self, sources[0], false);
+}
+
+void ProfileBuilder::add_with_sources(SampleReader& reader, Frame frame) {
+  reader.resolver().name(frame);
+  const auto sources = grain_ != Grain::binary && frame.named() ? reader.sources_of(frame)
+                                                                : std::span<const SourceFrame>();
+  LargeVector<PlaceId>& chain = batch_.frames;
+  if (sources.empty()) return chain.push_back(place_of(frame));
+  if (!options_.chains.expands(frame)) return chain.push_back(place_of(frame, sources[0], false));
+  for (const SourceFrame& source : sources)
+    chain.push_back(place_of(frame, source, &source != &sources.back()));
+}
+
+void ProfileBuilder::add_chain(SampleReader& reader, PlaceId self) {
+  const Frame sampled = reader.self();
+  reader.for_each_frame([&](const Frame& frame) {
+    if (options_.chains.may_expand(frame) || grain_ > Grain::function) [[unlikely]] {
+      add_with_sources(reader, frame);
+      return;
+    }
+    const bool is_self = frame.address == sampled.address && frame.binary == sampled.binary;
+    batch_.frames.push_back(is_self ? self : place_of(frame));
+  });
+}
+
+void ProfileBuilder::add(SampleReader& reader, EventIndex event, Weight weight) {
+  if (batch_.places.size() >= kPlacesPerBatch) finish_batch();
+  const Frame& self = needs_name_at_once_ ? reader.named_self() : reader.self();
+  const StackOrigin origin{event, labeler_.label(reader), place_of_sample(reader, self)};
+  const auto first_frame = static_cast<u32>(batch_.frames.size());
+  if (options_.whole_chains) batch_.frames.push_back(origin.self);
+  if (options_.call_chains && reader.attr().samples(PERF_SAMPLE_CALLCHAIN))
+    add_chain(reader, origin.self);
+  if (options_.keeps_times && weight.samples > 0)
+    batch_.samples.push_back({reader.head().time, weight.period,
+                              static_cast<u32>(batch_.stacks.size()), self.symbol_offset});
+  if (options_.keeps_hits && self.named())
+    batch_.hits.push_back({origin, self.symbol_offset, weight});
+  batch_.stacks.push_back(
+      {origin, first_frame, static_cast<u32>(batch_.frames.size()) - first_frame, weight});
+}
+
+/// Whether a chain needs the sampled function before it is known only once symbols are.
+void ProfileBuilder::drop_repeated_starts() {
+  for (Stack& stack : batch_.stacks) {
+    if (stack.frame_count < 2) continue;
+    const Place& self = batch_.place(stack.origin.self);
+    const Place& next = batch_.place(batch_.chain(stack)[1]);
+    if (self.binary != next.binary || self.symbol != next.symbol) continue;
+    ++stack.first_frame;
+    --stack.frame_count;
+  }
+}
+
+void ProfileBuilder::finish_batch() {
+  for (const Lookup& lookup : lookups_) lookup.table->prefetch_symbols(lookup.position);
+  for (const Lookup& lookup : lookups_) {
+    Place& place = batch_.places[raw(lookup.place)];
+    place.symbol = lookup.table->find(lookup.position);
+    place.offset = place.named() ? 0 : place.offset;
+  }
+  lookups_.clear();
+  if (options_.whole_chains) drop_repeated_starts();
+
+  const LargeVector<Place>& places = table_.profile().places;
+  const size_t known = places.size();
+  table_.absorb_batch(batch_);
+  for (const Place& place : std::span(places).subspan(known))
+    table_.keep(session_.binaries()[place.binary]);
+}
+
+void ProfileBuilder::end_visit() {
+  finish_batch();
+  labeler_.end_visit();
+  details_.clear();
+}
+
+void describe_profile(Profile& profile, const Session& session, const ProfileOptions& options) {
+  profile.losses = Losses::in(session.counts());
+  profile.grain = grain_of(options);
+  profile.label_keys = options.keys.of_samples();
+}
+
+}  // namespace reperf

@@ -1,0 +1,66 @@
+#include "analysis/profile/profiler.h"
+
+#include "base/parallel.h"
+
+namespace reperf {
+
+Profiler::Profiler(Session& session, const ProfileOptions& options)
+    : session_(session), options_(options), workers_(session.jobs()) {
+  options.filter.check_against(session.recording());
+  options.keys.check_against(session.recording());
+}
+
+void Profiler::add(std::span<const TimedRecord> records, SampleReader& reader, unsigned worker) {
+  if (!workers_[worker]) workers_[worker] = std::make_unique<Worker>(session_, options_);
+  Worker& own = *workers_[worker];
+  own.totals.resize(session_.recording().events.size());
+  reader.start_run(options_.naming());
+  for (const TimedRecord& timed : records) {
+    if (!reader.seek(timed)) continue;
+    const Weight weight{1, reader.head().period};
+    const EventIndex event = reader.event().index;
+    own.totals[raw(event)] += weight;
+    if (reader.is_wanted()) own.builder.add(reader, event, weight);
+  }
+  own.builder.finish_batch();
+}
+
+void Profiler::consume() {
+  SampleReaders readers(session_, options_.filter, options_.chains);
+  session_.visit_samples([&](std::span<const TimedRecord> records, unsigned worker) {
+    add(records, readers[worker], worker);
+  });
+  for (const auto& worker : workers_) {
+    if (worker) worker->builder.end_visit();
+  }
+}
+
+Profile Profiler::take() {
+  auto workers = std::exchange(workers_, decltype(workers_)(session_.jobs()));
+  std::erase(workers, nullptr);
+  // Pairs merge in parallel, which halves the number of tables each round.
+  for (size_t count = workers.size(); count > 1; count -= count / 2) {
+    parallel_for(count / 2, session_.jobs(), [&](size_t index, unsigned) {
+      workers[index]->builder.table().absorb(workers[count - 1 - index]->builder.table().take());
+    });
+  }
+  Profile profile = workers.empty() ? Profile() : workers.front()->builder.table().take();
+  describe_profile(profile, session_, options_);
+  profile.groups = event_groups(session_.recording());
+  for (const RecordedEvent& event : session_.recording().events)
+    profile.events.push_back(
+        {event.name, event.attr.is_clock() ? WeightUnit::nanoseconds : WeightUnit::count});
+  for (const auto& worker : workers) {
+    for (size_t event = 0; event < worker->totals.size(); ++event)
+      profile.events[event].total += worker->totals[event];
+  }
+  return profile;
+}
+
+Profile build_profile(Session& session, const ProfileOptions& options) {
+  Profiler profiler(session, options);
+  profiler.consume();
+  return profiler.take();
+}
+
+}  // namespace reperf

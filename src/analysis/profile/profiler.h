@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "analysis/profile/profile_builder.h"
+
+namespace reperf {
+
+/// Reduces a session's samples to a profile, each weighted by its period.
+class Profiler {
+ public:
+  /// The arguments must outlive it. Throws if the recording lacks what the options need.
+  Profiler(Session& session, const ProfileOptions& options);
+
+  /// Reads all the samples that the session has ready.
+  void consume();
+  /// The samples since the last call.
+  Profile take();
+
+ private:
+  struct Worker {
+    Worker(const Session& session, const ProfileOptions& options) : builder(session, options) {}
+
+    ProfileBuilder builder;
+    /// By event.
+    std::vector<Weight> totals;
+  };
+
+  void add(std::span<const TimedRecord> records, SampleReader& reader, unsigned worker);
+
+  Session& session_;
+  const ProfileOptions& options_;
+  std::vector<std::unique_ptr<Worker>> workers_;
+};
+
+Profile build_profile(Session& session, const ProfileOptions& options);
+
+}  // namespace reperf

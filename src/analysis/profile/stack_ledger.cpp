@@ -1,0 +1,53 @@
+#include "analysis/profile/stack_ledger.h"
+
+#include <cassert>
+
+#include "analysis/profile/tidying.h"
+
+namespace reperf {
+
+StackLedger::StackLedger(const Session& session, const ProfileOptions& options)
+    : session_(session), options_(options), accounts_(session.jobs()) {
+  assert(!options.keeps_hits);
+  options.keys.check_against(session.recording());
+  while (builders_.size() < session.jobs()) builders_.emplace_back(session, options);
+}
+
+HeldStack StackLedger::hold(SampleReader& reader, unsigned worker) {
+  ProfileBuilder& builder = builders_[worker];
+  builder.add(reader, EventIndex{0}, {});
+  builder.finish_batch();
+  return {worker, builder.table().absorbed_stacks()[0], reader.self().symbol_offset};
+}
+
+void StackLedger::weigh(const HeldStack& stack, u64 period, Timestamp time) {
+  Account& account = accounts_[stack.worker];
+  if (stack.index >= account.weights.size()) account.weights.resize(stack.index + 1);
+  account.weights[stack.index] += {1, period};
+  if (options_.keeps_times) account.samples.push_back({time, period, stack.index, stack.offset});
+}
+
+void StackLedger::end_visit() {
+  for (ProfileBuilder& builder : builders_) builder.end_visit();
+}
+
+Profile StackLedger::take(std::string event, WeightUnit unit) {
+  StackTable sum;
+  Weight total;
+  for (size_t worker = 0; worker < builders_.size(); ++worker) {
+    Account account = std::exchange(accounts_[worker], {});
+    Profile part = builders_[worker].table().profile();
+    for (size_t stack = 0; stack < account.weights.size(); ++stack)
+      total += part.stacks[stack].weight = account.weights[stack];
+    part.samples = std::move(account.samples);
+    drop_unused(part);
+    sum.absorb(std::move(part));
+  }
+  Profile profile = sum.take();
+  describe_profile(profile, session_, options_);
+  profile.events = {{std::move(event), unit, total}};
+  profile.groups = {EventSpan{}};
+  return profile;
+}
+
+}  // namespace reperf

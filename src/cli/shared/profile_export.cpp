@@ -1,0 +1,106 @@
+#include "cli/shared/profile_export.h"
+
+#include <future>
+
+#include "analysis/profile/projection.h"
+#include "analysis/report/thread_list.h"
+#include "base/formatted.h"
+#include "base/text.h"
+#include "base/word_table.h"
+#include "cli/shared/exporting.h"
+#include "output/export/firefox.h"
+#include "output/export/folded_text.h"
+#include "output/export/pprof.h"
+
+namespace reperf {
+namespace {
+
+constexpr auto kExportExtensions =
+    word_table<ExportFormat>("extension", {{"html", ExportFormat::html},
+                                           {"htm", ExportFormat::html},
+                                           {"folded", ExportFormat::folded},
+                                           {"txt", ExportFormat::folded},
+                                           {"pprof", ExportFormat::pprof},
+                                           {"pb", ExportFormat::pprof},
+                                           {"gz", ExportFormat::pprof},
+                                           {"json", ExportFormat::firefox}});
+
+ExportFormat settle_format(const ExportRequest& request) {
+  const std::string name = lower_case(request.output.value_or(""));
+  const auto format =
+      request.format ? request.format : kExportExtensions.find(name.substr(name.rfind('.') + 1));
+  if (!format)
+    throw Error("the format is not clear",
+                "Add --format, or end -o's name in .html, .folded, .pb.gz or .json.");
+  if (request.event && format != ExportFormat::folded && format != ExportFormat::firefox)
+    throw Error("this format holds every event", "Leave out --event.");
+  if (request.counts_periods && format != ExportFormat::folded)
+    throw Error("--periods is for folded stacks", "Leave it out.");
+  return *format;
+}
+
+EventIndex choose_event(const Profile& profile, const std::optional<std::string>& wanted) {
+  std::vector<std::string> sampled;
+  for (u32 index = 0; index < profile.events.size(); ++index) {
+    if (profile.events[index].name == wanted) return EventIndex{index};
+    if (profile.events[index].total.samples > 0) sampled.push_back(profile.events[index].name);
+  }
+  if (wanted)
+    throw Error(formatted("the recording has no event '{}'", printable(*wanted)),
+                formatted("It has samples of {}.", join(sampled, ", ")));
+  if (sampled.size() > 1)
+    print_note(
+        formatted("This format holds one event, here '{}'; --event chooses another.", sampled[0]));
+  return profile.main_event();
+}
+
+}  // namespace
+
+ProfileExport::ProfileExport(ExportRequest request)
+    : request_(std::move(request)),
+      format_(settle_format(request_)),
+      keys_(format_ == ExportFormat::folded ? request_.sort.keys({&kCommKey, &kSymbolKey})
+                                            : request_.sort.keys({&kSymbolKey})) {
+  // pprof has labels for the keys of samples, and each sample needs a frame.
+  if (format_ == ExportFormat::pprof && keys_.of_frames().empty())
+    keys_ = keys_.with({&kSymbolKey});
+}
+
+ProfileOptions ProfileExport::profile_options(SampleFilter filter, ChainOptions chains) const {
+  return {.filter = std::move(filter),
+          .keys = format_ == ExportFormat::folded ? keys_ : with_threads(keys_),
+          .grain = format_ == ExportFormat::pprof ? Grain::line : Grain::function,
+          .by_address = false,
+          .keeps_times = format_ == ExportFormat::html || format_ == ExportFormat::firefox,
+          .call_chains = true,
+          .whole_chains = true,
+          .chains = chains};
+}
+
+void ProfileExport::write(const Sink& sink, Profile profile, const Session& session) const {
+  const Recording& recording = session.recording();
+  if (profile.stacks.empty())
+    print_note(formatted("There are no samples to show in '{}'.", recording.name));
+  project(profile, {.keys = format_ == ExportFormat::pprof ? SortKeys{keys_.of_frames()} : keys_,
+                    .shows_binaries = format_ != ExportFormat::folded});
+  switch (format_) {
+    case ExportFormat::html: {
+      // Reading the debug information takes as long as the rest of the page.
+      auto annotations = std::async(std::launch::async | std::launch::deferred,
+                                    [&] { return annotate_hottest(profile); });
+      return write_profile_page(
+          sink, frame_for(session), profile, [&] { return annotations.get(); }, false);
+    }
+    case ExportFormat::folded:
+      return write_folded(sink, profile, choose_event(profile, request_.event),
+                          request_.counts_periods);
+    case ExportFormat::pprof:
+      return sink(encode_pprof(profile, recording_time(recording),
+                               recording.features.last_sample - recording.features.first_sample));
+    case ExportFormat::firefox:
+      return write_firefox(sink, profile, choose_event(profile, request_.event),
+                           frame_for(session).title, recording_time(recording));
+  }
+}
+
+}  // namespace reperf

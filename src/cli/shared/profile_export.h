@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+
+#include "analysis/profile/profile_builder.h"
+#include "base/text_buffer.h"
+#include "cli/shared/sort_options.h"
+
+namespace reperf {
+
+enum class ExportFormat : u8 { html, folded, pprof, firefox };
+
+struct ExportRequest {
+  /// By default, the output's extension tells.
+  std::optional<ExportFormat> format;
+  std::optional<std::string> output;
+  std::optional<std::string> event;
+  bool counts_periods = false;
+  SortOptions sort;
+};
+
+/// Writes any profile in the format that the user asked for.
+class ProfileExport {
+ public:
+  /// Throws if the format is not clear, or does not fit the rest of the request.
+  explicit ProfileExport(ExportRequest request);
+
+  [[nodiscard]] ExportFormat format() const { return format_; }
+  /// What the profile must keep.
+  [[nodiscard]] ProfileOptions profile_options(SampleFilter filter, ChainOptions chains) const;
+  /// The session, which has been read, gives the title and the warnings.
+  void write(const Sink& sink, Profile profile, const Session& session) const;
+
+ private:
+  ExportRequest request_;
+  ExportFormat format_;
+  SortKeys keys_;
+};
+
+}  // namespace reperf

@@ -1,0 +1,214 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <deque>
+#include <memory>
+
+#include "history/resolver.h"
+#include "reading/samples/sample_filter.h"
+#include "reading/session/session.h"
+#include "symbols/tables/source_map.h"
+#include "unwind/unwinder.h"
+
+namespace reperf {
+
+/// perf's default limit on the frames of a call chain.
+constexpr u32 kDefaultMaxStack = 127;
+
+/// Which frames show the functions that were inlined into them.
+enum class Inlines : u8 {
+  none,
+  /// Those found from a copy of the stack, as in perf.
+  unwound,
+  all,
+};
+
+struct ChainOptions {
+  u32 max_stack = kDefaultMaxStack;
+  Inlines inlines = Inlines::unwound;
+
+  [[nodiscard]] bool may_expand(const Frame& frame) const {
+    return inlines == Inlines::all || (inlines == Inlines::unwound && frame.unwound);
+  }
+  [[nodiscard]] bool expands(const Frame& frame) const {
+    return frame.named() && may_expand(frame);
+  }
+};
+
+/// A cursor over samples: the one way from a record to its fields, thread and frames.
+///
+/// Each step is done when first asked for, so a caller pays only for what it uses:
+///
+///     seek -> head -> task -> self
+///                  -> whole -> for_each_frame (unwinds)
+///
+/// Each worker has its own reader. Its results last until the next `seek`.
+class SampleReader {
+ public:
+  /// The session and the filter must outlive it.
+  SampleReader(const Session& session, const SampleFilter& filter, ChainOptions chains);
+  SampleReader(const SampleReader&) = delete;
+  SampleReader& operator=(const SampleReader&) = delete;
+  /// Tells the session how the unwound stacks ended.
+  ~SampleReader();
+
+  /// Must be called before each run of records, since the history may have changed in between.
+  void start_run(Naming naming);
+
+  /// Moves to a sample. False if it lies outside the filter's times and CPUs.
+  bool seek(const TimedRecord& timed) {
+    // Another event may have left fields in the sample that this one lacks.
+    if (std::exchange(last_event_, timed.event) != timed.event) sample_ = {};
+    timed_ = &timed;
+    task_ = nullptr;
+    self_.binary = nullptr;
+    has_tail_ = false;
+    session_.decode_head(timed, sample_);
+    return filter_.covers(sample_);
+  }
+
+  /// Whether the rest of the filter accepts the sample.
+  bool is_wanted() {
+    if (!filter_.shows(sample_.mode)) return false;
+    if (filter_.selects_tasks() && !matcher_.accepts(task())) return false;
+    return !filter_.selects_places() || matcher_.accepts(*self().binary, named_self().symbol);
+  }
+
+  /// The event that the sample counts for. A group leader's record is a sample of each member.
+  [[nodiscard]] const RecordedEvent& event() const { return *timed_->counted_event; }
+  /// The attribute that says which fields the sample has.
+  [[nodiscard]] const EventAttr& attr() const { return timed_->event->attr; }
+
+  /// Only the fields at fixed places are valid: the stamp, mode, addresses and period.
+  [[nodiscard]] const Sample& head() const { return sample_; }
+  const Sample& whole() {
+    if (!std::exchange(has_tail_, true)) session_.decode_tail(*timed_, sample_);
+    return sample_;
+  }
+
+  const TaskView& task() {
+    if (task_ == nullptr) task_ = &resolver_->enter(sample_.pid, sample_.tid, timed_->moment);
+    return *task_;
+  }
+  /// The thread's name, or perf's ":TID" if it has none.
+  std::string comm() { return session_.history().label(task().comm, sample_.tid); }
+
+  /// For further addresses in the sample's thread, at its time.
+  Resolver& resolver() {
+    task();
+    return *resolver_;
+  }
+  /// The sampled address. Under Naming::on_request it may lack its name.
+  const Frame& self() {
+    if (self_.binary == nullptr) self_ = resolver().resolve(sample_.mode, sample_.ip);
+    return self_;
+  }
+  const Frame& named_self() {
+    self();
+    resolver_->name(self_);
+    return self_;
+  }
+
+  /// Calls `visit(frame)` for the call chain, innermost first, from whichever fields hold it. As in
+  /// perf, a chain with a marker that the kernel never writes is corrupt, and has no frames.
+  template <class Visit>
+  void for_each_frame(Visit&& visit);
+
+  /// Calls `visit(frame, source)`, with a call of its own for each inlined function. The source is
+  /// empty unless the frame was expanded, and has a function only if that is an inlined one.
+  template <class Visit>
+  void for_each_function(Visit&& visit) {
+    for_each_frame([&](const Frame& frame) {
+      const auto sources =
+          chains_.expands(frame) ? sources_of(frame) : std::span<const SourceFrame>();
+      if (sources.empty()) visit(frame, SourceFrame{});
+      for (const SourceFrame& source : sources) visit(frame, source);
+    });
+  }
+
+  /// The frame's inlined functions, innermost first, and then its own; empty if nothing is known.
+  std::span<const SourceFrame> sources_of(const Frame& frame);
+
+  [[nodiscard]] const Session& session() const { return session_; }
+  [[nodiscard]] const ChainOptions& chains() const { return chains_; }
+
+ private:
+  /// The user frames that lie outside the kernel's chain: deferred, in branches, or in a stack
+  /// copy.
+  std::span<const Frame> further_user_frames(u32 room);
+
+  const Session& session_;
+  const SampleFilter& filter_;
+  ChainOptions chains_;
+  FilterMatcher matcher_;
+  std::unique_ptr<Resolver> resolver_;
+
+  const TimedRecord* timed_ = nullptr;
+  const RecordedEvent* last_event_ = nullptr;
+  Sample sample_;
+  bool has_tail_ = false;
+  const TaskView* task_ = nullptr;
+  /// Its binary is null until it has been resolved.
+  Frame self_;
+
+  Unwinder unwinder_;
+  UnwindTally tally_;
+  std::vector<Frame> frames_;
+  absl::flat_hash_map<std::pair<const Binary*, u64>, std::span<const SourceFrame>> sources_;
+};
+
+template <class Visit>
+void SampleReader::for_each_frame(Visit&& visit) {
+  const Sample& sample = whole();
+  Resolver& addresses = resolver();
+  u32 room = chains_.max_stack;
+  size_t end = 0;
+  for (; end < sample.callchain.size() && room > 0; ++end) {
+    const u64 entry = sample.callchain[end];
+    if (is_context_marker(entry) && !mode_after_marker(entry)) return;
+    if (!is_context_marker(entry)) --room;
+  }
+  CpuMode mode = CpuMode::user;
+  bool after_call = false;
+  for (size_t i = 0; i < end; ++i) {
+    const u64 entry = sample.callchain[i];
+    if (is_context_marker(entry)) {
+      mode = mode_after_marker(entry).value_or(mode);
+      after_call = false;
+    } else if (!sample.branches_are_calls || mode != CpuMode::user || !after_call) {
+      Frame frame = addresses.resolve(mode, Address{entry});
+      frame.after_call = std::exchange(after_call, true);
+      visit(frame);
+    }
+  }
+  if (sample.deferred_callchain.empty() && !sample.branches_are_calls && sample.user_stack.empty())
+      [[likely]] {
+    return;
+  }
+  for (const Frame& frame : further_user_frames(room)) visit(frame);
+}
+
+/// A reader for each of a session's workers, for one visit. Throws if the filter does not fit.
+class SampleReaders {
+ public:
+  SampleReaders(const Session& session, const SampleFilter& filter, ChainOptions chains);
+
+  SampleReader& operator[](unsigned worker) { return readers_[worker]; }
+
+ private:
+  /// Aligned so that no two workers write to one cache line.
+  struct alignas(64) OwnReader : SampleReader {
+    using SampleReader::SampleReader;
+  };
+
+  std::deque<OwnReader> readers_;
+};
+
+/// Calls `visit` for each wanted sample, with names, in time order. Runs of samples are on several
+/// workers at once; `finish` is called after each run, in order.
+void read_in_time_order(Session& session, const SampleFilter& filter, ChainOptions chains,
+                        const std::function<void(SampleReader&, unsigned worker)>& visit,
+                        const std::function<void(unsigned worker)>& finish);
+
+}  // namespace reperf
