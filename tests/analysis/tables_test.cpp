@@ -53,6 +53,7 @@ void add_periods(const Profile& profile, Sums& sums) {
 TEST(StackTable, SumsEqualStacksAndNoOthers) {
   check_property([](Choices& choose) {
     StackTable table;
+table.intern({});
     Profile batch;
     Sums expected;
     const auto any_place = [&] {
@@ -68,7 +69,7 @@ TEST(StackTable, SumsEqualStacksAndNoOthers) {
       batch.stacks.push_back(stack);
       if (choose.below(5) != 0) continue;
       add_periods(batch, expected);
-      table.absorb(batch);
+      table.absorb_batch(batch);
     }
     const Profile profile = table.take();
     Sums found;
