@@ -29,10 +29,11 @@ reperf_find_library(tinfo term.h libncurses-dev)
 reperf_find_library(ncursesw curses.h libncurses-dev deps::tinfo)
 reperf_find_library(iberty libiberty/demangle.h libiberty-dev)
 
-# Abseil's CMake package describes only its shared libraries, so the parts of its hash tables are
-# found one by one.
+# Abseil's CMake package describes only its shared libraries, so the parts of its strings and
+# hash tables are found one by one. Each stands before those that it uses.
 add_library(reperf_abseil INTERFACE)
-set(REPERF_ABSL_PARTS raw_hash_set hash city low_level_hash throw_delegate raw_logging_internal)
+set(REPERF_ABSL_PARTS
+  strings raw_hash_set hash city low_level_hash throw_delegate raw_logging_internal)
 list(TRANSFORM REPERF_ABSL_PARTS PREPEND absl_)
 foreach(part ${REPERF_ABSL_PARTS})
   reperf_find_library(${part} absl/container/flat_hash_map.h libabsl-dev)

@@ -31,14 +31,14 @@ class BackgroundQueue {
   std::jthread thread_;
 };
 
-/// Lets any thread wake one that sleeps in poll.
+/// An eventfd, with which any thread can wake one that sleeps in poll.
 class Doorbell {
  public:
   Doorbell();
 
   [[nodiscard]] int fd() const { return fd_.get(); }
   void ring() const;
-  /// Silences it, and says whether it had rung.
+  /// Resets it. True if `ring` was called since the last time.
   [[nodiscard]] bool answer() const;
 
  private:

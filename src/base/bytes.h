@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bit>
+#include <cassert>
 #include <cstring>
 #include <string>
 #include <string_view>
@@ -46,7 +47,8 @@ inline std::string_view until_nul(Bytes bytes) {
   return text.substr(0, text.find('\0'));
 }
 
-/// Data that contradicts its own lengths. Whoever knows the position adds it.
+/// The error for corrupt data, such as a length that reaches past the end. The caller that knows
+/// the file offset adds it to the message.
 class Malformed : public Error {
  public:
   using Failure::Failure;
@@ -139,6 +141,7 @@ class ByteWriter {
 
   template <class T>
   void patch(size_t offset, T value) {
+    assert(offset + sizeof value <= size());
     if constexpr (std::is_enum_v<T>) {
       patch(offset, raw(value));
     } else {

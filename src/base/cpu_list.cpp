@@ -1,6 +1,7 @@
 #include "base/cpu_list.h"
 
 #include <algorithm>
+#include <cassert>
 #include <iterator>
 
 #include "base/error.h"
@@ -48,6 +49,7 @@ bool contains(const CpuList& cpus, Cpu cpu) {
 }
 
 CpuList intersect(const CpuList& left, const CpuList& right) {
+  assert(std::ranges::is_sorted(left) && std::ranges::is_sorted(right));
   CpuList common;
   std::set_intersection(left.begin(), left.end(), right.begin(), right.end(),
                         std::back_inserter(common));

@@ -16,7 +16,7 @@ Error system_error(std::string_view what, int error_number, std::string fix = {}
 
 std::string errno_text(int error_number);
 
-/// Receives remarks that do not stop the work.
+/// Callback for warnings and notes that do not stop the work.
 using Notify = std::function<void(std::string_view)>;
 
 }  // namespace reperf

@@ -9,6 +9,7 @@
 #include <array>
 #include <cerrno>
 #include <cstdlib>
+#include <filesystem>
 #include <limits>
 #include <memory>
 
@@ -168,11 +169,10 @@ std::string read_whole(int fd) {
 }
 
 bool make_directories(const std::string& path) {
-  if (::mkdir(path.c_str(), 0755) == 0 || errno == EEXIST) return true;
-  const size_t slash = path.rfind('/');
-  return errno == ENOENT && slash != std::string::npos && slash > 0 &&
-         make_directories(path.substr(0, slash)) &&
-         (::mkdir(path.c_str(), 0755) == 0 || errno == EEXIST);
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  errno = error.value();
+  return !error;
 }
 
 }  // namespace reperf

@@ -48,7 +48,7 @@ struct stat file_status(int fd);
 /// The contents of a regular file, /proc and /sys included; nothing, with errno set, on failure.
 std::optional<std::string> read_file(const std::string& path);
 
-/// A one-line file without its line end; empty if it cannot be read.
+/// The contents of a one-line file, trimmed; empty if it cannot be read.
 std::string read_line(const std::string& path);
 
 /// Entry names in sorted order; empty if the directory cannot be read.
@@ -69,7 +69,7 @@ std::string environment(const char* name);
 
 /// Another descriptor for the same open file.
 UniqueFd duplicate(int fd);
-/// An unnamed file in memory.
+/// An unnamed file in memory (memfd_create).
 UniqueFd memory_file(Bytes contents = {});
 /// Appends part of a file to another, inside the kernel. Returns 0, or an errno.
 [[nodiscard]] int copy_bytes(int from, FileOffset offset, u64 size, int to);

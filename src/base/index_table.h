@@ -1,13 +1,15 @@
 #pragma once
 
+#include <cassert>
 #include <utility>
 
 #include "base/large_vector.h"
 
 namespace reperf {
 
-/// Finds the items of a vector by their hashes. Unlike a general hash set, it shows the steps of a
-/// lookup, so that many lookups can wait for memory at once.
+/// A hash index over the items of a vector: open addressing, at most half full. Unlike a general
+/// hash set it exposes the steps of a lookup, so a caller can prefetch for many lookups and overlap
+/// their cache misses.
 class IndexTable {
  public:
   static constexpr u32 kNone = ~u32{0};
@@ -20,6 +22,7 @@ class IndexTable {
     return slots_[search(hash, is_it)].index;
   }
 
+  /// The first item with that hash, unchecked, so that the caller can prefetch it.
   [[nodiscard]] u32 candidate(u32 hash) const {
     return find(hash, [](u32) { return true; });
   }
@@ -27,6 +30,7 @@ class IndexTable {
   /// Returns the item that `is_it(index)` accepts, or else notes and returns `new_index`.
   template <class IsIt>
   u32 find_or_add(u32 hash, u32 new_index, IsIt is_it) {
+    assert(new_index != kNone);
     Slot& slot = slots_[search(hash, is_it)];
     if (slot.index != kNone) return slot.index;
     slot = {hash, new_index};

@@ -23,7 +23,7 @@ void* allocate_large(size_t size) {
 }
 
 void free_large(void* memory, size_t size) noexcept {
-  // Not a conditional expression, of which Clang 14 would run both arms.
+  // Clang 14 would run both deletes if this were a conditional expression.
   if (!deserves_huge_pages(size)) return ::operator delete(memory);
   ::operator delete (memory, std::align_val_t{kHugePageSize});
 }

@@ -5,8 +5,8 @@
 
 namespace reperf {
 
-/// Runs something on first use, while other threads wait. If that throws, the next use tries again;
-/// through std::call_once, with the C++ runtime linked statically, it would abort.
+/// Runs an action on first use, while other threads wait. If it throws, the next use tries again.
+/// std::call_once would abort then, when the C++ runtime is linked statically.
 class Once {
  public:
   template <class Action>

@@ -10,12 +10,13 @@ namespace reperf {
 /// The number of CPUs that this process may run on.
 unsigned available_cpus();
 
-/// One item of a loop. `worker` is below the number of jobs, and no two calls that overlap in
-/// time share it, so it can index state that needs no lock.
+/// The body of a parallel loop. `worker` is below the number of jobs, and calls that overlap in
+/// time never share it, so it can index state that needs no lock.
 using LoopBody = std::function<void(size_t item, unsigned worker)>;
 
-/// Runs the items in ascending order of start on up to `jobs` threads, the caller's among them.
-/// After an exception no further item starts, and that of the lowest item is rethrown.
+/// Runs the items on up to `jobs` threads, of which the caller is worker 0. Items start in
+/// ascending order. After an exception no further item starts, and the lowest item's exception is
+/// rethrown.
 void parallel_for(size_t items, unsigned jobs, const LoopBody& body);
 
 /// Runs `produce` in parallel, and `consume` for one item at a time in ascending order, on the

@@ -5,8 +5,9 @@
 
 namespace reperf {
 
-/// A file that takes its name only when it is whole. If that never happens, nothing is left, and
-/// what had the name is untouched. Devices and pipes are simply written to.
+/// Writes a file atomically: under a temporary name, which `publish` renames to the path. Without
+/// `publish` nothing is left, and an earlier file is untouched. Devices and pipes are written
+/// directly.
 class ReplacingFile {
  public:
   /// Throws if the path cannot be written. The umask applies to `mode`.

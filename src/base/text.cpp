@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
 #include <array>
 #include <bit>
+
 #include "base/formatted.h"
 
 namespace reperf {
@@ -21,13 +24,11 @@ size_t printable_length(std::string_view text) {
     if ((next & 0xc0) != 0x80) return 0;
     code = code << 6 | (next & 0x3f);
   }
-  // The least of each length rules out padded forms, and the controls that follow ASCII.
+  // The smallest code point of each length. This rules out overlong encodings and C1 controls.
   constexpr auto kLeast = std::to_array<u32>({0xa0, 0x800, 0x10000});
   return code >= kLeast[length - 2] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? length
                                                                                             : 0;
 }
-
-constexpr std::string_view kWhiteSpace = " \t\r\n";
 
 bool is_space(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; }
 
@@ -55,11 +56,9 @@ size_t edit_distance(std::string_view from, std::string_view to) {
 
 std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
   std::vector<std::string_view> parts;
-  while (!text.empty()) {
-    const size_t end = std::min(text.find_first_of(separators), text.size());
-    if (end > 0) parts.push_back(text.substr(0, end));
-    text.remove_prefix(std::min(end + 1, text.size()));
-  }
+  for (const absl::string_view part : absl::StrSplit(
+           abseil_view(text), absl::ByAnyChar(abseil_view(separators)), absl::SkipEmpty()))
+    parts.emplace_back(part.data(), part.size());
   return parts;
 }
 
@@ -77,9 +76,8 @@ std::string_view take_word(std::string_view& text) {
 }
 
 std::string_view trim(std::string_view text) {
-  const size_t first = text.find_first_not_of(kWhiteSpace);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(kWhiteSpace) - first + 1);
+  const absl::string_view rest = absl::StripAsciiWhitespace(abseil_view(text));
+  return {rest.data(), rest.size()};
 }
 
 std::string_view without_byte_order_mark(std::string_view text) {
@@ -96,21 +94,9 @@ bool is_one_of(std::string_view word, std::string_view words) {
 
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
-std::string lower_case(std::string_view text) {
-  std::string result(text);
-  for (char& c : result) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-  }
-  return result;
-}
+std::string lower_case(std::string_view text) { return absl::AsciiStrToLower(abseil_view(text)); }
 
-std::string upper_case(std::string_view text) {
-  std::string result(text);
-  for (char& c : result) {
-    if (c >= 'a' && c <= 'z') c = static_cast<char>(c - 'a' + 'A');
-  }
-  return result;
-}
+std::string upper_case(std::string_view text) { return absl::AsciiStrToUpper(abseil_view(text)); }
 
 std::string prefixed_hex(u64 value) { return value == 0 ? "0" : formatted("{:#x}", value); }
 

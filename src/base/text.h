@@ -6,14 +6,19 @@
 #include <string_view>
 #include <vector>
 
+#include <absl/strings/str_join.h>
+
 #include "base/types.h"
 
 namespace reperf {
 
+/// Abseil may be built with a string_view of its own, to which the standard one does not convert.
+inline absl::string_view abseil_view(std::string_view text) { return {text.data(), text.size()}; }
+
 /// The non-empty pieces between any of the separators.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
 
-/// Whether `word` is one of the space-separated `words`.
+/// Whether `word` is one of the space-separated `words`. For a choice among words, use WordTable.
 bool is_one_of(std::string_view word, std::string_view words);
 
 /// Removes and returns what stands before the first separator, and drops the separator.
@@ -23,7 +28,7 @@ std::string_view take_until(std::string_view& text, char separator);
 std::string_view take_word(std::string_view& text);
 
 std::string_view trim(std::string_view text);
-/// Text as Windows editors save it may start with one.
+/// Drops the UTF-8 byte order mark with which Windows editors may start a file.
 std::string_view without_byte_order_mark(std::string_view text);
 std::string_view base_name(std::string_view path);
 std::string lower_case(std::string_view text);
@@ -34,13 +39,8 @@ std::string without_separator(std::string_view text, std::string_view separator)
 
 template <class Range>
 std::string join(const Range& parts, std::string_view separator) {
-  std::string result;
-  std::string_view pending;
-  for (const auto& part : parts) {
-    result.append(pending).append(part);
-    pending = separator;
-  }
-  return result;
+  return absl::StrJoin(parts, abseil_view(separator),
+                       [](std::string* out, const auto& part) { out->append(part); });
 }
 
 /// The number that makes up the whole text, if there is one and it fits.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cassert>
 #include <charconv>
 #include <cstring>
 #include <functional>
@@ -14,7 +15,7 @@
 
 namespace reperf {
 
-/// Takes finished text, from one thread at a time.
+/// Callback that receives output text. Calls never overlap.
 using Sink = std::function<void(std::string_view)>;
 
 /// Builds text for the paths that write millions of lines, where even fmt's parsing of a pattern
@@ -42,6 +43,7 @@ class TextBuffer {
 
   /// Pads with spaces so that what was put since `start` fills `width`.
   void pad_from(size_t start, size_t width) {
+    assert(start <= size_);
     if (size_ - start < width) repeat(' ', width - (size_ - start));
   }
   void pad_before(size_t start, size_t width) {
@@ -96,7 +98,8 @@ class TextBuffer {
     return guess + static_cast<size_t>((value | 1) >= kPowersOfTen[guess]);
   }
 
-  /// The eight digits of a 32-bit value, as they lie in memory.
+  /// The eight hexadecimal digits of a 32-bit value, in memory order. Each nibble is spread into a
+  /// byte of its own, and all eight are turned into characters at once.
   static u64 hex_digits(u64 value) {
     constexpr u64 kEachByte = 0x0101010101010101;
     value = (value | value << 16) & 0x0000ffff0000ffff;

@@ -30,7 +30,7 @@ enum class Timestamp : u64 {};
 enum class Pid : i32 { none = -1 };
 enum class Tid : i32 { none = -1 };
 enum class Cpu : i32 { any = -1 };
-/// The kernel's name for one open event descriptor.
+/// The kernel's id for one open event descriptor (PERF_EVENT_IOC_ID).
 enum class EventId : u64 {};
 
 struct Task {

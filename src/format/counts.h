@@ -9,7 +9,7 @@
 
 namespace reperf {
 
-/// For each event that was dropped, why.
+/// The reason for each event that could not be opened, by its index.
 using DroppedEvents = std::map<size_t, Error>;
 
 struct CommandExit {

@@ -38,11 +38,13 @@ struct EventSpec {
 
   /// The CPUs that its PMU serves, if not all.
   std::optional<CpuList> cpus;
-  /// Its PMU counts for a part of the machine, such as a package, and never for a task.
+  /// Its PMU is an uncore one: it counts for a part of the machine, such as a package, and never
+  /// for a task.
   bool machine_wide = false;
-  /// One of several like PMUs, whose count is added to the event's before it.
+  /// It is the same event as the one before it, on another instance of a PMU such as uncore_imc_1.
+  /// Their counts are added.
   bool continues_previous = false;
-  /// Counts times the scale are in the unit.
+  /// A count multiplied by `scale` is in `unit`.
   double scale = 1;
   std::string unit;
 
@@ -58,7 +60,8 @@ struct EventSpec {
   bool weak_group = false;
   bool highest_precision = false;
   bool sample_reads = false;
-  /// The user chose among u, k and h; between G and H.
+  /// Whether the user gave any of the modifiers u, k and h; and G or H. Fallbacks keep such
+  /// choices.
   bool levels_chosen = false;
   bool guests_chosen = false;
 };

@@ -17,13 +17,13 @@ enum class BinaryKind : u8 {
   vdso,
   /// Memory with no file behind it.
   anonymous,
-  /// The same with code in it, which a perf-PID.map may name.
+  /// Anonymous memory with code in it, which a perf-PID.map may name.
   jit,
   /// The functions that a jitdump file lists.
   jitdump,
   kernel,
   module,
-  /// One function that the kernel generated.
+  /// One function that the kernel generated (PERF_RECORD_KSYMBOL).
   generated,
 };
 
@@ -41,7 +41,8 @@ struct BinaryIdentity {
   /// For the kernel and its modules: the recorded mapping.
   Address start{};
   u64 length = 0;
-  /// For the kernel: a symbol, and its address in the recorded boot (0 if hidden).
+  /// For the kernel: a symbol such as _text (perf's ref_reloc_sym), and its address in the recorded
+  /// boot, or 0 if that was hidden. Comparing it with a symbol list gives the KASLR shift.
   std::string landmark;
   Address landmark_address{};
   /// For a guest's kernel and modules: the process id of its monitor, or 0 for any guest.
@@ -55,7 +56,7 @@ struct LoadedSymbols {
   std::shared_ptr<const SymbolTable> table;
   /// Added to an offset in the binary to give its place in the table.
   u64 bias = 0;
-  /// What the user should know, with the remedy; empty if all is well.
+  /// A warning that includes its fix; empty if there is none.
   std::string problem;
   /// For a jitdump.
   std::shared_ptr<const JitDump> jitdump;
@@ -67,7 +68,8 @@ class UnwindTable;
 
 enum class BinaryId : u32 {};
 
-/// Something that was mapped, with symbols that are loaded on first use. Any thread may use it.
+/// A mapped file, kernel or module (perf's DSO), with symbols that are loaded on first use. Any
+/// thread may use it.
 class Binary : public std::enable_shared_from_this<Binary> {
  public:
   Binary(BinaryId id, BinaryIdentity identity, std::shared_ptr<const SymbolLoader> loader);
@@ -92,7 +94,7 @@ class Binary : public std::enable_shared_from_this<Binary> {
   [[nodiscard]] const UnwindTable* unwind_table() const;
   [[nodiscard]] const SourceMap* source_map() const;
 
-  /// Loads the symbols in case they will be wanted.
+  /// Loads the symbols ahead of need, without marking the binary as used.
   void preload() const;
 
   /// Whether an address in it has been looked up.

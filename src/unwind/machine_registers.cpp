@@ -1,11 +1,11 @@
 #include "unwind/machine_registers.h"
 
-#include "base/text.h"
+#include "base/word_table.h"
 
 namespace reperf {
 namespace {
 
-constexpr u8 kPc = MachineRegisters::kAddress;
+constexpr u8 kPc = MachineRegisters::kProgramCounter;
 constexpr u8 kNoUse = MachineRegisters::kUnused;
 
 constexpr auto kX86Sampled =
@@ -24,18 +24,38 @@ constexpr auto kArm64SignalReturns =
 constexpr auto kS390SignalReturns = std::to_array<SignalReturn>(
     {{"__kernel_rt_sigreturn", 352, 344}, {"__kernel_sigreturn", 192, 184}});
 
-constexpr MachineRegisters kX86Registers{kX86Sampled, 16, 7, 6, 16, true, 0, 0, ~u64{0}, {}};
-constexpr MachineRegisters kArm64Registers{
-    kArm64Sampled, 32, 31, 29, 30, false, 0, 0, (u64{1} << 48) - 1, kArm64SignalReturns};
-constexpr MachineRegisters kS390Registers{kS390Sampled, 16,  15,  15,      14,
-                                          false,        112, 160, ~u64{0}, kS390SignalReturns};
+constexpr MachineRegisters kX86Registers{.sampled = kX86Sampled,
+                                         .general_count = 16,
+                                         .stack_pointer = 7,
+                                         .frame_pointer = 6,
+                                         .return_address = 16,
+                                         .calls_push = true};
+constexpr MachineRegisters kArm64Registers{.sampled = kArm64Sampled,
+                                           .general_count = 32,
+                                           .stack_pointer = 31,
+                                           .frame_pointer = 29,
+                                           .return_address = 30,
+                                           .address_mask = (u64{1} << 48) - 1,
+                                           .signal_returns = kArm64SignalReturns};
+constexpr MachineRegisters kS390Registers{.sampled = kS390Sampled,
+                                          .general_count = 16,
+                                          .stack_pointer = 15,
+                                          .frame_pointer = 15,
+                                          .return_address = 14,
+                                          .back_chain_return = 112,
+                                          .cfa_bias = 160,
+                                          .signal_returns = kS390SignalReturns};
+
+constexpr auto kArchitectures =
+    word_table<const MachineRegisters*>("architecture", {{"x86_64", &kX86Registers},
+                                                         {"aarch64", &kArm64Registers},
+                                                         {"arm64", &kArm64Registers},
+                                                         {"s390x", &kS390Registers}});
 
 }  // namespace
 
 const MachineRegisters* machine_registers(std::string_view architecture) {
-  if (architecture == "x86_64") return &kX86Registers;
-  if (is_one_of(architecture, "aarch64 arm64")) return &kArm64Registers;
-  return architecture == "s390x" ? &kS390Registers : nullptr;
+  return kArchitectures.find(architecture).value_or(nullptr);
 }
 
 }  // namespace reperf

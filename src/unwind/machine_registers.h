@@ -17,25 +17,25 @@ struct SignalReturn {
 
 /// What unwinding must know of an architecture. Registers have their DWARF numbers.
 struct MachineRegisters {
-  /// The number that we give the instruction pointer.
-  static constexpr u8 kAddress = 32;
+  /// Our own number for the program counter, just above those that rules use.
+  static constexpr u8 kProgramCounter = 32;
   static constexpr u8 kUnused = 0xff;
 
-  /// By bit of a sample's mask.
+  /// The DWARF number for each bit of a sample's register mask, or kUnused.
   std::span<const u8> sampled;
   u8 general_count;
   u8 stack_pointer;
   u8 frame_pointer;
   u8 return_address;
   /// Calls push their return address, where other machines put it in a register.
-  bool calls_push;
-  /// Frames are linked through their stack pointers, and the return address lies this far into the
-  /// caller's; otherwise 0, for frame pointers.
-  u32 back_chain_return;
+  bool calls_push = false;
+  /// For machines that link frames by a back chain (s390): the offset of the return address in the
+  /// caller's frame. 0 for machines with frame pointers.
+  u32 back_chain_return = 0;
   /// How far the CFA lies above the stack pointer at the call.
-  u32 cfa_bias;
-  /// Clears the signature from a return address.
-  u64 address_mask;
+  u32 cfa_bias = 0;
+  /// Clears arm64's pointer authentication code from a return address.
+  u64 address_mask = ~u64{0};
   std::span<const SignalReturn> signal_returns;
 };
 

@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include <cassert>
+
 namespace reperf {
 namespace {
 
@@ -48,8 +50,8 @@ StackState::StackState(const MachineRegisters& machine, const Sample& sample, By
     ++next;
   }
   copy_start_ = values_[machine.stack_pointer];
-  // The rules for stubs look at the instruction pointer under this number.
-  if (machine.calls_push) set(machine.return_address, values_[MachineRegisters::kAddress]);
+  // x86-64's CFI for PLT stubs reads the program counter under the return address's number.
+  if (machine.calls_push) set(machine.return_address, values_[MachineRegisters::kProgramCounter]);
 }
 
 std::optional<u64> StackState::read(u64 address) {
@@ -110,12 +112,13 @@ std::optional<u64> StackState::take_return_address(unsigned number) {
 
 std::optional<u64> StackState::step(const UnwindRule& rule) {
   using Kind = UnwindRule::Kind;
+  assert(rule.registers.size() <= UnwindRule::kRegisters);
   const auto cfa = rule.cfa_register == UnwindRule::kByExpression
                        ? evaluate(rule.expressions[0], 0)
                        : plus(get(rule.cfa_register), rule.cfa_offset);
   if (!cfa) return std::nullopt;
 
-  // Every rule sees the registers as they were.
+  // All rules refer to the callee's registers, so every new value is computed before any is stored.
   struct Change {
     u64 value;
     bool known;
@@ -133,7 +136,8 @@ std::optional<u64> StackState::step(const UnwindRule& rule) {
   set(machine_.stack_pointer, *cfa - machine_.cfa_bias);
   change = changes.data();
   for (const UnwindRule::Register& saved : rule.registers) {
-    // An epilogue's rules still name the slots that it has popped, and the registers are restored.
+    // In an epilogue, rules still name slots that were popped and lie below the stack pointer.
+    // Those registers already hold the caller's values.
     const bool in_memory =
         saved.kind == Kind::saved_at_offset || saved.kind == Kind::saved_at_expression;
     if (!in_memory || change->value >= copy_start_ || !change->known)

@@ -13,9 +13,9 @@ void UnwindTally::add(const UnwindResult& result, const Sample& sample, const Bi
   copy_size_ = std::max<u64>(copy_size_, sample.user_stack.size());
   if (result.end == StackEnd::no_rules && last != nullptr) ++without_rules_[last->short_name()];
   if (result.end != StackEnd::complete && result.end != StackEnd::copy_too_small) return;
-  Extent& extent = extents_[{sample.tid, raw(result.lowest) >> kStackRegionBits}];
-  if (result.end == StackEnd::complete) extent.top = std::max(extent.top, result.highest);
-  if (result.end == StackEnd::copy_too_small) ++extent.cut_at[raw(result.lowest) / kKiB];
+  ThreadStack& stack = thread_stacks_[{sample.tid, raw(result.lowest) >> kStackRegionBits}];
+  if (result.end == StackEnd::complete) stack.top = std::max(stack.top, result.highest);
+  if (result.end == StackEnd::copy_too_small) ++stack.cut_at[raw(result.lowest) / kKiB];
 }
 
 void UnwindTally::merge(const UnwindTally& other) {
@@ -23,19 +23,19 @@ void UnwindTally::merge(const UnwindTally& other) {
   std::transform(ends_.begin(), ends_.end(), other.ends_.begin(), ends_.begin(), std::plus());
   copy_size_ = std::max(copy_size_, other.copy_size_);
   for (const auto& [name, count] : other.without_rules_) without_rules_[name] += count;
-  for (const auto& [key, extent] : other.extents_) {
-    Extent& own = extents_[key];
-    own.top = std::max(own.top, extent.top);
-    for (const auto& [place, count] : extent.cut_at) own.cut_at[place] += count;
+  for (const auto& [key, stack] : other.thread_stacks_) {
+    ThreadStack& own = thread_stacks_[key];
+    own.top = std::max(own.top, stack.top);
+    for (const auto& [place, count] : stack.cut_at) own.cut_at[place] += count;
   }
 }
 
 std::string UnwindTally::describe_sizes() const {
   u64 enough = 0;
   u64 served = 0;
-  for (const auto& [key, extent] : extents_) {
-    for (const auto& [place, count] : extent.cut_at) {
-      const u64 needed = raw(extent.top) - place * kKiB;
+  for (const auto& [key, stack] : thread_stacks_) {
+    for (const auto& [place, count] : stack.cut_at) {
+      const u64 needed = raw(stack.top) - place * kKiB;
       if (needed > kLargestStackCopy) continue;
       enough = std::max(enough, needed);
       served += count;

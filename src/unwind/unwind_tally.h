@@ -8,7 +8,8 @@
 
 namespace reperf {
 
-/// How unwound stacks ended. One thread at a time may add to it; any may merge into it.
+/// Counts how unwound stacks ended, to explain those that were cut short. One thread at a time may
+/// add to it; any may merge into it.
 class UnwindTally {
  public:
   void add(const UnwindResult& result, const Sample& sample, const Binary* last);
@@ -18,10 +19,11 @@ class UnwindTally {
   [[nodiscard]] std::string describe() const;
 
  private:
-  /// One thread's stack. Its whole stacks show where it starts, and so how deep the others were.
-  struct Extent {
+  /// One thread's stack. Complete unwinds show where its top is, and so how large a copy the
+  /// truncated ones would have needed.
+  struct ThreadStack {
     Address top{};
-    /// How many that were cut short had their stack pointer in each kibibyte.
+    /// The number of truncated unwinds, by their stack pointer in KiB.
     std::map<u64, u64> cut_at;
   };
 
@@ -31,7 +33,7 @@ class UnwindTally {
   std::array<u64, raw(StackEnd::unsupported) + 1> ends_{};
   u64 copy_size_ = 0;
   /// By thread, and roughly by address, since an exec moves the stack.
-  std::map<std::pair<Tid, u64>, Extent> extents_;
+  std::map<std::pair<Tid, u64>, ThreadStack> thread_stacks_;
   std::map<std::string, u64> without_rules_;
 };
 

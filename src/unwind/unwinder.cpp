@@ -59,7 +59,7 @@ UnwindResult Unwinder::unwind(Resolver& resolver, const Sample& sample, size_t m
   StackState state(*machine_, sample, order_, used);
   UnwindResult result{StackEnd::frame_limit,
                       Address{state.get(machine_->stack_pointer).value_or(0)}};
-  std::optional<u64> address = state.get(MachineRegisters::kAddress);
+  std::optional<u64> address = state.get(MachineRegisters::kProgramCounter);
   if (!address) return {StackEnd::unsupported};
 
   bool interrupted = true;

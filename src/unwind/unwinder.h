@@ -6,6 +6,7 @@
 
 namespace reperf {
 
+/// Why unwinding stopped.
 enum class StackEnd : u8 {
   complete,
   /// The stack goes on beyond the copy.
@@ -28,8 +29,11 @@ struct UnwindResult {
   bool guessed = false;
 };
 
-/// Finds a sample's user frames from its registers and its copy of the stack. It keeps the rules
-/// that it has used, so each worker has its own.
+/// Finds a sample's user frames from its registers and its copy of the stack (--call-graph dwarf).
+///
+/// Each frame is left by its binary's unwind rule or, without one, by convention: a signal
+/// trampoline, a PLT stub or the frame pointer. Looking up a rule takes a lock, so rules are kept
+/// in a direct-mapped cache, and each worker has its own Unwinder.
 class Unwinder {
  public:
   Unwinder(std::string_view architecture, ByteOrder order)

@@ -4,8 +4,10 @@
 
 #include "base/bytes.h"
 #include "base/cpu_list.h"
+#include "base/file.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "base/word_table.h"
 #include "support/scratch.h"
 
 namespace reperf {
@@ -25,6 +27,38 @@ TEST(Text, EscapesControlsButNotOtherUnicode) {
                       "e"),
             "gr\xc3\xb6\xc3\x9f"
             "e");
+}
+
+TEST(Text, SplitsAtAnySeparatorAndDropsEmptyPieces) {
+  EXPECT_EQ(join(split(",a, b,,c ", ", "), "|"), "a|b|c");
+  EXPECT_TRUE(split({}, ",").empty());
+  EXPECT_EQ(join(std::vector<std::string>{"", "a", ""}, ","), ",a,");
+}
+
+TEST(Text, TrimsAndChangesCaseOnlyInAscii) {
+  EXPECT_EQ(trim(" \ta b\r\n"), "a b");
+  EXPECT_EQ(trim(" \n"), "");
+  EXPECT_EQ(lower_case("AZ\xc3\x84"), "az\xc3\x84");
+  EXPECT_EQ(upper_case("az\xc3\xa4"), "AZ\xc3\xa4");
+}
+
+TEST(WordTable, FindsValuesAndSuggestsWords) {
+  constexpr auto kSizes = word_table<int>("size", {{"small", 1}, {"little", 1}, {"large", 2}});
+  EXPECT_EQ(kSizes.parse("little"), 1);
+  EXPECT_EQ(kSizes.find("smal"), std::nullopt);
+  EXPECT_EQ(list_alternatives(kSizes.words, kSizes.word_for(1)),
+            "small (default), little or large");
+  try {
+    ADD_FAILURE() << "parsed as " << kSizes.parse("larg");
+  } catch (const Error& error) {
+    EXPECT_STREQ(error.what(), "there is no size 'larg'");
+    EXPECT_EQ(error.fix(), "Did you mean 'large'? Write small, little or large.");
+  }
+}
+
+TEST(Files, MakingDirectoriesReportsItsErrno) {
+  EXPECT_FALSE(make_directories("/dev/null/below"));
+  EXPECT_EQ(errno, ENOTDIR);
 }
 
 TEST(CpuLists, RoundTripWithGaps) {

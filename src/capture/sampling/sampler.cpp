@@ -60,9 +60,9 @@ Sampler::Sampler(SamplingPlan plan, const Target& target, Pid command,
     settled = 2 * planned_pages <= kWakeupsPerRing * options_.pages;
   }
   if (options_.pages < options.pages && options_.notify) {
-    options_.notify(formatted(
-        "Using buffers of {} KiB, not {} KiB, since no more memory can be locked. {}",
-        ring_size() / kKiB, options.pages * page_size() / kKiB, allow_more_locked_memory()));
+    options_.notify(
+        formatted("Using buffers of {} KiB, not {} KiB, since no more memory can be locked. {}",
+                  ring_size() / kKiB, options.pages * page_size() / kKiB, fix_for_locked_memory()));
   }
   list_events();
   if (observes_kernel() && events_.tracks(AttrFlag::mmap)) modules_ = running_modules();

@@ -1,8 +1,8 @@
-#include <array>
 #include <csignal>
 
 #include "base/formatted.h"
 #include "base/text.h"
+#include "base/word_table.h"
 #include "cli/commands/commands.h"
 #include "cli/shared/console.h"
 #include "kernel/events/event_listing.h"
@@ -11,18 +11,34 @@
 namespace reperf {
 namespace {
 
-/// The words that select each kind, in the order of EventKind.
-constexpr auto kKindWords = std::to_array<std::string_view>(
-    {"hw hardware", "sw software", "sw software tool", "cache hwcache", "pmu", "pmu vendor pfm",
-     "raw", "breakpoint", "tracepoint"});
+/// A set of kinds, with a bit for each.
+template <class... Kinds>
+constexpr unsigned kinds(Kinds... members) {
+  return ((1U << raw(members)) | ...);
+}
 
-bool names_a_kind(std::string_view word) {
-  return std::any_of(kKindWords.begin(), kKindWords.end(),
-                     [&](std::string_view words) { return is_one_of(word, words); });
+constexpr auto kKindFilters = word_table<unsigned>(
+    "kind of event", {{"hw", kinds(EventKind::hardware)},
+                      {"hardware", kinds(EventKind::hardware)},
+                      {"sw", kinds(EventKind::software, EventKind::tool)},
+                      {"software", kinds(EventKind::software, EventKind::tool)},
+                      {"tool", kinds(EventKind::tool)},
+                      {"cache", kinds(EventKind::cache)},
+                      {"hwcache", kinds(EventKind::cache)},
+                      {"pmu", kinds(EventKind::pmu, EventKind::vendor)},
+                      {"vendor", kinds(EventKind::vendor)},
+                      {"pfm", kinds(EventKind::vendor)},
+                      {"raw", kinds(EventKind::raw)},
+                      {"breakpoint", kinds(EventKind::breakpoint)},
+                      {"tracepoint", kinds(EventKind::tracepoint)}});
+
+/// False if the word names other kinds.
+bool may_match(EventKind kind, std::string_view word) {
+  return (kKindFilters.find(word).value_or(~0U) & kinds(kind)) != 0;
 }
 
 bool matches(const ListedEvent& event, const std::string& word) {
-  if (names_a_kind(word)) return is_one_of(word, kKindWords[raw(event.kind)]);
+  if (kKindFilters.find(word)) return may_match(event.kind, word);
   const std::string pattern = word.find_first_of("*?[") == std::string::npos
                                   ? formatted("*{}*", lower_case(word))
                                   : lower_case(word);
@@ -40,7 +56,7 @@ int run_list(const ListRequest& request, const Arguments& filters) {
   std::vector<ListedEvent> events;
   for (u8 kind = 0; kind <= raw(EventKind::tracepoint); ++kind) {
     const auto may_select = [&](const std::string& word) {
-      return !names_a_kind(word) || is_one_of(word, kKindWords[kind]);
+      return may_match(EventKind{kind}, word);
     };
     if (!filters.empty() && std::none_of(filters.begin(), filters.end(), may_select)) continue;
     if (const auto obstacle =

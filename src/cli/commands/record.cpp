@@ -19,7 +19,7 @@ constexpr std::string_view kPerfOnlyRecordOptions =
     "mmap-flush no-buffering num-thread-synthesize off-cpu proc-map-timeout running-time "
     "strict-freq switch-output-event synth tail-synthesize transaction vmlinux";
 
-/// Rings for threads are many, and each has one writer.
+/// With --per-thread there are many rings, each with one writer, so they are smaller.
 constexpr u64 kDefaultThreadRingSize = 128 * kKiB;
 /// For stack copies and KVM's tracepoints, which fill the usual ring in milliseconds.
 constexpr u64 kBusyRingSize = 4 * kMiB;
@@ -143,7 +143,7 @@ void check_page(const std::string& path, const OutputOptions& output) {
   if (output.switches() || OutputFile(output.path).is_stream())
     throw Error("--html needs the recording in one file",
                 "Leave out --switch-output, and name a file with -o.");
-  // A long run must not be what shows that the page cannot be written.
+  // Fail now, and not after a long run, if the page cannot be written.
   const ReplacingFile trial(path, kPublicMode);
 }
 
@@ -154,7 +154,7 @@ void size_rings(RecordRequest& request, bool busy) {
     sampler.pages =
         std::max<size_t>(1, (per_thread ? kDefaultThreadRingSize : kBusyRingSize) / page_size());
   if (request.pages != 0) sampler.pages = request.pages;
-  // Only a size that the user expects is worth a remark when it cannot be had.
+  // Warn of a smaller ring only if the user chose the size, or it is the documented default.
   if (request.quiet || (busy && request.pages == 0)) sampler.notify = nullptr;
 }
 

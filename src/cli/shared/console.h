@@ -23,8 +23,8 @@ void print_status(std::string_view text);
 void print_note(std::string_view note);
 void print_error(const Error& error);
 
-/// A line on the terminal that shows how far long work has come, and vanishes afterwards. Any
-/// thread may use it.
+/// A progress line on standard error, if that is a terminal. It is erased afterwards. Any thread
+/// may use it.
 class ProgressLine {
  public:
   ProgressLine();

@@ -6,8 +6,8 @@
 
 namespace reperf {
 
-/// While it lives, keys reach this process at once and are not echoed. It does nothing unless
-/// standard input is a terminal and this process is in its foreground.
+/// Puts the terminal into non-canonical mode without echo while it lives, so that keys arrive at
+/// once. It does nothing unless standard input is a terminal and this process is in its foreground.
 class Keyboard {
  public:
   explicit Keyboard(bool wanted);

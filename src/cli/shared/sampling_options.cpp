@@ -2,11 +2,12 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
+#include "base/word_table.h"
 #include "format/records/clocks.h"
+#include "format/records/register_names.h"
 #include "kernel/events/event_settings.h"
 #include "kernel/machine/permissions.h"
 #include "kernel/machine/running_kernel.h"
-#include "output/script/sample_details.h"
 
 namespace reperf {
 namespace {
@@ -51,18 +52,16 @@ u64 parse_registers(std::string_view list) {
 }
 
 u64 parse_branch_filter(std::string_view list) {
-  // In the order of their bits.
-  const std::vector<std::string> names{"u",         "k",         "hv",       "any",   "any_call",
-                                       "any_ret",   "ind_call",  "abort_tx", "in_tx", "no_tx",
-                                       "cond",      "stack",     "ind_jmp",  "call",  "no_flags",
-                                       "no_cycles", "save_type", "hw_index", "priv"};
+  // In the order of their PERF_SAMPLE_BRANCH_* bits.
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"u", "k", "hv", "any", "any_call", "any_ret", "ind_call", "abort_tx", "in_tx", "no_tx",
+       "cond", "stack", "ind_jmp", "call", "no_flags", "no_cycles", "save_type", "hw_index",
+       "priv"});
   u64 filter = 0;
   for (const std::string_view word : split(list, ",")) {
-    const auto known = std::find(names.begin(), names.end(), lower_case(word));
-    if (known == names.end())
-      throw Error(formatted("there is no kind of branch '{}'", printable(word)),
-                  formatted("{}The kinds are {}.", suggest(word, names), join(names, ", ")));
-    filter |= u64{1} << (known - names.begin());
+    const auto* const known = std::ranges::find(kNames, lower_case(word));
+    if (known == kNames.end()) throw unknown_word("kind of branch", word, kNames);
+    filter |= u64{1} << (known - kNames.begin());
   }
   return (filter & ~u64{PERF_SAMPLE_BRANCH_PLM_ALL}) != 0 ? filter
                                                           : filter | PERF_SAMPLE_BRANCH_ANY;

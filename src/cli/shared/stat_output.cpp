@@ -22,7 +22,7 @@ constexpr std::array kStoredAggregations{
     Aggregation::cpu,  Aggregation::global, Aggregation::socket, Aggregation::die,
     Aggregation::core, Aggregation::thread, Aggregation::global, Aggregation::node};
 
-/// The user's, if it is one that cannot be taken for a decimal point.
+/// The locale's separator. Any but a comma becomes a space, so that none reads as a decimal point.
 std::string thousands_separator() {
   const locale_t locale = ::newlocale(LC_NUMERIC_MASK, "", nullptr);
   if (locale == nullptr) return {};
@@ -86,7 +86,7 @@ void StatOutput::open(bool intervals) {
   if (path_ == "-") path_.reset();
   if (append_ && !path_ && !log_fd_) throw Error("--append needs a file", "Add -o FILE.");
   if (path_) {
-    // Emptied only when there is something to put there.
+    // No O_TRUNC: `print` empties the file, so a failed run leaves the old contents.
     file_.reset(::open(path_->c_str(),
                        O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | (append_ ? O_APPEND : 0), 0666));
     if (!file_)

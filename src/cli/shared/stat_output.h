@@ -21,9 +21,9 @@ class StatOutput {
   [[nodiscard]] StatAggregator make_aggregator(CpuLocator locate) const {
     return {aggregation(), scale_, std::move(locate)};
   }
-  /// The settings to keep with counts, and taking over those that were kept, unless options
-  /// overrule them.
+  /// The settings that `stat record` stores with its counts.
   [[nodiscard]] StatConfig config() const;
+  /// Adopts the stored settings for `stat report`, except where an option overrules them.
   void follow(const StatConfig& kept);
   /// Whether a note on standard error would land among CSV or JSON lines.
   [[nodiscard]] bool notes_would_intrude() const {

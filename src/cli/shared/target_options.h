@@ -58,10 +58,10 @@ class TargetOptions {
   bool verbose_;
 };
 
-/// -m. `aux_pages` may be null.
+/// The option -m. With `aux_pages`, it also takes the size of the AUX area after a comma.
 Option ring_size_option(size_t& pages, size_t* aux_pages = nullptr);
 
-/// What a file says of the command that wrote it.
+/// The version and command line that a recording stores (HEADER_VERSION, HEADER_CMDLINE).
 Provenance provenance(const Arguments& command_line);
 
 /// The exit status for a run. If a signal stopped it, this ends the process by that signal, as

@@ -34,7 +34,7 @@ class BuildId {
   u8 size_ = 0;
 };
 
-/// An entry of a recording's table of build ids.
+/// An entry of a recording's table of build ids (HEADER_BUILD_ID).
 struct BuildIdEntry {
   CpuMode mode = CpuMode::user;
   /// The machine: none for the host, otherwise the pid of a guest's monitor.

@@ -10,8 +10,9 @@ constexpr unsigned kPreciseBit = 15;
 constexpr unsigned kPreciseWidth = 2;
 constexpr u64 kPreciseMask = 3;
 
-/// Moves each flag to or from its place in `order`; doing it twice restores the word.
-u64 place_flags(u64 flags, ByteOrder order) {
+/// Converts the flag word between the little-endian bit layout and that of `order`. Big-endian
+/// compilers lay out bit-fields from the top, so this mirrors the word, and is its own inverse.
+u64 flags_in_order(u64 flags, ByteOrder order) {
   if (order == ByteOrder::little) return flags;
   u64 placed = 0;
   for (unsigned bit = 0; bit < 64; ++bit) {
@@ -43,14 +44,14 @@ EventAttr decode_attr(Bytes bytes, ByteOrder order) {
   for_each_field(attr, flag_word, [&]<class T>(T& field) { field = in.read<T>(); });
   const unsigned shift = bit_field_shift(kPreciseBit, kPreciseWidth, order);
   attr.precise_ip = static_cast<u32>((flag_word >> shift) & kPreciseMask);
-  attr.flags = place_flags(flag_word & ~(kPreciseMask << shift), order);
+  attr.flags = flags_in_order(flag_word & ~(kPreciseMask << shift), order);
   if (attr.size == 0) attr.size = EventAttr::kFirstSize;
   return attr;
 }
 
 void encode_attr(ByteWriter& out, const EventAttr& attr) {
   const size_t start = out.size();
-  u64 flag_word = place_flags(attr.flags, out.order()) |
+  u64 flag_word = flags_in_order(attr.flags, out.order()) |
                   u64{attr.precise_ip} << bit_field_shift(kPreciseBit, kPreciseWidth, out.order());
   for_each_field(attr, flag_word, [&](auto field) { out.write(field); });
   out.truncate(start + attr.size);

@@ -107,6 +107,11 @@ EventAttr decode_attr(Bytes bytes, ByteOrder order);
 /// Writes `attr.size` bytes.
 void encode_attr(ByteWriter& out, const EventAttr& attr);
 
+/// The `width` bits of a word from bit `first` up.
+constexpr u64 bit_field(u64 word, unsigned first, unsigned width) {
+  return (word >> first) & ((u64{1} << width) - 1);
+}
+
 /// Where a C bit-field that starts at `bit` on a little-endian machine starts in `order`.
 constexpr unsigned bit_field_shift(unsigned bit, unsigned width, ByteOrder order) {
   return order == ByteOrder::little ? bit : 64 - bit - width;

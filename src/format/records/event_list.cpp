@@ -2,6 +2,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <cassert>
+
 #include "base/formatted.h"
 #include "base/text.h"
 #include "format/records/event_names.h"
@@ -10,7 +12,7 @@ namespace reperf {
 namespace {
 
 /// Some kernels overstate the size of these records, so their trailer is not at the end.
-Record without_excess(Record record, size_t trailer_size) {
+Record with_true_size(Record record, size_t trailer_size) {
   ByteCursor in = record.cursor();
   if (record.type == RecordType::ksymbol) {
     in.skip(16);
@@ -59,6 +61,7 @@ void EventList::add(RecordedEvent event) {
 }
 
 void EventList::add_id(EventIndex index, EventId id) {
+  assert(raw(index) < events_.size());
   if (ids_->size() == kMaxIds) throw Malformed(formatted("it has more than {} event ids", kMaxIds));
   if (!ids_->emplace(id, index).second) return;
   events_[raw(index)].ids.push_back(id);
@@ -97,7 +100,7 @@ const RecordedEvent* EventList::of_sample(const Record& record) const {
 const RecordedEvent& EventList::of_trailer(const Record& record) const {
   if (events_.empty()) throw Malformed("a record comes before any event is described");
   const int word = front().layout.trailer_id_word();
-  const Bytes body = without_excess(record, front().layout.trailer_size()).body;
+  const Bytes body = with_true_size(record, front().layout.trailer_size()).body;
   if (word < 0 || body.size() < word * sizeof(u64)) return front();
   const RecordedEvent* event =
       find(load<EventId>(body.last(word * sizeof(u64)).data(), record.order));
@@ -106,7 +109,7 @@ const RecordedEvent& EventList::of_trailer(const Record& record) const {
 
 Stamp EventList::stamp_of(const Record& record) const {
   const SampleLayout& layout = of_trailer(record).layout;
-  return layout.decode_trailer(without_excess(record, layout.trailer_size()));
+  return layout.decode_trailer(with_true_size(record, layout.trailer_size()));
 }
 
 }  // namespace reperf

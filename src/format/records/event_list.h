@@ -12,7 +12,8 @@ namespace reperf {
 /// An event's position in its recording.
 enum class EventIndex : u32 {};
 
-/// Whether what its samples hold depends on other records.
+/// Whether the event's samples need other records to be read: counter values (PERF_SAMPLE_READ) are
+/// differences from the previous sample, and a deferred call chain comes in a later record.
 inline bool has_stateful_tail(const EventAttr& attr) {
   return attr.samples(PERF_SAMPLE_READ) || attr.has(AttrFlag::defer_callchain);
 }
@@ -73,34 +74,35 @@ class EventList {
   [[nodiscard]] const RecordedEvent* find(EventId id) const;
   [[nodiscard]] const RecordedEvent* of_sample(const Record& record) const;
 
-  /// The loop that nearly all records take. Calls `visit(record, event, time)` for the samples at
-  /// the start of `bytes` that are whole, native, timed and without a stateful tail, until it
-  /// returns false. Returns the bytes of those that it accepted.
+  /// The fast path, which nearly all records take. A sample is plain if it is complete, in native
+  /// byte order, has a time and has no stateful tail. Calls `visit(record, event, time)` for the
+  /// plain samples at the start of `bytes` until it returns false, and returns the bytes that it
+  /// accepted.
   template <class Visit>
   size_t for_each_plain_sample(Bytes bytes, ByteOrder order, Visit visit) const;
 
   /// The event that wrote a kernel record other than a sample; the first if that is unknown.
   [[nodiscard]] const RecordedEvent& of_trailer(const Record& record) const;
-  /// The trailer of a kernel record other than a sample.
+  /// The trailer (sample_id) of a kernel record other than a sample.
   [[nodiscard]] Stamp stamp_of(const Record& record) const;
 
  private:
   struct IdTable;
 
-  /// From a record's start.
+  /// What the fast path needs of an event's samples. Both count bytes from the record's header.
   struct PlainLayout {
-    /// More than any record has, unless the event's samples are plain.
+    /// The default exceeds every record, so samples that are not plain fail the size check.
     u32 least_size = ~u32{0};
     u32 time_offset = 0;
   };
 
   std::vector<RecordedEvent> events_;
   std::unique_ptr<IdTable> ids_;
-  /// The kernel hands ids out in sequence, so most are found here without hashing: by distance from
-  /// about the first, the event's index plus one.
+  /// Maps `id - first_id_` to the event's index plus one, or to 0. The kernel hands ids out in
+  /// sequence, so most are found here without hashing.
   std::vector<u32> nearby_ids_;
   u64 first_id_ = 0;
-  /// By the same numbers; the first is for an unknown id.
+  /// By an event's index plus one. Entry 0 stands for unknown ids, and is never plain.
   std::vector<PlainLayout> plain_layouts_{1};
   bool timed_ = true;
 };

@@ -7,6 +7,7 @@
 
 namespace reperf {
 
+/// PERF_RECORD_*, with the kernel's and perf's numbers.
 enum class RecordType : u32 {
   // Written by the kernel.
   mmap = 1,
@@ -62,7 +63,7 @@ constexpr u32 kRecordTypeLimit = raw(RecordType::schedstat_domain) + 1;
 /// perf's name for a type, such as "MMAP2"; empty for a type that we do not know.
 std::string_view record_type_name(RecordType type);
 
-/// The privilege level and machine in which an address lies.
+/// The privilege level and machine in which an address lies: the cpumode bits of a header's `misc`.
 enum class CpuMode : u8 { unknown, kernel, user, hypervisor, guest_kernel, guest_user };
 
 std::string_view cpu_mode_name(CpuMode mode);
@@ -74,7 +75,7 @@ constexpr bool is_guest(CpuMode mode) {
 constexpr size_t kRecordHeaderSize = 8;
 constexpr size_t kMaxRecordSize = 65535;
 
-/// One record, in memory that someone else owns.
+/// A view of one record: the fields of its perf_event_header, and its body.
 struct Record {
   RecordType type;
   u16 misc;
@@ -132,7 +133,7 @@ void encode_record(ByteWriter& out, RecordType type, u16 misc, WriteBody&& write
   out.patch(start + 6, static_cast<u16>(out.size() - start));
 }
 
-/// A record that is all header.
+/// A record without a body, such as PERF_RECORD_FINISHED_ROUND.
 inline std::string marker_record(RecordType type, ByteOrder order = ByteOrder::native) {
   ByteWriter out(order);
   encode_record(out, type, 0, [] {});

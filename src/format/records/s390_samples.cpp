@@ -2,6 +2,7 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
+#include "base/word_table.h"
 
 namespace reperf {
 namespace {
@@ -18,13 +19,20 @@ constexpr u64 ibm_bits(u64 word, unsigned first, unsigned count = 1) {
   return word << first >> (64 - count);
 }
 
+/// The size of a diagnostic entry, for the machines whose blocks do not state it.
+constexpr auto kDiagnosticSizes = word_table<size_t>("machine type", {{"2097", 64},
+                                                                      {"2098", 64},
+                                                                      {"2817", 74},
+                                                                      {"2818", 74},
+                                                                      {"2827", 85},
+                                                                      {"2828", 85},
+                                                                      {"2964", 112},
+                                                                      {"2965", 112}});
+
 size_t old_diagnostic_size(std::string_view cpu_id) {
   const auto fields = split(cpu_id, ",");
   const std::string_view type = fields.size() > 1 ? fields[1] : "";
-  if (is_one_of(type, "2097 2098")) return 64;
-  if (is_one_of(type, "2817 2818")) return 74;
-  if (is_one_of(type, "2827 2828")) return 85;
-  if (is_one_of(type, "2964 2965")) return 112;
+  if (const auto size = kDiagnosticSizes.find(type)) return *size;
   throw Malformed(
       formatted("a block of samples states no sizes, and those of machine type '{}' are not known",
                 printable(type)));

@@ -5,6 +5,10 @@
 #include <vector>
 #include "format/records/record.h"
 
+// s390's CPU-measurement sampling facility writes samples itself, into 4 KiB blocks that reach a
+// recording as AUX data. A block holds entries, each a basic part and perhaps a diagnostic part,
+// and ends in a 64-byte trailer with their sizes, a time and a count of losses.
+
 namespace reperf {
 
 /// How to tell a guest's entries from the host's.
@@ -15,7 +19,7 @@ enum class S390GuestRule : u8 {
   host_parameter,
 };
 
-/// The kind in AUXTRACE_INFO, and the raw event whose samples come as AUX data.
+/// The type in PERF_RECORD_AUXTRACE_INFO, and the raw event whose samples come as AUX data.
 constexpr u32 kS390AuxKind = 5;
 constexpr u64 kS390DiagnosticEvent = 0xbd000;
 constexpr size_t kS390BlockSize = 4096;

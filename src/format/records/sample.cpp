@@ -1,6 +1,7 @@
 #include "format/records/sample.h"
 
 #include <algorithm>
+#include <cassert>
 
 namespace reperf {
 namespace {
@@ -60,6 +61,7 @@ size_t CounterValues::size_for(u64 read_format, size_t events) {
 }
 
 CounterValue CounterValues::operator[](size_t index) const {
+  assert(index < count_);
   const auto next_if = [&](size_t& word, u64 bit) {
     return (format_ & bit) != 0 ? words_[word++] : 0;
   };
@@ -118,6 +120,7 @@ int SampleLayout::trailer_id_word() const {
 }
 
 void SampleLayout::decode_tail(const Record& record, Sample& sample) const {
+  assert(record.body.size() >= head_size_);
   ByteCursor in(record.body.subspan(head_size_), record.order);
   if (attr_.samples(PERF_SAMPLE_READ)) sample.counters = CounterValues(in, attr_.read_format);
   if (attr_.samples(PERF_SAMPLE_CALLCHAIN)) decode_callchain(in, sample);

@@ -5,9 +5,20 @@
 #include "format/records/event_attr.h"
 #include "format/records/record.h"
 
+// A PERF_RECORD_SAMPLE holds only the fields that its event's sample_type asks for, in a fixed
+// order:
+//
+//   header | head: id, ip, pid, tid, time, cpu, period... | tail: counters, chain, raw data...
+//
+// The head's fields have fixed sizes, so SampleLayout works out their offsets once for each event,
+// and filters read them directly. The tail's lengths vary, so it is decoded in sequence, and only
+// for samples that need it. With sample_id_all, other kernel records end in a trailer that repeats
+// some fields of the head.
+
 namespace reperf {
 
-/// Who, when and where: the start of a sample, and the trailer of other kernel records.
+/// The task, time, event and CPU of a record: the kernel's sample_id. Samples have it in their
+/// head, and other kernel records in their trailer.
 struct Stamp {
   Pid pid = Pid::none;
   Tid tid = Tid::none;
@@ -59,10 +70,11 @@ struct Registers {
 
 constexpr size_t kWordsPerBranch = 3;
 
-/// Whether an entry of a call chain says where the next ones lie, and is no address itself.
+/// Whether an entry of a call chain is a PERF_CONTEXT_* marker, which gives the mode of the
+/// addresses after it.
 constexpr bool is_context_marker(u64 entry) { return entry >= u64{PERF_CONTEXT_MAX}; }
 
-/// Nothing for a marker that the kernel never writes.
+/// The mode of the addresses after a marker; nothing for one that the kernel never writes.
 constexpr std::optional<CpuMode> mode_after_marker(u64 marker) {
   switch (marker) {
     case u64{PERF_CONTEXT_KERNEL}: return CpuMode::kernel;
@@ -89,16 +101,17 @@ struct Sample : Stamp {
 
   CounterValues counters;
   Words callchain;
-  /// If the kernel put off the user part of the chain: the name of the record that has it.
+  /// Set if the kernel deferred the user part of the chain to the PERF_RECORD_CALLCHAIN_DEFERRED
+  /// with this cookie.
   std::optional<u64> deferral_cookie;
-  /// That part. The decoder leaves it empty.
+  /// The deferred part, which the reader fills in. The decoder leaves it empty.
   Words deferred_callchain;
   Bytes raw_data;
   u64 branch_hw_index = 0;
   /// Source, target and flags of each branch.
   Words branches;
   Words branch_counters;
-  /// The branches are the calls that are still open.
+  /// The branches form a call stack (PERF_SAMPLE_BRANCH_CALL_STACK).
   bool branches_are_calls = false;
   Registers user_regs;
   Bytes user_stack;

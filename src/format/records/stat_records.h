@@ -11,7 +11,7 @@
 
 namespace reperf {
 
-/// Exactly one of the optional members is set, or none for an update that we do not use.
+/// PERF_RECORD_EVENT_UPDATE. One of the optional members is set, or none for a kind that we ignore.
 struct EventUpdate {
   EventId id{};
   std::optional<std::string> unit;
@@ -47,7 +47,7 @@ struct StatRecord {
   bool operator==(const StatRecord&) const = default;
 };
 
-/// Ends the counts of one moment.
+/// PERF_RECORD_STAT_ROUND, which ends the counts of one interval or of the whole run.
 struct StatRound {
   bool final = false;
   u64 elapsed_nanos = 0;

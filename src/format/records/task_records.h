@@ -20,6 +20,7 @@ struct FileIdentity {
   bool operator==(const FileIdentity&) const = default;
 };
 
+/// PERF_RECORD_MMAP or PERF_RECORD_MMAP2.
 struct MmapRecord {
   /// MMAP2, which adds the file's identity and the protection.
   bool extended = true;
@@ -40,6 +41,7 @@ struct MmapRecord {
   bool operator==(const MmapRecord&) const = default;
 };
 
+/// PERF_RECORD_COMM: a thread got a new name, by exec or by prctl.
 struct CommRecord {
   Pid pid = Pid::none;
   Tid tid = Tid::none;
@@ -49,7 +51,7 @@ struct CommRecord {
   bool operator==(const CommRecord&) const = default;
 };
 
-/// FORK or EXIT.
+/// PERF_RECORD_FORK or PERF_RECORD_EXIT.
 struct TaskRecord {
   Pid pid = Pid::none;
   Pid parent_pid = Pid::none;
@@ -62,7 +64,7 @@ struct TaskRecord {
   bool operator==(const TaskRecord&) const = default;
 };
 
-/// Code that the kernel generated, such as a BPF program.
+/// PERF_RECORD_KSYMBOL: code that the kernel generated, such as a BPF program.
 struct KsymbolRecord {
   Address start{};
   u32 length = 0;
@@ -93,7 +95,7 @@ void encode_lost_samples(ByteWriter& out, u64 count, Bytes trailer);
 
 /// Whether a mapping's path stands for memory with no file behind it.
 bool is_anonymous(std::string_view path);
-/// Whether it is that of a jitdump file, which a JIT maps only to announce it.
+/// Whether a mapping's path is that of a jitdump file, which a JIT maps only to announce it.
 bool is_jitdump(std::string_view path);
 
 }  // namespace reperf

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "base/word_table.h"
 #include "format/tracepoints/trace_expression.h"
 
 namespace reperf {
@@ -13,10 +14,30 @@ using Kind = TraceExpression::Kind;
 constexpr size_t kMaxDepth = 200;
 constexpr size_t kMaxTextSize = 64 * kKiB;
 
-/// From the loosest to the tightest.
+/// Binary operators, from the lowest precedence to the highest.
 constexpr auto kOperatorLevels = std::to_array<std::string_view>(
     {"||", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* / %"});
 
+/// The kernel's macros that take the name of a field.
+constexpr auto kFieldMacros =
+    word_table<Kind>("macro", {{"__get_str", Kind::field},
+                               {"__get_rel_str", Kind::field},
+                               {"__get_dynamic_array", Kind::field},
+                               {"__get_rel_dynamic_array", Kind::field},
+                               {"__get_sockaddr", Kind::field},
+                               {"__get_dynamic_array_len", Kind::field_length},
+                               {"__get_rel_dynamic_array_len", Kind::field_length},
+                               {"__get_bitmask", Kind::bitmask},
+                               {"__get_rel_bitmask", Kind::bitmask},
+                               {"__get_cpumask", Kind::bitmask},
+                               {"__get_rel_cpumask", Kind::bitmask}});
+/// Those that take a value and a table of names.
+constexpr auto kTableMacros = word_table<Kind>("macro", {{"__print_flags", Kind::flags},
+                                                         {"__print_flags_u64", Kind::flags},
+                                                         {"__print_symbolic", Kind::symbolic},
+                                                         {"__print_symbolic_u64", Kind::symbolic}});
+
+/// Thrown for C that this parser does not know.
 struct Unsupported {};
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -162,7 +183,8 @@ class Parser {
     return operand;
   }
 
-  /// Names and stars in parentheses, if something follows that can only be an operand.
+  /// Takes a cast and returns its type. Without a list of typedefs, a cast is known by its shape:
+  /// names and stars in parentheses, followed by something that can only be an operand.
   std::optional<std::string> take_cast() {
     if (peek() != "(" || !is_name(peek(1))) return std::nullopt;
     size_t length = 1;
@@ -219,23 +241,16 @@ class Parser {
   }
 
   TraceExpression call(std::string_view name, size_t depth) {
-    if (is_one_of(
-            name,
-            "__get_str __get_rel_str __get_dynamic_array __get_rel_dynamic_array __get_sockaddr"))
-      return named_field(Kind::field);
-    if (is_one_of(name, "__get_dynamic_array_len __get_rel_dynamic_array_len"))
-      return named_field(Kind::field_length);
-    if (is_one_of(name, "__get_bitmask __get_rel_bitmask __get_cpumask __get_rel_cpumask"))
-      return named_field(Kind::bitmask);
+    if (const auto kind = kFieldMacros.find(name)) return named_field(*kind);
     if (name == "sizeof") return size_of();
     if (name == "__builtin_expect") return std::move(arguments(Kind::number, 2, depth).operands[0]);
     if (name == "__print_hex") return arguments(Kind::hex, 2, depth);
     if (name == "__print_hex_str") return arguments(Kind::hex_string, 2, depth);
     if (name == "__print_array") return arguments(Kind::array, 3, depth);
-    const bool flags = is_one_of(name, "__print_flags __print_flags_u64");
-    if (!flags && !is_one_of(name, "__print_symbolic __print_symbolic_u64")) throw Unsupported{};
-    TraceExpression result = arguments(flags ? Kind::flags : Kind::symbolic, 1, depth);
-    if (flags && take(",")) result.text = strings();
+    const auto kind = kTableMacros.find(name);
+    if (!kind) throw Unsupported{};
+    TraceExpression result = arguments(*kind, 1, depth);
+    if (kind == Kind::flags && take(",")) result.text = strings();
     while (take(",") && take("{")) add_table_entry(result, depth);
     return result;
   }

@@ -1,11 +1,45 @@
 #include "format/tracepoints/tracepoint_format.h"
 
 #include "base/text.h"
+#include "base/word_table.h"
 
 namespace reperf {
 namespace {
 
 constexpr size_t kMaxFields = 1024;
+
+/// Stands for the size of a long on the recorded machine.
+constexpr u32 kSizeOfLong = 0;
+/// The words that settle a type's size. "int" and "unsigned" do not, as in "unsigned char".
+constexpr auto kTypeSizes = word_table<u32>("type", {{"char", 1},
+                                                     {"bool", 1},
+                                                     {"u8", 1},
+                                                     {"s8", 1},
+                                                     {"uint8_t", 1},
+                                                     {"int8_t", 1},
+                                                     {"short", 2},
+                                                     {"u16", 2},
+                                                     {"s16", 2},
+                                                     {"be16", 2},
+                                                     {"le16", 2},
+                                                     {"uint16_t", 2},
+                                                     {"int16_t", 2},
+                                                     {"u32", 4},
+                                                     {"s32", 4},
+                                                     {"be32", 4},
+                                                     {"le32", 4},
+                                                     {"uint32_t", 4},
+                                                     {"int32_t", 4},
+                                                     {"pid_t", 4},
+                                                     {"u64", 8},
+                                                     {"s64", 8},
+                                                     {"be64", 8},
+                                                     {"le64", 8},
+                                                     {"uint64_t", 8},
+                                                     {"int64_t", 8},
+                                                     {"long", kSizeOfLong},
+                                                     {"size_t", kSizeOfLong},
+                                                     {"ssize_t", kSizeOfLong}});
 
 /// "field:char comm[16];  offset:8;  size:16;  signed:0;"
 std::optional<TraceField> parse_field(std::string_view line, u32 long_size) {
@@ -30,8 +64,8 @@ std::optional<TraceField> parse_field(std::string_view line, u32 long_size) {
   field.name = declaration.substr(name_start);
   std::string_view type = trim(declaration.substr(0, name_start));
   if (type.starts_with("__data_loc") || type.starts_with("__rel_loc")) {
-    field.storage = take_word(type) == "__data_loc" ? TraceField::Storage::elsewhere
-                                                    : TraceField::Storage::after_field;
+    field.storage = take_word(type) == "__data_loc" ? TraceField::Storage::data_loc
+                                                    : TraceField::Storage::rel_loc;
     type = trim(type.substr(0, type.find('[')));
   }
   field.type = type;
@@ -67,11 +101,8 @@ u32 size_of_type(std::string_view type, u32 long_size) {
   u32 size = 0;
   for (std::string_view word : split(type, " ")) {
     if (word.starts_with("__")) word.remove_prefix(2);
-    if (is_one_of(word, "char bool u8 s8 uint8_t int8_t")) return 1;
-    if (is_one_of(word, "short u16 s16 be16 le16 uint16_t int16_t")) return 2;
-    if (is_one_of(word, "u64 s64 be64 le64 uint64_t int64_t")) return 8;
-    if (is_one_of(word, "long size_t ssize_t")) return long_size;
-    if (is_one_of(word, "int unsigned u32 s32 be32 le32 uint32_t int32_t pid_t")) size = 4;
+    if (const auto known = kTypeSizes.find(word)) return *known == kSizeOfLong ? long_size : *known;
+    if (word == "int" || word == "unsigned") size = 4;
   }
   return size;
 }
@@ -80,7 +111,7 @@ Bytes TraceField::bytes_in(Bytes data, ByteOrder order) const {
   if (storage == Storage::scalar || storage == Storage::array)
     return slice(data, offset, size == 0 ? data.size() : size);
   const u64 location = number_in(data, order);
-  return slice(data, (location & 0xffff) + (storage == Storage::after_field ? offset + size : 0),
+  return slice(data, (location & 0xffff) + (storage == Storage::rel_loc ? offset + size : 0),
                (location >> 16) & 0xffff);
 }
 

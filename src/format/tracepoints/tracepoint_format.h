@@ -13,10 +13,11 @@ struct TraceField {
   enum class Storage : u8 {
     scalar,
     array,
-    /// The field holds the offset and the length of the value, from the start of the data.
-    elsewhere,
-    /// The same, from the end of the field.
-    after_field,
+    /// __data_loc: the field holds the length of the value, and its offset from the start of the
+    /// data.
+    data_loc,
+    /// __rel_loc: the same, but the offset counts from the end of the field.
+    rel_loc,
   };
 
   std::string name;

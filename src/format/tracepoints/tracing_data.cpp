@@ -6,7 +6,7 @@ namespace reperf {
 namespace {
 
 constexpr std::string_view kTracingMagic = "\x17\x08\x44tracing";
-/// This system has a section of its own.
+/// The formats of this tracepoint system are stored in a section of their own.
 constexpr std::string_view kFtrace = "ftrace";
 
 template <class Length>

@@ -8,7 +8,7 @@
 
 namespace reperf {
 
-/// The texts from tracefs that say how to read a recording's tracepoints.
+/// HEADER_TRACING_DATA: the texts from tracefs that say how to read a recording's tracepoints.
 struct TracingData {
   ByteOrder order = ByteOrder::native;
   u8 long_size = sizeof(long);

@@ -7,6 +7,10 @@
 #include "format/records/event_names.h"
 #include "kernel/events/event_settings.h"
 
+// event_syntax splits the text of -e by punctuation; this file gives each name its meaning. A name
+// is tried as a breakpoint, a generic event, a PMU, a PMU's alias, a tracepoint and last a vendor
+// event, so that common names need neither tracefs nor libpfm4.
+
 namespace reperf {
 namespace {
 
@@ -22,7 +26,7 @@ EventSpec make_event(std::string_view name, u32 type, u64 config) {
   return {.name = std::string(name), .attr = {.type = type, .config = config}};
 }
 
-/// A name that needs no look at the machine.
+/// The generic, tool, cache or raw event of that name. These are the same on every machine.
 std::optional<EventSpec> find_fixed_event(std::string_view name) {
   if (const GenericEvent* generic = find_generic_event(name))
     return make_event(name, generic->type, generic->config);

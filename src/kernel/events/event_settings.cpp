@@ -4,6 +4,7 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
+#include "base/word_table.h"
 
 namespace reperf {
 namespace {
@@ -40,7 +41,7 @@ bool apply_common_term(EventSpec& event, const TermText& term) {
     terms.time = number_of(term, 1) != 0;
   } else if (term.key == "max-stack") {
     terms.max_stack = static_cast<u16>(number_of(term, std::numeric_limits<u16>::max()));
-  } else if (is_one_of(term.key, "inherit no-inherit")) {
+  } else if (term.key == "inherit" || term.key == "no-inherit") {
     terms.inherit = (number_of(term, 1) != 0) == (term.key == "inherit");
   } else if (term.key == "call-graph") {
     const std::string_view mode = term.value.value_or(term.key);
@@ -56,8 +57,9 @@ bool apply_common_term(EventSpec& event, const TermText& term) {
 }
 
 bool apply_field(EventSpec& event, const TermText& term, const Pmu& pmu) {
+  const std::vector<std::string> fields = pmu.field_names();
   try {
-    return is_one_of(term.key, join(pmu.field_names(), " ")) &&
+    return std::ranges::count(fields, term.key) > 0 &&
            pmu.set_field(term.key, number_of(term), event.attr);
   } catch (const SyntaxError&) {
     throw;
@@ -66,7 +68,8 @@ bool apply_field(EventSpec& event, const TermText& term, const Pmu& pmu) {
   }
 }
 
-/// The terms that the user wrote are applied afterwards, so they win.
+/// Applies the terms that a PMU's alias stands for. The user's own are applied afterwards, so they
+/// win. A value of "?" in sysfs means that the user must give one.
 void apply_alias(EventSpec& event, const PmuAlias& alias, const TermText& mention,
                  std::span<const TermText> written, const Pmu& pmu) {
   event.scale = alias.scale;
@@ -169,10 +172,12 @@ void apply_terms(EventSpec& event, std::string_view text, const Pmu* pmu) {
 }
 
 std::optional<CallGraph> parse_call_graph_mode(std::string_view name) {
-  if (name == "fp") return CallGraph::frame_pointers;
-  if (name == "dwarf") return CallGraph::dwarf;
-  if (name == "lbr") return CallGraph::branch_records;
-  return name == "no" ? std::optional(CallGraph::none) : std::nullopt;
+  constexpr auto kModes =
+      word_table<CallGraph>("kind of call graph", {{"fp", CallGraph::frame_pointers},
+                                                   {"dwarf", CallGraph::dwarf},
+                                                   {"lbr", CallGraph::branch_records},
+                                                   {"no", CallGraph::none}});
+  return kModes.find(name);
 }
 
 }  // namespace reperf

@@ -32,7 +32,7 @@ struct TermText {
   std::optional<std::string_view> value;
 };
 
-/// A mistake at a known place in an event list.
+/// An error at a known place in the text of an event list.
 class SyntaxError : public Error {
  public:
   SyntaxError(std::string_view where, const std::string& cause, std::string fix = {})

@@ -27,9 +27,9 @@ class Pmu {
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] u32 type() const;
 
-  /// For a PMU that counts for parts of the machine: one CPU of each part.
+  /// The file "cpumask" of an uncore PMU: one CPU for each part of the machine that it counts for.
   [[nodiscard]] std::optional<CpuList> representative_cpus() const;
-  /// For the PMU of one kind of core: those cores.
+  /// The file "cpus" of the PMU of one kind of core: those cores.
   [[nodiscard]] std::optional<CpuList> core_cpus() const;
 
   [[nodiscard]] std::vector<std::string> alias_names() const;
@@ -56,8 +56,8 @@ class PmuCatalog {
 
   [[nodiscard]] const std::vector<Pmu>& all() const;
 
-  /// The PMU of that name, or else those that the name gives without their number or the prefix
-  /// "uncore_". Wildcards work too.
+  /// The PMU of that name, or else all that match it apart from their number or the prefix
+  /// "uncore_": "imc" finds uncore_imc_0 and uncore_imc_1. Wildcards work too.
   [[nodiscard]] std::vector<const Pmu*> matching(std::string_view pattern) const;
 
   /// The core PMUs of a machine with several kinds of core; otherwise empty.

@@ -9,8 +9,8 @@
 
 namespace reperf {
 
-/// The kernel's tracing file system. It is looked for on first use; if it is not mounted, root
-/// gets a mount that is attached nowhere and ends with this object.
+/// The kernel's tracing file system, found on first use. If it is not mounted, root gets a detached
+/// mount (fsmount), which no other process sees and which ends with this object.
 class Tracefs {
  public:
   Tracefs() = default;

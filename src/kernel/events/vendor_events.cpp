@@ -1,24 +1,18 @@
 #include "kernel/events/vendor_events.h"
 
 // libpfm4 has its own copy of the kernel's definitions, so this file includes none of ours that do.
-#include <dlfcn.h>
 #include <perfmon/pfmlib_perf_event.h>
 
 #include <utility>
 
 #include "base/formatted.h"
+#include "base/shared_library.h"
 #include "base/text.h"
 
 namespace reperf {
 
-struct VendorEvents::Library {
-  /// Never closed: libpfm4 keeps its tables in static memory.
-  void* handle = ::dlopen("libpfm.so.4", RTLD_LAZY | RTLD_LOCAL);
-
-  template <class Function>
-  Function* find(const char* name) const {
-    return handle != nullptr ? reinterpret_cast<Function*>(::dlsym(handle, name)) : nullptr;
-  }
+struct VendorEvents::Library : SharedLibrary {
+  Library() : SharedLibrary("libpfm.so.4") {}
 
   decltype(&pfm_initialize) initialize = find<decltype(pfm_initialize)>("pfm_initialize");
   decltype(&pfm_get_os_event_encoding) encoding =

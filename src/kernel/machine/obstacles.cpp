@@ -14,7 +14,7 @@
 namespace reperf {
 namespace {
 
-/// The errno for the most harmless event there is, or 0.
+/// Opens the event that needs the least privilege, and returns the errno or 0.
 int try_own_clock() {
   EventAttr attr{.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_TASK_CLOCK};
   for (const AttrFlag flag : {AttrFlag::disabled, AttrFlag::exclude_kernel, AttrFlag::exclude_hv})
@@ -23,7 +23,7 @@ int try_own_clock() {
   return UniqueFd(result) ? 0 : -result;
 }
 
-std::optional<Error> paranoia(const Permissions& permissions, int open_error) {
+std::optional<Error> paranoid_obstacle(const Permissions& permissions, int open_error) {
   if (permissions.allows(kLevelForCpus)) return std::nullopt;
   const std::string_view barred = open_error == EACCES ? "anything"
                                   : permissions.allows(kLevelForKernel)
@@ -33,11 +33,11 @@ std::optional<Error> paranoia(const Permissions& permissions, int open_error) {
       formatted("kernel.perf_event_paranoid is {} and this process lacks CAP_PERFMON, so it cannot "
                 "observe {}.",
                 permissions.paranoid.value_or(0), barred),
-      lower_paranoid_level(kLevelForCpus) +
+      fix_for_paranoid_level(kLevelForCpus) +
           "; or for reperf alone: sudo setcap cap_perfmon,cap_syslog+ep $(command -v reperf)");
 }
 
-std::optional<Error> locked_memory(const Permissions& permissions) {
+std::optional<Error> locked_memory_obstacle(const Permissions& permissions) {
   rlimit limit{};
   ::getrlimit(RLIMIT_MEMLOCK, &limit);
   if (permissions.may_lock_memory || permissions.paranoid == -1 || limit.rlim_cur == RLIM_INFINITY)
@@ -50,7 +50,7 @@ std::optional<Error> locked_memory(const Permissions& permissions) {
   return Error(
       formatted("This user may lock {} KiB of memory, and the default buffers need {} KiB.",
                 allowed / kKiB, needed / kKiB),
-      allow_more_locked_memory());
+      fix_for_locked_memory());
 }
 
 }  // namespace
@@ -63,24 +63,24 @@ std::vector<Error> find_obstacles(const EventSources& sources) {
     if (obstacle) obstacles.push_back(*obstacle);
   };
   if (permissions.under_seccomp && (open_error == EPERM || open_error == ENOSYS)) {
-    add(Error("A seccomp filter forbids perf_event_open.", lift_seccomp_filter()));
+    add(Error("A seccomp filter forbids perf_event_open.", fix_for_seccomp()));
   } else if (open_error == ENOSYS) {
     add(Error("This kernel has no performance events.",
               "Boot one that was built with CONFIG_PERF_EVENTS."));
   }
-  add(paranoia(permissions, open_error));
+  add(paranoid_obstacle(permissions, open_error));
   if (!sources.pmus.has_core_pmu()) {
     add(Error(formatted("This {}machine has no hardware counters (PMU).",
                         permissions.in_virtual_machine ? "virtual " : ""),
-              provide_pmu(permissions)));
+              fix_for_missing_pmu(permissions)));
   }
   if (const auto closed = sources.tracefs.obstacle())
     add(Error(formatted("No tracepoints: {}.", closed->what()), closed->fix()));
   if (running_kernel_anchor().address == Address{}) {
     add(Error("Kernel addresses are hidden from this user, so they get no names.",
-              show_kernel_addresses()));
+              fix_for_hidden_addresses()));
   }
-  add(locked_memory(permissions));
+  add(locked_memory_obstacle(permissions));
   return obstacles;
 }
 

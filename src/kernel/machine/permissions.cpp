@@ -43,27 +43,27 @@ Permissions Permissions::current() {
           .in_virtual_machine = is_one_of("hypervisor", find_keyed_line(processor, "flags"))};
 }
 
-std::string lower_paranoid_level(i64 level) {
+std::string fix_for_paranoid_level(i64 level) {
   return formatted("Run as root, or allow it: sudo sysctl kernel.perf_event_paranoid={}", level);
 }
 
-std::string lift_seccomp_filter() {
+std::string fix_for_seccomp() {
   return "In a container, add the capability that its filter asks for: docker run --cap-add "
          "PERFMON (or SYS_ADMIN)";
 }
 
-std::string provide_pmu(const Permissions& permissions) {
+std::string fix_for_missing_pmu(const Permissions& permissions) {
   return permissions.in_virtual_machine
              ? "Give the virtual machine one (QEMU: -cpu host,pmu=on), or use cpu-clock."
              : "Use software events such as cpu-clock.";
 }
 
-std::string allow_more_locked_memory() {
+std::string fix_for_locked_memory() {
   return "Use a smaller -m, or allow more: ulimit -l unlimited, or sudo sysctl "
          "kernel.perf_event_mlock_kb=4096";
 }
 
-std::string show_kernel_addresses() {
+std::string fix_for_hidden_addresses() {
   return "Run as root, or show them: sudo sysctl kernel.kptr_restrict=0 "
          "kernel.perf_event_paranoid=1";
 }
@@ -100,11 +100,12 @@ Error descriptor_shortage(u64 needed) {
 }
 
 void reserve_descriptors(size_t count) {
-  // The table starts with room for 64.
+  // A process's descriptor table starts with room for 64, so a few need no growing.
   if (count <= kSpareDescriptors) return;
   const u64 needed = list_directory("/proc/self/fd").size() + count + kSpareDescriptors;
   if (needed > descriptor_limit().rlim_cur && needed > raise_descriptor_limit(needed))
     throw descriptor_shortage(needed);
+  // Taking the highest descriptor makes the kernel grow the table in one step.
   const UniqueFd any(::open("/", O_PATH | O_CLOEXEC));
   const UniqueFd highest(::fcntl(any.get(), F_DUPFD_CLOEXEC, needed - 1));
 }

@@ -18,24 +18,24 @@ struct Permissions {
 
   static Permissions current();
 
-  /// Whether a need that asks for at most this paranoid level is met.
+  /// Whether this process may do what requires at most this paranoid level.
   [[nodiscard]] bool allows(i64 level) const {
     return privileged || paranoid.value_or(level) <= level;
   }
 };
 
-/// The highest paranoid level that allows each.
+/// The highest paranoid level at which an unprivileged user may observe each of these.
 constexpr i64 kLevelForOwnTasks = 2;
 constexpr i64 kLevelForKernel = 1;
 constexpr i64 kLevelForCpus = 0;
 constexpr i64 kLevelForRawTracepoints = -1;
 
-/// How to get what a level allows.
-std::string lower_paranoid_level(i64 level);
-std::string lift_seccomp_filter();
-std::string provide_pmu(const Permissions& permissions);
-std::string allow_more_locked_memory();
-std::string show_kernel_addresses();
+/// Advice for error messages. Each says how to lift one restriction.
+std::string fix_for_paranoid_level(i64 level);
+std::string fix_for_seccomp();
+std::string fix_for_missing_pmu(const Permissions& permissions);
+std::string fix_for_locked_memory();
+std::string fix_for_hidden_addresses();
 
 KernelVersion running_kernel_version();
 
@@ -43,7 +43,8 @@ KernelVersion running_kernel_version();
 /// starting threads: growing a shared descriptor table waits for the whole machine each time.
 void reserve_descriptors(size_t count);
 
-/// Raises the limit on open files as far as is allowed, and if need be and possible, to `wanted`.
+/// Raises the soft limit on open files to the hard one, or both to `wanted` if that is higher and
+/// allowed. Returns the new limit.
 u64 raise_descriptor_limit(u64 wanted);
 
 Error descriptor_shortage(u64 needed);

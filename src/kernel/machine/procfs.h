@@ -28,8 +28,8 @@ std::optional<TaskStatus> read_task_status(Tid tid);
 
 std::optional<std::string> read_comm(Task task);
 
-/// The CPU time in nanoseconds of a thread that runs, could run, or waits where no signal reaches
-/// it. Nothing if it sleeps, is stopped or has ended.
+/// The CPU time in nanoseconds of a thread in state R or D: runnable, or in uninterruptible sleep.
+/// Nothing for any other state.
 std::optional<u64> cpu_time_if_busy(Task task);
 
 /// A line of /proc/PID/maps, without pid and tid. The path points into the line.

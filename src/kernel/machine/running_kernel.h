@@ -19,7 +19,8 @@ SystemNames system_names();
 /// Empty if the kernel has none or /sys is not mounted.
 BuildId running_kernel_build_id();
 
-/// The symbol that marks the start of the kernel's code.
+/// The symbol at the start of the kernel's code. Recordings store its address as a landmark (perf's
+/// ref_reloc_sym), from which readers learn where KASLR put the kernel.
 struct KernelAnchor {
   std::string name = "_text";
   /// 0 if addresses are hidden from this user.

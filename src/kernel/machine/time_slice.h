@@ -6,9 +6,9 @@
 
 namespace reperf {
 
-/// Lets the calling thread run as soon as it wakes, where it would otherwise wait some milliseconds
-/// for a busy thread's turn to end. Its share of the CPU stays the same, so this takes no
-/// privilege. Before Linux 6.12 it does nothing.
+/// While it lives, the calling thread has a short EEVDF time slice (sched_setattr), so it runs as
+/// soon as it wakes and does not wait milliseconds behind a busy thread. Its share of the CPU stays
+/// the same, so this takes no privilege. Before Linux 6.12 it does nothing.
 class ShortTimeSlice {
  public:
   ShortTimeSlice();

@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <cassert>
 #include <cerrno>
 
 #include "base/parallel.h"
@@ -14,10 +15,10 @@ namespace reperf {
 namespace {
 
 /// Below this, starting threads costs more than they save.
-constexpr size_t kCellsWorthWorkers = 512;
+constexpr size_t kMinCellsForWorkers = 512;
 constexpr size_t kCellsPerRange = 128;
 /// Moving to a CPU costs about as much as a few interrupts to it.
-constexpr size_t kEventsWorthMoving = 4;
+constexpr size_t kMinEventsForPinning = 4;
 
 }  // namespace
 
@@ -52,7 +53,7 @@ EventGrid::EventGrid(EventSpecs events, CpuList cpus, const std::vector<Task>& t
 
 EventGrid::~EventGrid() {
   for_each_range([this](size_t first, size_t end) {
-    // Members first: without their leader they would each be scheduled anew.
+    // Close members before their leader, or the kernel reschedules each as a group of its own.
     while (end > first) fds_[--end].reset();
   });
 }
@@ -81,14 +82,15 @@ size_t EventGrid::leader_of(size_t event) const {
 
 std::optional<OpenFailure> EventGrid::open_range(size_t first, size_t end,
                                                  const EventOpener& opener) {
+  assert(first <= end && end <= size());
   for (size_t at = first; at < end; ++at) {
     const Cell place = cell(at);
     if (fds_[at] || !wanted(place)) continue;
     const EventSpec& event = events_[place.event];
     const int group_fd = fd(position({place.thread, place.cpu, leader_of(place.event)}));
-    // A member has no place where its leader's PMU has none.
+    // The leader's PMU does not serve this CPU, so the member cannot be opened here either.
     if (group_fd < 0 && leader_of(place.event) != place.event) continue;
-    // Members are always on, and follow their leader.
+    // Members are opened enabled: they count only while their leader does.
     EventAttr attr = event.attr;
     attr.set(AttrFlag::disabled, group_fd < 0);
     if (group_fd >= 0) attr.set(AttrFlag::enable_on_exec, false);
@@ -106,8 +108,8 @@ void EventGrid::for_each_range(const std::function<void(size_t, size_t)>& work) 
   // The kernel locks per thread for a thread's events, and per CPU for the others.
   const bool by_cpu = threads_[0].tid == Tid::none;
   const size_t step = by_cpu ? events_.size() : round_up(kCellsPerRange, cells_per_thread());
-  const bool pinned = by_cpu && events_.size() >= kEventsWorthMoving;
-  const unsigned jobs = size() >= kCellsWorthWorkers ? jobs_ : 1;
+  const bool pinned = by_cpu && events_.size() >= kMinEventsForPinning;
+  const unsigned jobs = size() >= kMinCellsForWorkers ? jobs_ : 1;
   if (!pinned) {
     parallel_for((size() + step - 1) / step, jobs, [&](size_t range, unsigned) {
       work(range * step, std::min(size(), (range + 1) * step));

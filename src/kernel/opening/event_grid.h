@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cassert>
 #include <functional>
 #include <map>
 #include <optional>
@@ -58,13 +59,15 @@ class EventGrid {
     return (cell.thread * cpus_.size() + cell.cpu) * events_.size() + cell.event;
   }
   [[nodiscard]] Cell cell(size_t position) const {
+    assert(position < size());
     return {position / cells_per_thread(), position / events_.size() % cpus_.size(),
             position % events_.size()};
   }
   /// -1 if the cell is not open.
   [[nodiscard]] int fd(size_t position) const { return fds_[position].get(); }
 
-  /// Whether a cell is meant to be open.
+  /// Whether a cell should be open: its event, CPU and thread were not dropped, and its PMU serves
+  /// that CPU.
   [[nodiscard]] bool wanted(Cell cell) const;
   [[nodiscard]] bool is_dropped(size_t event) const { return dropped_events_[event]; }
   [[nodiscard]] size_t live_threads() const { return live_threads_; }
@@ -76,8 +79,9 @@ class EventGrid {
   /// stops at the first failure, and can be called again to resume.
   std::optional<OpenFailure> open_range(size_t first, size_t end, const EventOpener& opener);
 
-  /// Splits the cells into ranges, and calls `work(first, end)` for each: side by side if the grid
-  /// is large, and on the range's own CPU where that saves an interrupt for every call.
+  /// Splits the cells into ranges, and calls `work(first, end)` for each, in parallel if the grid
+  /// is large. Ranges of CPU-wide events run on their own CPU, which saves the kernel an
+  /// inter-processor interrupt for each call.
   void for_each_range(const std::function<void(size_t first, size_t end)>& work) const;
 
   /// These close the cells that they affect.
@@ -90,7 +94,7 @@ class EventGrid {
 
   void add_threads(const std::vector<Task>& more);
 
-  /// Switches the groups whose leaders `selected` accepts.
+  /// Enables or disables the groups whose leaders `selected` accepts.
   void set_enabled(bool enabled, const std::function<bool(const EventSpec&)>& selected) const;
 
  private:

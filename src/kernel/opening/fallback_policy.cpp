@@ -31,27 +31,28 @@ void append_modifier(std::string& name, char modifier) {
 }
 
 /// Failures that are about the cell or the process, and not about the event.
-std::optional<Fallback> for_circumstance(int error, const FailureContext& context) {
+std::optional<Fallback> for_cell_or_process(int error, const FailureContext& context) {
   if (error == EMFILE && !context.limit_raised)
     return {{Remedy::raise_descriptor_limit, "raising the limit on open files"}};
   if (error == ENODEV && context.cpu_offline)
     return {{Remedy::drop_cpu, "the CPU has gone offline"}};
   if (!context.on_thread) return std::nullopt;
   if (error == ESRCH) return {{Remedy::drop_thread, "the thread has ended"}};
-  if (is_any(error, {EACCES, EPERM}) && context.thread_optional && context.settled) {
+  if (is_any(error, {EACCES, EPERM}) && context.thread_optional && context.opened_elsewhere) {
     return {{Remedy::drop_thread, "this user may not observe the thread"}};
   }
-  // A thread that ends, or that swaps contexts with a child, leaves its leader behind. Opening the
-  // leader again tells which. It can happen in the first cell too, so that gets one more try.
+  // A member fails if its thread ended, or swapped event contexts with a child, after the leader
+  // was opened. Reopening the leader tells which. Without another open cell the event itself may be
+  // at fault, so it gets fewer retries.
   if (context.is_member && is_any(error, {EINVAL, ENODEV, ENOENT}) &&
-      context.retries < (context.settled ? kMaxRetries : 2)) {
+      context.retries < (context.opened_elsewhere ? kMaxRetries : 2)) {
     return {{Remedy::retry_group, "the thread may have changed while its group was being opened"}};
   }
   return std::nullopt;
 }
 
-/// Something that recording asks for unbidden, and can do without.
-struct Nicety {
+/// An attribute that the recorder sets by default, and drops on kernels older than `since`.
+struct OptionalFeature {
   std::string_view name;
   KernelVersion since;
   /// False if it was not in use.
@@ -71,7 +72,7 @@ bool remove_lost_count(EventAttr& attr) {
   return was_set;
 }
 
-constexpr auto kNiceties = std::to_array<Nicety>({
+constexpr auto kOptionalFeatures = std::to_array<OptionalFeature>({
     {"counts of lost samples", {6, 0}, remove_lost_count},
     {"records of generated kernel code", {5, 1}, remove_flag<ksymbol>},
     {"marks on exec", {3, 16}, remove_flag<comm_exec>},
@@ -79,11 +80,11 @@ constexpr auto kNiceties = std::to_array<Nicety>({
 });
 
 std::optional<Fallback> for_old_kernel(EventSpec event, KernelVersion kernel) {
-  for (const Nicety& nicety : kNiceties) {
-    if (kernel < nicety.since && nicety.remove(event.attr)) {
+  for (const OptionalFeature& feature : kOptionalFeatures) {
+    if (kernel < feature.since && feature.remove(event.attr)) {
       return change(std::move(event),
-                    formatted("doing without {}, which came with Linux {}.{}", nicety.name,
-                              nicety.since.major, nicety.since.minor));
+                    formatted("doing without {}, which came with Linux {}.{}", feature.name,
+                              feature.since.major, feature.since.minor));
     }
   }
   return std::nullopt;
@@ -123,7 +124,7 @@ bool is_cycles(const EventAttr& attr) {
 }  // namespace
 
 Fallback choose_fallback(const EventSpec& event, int error, const FailureContext& context) {
-  if (auto fallback = for_circumstance(error, context)) return std::move(*fallback);
+  if (auto fallback = for_cell_or_process(error, context)) return std::move(*fallback);
   if (auto fallback = error == EACCES ? for_permission(event) : std::nullopt)
     return std::move(*fallback);
   if (!is_any(error, {EINVAL, EOPNOTSUPP, ENOENT, ENXIO, ENODEV, EBADF, E2BIG, ENOSPC})) return {};

@@ -19,12 +19,12 @@ struct KernelVersion {
 struct FailureContext {
   Purpose purpose = Purpose::counting;
   KernelVersion kernel;
-  /// The event has opened, as it is, in another cell.
-  bool settled = false;
+  /// The event has opened with these settings in another cell.
+  bool opened_elsewhere = false;
   bool is_member = false;
   /// The cell is for one thread, not for a whole CPU.
   bool on_thread = false;
-  /// The thread is just one of a user's, so it can be done without.
+  /// The thread is one of many that -u selected, so it may be skipped.
   bool thread_optional = false;
   bool cpu_offline = false;
   /// Times that this cell's group was already opened again.
@@ -54,8 +54,9 @@ struct Fallback {
   EventSpec changed;
 };
 
-/// What to do about a failure. A pure function; following it always comes to an end, since every
-/// remedy gives up something that there is only so much of.
+/// Chooses what to do about a failed perf_event_open. It is a pure function. Retrying by it always
+/// ends, since each remedy uses up something finite: a setting, an event, a thread, a CPU or a
+/// retry.
 Fallback choose_fallback(const EventSpec& event, int error, const FailureContext& context);
 
 }  // namespace reperf

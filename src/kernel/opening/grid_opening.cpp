@@ -11,6 +11,11 @@
 #include "kernel/machine/topology.h"
 #include "kernel/opening/open_errors.h"
 
+// Opening thousands of descriptors pays off in parallel, but a fallback changes an event in every
+// cell. So the two take turns: `settle` finds settings that work in one cell for each event, and
+// `fan_out` opens the rest in parallel with no fallback. Its failures are remedied on the calling
+// thread, and both steps repeat until none is left. Workers never see the grid change.
+
 namespace reperf {
 namespace {
 
@@ -96,7 +101,7 @@ class GridOpening {
     const FailureContext context{
         .purpose = options_.purpose,
         .kernel = kernel_,
-        .settled = is_open_somewhere(cell.event),
+        .opened_elsewhere = is_open_somewhere(cell.event),
         .is_member = grid_.leader_of(cell.event) != cell.event,
         .on_thread = grid_.threads()[cell.thread].tid != Tid::none,
         .thread_optional = options_.threads_optional && grid_.live_threads() > 1,

@@ -13,9 +13,9 @@ struct OpenOptions {
   /// Threads that this user may not observe are skipped.
   bool threads_optional = false;
   EventOpener opener = open_kernel_event;
-  /// Nothing for the running kernel's.
+  /// The version to assume; by default, the running kernel's.
   std::optional<KernelVersion> kernel;
-  /// Told of each fallback, if set.
+  /// Optional callback, which gets a line of explanation for each fallback.
   Notify explain;
 };
 

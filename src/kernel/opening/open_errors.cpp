@@ -15,12 +15,12 @@ Error explain_refusal(const EventSpec& event, Task task, int error) {
   const auto needs_level = [&](i64 level, std::string_view activity) {
     return Error(formatted("kernel.perf_event_paranoid is {}, which does not let this user {}",
                            permissions.paranoid.value_or(0), activity),
-                 lower_paranoid_level(level));
+                 fix_for_paranoid_level(level));
   };
   const bool raw_tracepoint =
       event.attr.type == PERF_TYPE_TRACEPOINT && event.attr.samples(PERF_SAMPLE_RAW);
   if (error == EPERM && permissions.under_seccomp)
-    return Error("a seccomp filter forbids perf_event_open", lift_seccomp_filter());
+    return Error("a seccomp filter forbids perf_event_open", fix_for_seccomp());
   if (raw_tracepoint && !permissions.allows(kLevelForRawTracepoints))
     return needs_level(kLevelForRawTracepoints, "record this tracepoint");
   if (task.tid == Tid::none && !permissions.allows(kLevelForCpus))
@@ -54,7 +54,7 @@ Error explain_absence(const EventSpec& event) {
   const Permissions permissions = Permissions::current();
   return Error(formatted("this {}machine has no hardware counters (PMU)",
                          permissions.in_virtual_machine ? "virtual " : ""),
-               provide_pmu(permissions));
+               fix_for_missing_pmu(permissions));
 }
 
 Error explain_rejection(const EventSpec& event, bool is_member, Task task) {
@@ -77,7 +77,7 @@ Error explain_rejection(const EventSpec& event, bool is_member, Task task) {
   }
   if (attr.has(AttrFlag::exclude_kernel) && !event.levels_chosen) {
     return Error("its PMU cannot leave out the kernel, which this user may not observe",
-                 lower_paranoid_level(kLevelForKernel));
+                 fix_for_paranoid_level(kLevelForKernel));
   }
   return Error("the kernel rejects its settings",
                attr.period != 0

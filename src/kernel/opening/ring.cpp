@@ -3,6 +3,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 #include <atomic>
+#include <bit>
+#include <cassert>
 #include <cerrno>
 #include <vector>
 #include "base/formatted.h"
@@ -19,13 +21,14 @@ Mapping map_ring(int fd, size_t size, bool writable, size_t offset = 0) {
   const int error = errno;
   const std::string what = formatted("cannot map a buffer of {} KiB", size / kKiB);
   if (error == EPERM)
-    throw RingTooLarge(what + ": this user may lock no more memory", allow_more_locked_memory());
+    throw RingTooLarge(what + ": this user may lock no more memory", fix_for_locked_memory());
   if (error == ENOMEM)
     throw RingTooLarge(what + ": there is not enough memory", "Use a smaller -m.");
   throw system_error(what, error, "Use a smaller -m.");
 }
 
 void append_wrapped(std::string& out, std::span<const char> ring, u64 from, size_t size) {
+  assert(std::has_single_bit(ring.size()) && size <= ring.size());
   const size_t start = from & (ring.size() - 1);
   const size_t before_wrap = std::min(size, ring.size() - start);
   out.append(&ring[start], before_wrap).append(ring.data(), size - before_wrap);
@@ -51,7 +54,7 @@ size_t page_size() { return ::sysconf(_SC_PAGESIZE); }
 size_t RingReader::drain_into(std::string& records) {
   const u64 old_tail = control_->data_tail;
   const size_t size = take_waiting(control_->data_head, control_->data_tail, data_, records);
-  // It went on filling while we copied.
+  // The kernel went on writing during the copy, so the ring was fullest just before the tail moved.
   const u64 fullest = std::atomic_ref(control_->data_head).load() - old_tail;
   least_room_ = std::min<u64>(least_room_, data_.size() - std::min<u64>(data_.size(), fullest));
   return size;

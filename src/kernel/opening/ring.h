@@ -14,6 +14,9 @@ constexpr u64 kDefaultRingSize = 512 * kKiB;
 
 /// Takes records out of memory laid out as the kernel's ring buffer: a control page, then data
 /// whose size is a power of two. One thread at a time may use it.
+///
+/// The kernel advances data_head as it writes, and the reader advances data_tail. Both only grow,
+/// and are taken modulo the size; the bytes between them are the reader's.
 class RingReader {
  public:
   RingReader(perf_event_mmap_page* control, std::span<const char> data)
@@ -30,7 +33,7 @@ class RingReader {
   /// The same for the ring's AUX area. Returns where in its stream the bytes start.
   u64 drain_aux_into(std::span<const char> area, std::string& bytes);
 
-  /// Up to the last drain, the ring never had fewer free bytes than this.
+  /// The fewest free bytes that the ring has had, up to the last drain.
   [[nodiscard]] size_t least_room() const { return least_room_; }
 
  private:
@@ -64,7 +67,8 @@ class Ring {
   size_t drain_into(std::string& records);
   /// Appends an AUXTRACE record and its payload, if the AUX area has anything.
   void drain_aux_into(std::string& out, u32 index, Tid tid, Cpu cpu);
-  /// An overwritten ring takes nothing while it is drained.
+  /// As RingReader's. Always 0 for an overwritten ring, which drops records while it is paused to
+  /// drain.
   [[nodiscard]] size_t least_room() const { return overwritten_ ? 0 : reader_.least_room(); }
 
  private:

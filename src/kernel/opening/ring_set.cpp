@@ -2,6 +2,7 @@
 
 #include <sys/ioctl.h>
 #include <algorithm>
+#include <cassert>
 #include <cerrno>
 #include "base/formatted.h"
 #include "format/records/s390_samples.h"
@@ -85,6 +86,7 @@ bool RingSet::note_poll_results(std::span<const pollfd>& results) {
   bool ready = false;
   for (Channel& channel : channels_) {
     if (channel.writers.empty()) continue;
+    assert(!results.empty() && results.front().fd == channel.writers.front());
     const int result = results.front().revents;
     results = results.subspan(1);
     ready = ready || result != 0;

@@ -20,7 +20,7 @@ class RingSet {
   /// Maps rings for the events from `first_event` up to `end_event`. Throws RingTooLarge.
   RingSet(const EventGrid& grid, size_t first_event, size_t end_event, const RingShape& shape);
 
-  /// Deals the rings out to a set for each group of CPUs, and keeps none.
+  /// Moves the rings into one new set for each group of CPUs, and leaves this one empty.
   std::vector<RingSet> split(const std::function<i64(Cpu)>& group_of_cpu);
 
   /// The CPUs whose rings it has.
@@ -29,7 +29,8 @@ class RingSet {
   /// Adds a descriptor to poll for each ring that can still get records. All of a ring's events
   /// are woken together, so one of them stands for the rest, however many there are.
   void add_to(std::vector<pollfd>& watched) const;
-  /// Takes the results for those descriptors off the front. True if any has records.
+  /// Consumes the poll results for the descriptors of `add_to` from the front of `results`. True if
+  /// any ring was signalled.
   bool note_poll_results(std::span<const pollfd>& results);
 
   /// Whether all threads that write into the rings have ended.
@@ -43,6 +44,8 @@ class RingSet {
   void drain_aux_into(std::string& records_with_payloads);
 
  private:
+  /// One ring. `owner` is the descriptor that mapped it; the others write into it through
+  /// PERF_EVENT_IOC_SET_OUTPUT.
   struct Channel {
     std::optional<Ring> ring;
     int owner = -1;

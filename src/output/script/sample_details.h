@@ -3,6 +3,7 @@
 // The text of the sample fields that need more than a number.
 
 #include "base/text_buffer.h"
+#include "format/records/register_names.h"
 #include "format/records/sample.h"
 
 namespace reperf {
@@ -10,9 +11,7 @@ namespace reperf {
 /// What PERF_SAMPLE_DATA_SRC says of a memory access, as "|OP LOAD|LVL L1 hit|...".
 std::string describe_data_source(u64 source);
 
-/// The names of an architecture's registers in samples, by bit number.
-std::vector<std::string> register_names(std::string_view arch);
-
+/// As " ABI:2    AX:0x1 ...". `names` comes from `register_names`.
 void write_registers(TextBuffer& out, const Registers& registers, u64 mask,
                      const std::vector<std::string>& names);
 

@@ -25,7 +25,7 @@ u64 cache_limit() {
 }
 
 /// The path as a directory below the cache's root, from which no name can lead out.
-std::string confined(std::string_view path) {
+std::string confined_path(std::string_view path) {
   std::string result;
   for (const std::string_view part : split(path, "/")) {
     if (part != "." && part != "..") result += '/' + printable(part);
@@ -39,7 +39,7 @@ BuildIdCache::BuildIdCache(SymbolDirectories directories)
     : directories_(std::move(directories)), limit_(cache_limit()) {}
 
 std::string BuildIdCache::directory_of(const Entry& entry) const {
-  return formatted("{}{}/{}", root(), confined(entry.path), base_name(entry.id));
+  return formatted("{}{}/{}", root(), confined_path(entry.path), base_name(entry.id));
 }
 
 std::string BuildIdCache::link_of(const std::string& id) const {
@@ -64,7 +64,7 @@ void BuildIdCache::add(const BuildId& id, const std::string& path, std::string_v
   const std::string link = link_of(entry.id);
   const bool is_new = ::access(link.c_str(), F_OK) != 0;
   if (is_new) {
-    const std::string target = formatted("{}{}/{}", kLinkToRoot, confined(path), entry.id);
+    const std::string target = formatted("{}{}/{}", kLinkToRoot, confined_path(path), entry.id);
     ::unlink(link.c_str());
     if (!make_directories(directory_of(entry)) ||
         !make_directories(link.substr(0, link.rfind('/'))) ||
@@ -84,7 +84,7 @@ void BuildIdCache::add(const BuildId& id, const std::string& path, std::string_v
     }
     copy.publish();
   }
-  enter_in_ledger({entry.id, is_new ? confined(path) : ""}, size);
+  enter_in_ledger({entry.id, is_new ? confined_path(path) : ""}, size);
 }
 
 void BuildIdCache::enter_in_ledger(const Entry& entry, u64 size) const {
@@ -97,7 +97,8 @@ void BuildIdCache::enter_in_ledger(const Entry& entry, u64 size) const {
     std::pair<i64, i64> used;
   };
   std::vector<Line> lines;
-  // Without a path, it is a further file for an entry that may or may not be ours.
+  // An entry without a path adds a file to an existing one. It counts only if the ledger has that
+  // one.
   if (!entry.path.empty()) lines.push_back({entry, size});
   const std::string text = read_whole(ledger.get());
   for (std::string_view line : split(text, "\n")) {
@@ -150,7 +151,7 @@ void BuildIdCache::remove(const Entry& entry) const {
   std::string directory = directory_of(entry);
   for (const std::string& name : list_directory(directory))
     ::unlink(formatted("{}/{}", directory, name).c_str());
-  // Caches of old have the file itself here.
+  // In the layout of early perf versions, this path is the file itself.
   ::unlink(directory.c_str());
   while (directory.size() > root().size() && ::rmdir(directory.c_str()) == 0)
     directory.resize(directory.rfind('/'));

@@ -22,7 +22,7 @@ class BuildIdCache {
 
   [[nodiscard]] const std::string& root() const { return directories_.build_id_cache; }
 
-  /// Whether that file is there. It then counts as just used.
+  /// Whether the cache has that file. If so, it is marked as just used, which delays its eviction.
   [[nodiscard]] bool touch(const BuildId& id, std::string_view leaf) const;
 
   /// Copies an open file in as `leaf`, such as "elf"; with `may_link`, a hard link will do.

@@ -8,7 +8,7 @@
 namespace reperf {
 Debuginfod::Debuginfod(Progress progress)
     : progress_(std::move(progress)),
-      patience_(parse_integer<u32>(environment("DEBUGINFOD_TIMEOUT")).value_or(10)) {}
+      stall_timeout_(parse_integer<u32>(environment("DEBUGINFOD_TIMEOUT")).value_or(10)) {}
 
 UniqueFd Debuginfod::find_executable(const BuildId& id, std::string_view name) {
   return fetch("debuginfod_find_executable", id, name);
@@ -29,11 +29,11 @@ bool Debuginfod::note_progress(long done, long total) {
   if (total > 0 && std::exchange(done_, done) != done) last_progress_ = now;
   if (progress_)
     progress_(activity_, total > 0 ? static_cast<double>(done) / static_cast<double>(total) : 0);
-  if (patience_.count() == 0 || now - last_progress_ < patience_) return true;
+  if (stall_timeout_.count() == 0 || now - last_progress_ < stall_timeout_) return true;
   problem_ = formatted(
       "debuginfod gave nothing for {} s, and was not asked again. Set DEBUGINFOD_TIMEOUT to wait "
       "longer, or unset DEBUGINFOD_URLS.",
-      patience_.count());
+      stall_timeout_.count());
   return false;
 }
 

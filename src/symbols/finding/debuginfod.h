@@ -13,7 +13,7 @@ namespace reperf {
 /// cache. Any thread may use it; downloads take turns.
 class Debuginfod {
  public:
-  /// An empty activity says that the download has ended.
+  /// Progress callback. `share` runs from 0 to 1, and an empty activity ends the download.
   using Progress = std::function<void(std::string_view activity, double share)>;
 
   static bool is_configured() { return !environment("DEBUGINFOD_URLS").empty(); }
@@ -33,7 +33,7 @@ class Debuginfod {
   bool note_progress(long done, long total);
 
   Progress progress_;
-  std::chrono::seconds patience_;
+  std::chrono::seconds stall_timeout_;
   mutable std::mutex mutex_;
   std::string problem_;
   std::string activity_;

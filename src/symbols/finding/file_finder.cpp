@@ -16,7 +16,7 @@ std::unique_ptr<ElfFile> on_heap(std::optional<ElfFile> file) {
   return file ? std::make_unique<ElfFile>(std::move(*file)) : nullptr;
 }
 
-std::optional<ElfFile> if_has_id(UniqueFd fd, const BuildId& id) {
+std::optional<ElfFile> elf_with_build_id(UniqueFd fd, const BuildId& id) {
   auto file = ElfFile::open(std::move(fd));
   return file && file->build_id() == id ? std::move(file) : std::nullopt;
 }
@@ -69,7 +69,7 @@ FileFinder::Found FileFinder::find_file(const BinaryIdentity& binary) const {
 
   const BuildId& id = binary.build_id;
   if (id.empty() && binary.file.known() && binary.mapped_by != Pid::none) {
-    // A process that still runs in a container can show us its own.
+    // If the process still runs, perhaps in a container, the file can be reached through its root.
     auto own = ElfFile::open(
         open_regular_file(formatted("/proc/{}/root{}", raw(binary.mapped_by), binary.path)));
     if (own && is_same_file(own->fd(), binary.file) &&
@@ -85,9 +85,10 @@ FileFinder::Found FileFinder::find_file(const BinaryIdentity& binary) const {
                                 trouble, options_.directories.build_id_cache)
                     : ""};
   }
-  if (auto fetched = options_.debuginfod
-                         ? if_has_id(options_.debuginfod->find_executable(id, binary.path), id)
-                         : std::nullopt)
+  if (auto fetched =
+          options_.debuginfod
+              ? elf_with_build_id(options_.debuginfod->find_executable(id, binary.path), id)
+              : std::nullopt)
     return {std::move(fetched)};
   return {
       std::nullopt,
@@ -111,21 +112,21 @@ std::unique_ptr<ElfFile> FileFinder::find_debug(const ElfFile& file, const Binar
     debug = find_debug_file(file, binary.path, options_.directories,
                             [&](const ElfFile& candidate) { return serves(candidate, need); });
   if (!debug && options_.debuginfod && binary.kind == BinaryKind::file)
-    debug = if_has_id(options_.debuginfod->find_debug_file(file.build_id(), binary.path),
-                      file.build_id());
+    debug = elf_with_build_id(options_.debuginfod->find_debug_file(file.build_id(), binary.path),
+                              file.build_id());
   return on_heap(std::move(debug));
 }
 
 std::unique_ptr<ElfFile> FileFinder::find_shared_debug(const BinaryIdentity& binary,
                                                        const std::string& path,
                                                        const BuildId& id) const {
-  auto shared = if_has_id(options_.open_attachment(shared_debug_attachment_name(id)), id);
+  auto shared = elf_with_build_id(options_.open_attachment(shared_debug_attachment_name(id)), id);
   for (const std::string& candidate :
        shared_debug_candidates(binary.path, path, id, options_.directories)) {
     if (!shared) shared = open_with_build_id(candidate, id);
   }
   if (!shared && options_.debuginfod)
-    shared = if_has_id(options_.debuginfod->find_debug_file(id, path), id);
+    shared = elf_with_build_id(options_.debuginfod->find_debug_file(id, path), id);
   return on_heap(std::move(shared));
 }
 

@@ -15,7 +15,7 @@ class FileFinder {
  public:
   struct Found {
     std::optional<ElfFile> file;
-    /// What the user should know, with the remedy; empty if all is well.
+    /// A warning that includes its fix; empty if there is none.
     std::string problem;
   };
 

@@ -8,7 +8,7 @@
 
 namespace reperf {
 
-/// The user's word for where guest kernels are described.
+/// The files that --guestkallsyms, --guestmodules, --guestvmlinux and --guestmount name.
 struct GuestOptions {
   /// These three serve every guest that has no directory of its own.
   std::optional<std::string> kallsyms;
@@ -30,7 +30,7 @@ struct GuestFiles {
   BuildId build_id;
 };
 
-/// The default guest, then those under the mount. Throws if the options name what cannot serve.
+/// The default guest, then those under the mount. Throws if the options name an unusable file.
 std::vector<GuestFiles> find_guest_files(const GuestOptions& options);
 
 /// "[guest.kernel.kallsyms]", or "[guest.kernel.kallsyms.PID]".

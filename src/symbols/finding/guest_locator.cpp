@@ -8,7 +8,7 @@ struct GuestLocator::Guest {
   Guest(GuestFiles guest_files, const SymbolDirectories& directories)
       : files(std::move(guest_files)), options{directories, files.kallsyms, files.vmlinux} {}
 
-  /// A host may have hundreds of guests, and few of them samples.
+  /// Loaded on first use: a host may have hundreds of guests, of which few have samples.
   const KernelLocator& locator() {
     const std::scoped_lock lock(mutex);
     if (!kernel) kernel.emplace(options, origin);

@@ -9,7 +9,7 @@ namespace reperf {
 /// Finds the symbols of guests' kernels and modules. Any thread may use it.
 class GuestLocator {
  public:
-  /// Throws if the options name a file that cannot serve.
+  /// Throws if the options name a file that is unusable.
   explicit GuestLocator(const SymbolOptions& options);
   ~GuestLocator();
 

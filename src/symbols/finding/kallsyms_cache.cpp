@@ -1,15 +1,12 @@
 #include "symbols/finding/kallsyms_cache.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-#include <cstdio>
-#include <cstdlib>
 
 #include "base/file.h"
 #include "base/formatted.h"
 #include "base/mapping.h"
+#include "base/replacing_file.h"
 #include "kernel/machine/running_kernel.h"
 
 namespace reperf {
@@ -55,18 +52,19 @@ bool make_own_directory(const std::string& path) {
          ::mkdir(path.c_str(), 0700) == 0;
 }
 
-/// Failure only costs the next run some time, so it is not reported.
 void write_cache(const std::string& directory, const std::string& path, std::string_view key,
                  const KernelSymbols& symbols) {
   if (!make_own_directory(directory)) return;
-  std::string temporary = path + ".XXXXXX";
-  const UniqueFd fd(::mkostemp(temporary.data(), O_CLOEXEC));
-  if (!fd) return;
+
   ByteWriter out;
   out.write_padded(key, 1);
   symbols.encode(out);
-  if (write_all(fd.get(), out.bytes()) != 0 || std::rename(temporary.c_str(), path.c_str()) != 0) {
-    ::unlink(temporary.c_str());
+  try {
+    ReplacingFile file(path, kPrivateMode);
+    file.write(out.bytes());
+    file.publish();
+  } catch (const Error&) {
+    // This only costs the next run some time, so it is not reported.
   }
 }
 

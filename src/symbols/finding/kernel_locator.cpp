@@ -52,7 +52,7 @@ KernelLocator::Found KernelLocator::search() const {
         load_running_kernel_symbols(directories.own_cache, modules), modules,
         formatted(
             "Kernel addresses have no names, since /proc/kallsyms hides them from this user. {}",
-            show_kernel_addresses())};
+            fix_for_hidden_addresses())};
   }
   Found found{.problem =
                   "Kernel addresses have no names, since the recording is not known to be of the "

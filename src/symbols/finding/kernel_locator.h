@@ -13,7 +13,7 @@ namespace reperf {
 /// Finds the symbols of a recording's kernel and modules. Any thread may use it.
 class KernelLocator {
  public:
-  /// Throws if the options name a file that cannot serve. The arguments must outlive it.
+  /// Throws if the options name a file that is unusable. The arguments must outlive it.
   KernelLocator(const SymbolOptions& options, const RecordingOrigin& origin);
 
   [[nodiscard]] LoadedSymbols load_kernel(const BinaryIdentity& binary) const;
@@ -25,7 +25,7 @@ class KernelLocator {
     /// Set if the symbols are those of the kernel that is running now.
     std::optional<std::vector<KernelModule>> running_modules;
     std::string problem;
-    /// They are at the addresses of the recorded boot.
+    /// The symbols have the addresses of the recorded boot, so they need no shift.
     bool as_recorded = false;
   };
 

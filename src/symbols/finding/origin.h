@@ -16,7 +16,7 @@ namespace reperf {
 /// Where to look for symbols.
 struct SymbolOptions {
   SymbolDirectories directories = SymbolDirectories::standard();
-  /// The user's word for the recorded kernel's symbols.
+  /// The files that --kallsyms and --vmlinux name, for the recorded kernel's symbols.
   std::optional<std::string> kallsyms;
   std::optional<std::string> vmlinux;
   GuestOptions guests;
@@ -36,7 +36,8 @@ struct SymbolOptions {
 /// another's addresses. One thread may add evidence while others ask.
 class RecordingOrigin {
  public:
-  /// What a damaged or piped recording does not say is empty.
+  /// The names are empty if a damaged or piped recording lacks them. `written` is its modification
+  /// time.
   RecordingOrigin(std::string hostname, std::string os_release, timespec written);
 
   void note_kernel(const BuildId& id, Address landmark_address);

@@ -9,7 +9,7 @@ namespace reperf {
 /// Loads what there is to know about a recording's binaries. Any thread may use it.
 class SymbolLoader {
  public:
-  /// Throws if the options name something that cannot serve.
+  /// Throws if the options name something that is unusable.
   SymbolLoader(SymbolOptions options, std::shared_ptr<const RecordingOrigin> origin);
 
   [[nodiscard]] LoadedSymbols load(const BinaryIdentity& binary) const;

@@ -6,7 +6,7 @@ DwarfHandle open_dwarf(const ElfFile& file) {
   return DwarfHandle(::dwarf_begin_elf(file.handle(), DWARF_C_READ, nullptr));
 }
 
-bool has_whole_strings(Dwarf* dwarf) {
+bool has_terminated_strings(Dwarf* dwarf) {
   Elf* elf = ::dwarf_getelf(dwarf);
   size_t names = 0;
   if (::elf_getshdrstrndx(elf, &names) != 0) return false;

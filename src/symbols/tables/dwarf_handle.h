@@ -17,6 +17,6 @@ using DwarfHandle = std::unique_ptr<Dwarf, DwarfCloser>;
 DwarfHandle open_dwarf(const ElfFile& file);
 
 /// Whether every table of strings ends with a NUL. libdw 0.188 reads beyond one that does not.
-bool has_whole_strings(Dwarf* dwarf);
+bool has_terminated_strings(Dwarf* dwarf);
 
 }  // namespace reperf

@@ -27,7 +27,8 @@ Binding binding_of(const GElf_Sym& symbol) {
   }
 }
 
-/// Some distributions keep the symbols that they strip in a compressed file inside the binary.
+/// Opens MiniDebugInfo: a compressed ELF file inside the binary, in which some distributions keep
+/// the symbols that they strip.
 std::optional<ElfFile> open_mini_debug_info(const ElfFile& binary) {
   constexpr size_t kLargest = 256 * kMiB;
   const ElfSection* section = binary.find_section(".gnu_debugdata");
@@ -47,10 +48,10 @@ std::optional<ElfFile> open_mini_debug_info(const ElfFile& binary) {
   return std::nullopt;
 }
 
-class Collector {
+class ElfSymbolCollector {
  public:
   /// Symbols are placed by their offsets in `layout`, or by their addresses if that is null.
-  explicit Collector(const ElfFile* layout) : layout_(layout) {}
+  explicit ElfSymbolCollector(const ElfFile* layout) : layout_(layout) {}
 
   /// False if `source` has no such table.
   bool add_table(const ElfFile& source, u32 type) {
@@ -80,7 +81,7 @@ class Collector {
   void add_stubs(const ElfFile& binary) {
     for (const PltStub& stub : find_plt_stubs(binary)) {
       const std::string& name =
-          stub.target.name.empty() ? ifuncs_[stub.target.chooser] : stub.target.name;
+          stub.target.name.empty() ? ifuncs_[stub.target.ifunc_resolver] : stub.target.name;
       if (const auto place = place_of(stub.start))
         builder_.add(*place, stub.size, 0, builder_.add_name(name + "@plt"), Binding::global);
     }
@@ -95,11 +96,11 @@ class Collector {
     return offset ? std::optional(raw(*offset)) : std::nullopt;
   }
 
-  /// Keeps the plainest of an ifunc's names, such as strlen rather than __GI_strlen.
-  void note_ifunc(ElfAddress chooser, std::string_view name) {
+  /// Keeps the most public of an ifunc's names, such as strlen rather than __GI_strlen.
+  void note_ifunc(ElfAddress ifunc_resolver, std::string_view name) {
     name = name.substr(0, name.find('@'));
-    std::string& kept = ifuncs_[chooser];
-    if (plainness(name) > plainness(kept)) kept = name;
+    std::string& kept = ifuncs_[ifunc_resolver];
+    if (name_preference(name) > name_preference(kept)) kept = name;
   }
 
   const ElfFile* layout_;
@@ -110,7 +111,7 @@ class Collector {
 }  // namespace
 
 std::shared_ptr<const SymbolTable> read_elf_symbols(const ElfFile& binary, const ElfFile* debug) {
-  Collector collector(&binary);
+  ElfSymbolCollector collector(&binary);
   if (debug == nullptr || !collector.add_table(*debug, SHT_SYMTAB)) {
     if (!collector.add_table(binary, SHT_SYMTAB)) {
       if (const auto mini = open_mini_debug_info(binary)) collector.add_table(*mini, SHT_SYMTAB);
@@ -122,7 +123,7 @@ std::shared_ptr<const SymbolTable> read_elf_symbols(const ElfFile& binary, const
 }
 
 std::shared_ptr<const SymbolTable> read_elf_symbols_by_address(const ElfFile& binary) {
-  Collector collector(nullptr);
+  ElfSymbolCollector collector(nullptr);
   collector.add_table(binary, SHT_SYMTAB);
   return collector.finish();
 }

@@ -37,8 +37,9 @@ u64 read_encoded(ByteCursor& cursor, u8 encoding, bool is_64_bit) {
   }
 }
 
-/// A letter for each operand: a register that gets a rule, a number, a block, an address, or a
-/// count of bytes. Null for an instruction that libdw refuses.
+/// The operands of a call frame instruction, a letter each: r a register that gets a rule, n a
+/// LEB128 number, b a block, a an address, or a digit for that many bytes. Null for an instruction
+/// that libdw refuses.
 const char* operands_of(u8 instruction) {
   if (instruction >= DW_CFA_advance_loc) return (instruction & 0xc0) == DW_CFA_offset ? "n" : "";
   switch (instruction) {
@@ -78,26 +79,26 @@ class FrameCheck {
   FrameCheck(const ElfFile& file, Elf_Data table, bool is_eh_frame)
       : file_(file), table_(table), is_eh_frame_(is_eh_frame) {}
 
-  bool passes_in_order() {
+  bool is_safe_in_order() {
     for (Dwarf_Off offset = 0, next = 0;; offset = next) {
       checked_.push_back(offset);
-      if (!passes_at(offset, next)) return false;
+      if (!is_safe_at(offset, next)) return false;
       if (next <= offset || next >= table_.d_size) return true;
     }
   }
 
   /// A damaged index may lead into the middle of an entry.
-  bool passes_at_indexed(Dwarf_Off offset) {
+  bool is_safe_at_indexed(Dwarf_Off offset) {
     Dwarf_Off next = 0;
-    return std::binary_search(checked_.begin(), checked_.end(), offset) || passes_at(offset, next);
+    return std::binary_search(checked_.begin(), checked_.end(), offset) || is_safe_at(offset, next);
   }
 
  private:
-  /// What entries take from the common entry that they name.
-  struct Common {
+  /// What an FDE (the entry for one function) takes from its CIE (the common entry that it names).
+  struct CieSummary {
     u8 address_encoding = DW_EH_PE_absptr;
-    bool has_sized_data = false;
-    bool passes = true;
+    bool has_augmentation_data = false;
+    bool is_safe = true;
   };
 
   bool read_entry(Dwarf_Off offset, Dwarf_Off& next, Dwarf_CFI_Entry& entry) {
@@ -110,43 +111,43 @@ class FrameCheck {
     return {Bytes(first, std::max(first, static_cast<const char*>(end))), file_.order()};
   }
 
-  bool passes_at(Dwarf_Off offset, Dwarf_Off& next) {
+  bool is_safe_at(Dwarf_Off offset, Dwarf_Off& next) {
     Dwarf_CFI_Entry entry{};
     if (!read_entry(offset, next, entry) || dwarf_cfi_cie_p(&entry)) return true;
     try {
-      const auto [place, is_new] = commons_.try_emplace(entry.fde.CIE_pointer);
-      Common& common = place->second;
-      if (is_new) read_common(entry.fde.CIE_pointer, common);
-      if (!common.passes) return false;
+      const auto [place, is_new] = cies_.try_emplace(entry.fde.CIE_pointer);
+      CieSummary& common = place->second;
+      if (is_new) read_cie(entry.fde.CIE_pointer, common);
+      if (!common.is_safe) return false;
       ByteCursor cursor = cursor_over(entry.fde.start, entry.fde.end);
       read_encoded(cursor, common.address_encoding, file_.is_64_bit());
       read_encoded(cursor, common.address_encoding, file_.is_64_bit());
-      if (common.has_sized_data) cursor.skip(read_leb128(cursor));
-      return passes(cursor, common);
+      if (common.has_augmentation_data) cursor.skip(read_leb128(cursor));
+      return is_safe(cursor, common);
     } catch (const Error&) {
       // libdw too stops where an entry is cut short.
       return true;
     }
   }
 
-  void read_common(Dwarf_Off offset, Common& common) {
+  void read_cie(Dwarf_Off offset, CieSummary& common) {
     Dwarf_CFI_Entry entry{};
     Dwarf_Off next = 0;
     if (!read_entry(offset, next, entry) || !dwarf_cfi_cie_p(&entry)) return;
     const Dwarf_CIE& cie = entry.cie;
     const std::string_view letters = cie.augmentation;
-    common.has_sized_data = letters.starts_with('z');
+    common.has_augmentation_data = letters.starts_with('z');
     ByteCursor data = cursor_over(cie.augmentation_data, cie.initial_instructions);
     for (const char letter : letters) {
       if (letter == 'L') data.skip(1);
       if (letter == 'R') common.address_encoding = data.read<u8>();
       if (letter == 'P') read_encoded(data, data.read<u8>(), file_.is_64_bit());
     }
-    common.passes =
-        passes(cursor_over(cie.initial_instructions, cie.initial_instructions_end), common);
+    common.is_safe =
+        is_safe(cursor_over(cie.initial_instructions, cie.initial_instructions_end), common);
   }
 
-  [[nodiscard]] bool passes(ByteCursor cursor, const Common& common) const {
+  [[nodiscard]] bool is_safe(ByteCursor cursor, const CieSummary& common) const {
     int remembered = 0;
     while (cursor.remaining() > 0) {
       const u8 instruction = cursor.read<u8>();
@@ -173,8 +174,8 @@ class FrameCheck {
   const ElfFile& file_;
   Elf_Data table_;
   bool is_eh_frame_;
-  std::map<Dwarf_Off, Common> commons_;
-  /// Ascending.
+  std::map<Dwarf_Off, CieSummary> cies_;
+  /// The offsets of the entries that were checked in order, ascending.
   std::vector<Dwarf_Off> checked_;
 };
 
@@ -225,7 +226,7 @@ FrameIndex find_index(const ElfFile& file) {
 
 }  // namespace
 
-bool has_modest_eh_frame(const ElfFile& file) {
+bool has_safe_eh_frame(const ElfFile& file) {
   const FrameIndex index = find_index(file);
   ElfAddress start = index.table.value_or(ElfAddress{});
   std::string bytes;
@@ -240,16 +241,16 @@ bool has_modest_eh_frame(const ElfFile& file) {
   table.d_buf = bytes.data();
   table.d_size = bytes.size();
   FrameCheck check(file, table, true);
-  return check.passes_in_order() &&
+  return check.is_safe_in_order() &&
          std::all_of(index.entries.begin(), index.entries.end(),
-                     [&](ElfAddress entry) { return check.passes_at_indexed(entry - start); });
+                     [&](ElfAddress entry) { return check.is_safe_at_indexed(entry - start); });
 }
 
-bool has_modest_debug_frame(const ElfFile& file) {
+bool has_safe_debug_frame(const ElfFile& file) {
   const ElfSection* section = file.find_section(".debug_frame");
   const Elf_Data* table = section != nullptr ? file.entries(*section) : nullptr;
   return table != nullptr && table->d_buf != nullptr &&
-         FrameCheck(file, *table, false).passes_in_order();
+         FrameCheck(file, *table, false).is_safe_in_order();
 }
 
 }  // namespace reperf

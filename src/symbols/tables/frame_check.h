@@ -2,13 +2,14 @@
 
 #include "symbols/tables/elf_file.h"
 
-// libdw makes room for as many registers and remembered states as a frame's instructions name, so
-// one damaged number costs gigabytes for each lookup. These say whether a table is safe to give it.
+// libdw allocates room for as many registers and remembered states as the call frame instructions
+// name, so one damaged number costs gigabytes for each lookup. These scan a table's instructions
+// first, and say whether it is safe to give to libdw.
 namespace reperf {
 
-bool has_modest_eh_frame(const ElfFile& file);
+bool has_safe_eh_frame(const ElfFile& file);
 
 /// Call this after `open_dwarf`, which expands a compressed table.
-bool has_modest_debug_frame(const ElfFile& file);
+bool has_safe_debug_frame(const ElfFile& file);
 
 }  // namespace reperf

@@ -19,7 +19,7 @@ std::optional<u64> parse_hex(std::string_view word) {
       word.starts_with("0x") || word.starts_with("0X") ? word.substr(2) : word, 16);
 }
 
-/// A window on a file that is mostly machine code, which is skipped.
+/// Reads a jitdump through a buffer. Most of the file is machine code, which is skipped.
 class JitdumpWindow {
  public:
   explicit JitdumpWindow(int fd) : fd_(fd) {}
@@ -43,7 +43,7 @@ class JitdumpWindow {
 
 std::shared_ptr<const SymbolTable> parse_jit_map(std::string_view text) {
   SymbolTableBuilder builder;
-  // Starts by ends.
+  // The ranges that later lines took, as a map from end to start.
   std::map<u64, u64> taken;
   const std::vector<std::string_view> lines = split(without_byte_order_mark(text), "\r\n");
   for (auto each = lines.rbegin(); each != lines.rend(); ++each) {
@@ -100,7 +100,7 @@ JitDump read_jitdump(int fd) {
         dump.placements.push_back({time, start, length, place->second});
     }
   } catch (const Malformed&) {
-    // Its writer need not have finished.
+    // The JIT may still be writing, or may have been killed, so a cut record just ends the file.
   }
   dump.table = builder.finish();
   return dump;

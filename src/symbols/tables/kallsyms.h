@@ -41,7 +41,7 @@ KernelSymbols parse_kallsyms(std::string_view text);
 
 bool is_kernel_landmark(std::string_view name);
 
-/// Reads a list that the user named. Throws if it cannot serve.
+/// Reads a list that the user named. Throws if it is unusable.
 KernelSymbols read_named_kallsyms(const std::string& path);
 
 }  // namespace reperf

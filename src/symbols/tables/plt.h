@@ -10,8 +10,8 @@ namespace reperf {
 struct PltTarget {
   /// The function's linkage name; empty for one of the binary's own that is chosen at load time.
   std::string name;
-  /// For the latter (an ifunc), the function that does the choosing.
-  ElfAddress chooser{};
+  /// For such an ifunc, the address of its resolver function.
+  ElfAddress ifunc_resolver{};
 };
 
 /// A stub through which a binary calls a function that the dynamic linker finds.

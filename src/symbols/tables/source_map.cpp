@@ -8,6 +8,11 @@
 #include "symbols/tables/demangle.h"
 #include "symbols/tables/dwarf_handle.h"
 
+// Maps addresses to inlined calls and source lines. libdw's own lookups by address are slow, so it
+// serves only as a parser here. The address ranges of all units are sorted at the start, and those
+// of a unit's functions when the unit is first hit. A lookup is two binary searches, and then a
+// descent through that one function's DIEs.
+
 namespace reperf {
 
 template <class Value>
@@ -100,10 +105,10 @@ class SourceMap::Reader {
     if (const auto [path, id] = shared_debug_link(source); !path.empty()) {
       shared_ = find_shared(path, id);
       if (shared_) shared_dwarf_ = open_dwarf(*shared_);
-      if (!shared_dwarf_ || !has_whole_strings(shared_dwarf_.get())) return;
+      if (!shared_dwarf_ || !has_terminated_strings(shared_dwarf_.get())) return;
     }
     dwarf_ = open_dwarf(source);
-    if (!dwarf_ || !has_whole_strings(dwarf_.get())) return;
+    if (!dwarf_ || !has_terminated_strings(dwarf_.get())) return;
     if (shared_dwarf_) ::dwarf_setalt(dwarf_.get(), shared_dwarf_.get());
     Dwarf_Die root;
     u8 type = 0;
@@ -145,7 +150,7 @@ class SourceMap::Reader {
         return;
       if (::dwarf_cu_info(unit.root.cu, nullptr, nullptr, nullptr, &root, nullptr, nullptr,
                           nullptr) != 0 ||
-          root.addr == nullptr || !has_whole_strings(::dwarf_cu_getdwarf(root.cu)))
+          root.addr == nullptr || !has_terminated_strings(::dwarf_cu_getdwarf(root.cu)))
         return;
     }
     index_functions(unit, root, ::dwarf_srclang(&root) == DW_LANG_Rust, 0);
@@ -242,7 +247,7 @@ class SourceMap::Reader {
   std::vector<Unit> units_;
   std::vector<CodeRange<size_t>> unit_ranges_;
   absl::node_hash_map<FileOffset, std::vector<SourceFrame>> frames_;
-  /// By where libdw keeps the original.
+  /// Printable copies of names and paths, by the address of libdw's string.
   absl::node_hash_map<const void*, std::string> names_;
   absl::node_hash_map<const void*, std::string> paths_;
 };

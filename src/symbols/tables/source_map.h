@@ -18,7 +18,7 @@ struct SourceFrame {
   u32 line = 0;
 };
 
-/// What sets a place apart within the function that holds its code.
+/// Tells places within one real function apart: by inlined function, file and line.
 struct SourceDetail {
   /// "NAME (inlined)"; empty for that function itself.
   std::string inlined;
@@ -42,7 +42,7 @@ class SourceMap {
   /// known. They last as long as the map.
   [[nodiscard]] std::span<const SourceFrame> frames_at(FileOffset offset) const;
 
-  /// A number that stands for the detail, is never 0, and is the same in every run.
+  /// Returns a key for `detail`. It is a hash, so it is the same in every run, and never 0.
   [[nodiscard]] u64 intern(SourceDetail detail) const;
   [[nodiscard]] const SourceDetail& detail(u64 number) const;
 

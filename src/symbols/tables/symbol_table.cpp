@@ -1,5 +1,6 @@
 #include "symbols/tables/symbol_table.h"
 
+#include <cassert>
 #include <limits>
 #include <numeric>
 #include <tuple>
@@ -18,6 +19,8 @@ u32 clamp_size(u64 size) { return static_cast<u32>(std::min(size, kMaxU32)); }
 
 SymbolTable::SymbolTable(std::vector<Symbol> symbols, std::string strings)
     : symbols_(std::move(symbols)), strings_(std::move(strings)), shown_names_(symbols_.size()) {
+  assert(std::ranges::adjacent_find(symbols_, std::greater_equal(), &Symbol::start) ==
+         symbols_.end());
   if (symbols_.empty()) return;
   first_ = symbols_.front().start;
   for (const Symbol& symbol : symbols_) {
@@ -91,7 +94,7 @@ bool SymbolTableBuilder::is_better(const Candidate& challenger, const Candidate&
   const auto standing = [](const Candidate& c) { return std::pair(c.sized, c.binding); };
   if (standing(challenger) != standing(holder)) return standing(challenger) > standing(holder);
   const auto spelling = [&](const Candidate& c) {
-    return plainness(demangle(strings_.c_str() + c.symbol.name));
+    return name_preference(demangle(strings_.c_str() + c.symbol.name));
   };
   return spelling(challenger) > spelling(holder);
 }

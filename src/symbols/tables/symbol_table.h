@@ -22,7 +22,11 @@ struct Symbol {
   u32 name = 0;
 };
 
-/// The symbols of one binary, in order and one per start. Any thread may use it.
+/// The symbols of one binary, sorted by start, and no two with the same start. Any thread may use
+/// it.
+///
+/// A "place" is a position in the terms of Symbol::start. To find one, the span of all symbols is
+/// cut into about one equal bucket for each symbol, so the binary search covers only one bucket.
 class SymbolTable {
  public:
   SymbolTable(std::vector<Symbol> symbols, std::string strings);
@@ -36,7 +40,7 @@ class SymbolTable {
   [[nodiscard]] SymbolIndex find(u64 place) const {
     if (!spans(place)) return SymbolIndex::none;
     const u32* bucket = bucket_of(place);
-    // Which half holds the place cannot be predicted, so this chooses without a branch.
+    // A binary search without branches, since the processor could not predict them.
     size_t end = bucket[0];
     for (size_t count = bucket[1] - end; count > 0; count /= 2)
       end += (count + 1) / 2 & -static_cast<size_t>(symbols_[end + count / 2].start <= place);
@@ -57,7 +61,7 @@ class SymbolTable {
     if (spans(place)) __builtin_prefetch(symbols_.data() + *bucket_of(place));
   }
 
-  /// The name as the binary spells it.
+  /// The mangled name, as the binary has it.
   [[nodiscard]] const char* linkage_name(SymbolIndex index) const {
     return strings_.c_str() + (*this)[index].name;
   }
@@ -82,7 +86,7 @@ class SymbolTable {
   std::string strings_;
   u64 first_ = 0;
   u64 extent_ = 0;
-  /// How many symbols start before each equal part of the extent, which narrows the search.
+  /// For each bucket, the number of symbols that start before it.
   std::vector<u32> buckets_;
   unsigned bucket_shift_ = 0;
 
@@ -94,8 +98,9 @@ class SymbolTable {
 /// From least to most preferred as the name of an address.
 enum class Binding : u8 { weak, local, global };
 
-/// Greater for the name that is, as a rule, the public one: fewer leading underscores, then longer.
-inline std::pair<size_t, size_t> plainness(std::string_view name) {
+/// Ranks the aliases of one address. The greatest is usually the public name: it has the fewest
+/// leading underscores, and then the most letters.
+inline std::pair<size_t, size_t> name_preference(std::string_view name) {
   return {~name.find_first_not_of('_'), name.size()};
 }
 

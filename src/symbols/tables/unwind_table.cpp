@@ -11,7 +11,7 @@ namespace {
 
 using RuleKind = UnwindRule::Kind;
 
-/// As a set of bits, the registers that a function must give back as it got them.
+/// The callee-saved registers, as a mask of DWARF numbers. Only these matter to callers.
 u32 preserved_registers(unsigned machine) {
   switch (machine) {
     case EM_X86_64: return 0xf0c8;
@@ -92,7 +92,7 @@ class UnwindTable::Parser {
   Parser(ElfFile binary, std::function<std::unique_ptr<ElfFile>()> open_debug_file)
       : binary_(std::move(binary)),
         open_debug_file_(std::move(open_debug_file)),
-        eh_frame_(has_modest_eh_frame(binary_) ? ::dwarf_getcfi_elf(binary_.handle()) : nullptr) {}
+        eh_frame_(has_safe_eh_frame(binary_) ? ::dwarf_getcfi_elf(binary_.handle()) : nullptr) {}
   Parser(const Parser&) = delete;
   Parser& operator=(const Parser&) = delete;
   ~Parser() { ::dwarf_cfi_end(eh_frame_); }
@@ -120,7 +120,8 @@ class UnwindTable::Parser {
     auto rule = read_rule(frame, preserved_registers(binary_.header().e_machine), end);
     if (!rule) return nullptr;
     const UnwindRule* shared = &*rules_.insert(std::move(*rule)).first;
-    // libdw's start of the range is too early after a restored state, so only ours is trusted.
+    // After DW_CFA_restore_state libdw reports too early a start, so the range starts at our
+    // address.
     ranges_[end] = {address, shared};
     return shared;
   }
@@ -130,7 +131,7 @@ class UnwindTable::Parser {
       if (binary_.find_section(".debug_frame") == nullptr) debug_file_ = open();
       const ElfFile& source = debug_file_ ? *debug_file_ : binary_;
       if (source.find_section(".debug_frame") != nullptr) dwarf_ = open_dwarf(source);
-      if (dwarf_ && !has_modest_debug_frame(source)) dwarf_.reset();
+      if (dwarf_ && !has_safe_debug_frame(source)) dwarf_.reset();
     }
     return dwarf_ ? ::dwarf_getcfi(dwarf_.get()) : nullptr;
   }
@@ -141,7 +142,7 @@ class UnwindTable::Parser {
   DwarfHandle dwarf_;
   Dwarf_CFI* eh_frame_;
   std::set<UnwindRule> rules_;
-  /// By the address after each.
+  /// The address ranges whose rules are known, by their ends.
   std::map<Dwarf_Addr, Range> ranges_;
 };
 

@@ -21,10 +21,11 @@ struct UnwindOperation {
   auto operator<=>(const UnwindOperation&) const = default;
 };
 
-/// How to find the caller's registers at some address. The CFA is the stack pointer at the call.
+/// One row of DWARF call frame information (CFI): how to find the caller's registers at some
+/// address. The CFA, or canonical frame address, is the stack pointer at the call.
 struct UnwindRule {
   enum class Kind : u8 {
-    /// Saved in memory at the CFA plus the operand; or that sum is the value.
+    /// The value is in memory at CFA + operand; or, for `is_offset`, is that sum itself.
     saved_at_offset,
     is_offset,
     /// The operand is another register.
@@ -52,7 +53,7 @@ struct UnwindRule {
   i32 cfa_offset = 0;
   /// Registers that are not listed keep their values.
   std::vector<Register> registers;
-  /// The first gives the CFA, if any does.
+  /// If `cfa_register` is kByExpression, the first of these gives the CFA.
   std::vector<std::vector<UnwindOperation>> expressions;
 
   static constexpr u8 kByExpression = 0xff;
