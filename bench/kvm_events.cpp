@@ -131,13 +131,13 @@ int replay() {
   std::array<ReplayRing, kCpus> rings;
   auto round = rounds.begin();
   recording.source = std::make_unique<RoundSource>([&](std::string& records) {
-    if (round == rounds.end()) return false;
+    if (round == rounds.end()) return RoundSource::Supply::end;
     for (size_t cpu = 0; cpu < kCpus; ++cpu) {
       rings[cpu].write((*round)[cpu].bytes());
       rings[cpu].reader.drain_into(records);
     }
     ++round;
-    return true;
+    return RoundSource::Supply::round;
   });
 
   const auto start = std::chrono::steady_clock::now();

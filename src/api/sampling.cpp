@@ -4,14 +4,13 @@
 #include "base/background.h"
 #include "format/files/round_source.h"
 #include "kernel/events/event_parser.h"
-#include "live/live_feed.h"
+#include "live/live_loop.h"
 #include "reading/samples/sample_reader.h"
 
 namespace reperf {
 namespace {
 
-SampleSummary hand_out(Recording recording, const SampleHandler& handler) {
-  Session session(std::move(recording), {});
+void hand_out(Session& session, const SampleHandler& handler) {
   std::vector<StackFrame> stack;
   const auto add = [&](const Frame& frame, const SourceFrame& source) {
     const std::string_view inlined = source.function;
@@ -27,6 +26,9 @@ SampleSummary hand_out(Recording recording, const SampleHandler& handler) {
              raw(sample.time), sample.period, stack});
   };
   read_in_time_order(session, {.guests = true}, {}, handle, [](unsigned) {});
+}
+
+SampleSummary summarise(const Session& session) {
   if (auto corruption = session.corruption()) throw std::move(*corruption);
   return {session.counts().lost(), session.warnings()};
 }
@@ -34,7 +36,9 @@ SampleSummary hand_out(Recording recording, const SampleHandler& handler) {
 }  // namespace
 
 SampleSummary read_recording(const std::string& path, const SampleHandler& handler) {
-  return hand_out(open_recording(path, ForeignOwner::accept), handler);
+  Session session(open_recording(path, ForeignOwner::accept), {});
+  hand_out(session, handler);
+  return summarise(session);
 }
 
 /// Unlike the commands, it has no say in the process's signals.
@@ -69,19 +73,20 @@ class StackSampler::State {
 
  private:
   SampleSummary follow() {
-    const LiveHooks hooks{Milliseconds(500), [] {}, stop_.fd(), [&] { return !stop_.answer(); }};
-    std::optional<LiveFeed> feed;
+    std::optional<LiveLoop> loop;
     try {
-      feed.emplace(capture_, sources_, environment_).start();
+      loop.emplace(capture_, sources_, environment_).start();
     } catch (...) {
       started_.set_exception(std::current_exception());
       return {};
     }
     started_.set_value();
-    SampleSummary summary;
-    while (auto part = feed->next_part(hooks)) summary = hand_out(std::move(*part), handler_);
-    summary.lost = feed->lost();
-    return summary;
+    Session session(loop->open(), {});
+    loop->run(session, {.consume = [&] { hand_out(session, handler_); },
+                        .interval = Milliseconds(500),
+                        .input_fd = stop_.fd(),
+                        .take_input = [&] { return !stop_.answer(); }});
+    return summarise(session);
   }
 
   SampleHandler handler_;

@@ -3,6 +3,7 @@
 #include <set>
 
 #include <ctime>
+#include <cassert>
 #include "base/formatted.h"
 #include "base/text.h"
 #include "kernel/machine/running_kernel.h"
@@ -229,10 +230,36 @@ const Binary& BinaryCatalog::intern(BinaryIdentity identity) {
   for (const Binary* known : namesakes) {
     if (is_same_binary(known->identity(), identity)) return *known;
   }
-  const BinaryId id{static_cast<u32>(binaries_.size())};
-  return **namesakes.insert(
-      namesakes.begin(),
-      binaries_.emplace_back(std::make_shared<Binary>(id, std::move(identity), loader_)).get());
+  if (free_ids_.empty()) {
+    free_ids_.push_back(BinaryId{static_cast<u32>(binaries_.size())});
+    binaries_.emplace_back();
+  }
+  const BinaryId id = free_ids_.back();
+  free_ids_.pop_back();
+  binaries_[raw(id)] = std::make_shared<Binary>(id, std::move(identity), loader_);
+  return **namesakes.insert(namesakes.begin(), binaries_[raw(id)].get());
+}
+
+void BinaryCatalog::forget_process(Pid pid) {
+  jit_code_.erase(pid);
+  guest_of_monitor_.erase(pid);
+}
+
+void BinaryCatalog::keep_only(std::vector<bool> used) {
+  assert(used.size() == binaries_.size());
+  used[raw(kernel_->id())] = true;
+  for (const auto& [pid, code] : jit_code_) used[raw(code.dump().id())] = true;
+  for (size_t id = kCpuModes; id < binaries_.size(); ++id) {
+    const Binary& binary = *binaries_[id];
+    // A free id counts as held, since it shares the first binary.
+    if (used[id] || binaries_[id].use_count() > 1 || binary.identity().guest != Pid::none) continue;
+    if (const auto namesakes = by_path_.find(binary.identity().path); namesakes != by_path_.end()) {
+      std::erase(namesakes->second, &binary);
+      if (namesakes->second.empty()) by_path_.erase(namesakes);
+    }
+    free_ids_.push_back(binary.id());
+    binaries_[id] = binaries_.front();
+  }
 }
 
 std::vector<std::string> BinaryCatalog::problems() const {

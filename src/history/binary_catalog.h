@@ -7,10 +7,17 @@
 
 #include "format/files/recording.h"
 #include "history/jit_code.h"
-#include "history/task_history.h"
 #include "symbols/finding/symbol_loader.h"
+#include "format/records/task_records.h"
 
 namespace reperf {
+
+/// What a record maps where. An empty region maps nothing.
+struct MapChange {
+  /// None for the kernel.
+  Pid pid;
+  Region region;
+};
 
 /// Every binary that a recording mentions, each once. Any number of threads may use the const
 /// members while none adds to it.
@@ -22,10 +29,17 @@ class BinaryCatalog {
   MapChange describe(const MmapRecord& mmap, RecordTime moment);
   MapChange describe(const KsymbolRecord& symbol, RecordTime moment);
 
-  /// A sample was taken in the guest of this monitor.
+  /// Prepares `guest_region` for the guest that this process (QEMU, for one) runs.
   void note_guest(Pid monitor);
   void add_build_id(const BuildIdEntry& entry);
 
+  /// Drops the process's jitdump and its link to a guest.
+  void forget_process(Pid pid);
+  /// Drops the binaries that are not marked, by id, and that no shared_ptr outside holds. Their ids
+  /// stand for [unknown] until new binaries take them.
+  void keep_only(std::vector<bool> used);
+
+  /// One more than the highest id.
   [[nodiscard]] size_t size() const { return binaries_.size(); }
   const Binary& operator[](BinaryId id) const { return *binaries_[raw(id)]; }
   /// The stand-in for addresses that nothing covers.
@@ -45,7 +59,7 @@ class BinaryCatalog {
   /// The recorded machine, as uname names it.
   [[nodiscard]] const std::string& architecture() const { return architecture_; }
 
-  /// What stood in the way of naming the addresses that were looked up.
+  /// Warnings about the binaries that were used and whose symbols are missing or doubtful.
   [[nodiscard]] std::vector<std::string> problems() const;
 
  private:
@@ -58,6 +72,7 @@ class BinaryCatalog {
   std::shared_ptr<const SymbolLoader> loader_;
   /// Shared, since a profile keeps those that it names.
   std::vector<std::shared_ptr<const Binary>> binaries_;
+  std::vector<BinaryId> free_ids_;
   std::map<std::string, std::vector<const Binary*>, std::less<>> by_path_;
   std::map<std::string, BuildId, std::less<>> build_ids_;
   std::multimap<std::string, MappedFile> mapped_files_;

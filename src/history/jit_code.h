@@ -15,7 +15,9 @@ class JitCode {
   /// The region's offsets are places in the dump's symbols. Null if there is none.
   [[nodiscard]] const Region* find(Address address, Timestamp time) const;
 
-  /// Whether it was used, though its times could not be.
+  [[nodiscard]] const Binary& dump() const { return dump_; }
+
+  /// Whether lookups had to ignore time, because the dump's clock is not the recording's.
   [[nodiscard]] bool is_guessing() const { return guessing_; }
 
  private:

@@ -2,6 +2,7 @@
 
 #include "format/records/sample.h"
 #include "history/binary_catalog.h"
+#include "history/task_history.h"
 
 namespace reperf {
 

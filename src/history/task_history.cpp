@@ -1,99 +1,206 @@
 #include "history/task_history.h"
 
-#include <absl/container/flat_hash_map.h>
-#include <absl/container/node_hash_map.h>
-
 #include "base/formatted.h"
 #include "base/text.h"
+#include "history/task_tables.h"
 
 namespace reperf {
-struct TaskHistory::Tables {
-  struct Thread {
-    Pid pid;
-    CommId comm;
+namespace {
+
+/// Samples still come from a task after its EXIT, and from its old program after its exec.
+constexpr u64 kGraceNanos = kNanosPerSecond;
+/// In the units of `TaskTables::size`: a few megabytes.
+constexpr size_t kLeastWorthForgetting = 20'000;
+
+MappingSourceId intern_source(StringTable<MappingSourceId>& sources, MmapRecord mmap) {
+  mmap.pid = Pid::none;
+  mmap.tid = Tid::none;
+  mmap.start = {};
+  mmap.length = 0;
+  mmap.offset = {};
+  ByteWriter out;
+  encode_mmap(out, mmap, {});
+  return sources.intern(out.bytes());
+}
+
+void forget_tasks(TaskTables& tables, BinaryCatalog& binaries, RecordTime time) {
+  const absl::flat_hash_set<Pid> gone = tables.dispensable_processes(time);
+  absl::erase_if(tables.threads, [&](const auto& entry) {
+    const auto& [tid, thread] = entry;
+    const Pid pid = thread.names.latest()->pid;
+    // A process goes by the name of its main thread, even if that has ended.
+    return tables.end_of(tid, thread) < time && (tid != main_thread(pid) || gone.contains(pid));
+  });
+  for (auto& [tid, thread] : tables.threads) thread.names.forget_before(time);
+  tables.renames = 0;
+  for (const Pid pid : gone) tables.processes.erase(pid);
+
+  // The catalog already knows what a queued record says, which may be about a new process.
+  absl::flat_hash_set<Pid> returning;
+  for (const TaskTables::Change& change : tables.queued) {
+    if (const auto* fork = std::get_if<TaskRecord>(&change.what)) returning.insert(fork->pid);
+  }
+  for (const Pid pid : gone) {
+    if (!returning.contains(pid)) binaries.forget_process(pid);
+  }
+  if (tables.sources)
+    tables.sources->records.keep_processes([&](Pid pid) { return !gone.contains(pid); });
+}
+
+void compact_regions(TaskTables& tables, RecordTime time) {
+  RegionStore fresh;
+  RegionCopier copier(fresh, time);
+  tables.kernel.compact(copier);
+  for (auto& [pid, process] : tables.processes) process.space.compact(copier);
+  tables.regions = std::move(fresh);
+}
+
+void forget_unused(TaskTables& tables, BinaryCatalog& catalog) {
+  std::vector<bool> comms(tables.comms.size());
+  std::vector<bool> binaries(catalog.size());
+  std::vector<bool> sources(tables.sources ? tables.sources->mappings.size() : 1);
+  const auto mark = [&](const Region& region) {
+    if (region.binary != nullptr) binaries[raw(region.binary->id())] = true;
+    sources[raw(region.source)] = true;
   };
+  for (const RegionNode& node : tables.regions.nodes()) mark(node.region);
+  for (const auto& [tid, thread] : tables.threads) {
+    for (const auto& name : thread.names.entries()) comms[raw(name.value.comm)] = true;
+  }
+  for (const TaskTables::Change& change : tables.queued) {
+    if (const auto* map = std::get_if<MapChange>(&change.what)) mark(map->region);
+    if (const auto* rename = std::get_if<TaskTables::Change::Rename>(&change.what))
+      comms[raw(rename->comm)] = true;
+  }
 
-  std::deque<std::string> comms{""};
-  absl::flat_hash_map<std::string, CommId> comm_ids;
-  absl::flat_hash_map<Tid, History<Thread>> threads;
-  absl::node_hash_map<Pid, AddressSpace> processes;
-  absl::flat_hash_map<u64, CommId> cgroups;
-  AddressSpace kernel;
-  RegionStore regions;
-};
+  tables.comms.keep_only(comms);
+  for (size_t id = 0; id < comms.size(); ++id) {
+    if (!comms[id]) tables.printable_comms[id].clear();
+  }
+  catalog.keep_only(std::move(binaries));
+  if (tables.sources) tables.sources->mappings.keep_only(sources);
+}
 
-TaskHistory::TaskHistory() : tables_(std::make_unique<Tables>()) {
-  tables_->threads[Tid{0}].set({}, {Pid{0}, intern("swapper")});
+}  // namespace
+
+TaskHistory::TaskHistory(const Recording& recording, SymbolOptions options,
+                         WritesState writes_state)
+    : binaries_(recording, std::move(options)),
+      tables_(std::make_unique<TaskTables>()),
+      observes_new_tasks_(recording.observes_new_tasks) {
+  tables_->threads[Tid{0}].names.set({}, {Pid{0}, tables_->intern_comm("swapper")});
+  if (writes_state == WritesState::yes) tables_->sources.emplace();
 }
 
 TaskHistory::~TaskHistory() = default;
 
-CommId TaskHistory::intern(std::string_view comm) {
-  const auto [entry, added] =
-      tables_->comm_ids.emplace(std::string(comm), CommId{static_cast<u32>(tables_->comms.size())});
-  if (added) tables_->comms.push_back(printable(comm));
-  return entry->second;
+const Binary* TaskHistory::add(const Record& record, RecordTime moment) {
+  TaskTables& tables = *tables_;
+  const Binary* binary = nullptr;
+  switch (record.type) {
+    case RecordType::mmap:
+    case RecordType::mmap2: {
+      const MmapRecord mmap = decode_mmap(record);
+      MapChange change = binaries_.describe(mmap, moment);
+      if (tables.sources) change.region.source = intern_source(tables.sources->mappings, mmap);
+      binary = queue_mapping(change);
+      break;
+    }
+    case RecordType::ksymbol:
+      binary = queue_mapping(binaries_.describe(decode_ksymbol(record), moment));
+      break;
+    case RecordType::comm: {
+      const CommRecord comm = decode_comm(record);
+      tables.queued.push_back({moment, TaskTables::Change::Rename{{comm.pid, comm.tid}, tables.intern_comm(comm.name), comm.exec}});
+      break;
+    }
+    case RecordType::fork: {
+      const TaskRecord task = decode_task(record);
+      if (!observes_new_tasks_ && !task.already_running) return nullptr;
+      tables.queued.push_back({moment, task});
+      break;
+    }
+    case RecordType::exit:
+      tables.queued.push_back({moment, TaskTables::Exit{decode_task(record).tid}});
+      break;
+    case RecordType::cgroup: {
+      const CgroupRecord cgroup = decode_cgroup(record);
+      tables.cgroups[cgroup.id] = tables.cgroup_paths.intern(printable(cgroup.path));
+      break;
+    }
+    case RecordType::auxtrace_info: break;
+    default: return nullptr;
+  }
+  if (tables.sources) tables.sources->records.add(record, moment);
+  return binary;
 }
 
-std::string_view TaskHistory::name(CommId comm) const { return tables_->comms[raw(comm)]; }
+const Binary* TaskHistory::queue_mapping(const MapChange& change) {
+  if (change.region.start == change.region.end) return nullptr;
+  tables_->queued.push_back({change.region.mapped, change});
+  return change.region.binary;
+}
+
+void TaskHistory::advance(RecordTime horizon) {
+  std::vector<TaskTables::Change>& queued = tables_->queued;
+  std::sort(queued.begin(), queued.end(),
+            [](const auto& a, const auto& b) { return a.moment < b.moment; });
+  auto next = queued.begin();
+  for (; next != queued.end() && next->moment < horizon; ++next) tables_->apply(*next);
+  // A new vector, since the old one may be as large as a whole file's changes.
+  queued = std::vector(next, queued.end());
+  if (tables_->sources) tables_->sources->records.advance(horizon);
+}
+
+void TaskHistory::forget_before(RecordTime time) {
+  forget_tasks(*tables_, binaries_, time);
+  compact_regions(*tables_, time);
+  forget_unused(*tables_, binaries_);
+  size_after_forgetting_ = tables_->size();
+  ++generation_;
+}
+
+bool TaskHistory::is_due_to_forget() const {
+  return tables_->size() > 2 * size_after_forgetting_ + kLeastWorthForgetting;
+}
+
+void TaskHistory::forget_if_due(RecordTime horizon) {
+  const u64 nanos = raw(horizon.time);
+  if (is_due_to_forget())
+    forget_before({Timestamp{nanos - std::min(nanos, kGraceNanos)}, horizon.position});
+}
+
+std::string_view TaskHistory::name(CommId comm) const { return tables_->printable_comms[raw(comm)]; }
+
+std::string_view TaskHistory::name(CgroupId cgroup) const { return tables_->cgroup_paths[cgroup]; }
 
 std::string TaskHistory::label(CommId comm, Tid tid) const {
   return comm == CommId::none ? formatted(":{}", raw(tid)) : std::string(name(comm));
 }
 
-void TaskHistory::name_cgroup(u64 id, std::string_view path) {
-  tables_->cgroups[id] = intern(path);
-}
-
-CommId TaskHistory::cgroup(u64 id) const {
+CgroupId TaskHistory::cgroup(u64 id) const {
   const auto found = tables_->cgroups.find(id);
-  return found != tables_->cgroups.end() ? found->second : CommId::none;
-}
-
-void TaskHistory::apply(const StateChange& change) {
-  if (const auto* map = std::get_if<MapChange>(&change.what)) {
-    AddressSpace& space = map->pid == Pid::none ? tables_->kernel : tables_->processes[map->pid];
-    space.map(tables_->regions, map->region);
-  } else if (const auto* name = std::get_if<NameChange>(&change.what)) {
-    // An exec leaves the old regions in place: until it returns, stacks still lead into them.
-    tables_->threads[name->tid].set(change.moment, {name->pid, name->comm});
-  } else {
-    fork(std::get<TaskRecord>(change.what), change.moment);
-  }
-}
-
-void TaskHistory::fork(const TaskRecord& task, RecordTime moment) {
-  const auto* parent = tables_->threads[task.parent_tid].latest();
-  const CommId comm =
-      parent != nullptr && parent->pid == task.parent_pid ? parent->comm : CommId::none;
-  tables_->threads[task.tid].set(moment, {task.pid, comm});
-  if (task.pid == task.parent_pid || task.tid != main_thread(task.pid)) return;
-  AddressSpace* inherited = task.already_running ? nullptr : &tables_->processes[task.parent_pid];
-  tables_->processes[task.pid].restart(tables_->regions, inherited, moment);
+  return found != tables_->cgroups.end() ? found->second : CgroupId::none;
 }
 
 TaskView TaskHistory::view(Pid pid, Tid tid, RecordTime moment) const {
   TaskView view{.pid = pid, .tid = tid};
-  if (const auto history = tables_->threads.find(tid); history != tables_->threads.end()) {
-    if (const auto* thread = history->second.at(moment, view.valid)) {
-      view.comm = thread->comm;
+  if (const auto thread = tables_->threads.find(tid); thread != tables_->threads.end()) {
+    if (const auto* name = thread->second.names.at(moment, view.valid)) {
+      view.comm = name->comm;
       // The kernel gives no process id for a thread that is far into its exit.
-      if (pid == Pid::none) pid = thread->pid;
+      if (pid == Pid::none) pid = name->pid;
     }
   }
-  if (const auto space = tables_->processes.find(pid); space != tables_->processes.end()) {
-    view.user_regions = space->second.tree_at(moment, view.valid);
-  }
+  if (const auto process = tables_->processes.find(pid); process != tables_->processes.end())
+    view.user_regions = process->second.space.tree_at(moment, view.valid);
   view.kernel_regions = tables_->kernel.tree_at(moment, view.valid);
   return view;
 }
 
 Pid TaskHistory::process_of(Tid tid) const {
-  const auto history = tables_->threads.find(tid);
-  Interval valid;
-  const auto* thread =
-      history != tables_->threads.end() ? history->second.at(kEndOfTime, valid) : nullptr;
-  return thread != nullptr ? thread->pid : Pid{raw(tid)};
+  const auto thread = tables_->threads.find(tid);
+  return thread != tables_->threads.end() ? thread->second.names.latest()->pid : Pid{raw(tid)};
 }
 
 }  // namespace reperf

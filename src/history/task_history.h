@@ -1,36 +1,19 @@
 #pragma once
 
 #include <memory>
-#include <string_view>
-#include <variant>
+#include <string>
 
 #include "format/records/task_records.h"
-#include "history/address_space.h"
+#include "history/binary_catalog.h"
 
 namespace reperf {
 
 /// A command name, interned.
 enum class CommId : u32 { none };
+/// A cgroup's path, interned.
+enum class CgroupId : u32 { none };
 
-struct MapChange {
-  /// None for the kernel.
-  Pid pid;
-  Region region;
-};
-
-struct NameChange {
-  Pid pid;
-  Tid tid;
-  CommId comm;
-};
-
-/// One of the few records that change what later samples mean.
-struct StateChange {
-  RecordTime moment;
-  std::variant<MapChange, NameChange, TaskRecord> what;
-};
-
-/// A thread as it was for a while.
+/// A thread's name and mappings, and the time in which it had them.
 struct TaskView {
   Pid pid = Pid::none;
   Tid tid = Tid::none;
@@ -40,36 +23,71 @@ struct TaskView {
   Interval valid;
 };
 
-/// Who was called what and had what mapped, at every moment. Since time is only a key here,
-/// samples can be looked up in any order. Any number of threads may use the const members.
+/// Whether `TaskHistory::write_state` will be called, for which more must be kept of each record.
+enum class WritesState : u8 { no, yes };
+
+struct TaskTables;
+
+/// Which tasks existed, what they were called and what they had mapped, at any time.
+///
+/// Records arrive out of order, a ring at a time. `add` queues those that change state, and
+/// `advance` applies them in order, up to a horizon before which no more can come. Time is then
+/// only a lookup key, so samples before the horizon can be resolved in any order. A run without an
+/// end calls `forget_if_due`, which keeps memory in proportion to what is alive.
+///
+/// Any number of threads may use the const members while none uses the others.
 class TaskHistory {
  public:
-  TaskHistory();
+  /// Only the recording's description is used, and only during this call.
+  TaskHistory(const Recording& recording, SymbolOptions options,
+              WritesState writes_state = WritesState::no);
   ~TaskHistory();
 
-  CommId intern(std::string_view comm);
+  /// Queues a record if it changes state. Returns the binary that it maps, if any. Throws Malformed.
+  const Binary* add(const Record& record, RecordTime moment);
+  /// Applies the queued changes before `horizon`. Invalidates views.
+  void advance(RecordTime horizon);
+
+  /// Drops what only a lookup before `time` could find: ended tasks, replaced mappings, and the
+  /// names and binaries that nothing else uses. Invalidates views and starts a new generation.
+  void forget_before(RecordTime time);
+  /// Whether the history has doubled since it last forgot, so that forgetting pays for itself.
+  [[nodiscard]] bool is_due_to_forget() const;
+  /// If so, forgets what is well before `horizon`: a task is still sampled while it exits.
+  void forget_if_due(RecordTime horizon);
+  /// Changes when the history forgets. A CommId, BinaryId or Binary* from an earlier generation may
+  /// now stand for something else, unless a shared_ptr holds that binary.
+  [[nodiscard]] u64 generation() const { return generation_; }
+
+  /// Appends records that describe the living tasks, and then those that are still queued. Their
+  /// trailers have the given layout.
+  void write_state(ByteWriter& out, const SampleLayout& layout) const;
+
+  BinaryCatalog& binaries() { return binaries_; }
+  [[nodiscard]] const BinaryCatalog& binaries() const { return binaries_; }
+
   /// Safe to print; empty for none.
   [[nodiscard]] std::string_view name(CommId comm) const;
+  [[nodiscard]] std::string_view name(CgroupId cgroup) const;
   /// The name, or perf's ":TID" for a thread that has none.
   [[nodiscard]] std::string label(CommId comm, Tid tid) const;
 
-  void name_cgroup(u64 id, std::string_view path);
-  /// Its path as an interned name; none if that is unknown.
-  [[nodiscard]] CommId cgroup(u64 id) const;
-
-  /// Changes must come in order. They invalidate earlier views.
-  void apply(const StateChange& change);
+  /// The cgroup that the kernel gave this id; none if no record named it.
+  [[nodiscard]] CgroupId cgroup(u64 id) const;
 
   /// The last process that a thread id belonged to; the id itself if that is unknown.
   [[nodiscard]] Pid process_of(Tid tid) const;
+
   [[nodiscard]] TaskView view(Pid pid, Tid tid, RecordTime moment) const;
 
  private:
-  struct Tables;
+  const Binary* queue_mapping(const MapChange& change);
 
-  void fork(const TaskRecord& task, RecordTime moment);
-
-  std::unique_ptr<Tables> tables_;
+  BinaryCatalog binaries_;
+  std::unique_ptr<TaskTables> tables_;
+  bool observes_new_tasks_;
+  u64 generation_ = 0;
+  size_t size_after_forgetting_ = 0;
 };
 
 }  // namespace reperf

@@ -50,7 +50,7 @@ class TwoTracepoints {
     recording_.source =
         std::make_unique<RoundSource>([this, given = false](std::string& records) mutable {
           if (!given) records.append(records_.bytes());
-          return !std::exchange(given, true);
+          return std::exchange(given, true) ? RoundSource::Supply::end : RoundSource::Supply::round;
         });
     Session session(std::move(recording_), {.wants_symbols = false});
     SpanEngine engine({.filter = std::move(filter), .grouping = SpanGrouping::thread});

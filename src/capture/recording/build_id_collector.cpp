@@ -1,6 +1,7 @@
 #include "capture/recording/build_id_collector.h"
 
 #include <algorithm>
+#include <set>
 #include "base/formatted.h"
 #include "kernel/machine/procfs.h"
 #include "symbols/finding/file_check.h"
@@ -90,6 +91,7 @@ void BuildIdCollector::keep_binary(const MmapRecord& mmap, Timestamp time) {
   UniqueFd fd = open_mapped_file(mmap);
   const timespec modified = fd ? file_status(fd.get()).st_mtim : timespec{};
   const bool is_known = known != versions.rend();
+ if (is_known) known->last_mapped = std::max(known->last_mapped, time);
   if (is_known && (!fd || (known->modified.tv_sec == modified.tv_sec &&
                            known->modified.tv_nsec == modified.tv_nsec)))
     return;
@@ -100,7 +102,7 @@ void BuildIdCollector::keep_binary(const MmapRecord& mmap, Timestamp time) {
     known->modified = modified;
     known->mapped.build_id = id;
   } else {
-    versions.push_back({{path, mmap.file, is_known ? time : Timestamp{}, id}, modified});
+    versions.push_back({{path, mmap.file, is_known ? time : Timestamp{}, id}, modified, time});
   }
   if (file && !id.empty() && options_.cache && !cache_.touch(id, "elf"))
     keep_copy(id, path, file->fd());
@@ -160,6 +162,25 @@ std::vector<Attachment> BuildIdCollector::complete(Features& features) {
   std::erase_if(guests_, [&](const auto& entry) { return has_ended(entry.first); });
   std::erase_if(jitdumps_, [&](const auto& entry) { return has_ended(entry.second.first); });
   return attachments;
+}
+
+void BuildIdCollector::forget_unmapped(Bytes state, Timestamp time) {
+  // Without times, a mapping that is still on its way to the file looks like an old one.
+  if (!events_.timed()) return;
+  std::set<std::pair<std::string_view, u64>> mapped;
+  for_each_record(state, ByteOrder::native, [&](const Record& record, size_t) {
+    if (record.type != RecordType::mmap2 && record.type != RecordType::mmap) return;
+    const MmapRecord mmap = decode_mmap(record);
+    mapped.emplace(mmap.path, mmap.file.inode);
+  });
+  const std::scoped_lock lock(mutex_);
+  for (auto& [path, versions] : binaries_) {
+    std::erase_if(versions, [&](const Version& version) {
+      return version.last_mapped <= time &&
+             !mapped.contains({version.mapped.path, version.mapped.file.inode});
+    });
+  }
+  std::erase_if(binaries_, [](const auto& entry) { return entry.second.empty(); });
 }
 
 std::string BuildIdCollector::finish() {

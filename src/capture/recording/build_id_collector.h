@@ -16,8 +16,9 @@ struct KeepOptions {
   bool cache = true;
 };
 
-/// Secures, while their processes still run, what a report will need for names: binaries, JITs'
-/// symbols and guests' names. It works in the background. Any thread may use it.
+/// Collects what a report will need for names while the processes still run: binaries' build ids
+/// and cached copies, JITs' symbols and guests' names. It works in the background. Any thread may
+/// use it.
 class BuildIdCollector {
  public:
   BuildIdCollector(const EventList& events, KeepOptions options);
@@ -28,6 +29,10 @@ class BuildIdCollector {
   /// Adds what has been found to a file's features, and returns the files to keep inside it.
   std::vector<Attachment> complete(Features& features);
 
+  /// Call between two files, so that the second lists only its own binaries. Drops those that were
+  /// last mapped by `time` and that `state`, its first records, does not map.
+  void forget_unmapped(Bytes state, Timestamp time);
+
   /// Waits for the copies. Returns why some could not be made; empty if all were.
   std::string finish();
 
@@ -36,6 +41,7 @@ class BuildIdCollector {
   struct Version {
     MappedFile mapped;
     timespec modified{};
+ Timestamp last_mapped{};
   };
 
   void inspect(const Record& record);

@@ -12,15 +12,13 @@
 
 namespace reperf {
 OutputSeries::OutputSeries(const OutputOptions& options, std::unique_ptr<OutputFile> first,
-                           const EventList& events, Features known, BuildIdCollector& keeper,
+                           const Recording& capture, BuildIdCollector& build_ids,
                            Notify announce)
     : options_(options),
-      events_(events),
-      known_(std::move(known)),
-      keeper_(keeper),
+      events_(capture.events), known_(capture.features), build_ids_(build_ids),
       announce_(std::move(announce)),
       file_(std::move(first)),
-      totals_{.path = options.path, .samples = std::vector<u64>(events.size())} {
+      totals_{.path = options.path, .samples = std::vector<u64>(events_.size())} {
   if ((options.switches() || options.timestamped) &&
       (file_->is_stream() || !S_ISREG(file_status(file_->fd()).st_mode)))
     throw Error("only files can be switched or renamed", "Name a file with -o.");
@@ -28,8 +26,8 @@ OutputSeries::OutputSeries(const OutputOptions& options, std::unique_ptr<OutputF
     known_.compression = compressor_.emplace(options.compression_level).info();
     known_.add(Feature::compressed);
   }
-  if (options.make_rewriter) rewriter_ = options.make_rewriter(events, known_);
-  if (options.switches()) tasks_.emplace(events);
+  if (options.make_rewriter) rewriter_ = options.make_rewriter(capture);
+  if (options.switches()) tasks_.emplace(capture, WritesState::yes);
   open_writer();
 }
 
@@ -93,7 +91,10 @@ void OutputSeries::write(Batch& batch) {
   close_file();
   file_ = std::make_unique<OutputFile>(options_.path);
   open_writer();
-  write_initial(tasks_->replay());
+  ByteWriter state;
+  tasks_->history().write_state(state, events_.front().layout);
+  build_ids_.forget_unmapped(state.bytes(), tasks_->settled_until());
+  write_initial(state.bytes());
   publish();
 }
 
@@ -105,7 +106,7 @@ void OutputSeries::close_file() {
     features.add(Feature::sample_time);
   }
   if (compressor_) features.compression = compressor_->info();
-  const std::vector<Attachment> attachments = keeper_.complete(features);
+  const std::vector<Attachment> attachments = build_ids_.complete(features);
   writer_->finish(features, attachments);
   totals_.bytes += std::exchange(writer_, nullptr)->size();
   if (options_.switches() || options_.timestamped) give_timestamp();

@@ -3,11 +3,11 @@
 #include <deque>
 #include <memory>
 #include "capture/recording/build_id_collector.h"
-#include "capture/recording/task_table.h"
 #include "capture/sampling/batch_queue.h"
 #include "format/files/compression.h"
 #include "format/files/output_file.h"
 #include "format/files/recording_writer.h"
+#include "capture/recording/history_feed.h"
 
 namespace reperf {
 
@@ -18,8 +18,8 @@ struct OutputOptions {
   std::string path = "perf.data";
   /// 0 for none.
   u32 compression_level = 0;
-  /// Given the recording's events and features; empty for none.
-  std::function<RecordRewriter(const EventList&, const Features&)> make_rewriter;
+  /// Empty for none. The description of the capture outlives the rewriter.
+ std::function<RecordRewriter(const Recording& capture)> make_rewriter;
   /// Each finished file gets the time appended to its name.
   bool timestamped = false;
   /// When to go on to a new file; and how many to keep, or 0 for all.
@@ -52,7 +52,7 @@ class OutputSeries {
  public:
   /// `first` is open at the options' path. The references must outlive the series.
   OutputSeries(const OutputOptions& options, std::unique_ptr<OutputFile> first,
-               const EventList& events, Features known, BuildIdCollector& keeper, Notify announce);
+               const Recording& capture, BuildIdCollector& build_ids, Notify announce);
 
   /// Writes the records for what existed at the start, which readers expect uncompressed.
   void start(std::string existing);
@@ -78,13 +78,14 @@ class OutputSeries {
   const OutputOptions& options_;
   const EventList& events_;
   Features known_;
-  BuildIdCollector& keeper_;
+  BuildIdCollector& build_ids_;
   Notify announce_;
   std::unique_ptr<OutputFile> file_;
   std::unique_ptr<RecordingWriter> writer_;
   std::optional<Compressor> compressor_;
   RecordRewriter rewriter_;
-  std::optional<TaskTable> tasks_;
+  /// Only when files are switched, since each must start with the tasks that exist.
+ std::optional<HistoryFeed> tasks_;
   /// Of the current file.
   Timestamp first_sample_{~u64{0}};
   Timestamp last_sample_{};

@@ -51,11 +51,11 @@ class WritingThread {
 /// Moves records from the rings to the writer.
 class Recorder {
  public:
-  Recorder(const RecordOptions& options, Sampler& sampler, BuildIdCollector& keeper,
+  Recorder(const RecordOptions& options, Sampler& sampler, BuildIdCollector& build_ids,
            OutputSeries& output)
       : options_(options),
         sampler_(sampler),
-        keeper_(keeper),
+        build_ids_(build_ids),
         output_(output),
         queue_(sampler.events(), options.queue_capacity),
         writer_(queue_, output, sampler, bell_),
@@ -128,7 +128,7 @@ class Recorder {
   void drain_tasks() {
     const size_t before = task_records_.size();
     sampler_.task_rings().drain_into(task_records_);
-    keeper_.notice(Bytes(task_records_).subspan(before));
+    build_ids_.notice(Bytes(task_records_).subspan(before));
   }
 
   /// Overwritten rings are drained only for a dump.
@@ -149,13 +149,13 @@ class Recorder {
 
   /// Any draining thread calls this.
   void deliver(Batch batch) {
-    if (!has_task_rings_) keeper_.notice(batch.records);
+    if (!has_task_rings_) build_ids_.notice(batch.records);
     queue_.push(std::move(batch));
   }
 
   const RecordOptions& options_;
   Sampler& sampler_;
-  BuildIdCollector& keeper_;
+  BuildIdCollector& build_ids_;
   OutputSeries& output_;
   Doorbell bell_;
   BatchQueue queue_;
@@ -183,7 +183,8 @@ RecordSummary record(const RecordOptions& options, const EventSources& sources,
   Sampler sampler(std::move(plan), target, run.command_pid(), options.sampler);
   const EventList& events = sampler.events();
 
-  Features features = sampler.describe(sources, options.provenance);
+  Recording capture = sampler.describe(sources, options.provenance);
+ Features& features = capture.features;
   ByteWriter guests;
   describe_guests(guests, features, options.guests,
                   std::string(events.front().layout.trailer_size(), '\0'));
@@ -191,11 +192,11 @@ RecordSummary record(const RecordOptions& options, const EventSources& sources,
     features.build_ids.clear();
     features.present.reset(raw(Feature::build_id));
   }
-  BuildIdCollector keeper(events, keep);
-  OutputSeries output(options.output, std::move(file), events, std::move(features), keeper,
+  BuildIdCollector build_ids(events, keep);
+  OutputSeries output(options.output, std::move(file), capture, build_ids,
                       options.announce_file);
   const std::string existing = sampler.start_tracking();
-  keeper.notice(existing);
+  build_ids.notice(existing);
   output.start(existing + guests.bytes());
   if (!schedule.starts_late()) sampler.start();
   run.start(
@@ -204,7 +205,7 @@ RecordSummary record(const RecordOptions& options, const EventSources& sources,
 
   RecordSummary summary;
   try {
-    Recorder recorder(options, sampler, keeper, output);
+    Recorder recorder(options, sampler, build_ids, output);
     recorder.follow(run);
     summary = recorder.finish();
   } catch (const Error& error) {
@@ -213,7 +214,7 @@ RecordSummary record(const RecordOptions& options, const EventSources& sources,
     throw Error(error.what(),
                 formatted("{} The recording has stopped; what it wrote can be read.", error.fix()));
   }
-  summary.cache_trouble = keeper.finish();
+  summary.cache_trouble = build_ids.finish();
   summary.outcome = run.finish();
   return summary;
 }

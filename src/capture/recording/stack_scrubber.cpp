@@ -3,32 +3,28 @@
 #include <algorithm>
 #include <limits>
 #include "unwind/unwinder.h"
+#include "capture/recording/history_feed.h"
 
 namespace reperf {
 namespace {
 
 class StackScrubber {
  public:
-  StackScrubber(const EventList& events, const Features& features)
-      : events_(events),
-        description_{.features = features, .modified = {std::numeric_limits<time_t>::max(), 0}},
-        tasks_(events) {}
+  explicit StackScrubber(const Recording& capture)
+      : events_(capture.events), feed_(capture, WritesState::no), unwinder_(fresh_unwinder()) {}
 
   void scrub(std::span<char> records) {
-    // The history of every task that ever ran would grow without end.
-    constexpr u64 kMostChanges = 50'000;
-    if (!state_ || changes_ > kMostChanges) {
-      state_.reset();
-      state_.emplace(description_);
-      learn(tasks_.replay());
-      changes_ = 0;
-    }
-    for_each_record(records, ByteOrder::native,
-                    [&](const Record& record, size_t) { tasks_.add(record); });
-    tasks_.end_round();
-    learn(records);
+    TaskHistory& history = feed_.history();
+    const u64 generation = history.generation();
+    feed_.end_round();
+    if (history.generation() != generation) unwinder_ = fresh_unwinder();
 
-    Resolver resolver(state_->history, state_->binaries, Naming::none);
+    for_each_record(records, ByteOrder::native, [&](const Record& record, size_t) {
+      if (record.type != RecordType::sample) feed_.add(record);
+    });
+    // The samples are written now, so they cannot wait for the next round's mappings.
+    history.advance(kEndOfTime);
+    Resolver resolver(history, history.binaries(), Naming::none);
     for_each_record(records, ByteOrder::native, [&](const Record& record, size_t) {
       const RecordedEvent* event =
           record.type == RecordType::sample ? events_.of_sample(record) : nullptr;
@@ -38,44 +34,21 @@ class StackScrubber {
       event->layout.decode_tail(record, sample);
       if (Unwinder::applies_to(sample))
         scrub_copy(
-            resolver, state_->unwinder, sample,
+            resolver, sample,
             records.subspan(sample.user_stack.data() - records.data(), sample.user_stack.size()));
     });
   }
 
  private:
-  struct State {
-    explicit State(const Recording& description)
-        : binaries(description, {}), unwinder(binaries.architecture(), ByteOrder::native) {}
+  /// An unwinder caches rules by binary, and the history may forget binaries.
+  Unwinder fresh_unwinder() { return {feed_.history().binaries().architecture(), ByteOrder::native}; }
 
-    BinaryCatalog binaries;
-    TaskHistory history;
-    Unwinder unwinder;
-  };
-
-  void learn(Bytes records) {
-    State& state = state_.value();
-    std::vector<StateChange> changes;
-    for_each_record(records, ByteOrder::native, [&](const Record& record, size_t offset) {
-      const bool maps = record.type == RecordType::mmap2 && record.mode() == CpuMode::user;
-      if (!maps && record.type != RecordType::fork) return;
-      const RecordTime moment{events_.stamp_of(record).time, Position{offset}};
-      if (!maps) return changes.push_back({moment, decode_task(record)});
-      const MapChange change = state.binaries.describe(decode_mmap(record), moment);
-      if (change.region.start != change.region.end) changes.push_back({moment, change});
-    });
-    std::sort(changes.begin(), changes.end(),
-              [](const StateChange& a, const StateChange& b) { return a.moment < b.moment; });
-    for (const StateChange& change : changes) state.history.apply(change);
-    changes_ += changes.size();
-  }
-
-  void scrub_copy(Resolver& resolver, Unwinder& unwinder, const Sample& sample,
+  void scrub_copy(Resolver& resolver, const Sample& sample,
                   std::span<char> copy) {
     resolver.enter(sample.pid, sample.tid, {sample.time, kEndOfTime.position});
     frames_.clear();
     used_.clear();
-    const UnwindResult result = unwinder.unwind(resolver, sample, copy.size(), frames_, &used_);
+    const UnwindResult result = unwinder_.unwind(resolver, sample, copy.size(), frames_, &used_);
     const bool understood = !result.guessed && (result.end == StackEnd::complete ||
                                                 result.end == StackEnd::copy_too_small);
     // Beyond the part that the kernel filled lies whatever the ring held before.
@@ -91,19 +64,16 @@ class StackScrubber {
   }
 
   const EventList& events_;
-  Recording description_;
-  TaskTable tasks_;
-  std::optional<State> state_;
-  u64 changes_ = 0;
+  HistoryFeed feed_;
+ Unwinder unwinder_;
   std::vector<Frame> frames_;
   std::vector<u32> used_;
 };
 
 }  // namespace
 
-RecordRewriter make_stack_scrubber(const EventList& events, const Features& features) {
-  if (!events.samples(PERF_SAMPLE_STACK_USER)) return {};
-  return [scrubber = std::make_shared<StackScrubber>(events, features)](std::span<char> records) {
+RecordRewriter make_stack_scrubber(const Recording& capture) { if (!capture.events.samples(PERF_SAMPLE_STACK_USER)) return {};
+  return [scrubber = std::make_shared<StackScrubber>(capture)](std::span<char> records) {
     scrubber->scrub(records);
   };
 }

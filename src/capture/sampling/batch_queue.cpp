@@ -1,5 +1,7 @@
 #include "capture/sampling/batch_queue.h"
 
+#include <map>
+
 #include "format/records/task_records.h"
 
 namespace reperf {
@@ -34,25 +36,39 @@ void BatchQueue::push(Batch batch) {
 void BatchQueue::shed(Batch& batch) {
   const bool keeps_others = size_ < capacity_ + capacity_ / 4;
   ByteWriter kept;
-  u64 count = 0;
-  Sample last;
+  struct Loss {
+    u64 count = 0;
+    Stamp last;
+  };
+  std::map<Cpu, Loss> losses;
   for_each_record(batch.records, ByteOrder::native, [&](const Record& record, size_t) {
     const RecordedEvent* event =
         record.type == RecordType::sample ? events_.of_sample(record) : nullptr;
     if (event == nullptr && (keeps_others || record.type == RecordType::lost))
       return kept.append(record.bytes());
-    if (event != nullptr) event->layout.decode_head(record, last);
+    Sample sample;
+    if (event != nullptr) event->layout.decode_head(record, sample);
+    const Stamp stamp =
+        record.type == RecordType::sample ? Stamp(sample) : events_.stamp_of(record);
+    Loss& loss = losses[stamp.cpu];
+    ++loss.count;
+    if (stamp.time >= loss.last.time) loss.last = stamp;
     ++dropped_[event != nullptr ? raw(event->index) : 0];
-    ++count;
   });
-  last.id = EventId{};
-  ByteWriter trailer;
-  events_.front().layout.encode_trailer(trailer, last);
-  if (count > 0) encode_lost(kept, EventId{}, count, trailer.bytes());
   if (!batch.aux.empty()) {
     // Its samples cannot be counted without decoding it.
-    encode_lost(kept, EventId{}, 1, trailer.bytes());
+    ++losses[Cpu::any].count;
     ++dropped_[0];
+  }
+  // As the kernel does: one LOST for each CPU, at the end of its gap, with an event's id. To a
+  // reader, one without an id may be about any CPU.
+  const std::vector<EventId>& ids = events_.front().ids;
+  for (auto& [cpu, loss] : losses) {
+    loss.last.id = EventId{};
+    ByteWriter trailer;
+    events_.front().layout.encode_trailer(trailer, loss.last);
+    encode_lost(kept, cpu != Cpu::any && !ids.empty() ? ids[0] : EventId{}, loss.count,
+                trailer.bytes());
   }
   batch = {kept.bytes(), {}, batch.ends_round, batch.ends_file};
 }

@@ -154,7 +154,7 @@ bool Sampler::observes_kernel() const {
   });
 }
 
-Features Sampler::describe(const EventSources& sources, const Provenance& provenance) const {
+Recording Sampler::describe(const EventSources& sources, const Provenance& provenance) const {
   Features features = describe_machine(specs(), sources, provenance);
   // The vdso is left out on purpose: perf would look for it in its cache, and not use its own.
   features.add_build_id(
@@ -162,7 +162,12 @@ Features Sampler::describe(const EventSources& sources, const Provenance& proven
   for (const KernelModule& module : modules_)
     features.add_build_id(
         {CpuMode::kernel, Pid::none, module.build_id, formatted("[{}]", module.name)});
-  return features;
+  Recording capture{.name = "the running system", .features = std::move(features),
+      // No binary is newer than a recording that is still being made.
+      .modified = {std::numeric_limits<time_t>::max(), 0},
+      .observes_new_tasks = target_.is_cpu_wide() || specs()[0].attr.has(AttrFlag::inherit)};
+  for (const RecordedEvent& event : events_) capture.events.add(event);
+  return capture;
 }
 
 std::vector<Task> Sampler::threads_to_describe() const {

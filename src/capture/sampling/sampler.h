@@ -7,6 +7,7 @@
 #include "kernel/machine/running_kernel.h"
 #include "kernel/opening/grid_opening.h"
 #include "kernel/opening/ring_set.h"
+#include "format/files/recording.h"
 
 namespace reperf {
 
@@ -40,8 +41,8 @@ class Sampler {
   ~Sampler();
 
   [[nodiscard]] const EventList& events() const { return events_; }
-  /// The features that are known before any event fires.
-  [[nodiscard]] Features describe(const EventSources& sources, const Provenance& provenance) const;
+  /// The events, and the features that are known before any fires, as a recording without a source.
+ [[nodiscard]] Recording describe(const EventSources& sources, const Provenance& provenance) const;
   [[nodiscard]] size_t ring_size() const { return options_.pages * page_size(); }
 
   RingSet& rings() { return rings_; }

@@ -1,5 +1,8 @@
 #include "analysis/profile/used_binaries.h"
 #include "cli/commands/commands.h"
+#include "base/formatted.h"
+#include "base/text.h"
+#include "cli/shared/console.h"
 #include "cli/shared/input_options.h"
 #include "reading/session/packing.h"
 
@@ -26,8 +29,14 @@ int run_inject(InputOptions& input, const InjectRequest& request) {
   Features features = session->recording().features;
   if (build_ids || all_build_ids) add_missing_build_ids(features, *session, binaries);
   Recording recording = input.open();
-  copy_recording(recording, std::move(features),
-                 jit ? collect_jit_files(*session) : std::vector<Attachment>(), output);
+  const std::vector<Feature> left_out =
+      copy_recording(recording, std::move(features),
+                     jit ? collect_jit_files(*session) : std::vector<Attachment>(), output);
+  if (!left_out.empty()) {
+    print_note(
+        formatted("Left out {} that a pipe has no place for. Name a file with -o to keep all.",
+                  counted(left_out.size(), "header section")));
+  }
   return input.conclude(*session);
 }
 

@@ -7,7 +7,7 @@
 #include "cli/shared/sampling_options.h"
 #include "cli/shared/sort_options.h"
 #include "cli/shared/target_options.h"
-#include "live/live_feed.h"
+#include "live/live_loop.h"
 #include "output/terminal/screen.h"
 
 namespace reperf {
@@ -53,7 +53,6 @@ class TopView {
   }
 
   void start(Profile nothing_yet) {
-    profile_.clear();
     add(std::move(nothing_yet));
     if (screen_) screen_->draw(browser_);
   }
@@ -97,32 +96,27 @@ int run_top(InputOptions& input, TargetOptions& targets, const TopRequest& reque
   input.set_jobs(1);
 
   RunEnvironment environment(targets.schedule(), print_note);
-  LiveFeed feed(capture, targets.sources(), environment);
+  LiveLoop loop(capture, targets.sources(), environment);
   // A command keeps the terminal to itself.
   const bool has_terminal = !request.plain && target.command.empty() && Screen::is_available();
   const Keyboard keyboard(!has_terminal && target.command.empty());
-  std::optional<TopView> view;
-  std::unique_ptr<Session> session;
-  ProfileOptions options;
-  std::optional<Profiler> profiler;
-  const LiveHooks hooks{request.interval, [&] { view->refresh(profiler->take()); },
-                        has_terminal ? STDIN_FILENO : keyboard.fd(),
-                        [&] { return view->take_keys() && !keyboard.asks_to_quit(); }};
-  while (auto part = feed.next_part(hooks)) {
-    view.emplace(
-        request,
-        HistogramOptions{.keys = keys, .filter = input.filter(*part), .children = request.children},
-        has_terminal);
-    options = view->profile_options();
-    options.chains = input.chains();
-    profiler.reset();
-    session = input.start(std::move(*part), false, true);
-    view->start(profiler.emplace(*session, options).take());
-    profiler->consume();
-  }
-  view->finish(profiler->take());
+  Recording recording = loop.open();
+  TopView view(request,
+               {.keys = keys, .filter = input.filter(recording), .children = request.children},
+               has_terminal);
+  ProfileOptions options = view.profile_options();
+  options.chains = input.chains();
+  const auto session = input.start(std::move(recording), false, true);
+  Profiler profiler(*session, options);
+  view.start(profiler.take());
+  loop.run(*session, {.consume = [&] { profiler.consume(); },
+                      .interval = request.interval,
+                      .tick = [&] { view.refresh(profiler.take()); },
+                      .input_fd = has_terminal ? STDIN_FILENO : keyboard.fd(),
+                      .take_input = [&] { return view.take_keys() && !keyboard.asks_to_quit(); }});
+  view.finish(profiler.take());
   std::ignore = input.conclude(*session);
-  const RunOutcome outcome = feed.finish();
+  const RunOutcome outcome = loop.finish();
   return outcome.interrupted_by != 0 ? 0 : conclude_run(outcome, target);
 }
 

@@ -7,7 +7,7 @@
 #include "base/replacing_file.h"
 #include "cli/shared/keyboard.h"
 #include "cli/shared/span_options.h"
-#include "live/live_feed.h"
+#include "live/live_loop.h"
 #include "output/tables/span_data.h"
 
 namespace reperf {
@@ -65,29 +65,27 @@ int SpanCommand::watch(TargetOptions& targets, const Target& target, std::string
   export_metrics({}, metric);
 
   RunEnvironment environment(targets.schedule(), print_note);
-  LiveFeed feed(capture, targets.sources(), environment);
-  std::optional<SpanRules> rules;
+  LiveLoop loop(capture, targets.sources(), environment);
+  Session session(loop.open(), {.wants_symbols = false});
+  const SpanRules rules = make_rules(session.recording());
   const auto end_interval = [&] {
-    const SpanTable table = pairer.take(rules.value());
+    const SpanTable table = pairer.take(rules);
     export_metrics(table, metric);
     show(table, interval_ ? std::optional(unix_millis_now()) : std::nullopt);
   };
   // A command keeps the terminal's input to itself.
   const Keyboard keyboard(target.command.empty());
-  const LiveHooks hooks{interval_, end_interval, keyboard.fd(),
-                        [&] { return !keyboard.asks_to_quit(); }};
+  loop.run(session, {.consume = [&] { pairer.consume(session, rules); },
+                     .interval = interval_,
+                     .tick = end_interval,
+                     .input_fd = keyboard.fd(),
+                     .take_input = [&] { return !keyboard.asks_to_quit(); }});
   std::map<std::string, u64> samples;
-  std::optional<Session> session;
-  while (auto part = feed.next_part(hooks)) {
-    if (!rules) rules = make_rules(*part);
-    session.emplace(std::move(*part), SessionOptions{.wants_symbols = false});
-    pairer.consume(*session, *rules);
-    add_sample_counts(samples, *session);
-  }
+  add_sample_counts(samples, session);
   end_interval();
-  if (rules && !rules->caveat.empty()) print_note(rules->caveat);
+  if (!rules.caveat.empty()) print_note(rules.caveat);
   if (review) review(samples);
-  const RunOutcome outcome = feed.finish();
+  const RunOutcome outcome = loop.finish();
   return outcome.interrupted_by != 0 ? 0 : conclude_run(outcome, target);
 }
 

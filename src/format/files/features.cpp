@@ -270,8 +270,9 @@ void decode_feature(Feature feature, ByteCursor in, Features& features, EventLis
 
 void encode_feature(Feature feature, ByteWriter& out, const Features& features,
                     const EventList& events) {
-  if (feature == Feature::tracing_data) {
-    out.append(features.tracing_data);
+  if (const auto section = features.verbatim.find(feature); section != features.verbatim.end()) {
+    out.append(section->second);
+  } else if (feature == Feature::tracing_data) { out.append(features.tracing_data);
   } else if (feature == Feature::build_id) {
     for (const BuildIdEntry& entry : features.build_ids) encode_build_id_entry(out, entry);
   } else if (feature == Feature::event_description) {

@@ -142,6 +142,8 @@ struct Features {
   /// By the process id of each guest's monitor.
   std::vector<std::pair<Pid, std::string>> guest_names;
   std::vector<MappedFile> mapped_files;
+  /// Sections to write as they are, whatever the members above say. Readers leave it empty.
+  std::map<Feature, std::string> verbatim;
 
   [[nodiscard]] bool has(Feature feature) const { return present[raw(feature)]; }
   void add(Feature feature) { present.set(raw(feature)); }

@@ -65,7 +65,8 @@ class SectionReader {
         const Section place = Section::decode(in);
         if (feature == Feature::unfinished) continue;
         if (place.fits_in(file_size_)) section = feature_has_decoder(feature) ? read(place) : "";
-        if (section && feature == Feature::attachments && !index_attachments(place))
+        if (section && feature != Feature::attachments) recording_.raw_features.add(feature, fd_, place);
+ if (section && feature == Feature::attachments && !index_attachments(place))
           section.reset();
       }
       section ? recording_.add_feature(feature, *section)

@@ -88,8 +88,13 @@ void FileWriter::finish(const Features& features, std::span<const Attachment> at
   out.append(encode_features(all, sections_start, sections));
   const FileOffset attachments_start = sections_start + sections.size();
   const FileOffset end = write_attachments(attachments_start, attachments);
-  // Theirs is the highest bit, and so the last size in the table.
-  if (!attachments.empty()) out.patch(out.size() - sizeof(u64), u64{end - attachments_start});
+  if (!attachments.empty()) {
+    // They follow all other sections, wherever their entry stands in the table.
+    const size_t entry =
+        out.size() - (all.present >> raw(Feature::attachments)).count() * Section::kEncodedSize;
+    out.patch(entry, attachments_start);
+    out.patch(entry + sizeof(FileOffset), u64{end - attachments_start});
+  }
   out.append(sections.bytes());
   write_at(end_, out.bytes());
   write_header(header);

@@ -31,7 +31,10 @@ void absorb_feature(const Record& record, Recording& recording) {
     ++recording.unknown_features;
     return;
   }
-  recording.add_feature(Feature{static_cast<u32>(number)}, in.take_rest());
+  const Feature feature{static_cast<u32>(number)};
+  const Bytes section = in.take_rest();
+  recording.add_feature(feature, section);
+  recording.raw_features.add(feature, section);
 }
 
 void absorb_event_update(const Record& record, EventList& events) {

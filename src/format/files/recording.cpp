@@ -13,40 +13,10 @@
 #include "format/files/file_sections.h"
 #include "format/files/file_source.h"
 #include "format/files/metadata_records.h"
+#include "format/files/spool.h"
 
 namespace reperf {
 namespace {
-
-/// An unnamed file for data that must be read twice and cannot be.
-class Spool {
- public:
-  Spool() : directory_(environment("TMPDIR").empty() ? "/tmp" : environment("TMPDIR")) {
-    std::string path = directory_ + "/reperf-XXXXXX";
-    fd_.reset(::mkostemp(path.data(), O_CLOEXEC));
-    if (!fd_) throw failure(errno);
-    ::unlink(path.c_str());
-  }
-
-  void append(Bytes bytes) {
-    if (const int error = write_all(fd_.get(), bytes)) throw failure(error);
-  }
-
-  void append_rest(int fd) {
-    std::vector<char> buffer(kMiB);
-    while (const size_t got = read_some(fd, buffer)) append(Bytes(buffer).first(got));
-  }
-
-  UniqueFd take() { return std::move(fd_); }
-
- private:
-  [[nodiscard]] Error failure(int error) const {
-    return system_error(formatted("cannot keep a temporary copy in {}", directory_), error,
-                        "Set TMPDIR to a directory with room.");
-  }
-
-  std::string directory_;
-  UniqueFd fd_;
-};
 
 FileHeader decode_start(Bytes start, const std::string& name) {
   if (const auto header = decode_file_header(start)) return *header;

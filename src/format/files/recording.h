@@ -9,6 +9,7 @@
 #include "format/files/attachments.h"
 #include "format/files/file_header.h"
 #include "format/files/record_source.h"
+#include "format/files/raw_features.h"
 
 namespace reperf {
 
@@ -32,7 +33,8 @@ struct Recording {
   FileHeader header;
   EventList events;
   Features features;
-  /// Null if it has none.
+  RawFeatures raw_features;
+/// Null if it has none.
   std::shared_ptr<const Attachments> attachments;
   /// When the file was last written.
   timespec modified{};
@@ -41,6 +43,9 @@ struct Recording {
   std::vector<RecordType> opening_records;
   u64 unknown_features = 0;
   Damage damage;
+  /// False if a task that a FORK announces is never heard of again, not even by an EXIT, as under
+  /// --no-inherit. Only a running capture knows this.
+  bool observes_new_tasks = true;
 
   /// Takes in a feature's section, or notes that it cannot be read.
   void add_feature(Feature feature, Bytes section);

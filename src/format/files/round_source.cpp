@@ -15,14 +15,11 @@ std::shared_ptr<std::string> RoundSource::free_buffer() {
 }
 
 Window RoundSource::peek() {
-  if (unread_.empty() && supplier_) {
+  if (unread_.empty() && last_ != Supply::end) {
     round_.reset();
     round_ = free_buffer();
-    if (supplier_(*round_)) {
-      unread_ = round_->append(marker_record(RecordType::finished_round));
-    } else {
-      supplier_ = nullptr;
-    }
+    last_ = supplier_(*round_);
+    if (last_ == Supply::round) unread_ = round_->append(marker_record(RecordType::finished_round));
   }
   return {unread_, position_, round_};
 }

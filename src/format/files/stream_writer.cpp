@@ -35,12 +35,17 @@ StreamWriter::StreamWriter(int fd, std::string name, const EventList& events, co
       for (const EventId id : event.ids) out.write(id);
     });
   }
-  for (u32 bit = raw(Feature::hostname); bit < kEndOfFeatures; ++bit) {
-    if (!known.present[bit]) continue;
+  for (u32 bit = raw(Feature::hostname); bit < known.present.size(); ++bit) {
+    // The index of AUX data holds file offsets, which a stream's reader has no use for.
+    if (!known.present[bit] || Feature{bit} == Feature::auxtrace) continue;
     ByteWriter section(order);
     encode_feature(Feature{bit}, section, known, events);
-    if (section.size() + 2 * sizeof(u64) <= kMaxRecordSize)
+    // perf stops reading a stream at a feature that it does not know.
+    if (bit < kEndOfFeatures && section.size() + 2 * sizeof(u64) <= kMaxRecordSize) {
       encode_feature_record(out, bit, section.bytes());
+    } else {
+      left_out_.push_back(Feature{bit});
+    }
   }
   encode_feature_record(out, kEndOfFeatures, {});
 

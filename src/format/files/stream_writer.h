@@ -18,11 +18,15 @@ class StreamWriter final : public RecordingWriter {
   void salvage() noexcept override {}
   [[nodiscard]] u64 size() const override { return size_; }
 
+  /// The features that a stream has no place for.
+  [[nodiscard]] const std::vector<Feature>& left_out() const { return left_out_; }
+
  private:
   int fd_;
   std::string name_;
   ByteOrder order_;
   u64 size_ = 0;
+ std::vector<Feature> left_out_;
 };
 
 }  // namespace reperf

@@ -21,7 +21,7 @@ class DeferredChains {
 
   /// The time of the earliest sample that still waits for its chain.
   [[nodiscard]] std::optional<Timestamp> earliest_waiting() const;
-  void stop_waiting() { waiting_.clear(); }
+  
 
  private:
   using Key = std::pair<Tid, u64>;

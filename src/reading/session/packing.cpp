@@ -58,6 +58,34 @@ void copy_records(Recording& recording, RecordingWriter& writer) {
   } while (source.next_part());
 }
 
+void keep_sections(const Recording& recording, Features& features) {
+  features.verbatim = recording.raw_features.read_all();
+  // These are written anew: ids may have been added, and later records may have renamed events.
+  for (const Feature feature : {Feature::unfinished, Feature::build_id, Feature::event_description, Feature::attachments})
+    features.verbatim.erase(feature);
+  for (u32 bit = 0; bit < features.present.size(); ++bit) {
+    const Feature feature{bit};
+    features.present[bit] = features.verbatim.contains(feature) ||
+        (features.present[bit] && (feature_has_decoder(feature) || feature_is_flag(feature)));
+  }
+  // A directory becomes one file.
+  features.present.reset(raw(Feature::directory_format));
+  features.add(Feature::event_description);
+}
+
+/// `start` is where the copy's records begin.
+void move_aux_index(const Recording& recording, Features& features, FileOffset start) {
+  const auto index = features.verbatim.find(Feature::auxtrace);
+  if (index == features.verbatim.end()) return;
+  try {
+    index->second = move_auxtrace_index(index->second, recording.header.order,
+                                        recording.header.data.offset, start);
+  } catch (const Malformed&) {
+    // With no entries, readers find the AUX data among the records.
+    index->second.assign(sizeof(u64), '\0');
+  }
+}
+
 }  // namespace
 
 std::vector<Attachment> collect_symbol_files(const Session& session,
@@ -101,16 +129,9 @@ void add_missing_build_ids(Features& features, const Session& session,
   }
 }
 
-void copy_recording(Recording& recording, Features features, std::vector<Attachment> further,
+std::vector<Feature> copy_recording(Recording& recording, Features features, std::vector<Attachment> further,
                     const std::string& path) {
-  for (u32 bit = 0; bit < features.present.size(); ++bit) {
-    // What we cannot read we cannot write, and a directory becomes one file.
-    const Feature feature{bit};
-    if ((!feature_has_decoder(feature) && !feature_is_flag(feature)) ||
-        feature == Feature::directory_format)
-      features.present.reset(bit);
-  }
-  features.add(Feature::event_description);
+  keep_sections(recording, features);
   for (const std::string& name :
        recording.attachments ? recording.attachments->names() : std::vector<std::string>())
     further.push_back({name, recording.attachments->open(name)});
@@ -120,16 +141,21 @@ void copy_recording(Recording& recording, Features features, std::vector<Attachm
 
   OutputFile output(path);
   std::unique_ptr<RecordingWriter> writer;
+ std::vector<Feature> left_out;
   if (output.is_stream()) {
-    writer = std::make_unique<StreamWriter>(output.fd(), path, recording.events, features,
-                                            recording.header.order);
+    features.present[raw(Feature::attachments)] = !further.empty();
+    auto stream = std::make_unique<StreamWriter>(output.fd(), path, recording.events, features, recording.header.order);
+    left_out = stream->left_out();
+    writer = std::move(stream);
   } else {
     writer = std::make_unique<FileWriter>(output.fd(), path, recording.events, Features(),
                                           recording.header.order);
+ move_aux_index(recording, features, FileOffset{writer->size()});
   }
   copy_records(recording, *writer);
   writer->finish(features, further);
   output.publish();
+ return left_out;
 }
 
 }  // namespace reperf

@@ -17,8 +17,10 @@ std::vector<Attachment> collect_jit_files(const Session& session);
 void add_missing_build_ids(Features& features, const Session& session,
                            const std::set<BinaryId>& binaries);
 
-/// Writes a recording anew with these features, its own attachments and further ones.
-void copy_recording(Recording& recording, Features features, std::vector<Attachment> further,
+/// Copies a recording with all its header sections, its own attachments and further ones. Of
+/// `features`, the build ids are used, and whatever the header lacks. Returns the sections that
+/// the output has no place for, which only a pipe lacks.
+std::vector<Feature> copy_recording(Recording& recording, Features features, std::vector<Attachment> further,
                     const std::string& path);
 
 }  // namespace reperf

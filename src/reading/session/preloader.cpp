@@ -8,7 +8,7 @@ void Preloader::offer(const Binary& binary) {
   if (max_threads_ == 0) return;
   {
     const std::scoped_lock lock(mutex_);
-    offers_.push_back(&binary);
+    offers_.push_back(binary.shared_from_this());
   }
   offered_.notify_one();
   if (threads_.size() == max_threads_) return;
@@ -27,7 +27,7 @@ void Preloader::withdraw_offers() {
 void Preloader::work(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (offered_.wait(lock, stop, [&] { return !offers_.empty(); })) {
-    const Binary* binary = offers_.front();
+    const std::shared_ptr<const Binary> binary = std::move(offers_.front());
     offers_.pop_front();
     lock.unlock();
     try {

@@ -26,7 +26,7 @@ class Preloader {
   unsigned max_threads_;
   std::mutex mutex_;
   std::condition_variable_any offered_;
-  std::deque<const Binary*> offers_;
+  std::deque<std::shared_ptr<const Binary>> offers_;
   std::vector<std::jthread> threads_;
 };
 

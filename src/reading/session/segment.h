@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <vector>
+#include <optional>
 
 #include "history/record_time.h"
 #include "reading/session/counter_deltas.h"
@@ -21,6 +22,8 @@ struct Segment {
   CounterReadings counters;
   /// The bytes, if the source cannot read them again.
   std::shared_ptr<const char> data;
+  /// Where they are in the session's spool instead, if they have waited too long for their turn.
+  std::optional<FileOffset> spilled;
 
   /// Bounds on the moments of its records.
   [[nodiscard]] RecordTime first() const {

@@ -11,14 +11,17 @@ constexpr size_t kOrderedSegmentSize = 16 * kKiB;
 
 /// How much of a stream is read before the workers take over.
 constexpr u64 kBatchSizePerJob = 2 * kMiB;
-/// A stream without round markers could fill all memory, so beyond this it is taken as it comes.
-constexpr u64 kMaxBytesHeld = 512 * kMiB;
+
 
 /// The bytes of the first parts that one read can fetch.
 size_t adjoining_size(std::span<const Slice::Part> parts) {
   size_t size = 0;
   for (const Slice::Part& part : parts) {
-    if (part.segment->data || part.segment->position != parts[0].segment->position + size) break;
+    const Segment& first = *parts[0].segment;
+    const Segment& next = *part.segment;
+    const bool adjoins = first.spilled ? next.spilled == *first.spilled + size
+                                       : !next.spilled && next.position == first.position + size;
+    if (next.data || !adjoins) break;
     size += part.segment->size;
   }
   return size;
@@ -44,10 +47,20 @@ Session::Session(Recording recording, SessionOptions options)
       options_(std::move(options)),
       index_(recording_, options_.symbols),
       preloader_(options_.wants_symbols && !options_.symbols.debuginfod ? options_.jobs - 1 : 0),
-      skimmer_(recording_, index_, preloader_, options_.jobs, options_.s390_guest_rule) {}
+      skimmer_(recording_, index_, preloader_, options_.jobs, options_.s390_guest_rule),
+ workspaces_(options_.jobs) {}
+
+Session::~Session() = default;
 
 void Session::skim() {
-  for_each_batch(kUnorderedSegmentSize, [&](RecordTime) { skimmer_.segments().clear(); });
+  while (skimmer_.step(kUnorderedSegmentSize)) {
+    skimmer_.segments().clear();
+    report_progress("Reading", recording_.source->progress());
+    // Only a stream may have no end, so only its changes are applied as they come.
+    if (skimmer_.bytes_held() > 0) advance();
+  }
+  advance();
+  preloader_.withdraw_offers();
 }
 
 void Session::for_each_batch(size_t segment_size, const std::function<void(RecordTime)>& process) {
@@ -60,11 +73,48 @@ void Session::for_each_batch(size_t segment_size, const std::function<void(Recor
     };
     while ((more = skimmer_.step(segment_size)) && !batch_is_due())
       report_progress("Reading", recording_.source->progress());
-    if (!more) preloader_.withdraw_offers();
-    u64 held = 0;
-    for (const Segment& segment : skimmer_.segments()) held += segment.data ? segment.size : 0;
-    process(skimmer_.settle(held > kMaxBytesHeld));
+    if (skimmer_.ended()) preloader_.withdraw_offers();
+    bytes_waiting_ += skimmer_.bytes_held() - start;
+    // A batch costs time for each segment that waits, so one that could deliver none is skipped.
+    if (advance()) {
+      process(horizon_);
+      recount_waiting();
+    }
+    if (bytes_waiting_ > options_.most_bytes_waiting) spill();
   }
+}
+
+bool Session::advance() {
+  const RecordTime horizon = skimmer_.horizon();
+  if (horizon <= horizon_ && horizon != kEndOfTime) return false;
+  index_.history.advance(horizon_ = horizon);
+  return true;
+}
+
+void Session::recount_waiting() {
+  bytes_waiting_ = 0;
+  bool any_spilled = false;
+  for (const Segment& segment : skimmer_.segments()) {
+    bytes_waiting_ += segment.data ? segment.size : 0;
+    any_spilled = any_spilled || segment.spilled;
+  }
+  if (!any_spilled) spool_.reset();
+}
+
+void Session::spill() {
+  Spool& spool = spool_ ? *spool_ : spool_.emplace();
+  for (Segment& segment : skimmer_.segments()) {
+    if (!segment.data) continue;
+    segment.spilled = spool.append({segment.data.get(), segment.size});
+    segment.data.reset();
+  }
+  bytes_waiting_ = 0;
+}
+
+void Session::forget_if_due() {
+  RecordTime oldest = horizon_;
+  for (const Segment& segment : skimmer_.segments()) oldest = std::min(oldest, segment.first());
+  index_.history.forget_if_due(oldest);
 }
 
 std::optional<TimedRecord> Session::interpret(const Record& record, Position position,
@@ -106,7 +156,7 @@ void Session::gather(std::span<const Slice::Part> parts, RecordTime until, Selec
       ahead = {segment.data.get(), segment.size};
     } else if (ahead.empty()) {
       const std::span<char> run = room.first(adjoining_size(parts));
-      recording_.source->reread(segment.position, run);
+      segment.spilled ? spool_.value().read(*segment.spilled, run) : recording_.source->reread(segment.position, run);
       ahead = run;
       room = room.subspan(run.size());
     }
@@ -187,7 +237,6 @@ void Session::decode_tail(const TimedRecord& timed, Sample& sample) const {
 }
 
 void Session::visit_samples(const RecordVisitor& visit) {
-  std::vector<Workspace> workspaces(options_.jobs);
   std::vector<Segment>& segments = skimmer_.segments();
   for_each_batch(kUnorderedSegmentSize, [&](RecordTime horizon) {
     const auto ready =
@@ -195,7 +244,7 @@ void Session::visit_samples(const RecordVisitor& visit) {
                               [&](const Segment& segment) { return segment.last() > horizon; });
     const std::span<const Segment> batch(ready, segments.end());
     parallel_for(batch.size(), options_.jobs, [&](size_t index, unsigned worker) {
-      Workspace& workspace = workspaces[worker];
+      Workspace& workspace = workspaces_[worker];
       gather(batch[index], Selection::samples, workspace);
       visit(workspace.records, worker);
       if (worker == 0) report_items("Analysing", index, batch.size());
@@ -205,12 +254,11 @@ void Session::visit_samples(const RecordVisitor& visit) {
 }
 
 void Session::visit_in_time_order(const OrderedVisit& visit) {
-  std::vector<Workspace> workspaces(options_.jobs);
   for_each_batch(kOrderedSegmentSize, [&](RecordTime horizon) {
     visit.prepare();
     const std::vector<Slice> slices = cut_into_slices(skimmer_.segments(), horizon);
     const auto sort_and_visit = [&](size_t index, unsigned worker) {
-      Workspace& workspace = workspaces[worker];
+      Workspace& workspace = workspaces_[worker];
       gather(slices[index].parts, slices[index].until, Selection::kernel_records, workspace,
              visit.wants);
       visit.visit(workspace.merger.merge(workspace.records), worker);
@@ -225,14 +273,13 @@ void Session::visit_in_time_order(const OrderedVisit& visit) {
 }
 
 void Session::visit_in_file_order(const OrderedVisit& visit) {
-  std::vector<Workspace> workspaces(options_.jobs);
   std::vector<Segment>& segments = skimmer_.segments();
   for_each_batch(kOrderedSegmentSize, [&](RecordTime horizon) {
     visit.prepare();
     const auto end = std::find_if(segments.begin(), segments.end(),
                                   [&](const Segment& segment) { return segment.last() > horizon; });
     const auto gather_and_visit = [&](size_t index, unsigned worker) {
-      Workspace& workspace = workspaces[worker];
+      Workspace& workspace = workspaces_[worker];
       gather(segments[index], Selection::all_records, workspace);
       visit.visit(workspace.records, worker);
     };

@@ -7,10 +7,11 @@
 #include "reading/session/skimmer.h"
 #include "reading/session/timed_record.h"
 #include "unwind/unwind_tally.h"
+#include "format/files/spool.h"
 
 namespace reperf {
 
-/// Told now and then what share of a pass is done, by one thread at a time.
+/// Progress callback. `share` runs from 0 to 1. Calls never overlap.
 using Progress = std::function<void(std::string_view activity, double share)>;
 
 struct SessionOptions {
@@ -20,6 +21,9 @@ struct SessionOptions {
   bool wants_symbols = true;
   Progress progress;
   S390GuestRule s390_guest_rule = S390GuestRule::configuration_level;
+  /// A stream's records wait until round markers show that none comes before them. Beyond this many
+  /// bytes they wait in a temporary file.
+  u64 most_bytes_waiting = 512 * kMiB;
 };
 
 /// Called with some of a recording's records, which last only for the call. No two calls that
@@ -40,14 +44,16 @@ struct OrderedVisit {
   RecordChoice wants;
 };
 
-/// One reading of a recording. Exactly one of `skim` and the visits may be called; during a visit,
-/// any worker may use the const members.
+/// One reading of a recording, by either `skim` or one of the visits. During a visit, any worker may
+/// use the const members.
 ///
 /// A file is skimmed whole and then read again by the workers. Data that can be read only once
-/// takes the same way in batches, as far as its round markers allow.
+/// takes the same way in batches, as far as its PERF_RECORD_FINISHED_ROUND markers allow. A live
+/// source pauses now and then: the visit returns, and the next call goes on from there.
 class Session {
  public:
   Session(Recording recording, SessionOptions options);
+ ~Session();
 
   /// Only counts the records.
   void skim();
@@ -58,10 +64,14 @@ class Session {
   /// Hands out every record as it stands in the file, each once.
   void visit_in_file_order(const OrderedVisit& visit);
 
+  /// Between visits, lets the history forget what the records still to come cannot refer to. See
+  /// `TaskHistory::generation`.
+  void forget_if_due();
+
   [[nodiscard]] unsigned jobs() const { return options_.jobs; }
   [[nodiscard]] const Recording& recording() const { return recording_; }
   [[nodiscard]] const TaskHistory& history() const { return index_.history; }
-  [[nodiscard]] const BinaryCatalog& binaries() const { return index_.binaries; }
+  [[nodiscard]] const BinaryCatalog& binaries() const { return index_.history.binaries(); }
   [[nodiscard]] const RecordCounts& counts() const { return index_.counts; }
 
   [[nodiscard]] Record record(const TimedRecord& timed) const {
@@ -103,6 +113,11 @@ class Session {
 
   /// Calls `process(horizon)` whenever the segments before that moment are ready.
   void for_each_batch(size_t segment_size, const std::function<void(RecordTime horizon)>& process);
+  /// Brings the history up to the skimmer's horizon. False if that has not moved.
+ bool advance();
+/// Moves the bytes that segments hold to the spool.
+  void spill();
+  void recount_waiting();
   /// These replace the workspace's records.
   void gather(const Segment& segment, Selection selection, Workspace& workspace) const;
   void gather(std::span<const Slice::Part> parts, RecordTime until, Selection selection,
@@ -124,6 +139,12 @@ class Session {
   RecordingIndex index_;
   Preloader preloader_;
   Skimmer skimmer_;
+  std::vector<Workspace> workspaces_;
+  /// Of the last batch.
+  RecordTime horizon_;
+  /// What segments hold in memory.
+  u64 bytes_waiting_ = 0;
+  std::optional<Spool> spool_;
   mutable UnwindTally unwinding_;
 };
 

@@ -26,6 +26,7 @@ bool Skimmer::step(size_t segment_size) {
   if (ended_) return false;
   try {
     const Window window = recording_.source->peek();
+ if (recording_.source->paused()) return false;
     segment_ = {.position = window.position};
     const size_t used = skim_window(window, segment_size);
     if (window.owner) bytes_held_ += used;
@@ -206,7 +207,7 @@ std::optional<Timestamp> Skimmer::note_sample(const Record& record) {
   }
   if (is_guest_sample(record.mode(), event->attr)) [[unlikely]] {
     ++index_.counts.guest_samples;
-    index_.binaries.note_guest(event->layout.pid_of(record));
+    index_.history.binaries().note_guest(event->layout.pid_of(record));
   }
   if (!carries_counters(event->attr)) ++index_.counts.of_event[raw(event->index)].samples;
   return ordering_time(recording_.events, event->layout.time_of(record));
@@ -250,37 +251,19 @@ void Skimmer::note_tool_record(const Record& record, Position position, Bytes pa
     absorb_metadata(record, payload, recording_);
     index_.counts.of_event.resize(recording_.events.size());
     if (record.type == RecordType::build_id)
-      index_.binaries.add_build_id(recording_.features.build_ids.back());
+      index_.history.binaries().add_build_id(recording_.features.build_ids.back());
   }
 }
 
 void Skimmer::note_state(const Record& record, const Stamp& stamp, RecordTime moment) {
-  switch (record.type) {
-    case RecordType::mmap:
-    case RecordType::mmap2:
-      note_mapping(index_.binaries.describe(decode_mmap(record), moment));
+ preload(index_.history.add(record, moment));
+ switch (record.type) {
+    case RecordType::comm:
+      if (s390_) s390_->note_thread(decode_comm(record).pid, decode_comm(record).tid);
       break;
-    case RecordType::ksymbol:
-      note_mapping(index_.binaries.describe(decode_ksymbol(record), moment));
+    case RecordType::fork:
+      if (s390_) s390_->note_thread(decode_task(record).pid, decode_task(record).tid);
       break;
-    case RecordType::comm: {
-      const CommRecord comm = decode_comm(record);
-      if (s390_) s390_->note_thread(comm.pid, comm.tid);
-      changes_.push_back(
-          {moment, NameChange{comm.pid, comm.tid, index_.history.intern(comm.name)}});
-      break;
-    }
-    case RecordType::fork: {
-      const TaskRecord task = decode_task(record);
-      if (s390_) s390_->note_thread(task.pid, task.tid);
-      changes_.push_back({moment, task});
-      break;
-    }
-    case RecordType::cgroup: {
-      const CgroupRecord cgroup = decode_cgroup(record);
-      index_.history.name_cgroup(cgroup.id, cgroup.path);
-      break;
-    }
     case RecordType::lost: index_.counts.lost_in_buffers += decode_lost_count(record); break;
     case RecordType::lost_samples: note_lost_samples(record, stamp); break;
     case RecordType::callchain_deferred:
@@ -302,31 +285,17 @@ void Skimmer::note_lost_samples(const Record& record, const Stamp& stamp) {
   (final_total ? counts.lost_by_final_count : counts.lost_in_hardware) += lost;
 }
 
-void Skimmer::note_mapping(const MapChange& change) {
-  if (change.region.start == change.region.end) return;
-  changes_.push_back({change.region.mapped, change});
-  const Binary* binary = change.region.binary;
+void Skimmer::preload(const Binary* binary) {
   if (binary == nullptr || raw(binary->id()) < binaries_offered_) return;
   binaries_offered_ = raw(binary->id()) + 1;
   // perf lists build ids only for binaries with samples, which makes them the ones worth loading.
   if (!binary->identity().build_id.empty()) preloader_.offer(*binary);
 }
 
-RecordTime Skimmer::settle(bool force) {
-  RecordTime horizon = kEndOfTime;
-  if (force) {
-    index_.deferred_chains.stop_waiting();
-  } else if (!ended_ && recording_.events.timed()) {
-    const auto waiting = index_.deferred_chains.earliest_waiting();
-    horizon = waiting ? std::min(complete_until_, RecordTime{*waiting}) : complete_until_;
-  }
-  std::sort(changes_.begin(), changes_.end(),
-            [](const StateChange& a, const StateChange& b) { return a.moment < b.moment; });
-  auto change = changes_.begin();
-  for (; change != changes_.end() && change->moment < horizon; ++change)
-    index_.history.apply(*change);
-  changes_ = {change, changes_.end()};
-  return horizon;
+RecordTime Skimmer::horizon() const {
+  if (ended_ || !recording_.events.timed()) return kEndOfTime;
+  const auto waiting = index_.deferred_chains.earliest_waiting();
+  return waiting ? std::min(complete_until_, RecordTime{*waiting}) : complete_until_;
 }
 
 }  // namespace reperf

@@ -8,6 +8,7 @@
 #include "reading/session/preloader.h"
 #include "reading/session/s390_translator.h"
 #include "reading/session/segment.h"
+#include "history/task_history.h"
 
 namespace reperf {
 
@@ -19,9 +20,9 @@ inline Timestamp ordering_time(const EventList& events, Timestamp stamped) {
 /// What a skim learns, for workers to look up.
 struct RecordingIndex {
   RecordingIndex(const Recording& recording, SymbolOptions options)
-      : binaries(recording, std::move(options)) {}
+      : history(recording, std::move(options)) {}
 
-  BinaryCatalog binaries;
+
   TaskHistory history;
   DeferredChains deferred_chains;
   RecordCounts counts;
@@ -29,18 +30,19 @@ struct RecordingIndex {
 };
 
 /// The one serial pass over a recording. It looks at little but headers and times, cuts the
-/// records into segments, and feeds the few that change state to the history in order.
+/// records into segments, and adds the few that change state to the history.
 class Skimmer {
  public:
   Skimmer(Recording& recording, RecordingIndex& index, Preloader& preloader, unsigned jobs,
           S390GuestRule s390_guest_rule);
 
-  /// Skims the next window, in segments of about `segment_size` bytes. False at the end.
+  /// Skims the next window, in segments of about `segment_size` bytes. False at the end, or if the
+  /// source has paused.
   bool step(size_t segment_size);
+  [[nodiscard]] bool ended() const { return ended_; }
 
-  /// Brings the history up to the moment before which no further record can come, and returns it.
-  /// With `force`, that is taken to be the present, whatever may still come.
-  RecordTime settle(bool force);
+  /// The moment before which no further record can come.
+  [[nodiscard]] RecordTime horizon() const;
 
   /// The segments found so far. The caller removes those that it is done with.
   std::vector<Segment>& segments() { return segments_; }
@@ -68,7 +70,7 @@ class Skimmer {
   void note_tool_record(const Record& record, Position position, Bytes payload);
   void note_state(const Record& record, const Stamp& stamp, RecordTime moment);
   void note_lost_samples(const Record& record, const Stamp& stamp);
-  void note_mapping(const MapChange& change);
+  void preload(const Binary* binary);
   void close_segment(const Window& window, Position end);
 
   Recording& recording_;
@@ -82,7 +84,7 @@ class Skimmer {
   bool decompressing_ = false;
   Segment segment_;
   std::vector<Segment> segments_;
-  std::vector<StateChange> changes_;
+  
   CounterReadings counters_;
   size_t binaries_offered_ = 0;
   u64 bytes_held_ = 0;

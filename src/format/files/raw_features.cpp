@@ -1,0 +1,40 @@
+#include "format/files/raw_features.h"
+
+#include "base/text.h"
+#include "format/files/recording.h"
+
+namespace reperf {
+
+void RawFeatures::add(Feature feature, Bytes section) { sections_[feature] = as_text(section); }
+
+void RawFeatures::add(Feature feature, int fd, Section place) {
+  if (!file_) file_ = duplicate(fd);
+  places_[feature] = place;
+}
+
+std::map<Feature, std::string> RawFeatures::read_all() const {
+  std::map<Feature, std::string> all = sections_;
+  // Sections could overlap, so their sum is bounded.
+  u64 room = kMaxSectionSize;
+  for (const auto& [feature, place] : places_) {
+    if (place.size > room) continue;
+    room -= place.size;
+    std::string bytes(place.size, '\0');
+    if (read_at(file_.get(), place.offset, bytes) == place.size) all[feature] = std::move(bytes);
+  }
+  return all;
+}
+
+std::string move_auxtrace_index(Bytes section, ByteOrder order, FileOffset from, FileOffset to) {
+  ByteCursor in(section, order);
+  ByteWriter out(order);
+  const u64 count = in.remaining() > 0 ? in.read<u64>() : 0;
+  out.write(count);
+  for (u64 entry = 0; entry < count; ++entry) {
+    out.write(to + (in.read<FileOffset>() - from));
+    out.write(in.read<u64>());
+  }
+  return out.bytes();
+}
+
+}  // namespace reperf

@@ -1,0 +1,124 @@
+#include "live/live_loop.h"
+
+#include <cassert>
+#include <numeric>
+
+#include "capture/sampling/sampling_plan.h"
+#include "format/records/task_records.h"
+
+namespace reperf {
+
+LiveLoop::LiveLoop(const CaptureOptions& options, const EventSources& sources,
+                   RunEnvironment& environment)
+    : options_(options),
+      schedule_(environment.schedule),
+      run_(options.target, environment),
+      sampler_(plan_sampling(options.events, options.sampling, options.target, schedule_,
+                             Topology(), environment.notify),
+               options.target, run_.command_pid(), options.sampler),
+      recording_(sampler_.describe(sources, options.provenance)) {
+  recording_.source =
+      std::make_unique<RoundSource>([this](std::string& records) { return supply(records); });
+}
+
+Recording LiveLoop::open() {
+  assert(recording_.source != nullptr);
+  return std::move(recording_);
+}
+
+void LiveLoop::start() {
+  if (existing_tasks_) return;
+  existing_tasks_ = sampler_.start_tracking();
+  if (!schedule_.starts_late()) sampler_.start();
+  run_.start(
+      [this](bool enabled, std::string_view name) { return sampler_.set_enabled(enabled, name); });
+}
+
+void LiveLoop::run(Session& session, const LiveView& view) {
+  session_ = &session;
+  view_ = &view;
+  start();
+  if (view.interval) next_tick_ = Clock::now() + *view.interval;
+  // The source pauses only in `Step::pause`. Any other return means that the records have ended.
+  for (view.consume(); next_ == Step::pause; view.consume()) {
+    const bool ticks = std::exchange(tick_due_, false);
+    if (ticks && view.tick) view.tick();
+    if (ticks || !view.interval) session.forget_if_due();
+    next_ = !view.take_input || view.take_input() ? Step::round : Step::last_round;
+  }
+  session_ = nullptr;
+  view_ = nullptr;
+}
+
+LiveLoop::Supply LiveLoop::supply(std::string& records) {
+  assert(view_ != nullptr && "only `run` may have the session read");
+  switch (next_) {
+    case Step::existing_tasks:
+      records = std::move(existing_tasks_.value());
+      next_ = Step::round;
+      break;
+    case Step::round:
+      next_ = wait();
+      sampler_.drain(records);
+      break;
+    case Step::settling_round:
+      // A record is delivered only once a further round has shown that none comes before it.
+      sampler_.drain(records);
+      next_ = Step::pause;
+      break;
+    case Step::pause: return Supply::pause;
+    case Step::last_round:
+      sampler_.stop();
+      sampler_.drain(records);
+      next_ = Step::last_losses;
+      break;
+    case Step::last_losses:
+      append_unreported_losses(records);
+      next_ = Step::end;
+      break;
+    case Step::end: return Supply::end;
+  }
+  return Supply::round;
+}
+
+LiveLoop::Step LiveLoop::wait() {
+  watched_.clear();
+  sampler_.task_rings().add_to(watched_);
+  sampler_.rings().add_to(watched_);
+  watched_.push_back({view_->input_fd, POLLIN, 0});
+  const bool going = run_.wait(watched_, next_tick_);
+
+  std::span<const pollfd> results = watched_;
+  const bool has_tasks = sampler_.task_rings().note_poll_results(results);
+  const bool has_samples = sampler_.rings().note_poll_results(results);
+  const int input = watched_.back().revents;
+  const bool target_ended = options_.target.command.empty() && sampler_.rings().exhausted();
+  if (!going || target_ended || (input & (POLLHUP | POLLERR)) != 0) {
+    // Analysing causes events of its own, which must not follow the end.
+    sampler_.stop();
+    return Step::last_round;
+  }
+
+  if (next_tick_ && view_->interval && Clock::now() >= *next_tick_) {
+    next_tick_ = std::max(*next_tick_ + *view_->interval, Clock::now() + *view_->interval / 2);
+    tick_due_ = true;
+    return Step::settling_round;
+  }
+  const bool woken_by_signal = !has_tasks && !has_samples;
+  const bool forgets = !view_->interval && session_->history().is_due_to_forget();
+  return input != 0 || woken_by_signal || forgets ? Step::pause : Step::round;
+}
+
+void LiveLoop::append_unreported_losses(std::string& records) const {
+  const std::vector<u64> losses = sampler_.read_losses();
+  const u64 total = std::accumulate(losses.begin(), losses.end(), u64{0});
+  const u64 reported = session_->counts().lost_in_buffers;
+  if (total <= reported) return;
+  // A ring reports a loss only with its next record, and none will come.
+  ByteWriter out;
+  encode_lost(out, EventId{}, total - reported,
+              std::string(sampler_.events().front().layout.trailer_size(), '\0'));
+  records.append(out.bytes());
+}
+
+}  // namespace reperf

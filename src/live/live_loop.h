@@ -1,0 +1,80 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "capture/run/run.h"
+#include "capture/sampling/sampler.h"
+#include "format/files/round_source.h"
+#include "reading/session/session.h"
+
+namespace reperf {
+
+/// What a live view does. The loop calls these one at a time, on its own thread.
+struct LiveView {
+  /// Runs one of the session's visits, the same each time. The visit returns when the loop has
+  /// something else to do, and the next one goes on from there.
+  std::function<void()> consume;
+
+  std::optional<Milliseconds> interval;
+  /// Called at the end of each interval, once its records have been consumed. With an interval,
+  /// the history forgets only right after a tick; without one, after any `consume`.
+  std::function<void()> tick;
+
+  /// A descriptor to watch, and what to call when it is readable or a signal has come. Returning
+  /// false ends the run.
+  int input_fd = -1;
+  std::function<bool()> take_input;
+};
+
+/// Samples a target and hands the records straight to one Session, with no file in between:
+///
+///     LiveLoop loop(options, sources, environment);
+///     Session session(loop.open(), {});
+///     loop.run(session, {.consume = [&] { session.visit_samples(...); }, ...});
+///
+/// The session lasts for the whole run, so symbols are loaded once.
+class LiveLoop {
+ public:
+  /// The arguments must outlive it. It opens the events, which stay off.
+  LiveLoop(const CaptureOptions& options, const EventSources& sources, RunEnvironment& environment);
+
+  /// The recording to make the session of. Call it once.
+  Recording open();
+
+  /// Switches the events on and releases the command. `run` does so if need be.
+  void start();
+
+  /// Returns when the run has ended and all records are consumed. No tick follows the last ones.
+  void run(Session& session, const LiveView& view);
+
+  RunOutcome finish() { return run_.finish(); }
+
+ private:
+  using Supply = RoundSource::Supply;
+  /// What the source supplies next.
+  enum class Step : u8 { existing_tasks, round, settling_round, pause, last_round, last_losses, end };
+
+  Supply supply(std::string& records);
+  /// Sleeps until there are records or something else to do, and returns the step after the round.
+  Step wait();
+  void append_unreported_losses(std::string& records) const;
+
+  const CaptureOptions& options_;
+  const Schedule& schedule_;
+  Run run_;
+  Sampler sampler_;
+  Recording recording_;
+  /// Set by `start`.
+  std::optional<std::string> existing_tasks_;
+
+  /// These two are set during `run`.
+  const Session* session_ = nullptr;
+  const LiveView* view_ = nullptr;
+  Step next_ = Step::existing_tasks;
+  std::optional<Clock::time_point> next_tick_;
+  bool tick_due_ = false;
+  std::vector<pollfd> watched_;
+};
+
+}  // namespace reperf
