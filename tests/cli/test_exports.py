@@ -180,27 +180,6 @@ def test_the_page_switches_events_and_comes_straight_from_record():
     ) and not os.path.exists("ran")
 
 
-def test_a_page_says_that_it_merged_frames_and_keeps_the_total():
-    os.mkdir("tmp")
-    pathlib.Path("tmp/perf-77.map").write_text(
-        "".join(f"{0x1000 + index:x} 1 f{index}\n" for index in range(400))
-    )
-    chains = [
-        (0x1000 + index % 400, *[0x1000 + (index // 400 + depth) % 400 for depth in range(40)])
-        for index in range(4000)
-    ]
-    chains += [tuple(reversed(chain)) for chain in chains]
-    records = b"".join(
-        construct.sample(1 + time, chain[0], (construct.USER, *chain))
-        for time, chain in enumerate(chains)
-    )
-    pathlib.Path("perf.data").write_bytes(
-        construct.file(construct.mapping(0x1000, 0x1000, "//anon") + records)
-    )
-    with exported_page("--symfs", ".") as page:
-        assert "were merged" in page.text("#warnings") and page.text("#summary") == "8,000 samples"
-
-
 def test_the_page_for_exits_has_vms_vcpus_and_distributions():
     with exported_page(
         "-f", "-i", lab_recording("x86-kvmstat-2vms-2vcpu-linux6.12-perf6.1.data")

@@ -83,7 +83,8 @@ void project(Profile& profile, const Projection& projection) {
     }
     profile.frames = std::move(frames);
   }
-  sort_places(profile);
+  if (frame_keys.empty()) drop_unused(profile);
+sort_places(profile);
 }
 
 }  // namespace reperf

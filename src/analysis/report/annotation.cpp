@@ -120,7 +120,7 @@ Annotation annotate(const Profile& profile, EventIndex event, const Place& funct
   const Binary& binary = *profile.binary(function);
   const u64 size =
       std::min<u64>((*binary.symbols().table)[function.symbol].size, kLargestAnnotated);
-  Annotation annotation{function,
+  Annotation annotation{
                         std::string(profile.name(function)),
                         binary.short_name(),
                         profile.event(event).name,
@@ -170,42 +170,34 @@ std::vector<std::vector<Hit>> hits_by_row(const Profile& profile, const Histogra
   return hits;
 }
 
-std::vector<Annotation> annotate_hottest(const Profile& profile) {
-  constexpr size_t kMostFunctions = 10;
+std::vector<PlaceId> hottest_functions(const Profile& profile) {
+  constexpr size_t kMostPerEvent = 10;
+  constexpr size_t kMostInAll = 40;
+  std::vector<PlaceId> functions;
+  for (const Histogram& histogram : build_histograms(profile, {.keys = {{&kSymbolKey}}, .grouping = Grouping::none})) {
+    for (const Row& row : std::span(histogram.rows).first(std::min(histogram.rows.size(), kMostPerEvent))) {
+      const bool has_code = row.place.named() && !row.place.is_synthetic();
+      if (has_code && functions.size() < kMostInAll && std::ranges::find(functions, row.group) == functions.end()) functions.push_back(row.group);
+    }
+  }
+  return functions;
+}
+
+std::vector<std::pair<PlaceId, Annotation>> list_code(const Profile& profile, std::span<const PlaceId> functions) {
   constexpr size_t kMostInstructions = 12'000;
-  if (profile.stacks.empty()) return {};
-  const EventIndex event = profile.main_event();
-  const Histogram histogram =
-      build_histograms(profile, {.keys = {{&kSymbolKey}}, .event = event}).at(0);
-  const auto rows =
-      std::span(histogram.rows).first(std::min(histogram.rows.size(), kMostFunctions));
-  std::vector<u8> row_of_stack;
-  row_of_stack.reserve(profile.stacks.size());
-  for (const Stack& stack : profile.stacks) {
-    const auto row =
-        stack.origin.event == event
-            ? std::ranges::find(rows, (*histogram.keys)[stack.origin.self], &Row::group)
-            : rows.end();
-    row_of_stack.push_back(static_cast<u8>(row - rows.begin()));
-  }
-  std::vector<std::vector<Hit>> hits(rows.size());
-  for (const TimedStack& sample : profile.samples) {
-    const u8 row = row_of_stack[sample.stack];
-    if (row < rows.size()) hits[row].push_back({{}, sample.offset, {1, sample.period}});
-  }
-  std::vector<Annotation> annotations;
+  std::vector<std::pair<PlaceId, Annotation>> listings;
   size_t instructions = 0;
-  for (size_t row = 0; row < rows.size(); ++row) {
+  for (const PlaceId function : functions) {
     try {
-      Annotation annotation = annotate(profile, event, rows[row].place, hits[row]);
+      Annotation annotation = annotate(profile, profile.main_event(), profile.place(function), {});
       if (instructions + annotation.instructions.size() > kMostInstructions) continue;
       instructions += annotation.instructions.size();
-      annotations.push_back(std::move(annotation));
+      listings.emplace_back(function, std::move(annotation));
     } catch (const Error&) {
       continue;
     }
   }
-  return annotations;
+  return listings;
 }
 
 }  // namespace reperf

@@ -20,7 +20,7 @@ struct AnnotatedInstruction {
 
 /// One function's samples, by instruction. All texts are safe to print.
 struct Annotation {
-  Place place;
+  
   std::string function;
   std::string module;
   std::string event;
@@ -36,8 +36,10 @@ Annotation annotate(const Profile& profile, EventIndex event, const Place& funct
 /// The hits of each of a histogram's rows.
 std::vector<std::vector<Hit>> hits_by_row(const Profile& profile, const Histogram& histogram);
 
-/// Annotates the heaviest functions of the main event, as far as their code can be had, from a
-/// profile that was built with times.
-std::vector<Annotation> annotate_hottest(const Profile& profile);
+/// The functions with the most samples of each event, those of the first event first.
+std::vector<PlaceId> hottest_functions(const Profile& profile);
+
+/// The code of those functions, without weights, as far as it can be had and is not too long.
+std::vector<std::pair<PlaceId, Annotation>> list_code(const Profile& profile, std::span<const PlaceId> functions);
 
 }  // namespace reperf

@@ -90,7 +90,9 @@ Profile overlay(Profile older, Profile newer, const Comparison& comparison, cons
     profile.groups = {{EventIndex{0}}, {EventIndex{1}}};
     both.absorb(std::move(profile));
   }
-  return both.take();
+  Profile profile = both.take();
+sort_places(profile);
+return profile;
 }
 
 }  // namespace reperf

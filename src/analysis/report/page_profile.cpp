@@ -1,137 +1,150 @@
 #include "analysis/report/page_profile.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
 #include <numeric>
+
+#include "formatted.h"
 
 namespace reperf {
 namespace {
 
-// Together these keep a page below 10 MB.
-constexpr size_t kMostPageCells = 350'000;
-constexpr size_t kMostPageNodes = 120'000;
-constexpr size_t kMostNameBytes = 3 * kMiB;
+using Series = PageProfile::Series;
+
+/// Browsers cannot hold a much longer text than such a tree takes.
+constexpr size_t kMostPageNodes = 50'000'000;
+/// About 8 MB. Beyond this, slots get longer.
+constexpr size_t kMostPageCells = 2'500'000;
 constexpr size_t kMostPageThreads = 200;
-constexpr u32 kTimeSlots = 120;
+constexpr u32 kMostTimeSlots = 120;
+constexpr u32 kFewestTimeSlots = 15;
+constexpr u32 kNoSeries = ~u32{0};
 
-/// Replaces the nodes with fewer samples than this by one below each parent that remains.
-void merge_lighter_than(FlatTree& tree, const Profile& profile, u64 samples) {
-  auto& nodes = tree.nodes;
-  std::vector<u64> totals(nodes.size());
-  for (size_t stack = 0; stack < tree.node_of_stack.size(); ++stack) totals[tree.node_of_stack[stack]] += profile.stacks[stack].weight.samples;
-  for (size_t node = nodes.size() - 1; node > 0; --node) totals[nodes[node].parent] += totals[node];
-  std::vector<FlatTree::Node> kept{nodes[0]};
-  std::vector<u32> places(nodes.size());
-  std::vector<u32> merged_child(nodes.size());
-  for (size_t node = 1; node < nodes.size(); ++node) {
-    const u32 parent = places[nodes[node].parent];
-    const bool light = totals[node] < samples || nodes[node].frame == PageProfile::kMerged;
-    if (parent != 0 && kept[parent].frame == PageProfile::kMerged) {
-      places[node] = parent;
-    } else if (light && merged_child[parent] != 0) {
-      places[node] = merged_child[parent];
-    } else {
-      places[node] = static_cast<u32>(kept.size());
-      kept.push_back({parent, light ? PageProfile::kMerged : nodes[node].frame});
-      if (light) merged_child[parent] = places[node];
-    }
-  }
-  nodes = std::move(kept);
-  for (u32& node : tree.node_of_stack) node = places[node];
-}
-
-size_t name_bytes(const Profile& profile, const FlatTree& tree) {
-  std::vector<bool> seen(profile.places.size());
-  size_t bytes = 0;
-  for (const FlatTree::Node& node : std::span(tree.nodes).subspan(1)) {
-    if (node.frame == PageProfile::kMerged || seen[raw(node.frame)]) continue;
-    seen[raw(node.frame)] = true;
-    const std::string_view name = profile.name(profile.place(node.frame));
-    // JSON inside HTML spells this one in six.
-    bytes += name.size() + 5 * std::count(name.begin(), name.end(), '<');
-  }
-  return bytes;
-}
-
-std::vector<u32> heaviest_threads(const Profile& profile, const ThreadList& list) { std::vector<u64> samples(list.threads.size());
-  for (const Stack& stack : profile.stacks)
-    samples[list.index_of(stack.origin.labels)] += stack.weight.samples;
+std::vector<u32> heaviest_threads(const Profile& profile, const ThreadList& list) {
+  std::vector<u64> samples(list.threads.size());
+  for (const Stack& stack : profile.stacks) samples[list.index_of(stack.origin.labels)] += stack.weight.samples;
   std::vector<u32> threads(samples.size());
   std::iota(threads.begin(), threads.end(), 0);
-  std::stable_sort(threads.begin(), threads.end(),
-                   [&](u32 a, u32 b) { return samples[a] > samples[b]; });
+  std::stable_sort(threads.begin(), threads.end(), [&](u32 a, u32 b) { return samples[a] > samples[b]; });
   threads.resize(std::min(threads.size(), kMostPageThreads));
   return threads;
 }
 
-/// The samples' slots and periods, with those of each stack together.
-struct SamplesByStack {
-  SamplesByStack(const Profile& profile, Timestamp first, u64 nanos, u32 slots)
-      : ends(profile.stacks.size()), samples(profile.samples.size()) {
-    std::transform_exclusive_scan(
-        profile.stacks.begin(), profile.stacks.end(), ends.begin(), u64{0}, std::plus(),
-        [](const Stack& stack) { return stack.weight.samples; });
-    const double scale = slots / (static_cast<double>(nanos) + 1);
-    for (const TimedStack& sample : profile.samples)
-      samples[ends[sample.stack]++] = {
-          std::min(slots - 1, static_cast<u32>(static_cast<double>(sample.time - first) * scale)),
-          sample.period};
+/// Numbers series as they come.
+class SeriesList {
+ public:
+  u32 add(const Series& series) {
+    const auto [entry, added] = indexes_.try_emplace({series.position, series.function, series.event, series.thread}, static_cast<u32>(all.size()));
+    if (added) all.push_back(series);
+    return entry->second;
   }
 
-  std::vector<u64> ends;
-  std::vector<std::pair<u32, u64>> samples;
+  std::vector<Series> all;
+
+ private:
+  absl::flat_hash_map<std::tuple<u32, PlaceId, EventIndex, u32>, u32> indexes_;
 };
 
-std::vector<PageProfile::Cell> make_cells(const Profile& profile, const PageProfile& page,
-                                          const SamplesByStack* timed) {
-  std::vector<u32> thread_places(page.all_threads.threads.size(), static_cast<u32>(page.threads.size()));
-  for (u32 place = 0; place < page.threads.size(); ++place)
-    thread_places[page.threads[place]] = place;
-  std::vector<std::array<u32, 4>> keys;
-  for (u32 stack = 0; stack < profile.stacks.size(); ++stack)
-    keys.push_back({page.tree.node_of_stack[stack], raw(profile.stacks[stack].origin.event), thread_places[page.all_threads.index_of(profile.stacks[stack].origin.labels)], stack});
-  std::sort(keys.begin(), keys.end());
+/// Sums weights by series and slot. `for_each(add)` calls `add(series, slot, samples, period)`
+/// for each weight, and is called twice.
+template <class ForEach>
+PageProfile::Weights sum_by_slot(const std::vector<Series>& series, u32 slots, ForEach for_each) {
+  std::vector<size_t> next(series.size() + 1);
+  for_each([&](u32 index, u32, u64, u64) { ++next[index + 1]; });
+  std::partial_sum(next.begin(), next.end(), next.begin());
+  struct Entry {
+    u64 period;
+    u64 samples : 56;
+    u64 slot : 8;
+  };
+  LargeVector<Entry> entries(next.back());
+  for_each([&](u32 index, u32 slot, u64 samples, u64 period) {
+    entries[next[index]++] = {period, samples & (~u64{0} >> 8), static_cast<u8>(slot)};
+  });
 
-  std::vector<PageProfile::Cell> cells;
-  std::vector<Weight> slots(page.slots);
-  for (auto key = keys.begin(); key != keys.end(); ++key) {
-    const auto [node, event, thread, stack] = *key;
-    const Weight& weight = profile.stacks[stack].weight;
-    if (timed == nullptr) slots[0] += weight;
-    for (u64 back = 1; timed != nullptr && back <= weight.samples; ++back) {
-      const auto& [slot, period] = timed->samples[timed->ends[stack] - back];
-      slots[slot] += {1, period};
+  std::vector<u32> order(series.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](u32 index) { return series[index]; });
+  PageProfile::Weights weights;
+  std::vector<Weight> by_slot(slots);
+  for (const u32 index : order) {
+    u32 first = slots;
+    u32 last = 0;
+    for (size_t at = index > 0 ? next[index - 1] : 0; at < next[index]; ++at) {
+      const u32 slot = entries[at].slot;
+      by_slot[slot] += {entries[at].samples, entries[at].period};
+      first = std::min(first, slot);
+      last = std::max(last, slot);
     }
-    if (key + 1 != keys.end() && std::equal(key->begin(), key->end() - 1, (key + 1)->begin()))
-      continue;
-    for (u32 slot = 0; slot < slots.size(); ++slot) {
-      if (slots[slot].samples > 0)
-        cells.push_back({node, event, thread, slot, std::exchange(slots[slot], {})});
+    for (u32 slot = first; slot <= last; ++slot) {
+      if (by_slot[slot].samples > 0) weights.cells.push_back({slot, std::exchange(by_slot[slot], {})});
     }
+    weights.series.push_back(series[index]);
+    weights.ends.push_back(weights.cells.size());
   }
-  return cells;
+  return weights;
 }
 
 }  // namespace
 
-PageProfile::PageProfile(const Profile& profile)
+PageProfile::PageProfile(const Profile& profile, std::span<const PlaceId> annotated)
     : tree(profile), all_threads(profile), threads(heaviest_threads(profile, all_threads)) {
-  std::optional<SamplesByStack> timed;
-  const auto [first, last] =
-      std::minmax_element(profile.samples.begin(), profile.samples.end(),
-                          [](const TimedStack& a, const TimedStack& b) { return a.time < b.time; });
-  if (!profile.samples.empty() && last->time > first->time) {
-    nanos = last->time - first->time;
-    slots = kTimeSlots;
-    timed.emplace(profile, first->time, nanos, slots);
+  if (tree.nodes.size() > kMostPageNodes) {
+    throw Error(formatted("the call tree has more than {} frames, which no browser can open", kMostPageNodes),
+                "Choose a part of it with --time, --pid or --max-stack.");
   }
-  while (true) {
-    if (tree.nodes.size() <= kMostPageNodes && name_bytes(profile, tree) <= kMostNameBytes) {
-      cells = make_cells(profile, *this, timed ? &*timed : nullptr);
-      if (cells.size() <= kMostPageCells || tree.nodes.size() <= 2) return;
-    }
-    merged_below = std::max<u64>(2, 2 * merged_below);
-    merge_lighter_than(tree, profile, merged_below);
+  std::vector<u32> choice_of_thread(all_threads.threads.size(), static_cast<u32>(threads.size()));
+  for (u32 choice = 0; choice < threads.size(); ++choice) choice_of_thread[threads[choice]] = choice;
+
+  SeriesList of_stacks;
+  std::vector<u32> series_of_stack;
+  std::vector<bool> is_annotated;
+  for (size_t stack = 0; stack < profile.stacks.size(); ++stack) {
+    const auto& [event, labels, self] = profile.stacks[stack].origin;
+    series_of_stack.push_back(of_stacks.add({tree.node_of_stack[stack], self, event, choice_of_thread[all_threads.index_of(labels)]}));
+    is_annotated.push_back(std::ranges::find(annotated, self) != annotated.end());
   }
+  if (profile.samples.empty()) {
+    stacks = sum_by_slot(of_stacks.all, 1, [&](auto add) {
+      for (size_t stack = 0; stack < profile.stacks.size(); ++stack)
+        add(series_of_stack[stack], 0, profile.stacks[stack].weight.samples, profile.stacks[stack].weight.period);
+    });
+    return;
+  }
+
+  SeriesList of_instructions;
+  std::vector<u32> instruction_of_sample;
+  instruction_of_sample.reserve(profile.samples.size());
+  Timestamp first{~u64{0}};
+  Timestamp last{};
+  for (const TimedStack& sample : profile.samples) {
+    first = std::min(first, sample.time);
+    last = std::max(last, sample.time);
+    u32& index = instruction_of_sample.emplace_back(kNoSeries);
+    if (!is_annotated[sample.stack]) continue;
+    Series series = of_stacks.all[series_of_stack[sample.stack]];
+    series.position = sample.offset;
+    index = of_instructions.add(series);
+  }
+  nanos = last - first;
+
+  const auto sum_samples = [&](const SeriesList& list, auto series_of) {
+    const double scale = slots / (static_cast<double>(nanos) + 1);
+    return sum_by_slot(list.all, slots, [&](auto add) {
+      for (size_t index = 0; index < profile.samples.size(); ++index) {
+        const TimedStack& sample = profile.samples[index];
+        const u32 slot = std::min(slots - 1, static_cast<u32>(static_cast<double>(sample.time - first) * scale));
+        if (const u32 series = series_of(index); series != kNoSeries) add(series, slot, 1, sample.period);
+      }
+    });
+  };
+  for (slots = nanos > 0 ? kMostTimeSlots : 1;; slots /= 2) {
+    stacks = sum_samples(of_stacks, [&](size_t index) { return series_of_stack[profile.samples[index].stack]; });
+    // Slots cannot help where nearly each series has but one.
+    if (stacks.cells.size() <= std::max(kMostPageCells, 2 * stacks.series.size()) || slots <= kFewestTimeSlots) break;
+  }
+  instructions = sum_samples(of_instructions, [&](size_t index) { return instruction_of_sample[index]; });
 }
 
 }  // namespace reperf

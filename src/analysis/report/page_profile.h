@@ -1,37 +1,52 @@
 #pragma once
 
-#include "analysis/report/call_tree.h"
-#include "analysis/report/thread_list.h"
+#include <vector>
+
+#include "call_tree.h"
+#include "thread_list.h"
 
 namespace reperf {
 
-/// A profile cut down to what a web page can hold: a tree, and its weights by thread and time.
+/// A profile as a web page holds it: the whole call tree, and its weights by event, thread and time.
+/// Nothing is merged, so whatever the page sums is exactly what a report of the same samples says.
 struct PageProfile {
+  /// The weight in one slot of time.
   struct Cell {
-    u32 node;
-    u32 event;
-    u32 thread;
     u32 slot;
     Weight weight;
   };
+  /// Samples that differ only in their times.
+  struct Series {
+    /// For stacks: a node of the tree, and the sampled function. For instructions: the offset in
+    /// the function, and the function.
+    u32 position;
+    PlaceId function;
+    EventIndex event;
+    /// An index into `threads`, or their number for all the others.
+    u32 thread;
 
-  /// The frame of a node for merged frames.
-  static constexpr PlaceId kMerged{~u32{0}};
+    auto operator<=>(const Series&) const = default;
+  };
+  struct Weights {
+    /// In order.
+    std::vector<Series> series;
+    /// Where the cells of each end.
+    std::vector<size_t> ends;
+    std::vector<Cell> cells;
+  };
 
   FlatTree tree;
   ThreadList all_threads;
-  /// In order.
-  std::vector<Cell> cells;
-  /// The profile's threads that have cells of their own; a cell's thread is an index into these,
-  /// or their number for all the others.
+  /// The heaviest of those, which can be chosen on their own.
   std::vector<u32> threads;
   /// The time is cut into this many slots; 1 if the profile has no times.
   u32 slots = 1;
   u64 nanos = 0;
-  /// Frames with fewer samples than this were merged; 0 if none were.
-  u64 merged_below = 0;
+  Weights stacks;
+  Weights instructions;
 
-  explicit PageProfile(const Profile& profile);
+  /// The profile has been projected. `annotated` are the functions whose instructions get weights.
+  PageProfile(const Profile& profile, std::span<const PlaceId> annotated);
 };
 
 }  // namespace reperf

@@ -6,6 +6,7 @@
 #include "cli/shared/sort_options.h"
 #include "cli/syntax/choices.h"
 #include "output/report/diff_text.h"
+#include "profile_page.h"
 
 namespace reperf {
 namespace {
@@ -75,8 +76,7 @@ int run_diff(const KvmContext& context, InputOptions& input, const DiffRequest& 
     write_export(*page, [&](const Sink& sink) {
       write_profile_page(
           sink, frame,
-          overlay(std::move(profiles[0]), std::move(profiles[1]), comparisons[0], style.keys), {},
-          true);
+          overlay(std::move(profiles[0]), std::move(profiles[1]), comparisons[0], style.keys), true);
     });
     return status;
   }

@@ -1,6 +1,5 @@
 #include "cli/shared/profile_export.h"
 
-#include <future>
 
 #include "analysis/profile/projection.h"
 #include "analysis/report/thread_list.h"
@@ -11,6 +10,7 @@
 #include "output/export/firefox.h"
 #include "output/export/folded_text.h"
 #include "output/export/pprof.h"
+#include "profile_page.h"
 
 namespace reperf {
 namespace {
@@ -84,13 +84,7 @@ void ProfileExport::write(const Sink& sink, Profile profile, const Session& sess
   project(profile, {.keys = format_ == ExportFormat::pprof ? SortKeys{keys_.of_frames()} : keys_,
                     .shows_binaries = format_ != ExportFormat::folded});
   switch (format_) {
-    case ExportFormat::html: {
-      // Reading the debug information takes as long as the rest of the page.
-      auto annotations = std::async(std::launch::async | std::launch::deferred,
-                                    [&] { return annotate_hottest(profile); });
-      return write_profile_page(
-          sink, frame_for(session), profile, [&] { return annotations.get(); }, false);
-    }
+    case ExportFormat::html: return write_profile_page(sink, frame_for(session), profile, false);
     case ExportFormat::folded:
       return write_folded(sink, profile, choose_event(profile, request_.event),
                           request_.counts_periods);

@@ -59,7 +59,7 @@ class Flame {
       this.boxes.push(box);
       deepest = Math.max(deepest, box.depth);
       let left = box.left;
-      for (const frame of [...box.frame.children.values()].sort((a, b) => b.weight - a.weight)) {
+      for (const frame of box.frame.children) {
         const width = whole * frame.weight / focus.weight;
         if (!(width >= 0.4)) break;
         pending.push({frame, depth: box.depth + 1, left, width});

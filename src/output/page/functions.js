@@ -10,9 +10,9 @@ class FunctionPanes {
       {title: "Binary", value: ({index}) => model.functions[index].module},
     ];
     const own = [
-      {title: "Self", value: ({index}) => this.sums.self[index], ...this.percent},
-      {title: "Total", value: ({index}) => this.sums.total[index], ...this.percent},
-      {title: "Samples", value: ({index}) => this.sums.samples[index], text: countText},
+      {title: "Self", value: ({index}) => this.selection.self[index], ...this.percent},
+      {title: "Total", value: ({index}) => this.selection.total[index], ...this.percent},
+      {title: "Samples", value: ({index}) => this.selection.samples[index], text: countText},
     ];
     const changes = [
       {title: "Change", value: (row) => Math.abs(row.change), text: (_, row) => row.changeText},
@@ -26,27 +26,26 @@ class FunctionPanes {
   /** `matches` says for each function whether it is wanted; it is null if all are. */
   show(selection, before, matches) {
     this.selection = selection;
-    this.sums = this.model.sums(selection);
-    const earlier = before && this.model.sums(before);
     this.rows = [];
-    this.sums.total.forEach((total, index) => {
-      if ((total > 0 || (earlier && earlier.total[index] > 0)) && (!matches || matches[index])) {
-        this.rows.push(earlier ? this.compare(index, before, earlier) : {index});
+    this.selection.total.forEach((total, index) => {
+      if ((total > 0 || (before && before.total[index] > 0)) && (!matches || matches[index])) {
+        this.rows.push(before ? this.compare(index, before) : {index});
       }
     });
     if (this.rows.length > 0 && !this.rows.some(({index}) => index === this.chosen)) {
-      const {self} = this.sums;
+      const {self} = this.selection;
       this.chosen = this.rows.reduce((a, b) => self[b.index] > self[a.index] ? b : a).index;
     }
     this.choose(this.chosen);
   }
 
   /** The test for noise is the one that `reperf diff` makes. */
-  compare(index, before, earlier) {
+  compare(index, before) {
     const {count, weight} = this.selection;
-    const share = earlier.self[index] / before.weight || 0;
-    const change = (this.sums.self[index] / weight || 0) - share;
-    const pooled = (earlier.samples[index] + this.sums.samples[index]) / (before.count + count);
+    const share = before.self[index] / before.weight || 0;
+    const change = (this.selection.self[index] / weight || 0) - share;
+    const pooled =
+      (before.samples[index] + this.selection.samples[index]) / (before.count + count);
     const spread = 1 / before.count + 1 / count;
     const noise = Math.abs(change) - spread / 2 <= 1.96 * Math.sqrt(pooled * (1 - pooled) * spread);
     const changeText = `${noise ? "≈" : ""}${change > 0 ? "+" : ""}${percentText(change, 1)}`;
@@ -59,8 +58,8 @@ class FunctionPanes {
     if (index === null) return;
     const {name, module} = this.model.functions[index];
     const parts = [Object.assign(element("h2", "", name), {title: name})];
-    for (const [title, step] of [["Callers", 1], ["Callees", -1]]) {
-      const rows = this.model.relatives(this.selection, index, step);
+    for (const title of ["Callers", "Callees"]) {
+      const rows = this.model.relatives(this.selection, index, title === "Callers");
       if (rows.length === 0) continue;
       const weight = {title: "Share", value: (row) => row.weight, ...this.percent};
       const table = Object.assign(element("table"), {id: title.toLowerCase()});
@@ -68,12 +67,21 @@ class FunctionPanes {
       new Table(table, columns, 0, (row) => this.choose(row.index)).show(rows);
       parts.push(table);
     }
-    const code = this.model.data.annotations.find((it) => it.name === name && it.module === module);
-    if (code) {
-      const lines = code.lines.map(([text, share]) =>
-        element("span", share < 0 ? "faint" : share > 5 ? "hot" : "", `${text}\n`));
-      parts.push(element("h3", "", code.title), element("pre", "", ...lines));
-    }
+    const listing = this.model.data.listings.find((it) => it.function === index);
+    if (listing) parts.push(...this.instructions(listing, `${name} in ${module}`));
     byId("details").replaceChildren(...parts);
+  }
+
+  instructions(listing, title) {
+    const {self, samples, choice} = this.selection;
+    const weights = this.model.lineWeights(this.selection, listing);
+    const lines = listing.lines.map(([text, offset], line) => {
+      if (offset === undefined) return element("span", "faint", `${"".padStart(8)}${text}\n`);
+      const share = 100 * weights[line].weight / self[listing.function] || 0;
+      return element("span", share > 5 ? "hot" : "", `${share.toFixed(2).padStart(8)}${text}\n`);
+    });
+    const event = this.model.data.events[choice.event].name;
+    const heading = `${title}: ${countText(samples[listing.function])} samples of ${event}`;
+    return [element("h3", "", heading), element("pre", "", ...lines)];
   }
 }

@@ -1,8 +1,10 @@
 #pragma once
 
-#include "analysis/report/annotation.h"
-#include "analysis/spans/span_table.h"
-#include "base/text_buffer.h"
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "json.h"
 
 namespace reperf {
 
@@ -13,14 +15,8 @@ struct PageFrame {
   std::vector<std::string> warnings;
 };
 
-// Each of these is one page that needs nothing else. Its sources are in page/.
-
-/// With `is_comparison`, the profile is an overlay. `annotations` is called last, and may be empty.
-void write_profile_page(const Sink& sink, const PageFrame& frame, const Profile& profile,
-                        const std::function<std::vector<Annotation>()>& annotations,
-                        bool is_comparison);
-
-/// The table is by vCPU, with distributions.
-void write_exits_page(const Sink& sink, const PageFrame& frame, const SpanTable& table);
+/// Writes a page that needs nothing else. `write_data` adds members to the object that its script
+/// reads.
+void write_page(const Sink& sink, const PageFrame& frame, const std::function<void(JsonWriter&)>& write_data);
 
 }  // namespace reperf

@@ -1,11 +1,6 @@
 // Fills in what all pages have, and starts the view that the data is for.
 
-function showWarnings(data) {
-  const warnings = [...data.warnings];
-  if (data.mergedBelow > 0) {
-    warnings.unshift(`To keep this page small, frames with fewer than ${data.mergedBelow} ` +
-      "samples were merged into \"(tiny frames)\".");
-  }
+function showWarnings({warnings}) {
   const box = byId("warnings");
   box.hidden = warnings.length === 0;
   if (box.hidden) return;
@@ -24,7 +19,7 @@ function start() {
   showWarnings(data);
 
   const ofExits = data.kind === "exits";
-  const isEmpty = (ofExits ? data.owners : data.cells).length === 0;
+  const isEmpty = (ofExits ? data.owners : data.stacks).length === 0;
   byId("empty").textContent = `There are no ${ofExits ? "exits" : "samples"} to show.`;
   byId(isEmpty ? "empty" : ofExits ? "exits" : "profile").hidden = false;
   const view = isEmpty ? {redraw() {}} : ofExits ? new ExitsView(data) : new ProfileView(data);

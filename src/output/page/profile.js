@@ -8,7 +8,7 @@ class ProfileView {
     this.timeline = new Timeline(byId("timeline"), data.slots, data.nanos, () => this.update());
     this.panes = new FunctionPanes(this.model, this.isComparison);
 
-    data.events.forEach(([name, samples], index) => {
+    data.events.forEach(({name, samples}, index) => {
       if (samples > 0) byId("event").add(new Option(name, index));
     });
     byId("event").hidden = this.isComparison;
@@ -35,10 +35,11 @@ class ProfileView {
 
   update() {
     const select = (event) =>
-      this.model.select(event, Number(byId("thread").value), this.timeline.range);
+      this.model.select({event, thread: Number(byId("thread").value), range: this.timeline.range});
     this.before = this.isComparison ? select(0) : null;
     this.selection = select(this.isComparison ? 1 : Number(byId("event").value));
-    this.flame.focus = this.model.tree(this.selection, this.before, byId("invert").checked);
+    const makeRoot = byId("invert").checked ? invertedRoot : callerFrame;
+    this.flame.focus = makeRoot(this.model, this.selection, this.before);
     this.timeline.weights = this.selection.overTime;
     this.search();
   }
@@ -48,13 +49,10 @@ class ProfileView {
     const text = byId("search").value.toLowerCase();
     const isMatch = ({name}) => name.toLowerCase().includes(text);
     this.matches = text ? model.functions.map(isMatch) : null;
-    let summary = `${countText(selection.count)} samples${this.timeline.describe()}`;
+    let summary = this.amount(selection.count, selection.weight) + this.timeline.describe();
     if (this.before) summary += `, against ${countText(this.before.count)} before`;
     if (text) {
-      let matched = 0;
-      model.forEachStack([selection], (chain, node) => {
-        if (chain.some((index) => this.matches[index])) matched += selection.own[node];
-      });
+      const matched = model.matching(selection, this.matches);
       summary += `; ${percentText(matched, selection.weight)} match`;
     }
     byId("summary").textContent = summary;
@@ -65,8 +63,7 @@ class ProfileView {
   redraw() {
     this.flame.show();
     this.timeline.show();
-    const kinds = new Set(this.model.functions.slice(1).map(({kind}) => kind));
-    if (this.model.data.mergedBelow > 0) kinds.add(KIND_NAMES.length - 1);
+    const kinds = new Set(this.model.functions.map(({kind}) => kind));
     const entries = this.isComparison ?
       [["Grew", changeColour(0.6)], ["Shrank", changeColour(-0.6)], ["≈ within noise", "none"]] :
       [...kinds].sort().map((kind) => [KIND_NAMES[kind], kindColour(kind)]);
@@ -75,6 +72,12 @@ class ProfileView {
       swatch.style.background = colour;
       return element("span", "", swatch, name);
     }));
+  }
+
+  /** Where samples stand for different lengths of time, their number alone would mislead. */
+  amount(samples, weight) {
+    const {isTime, uniform} = this.model.data.events[this.selection.choice.event];
+    return `${countText(samples)} samples${isTime && !uniform ? ` (${durationText(weight)})` : ""}`;
   }
 
   label({index}) {
@@ -96,7 +99,8 @@ class ProfileView {
     const where = frame.index < 0 ? "" : `\n${this.model.functions[frame.index].module}`;
     const share = percentText(frame.weight, this.selection.weight);
     const then = this.before ? ` (${percentText(frame.before, this.before.weight)} before)` : "";
-    return `${this.label(frame)}${where}\n${share}${then}, ${countText(frame.samples)} samples`;
+    const amount = this.amount(frame.samples, frame.weight);
+    return `${this.label(frame)}${where}\n${share}${then}, ${amount}`;
   }
 
   chosen({index}) {

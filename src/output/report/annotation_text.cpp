@@ -10,22 +10,29 @@ return formatted("{} in {}: {} of {}{}", annotation.function, annotation.module,
  lost > 0 ? formatted(" (the recording lost {})", lost) : "");
 }
 
+std::string source_text(const AnnotatedInstruction& instruction) {
+  return formatted(" : {}  {}", instruction.location, instruction.source);
+}
+
+std::string instruction_text(const AnnotatedInstruction& instruction) {
+  const auto& target = instruction.target;
+  const char direction = !target ? ' ' : *target > instruction.address ? 'v' : '^';
+  return formatted(" : {} {:>6x}: {} {}", instruction.is_target ? '>' : ' ', raw(instruction.address), direction, instruction.text);
+}
+
 std::vector<AnnotationLine> annotation_lines(const Annotation& annotation, AnnotationFigure figure,
                                              bool with_source) {
   std::vector<AnnotationLine> lines;
   for (const AnnotatedInstruction& each : annotation.instructions) {
     if (with_source && !each.location.empty())
-      lines.push_back({formatted("{:8} : {}  {}", "", each.location, each.source), 0, true});
+      lines.push_back({formatted("{:8}{}", "", source_text(each)), 0, true});
     const double share = percent_of(each.weight.period, annotation.total.period);
     const std::string value =
         figure == AnnotationFigure::percent
             ? formatted("{:.2f}", share)
             : std::to_string(figure == AnnotationFigure::samples ? each.weight.samples
                                                                  : each.weight.period);
-    const char direction = !each.target ? ' ' : *each.target > each.address ? 'v' : '^';
-    lines.push_back({formatted("{:>8} : {} {:>6x}: {} {}", value, each.is_target ? '>' : ' ',
-                               raw(each.address), direction, each.text),
-                     share});
+    lines.push_back({formatted("{:>8}{}", value, instruction_text(each)), share});
   }
   return lines;
 }

@@ -1,0 +1,64 @@
+// The frames of the flame graph. A frame's children are made when they are first drawn, so a tree
+// of millions costs only what fits on the screen.
+
+class Frame {
+  /** `index` is its function, or -1 for the root. `makeChildren` gets the frame. */
+  constructor(index, parent, makeChildren) {
+    Object.assign(this, {index, parent, makeChildren, weight: 0, samples: 0, before: 0});
+  }
+
+  /** `sums` are by node, and so are `earlier`, which is null unless profiles are compared. */
+  add(node, sums, earlier) {
+    this.weight += sums.weight[node];
+    this.samples += sums.samples[node];
+    if (earlier) this.before += earlier.weight[node];
+  }
+
+  /** Heaviest first. */
+  get children() {
+    this.made = this.made || this.makeChildren(this).sort((a, b) => b.weight - a.weight);
+    return this.made;
+  }
+}
+
+/** Callers above their callees. Each frame is a node of the model. */
+function callerFrame(model, selection, before, node = 0, parent = null) {
+  const frame = new Frame(model.functionOf[node], parent, (self) => {
+    const children = [];
+    for (let child = node + 1; child < model.ends[node]; child = model.ends[child]) {
+      if (selection.below.samples[child] === 0) continue;
+      children.push(callerFrame(model, selection, before, child, self));
+    }
+    return children;
+  });
+  frame.add(node, selection.below, before && before.below);
+  return frame;
+}
+
+/** Callees above their callers. Each frame has the stacks through it, and their next nodes. */
+function invertedRoot(model, selection, before) {
+  const makeChildren = (self) => {
+    const children = new Map();
+    self.stacks.forEach((stack, at) => {
+      const node = self.nextNodes[at];
+      if (node === 0) return;
+      const index = model.functionOf[node];
+      if (!children.has(index)) children.set(index, makeFrame(index, self));
+      addStack(children.get(index), stack, model.parents[node]);
+    });
+    return [...children.values()];
+  };
+  const makeFrame = (index, parent) =>
+    Object.assign(new Frame(index, parent, makeChildren), {stacks: [], nextNodes: []});
+  const addStack = (frame, stack, nextNode) => {
+    frame.add(stack, selection.own, before && before.own);
+    frame.stacks.push(stack);
+    frame.nextNodes.push(nextNode);
+  };
+  const root = makeFrame(-1, null);
+  for (let node = 1; node < model.size; ++node) {
+    const inUse = selection.own.samples[node] > 0 || (before && before.own.samples[node] > 0);
+    if (inUse) addStack(root, node, node);
+  }
+  return root;
+}

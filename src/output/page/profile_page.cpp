@@ -1,0 +1,156 @@
+#include "output/page/profile_page.h"
+
+#include <absl/strings/escaping.h>
+#include <protozero/varint.hpp>
+
+#include <future>
+#include <map>
+#include <numeric>
+
+#include "annotation_text.h"
+#include "formatted.h"
+#include "page_profile.h"
+
+namespace reperf {
+namespace {
+
+/// Numbers as varints in Base64, which take half the room of JSON. model.js reads them.
+class PackedNumbers {
+ public:
+  void add(u64 number) { protozero::add_varint_to_buffer(&bytes_, number); }
+  void write(JsonWriter& json) const { json.value(absl::Base64Escape(bytes_)); }
+
+ private:
+  std::string bytes_;
+};
+
+/// How an event's periods are written: in multiples of a unit, and not at all if each sample has one.
+struct PeriodScale {
+  u64 unit = 0;
+  bool uniform = true;
+};
+
+template <class Visit>
+void for_each_series(const PageProfile::Weights& weights, Visit visit) {
+  for (size_t index = 0; index < weights.series.size(); ++index) {
+    const size_t start = index > 0 ? weights.ends[index - 1] : 0;
+    visit(weights.series[index], std::span(weights.cells).subspan(start, weights.ends[index] - start));
+  }
+}
+
+std::vector<PeriodScale> period_scales(const Profile& profile, const PageProfile& page) {
+  std::vector<PeriodScale> scales(profile.events.size());
+  for (const PageProfile::Weights* weights : {&page.stacks, &page.instructions}) {
+    for_each_series(*weights, [&](const PageProfile::Series& series, std::span<const PageProfile::Cell> cells) {
+      PeriodScale& scale = scales[raw(series.event)];
+      for (const auto& [slot, weight] : cells) {
+        if (scale.uniform && scale.unit == 0 && weight.period > 0) scale.unit = weight.period / weight.samples;
+        if (scale.uniform && scale.unit > 0 && weight.period == weight.samples * scale.unit) continue;
+        scale = {std::gcd(scale.unit, weight.period), false};
+      }
+    });
+  }
+  for (PeriodScale& scale : scales) scale.unit = std::max<u64>(scale.unit, 1);
+  return scales;
+}
+
+/// Each series is its position less the last one's, its function, event, thread and number of
+/// cells. Each cell is its slot, its samples, and its period unless that is uniform.
+void write_weights(JsonWriter& json, const PageProfile::Weights& weights, std::span<const PeriodScale> scales) {
+  PackedNumbers numbers;
+  u32 position = 0;
+  for_each_series(weights, [&](const PageProfile::Series& series, std::span<const PageProfile::Cell> cells) {
+    numbers.add(series.position - std::exchange(position, series.position));
+    for (const u32 number : {raw(series.function), raw(series.event), series.thread}) numbers.add(number);
+    numbers.add(cells.size());
+    const PeriodScale& scale = scales[raw(series.event)];
+    for (const auto& [slot, weight] : cells) {
+      numbers.add(slot);
+      numbers.add(weight.samples);
+      if (!scale.uniform) numbers.add(weight.period / scale.unit);
+    }
+  });
+  numbers.write(json);
+}
+
+/// Each node but the root is the distance to its parent, and its function.
+void write_nodes(JsonWriter& json, const FlatTree& tree) {
+  PackedNumbers numbers;
+  for (u32 index = 1; index < tree.nodes.size(); ++index) {
+    numbers.add(index - tree.nodes[index].parent);
+    numbers.add(raw(tree.nodes[index].frame));
+  }
+  numbers.write(json);
+}
+
+void write_functions(JsonWriter& json, const Profile& profile) {
+  std::map<std::string_view, size_t> module_numbers;
+  std::vector<std::string_view> modules;
+  json.key("functions").array([&] {
+    for (const Place& place : profile.places) {
+      const auto [module, added] = module_numbers.try_emplace(profile.module_name(place), modules.size());
+      if (added) modules.push_back(module->first);
+      json.values(profile.name_or_address(place), module->second, raw(profile.kind(place)));
+    }
+  });
+  json.key("modules").array([&] {
+    for (const std::string_view module : modules) json.value(module);
+  });
+}
+
+void write_threads(JsonWriter& json, const PageProfile& page) {
+  for (const u32 index : page.threads) {
+    const ThreadList::Thread& thread = page.all_threads.threads[index];
+    json.value(thread.tid == Tid::none ? thread.name : formatted("{} ({})", thread.name, raw(thread.tid)));
+  }
+  if (page.threads.size() < page.all_threads.threads.size()) json.value("All other threads");
+}
+
+/// A line is its text, and then the instruction's offset unless it is source.
+void write_listing(JsonWriter& json, PlaceId function, const Annotation& code) {
+  json.key("function").value(raw(function));
+  json.key("lines").array([&] {
+    for (const AnnotatedInstruction& each : code.instructions) {
+      if (!each.location.empty()) json.values(source_text(each));
+      json.values(instruction_text(each), each.address - code.instructions[0].address);
+    }
+  });
+}
+
+}  // namespace
+
+void write_profile_page(const Sink& sink, const PageFrame& frame, const Profile& profile, bool is_comparison) {
+  const std::vector<PlaceId> hottest = hottest_functions(profile);
+  // Reading the debug information takes as long as the rest of the page.
+  auto listings = std::async(std::launch::async | std::launch::deferred, [&] { return list_code(profile, hottest); });
+  const PageProfile page(profile, hottest);
+  const std::vector<PeriodScale> scales = period_scales(profile, page);
+  write_page(sink, frame, [&](JsonWriter& json) {
+    json.key("kind").value(is_comparison ? "comparison" : "profile");
+    json.key("slots").value(page.slots);
+    json.key("nanos").value(page.nanos);
+    json.key("threads").array([&] { write_threads(json, page); });
+    json.key("events").array([&] {
+      for (size_t index = 0; index < scales.size(); ++index) {
+        const ProfileEvent& event = profile.events[index];
+        json.object([&] {
+          json.key("name").value(event.name);
+          json.key("samples").value(event.total.samples);
+          
+          json.key("isTime").value(event.unit == WeightUnit::nanoseconds);
+          json.key("unit").value(scales[index].unit);
+          json.key("uniform").value(scales[index].uniform);
+        });
+      }
+    });
+    write_functions(json, profile);
+    write_nodes(json.key("nodes"), page.tree);
+    write_weights(json.key("stacks"), page.stacks, scales);
+    write_weights(json.key("instructions"), page.instructions, scales);
+    json.key("listings").array([&] {
+      for (const auto& listing : listings.get()) json.object([&] { write_listing(json, listing.first, listing.second); });
+    });
+  });
+}
+
+}  // namespace reperf
