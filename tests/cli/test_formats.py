@@ -162,7 +162,7 @@ def foreign_kernel():
 
 
 def test_our_kernels_symbols_are_not_applied_to_another(foreign_kernel):
-    assert all(name.startswith("0x") for name in samples_by("sym"))
+    assert {name[:2] for name in samples_by("sym")} == {"0x"}
     assert reperf("report").stderr.count("--kallsyms") == 1
 
 
@@ -250,7 +250,7 @@ def test_groups_share_a_table_as_in_perf(events, option):
         ).splitlines()[1:]
         for tool in (reperf, perf)
     )
-    assert sorted(ours) == sorted(theirs[: len(ours)])
+    assert sorted(ours) == sorted(theirs[: len(ours)]) and any("% split" in line for line in ours)
     assert reperf("evlist", "-g").stdout == perf("evlist", "-g").stdout
     assert sorted(reperf("buildid-list").stdout.splitlines()) == sorted(
         perf("buildid-list").stdout.splitlines()

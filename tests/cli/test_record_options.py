@@ -140,16 +140,17 @@ def test_the_recording_stops_at_its_maximum_size():
 def test_further_fields_print_as_in_perf(options, fields):
     script = f"sleep 0.01; {WORKLOAD} spin 20"
     reperf("record", "-e", "cpu-clock", *options.split(), "sh", "-c", script)
-    ours = reperf("script", *fields.split()).stdout.split()
-    assert len(ours) > 40 and (
-        ours == perf("script", *fields.split()).stdout.split() or "@plt" in "".join(ours)
-    )
+    ours, theirs = (tool("script", *fields.split()).stdout.splitlines() for tool in (reperf, perf))
+    assert len(ours) == len(theirs) and len(" ".join(ours).split()) > 40
+    for our_line, their_line in zip(ours, theirs):
+        assert our_line.split() == their_line.split() or "@plt" in our_line
 
 
 @needs_root
 def test_samples_are_sorted_by_cgroup():
-    if reperf("record", "--all-cgroups", *CLOCK, WORKLOAD, "spin", 50, status=None).returncode != 0:
+    if not kernel.samples_cgroups():
         pytest.skip("there is no cgroup hierarchy for events")
+    reperf("record", "--all-cgroups", *CLOCK, WORKLOAD, "spin", 50)
     assert samples_by("cgroup") == samples_by("cgroup", tool=perf) and "unknown" not in samples_by(
         "cgroup"
     )

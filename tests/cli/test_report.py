@@ -66,7 +66,7 @@ def test_counts_per_symbol_equal_perfs(mixed):
 
 @pytest.mark.parametrize("keys", ["comm", "dso", "pid", "cpu", "cpu,pid,dso"])
 def test_counts_per_key_equal_perfs(mixed, keys):
-    assert samples_by(keys, "-i", mixed) == samples_by(keys, "-i", mixed, tool=perf)
+    assert samples_by(keys, "-i", mixed) == samples_by(keys, "-i", mixed, tool=perf) != {}
 
 
 @pytest.mark.parametrize(
@@ -140,7 +140,7 @@ def test_script_equals_perfs(mixed, options):
 def test_script_and_report_of_several_events_equal_perfs():
     reperf("record", "-e", "cpu-clock/period=100000/,page-faults/period=1/", SPLIT, 30)
     assert "page-faults/period=1/" in assert_same_script()
-    assert samples_by("dso") == samples_by("dso", tool=perf)
+    assert samples_by("dso") == samples_by("dso", tool=perf) != {}
 
 
 def test_filters_select_what_they_name(mixed):

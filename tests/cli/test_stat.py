@@ -25,7 +25,7 @@ def test_text_has_perfs_shape(options):
     if kernel.counts_cycles() and "-e" not in options:
         pytest.skip("with a PMU, perf's default events vary by processor")
     ours, theirs = (shape(tool("stat", *options.split(), "true").stderr) for tool in (reperf, perf))
-    assert ours == theirs
+    assert ours and ours == theirs
 
 
 @needs_cpus
@@ -43,7 +43,7 @@ def test_rows_for_cpus_have_perfs_shape(mode, style):
         "cpu-clock,cs",
         *([] if "-I" in style else ["true"]),
     ]
-    assert shape(reperf(*words).stderr) == shape(perf(*words).stderr)
+    assert shape(reperf(*words).stderr) == shape(perf(*words).stderr) != shape("")
 
 
 def test_it_exits_with_the_commands_status_and_leaves_its_output_alone():

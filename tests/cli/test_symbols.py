@@ -110,7 +110,7 @@ def test_programs_that_exec_at_the_same_address_stay_apart():
 def test_the_vdso_is_named_by_both_tools():
     reperf("record", WORKLOAD, "vdso", 200)
     ours = samples_by("sym", "--dsos", "[vdso]")
-    assert ours == samples_by("sym", "--dsos", "[vdso]", tool=perf)
+    assert ours == samples_by("sym", "--dsos", "[vdso]", tool=perf) != {}
     assert platform.machine() != "x86_64" or any("time" in name for name in ours)
 
 
@@ -167,4 +167,5 @@ def test_kernel_names_survive_a_move_of_the_kernel(tmp_path):
             struct.pack_into("Q", data, at, word + (2 << 20))
     (tmp_path / "moved.data").write_bytes(data)
     after = samples_by("dso,sym", "-i", "moved.data")
+    assert after.total() == before.total() > 0
     assert all(name.startswith("0x") for _, name in after - before)

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 #include <unistd.h>
+#include <sys/syscall.h>
 
 #include <atomic>
 #include <latch>
@@ -32,7 +33,8 @@ EventSpec event_named(std::string_view name) {
 class GridOpening : public testing::Test {
  protected:
   void SetUp() override {
-    if (!UniqueFd(open_kernel_event({event_named("task-clock:u").attr, 0, Cpu::any, -1, false}))) {
+    perf_event_attr clock{.type = PERF_TYPE_SOFTWARE, .size = sizeof clock, .exclude_kernel = 1, .exclude_hv = 1};
+if (!UniqueFd(static_cast<int>(::syscall(SYS_perf_event_open, &clock, 0, -1, -1, 0)))) {
       GTEST_SKIP() << "this user may not open events";
     }
   }

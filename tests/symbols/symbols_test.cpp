@@ -1,7 +1,8 @@
 #include <gtest/gtest.h>
 
+#include <fstream>
+
 #include "base/file.h"
-#include "kernel/machine/running_kernel.h"
 #include "support/property.h"
 #include "support/scratch.h"
 #include "symbols/finding/kallsyms_cache.h"
@@ -78,7 +79,11 @@ TEST(Kallsyms, KeepsModulesApartAndSurvivesTheCache) {
 }
 
 TEST(KallsymsCache, IsRebuiltWhenModulesChangeOrItIsDamaged) {
-  if (running_kernel_anchor().address == Address{})
+  u64 address = 0;
+std::ifstream list("/proc/kallsyms");
+// The first symbols may be offsets into per-CPU data, which start at 0.
+for (std::string rest; address == 0 && std::getline(list >> std::hex >> address, rest);) {}
+if (address == 0)
     GTEST_SKIP() << "kernel addresses are hidden from this user";
   const Scratch cache;
   const std::string file = cache.path("kallsyms.v1");
