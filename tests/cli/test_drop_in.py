@@ -140,7 +140,7 @@ def test_optimisers_read_branches_as_from_perf(fields):
         "-i",
         lab_recording("../public/quipper-branch-4.14.data"),
     ]
-    assert reperf(*words).stdout.split() == perf(*words).stdout.split()
+    assert reperf(*words).stdout.split() == perf(*words).stdout.split() != []
 
 
 def test_counting_command_lines(as_perf):

@@ -123,7 +123,7 @@ def test_deterministic_counts_equal_perfs(options, expected):
     words = ["stat", "-x,", "-e", CALL, *options, "sh", "-c", f"{WORKLOAD} calls 1000; true"]
     assert (
         counts(reperf(*words).stderr)
-        == counts(perf(*words, tracefs=True).stderr)
+        == counts(perf(*words, tracefs=True).stderr) != {}
         == {CALL: expected}
     )
 
@@ -139,7 +139,7 @@ def test_patterns_and_groups_count_as_in_perf():
         "calls",
         50,
     ]
-    assert counts(reperf(*words).stderr) == counts(perf(*words, tracefs=True).stderr)
+    assert counts(reperf(*words).stderr) == counts(perf(*words, tracefs=True).stderr) != {}
 
 
 def test_a_breakpoint_counts_writes():

@@ -9,7 +9,7 @@
 namespace reperf {
 namespace {
 
-constexpr auto kTimeUnits = word_table<u64>("unit", {{"", kNanosPerSecond},
+constexpr auto kQuantumUnits = word_table<u64>("unit", {{"", kNanosPerSecond},
                                                      {"s", kNanosPerSecond},
                                                      {"ms", kNanosPerMilli},
                                                      {"us", 1000},
@@ -18,7 +18,7 @@ constexpr auto kTimeUnits = word_table<u64>("unit", {{"", kNanosPerSecond},
 u64 parse_time_quantum(std::string_view text) {
   const size_t digits = std::min(text.size(), text.find_first_not_of("0123456789. "));
   const auto number = parse_real(trim(text.substr(0, digits)));
-  const auto unit = kTimeUnits.find(trim(text.substr(digits)));
+  const auto unit = kQuantumUnits.find(trim(text.substr(digits)));
   const double nanos = number && unit ? std::round(*number * static_cast<double>(*unit)) : 0;
   if (nanos < 1 || nanos > 1e18)
     throw Error("the value must be a length of time", "Write a number and s, ms, us or ns.");
