@@ -85,3 +85,11 @@ def test_a_name_is_never_a_formula_in_csv():
     trace.hit("softirq_exit", 20)
     (row,) = csv.DictReader(io.StringIO(latency(trace, "--csv", "--by", "process").stdout))
     assert row["owner"] == "'=1+1"
+
+
+def test_stacks_need_recorded_call_chains():
+    pathlib.Path("trace.data").write_bytes(lossy().file())
+    for words in (["-g"], ["-o", "stacks.folded"]):
+        message = refusal(*PAIR, *words)
+        assert "no call chains for 'irq:softirq_entry'" in message and "record -g" in message
+    assert os.listdir() == ["trace.data"]

@@ -56,6 +56,10 @@ enum class SpanAction : u8 {
   thread_exit,
 };
 
+constexpr bool may_open_span(SpanAction action) {
+  return action != SpanAction::none && action != SpanAction::end && action != SpanAction::rekey;
+}
+
 /// All that pairing needs of a record. One record may give two steps.
 struct SpanStep {
   Timestamp time{};

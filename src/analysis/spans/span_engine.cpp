@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "analysis/spans/span_pairer.h"
+#include "analysis/spans/span_stacks.h"
 #include "analysis/spans/span_sums.h"
 #include "base/text.h"
 #include "reading/samples/sample_filter.h"
@@ -33,12 +34,19 @@ class SpanEngine::Stages {
         options_.grouping == SpanGrouping::thread || options_.filter.tag || options_.on_slow;
     const StepReader reader(session, rules_, options_.filter, wants_tags);
     steps_.resize(session.jobs());
+    if (options_.stacks && !stacks_)
+      sinks_.push_back(&stacks_.emplace(session, rules_, *options_.stacks, options_.filter.tag));
+    const auto read = [&](std::span<const TimedRecord> records, unsigned worker) {
+      reader.read(records, stacks_ ? stacks_->start_run(worker) : StackReader(), steps_[worker]);
+    };
+    const auto finish = [&](unsigned worker) {
+      if (stacks_) stacks_->adopt(worker, steps_[worker]);
+      pair(steps_[worker]);
+    };
+    if (stacks_) stacks_->start_visit();
     session.visit_in_time_order(
-        {.prepare = [] {},
-         .visit = [&](std::span<const TimedRecord> records,
-                      unsigned worker) { reader.read(records, {}, steps_[worker]); },
-         .finish = [&](unsigned worker) { pair(steps_[worker]); },
-         .wants = reader.choice()});
+        {.prepare = [] {}, .visit = read, .finish = finish, .wants = reader.choice()});
+    if (stacks_) stacks_->end_visit();
     // A buffer that lost its last records never got to report that, but the recorder's totals do.
     if (session.counts().lost_by_final_count > session.counts().lost_in_buffers)
       pair({{SpanStep{.action = SpanAction::final_loss}}});
@@ -46,6 +54,8 @@ class SpanEngine::Stages {
     // name.
     settle();
   }
+
+  Profile take_stacks() { return stacks_.value().take(); }
 
   void take(SpanTable& table) {
     settle();
@@ -137,6 +147,7 @@ class SpanEngine::Stages {
   SpanLosses losses_;
   SpanSums sums_;
   std::optional<SlowSpans> slow_;
+  std::optional<SpanStacks> stacks_;
   std::vector<SpanSink*> sinks_{&sums_};
 };
 
@@ -147,6 +158,11 @@ void SpanEngine::consume(Session& session, const SpanRules& rules) {
   if (!stages_) stages_ = std::make_unique<Stages>(options_, rules);
   assert(&stages_->rules() == &rules);
   stages_->consume(session);
+}
+
+Profile SpanEngine::take_stacks() {
+  assert(stages_ && options_.stacks);
+  return stages_->take_stacks();
 }
 
 SpanTable SpanEngine::take(const SpanRules& rules) {

@@ -2,8 +2,10 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
+#include "analysis/profile/profile_builder.h"
 #include "analysis/spans/slow_spans.h"
 #include "analysis/spans/span_rules.h"
 #include "analysis/spans/span_table.h"
@@ -23,11 +25,14 @@ struct SpanOptions {
   SlowSpans::Report on_slow;
   /// A guest's name, or nothing. It is asked before the recording is.
   std::function<std::string(Pid)> name_guest;
+  /// If set, spans carry the stack at their beginning into a profile. This needs one session
+  /// throughout.
+  std::optional<ProfileOptions> stacks;
 };
 
 /// Times what happens between two tracepoints. A rule set says which, and what pairs them.
 ///
-///     records -> StepReader -> steps -> SpanPairer -> spans -> SpanSums, SlowSpans
+///     records -> StepReader -> steps -> SpanPairer -> spans -> SpanSums, SlowSpans, SpanStacks
 ///                (workers)              (in order)             (sinks, in batches)
 ///
 /// Workers sort and decode, which is most of the work. Only pairing and the sinks need order.
@@ -43,6 +48,10 @@ class SpanEngine {
   /// The spans that have finished since the last call. It may be called between calls of `consume`,
   /// or while the session waits for its source.
   SpanTable take(const SpanRules& rules);
+
+  /// The stacks of the spans that have finished since the last call, weighted by nanoseconds. It
+  /// needs the option `stacks`, and is called between calls of `consume`.
+  Profile take_stacks();
 
  private:
   class Stages;

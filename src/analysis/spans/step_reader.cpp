@@ -32,15 +32,33 @@ class NameTags {
   SpanTag tag_ = SpanTag::none;
 };
 
-void read_key_and_action(const StepRule& rule, Bytes data, SpanStep& step) {
+/// Null if the event takes no part.
+const EventRule* rule_for(std::span<const EventRule> of_event, const RecordedEvent& event) {
+  // A stream may describe further events after the rules were made.
+  if (raw(event.index) >= of_event.size()) return nullptr;
+  const EventRule& rule = of_event[raw(event.index)];
+  return rule.steps.empty() ? nullptr : &rule;
+}
+
+[[gnu::always_inline]] inline void read_stamp(const SampleLayout& layout, const Record& record,
+                                              SpanStep& step) {
+  const Tid tid = layout.tid_of(record);
+  const Cpu cpu = layout.cpu_of(record);
+  step.time = layout.time_of(record);
+  step.pid = layout.pid_of(record);
+  step.tid = tid;
+  step.cpu = cpu;
+  step.identity = thread_identity(tid, cpu);
+  step.stack = SpanStackId::none;
+}
+
+[[gnu::always_inline]] inline void read_fields(const EventRule& event_rule, const StepRule& rule,
+                                               Bytes data, SpanStep& step) {
+  step.tag = event_rule.tag ? SpanTag{static_cast<i32>(event_rule.tag(data))} : SpanTag::none;
   const SpanKey key = rule.read_key ? rule.read_key(data) : SpanKey{};
   step.key = key.value;
   step.namer = key.namer;
   step.action = rule.read_action ? rule.read_action(data) : rule.action;
-}
-
-bool may_open_span(SpanAction action) {
-  return action != SpanAction::none && action != SpanAction::end && action != SpanAction::rekey;
 }
 
 }  // namespace
@@ -56,19 +74,12 @@ StepReader::StepReader(const Session& session, const SpanRules& rules, const Spa
     steps_per_record_ = std::max(steps_per_record_, rule.steps.size());
 }
 
-const EventRule* StepReader::rule_for(const RecordedEvent& event) const {
-  // A stream may describe further events after the rules were made.
-  if (raw(event.index) >= rules_.of_event.size()) return nullptr;
-  const EventRule& rule = rules_.of_event[raw(event.index)];
-  return rule.steps.empty() ? nullptr : &rule;
-}
-
 RecordChoice StepReader::choice() const {
   if (!own_thread_ || (filter_.pids.empty() && filter_.tids.empty() && !filter_.tag)) return {};
   return [this](const TimedRecord& timed) {
     const Record record = session_.record(timed);
     if (record.type != RecordType::sample) return true;
-    const EventRule* rule = rule_for(*timed.event);
+    const EventRule* rule = rule_for(rules_.of_event, *timed.event);
     const SampleLayout& layout = timed.event->layout;
     return rule != nullptr && allows(filter_.pids, layout.pid_of(record)) &&
            allows(filter_.tids, layout.tid_of(record)) &&
@@ -80,15 +91,21 @@ RecordChoice StepReader::choice() const {
 void StepReader::read(std::span<const TimedRecord> records, const StackReader& read_stack,
                       std::vector<SpanStep>& steps) const {
   steps.resize(records.size() * steps_per_record_);
-  steps.resize(session_.recording().header.order == ByteOrder::native
-                   ? read_in<ByteOrder::native>(records, read_stack, steps.data())
-                   : read_in<kForeignOrder>(records, read_stack, steps.data()));
+  const bool plain = steps_per_record_ == 1 && own_thread_ && !tags_by_name_ && !read_stack;
+  if (session_.recording().header.order != ByteOrder::native) {
+    steps.resize(read_in<kForeignOrder, false>(records, read_stack, steps.data()));
+  } else if (plain) {
+    steps.resize(read_in<ByteOrder::native, true>(records, read_stack, steps.data()));
+  } else {
+    steps.resize(read_in<ByteOrder::native, false>(records, read_stack, steps.data()));
+  }
 }
 
-template <ByteOrder kOrder>
+template <ByteOrder kOrder, bool kPlain>
 size_t StepReader::read_in(std::span<const TimedRecord> records, const StackReader& read_stack,
                            SpanStep* steps) const {
   NameTags name_tags(session_, rules_);
+  const std::span<const EventRule> of_event = rules_.of_event;
   SpanStep* step = steps;
   for (const TimedRecord& timed : records) {
     const Record record = Record::at(timed.start, kOrder);
@@ -96,24 +113,22 @@ size_t StepReader::read_in(std::span<const TimedRecord> records, const StackRead
       step += read_other(timed, *step) ? 1 : 0;
       continue;
     }
-    const EventRule* event_rule = rule_for(*timed.event);
+    const EventRule* event_rule = rule_for(of_event, *timed.event);
     if (event_rule == nullptr) continue;
     const SampleLayout& layout = timed.event->layout;
     const Bytes data = layout.raw_data_of(record);
+    if constexpr (kPlain) {
+      read_stamp(layout, record, *step);
+      read_fields(*event_rule, event_rule->steps.front(), data, *step++);
+      continue;
+    }
     for (const StepRule& rule : event_rule->steps) {
-      step->time = layout.time_of(record);
-      step->pid = layout.pid_of(record);
-      step->tid = layout.tid_of(record);
-      step->cpu = layout.cpu_of(record);
-      step->identity = thread_identity(step->tid, step->cpu);
-      step->tag =
-          event_rule->tag ? SpanTag{static_cast<i32>(event_rule->tag(data))} : SpanTag::none;
+      read_stamp(layout, record, *step);
+      read_fields(*event_rule, rule, data, *step);
       if (!own_thread_) identify(rule, data, *step);
       if (tags_by_name_) step->tag = name_tags.of(step->pid, step->tid, timed.moment);
       if (tags_by_name_ && own_thread_ && excludes(step->tag)) continue;
-      read_key_and_action(rule, data, *step);
-      step->stack =
-          read_stack && may_open_span(step->action) ? read_stack(timed) : SpanStackId::none;
+      if (read_stack && may_open_span(step->action)) step->stack = read_stack(timed);
       ++step;
     }
   }

@@ -35,13 +35,13 @@ class StepReader {
             std::vector<SpanStep>& steps) const;
 
  private:
-  /// Null if the event takes no part.
-  [[nodiscard]] const EventRule* rule_for(const RecordedEvent& event) const;
   [[nodiscard]] bool excludes(SpanTag tag) const {
     return filter_.tag && tag != SpanTag::none && tag != filter_.tag;
   }
-  /// With the byte order as a constant, no field has to test it. Returns the number of steps.
-  template <ByteOrder kOrder>
+  /// Returns the number of steps. With the byte order as a constant, no field has to test it.
+  /// `kPlain` leaves out what most rules do not need: second steps, other identities, tags from
+  /// names, and stacks.
+  template <ByteOrder kOrder, bool kPlain>
   size_t read_in(std::span<const TimedRecord> records, const StackReader& read_stack,
                  SpanStep* steps) const;
   /// For a step that is not about the thread that wrote the record.

@@ -10,6 +10,7 @@ struct LatencyRequest {
   std::string begin;
   std::string end;
   std::optional<std::string> field;
+  bool names_symbols = false;
 };
 
 int run_latency(SpanCommand& pairing, InputOptions& input, TargetOptions& targets,
@@ -21,6 +22,9 @@ int run_latency(SpanCommand& pairing, InputOptions& input, TargetOptions& target
         "a pair needs --begin and --end",
         "For system calls: --begin raw_syscalls:sys_enter --end raw_syscalls:sys_exit --field id");
   }
+  if (request.names_symbols && !(input.names_input() && pairing.stacks().wanted()))
+    throw Error("--symfs, --kallsyms and --vmlinux name the stacks of a recording",
+                "Use them with -i and -g, or leave them out.");
   const auto make_rules = [&](const Recording& recording) {
     return latency_rules(recording, begin, end, request.field);
   };
@@ -29,6 +33,8 @@ int run_latency(SpanCommand& pairing, InputOptions& input, TargetOptions& target
     if (!command.empty() || pairing.has_live_options() || !targets.names_only_tasks())
       throw Error("-i reads a recording, so nothing can be run or watched",
                   "Choose its threads with -p or -t, and leave out the rest.");
+    if (pairing.stacks().names_method())
+      throw Error("a recording has its call chains already", "Write -g in place of --call-graph.");
     pairing.filter().pids = targets.named_target().pids;
     pairing.filter().tids = targets.named_target().tids;
     input.set_jobs(targets.jobs());
@@ -63,7 +69,9 @@ Command latency_command() {
               text_option("end", "EVENT", "The tracepoint that ends it", request->end),
               text_option("field", "FIELD", "A row for each value of this field of the first",
                           request->field)} +
-          without(pairing->table_options(), "no-halts") + input->input_options() +
+          without(pairing->table_options(), "no-halts") + pairing->stacks().options() +
+          input->input_options() +
+          noting_use(without_letters(input->symbol_options(), "k"), request->names_symbols) +
           pairing->live_options() +
           without(targets->target_options(), "no-inherit for-each-cgroup"),
       .operands = Operands::trailing,

@@ -73,7 +73,11 @@ OptionTable SpanCommand::table_options() {
 SpanOptions SpanCommand::settle() {
   if (format_ == Format::csv && style_.histogram)
     throw Error("a histogram does not fit in CSV", "Use --json.");
+  if (format_ != Format::text && stacks_.prints())
+    throw Error("stacks do not fit in --json or --csv",
+                "Write them to a file with -o FILE.folded.");
   SpanOptions options = options_;
+  options.stacks = stacks_.settle();
   options.distributions = style_.percentiles || style_.histogram || metrics_path_;
   if (options.slow_nanos != SpanOptions().slow_nanos) {
     options.on_slow = [this](const SlowSpan& pair) {
@@ -86,13 +90,14 @@ SpanOptions SpanCommand::settle() {
   return options;
 }
 
-void SpanCommand::show(const SpanTable& table, std::optional<u64> unix_millis) {
+void SpanCommand::show(const SpanTable& table, SpanEngine& engine, std::optional<u64> unix_millis) {
   if (format_ == Format::json) return print(pair_json(table, style_, unix_millis));
   if (format_ == Format::csv) {
     if (const std::string losses = span_losses_text(table); !losses.empty()) print_note(losses);
     return print(pair_csv(table, style_, unix_millis, !std::exchange(header_shown_, true)));
   }
-  std::string text = pair_text(table, style_) + std::exchange(slow_lines_, {});
+  std::string text =
+      pair_text(table, style_) + stacks_.take_text(engine) + std::exchange(slow_lines_, {});
   if (unix_millis) {
     text.insert(
         0, formatted("{}.{:03}000{}",
@@ -114,13 +119,14 @@ int SpanCommand::report(InputOptions& input, const MakeRules& make_rules, const 
   SpanEngine pairer(settle());
   Recording recording = input.open();
   const SpanRules rules = make_rules(recording);
-  const auto session =
-      input.start(std::move(recording), false, options_.slow_nanos != SpanOptions().slow_nanos);
+  const auto session = input.start(std::move(recording), stacks_.wanted(),
+                                   options_.slow_nanos != SpanOptions().slow_nanos);
   pairer.consume(*session, rules);
   input.end_progress();
   SpanTable table = pairer.take(rules);
   table.lost_events = session->counts().lost();
-  show(table, std::nullopt);
+  stacks_.write_file(pairer, *session);
+  show(table, pairer, std::nullopt);
   if (!rules.caveat.empty()) print_note(rules.caveat);
   std::map<std::string, u64> samples;
   add_sample_counts(samples, *session);

@@ -3,6 +3,7 @@
 #include <map>
 #include "analysis/spans/span_engine.h"
 #include "cli/shared/input_options.h"
+#include "cli/shared/span_stack_options.h"
 #include "cli/shared/target_options.h"
 #include "output/tables/span_text.h"
 
@@ -23,6 +24,7 @@ class SpanCommand {
 
   SpanFilter& filter() { return options_.filter; }
   SpanStyle& style() { return style_; }
+  SpanStackOptions& stacks() { return stacks_; }
   void set_default_interval(Milliseconds interval) { interval_ = interval; }
   [[nodiscard]] bool has_live_options() const { return interval_ || metrics_path_ || pages_ != 0; }
 
@@ -37,11 +39,13 @@ class SpanCommand {
   static void add_sample_counts(std::map<std::string, u64>& samples, const Session& session);
 
   SpanOptions settle();
-  void show(const SpanTable& table, std::optional<u64> unix_millis);
+  /// Prints the table, and after it the engine's stacks if those are wanted as text.
+  void show(const SpanTable& table, SpanEngine& engine, std::optional<u64> unix_millis);
   void export_metrics(const SpanTable& table, std::string_view metric);
 
   SpanOptions options_;
   SpanStyle style_;
+  SpanStackOptions stacks_;
   Format format_ = Format::text;
   /// perf's `kvm stat report` prints to standard error, where scripts expect it.
   bool text_to_stderr_ = false;

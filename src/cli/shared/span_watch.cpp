@@ -52,6 +52,7 @@ void SpanCommand::export_metrics(const SpanTable& table, std::string_view metric
 int SpanCommand::watch(TargetOptions& targets, const Target& target, std::string_view metric,
                        const MakeRules& make_rules, const Review& review) {
   CaptureOptions capture = targets.capture(target, {}, {.tracking = Tracking::names});
+  stacks_.add_to(capture);
   const u64 default_size =
       std::clamp(std::bit_floor(kLiveRingsTotal / available_cpus()), 2 * kMiB, kLiveRingSize);
   capture.sampler.pages = pages_ != 0 ? pages_ : default_size / page_size();
@@ -66,12 +67,12 @@ int SpanCommand::watch(TargetOptions& targets, const Target& target, std::string
 
   RunEnvironment environment(targets.schedule(), print_note);
   LiveLoop loop(capture, targets.sources(), environment);
-  Session session(loop.open(), {.wants_symbols = false});
+  Session session(loop.open(), {.wants_symbols = stacks_.wanted()});
   const SpanRules rules = make_rules(session.recording());
   const auto end_interval = [&] {
     const SpanTable table = pairer.take(rules);
     export_metrics(table, metric);
-    show(table, interval_ ? std::optional(unix_millis_now()) : std::nullopt);
+    show(table, pairer, interval_ ? std::optional(unix_millis_now()) : std::nullopt);
   };
   // A command keeps the terminal's input to itself.
   const Keyboard keyboard(target.command.empty());
@@ -83,6 +84,10 @@ int SpanCommand::watch(TargetOptions& targets, const Target& target, std::string
   std::map<std::string, u64> samples;
   add_sample_counts(samples, session);
   end_interval();
+  stacks_.write_file(pairer, session);
+  if (stacks_.wanted()) {
+    for (const std::string& warning : session.warnings()) print_note(warning);
+  }
   if (!rules.caveat.empty()) print_note(rules.caveat);
   if (review) review(samples);
   const RunOutcome outcome = loop.finish();

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "analysis/profile/profile.h"
+
+namespace reperf {
+
+/// Replaces the timed samples of a profile of spans by the ticks of a clock that runs during them,
+/// for formats in which all samples weigh the same. A tick is a power of ten nanoseconds, and each
+/// stack's ticks add up to its time within half a tick.
+void spread_into_ticks(Profile& profile);
+
+}  // namespace reperf

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "analysis/report/histogram.h"
+#include "analysis/spans/span_engine.h"
+#include "capture/sampling/sampler.h"
+#include "cli/shared/profile_export.h"
+
+namespace reperf {
+
+/// -g and -o of a command that times spans: their stacks, as text after each table or as an export.
+class SpanStackOptions {
+ public:
+  OptionTable options();
+
+  [[nodiscard]] bool wanted() const { return asked_ || names_method() || output_; }
+  [[nodiscard]] bool prints() const { return wanted() && !output_; }
+  /// Whether --call-graph was given, which only a live run can use.
+  [[nodiscard]] bool names_method() const { return sampling_.call_graph != CallGraph::none; }
+
+  /// What the engine must keep, if anything. Throws if the output cannot be written.
+  std::optional<ProfileOptions> settle();
+  /// Makes a live run take call chains, only at its first tracepoint, which begins the spans.
+  void add_to(CaptureOptions& capture) const;
+
+  /// The heaviest stacks since the last call; empty unless `prints`.
+  [[nodiscard]] std::string take_text(SpanEngine& engine) const;
+  /// Writes the stacks of the whole run, if -o was given.
+  void write_file(SpanEngine& engine, const Session& session) const;
+
+ private:
+  bool asked_ = false;
+  SamplingOptions sampling_;
+  std::optional<std::string> output_;
+  std::optional<ProfileExport> exporter_;
+};
+
+}  // namespace reperf
