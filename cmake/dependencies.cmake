@@ -33,7 +33,7 @@ reperf_find_library(iberty libiberty/demangle.h libiberty-dev)
 # hash tables are found one by one. Each stands before those that it uses.
 add_library(reperf_abseil INTERFACE)
 set(REPERF_ABSL_PARTS
-  strings raw_hash_set hash city low_level_hash throw_delegate raw_logging_internal)
+  strings strings_internal raw_hash_set hash city low_level_hash throw_delegate raw_logging_internal)
 list(TRANSFORM REPERF_ABSL_PARTS PREPEND absl_)
 foreach(part ${REPERF_ABSL_PARTS})
   reperf_find_library(${part} absl/container/flat_hash_map.h libabsl-dev)

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "formatted.h"
+#include "base/formatted.h"
 
 namespace reperf {
 namespace {
@@ -23,10 +23,12 @@ constexpr u32 kNoSeries = ~u32{0};
 
 std::vector<u32> heaviest_threads(const Profile& profile, const ThreadList& list) {
   std::vector<u64> samples(list.threads.size());
-  for (const Stack& stack : profile.stacks) samples[list.index_of(stack.origin.labels)] += stack.weight.samples;
+  for (const Stack& stack : profile.stacks)
+    samples[list.index_of(stack.origin.labels)] += stack.weight.samples;
   std::vector<u32> threads(samples.size());
   std::iota(threads.begin(), threads.end(), 0);
-  std::stable_sort(threads.begin(), threads.end(), [&](u32 a, u32 b) { return samples[a] > samples[b]; });
+  std::stable_sort(threads.begin(), threads.end(),
+                   [&](u32 a, u32 b) { return samples[a] > samples[b]; });
   threads.resize(std::min(threads.size(), kMostPageThreads));
   return threads;
 }
@@ -35,7 +37,9 @@ std::vector<u32> heaviest_threads(const Profile& profile, const ThreadList& list
 class SeriesList {
  public:
   u32 add(const Series& series) {
-    const auto [entry, added] = indexes_.try_emplace({series.position, series.function, series.event, series.thread}, static_cast<u32>(all.size()));
+    const auto [entry, added] =
+        indexes_.try_emplace({series.position, series.function, series.event, series.thread},
+                             static_cast<u32>(all.size()));
     if (added) all.push_back(series);
     return entry->second;
   }
@@ -78,7 +82,8 @@ PageProfile::Weights sum_by_slot(const std::vector<Series>& series, u32 slots, F
       last = std::max(last, slot);
     }
     for (u32 slot = first; slot <= last; ++slot) {
-      if (by_slot[slot].samples > 0) weights.cells.push_back({slot, std::exchange(by_slot[slot], {})});
+      if (by_slot[slot].samples > 0)
+        weights.cells.push_back({slot, std::exchange(by_slot[slot], {})});
     }
     weights.series.push_back(series[index]);
     weights.ends.push_back(weights.cells.size());
@@ -91,24 +96,28 @@ PageProfile::Weights sum_by_slot(const std::vector<Series>& series, u32 slots, F
 PageProfile::PageProfile(const Profile& profile, std::span<const PlaceId> annotated)
     : tree(profile), all_threads(profile), threads(heaviest_threads(profile, all_threads)) {
   if (tree.nodes.size() > kMostPageNodes) {
-    throw Error(formatted("the call tree has more than {} frames, which no browser can open", kMostPageNodes),
+    throw Error(formatted("the call tree has more than {} frames, which no browser can open",
+                          kMostPageNodes),
                 "Choose a part of it with --time, --pid or --max-stack.");
   }
   std::vector<u32> choice_of_thread(all_threads.threads.size(), static_cast<u32>(threads.size()));
-  for (u32 choice = 0; choice < threads.size(); ++choice) choice_of_thread[threads[choice]] = choice;
+  for (u32 choice = 0; choice < threads.size(); ++choice)
+    choice_of_thread[threads[choice]] = choice;
 
   SeriesList of_stacks;
   std::vector<u32> series_of_stack;
   std::vector<bool> is_annotated;
   for (size_t stack = 0; stack < profile.stacks.size(); ++stack) {
     const auto& [event, labels, self] = profile.stacks[stack].origin;
-    series_of_stack.push_back(of_stacks.add({tree.node_of_stack[stack], self, event, choice_of_thread[all_threads.index_of(labels)]}));
+    series_of_stack.push_back(of_stacks.add(
+        {tree.node_of_stack[stack], self, event, choice_of_thread[all_threads.index_of(labels)]}));
     is_annotated.push_back(std::ranges::find(annotated, self) != annotated.end());
   }
   if (profile.samples.empty()) {
     stacks = sum_by_slot(of_stacks.all, 1, [&](auto add) {
       for (size_t stack = 0; stack < profile.stacks.size(); ++stack)
-        add(series_of_stack[stack], 0, profile.stacks[stack].weight.samples, profile.stacks[stack].weight.period);
+        add(series_of_stack[stack], 0, profile.stacks[stack].weight.samples,
+            profile.stacks[stack].weight.period);
     });
     return;
   }
@@ -134,17 +143,23 @@ PageProfile::PageProfile(const Profile& profile, std::span<const PlaceId> annota
     return sum_by_slot(list.all, slots, [&](auto add) {
       for (size_t index = 0; index < profile.samples.size(); ++index) {
         const TimedStack& sample = profile.samples[index];
-        const u32 slot = std::min(slots - 1, static_cast<u32>(static_cast<double>(sample.time - first) * scale));
-        if (const u32 series = series_of(index); series != kNoSeries) add(series, slot, 1, sample.period);
+        const u32 slot =
+            std::min(slots - 1, static_cast<u32>(static_cast<double>(sample.time - first) * scale));
+        if (const u32 series = series_of(index); series != kNoSeries)
+          add(series, slot, 1, sample.period);
       }
     });
   };
   for (slots = nanos > 0 ? kMostTimeSlots : 1;; slots /= 2) {
-    stacks = sum_samples(of_stacks, [&](size_t index) { return series_of_stack[profile.samples[index].stack]; });
+    stacks = sum_samples(
+        of_stacks, [&](size_t index) { return series_of_stack[profile.samples[index].stack]; });
     // Slots cannot help where nearly each series has but one.
-    if (stacks.cells.size() <= std::max(kMostPageCells, 2 * stacks.series.size()) || slots <= kFewestTimeSlots) break;
+    if (stacks.cells.size() <= std::max(kMostPageCells, 2 * stacks.series.size()) ||
+        slots <= kFewestTimeSlots)
+      break;
   }
-  instructions = sum_samples(of_instructions, [&](size_t index) { return instruction_of_sample[index]; });
+  instructions =
+      sum_samples(of_instructions, [&](size_t index) { return instruction_of_sample[index]; });
 }
 
 }  // namespace reperf

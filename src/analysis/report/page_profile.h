@@ -2,13 +2,14 @@
 
 #include <vector>
 
-#include "call_tree.h"
-#include "thread_list.h"
+#include "analysis/report/call_tree.h"
+#include "analysis/report/thread_list.h"
 
 namespace reperf {
 
-/// A profile as a web page holds it: the whole call tree, and its weights by event, thread and time.
-/// Nothing is merged, so whatever the page sums is exactly what a report of the same samples says.
+/// A profile as a web page holds it: the whole call tree, and its weights by event, thread and
+/// time. Nothing is merged, so whatever the page sums is exactly what a report of the same samples
+/// says.
 struct PageProfile {
   /// The weight in one slot of time.
   struct Cell {

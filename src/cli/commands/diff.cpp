@@ -5,8 +5,8 @@
 #include "cli/shared/exporting.h"
 #include "cli/shared/sort_options.h"
 #include "cli/syntax/choices.h"
+#include "output/page/profile_page.h"
 #include "output/report/diff_text.h"
-#include "profile_page.h"
 
 namespace reperf {
 namespace {
@@ -76,7 +76,8 @@ int run_diff(const KvmContext& context, InputOptions& input, const DiffRequest& 
     write_export(*page, [&](const Sink& sink) {
       write_profile_page(
           sink, frame,
-          overlay(std::move(profiles[0]), std::move(profiles[1]), comparisons[0], style.keys), true);
+          overlay(std::move(profiles[0]), std::move(profiles[1]), comparisons[0], style.keys),
+          true);
     });
     return status;
   }

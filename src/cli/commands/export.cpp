@@ -8,7 +8,7 @@
 #include "cli/commands/commands.h"
 #include "cli/shared/exporting.h"
 #include "cli/syntax/choices.h"
-#include "exits_page.h"
+#include "output/page/exits_page.h"
 
 namespace reperf {
 namespace {

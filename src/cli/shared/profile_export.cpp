@@ -1,6 +1,5 @@
 #include "cli/shared/profile_export.h"
 
-
 #include "analysis/profile/projection.h"
 #include "analysis/report/thread_list.h"
 #include "base/formatted.h"
@@ -10,7 +9,7 @@
 #include "output/export/firefox.h"
 #include "output/export/folded_text.h"
 #include "output/export/pprof.h"
-#include "profile_page.h"
+#include "output/page/profile_page.h"
 
 namespace reperf {
 namespace {

@@ -1,6 +1,6 @@
 #include "output/page/exits_page.h"
 
-#include "formatted.h"
+#include "base/formatted.h"
 
 namespace reperf {
 namespace {

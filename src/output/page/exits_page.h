@@ -1,7 +1,7 @@
 #pragma once
 
-#include "html_page.h"
-#include "span_table.h"
+#include "analysis/spans/span_table.h"
+#include "output/page/html_page.h"
 
 namespace reperf {
 

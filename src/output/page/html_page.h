@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "json.h"
+#include "output/text/json.h"
 
 namespace reperf {
 
@@ -17,6 +17,7 @@ struct PageFrame {
 
 /// Writes a page that needs nothing else. `write_data` adds members to the object that its script
 /// reads.
-void write_page(const Sink& sink, const PageFrame& frame, const std::function<void(JsonWriter&)>& write_data);
+void write_page(const Sink& sink, const PageFrame& frame,
+                const std::function<void(JsonWriter&)>& write_data);
 
 }  // namespace reperf

@@ -7,9 +7,9 @@
 #include <map>
 #include <numeric>
 
-#include "annotation_text.h"
-#include "formatted.h"
-#include "page_profile.h"
+#include "analysis/report/page_profile.h"
+#include "base/formatted.h"
+#include "output/report/annotation_text.h"
 
 namespace reperf {
 namespace {
@@ -24,7 +24,8 @@ class PackedNumbers {
   std::string bytes_;
 };
 
-/// How an event's periods are written: in multiples of a unit, and not at all if each sample has one.
+/// How an event's periods are written: in multiples of a unit, and not at all if each sample has
+/// one.
 struct PeriodScale {
   u64 unit = 0;
   bool uniform = true;
@@ -34,21 +35,25 @@ template <class Visit>
 void for_each_series(const PageProfile::Weights& weights, Visit visit) {
   for (size_t index = 0; index < weights.series.size(); ++index) {
     const size_t start = index > 0 ? weights.ends[index - 1] : 0;
-    visit(weights.series[index], std::span(weights.cells).subspan(start, weights.ends[index] - start));
+    visit(weights.series[index],
+          std::span(weights.cells).subspan(start, weights.ends[index] - start));
   }
 }
 
 std::vector<PeriodScale> period_scales(const Profile& profile, const PageProfile& page) {
   std::vector<PeriodScale> scales(profile.events.size());
   for (const PageProfile::Weights* weights : {&page.stacks, &page.instructions}) {
-    for_each_series(*weights, [&](const PageProfile::Series& series, std::span<const PageProfile::Cell> cells) {
-      PeriodScale& scale = scales[raw(series.event)];
-      for (const auto& [slot, weight] : cells) {
-        if (scale.uniform && scale.unit == 0 && weight.period > 0) scale.unit = weight.period / weight.samples;
-        if (scale.uniform && scale.unit > 0 && weight.period == weight.samples * scale.unit) continue;
-        scale = {std::gcd(scale.unit, weight.period), false};
-      }
-    });
+    for_each_series(
+        *weights, [&](const PageProfile::Series& series, std::span<const PageProfile::Cell> cells) {
+          PeriodScale& scale = scales[raw(series.event)];
+          for (const auto& [slot, weight] : cells) {
+            if (scale.uniform && scale.unit == 0 && weight.period > 0)
+              scale.unit = weight.period / weight.samples;
+            if (scale.uniform && scale.unit > 0 && weight.period == weight.samples * scale.unit)
+              continue;
+            scale = {std::gcd(scale.unit, weight.period), false};
+          }
+        });
   }
   for (PeriodScale& scale : scales) scale.unit = std::max<u64>(scale.unit, 1);
   return scales;
@@ -56,20 +61,23 @@ std::vector<PeriodScale> period_scales(const Profile& profile, const PageProfile
 
 /// Each series is its position less the last one's, its function, event, thread and number of
 /// cells. Each cell is its slot, its samples, and its period unless that is uniform.
-void write_weights(JsonWriter& json, const PageProfile::Weights& weights, std::span<const PeriodScale> scales) {
+void write_weights(JsonWriter& json, const PageProfile::Weights& weights,
+                   std::span<const PeriodScale> scales) {
   PackedNumbers numbers;
   u32 position = 0;
-  for_each_series(weights, [&](const PageProfile::Series& series, std::span<const PageProfile::Cell> cells) {
-    numbers.add(series.position - std::exchange(position, series.position));
-    for (const u32 number : {raw(series.function), raw(series.event), series.thread}) numbers.add(number);
-    numbers.add(cells.size());
-    const PeriodScale& scale = scales[raw(series.event)];
-    for (const auto& [slot, weight] : cells) {
-      numbers.add(slot);
-      numbers.add(weight.samples);
-      if (!scale.uniform) numbers.add(weight.period / scale.unit);
-    }
-  });
+  for_each_series(
+      weights, [&](const PageProfile::Series& series, std::span<const PageProfile::Cell> cells) {
+        numbers.add(series.position - std::exchange(position, series.position));
+        for (const u32 number : {raw(series.function), raw(series.event), series.thread})
+          numbers.add(number);
+        numbers.add(cells.size());
+        const PeriodScale& scale = scales[raw(series.event)];
+        for (const auto& [slot, weight] : cells) {
+          numbers.add(slot);
+          numbers.add(weight.samples);
+          if (!scale.uniform) numbers.add(weight.period / scale.unit);
+        }
+      });
   numbers.write(json);
 }
 
@@ -88,7 +96,8 @@ void write_functions(JsonWriter& json, const Profile& profile) {
   std::vector<std::string_view> modules;
   json.key("functions").array([&] {
     for (const Place& place : profile.places) {
-      const auto [module, added] = module_numbers.try_emplace(profile.module_name(place), modules.size());
+      const auto [module, added] =
+          module_numbers.try_emplace(profile.module_name(place), modules.size());
       if (added) modules.push_back(module->first);
       json.values(profile.name_or_address(place), module->second, raw(profile.kind(place)));
     }
@@ -101,7 +110,8 @@ void write_functions(JsonWriter& json, const Profile& profile) {
 void write_threads(JsonWriter& json, const PageProfile& page) {
   for (const u32 index : page.threads) {
     const ThreadList::Thread& thread = page.all_threads.threads[index];
-    json.value(thread.tid == Tid::none ? thread.name : formatted("{} ({})", thread.name, raw(thread.tid)));
+    json.value(thread.tid == Tid::none ? thread.name
+                                       : formatted("{} ({})", thread.name, raw(thread.tid)));
   }
   if (page.threads.size() < page.all_threads.threads.size()) json.value("All other threads");
 }
@@ -119,10 +129,12 @@ void write_listing(JsonWriter& json, PlaceId function, const Annotation& code) {
 
 }  // namespace
 
-void write_profile_page(const Sink& sink, const PageFrame& frame, const Profile& profile, bool is_comparison) {
+void write_profile_page(const Sink& sink, const PageFrame& frame, const Profile& profile,
+                        bool is_comparison) {
   const std::vector<PlaceId> hottest = hottest_functions(profile);
   // Reading the debug information takes as long as the rest of the page.
-  auto listings = std::async(std::launch::async | std::launch::deferred, [&] { return list_code(profile, hottest); });
+  auto listings = std::async(std::launch::async | std::launch::deferred,
+                             [&] { return list_code(profile, hottest); });
   const PageProfile page(profile, hottest);
   const std::vector<PeriodScale> scales = period_scales(profile, page);
   write_page(sink, frame, [&](JsonWriter& json) {
@@ -136,7 +148,7 @@ void write_profile_page(const Sink& sink, const PageFrame& frame, const Profile&
         json.object([&] {
           json.key("name").value(event.name);
           json.key("samples").value(event.total.samples);
-          
+
           json.key("isTime").value(event.unit == WeightUnit::nanoseconds);
           json.key("unit").value(scales[index].unit);
           json.key("uniform").value(scales[index].uniform);
@@ -148,7 +160,8 @@ void write_profile_page(const Sink& sink, const PageFrame& frame, const Profile&
     write_weights(json.key("stacks"), page.stacks, scales);
     write_weights(json.key("instructions"), page.instructions, scales);
     json.key("listings").array([&] {
-      for (const auto& listing : listings.get()) json.object([&] { write_listing(json, listing.first, listing.second); });
+      for (const auto& listing : listings.get())
+        json.object([&] { write_listing(json, listing.first, listing.second); });
     });
   });
 }

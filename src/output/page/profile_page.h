@@ -1,11 +1,12 @@
 #pragma once
 
-#include "html_page.h"
-#include "profile.h"
+#include "analysis/profile/profile.h"
+#include "output/page/html_page.h"
 
 namespace reperf {
 
 /// The profile has threads and has been projected. With `is_comparison`, it is an overlay.
-void write_profile_page(const Sink& sink, const PageFrame& frame, const Profile& profile, bool is_comparison);
+void write_profile_page(const Sink& sink, const PageFrame& frame, const Profile& profile,
+                        bool is_comparison);
 
 }  // namespace reperf
