@@ -1,6 +1,7 @@
 #include "output/page/profile_page.h"
 
 #include <absl/strings/escaping.h>
+#include <protozero/buffer_string.hpp>
 #include <protozero/varint.hpp>
 
 #include <future>
