@@ -16,6 +16,7 @@
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include "base/error.h"
+#include "base/output_wait.h"
 #include "base/text.h"
 
 namespace reperf {
@@ -110,14 +111,22 @@ size_t read_some(int fd, std::span<char> buffer) {
 }
 
 int write_all(int fd, Bytes bytes) {
+  // A reader is handed pieces, so that one that is slow can be told from one that has stalled.
+  constexpr size_t kLargestPiece = 64 * kKiB;
+  struct stat status {};
+  const bool has_reader = ::fstat(fd, &status) != 0 || !S_ISREG(status.st_mode);
   while (!bytes.empty()) {
-    const ssize_t written = ::write(fd, bytes.data(), bytes.size());
+    std::optional<OutputWait> waiting;
+    if (has_reader) waiting.emplace();
+    const ssize_t written = ::write(
+        fd, bytes.data(), has_reader ? std::min(bytes.size(), kLargestPiece) : bytes.size());
     if (written >= 0) {
       bytes = bytes.subspan(written);
     } else if (errno == EAGAIN) {
       // Another program may have left a shared pipe or terminal non-blocking.
       pollfd writable{fd, POLLOUT, 0};
-      ::poll(&writable, 1, -1);
+      while (::poll(&writable, 1, -1) < 0 && errno == EINTR) {
+      }
     } else if (errno != EINTR) {
       return errno;
     }
@@ -142,7 +151,11 @@ std::string environment(const char* name) {
   return value != nullptr ? value : "";
 }
 
-UniqueFd duplicate(int fd) { return UniqueFd(::fcntl(fd, F_DUPFD_CLOEXEC, 0)); }
+UniqueFd duplicate(int fd) {
+  UniqueFd copy(::fcntl(fd, F_DUPFD_CLOEXEC, 0));
+  if (!copy && errno != EBADF) throw system_error("cannot keep a file open", errno);
+  return copy;
+}
 
 UniqueFd memory_file(Bytes contents) {
   UniqueFd fd(::memfd_create("reperf", MFD_CLOEXEC));

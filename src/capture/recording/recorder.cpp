@@ -175,7 +175,7 @@ RecordSummary record(const RecordOptions& options, const EventSources& sources,
   const Schedule& schedule = environment.schedule;
   SamplingPlan plan = plan_sampling(options.events, options.sampling, target, schedule, Topology(),
                                     environment.notify);
-  environment.keeps_stdout = options.output.path == "-";
+  environment.reserve_for_recording(options.output.path);
   Run run(target, environment);
   auto file = std::make_unique<OutputFile>(options.output.path);
   // Nothing can be added to the end of a stream, so there is nothing to keep for it.
@@ -184,7 +184,7 @@ RecordSummary record(const RecordOptions& options, const EventSources& sources,
   const EventList& events = sampler.events();
 
   Recording capture = sampler.describe(sources, options.provenance);
- Features& features = capture.features;
+  Features& features = capture.features;
   ByteWriter guests;
   describe_guests(guests, features, options.guests,
                   std::string(events.front().layout.trailer_size(), '\0'));
@@ -193,8 +193,7 @@ RecordSummary record(const RecordOptions& options, const EventSources& sources,
     features.present.reset(raw(Feature::build_id));
   }
   BuildIdCollector build_ids(events, keep);
-  OutputSeries output(options.output, std::move(file), capture, build_ids,
-                      options.announce_file);
+  OutputSeries output(options.output, std::move(file), capture, build_ids, options.announce_file);
   const std::string existing = sampler.start_tracking();
   build_ids.notice(existing);
   output.start(existing + guests.bytes());

@@ -2,6 +2,9 @@
 
 #include <cerrno>
 
+#include <unistd.h>
+
+#include "base/destination.h"
 #include "base/formatted.h"
 #include "base/text.h"
 
@@ -31,6 +34,14 @@ RunEnvironment::RunEnvironment(const Schedule& run_schedule, Notify notify_user)
     : schedule(run_schedule), notify(std::move(notify_user)), signals(std::in_place) {
   ::getrlimit(RLIMIT_NOFILE, &descriptor_limit);
   if (schedule.control) control.emplace(*schedule.control);
+}
+
+void RunEnvironment::reserve_for_recording(const std::string& path) {
+  if (writes_into(path, STDERR_FILENO)) {
+    throw Error("the recording would be mixed with the messages on standard error",
+                "Send the two to different places.");
+  }
+  keeps_stdout = path == "-" || writes_into(path, STDOUT_FILENO);
 }
 
 Run::Run(const Target& target, RunEnvironment& environment)

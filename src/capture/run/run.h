@@ -49,9 +49,12 @@ struct RunEnvironment {
   Notify notify;
   std::optional<SignalWatch> signals;
   rlimit descriptor_limit{};
-  /// Standard output is ours, so the command's goes to standard error.
+  /// Standard output holds a recording, so the command's goes to standard error.
   bool keeps_stdout = false;
   std::optional<ControlChannel> control;
+
+  /// Keeps the command's output and our messages out of the recording that goes to `path`.
+  void reserve_for_recording(const std::string& path);
 
   [[nodiscard]] int signal_fd() const { return signals ? signals->fd() : -1; }
 };

@@ -1,9 +1,10 @@
 #include "analysis/profile/used_binaries.h"
-#include "cli/commands/commands.h"
 #include "base/formatted.h"
 #include "base/text.h"
+#include "cli/commands/commands.h"
 #include "cli/shared/console.h"
 #include "cli/shared/input_options.h"
+#include "cli/shared/output_guard.h"
 #include "reading/session/packing.h"
 
 namespace reperf {
@@ -21,6 +22,7 @@ int run_inject(InputOptions& input, const InjectRequest& request) {
   if (!input.names_input()) input.set_path("-");
   if (jit && output == "-")
     throw Error("JIT symbols cannot go into a pipe", "Name a file with -o.");
+  guard_output(output, {input.path()}, EarlierOutput::kept_as_old);
   input.allow_rereading();
   const auto session = input.start(input.open(), false, true);
   std::set<BinaryId> binaries = find_used_binaries(*session, false);

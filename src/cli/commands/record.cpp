@@ -7,6 +7,7 @@
 #include "capture/recording/stack_scrubber.h"
 #include "cli/commands/export.h"
 #include "cli/shared/console.h"
+#include "cli/shared/output_guard.h"
 #include "cli/shared/sampling_options.h"
 #include "cli/shared/target_options.h"
 
@@ -143,8 +144,18 @@ void check_page(const std::string& path, const OutputOptions& output) {
   if (output.switches() || OutputFile(output.path).is_stream())
     throw Error("--html needs the recording in one file",
                 "Leave out --switch-output, and name a file with -o.");
+  const std::string recording = find_destination(output.path).path;
+  guard_output(path, {recording, recording + ".old"});
   // Fail now, and not after a long run, if the page cannot be written.
-  const ReplacingFile trial(path, kPublicMode);
+  if (path != "-") const ReplacingFile trial(path, kPrivateMode);
+}
+
+/// Finished files are renamed, which must happen to them and not to a link that leads there.
+void settle_renamed_path(std::string& path) {
+  const Destination destination = path != "-" ? find_destination(path) : Destination{};
+  if (path == "-" || destination.kind != Destination::Kind::file)
+    throw Error("only files can be switched or renamed", "Name a file with -o.");
+  path = destination.path;
 }
 
 void size_rings(RecordRequest& request, bool busy) {
@@ -196,6 +207,8 @@ int run_record(const KvmContext& context, const RecordPreset& preset, TargetOpti
   RecordOptions& options = request.options;
   SamplingOptions& sampling = options.sampling;
   check_combination(options);
+  if (options.output.switches() || options.output.timestamped)
+    settle_renamed_path(options.output.path);
   if (request.page) {
     check_page(*request.page, options.output);
     if (sampling.call_graph == CallGraph::none && !preset.events)

@@ -190,6 +190,7 @@ int run_stat(StatRequest& request, TargetOptions& targets, StatOutput& output,
   {
     RunEnvironment environment(
         targets.schedule(), [](std::string_view note) { print_status(formatted("{}\n", note)); });
+    if (request.recording) environment.reserve_for_recording(*request.recording);
     std::optional<CountWriter> writer;
     if (request.recording)
       writer.emplace(*request.recording, prepare_recording(request, output), targets.sources(),

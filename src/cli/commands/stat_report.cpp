@@ -27,7 +27,7 @@ int run_stat_report(InputOptions& input, StatOutput& output) {
         throw Error("these counts were not taken for each CPU",
                     "Record them with 'reperf stat record -a'.");
       }
-      output.open(config.interval_millis != 0);
+      output.open(config.interval_millis != 0, input.path());
       aggregator = output.make_aggregator(place_of);
     }
     output.print(aggregator->next_table(snapshot),

@@ -10,6 +10,7 @@
 #include "base/formatted.h"
 #include "base/text.h"
 #include "cli/shared/console.h"
+#include "cli/shared/output_guard.h"
 #include "output/text/header_text.h"
 
 namespace reperf {
@@ -78,7 +79,22 @@ void StatOutput::follow(const StatConfig& kept) {
   scale_ = scale_ && kept.scale;
 }
 
-void StatOutput::open(bool intervals) {
+void StatOutput::open_file(const std::string& path, mode_t mode) {
+  const Destination destination = find_destination(path);
+  if (destination.kind != Destination::Kind::file) {
+    file_ = open_directly(destination);
+    return;
+  }
+  // No O_TRUNC: `print` empties the file, so a failed run leaves the old contents.
+  file_.reset(::open(destination.path.c_str(),
+                     O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | (append_ ? O_APPEND : 0), mode));
+  if (!file_) throw cannot_write(path, errno);
+  replaces_contents_ = !append_;
+  // Several runs may append to one file, so none can take it away.
+  if (!destination.existing && !append_) unused_file_.emplace(destination.path);
+}
+
+void StatOutput::open(bool intervals, const std::optional<std::string>& recording) {
   style_.intervals = intervals;
   if (group_digits_ && style_.format == StatFormat::text)
     style_.thousands_separator = thousands_separator();
@@ -86,12 +102,7 @@ void StatOutput::open(bool intervals) {
   if (path_ == "-") path_.reset();
   if (append_ && !path_ && !log_fd_) throw Error("--append needs a file", "Add -o FILE.");
   if (path_) {
-    // No O_TRUNC: `print` empties the file, so a failed run leaves the old contents.
-    file_.reset(::open(path_->c_str(),
-                       O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | (append_ ? O_APPEND : 0), 0666));
-    if (!file_)
-      throw system_error(formatted("cannot write '{}'", printable(*path_)), errno,
-                         "Name a file in a directory that you may write to.");
+    open_file(*path_, recording ? guard_output(*path_, {*recording}) : kPublicMode);
     if (style_.format != StatFormat::json)
       pending_ = formatted("# started on {}\n\n", local_time_text(std::time(nullptr)));
   } else if (log_fd_) {
@@ -100,13 +111,13 @@ void StatOutput::open(bool intervals) {
       throw Error(formatted("descriptor {} is not open for writing", *log_fd_),
                   formatted("Open it in the shell, as in {}>FILE.", *log_fd_));
     }
+    if (recording) guard_output(formatted("/dev/fd/{}", *log_fd_), {*recording});
     if (append_) ::fcntl(*log_fd_, F_SETFL, flags | O_APPEND);
   }
 }
 
 void StatOutput::print(const StatTable& table, std::string_view title) {
-  if (tables_printed_ == 0 && file_ && !append_ && S_ISREG(file_status(file_.get()).st_mode) &&
-      ::ftruncate(file_.get(), 0) != 0) {
+  if (std::exchange(replaces_contents_, false) && ::ftruncate(file_.get(), 0) != 0) {
     throw system_error(formatted("cannot empty '{}'", printable(path_.value_or(""))), errno,
                        "Name another file with -o.");
   }
@@ -114,6 +125,8 @@ void StatOutput::print(const StatTable& table, std::string_view title) {
     pending_ += format_interval_heading(table.aggregation, style_);
   ++tables_printed_;
   write(std::exchange(pending_, {}) + format_stat(table, style_, title));
+  if (unused_file_) unused_file_->keep();
+  unused_file_.reset();
 }
 
 void StatOutput::write(std::string_view text) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/file.h"
+#include "base/temporary_name.h"
 #include "cli/syntax/options.h"
 #include "format/records/stat_records.h"
 #include "output/text/stat_text.h"
@@ -12,8 +13,9 @@ class StatOutput {
  public:
   OptionTable options();
 
-  /// Opens the destination, so that a bad one is refused before anything runs.
-  void open(bool intervals);
+  /// Opens the destination, so that a bad one is refused before anything runs. `recording` is
+  /// where the counts are read from, if they are not taken now.
+  void open(bool intervals, const std::optional<std::string>& recording = std::nullopt);
 
   [[nodiscard]] Aggregation aggregation() const {
     return aggregation_.value_or(Aggregation::global);
@@ -33,6 +35,7 @@ class StatOutput {
   void print(const StatTable& table, std::string_view title);
 
  private:
+  void open_file(const std::string& path, mode_t mode);
   void write(std::string_view text);
 
   std::optional<Aggregation> aggregation_;
@@ -43,6 +46,9 @@ class StatOutput {
   std::optional<std::string> path_;
   std::optional<int> log_fd_;
   UniqueFd file_;
+  /// Set if the file is new and has no table yet, so that a run that fails leaves none.
+  std::optional<TemporaryName> unused_file_;
+  bool replaces_contents_ = false;
   std::string pending_;
   u64 tables_printed_ = 0;
 };

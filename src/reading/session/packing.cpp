@@ -61,11 +61,13 @@ void copy_records(Recording& recording, RecordingWriter& writer) {
 void keep_sections(const Recording& recording, Features& features) {
   features.verbatim = recording.raw_features.read_all();
   // These are written anew: ids may have been added, and later records may have renamed events.
-  for (const Feature feature : {Feature::unfinished, Feature::build_id, Feature::event_description, Feature::attachments})
+  for (const Feature feature :
+       {Feature::unfinished, Feature::build_id, Feature::event_description, Feature::attachments})
     features.verbatim.erase(feature);
   for (u32 bit = 0; bit < features.present.size(); ++bit) {
     const Feature feature{bit};
-    features.present[bit] = features.verbatim.contains(feature) ||
+    features.present[bit] =
+        features.verbatim.contains(feature) ||
         (features.present[bit] && (feature_has_decoder(feature) || feature_is_flag(feature)));
   }
   // A directory becomes one file.
@@ -129,8 +131,8 @@ void add_missing_build_ids(Features& features, const Session& session,
   }
 }
 
-std::vector<Feature> copy_recording(Recording& recording, Features features, std::vector<Attachment> further,
-                    const std::string& path) {
+std::vector<Feature> copy_recording(Recording& recording, Features features,
+                                    std::vector<Attachment> further, const std::string& path) {
   keep_sections(recording, features);
   for (const std::string& name :
        recording.attachments ? recording.attachments->names() : std::vector<std::string>())
@@ -139,23 +141,24 @@ std::vector<Feature> copy_recording(Recording& recording, Features features, std
   std::erase_if(
       further, [&](const Attachment& file) { return !file.fd || !names.insert(file.name).second; });
 
-  OutputFile output(path);
+  OutputFile output(path, Inherits::place_and_permissions);
   std::unique_ptr<RecordingWriter> writer;
- std::vector<Feature> left_out;
+  std::vector<Feature> left_out;
   if (output.is_stream()) {
     features.present[raw(Feature::attachments)] = !further.empty();
-    auto stream = std::make_unique<StreamWriter>(output.fd(), path, recording.events, features, recording.header.order);
+    auto stream = std::make_unique<StreamWriter>(output.fd(), path, recording.events, features,
+                                                 recording.header.order);
     left_out = stream->left_out();
     writer = std::move(stream);
   } else {
     writer = std::make_unique<FileWriter>(output.fd(), path, recording.events, Features(),
                                           recording.header.order);
- move_aux_index(recording, features, FileOffset{writer->size()});
+    move_aux_index(recording, features, FileOffset{writer->size()});
   }
   copy_records(recording, *writer);
   writer->finish(features, further);
   output.publish();
- return left_out;
+  return left_out;
 }
 
 }  // namespace reperf

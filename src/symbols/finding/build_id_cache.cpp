@@ -76,7 +76,7 @@ void BuildIdCache::add(const BuildId& id, const std::string& path, std::string_v
   const std::string destination = directories_.cached(id, leaf);
   if (!may_link || ::linkat(AT_FDCWD, formatted("/proc/self/fd/{}", fd).c_str(), AT_FDCWD,
                             destination.c_str(), AT_SYMLINK_FOLLOW) != 0) {
-    ReplacingFile copy(destination, kPrivateMode);
+    ReplacingFile copy(destination, kPrivateMode, Inherits::nothing);
     if (const int error = copy_bytes(fd, FileOffset{0}, size, copy.fd())) {
       if (is_new) remove(entry);
       throw system_error(formatted("cannot copy '{}' to the cache in {}", printable(path), root()),

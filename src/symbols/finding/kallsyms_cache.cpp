@@ -60,7 +60,7 @@ void write_cache(const std::string& directory, const std::string& path, std::str
   out.write_padded(key, 1);
   symbols.encode(out);
   try {
-    ReplacingFile file(path, kPrivateMode);
+    ReplacingFile file(path, kPrivateMode, Inherits::nothing);
     file.write(out.bytes());
     file.publish();
   } catch (const Error&) {
