@@ -53,28 +53,15 @@ class Resolver {
     return task_ = slot;
   }
 
-  Frame resolve(CpuMode mode, Address address) {
-    const Region* region = nullptr;
-    if (mode == CpuMode::user) region = find(task_.user_regions, last_user_region_, address);
-    if (mode == CpuMode::kernel) region = find(task_.kernel_regions, last_kernel_region_, address);
-    if (mode == CpuMode::user && (region == nullptr || region->binary == nullptr ||
-                                  region->binary->identity().kind == BinaryKind::jit))
-        [[unlikely]] {
-      if (const Frame frame = resolve_jitted(address); frame.named()) return frame;
+  /// Nearly every address is in the same file as the one before, and this much is worth inlining.
+  [[gnu::always_inline]] Frame resolve(CpuMode mode, Address address) {
+    const Region* last = last_user_region_;
+    if (mode == CpuMode::user && naming_ != Naming::at_once && last != nullptr &&
+        last->contains(address) && last->mapped <= moment_ && last->binary != nullptr &&
+        last->binary->identity().kind != BinaryKind::jit) [[likely]] {
+      return {address, last->binary, address - last->start + last->offset};
     }
-    if (mode == CpuMode::guest_kernel) region = binaries_.guest_region(task_.pid, address);
-    if (region != nullptr && region->binary != nullptr) [[likely]] {
-      const u64 offset = address - region->start + region->offset;
-      if (mode == CpuMode::user && naming_ != Naming::at_once)
-        return {address, region->binary, offset};
-      const Frame frame = frame_in(*region->binary, address, offset);
-      if (frame.named() || mode != CpuMode::kernel || !lies_beyond_kernel(frame)) return frame;
-    } else if (mode == CpuMode::kernel) {
-      // Recorders describe the kernel's main text only, but it has other code too.
-      const Frame frame = frame_in(binaries_.kernel(), address, raw(address));
-      if (frame.named()) return frame;
-    }
-    return {address, &binaries_.unknown(mode), raw(address)};
+    return search(mode, address);
   }
 
   /// For an address that need not be where the sample itself was taken, such as a branch's target.
@@ -100,6 +87,30 @@ class Resolver {
   [[nodiscard]] const TaskView& task() const { return task_; }
 
  private:
+  Frame search(CpuMode mode, Address address) {
+    const Region* region = nullptr;
+    if (mode == CpuMode::user) region = find(task_.user_regions, last_user_region_, address);
+    if (mode == CpuMode::kernel) region = find(task_.kernel_regions, last_kernel_region_, address);
+    if (mode == CpuMode::user && (region == nullptr || region->binary == nullptr ||
+                                  region->binary->identity().kind == BinaryKind::jit))
+        [[unlikely]] {
+      if (const Frame frame = resolve_jitted(address); frame.named()) return frame;
+    }
+    if (mode == CpuMode::guest_kernel) region = binaries_.guest_region(task_.pid, address);
+    if (region != nullptr && region->binary != nullptr) [[likely]] {
+      const u64 offset = address - region->start + region->offset;
+      if (mode == CpuMode::user && naming_ != Naming::at_once)
+        return {address, region->binary, offset};
+      const Frame frame = frame_in(*region->binary, address, offset);
+      if (frame.named() || mode != CpuMode::kernel || !lies_beyond_kernel(frame)) return frame;
+    } else if (mode == CpuMode::kernel) {
+      // Recorders describe the kernel's main text only, but it has other code too.
+      const Frame frame = frame_in(binaries_.kernel(), address, raw(address));
+      if (frame.named()) return frame;
+    }
+    return {address, &binaries_.unknown(mode), raw(address)};
+  }
+
   [[nodiscard]] bool is_current(const TaskView& view, Pid pid, Tid tid) const {
     return view.tid == tid && view.pid == pid && view.valid.contains(moment_);
   }

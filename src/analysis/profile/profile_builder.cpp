@@ -20,12 +20,16 @@ ProfileBuilder::ProfileBuilder(const Session& session, const ProfileOptions& opt
       needs_name_at_once_(options.keeps_times || options.keeps_hits || grain_ > Grain::function),
       labeler_(options.keys, session.history(), table_) {}
 
-inline PlaceId ProfileBuilder::list(const Place& place) {
-  batch_.places.push_back(place);
+// Items are filled in where they stay: a copy of one just made would wait for its stores.
+[[gnu::always_inline]] inline PlaceId ProfileBuilder::list(const Place& place) {
+  Place& listed = batch_.places.emplace_back();
+  listed.binary = place.binary;
+  listed.symbol = place.symbol;
+  listed.offset = place.offset;
   return PlaceId{static_cast<u32>(batch_.places.size() - 1)};
 }
 
-inline PlaceId ProfileBuilder::place_of(const Frame& frame) {
+[[gnu::always_inline]] inline PlaceId ProfileBuilder::place_of(const Frame& frame) {
   const bool by_symbol = grain_ != Grain::binary;
   if (frame.named() && by_symbol) return list({frame.binary->id(), frame.symbol});
   const PlaceId id = list({frame.binary->id(), SymbolIndex::none,
@@ -33,8 +37,11 @@ inline PlaceId ProfileBuilder::place_of(const Frame& frame) {
   if (!options_.names) return id;
   const LoadedSymbols& symbols = frame.binary->symbols();
   if (symbols.table && by_symbol) {
-    lookups_.push_back({id, symbols.table.get(), frame.offset + symbols.bias});
-    symbols.table->prefetch_index(lookups_.back().position);
+    Lookup& lookup = lookups_.emplace_back();
+    lookup.place = id;
+    lookup.table = symbols.table.get();
+    lookup.position = frame.offset + symbols.bias;
+    symbols.table->prefetch_index(lookup.position);
   }
   return id;
 }
@@ -70,7 +77,7 @@ void ProfileBuilder::add_with_sources(SampleReader& reader, Frame frame) {
 }
 
 void ProfileBuilder::add_chain(SampleReader& reader, PlaceId self) {
-  const Frame sampled = reader.self();
+  const Frame& sampled = reader.self();
   reader.for_each_frame([&](const Frame& frame) {
     if (options_.chains.may_expand(frame) || grain_ > Grain::function) [[unlikely]] {
       add_with_sources(reader, frame);
@@ -94,8 +101,14 @@ void ProfileBuilder::add(SampleReader& reader, EventIndex event, Weight weight) 
                               static_cast<u32>(batch_.stacks.size()), self.symbol_offset});
   if (options_.keeps_hits && self.named())
     batch_.hits.push_back({origin, self.symbol_offset, weight});
-  batch_.stacks.push_back(
-      {origin, first_frame, static_cast<u32>(batch_.frames.size()) - first_frame, weight});
+  Stack& stack = batch_.stacks.emplace_back();
+  stack.origin.event = event;
+  stack.origin.labels = origin.labels;
+  stack.origin.self = origin.self;
+  stack.first_frame = first_frame;
+  stack.frame_count = static_cast<u32>(batch_.frames.size()) - first_frame;
+  stack.weight.samples = weight.samples;
+  stack.weight.period = weight.period;
 }
 
 /// Whether a chain needs the sampled function before it is known only once symbols are.
