@@ -1,4 +1,6 @@
+#include <array>
 #include <cerrno>
+#include <chrono>
 #include <filesystem>
 #include "base/formatted.h"
 #include "base/text.h"
@@ -34,6 +36,25 @@ void print_missing(const BuildIdCache& cache, std::string_view path, bool force)
   }
 }
 
+std::chrono::seconds parse_age(std::string_view text) {
+  constexpr std::string_view kUnits = "smhdw";
+  constexpr auto kSeconds = std::to_array<i64>({1, 60, 3600, 86400, 7 * i64{86400}});
+  const size_t unit = text.empty() ? std::string_view::npos : kUnits.find(text.back());
+  const auto count = parse_integer<u32>(text.substr(0, text.size() - 1));
+  if (!count || unit == std::string_view::npos)
+    throw Error(formatted("'{}' is no age", printable(text)),
+                "Write a whole number and s, m, h, d or w, as in 30d.");
+  return std::chrono::seconds(*count * kSeconds[unit]);
+}
+
+u64 parse_cache_size(std::string_view text) {
+  // A forgotten unit must not empty the cache.
+  if (const auto size = parse_size(text); size && parse_integer<u64>(text).value_or(0) == 0)
+    return *size;
+  throw Error(formatted("'{}' is no size", printable(text)),
+              "Write a whole number and B, K, M or G, as in 2G.");
+}
+
 /// The options queue their actions, so that -f and -v apply wherever they stand.
 class CacheEditor {
  public:
@@ -48,6 +69,17 @@ class CacheEditor {
         for_files("r,remove", "Remove the copies of these builds", &CacheEditor::remove_build),
         for_files("p,purge", "Remove all builds that had these paths", &CacheEditor::remove_path),
         {"P,purge-all", Takes::nothing, "", "Remove everything", queued(&CacheEditor::remove_all)},
+        valued("prune-older-than", "AGE",
+               "Remove what has not been recorded or added for so long, as in 30d",
+               [this](std::string_view text) {
+                 actions_.emplace_back([this, age = parse_age(text)] { prune_by_age(age); });
+               }),
+        valued("prune-to", "SIZE",
+               "Remove the least recently recorded until this much is left, as in 2G",
+               [this](std::string_view text) {
+                 actions_.emplace_back(
+                     [this, size = parse_cache_size(text)] { prune_by_size(size); });
+               }),
         {"l,list", Takes::nothing, "", "List what is there", queued(&CacheEditor::list)},
         valued("M,missing", "FILE", "List the build ids of a recording that are not there",
                [this](std::string_view path) {
@@ -61,6 +93,7 @@ class CacheEditor {
   [[nodiscard]] int run() const {
     if (actions_.empty()) throw Error("there is nothing to do", "Try --list, or --add FILE.");
     for (const auto& action : actions_) action();
+    if (const std::string note = cache_.weekly_size_note(); !note.empty()) print_note(note);
     return 0;
   }
 
@@ -83,12 +116,30 @@ class CacheEditor {
     if (verbose_) print_status(formatted("Added {} {}\n", file.build_id().hex(), printable(path)));
   }
 
+  void remove_entry(const BuildIdCache::Entry& entry) const {
+    cache_.remove(entry);
+    if (verbose_)
+      print_status(formatted("Removed {} {}\n", printable(entry.id), printable(entry.path)));
+  }
+
   void remove_where(const std::function<bool(const BuildIdCache::Entry&)>& chosen) const {
     for (const BuildIdCache::Entry& entry : cache_.list()) {
-      if (!chosen(entry)) continue;
-      cache_.remove(entry);
-      if (verbose_)
-        print_status(formatted("Removed {} {}\n", printable(entry.id), printable(entry.path)));
+      if (chosen(entry)) remove_entry(entry);
+    }
+  }
+
+  void prune_by_age(std::chrono::seconds age) const {
+    const auto now = std::chrono::system_clock::now();
+    for (const BuildIdCache::Usage& usage : cache_.measure(cache_.list())) {
+      if (std::chrono::floor<std::chrono::seconds>(now - usage.used) >= age)
+        remove_entry(usage.entry);
+    }
+  }
+
+  void prune_by_size(u64 size) const {
+    u64 total = 0;
+    for (const BuildIdCache::Usage& usage : cache_.measure(cache_.list())) {
+      if ((total += usage.size) > size) remove_entry(usage.entry);
     }
   }
 

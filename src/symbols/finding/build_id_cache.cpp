@@ -14,12 +14,13 @@
 namespace reperf {
 namespace {
 
-constexpr u64 kDefaultCacheLimit = 1024 * kMiB;
+constexpr u64 kLargeCache = 1024 * kMiB;
 constexpr std::string_view kLinkToRoot = "../..";
 
-u64 cache_limit() {
+std::optional<u64> cache_limit() {
   const std::string text = environment("REPERF_CACHE_LIMIT");
-  if (const auto limit = text.empty() ? kDefaultCacheLimit : parse_size(text)) return *limit;
+  if (text.empty()) return std::nullopt;
+  if (const auto limit = parse_size(text)) return limit;
   throw Error(formatted("REPERF_CACHE_LIMIT is '{}', which is no size", printable(text)),
               "Write it as in 500M or 2G.");
 }
@@ -31,6 +32,24 @@ std::string confined_path(std::string_view path) {
     if (part != "." && part != "..") result += '/' + printable(part);
   }
   return result.starts_with("/.") ? "/_" + result : result;
+}
+
+/// As mkdir -p, but others may not write there, whatever the umask: they could plant binaries.
+bool make_guarded_directories(const std::string& path) {
+  const auto make = [&] { return ::mkdir(path.c_str(), 0755) == 0 || errno == EEXIST; };
+  if (make()) return true;
+  const size_t slash = path.rfind('/');
+  return errno == ENOENT && slash != std::string::npos && slash > 0 &&
+         make_guarded_directories(path.substr(0, slash)) && make();
+}
+
+std::chrono::system_clock::time_point modification_time(const struct stat& status) {
+  return std::chrono::system_clock::from_time_t(status.st_mtim.tv_sec) +
+         std::chrono::nanoseconds(status.st_mtim.tv_nsec);
+}
+
+std::string ledger_line(const BuildIdCache::Entry& entry, u64 size) {
+  return formatted("{} {} {}\n", entry.id, size, confined_path(entry.path));
 }
 
 }  // namespace
@@ -56,7 +75,7 @@ bool BuildIdCache::touch(const BuildId& id, std::string_view leaf) const {
 void BuildIdCache::add(const BuildId& id, const std::string& path, std::string_view leaf, int fd,
                        bool may_link) const {
   const u64 size = file_status(fd).st_size;
-  if (size > limit_) {
+  if (limit_ && size > *limit_) {
     throw Error(formatted("'{}' is larger than the cache may be", printable(path)),
                 "Raise REPERF_CACHE_LIMIT.");
   }
@@ -66,8 +85,8 @@ void BuildIdCache::add(const BuildId& id, const std::string& path, std::string_v
   if (is_new) {
     const std::string target = formatted("{}{}/{}", kLinkToRoot, confined_path(path), entry.id);
     ::unlink(link.c_str());
-    if (!make_directories(directory_of(entry)) ||
-        !make_directories(link.substr(0, link.rfind('/'))) ||
+    if (!make_guarded_directories(directory_of(entry)) ||
+        !make_guarded_directories(link.substr(0, link.rfind('/'))) ||
         (::symlink(target.c_str(), link.c_str()) != 0 && errno != EEXIST)) {
       throw system_error(formatted("cannot add to the cache in {}", root()), errno,
                          "Set PERF_BUILDID_DIR to a directory that you may write to.");
@@ -84,49 +103,83 @@ void BuildIdCache::add(const BuildId& id, const std::string& path, std::string_v
     }
     copy.publish();
   }
-  enter_in_ledger({entry.id, is_new ? confined_path(path) : ""}, size);
+  update_ledger(is_new ? &entry : nullptr, size);
 }
 
-void BuildIdCache::enter_in_ledger(const Entry& entry, u64 size) const {
+void BuildIdCache::update_ledger(const Entry* added, u64 size) const {
   const UniqueFd ledger(::open((root() + "/.reperf-added").c_str(),
                                O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, kPrivateMode));
   if (!ledger || ::flock(ledger.get(), LOCK_EX) != 0) return;
-  struct Line {
-    Entry entry;
-    u64 size;
-    std::pair<i64, i64> used;
-  };
-  std::vector<Line> lines;
-  // An entry without a path adds a file to an existing one. It counts only if the ledger has that
-  // one.
-  if (!entry.path.empty()) lines.push_back({entry, size});
-  const std::string text = read_whole(ledger.get());
-  for (std::string_view line : split(text, "\n")) {
-    const std::string id(take_until(line, ' '));
-    const u64 known_size = parse_integer<u64>(take_until(line, ' ')).value_or(0);
-    if (id != entry.id || entry.path.empty())
-      lines.push_back({{id, std::string(line)}, known_size + (id == entry.id ? size : 0)});
+  const FileOffset end{static_cast<u64>(file_status(ledger.get()).st_size)};
+  if (added != nullptr && write_all_at(ledger.get(), end, ledger_line(*added, size)) != 0) return;
+  if (!limit_) return;
+  const std::string kept = evict(read_whole(ledger.get()), *limit_);
+  if (write_all_at(ledger.get(), FileOffset{0}, kept) == 0)
+    std::ignore = ::ftruncate(ledger.get(), std::ssize(kept));
+}
+
+std::string BuildIdCache::evict(std::string_view ledger, u64 limit) const {
+  // An entry that was removed and added again has two lines, of which the later holds.
+  std::map<std::string_view, std::string_view> paths;
+  for (std::string_view line : split(ledger, "\n")) {
+    const std::string_view id = take_until(line, ' ');
+    take_until(line, ' ');
+    paths[id] = line;
   }
-  for (Line& line : lines) {
-    struct stat status {};
-    if (::stat(directory_of(line.entry).c_str(), &status) == 0)
-      line.used = {status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
-  }
-  std::stable_sort(lines.begin(), lines.end(),
-                   [](const Line& a, const Line& b) { return a.used > b.used; });
+  std::vector<Entry> entries;
+  entries.reserve(paths.size());
+  for (const auto& [id, path] : paths) entries.push_back({std::string(id), std::string(path)});
 
   std::string kept;
   u64 total = 0;
-  for (const Line& line : lines) {
-    if (line.used.first == 0) continue;
-    if ((total += line.size) > limit_) {
-      remove(line.entry);
+  for (const Usage& usage : measure(std::move(entries))) {
+    if ((total += usage.size) > limit) {
+      remove(usage.entry);
     } else {
-      kept += formatted("{} {} {}\n", line.entry.id, line.size, line.entry.path);
+      kept += ledger_line(usage.entry, usage.size);
     }
   }
-  if (write_all_at(ledger.get(), FileOffset{0}, kept) == 0)
-    std::ignore = ::ftruncate(ledger.get(), std::ssize(kept));
+  return kept;
+}
+
+std::vector<BuildIdCache::Usage> BuildIdCache::measure(std::vector<Entry> entries) const {
+  std::vector<Usage> usages;
+  for (Entry& entry : entries) {
+    const std::string directory = directory_of(entry);
+    struct stat status {};
+    if (::stat(directory.c_str(), &status) != 0) continue;
+    // In the layout of early perf versions, this path is the file itself.
+    Usage usage{std::move(entry), S_ISREG(status.st_mode) ? static_cast<u64>(status.st_size) : 0,
+                modification_time(status)};
+    for (const std::string& name : list_directory(directory)) {
+      if (::lstat(formatted("{}/{}", directory, name).c_str(), &status) == 0)
+        usage.size += status.st_size;
+    }
+    usages.push_back(std::move(usage));
+  }
+  std::stable_sort(usages.begin(), usages.end(),
+                   [](const Usage& a, const Usage& b) { return a.used > b.used; });
+  return usages;
+}
+
+std::string BuildIdCache::weekly_size_note() const {
+  if (limit_) return {};
+  const std::string stamp = root() + "/.reperf-measured";
+  struct stat status {};
+  if (::lstat(stamp.c_str(), &status) == 0 &&
+      std::chrono::system_clock::now() - modification_time(status) < std::chrono::weeks(1))
+    return {};
+  // Without a stamp, every run would measure and say it again.
+  const UniqueFd fd(::open(stamp.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK,
+                           kPrivateMode));
+  if (!fd || ::futimens(fd.get(), nullptr) != 0) return {};
+  u64 total = 0;
+  for (const Usage& usage : measure(list())) total += usage.size;
+  if (total <= kLargeCache) return {};
+  return formatted(
+      "The copies of binaries in {} take {} MiB. To drop those that have not been recorded for a "
+      "month: reperf buildid-cache --prune-older-than 30d",
+      printable(root()), total / kMiB);
 }
 
 std::vector<BuildIdCache::Entry> BuildIdCache::list() const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chrono>
+#include <optional>
 #include <string>
 #include <vector>
 #include "format/records/build_id.h"
@@ -8,8 +10,9 @@
 namespace reperf {
 
 /// Adds to and removes from a cache in perf's layout: ROOT/PATH/ID/LEAF, found through the link
-/// ROOT/.build-id/I/D. A ledger there names the entries that we added, and only those are evicted.
-/// Any number of threads and processes may use it.
+/// ROOT/.build-id/I/D. Recordings depend on the copies, so none is removed unasked. A ledger there
+/// names the entries that we added, and REPERF_CACHE_LIMIT evicts only those. Any number of threads
+/// and processes may use it.
 class BuildIdCache {
  public:
   struct Entry {
@@ -17,7 +20,14 @@ class BuildIdCache {
     std::string path;
   };
 
-  /// Takes its size limit from REPERF_CACHE_LIMIT, and throws if that is no size.
+  struct Usage {
+    Entry entry;
+    u64 size = 0;
+    /// When it was last added or touched.
+    std::chrono::system_clock::time_point used;
+  };
+
+  /// Takes its size limit, if any, from REPERF_CACHE_LIMIT, and throws if that is no size.
   explicit BuildIdCache(SymbolDirectories directories);
 
   [[nodiscard]] const std::string& root() const { return directories_.build_id_cache; }
@@ -33,13 +43,23 @@ class BuildIdCache {
   [[nodiscard]] std::vector<Entry> list() const;
   void remove(const Entry& entry) const;
 
+  /// Those of the entries that exist, the most recently used first.
+  [[nodiscard]] std::vector<Usage> measure(std::vector<Entry> entries) const;
+
+  /// A note that the cache is large, with the command that prunes it. It looks once a week at most,
+  /// and otherwise costs one system call. Empty if there is nothing to say.
+  [[nodiscard]] std::string weekly_size_note() const;
+
  private:
-  void enter_in_ledger(const Entry& entry, u64 size) const;
+  /// `added` is null if an existing entry has grown.
+  void update_ledger(const Entry* added, u64 size) const;
+  /// Returns the lines of the ledger that remain.
+  [[nodiscard]] std::string evict(std::string_view ledger, u64 limit) const;
   [[nodiscard]] std::string directory_of(const Entry& entry) const;
   [[nodiscard]] std::string link_of(const std::string& id) const;
 
   SymbolDirectories directories_;
-  u64 limit_;
+  std::optional<u64> limit_;
 };
 
 }  // namespace reperf
