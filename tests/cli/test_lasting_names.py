@@ -162,14 +162,14 @@ def test_moved_and_replaced_code_is_right_in_time():
         assert jit_names(samples, announced) == ["[unknown]", "first", "[unknown]", "first", last]
 
 
-def test_a_jit_map_may_be_untidy_and_its_later_lines_win():
+def test_a_jit_map_may_be_untidy_and_its_lines_may_overlap():
     os.mkdir("tmp")
     pathlib.Path("tmp/perf-77.map").write_bytes(
         b"\xef\xbb\xbf1000 20 stale\r\nnonsense\n\n0x1010 0X10 LazyCompile:*a b \r\n1800 ffffffffffffffff huge\n1A00 10 last"
     )
     assert jit_names([(1, 0x1014), (2, 0x1004), (3, 0x1804), (4, 0x1A04)]) == [
-        "LazyCompile:*a b",
-        "[unknown]",
+        "LazyCompile:*a b or stale",
+        "stale",
         "[unknown]",
         "last",
     ]

@@ -15,6 +15,7 @@
 #include "output/text/header_text.h"
 #include "output/text/stat_text.h"
 #include "symbols/tables/elf_symbols.h"
+#include "symbols/tables/jit_map.h"
 #include "symbols/tables/jit_symbols.h"
 
 namespace reperf {
@@ -161,7 +162,7 @@ void exercise_dwarf(Bytes input) {
 }
 
 void exercise_jit(Bytes input) {
-  look_up_all(*parse_jit_map(as_text(input)));
+  look_up_all(*parse_jit_map(as_text(input)).table);
   tolerating_refusal([&] { look_up_all(*read_jitdump(memory_file(input).get()).table); });
 }
 

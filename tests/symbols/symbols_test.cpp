@@ -1,12 +1,16 @@
 #include <gtest/gtest.h>
 
 #include <fstream>
+#include <set>
 
 #include "base/file.h"
+#include "base/formatted.h"
+#include "base/text.h"
 #include "support/property.h"
 #include "support/scratch.h"
 #include "symbols/finding/kallsyms_cache.h"
 #include "symbols/tables/demangle.h"
+#include "symbols/tables/jit_map.h"
 
 namespace reperf {
 namespace {
@@ -23,6 +27,77 @@ TEST(Demangle, HandlesCppAndBothRustSchemes) {
             "core::ptr::drop_in_place");
   EXPECT_EQ(demangle("_RNvNtCs1234_7mycrate3foo3bar"), "mycrate::foo::bar");
   EXPECT_EQ(demangle("_Znot_mangled"), "_Znot_mangled");
+}
+
+/// A<A<A<int, int>, A<int, int> >, ...>, of which `first` is the number of the first substitution.
+std::string doubling_type(size_t levels, size_t first) {
+  const auto reference = [](size_t number) {
+    constexpr std::string_view kDigits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    return formatted("S{}{}_", kDigits[(number - 1) / 36], kDigits[(number - 1) % 36]);
+  };
+  std::string type = "1AI";
+  for (size_t level = 0; level < levels; ++level) type += reference(first) + "I";
+  type += "iiE";
+  for (size_t level = 0; level < levels; ++level) type += reference(first + 1 + level) + "E";
+  return type;
+}
+
+TEST(Demangle, LeavesCppNamesThatExplode) {
+  EXPECT_EQ(demangle(("_Z1fI" + doubling_type(1, 1) + "Evv").c_str()),
+            "f<A<A<int, int>, A<int, int> > >");
+  for (const char* pack : {"", "Dp"}) {
+    const auto name = [&](size_t levels) {
+      return formatted("_Z1fI{}{}Evv", pack, doubling_type(levels, 1));
+    };
+    EXPECT_GT(demangle(name(10).c_str()).size(), 16'000U);
+    EXPECT_EQ(demangle(name(60).c_str()), name(60));
+  }
+  const std::string deep = "_Z1fI" + std::string(100'000, 'P') + "iEvv";
+  EXPECT_EQ(demangle(deep.c_str()), deep);
+}
+
+TEST(Demangle, LeavesRustNamesThatExplode) {
+  // Tuples of two, each of the one within and a reference to it.
+  const auto tuples = [](size_t levels) {
+    constexpr std::string_view kDigits =
+        "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    std::string name = "_RINvC1a1f" + std::string(levels, 'T') + "h";
+    for (size_t level = levels; level > 0; --level) name += formatted("B{}_E", kDigits[7 + level]);
+    return name + "E";
+  };
+  EXPECT_EQ(demangle(tuples(2).c_str()), "a::f::<((u8, u8), (u8, u8))>");
+  for (const std::string& name : {tuples(50), std::string("_RNvMINvC1a1fFGzzzzzzzzzz_EuEh1g"),
+                                  "_RINvC1a1f" + std::string(10'000, 'R') + "hE"})
+    EXPECT_EQ(demangle(name.c_str()), name);
+  EXPECT_EQ(demangle("_RNvMINvC1a1fFG0_EuEh1g"), "<u8>::g");
+  EXPECT_EQ(demangle("_RNvC1a9CFGREG_ID"), "a::CFGREG_ID");
+}
+
+TEST(JitMap, NamesEveryLineThatCoversAnAddress) {
+  check_property([](Choices& choose) {
+    std::string text;
+    std::vector<std::set<std::string>> expected(60);
+    while (!choose.exhausted()) {
+      const u64 start = choose.below(40);
+      const u64 size = 1 + choose.below(20);
+      const std::string name = formatted("f{}", choose.below(4));
+      text += formatted("{:x} {:x} {}\n", start, size, name);
+      for (u64 address = start; address < start + size; ++address) expected[address].insert(name);
+    }
+    const JitMap map = parse_jit_map(text);
+    EXPECT_EQ(map.problem, "");
+    for (u64 address = 0; address < expected.size(); ++address) {
+      const std::string name = name_at(*map.table, address);
+      std::vector<std::string_view> found = split(name, " or");
+      std::sort(found.begin(), found.end());
+      EXPECT_EQ(join(found, " "), join(expected[address], " "));
+    }
+  });
+}
+
+TEST(JitMap, ListsTheLatestCandidatesFirst) {
+  const JitMap map = parse_jit_map("10 8 a\n10 8 b\n10 8 c\n10 8 d\n10 8 e\n10 8 f\n");
+  EXPECT_EQ(name_at(*map.table, 0x10), "f or e or d or c or 2 more");
 }
 
 TEST(SymbolTable, FindsWhatALinearSearchFinds) {
@@ -80,11 +155,11 @@ TEST(Kallsyms, KeepsModulesApartAndSurvivesTheCache) {
 
 TEST(KallsymsCache, IsRebuiltWhenModulesChangeOrItIsDamaged) {
   u64 address = 0;
-std::ifstream list("/proc/kallsyms");
-// The first symbols may be offsets into per-CPU data, which start at 0.
-for (std::string rest; address == 0 && std::getline(list >> std::hex >> address, rest);) {}
-if (address == 0)
-    GTEST_SKIP() << "kernel addresses are hidden from this user";
+  std::ifstream list("/proc/kallsyms");
+  // The first symbols may be offsets into per-CPU data, which start at 0.
+  for (std::string rest; address == 0 && std::getline(list >> std::hex >> address, rest);) {
+  }
+  if (address == 0) GTEST_SKIP() << "kernel addresses are hidden from this user";
   const Scratch cache;
   const std::string file = cache.path("kallsyms.v1");
   const auto inode = [&] { return file_status(open_regular_file(file).get()).st_ino; };

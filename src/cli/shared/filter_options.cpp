@@ -1,8 +1,8 @@
 #include "cli/shared/filter_options.h"
 
-#include "base/file.h"
 #include "base/formatted.h"
 #include "base/text.h"
+#include "base/text_file.h"
 
 namespace reperf {
 namespace {
@@ -26,23 +26,32 @@ std::vector<std::string_view> split_names(std::string_view list) {
   return names;
 }
 
+void add_names_in_file(NameSet& names, const std::string& path) {
+  const std::string text = read_text_file(path, "Name a UTF-8 file with one name on each line.");
+  if (trim(text).empty())
+    throw Error(formatted("'{}' holds no name", printable(path)), "Write one name on each line.");
+  for (const std::string_view line : split(text, "\r\n")) {
+    const std::string_view name = trim(line);
+    // In another encoding it would match nothing.
+    if (printable(name) != name) {
+      throw Error(
+          formatted("'{}' in '{}' is not plain UTF-8 text", printable(name), printable(path)),
+          "Save the file as UTF-8, with one name on each line, spelt as reports show it.");
+    }
+    if (!name.empty()) names.emplace(name);
+  }
+}
+
 /// Names separated by commas; file://PATH stands for a file with one on each line.
 void add_names(NameSet& names, std::string_view list) {
   constexpr std::string_view kFilePrefix = "file://";
-  const auto add = [&](std::string_view name) {
-    if (!trim(name).empty()) names.insert(printable(trim(name)));
-  };
   for (const std::string_view entry : split_names(list)) {
-    if (!entry.starts_with(kFilePrefix)) {
-      add(entry);
-      continue;
+    const std::string_view name = trim(entry);
+    if (name.starts_with(kFilePrefix)) {
+      add_names_in_file(names, std::string(name.substr(kFilePrefix.size())));
+    } else if (!name.empty()) {
+      names.insert(printable(name));
     }
-    const std::string path(entry.substr(kFilePrefix.size()));
-    const auto contents = read_file(path);
-    if (!contents)
-      throw system_error(formatted("cannot read '{}'", path), errno,
-                         "Name a file with one name on each line.");
-    for (const std::string_view line : split(without_byte_order_mark(*contents), "\r\n")) add(line);
   }
   if (names.empty()) throw Error("the list of names is empty", "Give names separated by commas.");
 }

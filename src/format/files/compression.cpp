@@ -3,6 +3,7 @@
 #include <zstd.h>
 #include <algorithm>
 #include "base/formatted.h"
+#include "format/files/expansion_budget.h"
 #include "format/records/record.h"
 
 namespace reperf {
@@ -31,19 +32,24 @@ Bytes Compressor::compress(Bytes records) {
   out_.truncate(0);
   bytes_in_ += records.size();
   while (const auto first = first_record(records, ByteOrder::native)) {
+    ExpansionCost cost;
     const size_t size =
         for_each_record(records.first(std::clamp(step_, first->size(), records.size())),
-                        ByteOrder::native, [](const Record&, size_t) {});
+                        ByteOrder::native, [&](const Record& record, size_t) { cost.add(record); });
     std::vector<char>& frame = context_->frame;
     const size_t packed = ::ZSTD_compressCCtx(context_->zstd, frame.data(), frame.size(),
                                               records.data(), size, static_cast<int>(level_));
     if (::ZSTD_isError(packed) != 0)
       throw Error(formatted("cannot compress: {}", ::ZSTD_getErrorName(packed)),
                   "Use a lower level, or leave out -z.");
-    // Aims a little short, since a frame that is too large must be made again.
-    if (size < records.size() || packed > kFrameRoom)
-      step_ = std::min<size_t>(kMaxFrameContent, size * kFrameRoom / packed * 7 / 8);
-    if (packed <= kFrameRoom) {
+    // A frame must fit a record, and must not be so small that a reader takes it for a bomb. Fewer
+    // records help with both. Aims a little short, since a frame that fails must be made again.
+    const bool fits = packed <= kFrameRoom && packed >= cost.price();
+    if (size < records.size() || !fits) {
+      const u64 most = std::min<u64>(size * kFrameRoom / packed, size * packed / cost.price());
+      step_ = std::min<u64>(kMaxFrameContent, most * 7 / 8);
+    }
+    if (fits) {
       encode_record(out_, RecordType::compressed, 0,
                     [&] { out_.append(Bytes(frame).first(packed)); });
     } else if (size == first->size()) {

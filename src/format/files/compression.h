@@ -7,7 +7,8 @@
 namespace reperf {
 
 /// Packs records into COMPRESSED records. Each holds one whole zstd frame of whole records, so it
-/// can be expanded without the others. One thread at a time may use it.
+/// can be expanded without the others, and pays for itself in a reader's ExpansionBudget.
+/// One thread at a time may use it.
 class Compressor {
  public:
   /// The most that one record expands to.

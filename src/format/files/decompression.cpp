@@ -7,6 +7,7 @@
 #include "base/parallel.h"
 #include "format/files/buffered_source.h"
 #include "format/files/compression.h"
+#include "format/files/expansion_budget.h"
 
 namespace reperf {
 namespace {
@@ -57,6 +58,7 @@ class DecompressingSource final : public BufferedSource {
     if (record && is_compressed(record->type))
       return start_expanding(*record, window.position, room);
     if (record) {
+      if (record->type == RecordType::finished_round) budget_.end_round();
       payload_left_ = trailing_payload_size(*record);
       return pass_on(record->bytes(), room);
     }
@@ -78,6 +80,9 @@ class DecompressingSource final : public BufferedSource {
     std::unique_ptr<char[]> bytes;
     size_t taken = 0;
     const char* error = nullptr;
+    ExpansionCost cost;
+    /// Its last record is cut short.
+    bool is_ragged = false;
   };
 
   /// The size of a record's contents, if it is one whole frame that states it.
@@ -101,32 +106,52 @@ class DecompressingSource final : public BufferedSource {
       const bool ends_round =
           record->type == RecordType::finished_round || record->type == RecordType::event_type;
       if (!size && (ahead_.empty() || !ends_round)) break;
-      allowance_ += kMaxExpansion * record->size();
-      if (size > allowance_) break;
-      allowance_ -= size.value_or(0);
+
       const std::string marker = marker_record(record->type, order());
       Piece& piece =
           ahead_.emplace_back(Piece{window.position, size ? std::string(as_text(record->body)) : "",
                                     marker.size() + size.value_or(0)});
+      piece.cost.ends_round = record->type == RecordType::finished_round;
       piece.bytes = std::make_unique_for_overwrite<char[]>(piece.size);
       marker.copy(piece.bytes.get(), marker.size());
       total += piece.size + sizeof(Piece);
       outer_->consume(record->size());
     }
-    parallel_for(ahead_.size(), jobs_, [&](size_t index, unsigned) {
-      Piece& piece = ahead_[index];
-      if (piece.frame.empty()) return;
-      const size_t result =
-          ::ZSTD_decompress(piece.bytes.get() + kRecordHeaderSize, piece.size - kRecordHeaderSize,
-                            piece.frame.data(), piece.frame.size());
-      if (::ZSTD_isError(result) != 0) piece.error = ::ZSTD_getErrorName(result);
-    });
+    parallel_for(ahead_.size(), jobs_,
+                 [&](size_t index, unsigned) { expand_piece(ahead_[index]); });
+  }
+
+  void expand_piece(Piece& piece) const {
+    if (piece.frame.empty()) return;
+    const std::span<char> room(piece.bytes.get() + kRecordHeaderSize,
+                               piece.size - kRecordHeaderSize);
+    const size_t result =
+        ::ZSTD_decompress(room.data(), room.size(), piece.frame.data(), piece.frame.size());
+    if (::ZSTD_isError(result) != 0) {
+      piece.error = ::ZSTD_getErrorName(result);
+      return;
+    }
+    const size_t whole = for_each_record(
+        room, order(), [&](const Record& record, size_t) { piece.cost.add(record); });
+    piece.is_ragged = whole < room.size();
+    piece.cost.bytes = room.size();
+  }
+
+  void charge(ExpansionCost cost) {
+    // After a ragged piece we no longer see the records that the reader sees, so assume the worst.
+    if (lost_step_) cost = {cost.bytes, cost.bytes / kRecordHeaderSize};
+    if (const std::string excess = budget_.spend(cost); !excess.empty()) throw corrupt(excess);
   }
 
   size_t take_ahead(std::span<char> room) {
     Piece& piece = ahead_.front();
     input_position_ = piece.position;
     if (piece.error != nullptr) throw corrupt(piece.error);
+    if (piece.taken == 0) {
+      budget_.earn(piece.frame.size());
+      charge(piece.cost);
+      lost_step_ = lost_step_ || piece.is_ragged;
+    }
     const size_t size = std::min(room.size(), piece.size - piece.taken);
     std::copy_n(piece.bytes.get() + piece.taken, size, room.begin());
     if ((piece.taken += size) == piece.size) ahead_.pop_front();
@@ -150,7 +175,7 @@ class DecompressingSource final : public BufferedSource {
         as_text(record.type == RecordType::compressed2 ? in.take(in.read<u64>()) : in.take_rest());
     input_ = {input_bytes_.data(), input_bytes_.size(), 0};
     expanding_ = true;
-    allowance_ += kMaxExpansion * input_bytes_.size();
+    budget_.earn(input_bytes_.size());
 
     ByteWriter remnant(order());
     encode_record(remnant, record.type, record.misc, [] {});
@@ -167,11 +192,12 @@ class DecompressingSource final : public BufferedSource {
     if (::ZSTD_isError(result) != 0) throw corrupt(::ZSTD_getErrorName(result));
     between_frames_ = result == 0 || (between_frames_ && input_.size == 0);
     expanding_ = input_.pos < input_.size || output.pos == output.size;
-    if (__builtin_sub_overflow(allowance_, output.pos - split_record_.size(), &allowance_)) {
-      throw corrupt(formatted("the data expands more than {}-fold", kMaxExpansion));
-    }
     const Bytes bytes = room.first(output.pos);
-    size_t whole = for_each_record(bytes, order(), [](const Record&, size_t) {});
+    ExpansionCost cost;
+    size_t whole =
+        for_each_record(bytes, order(), [&](const Record& record, size_t) { cost.add(record); });
+    cost.bytes = output.pos - split_record_.size();
+    charge(cost);
     const bool impossible_size = bytes.size() - whole >= kRecordHeaderSize &&
                                  Record::size_at(&bytes[whole], order()) < kRecordHeaderSize;
     if (impossible_size) whole = bytes.size();
@@ -199,7 +225,8 @@ class DecompressingSource final : public BufferedSource {
   Position input_position_{};
   bool expanding_ = false;
   bool ended_ = false;
-  u64 allowance_ = kExpansionAllowance;
+  ExpansionBudget budget_;
+  bool lost_step_ = false;
   std::string split_record_;
   u64 payload_left_ = 0;
 };

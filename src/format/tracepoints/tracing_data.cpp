@@ -1,5 +1,7 @@
 #include "format/tracepoints/tracing_data.h"
 
+#include <climits>
+
 #include "base/text.h"
 
 namespace reperf {
@@ -21,13 +23,15 @@ void write_formats(ByteWriter& out, const std::vector<std::string>& formats) {
 }
 
 template <class Length>
-std::string read_text(ByteCursor& in) {
+std::string read_sized_text(ByteCursor& in) {
   return std::string(as_text(in.take(in.read<Length>())));
 }
 
 void read_formats(ByteCursor& in, std::string_view system, TracingData& data) {
+  // A system is a directory of tracefs. Each of its formats keeps a copy of the name.
+  if (system.size() > NAME_MAX) throw Malformed("a tracepoint system's name is impossibly long");
   for (auto count = in.read<u32>(); count > 0; --count)
-    data.formats[std::string(system)].push_back(read_text<u64>(in));
+    data.formats[std::string(system)].push_back(read_sized_text<u64>(in));
 }
 
 void read_tracing_data(ByteCursor in, TracingData& data) {
@@ -39,12 +43,12 @@ void read_tracing_data(ByteCursor in, TracingData& data) {
   data.page_size = in.read<u32>();
   for (std::string* text : {&data.header_page, &data.header_event}) {
     in.read_c_string();
-    *text = read_text<u64>(in);
+    *text = read_sized_text<u64>(in);
   }
   read_formats(in, kFtrace, data);
   for (auto count = in.read<u32>(); count > 0; --count) read_formats(in, in.read_c_string(), data);
   in.skip(in.read<u32>());
-  data.printk_formats = read_text<u32>(in);
+  data.printk_formats = read_sized_text<u32>(in);
 }
 
 }  // namespace

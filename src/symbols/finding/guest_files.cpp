@@ -1,23 +1,37 @@
 #include "symbols/finding/guest_files.h"
 
 #include <unistd.h>
-#include <cerrno>
+#include "base/error.h"
 #include "base/file.h"
 #include "base/formatted.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "kernel/machine/running_kernel.h"
 
 namespace reperf {
+namespace {
+
+std::vector<KernelModule> read_named_modules(const std::string& path) {
+  const std::string fix = "In the guest, save the list with: sudo cat /proc/modules > modules";
+  const std::string text = read_text_file(path, fix);
+  std::vector<KernelModule> modules = parse_modules(text);
+  std::erase_if(modules, [](const KernelModule& module) {
+    return module.start == Address{} || module.size == 0;
+  });
+  // A guest without modules has an empty list.
+  if (modules.empty() && !trim(text).empty()) {
+    throw Error(formatted("no line of '{}' gives a module's size and an address other than zero",
+                          printable(path)),
+                fix);
+  }
+  return modules;
+}
+
+}  // namespace
+
 std::vector<GuestFiles> find_guest_files(const GuestOptions& options) {
   std::vector<GuestFiles> guests{{kDefaultGuest, options.kallsyms, options.vmlinux}};
-  if (options.modules) {
-    const auto text = read_file(*options.modules);
-    if (!text) {
-      throw system_error(formatted("cannot read '{}'", printable(*options.modules)), errno,
-                         "In the guest, save the list with: sudo cat /proc/modules > modules");
-    }
-    guests[0].modules = parse_modules(*text);
-  }
+  if (options.modules) guests[0].modules = read_named_modules(*options.modules);
   if (!options.mount) return guests;
   for (const std::string& name : list_directory(*options.mount)) {
     const std::string root = formatted("{}/{}", *options.mount, name);
@@ -25,7 +39,9 @@ std::vector<GuestFiles> find_guest_files(const GuestOptions& options) {
     if (pid.value_or(0) <= 0 || ::access((root + "/proc/kallsyms").c_str(), R_OK) != 0) continue;
     GuestFiles& guest =
         guests.emplace_back(GuestFiles{Pid{pid.value_or(0)}, root + "/proc/kallsyms"});
-    guest.modules = parse_modules(read_file(root + "/proc/modules").value_or(""));
+    if (const std::string modules = root + "/proc/modules"; ::access(modules.c_str(), R_OK) == 0)
+      guest.modules =
+          parse_modules(read_text_file(modules, "Copy the guest's /proc/modules again."));
     const std::string notes = read_file(root + "/sys/kernel/notes").value_or("");
     for (const ByteOrder order : {ByteOrder::native, kForeignOrder}) {
       if (guest.build_id.empty()) guest.build_id = BuildId::from_notes(notes, order);

@@ -4,6 +4,7 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "kernel/machine/permissions.h"
 #include "kernel/machine/running_kernel.h"
 #include "symbols/finding/file_finder.h"
@@ -45,7 +46,7 @@ const KernelLocator::Found& KernelLocator::found() const {
 KernelLocator::Found KernelLocator::search() const {
   const SymbolDirectories& directories = options_.directories;
   if (const UniqueFd packed = options_.open_attachment(std::string(kKallsymsAttachment)))
-    return {.symbols = parse_kallsyms(read_whole(packed.get())), .as_recorded = true};
+    return {.symbols = parse_kallsyms(read_text(packed.get())), .as_recorded = true};
   if (origin_.is_running_kernel()) {
     const std::vector<KernelModule> modules = running_modules();
     return {

@@ -2,7 +2,10 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
+#include "base/text_file.h"
+#include "symbols/tables/dwarf_handle.h"
 #include "symbols/tables/elf_symbols.h"
+#include "symbols/tables/jit_map.h"
 #include "symbols/tables/jit_symbols.h"
 #include "symbols/tables/source_map.h"
 #include "symbols/tables/unwind_table.h"
@@ -51,15 +54,26 @@ LoadedSymbols SymbolLoader::load(const BinaryIdentity& binary) const {
 LoadedSymbols SymbolLoader::load_elf(const BinaryIdentity& binary) const {
   FileFinder::Found found = files_.find_binary(binary);
   if (!found.file) return {.problem = std::move(found.problem)};
-  return {read_elf_symbols(*found.file,
-                           files_.find_debug(*found.file, binary, DebugNeed::symbols).get()),
-          0, std::move(found.problem)};
+  const auto debug = files_.find_debug(*found.file, binary, DebugNeed::symbols);
+  if (!has_plausible_sections(debug ? *debug : *found.file)) {
+    found.problem = formatted(
+        "{} has no source lines or inlined functions, since its debug sections are damaged or "
+        "expand more than {}-fold. If they are sound, expand them with objcopy "
+        "--decompress-debug-sections.",
+        printable(binary.path), kMaxSectionExpansion);
+  }
+  return {read_elf_symbols(*found.file, debug.get()), 0, std::move(found.problem)};
 }
 
 LoadedSymbols SymbolLoader::load_jit(const BinaryIdentity& binary) const {
   const UniqueFd fd = files_.find_jit_file(binary);
   if (!fd) return {};
-  if (binary.kind == BinaryKind::jit) return {parse_jit_map(read_whole(fd.get()))};
+  if (binary.kind == BinaryKind::jit) {
+    const JitMap map = parse_jit_map(read_text(fd.get()));
+    if (map.problem.empty()) return {map.table};
+    return {map.table, 0,
+            formatted("Names are missing from {}: {}", printable(binary.path), map.problem)};
+  }
   const auto dump = std::make_shared<const JitDump>(read_jitdump(fd.get()));
   return {.table = dump->table, .jitdump = dump};
 }

@@ -5,6 +5,7 @@
 namespace reperf {
 
 /// A C++ or Rust name without its parameters, as perf shows it; any other name unchanged.
+/// So is one that would take more than 64 KiB, or long to work out.
 std::string demangle(const char* name);
 
 }  // namespace reperf

@@ -1,8 +1,38 @@
 #include "symbols/tables/dwarf_handle.h"
 
+#include <cstddef>
+
 namespace reperf {
 
+namespace {
+
+/// The memory that a section takes once it has been read, by its own account.
+u64 expanded_size(const ElfFile& file, const ElfSection& section) {
+  const GElf_Shdr& header = section.header;
+  if (header.sh_type == SHT_NOBITS) return 0;
+  const bool standard = (header.sh_flags & SHF_COMPRESSED) != 0;
+  if (!standard && !section.name.starts_with(".zdebug"))
+    return std::min(header.sh_size, file.size());
+  const std::string start = file.read(header.sh_offset, 2 * sizeof(u64));
+  if (start.size() < 2 * sizeof(u64)) return 0;
+  // GNU's older form is "ZLIB" and a big-endian size.
+  if (!standard) return start.starts_with("ZLIB") ? load<u64>(&start[4], ByteOrder::big) : 0;
+  return file.is_64_bit() ? load<u64>(&start[offsetof(Elf64_Chdr, ch_size)], file.order())
+                          : load<u32>(&start[offsetof(Elf32_Chdr, ch_size)], file.order());
+}
+
+}  // namespace
+
+bool has_plausible_sections(const ElfFile& file) {
+  u64 room = kMaxSectionExpansion * file.size() + kSectionAllowance;
+  for (const ElfSection& section : file.sections()) {
+    if (__builtin_sub_overflow(room, expanded_size(file, section), &room)) return false;
+  }
+  return true;
+}
+
 DwarfHandle open_dwarf(const ElfFile& file) {
+  if (file.sections().empty() || !has_plausible_sections(file)) return nullptr;
   return DwarfHandle(::dwarf_begin_elf(file.handle(), DWARF_C_READ, nullptr));
 }
 

@@ -68,6 +68,11 @@ const std::vector<ElfSection>& ElfFile::sections() const {
       ::elf_getshdrstrndx(elf_.get(), &names) != 0) {
     return sections_;
   }
+  // No tool compresses the names of sections, and libelf would expand them whatever their size.
+  GElf_Shdr of_names{};
+  if (::gelf_getshdr(::elf_getscn(elf_.get(), names), &of_names) != nullptr &&
+      (of_names.sh_flags & SHF_COMPRESSED) != 0)
+    return sections_;
   for (size_t index = 0; index < count; ++index) {
     ElfSection section{.handle = ::elf_getscn(elf_.get(), index)};
     if (::gelf_getshdr(section.handle, &section.header) == nullptr) break;

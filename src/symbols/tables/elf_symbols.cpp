@@ -31,17 +31,21 @@ Binding binding_of(const GElf_Sym& symbol) {
 /// the symbols that they strip.
 std::optional<ElfFile> open_mini_debug_info(const ElfFile& binary) {
   constexpr size_t kLargest = 256 * kMiB;
+  // Real ones expand about tenfold.
+  constexpr size_t kMostGrowth = 128;
+  constexpr size_t kAllowance = 4 * kMiB;
   const ElfSection* section = binary.find_section(".gnu_debugdata");
   const std::string packed = section != nullptr ? binary.contents(*section) : "";
-  std::string image;
-  for (size_t room = 8 * packed.size(); room > 0 && room <= kLargest; room *= 4) {
-    image.resize(room);
+  if (packed.empty()) return std::nullopt;
+  const size_t limit = std::min(kLargest, kMostGrowth * packed.size() + kAllowance);
+  for (std::string image; image.size() < limit;) {
+    image.resize(std::min(limit, std::max(8 * packed.size(), 4 * image.size())));
     u64 memory_limit = kLargest;
     size_t used = 0;
     size_t size = 0;
     const lzma_ret result = ::lzma_stream_buffer_decode(
         &memory_limit, 0, nullptr, reinterpret_cast<const u8*>(packed.data()), &used, packed.size(),
-        reinterpret_cast<u8*>(image.data()), &size, room);
+        reinterpret_cast<u8*>(image.data()), &size, image.size());
     if (result == LZMA_OK) return ElfFile::from_memory(Bytes(image).first(size));
     if (result != LZMA_BUF_ERROR) break;
   }
@@ -51,7 +55,8 @@ std::optional<ElfFile> open_mini_debug_info(const ElfFile& binary) {
 class ElfSymbolCollector {
  public:
   /// Symbols are placed by their offsets in `layout`, or by their addresses if that is null.
-  explicit ElfSymbolCollector(const ElfFile* layout) : layout_(layout) {}
+  explicit ElfSymbolCollector(const ElfFile* layout)
+      : layout_(layout), copy_room_(layout != nullptr ? 4 * layout->size() : 0) {}
 
   /// False if `source` has no such table.
   bool add_table(const ElfFile& source, u32 type) {
@@ -80,10 +85,12 @@ class ElfSymbolCollector {
 
   void add_stubs(const ElfFile& binary) {
     for (const PltStub& stub : find_plt_stubs(binary)) {
-      const std::string& name =
-          stub.target.name.empty() ? ifuncs_[stub.target.ifunc_resolver] : stub.target.name;
-      if (const auto place = place_of(stub.start))
-        builder_.add(*place, stub.size, 0, builder_.add_name(name + "@plt"), Binding::global);
+      const std::string_view name = stub.target.name.empty()
+                                        ? std::string_view(ifuncs_[stub.target.ifunc_resolver])
+                                        : stub.target.name;
+      if (const auto place = place_of(stub.start); place && take_copy_room(name))
+        builder_.add(*place, stub.size, 0, builder_.add_name(std::string(name) + "@plt"),
+                     Binding::global);
     }
   }
 
@@ -100,10 +107,18 @@ class ElfSymbolCollector {
   void note_ifunc(ElfAddress ifunc_resolver, std::string_view name) {
     name = name.substr(0, name.find('@'));
     std::string& kept = ifuncs_[ifunc_resolver];
-    if (name_preference(name) > name_preference(kept)) kept = name;
+    if (name_preference(name) > name_preference(kept) && take_copy_room(name)) kept = name;
+  }
+
+  /// The names of stubs and ifuncs are copied, and in a damaged file all can be one huge name.
+  bool take_copy_room(std::string_view name) {
+    if (name.size() > copy_room_) return false;
+    copy_room_ -= name.size();
+    return true;
   }
 
   const ElfFile* layout_;
+  u64 copy_room_;
   SymbolTableBuilder builder_;
   std::map<ElfAddress, std::string> ifuncs_;
 };

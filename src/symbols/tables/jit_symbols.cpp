@@ -1,9 +1,7 @@
 #include "symbols/tables/jit_symbols.h"
 
 #include <absl/container/flat_hash_map.h>
-#include <map>
 #include "base/file.h"
-#include "base/text.h"
 
 namespace reperf {
 namespace {
@@ -12,12 +10,6 @@ constexpr u32 kJitdumpMagic = 0x4a695444;
 constexpr u32 kJitCodeLoad = 0;
 constexpr u32 kJitCodeMove = 1;
 constexpr size_t kJitRecordHeaderSize = 16;
-constexpr u64 kLargestJitFunction = 1024 * kMiB;
-
-std::optional<u64> parse_hex(std::string_view word) {
-  return parse_integer<u64>(
-      word.starts_with("0x") || word.starts_with("0X") ? word.substr(2) : word, 16);
-}
 
 /// Reads a jitdump through a buffer. Most of the file is machine code, which is skipped.
 class JitdumpWindow {
@@ -40,25 +32,6 @@ class JitdumpWindow {
 };
 
 }  // namespace
-
-std::shared_ptr<const SymbolTable> parse_jit_map(std::string_view text) {
-  SymbolTableBuilder builder;
-  // The ranges that later lines took, as a map from end to start.
-  std::map<u64, u64> taken;
-  const std::vector<std::string_view> lines = split(without_byte_order_mark(text), "\r\n");
-  for (auto each = lines.rbegin(); each != lines.rend(); ++each) {
-    std::string_view line = *each;
-    const auto start = parse_hex(take_word(line));
-    const u64 size = parse_hex(take_word(line)).value_or(0);
-    if (!start || size == 0 || size > std::min(kLargestJitFunction, ~*start) || trim(line).empty())
-      continue;
-    const auto next = taken.upper_bound(*start);
-    if (next != taken.end() && next->second < *start + size) continue;
-    taken.emplace_hint(next, *start + size, *start);
-    builder.add(*start, size, 0, builder.add_name(trim(line)), Binding::global);
-  }
-  return builder.finish();
-}
 
 JitDump read_jitdump(int fd) {
   JitdumpWindow window(fd);

@@ -6,8 +6,8 @@
 
 namespace reperf {
 
-/// Parses a perf-PID.map. Its symbols are placed by address; where they overlap, the later wins.
-std::shared_ptr<const SymbolTable> parse_jit_map(std::string_view text);
+/// No JIT makes a function this large.
+constexpr u64 kLargestJitFunction = 1024 * kMiB;
 
 /// A JIT_CODE_LOAD or JIT_CODE_MOVE: from this time on, these addresses hold a function.
 struct JitPlacement {

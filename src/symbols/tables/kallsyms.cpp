@@ -1,9 +1,9 @@
 #include "symbols/tables/kallsyms.h"
 
-#include <cerrno>
-#include "base/file.h"
+#include "base/error.h"
 #include "base/formatted.h"
 #include "base/text.h"
+#include "base/text_file.h"
 
 namespace reperf {
 namespace {
@@ -86,11 +86,10 @@ KernelSymbols KernelSymbols::decode(ByteCursor& in) {
 KernelSymbols read_named_kallsyms(const std::string& path) {
   const std::string fix =
       "On the recorded machine, save the list with: sudo cat /proc/kallsyms > kallsyms";
-  const auto text = read_file(path);
-  if (!text) throw system_error(formatted("cannot read '{}'", printable(path)), errno, fix);
-  KernelSymbols symbols = parse_kallsyms(*text);
+  const std::string text = read_text_file(path, fix);
+  KernelSymbols symbols = parse_kallsyms(text);
   if (!symbols.empty()) return symbols;
-  std::string_view start = without_byte_order_mark(*text);
+  std::string_view start = text;
   if (parse_integer<u64>(take_word(start), 16) == 0) {
     throw Error(
         formatted(
@@ -98,11 +97,7 @@ KernelSymbols read_named_kallsyms(const std::string& path) {
             printable(path)),
         fix);
   }
-  const bool wide = text->substr(0, 4).find('\0') != std::string::npos;
-  throw Error(formatted("'{}' {}", printable(path),
-                        wide ? "is binary or UTF-16, not plain text"
-                             : "has no lines of the form ADDRESS TYPE NAME"),
-              fix);
+  throw Error(formatted("'{}' has no lines of the form ADDRESS TYPE NAME", printable(path)), fix);
 }
 
 }  // namespace reperf

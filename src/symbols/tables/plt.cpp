@@ -43,7 +43,7 @@ std::vector<Slot> read_slots(const ElfFile& binary, const ElfSection* section,
     const std::string_view target =
         symbol.st_name < strings.size() ? until_nul(strings.subspan(symbol.st_name)) : "";
     slots.push_back({ElfAddress{relocation->r_offset},
-                     {std::string(target), ElfAddress{static_cast<u64>(relocation->r_addend)}}});
+                     {target, ElfAddress{static_cast<u64>(relocation->r_addend)}}});
   }
 }
 
@@ -94,10 +94,11 @@ std::vector<PltStub> find_plt_stubs(const ElfFile& binary) {
 
   if (binary.header().e_machine == EM_X86_64) {
     std::map<ElfAddress, PltTarget> targets;
-    for (Slot& slot : slots) targets[slot.address] = std::move(slot.target);
+    for (const Slot& slot : slots) targets[slot.address] = slot.target;
     if (binary.find_section(".plt.got") != nullptr) {
-      for (Slot& slot : read_slots(binary, binary.find_section(".rela.dyn"), R_X86_64_GLOB_DAT)) {
-        targets[slot.address] = std::move(slot.target);
+      for (const Slot& slot :
+           read_slots(binary, binary.find_section(".rela.dyn"), R_X86_64_GLOB_DAT)) {
+        targets[slot.address] = slot.target;
       }
     }
     for (const std::string_view name : {".plt", ".plt.sec", ".plt.got", ".iplt"}) {
@@ -114,10 +115,9 @@ std::vector<PltStub> find_plt_stubs(const ElfFile& binary) {
   std::sort(slots.begin(), slots.end(),
             [](const Slot& a, const Slot& b) { return a.address < b.address; });
   u64 start = shape->header_size;
-  for (Slot& slot : slots) {
+  for (const Slot& slot : slots) {
     if (start + shape->stub_size > plt->header.sh_size) break;
-    stubs.push_back(
-        {ElfAddress{plt->header.sh_addr} + start, shape->stub_size, std::move(slot.target)});
+    stubs.push_back({ElfAddress{plt->header.sh_addr} + start, shape->stub_size, slot.target});
     start += shape->stub_size;
   }
   return stubs;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <string>
+#include <string_view>
 #include <vector>
 
 #include "symbols/tables/elf_file.h"
@@ -9,7 +9,8 @@ namespace reperf {
 
 struct PltTarget {
   /// The function's linkage name; empty for one of the binary's own that is chosen at load time.
-  std::string name;
+  /// It lasts as long as the binary.
+  std::string_view name;
   /// For such an ifunc, the address of its resolver function.
   ElfAddress ifunc_resolver{};
 };

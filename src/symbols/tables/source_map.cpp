@@ -27,12 +27,19 @@ namespace {
 /// Bounds the recursion in damaged data.
 constexpr unsigned kDeepestDie = 256;
 
+/// A file may list this many address ranges, and one more for each of its bytes. Damaged DIEs can
+/// all share one long list.
+constexpr u64 kRangeAllowance = 1 << 22;
+
 template <class Value>
-void add_ranges(Dwarf_Die& die, const Value& value, std::vector<CodeRange<Value>>& ranges) {
+void add_ranges(Dwarf_Die& die, const Value& value, std::vector<CodeRange<Value>>& ranges,
+                u64& ranges_left) {
   Dwarf_Addr base = 0;
   Dwarf_Addr start = 0;
   Dwarf_Addr end = 0;
-  for (ptrdiff_t next = 0; (next = ::dwarf_ranges(&die, next, &base, &start, &end)) > 0;) {
+  for (ptrdiff_t next = 0;
+       ranges_left > 0 && (next = ::dwarf_ranges(&die, next, &base, &start, &end)) > 0;
+       --ranges_left) {
     // Linkers move the code that they discard to 0 or thereabouts.
     if (start > 1 && start < end) ranges.push_back({start, end, value});
   }
@@ -58,14 +65,25 @@ Value* find_range(std::vector<CodeRange<Value>>& ranges, Dwarf_Addr address) {
   return nullptr;
 }
 
-template <class Visit>
-void for_each_child(Dwarf_Die& parent, Visit visit) {
-  Dwarf_Die child;
-  for (int status = ::dwarf_child(&parent, &child); status == 0;
-       status = ::dwarf_siblingof(&child, &child)) {
-    if (!visit(child)) return;
+/// A depth-first walk that only moves forward. A damaged DW_AT_sibling can point back into what has
+/// been visited, which would double the work at each level.
+class DieWalk {
+ public:
+  /// Stops when `visit` returns false.
+  template <class Visit>
+  void for_each_child(Dwarf_Die& parent, Visit visit) {
+    Dwarf_Die child;
+    for (int status = ::dwarf_child(&parent, &child);
+         status == 0 && std::less<>()(reached_, child.addr);
+         status = ::dwarf_siblingof(&child, &child)) {
+      reached_ = child.addr;
+      if (!visit(child)) return;
+    }
   }
-}
+
+ private:
+  void* reached_ = nullptr;
+};
 
 Dwarf_Word number_attribute(Dwarf_Die& die, unsigned name) {
   Dwarf_Attribute attribute;
@@ -82,10 +100,12 @@ const char* text_attribute(Dwarf_Die& die, std::initializer_list<unsigned> names
   return "";
 }
 
-/// libdw opens the files that DWARF names without a look at what they are.
-bool is_special_file(const std::string& path) {
+/// libdw opens and expands the files that DWARF names without a look at what they are.
+bool is_unfit_for_libdw(const std::string& path) {
   struct stat status {};
-  return ::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
+  if (::stat(path.c_str(), &status) != 0) return false;
+  const auto file = ElfFile::open(open_regular_file(path));
+  return !file || file->sections().empty() || !has_plausible_sections(*file);
 }
 
 }  // namespace
@@ -110,12 +130,13 @@ class SourceMap::Reader {
     dwarf_ = open_dwarf(source);
     if (!dwarf_ || !has_terminated_strings(dwarf_.get())) return;
     if (shared_dwarf_) ::dwarf_setalt(dwarf_.get(), shared_dwarf_.get());
+    ranges_left_ += source.size();
     Dwarf_Die root;
     u8 type = 0;
     for (Dwarf_CU* unit = nullptr;
          ::dwarf_get_units(dwarf_.get(), unit, &unit, nullptr, &type, &root, nullptr) == 0;) {
       if (type != DW_UT_compile && type != DW_UT_skeleton) continue;
-      add_ranges(root, units_.size(), unit_ranges_);
+      add_ranges(root, units_.size(), unit_ranges_, ranges_left_);
       units_.push_back({root, type == DW_UT_skeleton});
     }
     sort_ranges(unit_ranges_);
@@ -140,43 +161,45 @@ class SourceMap::Reader {
     std::vector<CodeRange<Dwarf_Die>> functions;
   };
 
-  static void index_unit(Unit& unit) {
+  void index_unit(Unit& unit) {
     unit.indexed = true;
     Dwarf_Die root = unit.root;
     if (unit.is_split) {
       const std::string name = text_attribute(root, {DW_AT_dwo_name, DW_AT_GNU_dwo_name});
-      if (is_special_file(name) ||
-          is_special_file(formatted("{}/{}", text_attribute(root, {DW_AT_comp_dir}), name)))
+      if (is_unfit_for_libdw(name) ||
+          is_unfit_for_libdw(formatted("{}/{}", text_attribute(root, {DW_AT_comp_dir}), name)))
         return;
       if (::dwarf_cu_info(unit.root.cu, nullptr, nullptr, nullptr, &root, nullptr, nullptr,
                           nullptr) != 0 ||
           root.addr == nullptr || !has_terminated_strings(::dwarf_cu_getdwarf(root.cu)))
         return;
     }
-    index_functions(unit, root, ::dwarf_srclang(&root) == DW_LANG_Rust, 0);
+    DieWalk walk;
+    index_functions(unit, walk, root, ::dwarf_srclang(&root) == DW_LANG_Rust, 0);
     sort_ranges(unit.functions);
   }
 
   /// Types are most of a C++ unit, and only those inside functions hold code of their own.
-  static void index_functions(Unit& unit, Dwarf_Die& parent, bool into_types, unsigned depth) {
-    for_each_child(parent, [&](Dwarf_Die& child) {
+  void index_functions(Unit& unit, DieWalk& walk, Dwarf_Die& parent, bool into_types,
+                       unsigned depth) {
+    walk.for_each_child(parent, [&](Dwarf_Die& child) {
       const int tag = ::dwarf_tag(&child);
-      if (tag == DW_TAG_subprogram) add_ranges(child, child, unit.functions);
+      if (tag == DW_TAG_subprogram) add_ranges(child, child, unit.functions, ranges_left_);
       const bool is_type =
           tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
       const bool is_scope = tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block ||
                             tag == DW_TAG_namespace || tag == DW_TAG_module;
       if ((is_scope || (is_type && into_types)) && depth < kDeepestDie)
-        index_functions(unit, child, into_types || tag == DW_TAG_subprogram, depth + 1);
+        index_functions(unit, walk, child, into_types || tag == DW_TAG_subprogram, depth + 1);
       return true;
     });
   }
 
   /// Appends the inlined calls that lead to the address, outermost first.
-  static bool descend(Dwarf_Die& scope, Dwarf_Addr address, std::vector<Dwarf_Die>& calls,
-                      unsigned depth) {
+  static bool descend(DieWalk& walk, Dwarf_Die& scope, Dwarf_Addr address,
+                      std::vector<Dwarf_Die>& calls, unsigned depth) {
     bool found = false;
-    for_each_child(scope, [&](Dwarf_Die& child) {
+    walk.for_each_child(scope, [&](Dwarf_Die& child) {
       const int tag = ::dwarf_tag(&child);
       if ((tag != DW_TAG_inlined_subroutine && tag != DW_TAG_lexical_block) || depth >= kDeepestDie)
         return true;
@@ -185,7 +208,7 @@ class SourceMap::Reader {
       // A block may say nothing of its extent, and still have calls inside.
       const bool unplaced = !holds && ::dwarf_hasattr(&child, DW_AT_low_pc) == 0 &&
                             ::dwarf_hasattr(&child, DW_AT_ranges) == 0;
-      if (holds || unplaced) found = descend(child, address, calls, depth + 1) || holds;
+      if (holds || unplaced) found = descend(walk, child, address, calls, depth + 1) || holds;
       return !found;
     });
     return found;
@@ -201,8 +224,9 @@ class SourceMap::Reader {
           {}, path_of(unit, ::dwarf_linesrc(line, nullptr, nullptr)), static_cast<u32>(number)};
     }
     std::vector<Dwarf_Die> calls;
+    DieWalk walk;
     if (Dwarf_Die* function = find_range(unit.functions, address))
-      descend(*function, address, calls, 0);
+      descend(walk, *function, address, calls, 0);
     Dwarf_Files* files = nullptr;
     if (!calls.empty()) ::dwarf_getsrcfiles(&unit.root, &files, nullptr);
 
@@ -245,6 +269,7 @@ class SourceMap::Reader {
   DwarfHandle shared_dwarf_;
   DwarfHandle dwarf_;
   std::vector<Unit> units_;
+  u64 ranges_left_ = kRangeAllowance;
   std::vector<CodeRange<size_t>> unit_ranges_;
   absl::node_hash_map<FileOffset, std::vector<SourceFrame>> frames_;
   /// Printable copies of names and paths, by the address of libdw's string.
