@@ -28,10 +28,12 @@ def attr(size: int = 128, flags: int = 0) -> bytes:
     return start.ljust(min(size, 144), b"\0").ljust(size, b"\xff")
 
 
-def sample(time: int, ip: int, chain: tuple[int, ...] = (), kernel: bool = False) -> bytes:
+def sample(
+    time: int, ip: int, chain: tuple[int, ...] = (), kernel: bool = False, period: int = 1
+) -> bytes:
     return record(
         9,
-        struct.pack(f"<QiiQQQ{len(chain)}Q", ip, PID, PID, time, 1, len(chain), *chain),
+        struct.pack(f"<QiiQQQ{len(chain)}Q", ip, PID, PID, time, period, len(chain), *chain),
         1 if kernel else 2,
     )
 

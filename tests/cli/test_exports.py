@@ -133,7 +133,7 @@ def test_the_page_zooms_searches_inverts_and_selects(recorded):
         page.drag("#flame", (0.02, 19 * depth + 9))
         return page.text("#details h2")
 
-    with exported_page("--no-inline") as page:
+    with exported_page("--no-inline", "--with-source") as page:
         assert count(page) == recorded.total()
         assert page.text("#functions tbody tr").split()[2:] == [
             str(recorded["leaf"]),

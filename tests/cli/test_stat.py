@@ -123,7 +123,8 @@ def test_deterministic_counts_equal_perfs(options, expected):
     words = ["stat", "-x,", "-e", CALL, *options, "sh", "-c", f"{WORKLOAD} calls 1000; true"]
     assert (
         counts(reperf(*words).stderr)
-        == counts(perf(*words, tracefs=True).stderr) != {}
+        == counts(perf(*words, tracefs=True).stderr)
+        != {}
         == {CALL: expected}
     )
 

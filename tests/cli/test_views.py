@@ -127,7 +127,8 @@ def write_profile(name, counts, base):
             f"{base + index:x} 1 {function}\n" for index, function in enumerate(counts)
         )
     samples = [
-        construct.sample(1, base + index) * count for index, count in enumerate(counts.values())
+        construct.sample(1, base + index, period=10**6) * count
+        for index, count in enumerate(counts.values())
     ]
     pathlib.Path(name).write_bytes(
         construct.file(construct.mapping(0x1000, 0x1000, "//anon") + b"".join(samples))
@@ -137,22 +138,46 @@ def write_profile(name, counts, base):
 def test_diff_matches_by_name_and_marks_noise():
     write_profile("perf.data.old", {"grows": 200, "steady": 500, "gone": 300}, 0x1000)
     write_profile("perf.data", {"new": 90, "steady": 510, "grows": 400}, 0x1800)
-    assert reperf("diff", "--symfs", ".", "-s", "sym").stdout.splitlines()[2:-1] == [
-        "# Baseline  Delta Abs  Symbol",
-        "# ........  .........  ..........",
+    assert reperf("diff", "--symfs", ".", "-s", "sym").stdout.splitlines()[3:-1] == [
+        "# Baseline  Delta Abs  Time (ms)     Time  Symbol",
+        "# ........  .........  .........  .......  ..........",
         "#",
-        "    30.00%    -30.00%  [.] gone",
-        "    20.00%    +20.00%  [.] grows",
-        "               +9.00%  [.] new",
-        "    50.00%     +1.00%  [.] steady  (noise)",
+        "    30.00%    -30.00%     -300.0  -100.0%  [.] gone",
+        "    20.00%    +20.00%     +200.0  +100.0%  [.] grows",
+        "               +9.00%      +90.0      new  [.] new",
+        "    50.00%     +1.00%      +10.0    +2.0%  [.] steady  (noise)",
     ]
     needs_program("chromium")
     reperf("diff", "perf.data.old", "perf.data", "--symfs", ".", "--html", "diff.html")
     with browser.page(pathlib.Path("diff.html")) as page:
-        assert [line.split()[:4] for line in page.text("#functions tbody").splitlines()[::3]] == [
-            ["-30.00%", "30.00%", "0.00%", "gone"],
-            ["≈+1.00%", "50.00%", "51.00%", "steady"],
+        assert [line.split()[:5] for line in page.text("#functions tbody").splitlines()[::3]] == [
+            ["-30.00%", "30.00%", "0.00%", "-100.00%", "gone"],
+            ["≈+1.00%", "50.00%", "51.00%", "≈+2.00%", "steady"],
         ]
+
+
+def compared(before, after, *words):
+    """The line of totals, and the cells of each function's row."""
+    pathlib.Path("tmp/perf-77.map").unlink(missing_ok=True)
+    write_profile("perf.data.old", before, 0x1000)
+    write_profile("perf.data", after, 0x1800)
+    lines = reperf("diff", "--symfs", ".", "-s", "sym", "-t", ";", *words).stdout.splitlines()
+    rows = [line.split(";") for line in lines if line and line[0] != "#"]
+    return lines[1], {row[2][4:]: row[1:2] + row[3:] for row in rows}
+
+
+def test_diff_tests_each_figure_that_it_shows():
+    total, rows = compared({"a": 600, "b": 400}, {"a": 1200, "b": 800})
+    assert total.endswith(
+        "1000.0 ms in 1000 samples before, 2000.0 ms in 2000 samples after: +100.00%"
+    )
+    assert rows["a"] == ["+0.00%", "(share: noise)", "+600.0", "+100.0%"]
+    _, rows = compared({"a": 600, "b": 400}, {"a": 1200, "b": 800}, "-c", "ratio")
+    assert rows["a"] == ["2.000000", "", "+600.0", "+100.0%"]
+    _, rows = compared({"a": 500, "b": 500}, {"a": 497, "b": 130})
+    assert rows["a"] == ["+29.27%", "(time: noise)", "-3.0", "-0.6%"]
+    _, rows = compared({"a": 500, "b": 500}, {"a": 497, "b": 130}, "-c", "ratio")
+    assert (rows["a"][:2], rows["b"][:2]) == (["0.994000", "(noise)"], ["0.260000", ""])
 
 
 def test_diff_has_perfs_figures():

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analysis/profile/profile.h"
+#include "base/spreadsheet.h"
 #include "base/text.h"
 #include "base/text_buffer.h"
 
@@ -30,9 +31,14 @@ struct KeyCell {
   /// What separates cells, if spaces do not.
   std::string_view separator;
 
-  /// Writes a name so that it stays in this cell.
+  /// Where the cell begins in `out`.
+  size_t start = out.size();
+
+  /// Writes a name so that it stays text, and in this cell.
   void name(std::string_view text) const {
-    separator.empty() ? out.put(text) : out.put(without_separator(text, separator));
+    if (separator.empty()) return out.put(text);
+    out.put(out.size() == start ? unquoted_cell(text, separator)
+                                : without_separator(text, separator));
   }
 };
 

@@ -24,15 +24,15 @@ struct FunctionCode {
 
 /// A kernel's symbols are placed by address, in the image that they came from.
 std::optional<FunctionCode> find_kernel_code(const SymbolLoader& loader, const Binary& binary,
-                                             const Symbol& symbol) {
+                                             const Symbol& symbol, CodeSources sources) {
   const SymbolOptions& options = loader.options();
   const auto& named =
       binary.identity().guest != Pid::none ? options.guests.vmlinux : options.vmlinux;
   std::optional<ElfFile> image;
   if (named && binary.identity().kind == BinaryKind::kernel) {
     image = open_vmlinux(*named);
-  } else if (binary.identity().guest == Pid::none && !options.kallsyms &&
-             loader.origin().is_running_kernel()) {
+  } else if (sources == CodeSources::all && binary.identity().guest == Pid::none &&
+             !options.kallsyms && loader.origin().is_running_kernel()) {
     image = ElfFile::open(open_regular_file("/proc/kcore"));
   }
   const auto offset = image ? image->offset_of(ElfAddress{symbol.start}) : std::nullopt;
@@ -41,7 +41,7 @@ std::optional<FunctionCode> find_kernel_code(const SymbolLoader& loader, const B
              : std::nullopt;
 }
 
-FunctionCode find_code(const Profile& profile, const Place& function) {
+FunctionCode find_code(const Profile& profile, const Place& function, CodeSources sources) {
   const auto unavailable = [&](std::string fix) {
     return Error(formatted("the code of {} is not available", profile.name_or_address(function)),
                  std::move(fix));
@@ -55,7 +55,7 @@ FunctionCode find_code(const Profile& profile, const Place& function) {
   const SymbolLoader& loader = binary.loader();
   const Symbol& symbol = (*binary.symbols().table)[function.symbol];
   if (binary.identity().mode != CpuMode::user) {
-    if (auto code = find_kernel_code(loader, binary, symbol)) return std::move(*code);
+    if (auto code = find_kernel_code(loader, binary, symbol, sources)) return std::move(*code);
     throw unavailable(
         "Name the kernel's image with --vmlinux, or run as root where /proc/kcore exists.");
   }
@@ -100,7 +100,7 @@ class SourceFiles {
 };
 
 void add_sources(Annotation& annotation, const SourceMap& map, const FunctionCode& code,
-                 SourceFiles files) {
+                 std::optional<SourceFiles> files) {
   std::string last;
   for (AnnotatedInstruction& instruction : annotation.instructions) {
     const auto frames = map.frames_at(code.offset + (instruction.address - code.address));
@@ -108,20 +108,19 @@ void add_sources(Annotation& annotation, const SourceMap& map, const FunctionCod
     const std::string location = formatted("{}:{}", base_name(frames[0].file), frames[0].line);
     if (std::exchange(last, location) == location) continue;
     instruction.location = location;
-    instruction.source = files.line(frames[0].file, frames[0].line);
+    if (files) instruction.source = files->line(frames[0].file, frames[0].line);
   }
 }
 
 }  // namespace
 
 Annotation annotate(const Profile& profile, EventIndex event, const Place& function,
-                    std::span<const Hit> hits) {
-  const FunctionCode code = find_code(profile, function);
+                    std::span<const Hit> hits, CodeSources sources) {
+  const FunctionCode code = find_code(profile, function, sources);
   const Binary& binary = *profile.binary(function);
   const u64 size =
       std::min<u64>((*binary.symbols().table)[function.symbol].size, kLargestAnnotated);
-  Annotation annotation{
-                        std::string(profile.name(function)),
+  Annotation annotation{std::string(profile.name(function)),
                         binary.short_name(),
                         profile.event(event).name,
                         {},
@@ -152,8 +151,10 @@ Annotation annotate(const Profile& profile, EventIndex event, const Place& funct
     line_at(code.address + std::min<u64>(hit.offset, size)).weight += hit.weight;
     annotation.total += hit.weight;
   }
+  std::optional<SourceFiles> files;
+  if (sources == CodeSources::all) files.emplace(binary.loader().options().directories.root);
   if (const SourceMap* map = binary.source_map())
-    add_sources(annotation, *map, code, SourceFiles(binary.loader().options().directories.root));
+    add_sources(annotation, *map, code, std::move(files));
   return annotation;
 }
 
@@ -174,22 +175,29 @@ std::vector<PlaceId> hottest_functions(const Profile& profile) {
   constexpr size_t kMostPerEvent = 10;
   constexpr size_t kMostInAll = 40;
   std::vector<PlaceId> functions;
-  for (const Histogram& histogram : build_histograms(profile, {.keys = {{&kSymbolKey}}, .grouping = Grouping::none})) {
-    for (const Row& row : std::span(histogram.rows).first(std::min(histogram.rows.size(), kMostPerEvent))) {
+  for (const Histogram& histogram :
+       build_histograms(profile, {.keys = {{&kSymbolKey}}, .grouping = Grouping::none})) {
+    for (const Row& row :
+         std::span(histogram.rows).first(std::min(histogram.rows.size(), kMostPerEvent))) {
       const bool has_code = row.place.named() && !row.place.is_synthetic();
-      if (has_code && functions.size() < kMostInAll && std::ranges::find(functions, row.group) == functions.end()) functions.push_back(row.group);
+      if (has_code && functions.size() < kMostInAll &&
+          std::ranges::find(functions, row.group) == functions.end())
+        functions.push_back(row.group);
     }
   }
   return functions;
 }
 
-std::vector<std::pair<PlaceId, Annotation>> list_code(const Profile& profile, std::span<const PlaceId> functions) {
+std::vector<std::pair<PlaceId, Annotation>> list_code(const Profile& profile,
+                                                      std::span<const PlaceId> functions,
+                                                      CodeSources sources) {
   constexpr size_t kMostInstructions = 12'000;
   std::vector<std::pair<PlaceId, Annotation>> listings;
   size_t instructions = 0;
   for (const PlaceId function : functions) {
     try {
-      Annotation annotation = annotate(profile, profile.main_event(), profile.place(function), {});
+      Annotation annotation =
+          annotate(profile, profile.main_event(), profile.place(function), {}, sources);
       if (instructions + annotation.instructions.size() > kMostInstructions) continue;
       instructions += annotation.instructions.size();
       listings.emplace_back(function, std::move(annotation));

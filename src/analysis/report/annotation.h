@@ -20,7 +20,6 @@ struct AnnotatedInstruction {
 
 /// One function's samples, by instruction. All texts are safe to print.
 struct Annotation {
-  
   std::string function;
   std::string module;
   std::string event;
@@ -29,9 +28,17 @@ struct Annotation {
   std::vector<AnnotatedInstruction> instructions;
 };
 
+/// What a listing may be read from.
+enum class CodeSources : u8 {
+  /// Only the recorded binaries, for a listing that will be passed on.
+  binaries,
+  /// Also source files and /proc/kcore.
+  all,
+};
+
 /// The hits are all in that function. Throws if its code cannot be had.
 Annotation annotate(const Profile& profile, EventIndex event, const Place& function,
-                    std::span<const Hit> hits);
+                    std::span<const Hit> hits, CodeSources sources = CodeSources::all);
 
 /// The hits of each of a histogram's rows.
 std::vector<std::vector<Hit>> hits_by_row(const Profile& profile, const Histogram& histogram);
@@ -40,6 +47,8 @@ std::vector<std::vector<Hit>> hits_by_row(const Profile& profile, const Histogra
 std::vector<PlaceId> hottest_functions(const Profile& profile);
 
 /// The code of those functions, without weights, as far as it can be had and is not too long.
-std::vector<std::pair<PlaceId, Annotation>> list_code(const Profile& profile, std::span<const PlaceId> functions);
+std::vector<std::pair<PlaceId, Annotation>> list_code(const Profile& profile,
+                                                      std::span<const PlaceId> functions,
+                                                      CodeSources sources);
 
 }  // namespace reperf

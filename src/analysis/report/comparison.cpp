@@ -10,6 +10,9 @@
 namespace reperf {
 namespace {
 
+/// Of the normal distribution, for a two-sided test at 5%.
+constexpr double kCriticalValue = 1.96;
+
 std::vector<EventIndex> sampled_events(const Profile& profile) {
   std::vector<EventIndex> events;
   for (u32 event = 0; event < profile.events.size(); ++event) {
@@ -43,9 +46,9 @@ double Comparison::share(const ComparedRow& row, size_t side) const {
   return percent_of(row.weights[side].period, totals[side].period);
 }
 
-bool Comparison::is_noise(const ComparedRow& row) const {
+bool Comparison::is_share_noise(const ComparedRow& row) const {
   // The two-sided test of two proportions, with the correction that small counts need.
-  constexpr double kCriticalValue = 1.96;
+
   const auto before = static_cast<double>(totals[0].samples);
   const auto after = static_cast<double>(totals[1].samples);
   const double pooled =
@@ -53,6 +56,20 @@ bool Comparison::is_noise(const ComparedRow& row) const {
   const double spread = 1 / before + 1 / after;
   return std::abs(change(row)) / 100 - spread / 2 <=
          kCriticalValue * std::sqrt(pooled * (1 - pooled) * spread);
+}
+
+bool is_weight_noise(const std::array<Weight, 2>& weights) {
+  // If nothing changed, both counts are Poisson with one mean weight, and each sample adds its
+  // period.
+  const auto [before, after] = weights;
+  const auto period = [](Weight own, Weight other) {
+    const Weight known = own.samples > 0 ? own : other;
+    return static_cast<double>(known.period) / static_cast<double>(std::max<u64>(1, known.samples));
+  };
+  const double step = (period(before, after) + period(after, before)) / 2;
+  const auto [first, second] =
+      std::pair(static_cast<double>(before.period), static_cast<double>(after.period));
+  return std::abs(second - first) - step <= kCriticalValue * std::sqrt((first + second) * step);
 }
 
 std::vector<Comparison> compare_profiles(const Profile& older, const Profile& newer,
@@ -67,6 +84,9 @@ std::vector<Comparison> compare_profiles(const Profile& older, const Profile& ne
       if (name != new_name && old_events.size() + new_events.size() > 2) continue;
       comparisons.push_back({name == new_name ? name : formatted("{}' against '{}", name, new_name),
                              {before, after}});
+      const WeightUnit unit = older.event(before).unit;
+      if (name == new_name || (unit == WeightUnit::nanoseconds && unit == newer.event(after).unit))
+        comparisons.back().unit = unit;
       fill_rows(comparisons.back(), {&older, &newer}, keys);
       break;
     }
@@ -85,14 +105,15 @@ Profile overlay(Profile older, Profile newer, const Comparison& comparison, cons
     project(profile, {.keys = keys, .by_name = true});
     // Only synthetic frames are left, so this also drops the binaries, whose ids would clash.
     drop_unused(profile);
-    profile.events = {{"before"}, {"after"}};
+    const WeightUnit unit = comparison.unit.value_or(WeightUnit::count);
+    profile.events = {{"before", unit}, {"after", unit}};
     profile.events[side].total = comparison.totals[side];
     profile.groups = {{EventIndex{0}}, {EventIndex{1}}};
     both.absorb(std::move(profile));
   }
   Profile profile = both.take();
-sort_places(profile);
-return profile;
+  sort_places(profile);
+  return profile;
 }
 
 }  // namespace reperf

@@ -16,8 +16,10 @@ struct ComparedRow {
 struct Comparison {
   std::string event;
   std::array<EventIndex, 2> event_indexes{};
-std::array<Weight, 2> totals;
-std::array<Losses, 2> losses;
+  std::array<Weight, 2> totals;
+  std::array<Losses, 2> losses;
+  /// Unset if the events count different things, so that only their shares can be compared.
+  std::optional<WeightUnit> unit;
   std::vector<ComparedRow> rows;
 
   /// In percent; `side` is 0 for the older.
@@ -25,13 +27,17 @@ std::array<Losses, 2> losses;
   [[nodiscard]] double change(const ComparedRow& row) const {
     return share(row, 1) - share(row, 0);
   }
-  /// Whether sampling alone would give a change of that size more than one time in twenty.
-  [[nodiscard]] bool is_noise(const ComparedRow& row) const;
+  /// Whether sampling alone would change a share that much more than one time in twenty.
+  [[nodiscard]] bool is_share_noise(const ComparedRow& row) const;
 };
+
+/// The same for the change from one weight to another.
+bool is_weight_noise(const std::array<Weight, 2>& weights);
 
 /// Events are matched by name, unless each profile has just one. Rows are in the order of their
 /// names.
-std::vector<Comparison> compare_profiles(const Profile& older, const Profile& newer, const SortKeys& keys);
+std::vector<Comparison> compare_profiles(const Profile& older, const Profile& newer,
+                                         const SortKeys& keys);
 
 /// One profile whose two events are the compared one before and after, with frames matched by name
 /// alone, across builds. Both have whole chains, and the same label keys.

@@ -2,14 +2,16 @@
 #include "base/formatted.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
+#include "cli/shared/disclosure.h"
 #include "cli/shared/input_options.h"
+#include "reading/samples/unwound_copy.h"
 #include "reading/session/packing.h"
 
 namespace reperf {
 namespace {
 
 int run_archive(InputOptions& input, const std::optional<std::string>& output,
-                const Arguments& rest) {
+                const Disclosure& disclosure, const Arguments& rest) {
   if (rest.size() > (input.names_input() ? 0 : 1))
     throw Error("an archive holds one recording", "Name only that one.");
   if (!rest.empty()) input.set_path(rest[0]);
@@ -22,8 +24,19 @@ int run_archive(InputOptions& input, const std::optional<std::string>& output,
   const std::set<BinaryId> used = find_used_binaries(*session, true);
   std::vector<Attachment> files = collect_symbol_files(*session, used);
   const size_t count = files.size();
+  CopyChanges changes{.drops_arguments = !disclosure.arguments};
+  const EventList unwound_events = without_stack_copies(session->recording().events);
+  if (session->recording().events.samples(PERF_SAMPLE_STACK_USER) && !disclosure.stack_copies) {
+    if (session->counts().hardware_trace_bytes > 0)
+      throw Error("stack copies cannot be taken out of a recording with hardware trace",
+                  "Keep them with --with-stack-copies.");
+    changes.events = &unwound_events;
+    changes.write_records = [&](RecordingWriter& writer) {
+      write_unwound_records(*input.start(input.open(), false, false), unwound_events, writer);
+    };
+  }
   Recording recording = input.open();
-  copy_recording(recording, session->recording().features, std::move(files), path);
+  copy_recording(recording, session->recording().features, std::move(files), path, changes);
   input.end_progress();
   print_status(
       formatted("Packed the recording and {} into {}.\n", counted(count, "file"), printable(path)));
@@ -35,17 +48,21 @@ int run_archive(InputOptions& input, const std::optional<std::string>& output,
 Command archive_command() {
   const auto input = std::make_shared<InputOptions>();
   const auto output = std::make_shared<std::optional<std::string>>();
-  return {
-      .usage = "[OPTIONS] [FILE]",
-      .description =
-          "Packs a recording and its symbols into one file, which -i opens on any machine.",
-      .options = input->input_options() +
-                 OptionTable{text_option("o,output", "FILE",
-                                         "Where to write (default: the input's name and .archive)",
-                                         *output)} +
-                 input->symbol_options(),
-      .operands = Operands::trailing,
-      .run = [=](const Invocation& call) { return run_archive(*input, *output, call.operands); }};
+  const auto disclosure = std::make_shared<Disclosure>();
+  return {.usage = "[OPTIONS] [FILE]",
+          .description =
+              "Packs a recording and its symbols into one file, which -i opens on any machine.",
+          .options =
+              input->input_options() +
+              OptionTable{
+                  text_option("o,output", "FILE",
+                              "Where to write (default: the input's name and .archive)", *output),
+                  disclosure->arguments_option(), disclosure->stack_copies_option()} +
+              input->symbol_options(),
+          .operands = Operands::trailing,
+          .run = [=](const Invocation& call) {
+            return run_archive(*input, *output, *disclosure, call.operands);
+          }};
 }
 
 }  // namespace reperf

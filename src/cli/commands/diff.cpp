@@ -19,6 +19,7 @@ constexpr auto kDiffMeasures =
 struct DiffRequest {
   DiffStyle style;
   SortOptions sort;
+  Disclosure disclosure;
   std::optional<std::string> page;
 };
 
@@ -38,13 +39,16 @@ int run_diff(const KvmContext& context, InputOptions& input, const DiffRequest& 
   DiffStyle style = request.style;
   style.keys = request.sort.keys(style.keys.list);
   const std::optional<std::string>& page = request.page;
+  if (request.disclosure.arguments && !page)
+    throw Error("--with-arguments is for the page", "Add --html FILE.");
   if (paths.size() > 2)
     throw Error("reperf compares two recordings at a time", "Name OLD and NEW.");
   if (paths.empty()) paths.push_back(context.input);
   if (paths.size() == 1) paths.insert(paths.begin(), context.input + ".old");
 
   std::vector<Profile> profiles;
-  PageFrame frame{.title = printable(formatted("{} against {}", paths[1], paths[0]))};
+  PageFrame frame{
+      .title = printable(formatted("{} against {}", base_name(paths[1]), base_name(paths[0])))};
   int status = 0;
   for (const std::string& path : paths) {
     input.set_path(path);
@@ -57,7 +61,7 @@ int run_diff(const KvmContext& context, InputOptions& input, const DiffRequest& 
                                  .chains = input.chains()};
     const auto session = input.start(std::move(recording), true, false);
     profiles.push_back(build_profile(*session, options));
-    const PageFrame own = frame_for(*session);
+    const PageFrame own = frame_for(*session, request.disclosure);
     frame.facts.push_back(
         formatted("{}: {}", profiles.size() == 1 ? "Before" : "After", own.title));
     frame.warnings.insert(frame.warnings.end(), own.warnings.begin(), own.warnings.end());
@@ -77,7 +81,7 @@ int run_diff(const KvmContext& context, InputOptions& input, const DiffRequest& 
       write_profile_page(
           sink, frame,
           overlay(std::move(profiles[0]), std::move(profiles[1]), comparisons[0], style.keys),
-          true);
+          {.is_comparison = true});
     });
     return status;
   }
@@ -98,7 +102,8 @@ Command diff_command(const KvmContext& context) {
                      diff_options(request->style) +
                      OptionTable{text_option("html", "FILE",
                                              "Write a page with a differential flame graph instead",
-                                             request->page)} +
+                                             request->page),
+                                 request->disclosure.arguments_option()} +
                      without(input->input_options(), "input") +
                      without_letters(input->analysis_options(), "cC"),
           .refused =

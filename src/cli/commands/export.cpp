@@ -18,7 +18,9 @@ constexpr auto kExportFormats =
                                         {"folded", ExportFormat::folded},
                                         {"pprof", ExportFormat::pprof},
                                         {"firefox", ExportFormat::firefox}});
-void export_exits(const Sink& sink, Session& session, const SampleFilter& filter) {
+void export_exits(const Sink& sink, Session& session, const SampleFilter& filter,
+                  const Disclosure& disclosure) {
+  if (disclosure.source) throw Error("the page of exits shows no code", "Leave out --with-source.");
   if (!filter.cpus.empty() || !filter.times.empty() || !filter.comms.empty() ||
       filter.selects_places())
     throw Error("exits can be chosen only by --pid and --tid", "Leave out the other filters.");
@@ -27,7 +29,7 @@ void export_exits(const Sink& sink, Session& session, const SampleFilter& filter
                      .grouping = SpanGrouping::thread,
                      .distributions = true});
   pairer.consume(session, rules);
-  write_exits_page(sink, frame_for(session), pairer.take(rules));
+  write_exits_page(sink, frame_for(session, disclosure), pairer.take(rules));
 }
 
 }  // namespace
@@ -41,7 +43,7 @@ int run_export(InputOptions& input, const ExportRequest& request) {
   const std::string output = request.output.value_or("-");
   const auto session = input.start(std::move(recording), !of_exits, output == "-");
   write_export(output, [&](const Sink& sink) {
-    if (of_exits) return export_exits(sink, *session, options.filter);
+    if (of_exits) return export_exits(sink, *session, options.filter, request.disclosure);
     Profile profile = build_profile(*session, options);
     input.end_progress();
     exporter.write(sink, std::move(profile), *session);
@@ -52,23 +54,25 @@ int run_export(InputOptions& input, const ExportRequest& request) {
 Command export_command(const KvmContext& context) {
   const auto input = std::make_shared<InputOptions>(context);
   const auto request = std::make_shared<ExportRequest>();
-  return {.usage = "[OPTIONS] -o FILE",
-          .description = "Turns a recording into a web page, or into another tool's input.",
-          .options =
-              input->input_options() +
-              OptionTable{text_option("o,output", "FILE",
-                                      "Where to write (default: standard output)", request->output),
-                          choice_option("format", "FORMAT", "{} (default: by the file's extension)",
-                                        kExportFormats, request->format),
-                          text_option("e,event", "EVENT",
-                                      "The event, for folded and firefox (default: the first)",
-                                      request->event),
-                          flag("periods", "Count periods in folded stacks, not samples",
-                               request->counts_periods)} +
-              request->sort.options(
-                  "s,sort", "Make frames of these (default: sym, and comm in folded stacks)") +
-              input->analysis_options(),
-          .run = [=](const Invocation&) { return run_export(*input, *request); }};
+  return {
+      .usage = "[OPTIONS] -o FILE",
+      .description = "Turns a recording into a web page, or into another tool's input.",
+      .options =
+          input->input_options() +
+          OptionTable{
+              text_option("o,output", "FILE", "Where to write (default: standard output)",
+                          request->output),
+              choice_option("format", "FORMAT", "{} (default: by the file's extension)",
+                            kExportFormats, request->format),
+              text_option("e,event", "EVENT",
+                          "The event, for folded and firefox (default: the first)", request->event),
+              flag("periods", "Count periods in folded stacks, not samples",
+                   request->counts_periods),
+              request->disclosure.arguments_option(), request->disclosure.source_option()} +
+          request->sort.options("s,sort",
+                                "Make frames of these (default: sym, and comm in folded stacks)") +
+          input->analysis_options(),
+      .run = [=](const Invocation&) { return run_export(*input, *request); }};
 }
 
 }  // namespace reperf

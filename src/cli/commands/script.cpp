@@ -35,7 +35,8 @@ Command gecko_command() {
               text_option("o,output", "FILE", "Where to write (default: gecko_profile.json)",
                           request->output),
               text_option("save-only", "FILE", "The same", request->output),
-              text_option("e,event", "EVENT", "The event (default: the first)", request->event)} +
+              text_option("e,event", "EVENT", "The event (default: the first)", request->event),
+              request->disclosure.arguments_option()} +
           input->analysis_options(),
       .run = [=](const Invocation&) { return run_export(*input, *request); }};
 }

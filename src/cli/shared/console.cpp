@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/formatted.h"
+#include "base/text.h"
 
 namespace reperf {
 namespace {
@@ -15,6 +16,15 @@ using namespace std::chrono_literals;
 constexpr auto kQuietStart = 200ms;
 constexpr auto kUpdateInterval = 100ms;
 constexpr std::string_view kEraseLine = "\r\x1b[K";
+
+/// Messages quote names from recordings and from the user. Whatever slips through unescaped can
+/// neither steer the terminal nor, since further lines are indented, pass for a message of its own.
+std::string printable_lines(std::string_view message) {
+  std::string text = printable(take_until(message, '\n'));
+  while (!message.empty())
+    text += (message.starts_with(' ') ? "\n" : "\n  ") + printable(take_until(message, '\n'));
+  return text;
+}
 
 }  // namespace
 
@@ -33,11 +43,13 @@ void print_status(std::string_view text) {
   static_cast<void>(write_all(STDERR_FILENO, text));
 }
 
-void print_note(std::string_view note) { print_status(formatted("reperf: {}\n", note)); }
+void print_note(std::string_view note) {
+  print_status(formatted("reperf: {}\n", printable_lines(note)));
+}
 
 void print_error(const Error& error) {
   print_note(error.what());
-  if (!error.fix().empty()) print_status(formatted("  {}\n", error.fix()));
+  if (!error.fix().empty()) print_status(formatted("  {}\n", printable_lines(error.fix())));
 }
 
 ProgressLine::ProgressLine()

@@ -25,11 +25,13 @@ u64 recording_time(const Recording& recording) {
          (features.last_sample - features.first_sample);
 }
 
-PageFrame frame_for(const Session& session) {
+PageFrame frame_for(const Session& session, const Disclosure& disclosure,
+                    std::string_view program) {
   const Recording& recording = session.recording();
   const Features& features = recording.features;
-  PageFrame frame{.title = recording.name, .warnings = warnings_of(session)};
-  if (!features.command_line.empty()) {
+  PageFrame frame{.title = printable(base_name(recording.name)), .warnings = warnings_of(session)};
+  if (!program.empty()) frame.title = formatted("{} in {}", program, frame.title);
+  if (disclosure.arguments && !features.command_line.empty()) {
     std::vector<std::string> words = features.command_line;
     words[0] = std::string(base_name(words[0]));
     frame.title = printable(join(words, " "));

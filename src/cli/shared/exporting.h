@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cli/shared/disclosure.h"
 #include "cli/shared/input_options.h"
 #include "output/page/html_page.h"
 
@@ -9,8 +10,10 @@ namespace reperf {
 /// throws, no file is left.
 void write_export(const std::string& path, const std::function<void(const Sink&)>& write);
 
-/// The title, facts and warnings of a session that has been read.
-PageFrame frame_for(const Session& session);
+/// The title, facts and warnings of a session that has been read. Without the arguments, the title
+/// is the name of the recording, after that of `program` if there is one.
+PageFrame frame_for(const Session& session, const Disclosure& disclosure,
+                    std::string_view program = {});
 
 /// When a recording was made, in nanoseconds since 1970; at least roughly.
 u64 recording_time(const Recording& recording);

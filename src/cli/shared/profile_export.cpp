@@ -1,5 +1,7 @@
 #include "cli/shared/profile_export.h"
 
+#include <map>
+
 #include "analysis/profile/projection.h"
 #include "analysis/report/thread_list.h"
 #include "base/formatted.h"
@@ -35,6 +37,11 @@ ExportFormat settle_format(const ExportRequest& request) {
     throw Error("this format holds every event", "Leave out --event.");
   if (request.counts_periods && format != ExportFormat::folded)
     throw Error("--periods is for folded stacks", "Leave it out.");
+  if (request.disclosure.source && format != ExportFormat::html)
+    throw Error("only the page has room for source lines", "Leave out --with-source.");
+  if (request.disclosure.arguments && format != ExportFormat::html &&
+      format != ExportFormat::firefox)
+    throw Error("this format has no room for the command line", "Leave out --with-arguments.");
   return *format;
 }
 
@@ -51,6 +58,19 @@ EventIndex choose_event(const Profile& profile, const std::optional<std::string>
     print_note(
         formatted("This format holds one event, here '{}'; --event chooses another.", sampled[0]));
   return profile.main_event();
+}
+
+/// The name of the threads with the most samples.
+std::string busiest_program(const Profile& profile) {
+  std::vector<u64> by_labels(profile.label_sets.size());
+  for (const Stack& stack : profile.stacks)
+    by_labels[raw(stack.origin.labels)] += stack.weight.samples;
+  std::map<std::string_view, u64> by_name;
+  for (u32 labels = 0; labels < by_labels.size(); ++labels)
+    by_name[profile.label(LabelSetId{labels}, kCommKey).text] += by_labels[labels];
+  const auto busiest =
+      std::ranges::max_element(by_name, {}, [](const auto& entry) { return entry.second; });
+  return busiest != by_name.end() ? std::string(busiest->first) : "";
 }
 
 }  // namespace
@@ -82,8 +102,13 @@ void ProfileExport::write(const Sink& sink, Profile profile, const Session& sess
     print_note(formatted("There are no samples to show in '{}'.", recording.name));
   project(profile, {.keys = format_ == ExportFormat::pprof ? SortKeys{keys_.of_frames()} : keys_,
                     .shows_binaries = format_ != ExportFormat::folded});
+  const auto frame = [&] {
+    return frame_for(session, request_.disclosure, busiest_program(profile));
+  };
   switch (format_) {
-    case ExportFormat::html: return write_profile_page(sink, frame_for(session), profile, false);
+    case ExportFormat::html:
+      return write_profile_page(sink, frame(), profile,
+                                {.with_source = request_.disclosure.source});
     case ExportFormat::folded:
       return write_folded(sink, profile, choose_event(profile, request_.event),
                           request_.counts_periods);
@@ -91,8 +116,8 @@ void ProfileExport::write(const Sink& sink, Profile profile, const Session& sess
       return sink(encode_pprof(profile, recording_time(recording),
                                recording.features.last_sample - recording.features.first_sample));
     case ExportFormat::firefox:
-      return write_firefox(sink, profile, choose_event(profile, request_.event),
-                           frame_for(session).title, recording_time(recording));
+      return write_firefox(sink, profile, choose_event(profile, request_.event), frame().title,
+                           recording_time(recording));
   }
 }
 

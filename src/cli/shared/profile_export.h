@@ -4,6 +4,7 @@
 
 #include "analysis/profile/profile_builder.h"
 #include "base/text_buffer.h"
+#include "cli/shared/disclosure.h"
 #include "cli/shared/sort_options.h"
 
 namespace reperf {
@@ -17,6 +18,7 @@ struct ExportRequest {
   std::optional<std::string> event;
   bool counts_periods = false;
   SortOptions sort;
+  Disclosure disclosure;
 };
 
 /// Writes any profile in the format that the user asked for.

@@ -1,5 +1,15 @@
 // The table of functions, and the chosen one's callers, callees and instructions.
 
+/** The change from one `weight`, of `count` samples, to another. */
+function growthText(then, now) {
+  if (then.count === 0) return now.count > 0 ? "new" : "";
+  const period = then.weight / then.count;
+  const step = (period + (now.weight / now.count || period)) / 2;
+  const grown = now.weight - then.weight;
+  const noise = Math.abs(grown) - step <= 1.96 * Math.sqrt((then.weight + now.weight) * step);
+  return `${noise ? "≈" : ""}${grown > 0 ? "+" : ""}${percentText(grown, then.weight)}`;
+}
+
 class FunctionPanes {
   constructor(model, isComparison) {
     Object.assign(this, {model, chosen: null});
@@ -18,6 +28,7 @@ class FunctionPanes {
       {title: "Change", value: (row) => Math.abs(row.change), text: (_, row) => row.changeText},
       {title: "Before", value: (row) => row.before, text: (part) => percentText(part, 1)},
       {...own[0], title: "After"},
+      {title: "Growth", value: (row) => Math.abs(row.grown), text: (_, row) => row.growthText},
     ];
     const columns = [...(isComparison ? changes : own), ...this.names];
     this.table = new Table(byId("functions"), columns, 0, ({index}) => this.choose(index));
@@ -39,7 +50,7 @@ class FunctionPanes {
     this.choose(this.chosen);
   }
 
-  /** The test for noise is the one that `reperf diff` makes. */
+  /** The tests for noise are those that `reperf diff` makes. */
   compare(index, before) {
     const {count, weight} = this.selection;
     const share = before.self[index] / before.weight || 0;
@@ -49,7 +60,10 @@ class FunctionPanes {
     const spread = 1 / before.count + 1 / count;
     const noise = Math.abs(change) - spread / 2 <= 1.96 * Math.sqrt(pooled * (1 - pooled) * spread);
     const changeText = `${noise ? "≈" : ""}${change > 0 ? "+" : ""}${percentText(change, 1)}`;
-    return {index, before: share, change, changeText};
+    const [then, now] = [before, this.selection].map(({self, samples}) =>
+      ({weight: self[index], count: samples[index]}));
+    const grown = now.weight - then.weight;
+    return {index, before: share, change, changeText, grown, growthText: growthText(then, now)};
   }
 
   choose(index) {

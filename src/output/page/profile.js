@@ -50,7 +50,10 @@ class ProfileView {
     const isMatch = ({name}) => name.toLowerCase().includes(text);
     this.matches = text ? model.functions.map(isMatch) : null;
     let summary = this.amount(selection.count, selection.weight) + this.timeline.describe();
-    if (this.before) summary += `, against ${countText(this.before.count)} before`;
+    if (this.before) {
+      summary += `, against ${countText(this.before.count)} before`;
+      summary += `; in all ${growthText(this.before, selection)}`;
+    }
     if (text) {
       const matched = model.matching(selection, this.matches);
       summary += `; ${percentText(matched, selection.weight)} match`;

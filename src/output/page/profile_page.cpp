@@ -131,15 +131,17 @@ void write_listing(JsonWriter& json, PlaceId function, const Annotation& code) {
 }  // namespace
 
 void write_profile_page(const Sink& sink, const PageFrame& frame, const Profile& profile,
-                        bool is_comparison) {
+                        PageStyle style) {
   const std::vector<PlaceId> hottest = hottest_functions(profile);
   // Reading the debug information takes as long as the rest of the page.
-  auto listings = std::async(std::launch::async | std::launch::deferred,
-                             [&] { return list_code(profile, hottest); });
+  auto listings = std::async(std::launch::async | std::launch::deferred, [&] {
+    return list_code(profile, hottest,
+                     style.with_source ? CodeSources::all : CodeSources::binaries);
+  });
   const PageProfile page(profile, hottest);
   const std::vector<PeriodScale> scales = period_scales(profile, page);
   write_page(sink, frame, [&](JsonWriter& json) {
-    json.key("kind").value(is_comparison ? "comparison" : "profile");
+    json.key("kind").value(style.is_comparison ? "comparison" : "profile");
     json.key("slots").value(page.slots);
     json.key("nanos").value(page.nanos);
     json.key("threads").array([&] { write_threads(json, page); });

@@ -5,8 +5,15 @@
 
 namespace reperf {
 
-/// The profile has threads and has been projected. With `is_comparison`, it is an overlay.
+struct PageStyle {
+  /// The profile is an overlay of two.
+  bool is_comparison = false;
+  /// The listings have the lines of source files, and code from the running kernel's memory.
+  bool with_source = false;
+};
+
+/// The profile has threads and has been projected.
 void write_profile_page(const Sink& sink, const PageFrame& frame, const Profile& profile,
-                        bool is_comparison);
+                        PageStyle style);
 
 }  // namespace reperf

@@ -15,7 +15,8 @@ struct DiffStyle {
   std::optional<std::string> separator;
 };
 
-/// The text of `perf diff`, with a mark on the changes that are within sampling noise.
+/// The text of `perf diff`, with the totals, each row's change of weight beside that of its share,
+/// and a mark on the changes that are within sampling noise.
 std::string diff_text(Comparison comparison, const DiffStyle& style);
 
 }  // namespace reperf

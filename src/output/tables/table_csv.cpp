@@ -1,13 +1,9 @@
+#include "base/spreadsheet.h"
 #include "base/text.h"
 #include "output/tables/table_writers.h"
 
 namespace reperf {
 namespace {
-
-/// A whole number is no formula. It stays as it is, since a field's value may be "-2".
-bool looks_like_formula(std::string_view text) {
-  return trim(text).find_first_of("=+-@") == 0 && !parse_integer<i64>(text);
-}
 
 std::string csv_text(std::string text) {
   if (looks_like_formula(text)) text.insert(0, 1, '\'');

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/spreadsheet.h"
 #include "base/text.h"
 #include "output/tables/table_writers.h"
 
@@ -14,7 +15,8 @@ std::string aligned_line(const Table& table, const TextCells& cells,
   for (size_t column = 0; column < cells.size(); ++column) {
     if (column > 0) out.put(style.separator.value_or("  "));
     if (style.separator) {
-      out.put(without_separator(cells[column], *style.separator));
+      const bool is_text = table.columns()[column].type == ColumnType::text;
+      out.put((is_text ? unquoted_cell : without_separator)(cells[column], *style.separator));
     } else if (table.columns()[column].type == ColumnType::text) {
       out.left(cells[column], widths[column]);
     } else {

@@ -17,7 +17,11 @@ Error bad_time(std::string_view text) {
 
 std::optional<Timestamp> parse_seconds(std::string_view text) {
   constexpr size_t kDigits = 9;
-  const auto seconds = parse_integer<u64>(take_until(text, '.'));
+  // `script` prints a colon after a time, and people write the unit.
+  if (text.ends_with(':') || text.ends_with('s')) text.remove_suffix(1);
+  if (text.empty() || text == ".") return std::nullopt;
+  const std::string_view whole = take_until(text, '.');
+  const auto seconds = whole.empty() ? std::optional(u64{0}) : parse_integer<u64>(whole);
   if (!seconds || *seconds >= ~u64{0} / kNanosPerSecond || text.size() > kDigits)
     return std::nullopt;
   const auto nanos = parse_integer<u64>(std::string(text).append(kDigits - text.size(), '0'));
@@ -33,6 +37,34 @@ TimeRange parse_absolute_range(std::string_view text) {
   const auto last = stop.empty() ? all.last : parse_seconds(stop);
   if (!first || !last || *first > *last) throw bad_time(text);
   return {*first, *last};
+}
+
+/// A space after a '%' stays, since it may part two ranges.
+std::string without_spaces_around(std::string_view text, std::string_view marks) {
+  std::string tight;
+  for (const std::string_view word : split(text, " \t\r\n")) {
+    const bool joins = tight.empty() || marks.find(word.front()) != std::string_view::npos ||
+                       (marks.find(tight.back()) != std::string_view::npos && tight.back() != '%');
+    tight.append(joins ? "" : " ").append(word);
+  }
+  return tight;
+}
+
+/// Spaces part ranges, but people also put them around the comma within one.
+std::vector<TimeRange> parse_absolute_ranges(std::string_view text) {
+  const auto commas = [](std::string_view word) { return std::ranges::count(word, ','); };
+  const std::string tight = without_spaces_around(text, ",");
+  std::vector<std::string_view> words = split(tight, " ");
+  // In "1, 3,4" the first range has no end.
+  if (std::ranges::any_of(words, [&](std::string_view word) { return commas(word) > 1; }))
+    words = split(text, " \t\r\n");
+  std::vector<TimeRange> ranges;
+  for (const std::string_view word : words) {
+    // "3 5" could be one range or two.
+    if (words.size() > 1 && commas(word) == 0) throw bad_time(text);
+    ranges.push_back(parse_absolute_range(word));
+  }
+  return ranges;
 }
 
 std::optional<double> parse_share(std::string_view text) {
@@ -70,7 +102,8 @@ TimeRange parse_share_range(std::string_view text, const Features& features) {
 }  // namespace
 
 bool SampleFilter::accepts(const Binary& binary) const {
-  return binaries.empty() || binaries.contains(binary.short_name()) || binaries.contains(binary.long_name());
+  return binaries.empty() || binaries.contains(binary.short_name()) ||
+         binaries.contains(binary.long_name());
 }
 
 void SampleFilter::check_against(const Recording& recording) const {
@@ -104,9 +137,7 @@ bool FilterMatcher::matches(const TaskView& task) {
 
 bool FilterMatcher::matches(const Binary& binary, SymbolIndex symbol) {
   const size_t id = raw(binary.id());
-  const bool in_binary = remember(by_binary_, id, [&] {
-    return filter_.accepts(binary);
-  });
+  const bool in_binary = remember(by_binary_, id, [&] { return filter_.accepts(binary); });
   if (!in_binary || filter_.symbols.empty()) return in_binary;
   if (symbol == SymbolIndex::none) return false;
   if (id >= by_symbol_.size()) by_symbol_.resize(id + 1);
@@ -115,10 +146,13 @@ bool FilterMatcher::matches(const Binary& binary, SymbolIndex symbol) {
 }
 
 std::vector<TimeRange> parse_time_ranges(std::string_view text, const Features& features) {
-  const bool shares = text.find('%') != std::string_view::npos;
   std::vector<TimeRange> ranges;
-  for (const std::string_view range : split(text, shares ? ", " : " ")) {
-    ranges.push_back(shares ? parse_share_range(range, features) : parse_absolute_range(range));
+  if (text.find('%') != std::string_view::npos) {
+    const std::string tight = without_spaces_around(text, "%/-");
+    for (const std::string_view range : split(tight, ", \t"))
+      ranges.push_back(parse_share_range(range, features));
+  } else {
+    ranges = parse_absolute_ranges(text);
   }
   if (ranges.empty()) throw bad_time(text);
   return ranges;

@@ -36,6 +36,12 @@ struct ChainOptions {
   }
 };
 
+/// Whether the event's user frames were found from stack copies before the recording was written.
+/// A caller's address is then that of its call's last byte.
+inline bool has_unwound_chains(const EventAttr& attr) {
+  return attr.sample_stack_user != 0 && !attr.samples(PERF_SAMPLE_STACK_USER);
+}
+
 /// A cursor over samples: the one way from a record to its fields, thread and frames.
 ///
 /// Each step is done when first asked for, so a caller pays only for what it uses:
@@ -171,6 +177,7 @@ void SampleReader::for_each_frame(Visit&& visit) {
   }
   CpuMode mode = CpuMode::user;
   bool after_call = false;
+  const bool unwound = has_unwound_chains(attr());
   for (size_t i = 0; i < end; ++i) {
     const u64 entry = sample.callchain[i];
     if (is_context_marker(entry)) {
@@ -178,7 +185,8 @@ void SampleReader::for_each_frame(Visit&& visit) {
       after_call = false;
     } else if (!sample.branches_are_calls || mode != CpuMode::user || !after_call) {
       Frame frame = addresses.resolve(mode, Address{entry});
-      frame.after_call = std::exchange(after_call, true);
+      frame.unwound = unwound && mode == CpuMode::user;
+      frame.after_call = std::exchange(after_call, true) && !frame.unwound;
       visit(frame);
     }
   }

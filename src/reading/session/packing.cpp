@@ -132,8 +132,18 @@ void add_missing_build_ids(Features& features, const Session& session,
 }
 
 std::vector<Feature> copy_recording(Recording& recording, Features features,
-                                    std::vector<Attachment> further, const std::string& path) {
+                                    std::vector<Attachment> further, const std::string& path,
+                                    const CopyChanges& changes) {
   keep_sections(recording, features);
+  if (changes.drops_arguments) {
+    features.verbatim.erase(Feature::command_line);
+    features.command_line.resize(std::min<size_t>(1, features.command_line.size()));
+  }
+  if (changes.events != nullptr) {
+    features.verbatim.erase(Feature::compressed);
+    features.present.reset(raw(Feature::compressed));
+  }
+  const EventList& events = changes.events != nullptr ? *changes.events : recording.events;
   for (const std::string& name :
        recording.attachments ? recording.attachments->names() : std::vector<std::string>())
     further.push_back({name, recording.attachments->open(name)});
@@ -146,16 +156,16 @@ std::vector<Feature> copy_recording(Recording& recording, Features features,
   std::vector<Feature> left_out;
   if (output.is_stream()) {
     features.present[raw(Feature::attachments)] = !further.empty();
-    auto stream = std::make_unique<StreamWriter>(output.fd(), path, recording.events, features,
-                                                 recording.header.order);
+    auto stream =
+        std::make_unique<StreamWriter>(output.fd(), path, events, features, recording.header.order);
     left_out = stream->left_out();
     writer = std::move(stream);
   } else {
-    writer = std::make_unique<FileWriter>(output.fd(), path, recording.events, Features(),
-                                          recording.header.order);
+    writer =
+        std::make_unique<FileWriter>(output.fd(), path, events, Features(), recording.header.order);
     move_aux_index(recording, features, FileOffset{writer->size()});
   }
-  copy_records(recording, *writer);
+  changes.write_records ? changes.write_records(*writer) : copy_records(recording, *writer);
   writer->finish(features, further);
   output.publish();
   return left_out;
