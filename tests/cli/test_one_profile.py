@@ -141,9 +141,7 @@ def test_every_view_takes_the_sort_keys(two_threads):
     reperf("export", "-o", "profile.pprof", "-s", "+time", *two_threads)
     assert b"time_ns" in gzip.open("profile.pprof").read()
     compared = reperf("diff", "perf.data", "perf.data", "-q", "-s", "pid,symbol_size", *two_threads)
-    assert [
-        line.split()[:2] + line.split()[4:6] for line in compared.stdout.splitlines() if line
-    ] == [
+    assert [line.split()[:4] for line in compared.stdout.splitlines() if line] == [
         ["25.00%", "+0.00%", "77:leader", "16"],
         ["75.00%", "+0.00%", "78:helper", "256"],
     ]

@@ -142,3 +142,29 @@ def test_names_stay_text_in_separated_columns_and_in_messages():
     ):
         message = refusal(*words)
         assert "\x1b" not in message and "\nreperf: x" not in message
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "export --format html -o",
+        "archive -o",
+        "diff perf.data perf.data --html",
+        "script report gecko -o",
+    ],
+)
+def test_an_export_keeps_its_recordings_mode_and_never_replaces_it(command):
+    recording = construct.file(construct.sample(1, 0x1000))
+    pathlib.Path("perf.data").write_bytes(recording)
+    os.chmod("perf.data", 0o640)
+    os.symlink("perf.data", "alias")
+    reperf(*command.split(), "out", umask=0)
+    assert os.stat("out").st_mode & 0o777 in (0o600, 0o640)
+    assert "would overwrite the recording" in refusal(*command.split(), "alias")
+    assert pathlib.Path("perf.data").read_bytes() == recording
+
+
+def test_an_export_to_standard_output_appends():
+    pathlib.Path("perf.data").write_bytes(construct.file(construct.sample(1, 0x1000)))
+    run("sh", "-c", f"echo first >log; {REPERF} export --format folded -o /dev/stdout >>log")
+    assert pathlib.Path("log").read_text() == "first\n:77;[unknown] 1\n"

@@ -139,13 +139,13 @@ def test_diff_matches_by_name_and_marks_noise():
     write_profile("perf.data.old", {"grows": 200, "steady": 500, "gone": 300}, 0x1000)
     write_profile("perf.data", {"new": 90, "steady": 510, "grows": 400}, 0x1800)
     assert reperf("diff", "--symfs", ".", "-s", "sym").stdout.splitlines()[3:-1] == [
-        "# Baseline  Delta Abs  Time (ms)     Time  Symbol",
-        "# ........  .........  .........  .......  ..........",
+        "# Baseline  Delta Abs  Symbol      Time (ms)     Time",
+        "# ........  .........  ..........  .........  .......",
         "#",
-        "    30.00%    -30.00%     -300.0  -100.0%  [.] gone",
-        "    20.00%    +20.00%     +200.0  +100.0%  [.] grows",
-        "               +9.00%      +90.0      new  [.] new",
-        "    50.00%     +1.00%      +10.0    +2.0%  [.] steady  (noise)",
+        "    30.00%    -30.00%  [.] gone       -300.0  -100.0%",
+        "    20.00%    +20.00%  [.] grows      +200.0  +100.0%",
+        "               +9.00%  [.] new         +90.0      new",
+        "    50.00%     +1.00%  [.] steady      +10.0    +2.0%  (noise)",
     ]
     needs_program("chromium")
     reperf("diff", "perf.data.old", "perf.data", "--symfs", ".", "--html", "diff.html")

@@ -4,6 +4,7 @@
 #include "cli/commands/commands.h"
 #include "cli/shared/disclosure.h"
 #include "cli/shared/input_options.h"
+#include "cli/shared/output_guard.h"
 #include "reading/samples/unwound_copy.h"
 #include "reading/session/packing.h"
 
@@ -20,6 +21,7 @@ int run_archive(InputOptions& input, const std::optional<std::string>& output,
       output.value_or((input.path() == "-" ? "perf.data" : input.path()) + ".archive");
   if (path == "-") throw Error("an archive cannot go into a pipe", "Name a file with -o.");
 
+  guard_output(path, {input.path()}, EarlierOutput::kept_as_old);
   const auto session = input.start(input.open(), true, false);
   const std::set<BinaryId> used = find_used_binaries(*session, true);
   std::vector<Attachment> files = collect_symbol_files(*session, used);

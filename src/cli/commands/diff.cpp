@@ -46,6 +46,7 @@ int run_diff(const KvmContext& context, InputOptions& input, const DiffRequest& 
   if (paths.empty()) paths.push_back(context.input);
   if (paths.size() == 1) paths.insert(paths.begin(), context.input + ".old");
 
+  const mode_t mode = guard_output(page.value_or("-"), paths);
   std::vector<Profile> profiles;
   PageFrame frame{
       .title = printable(formatted("{} against {}", base_name(paths[1]), base_name(paths[0])))};
@@ -77,7 +78,7 @@ int run_diff(const KvmContext& context, InputOptions& input, const DiffRequest& 
     throw Error("the recordings have no event in common", "'reperf evlist' shows each one's.");
   if (page) {
     frame.facts.push_back(comparisons[0].event);
-    write_export(*page, [&](const Sink& sink) {
+    write_export(*page, mode, [&](const Sink& sink) {
       write_profile_page(
           sink, frame,
           overlay(std::move(profiles[0]), std::move(profiles[1]), comparisons[0], style.keys),

@@ -36,13 +36,15 @@ void export_exits(const Sink& sink, Session& session, const SampleFilter& filter
 
 int run_export(InputOptions& input, const ExportRequest& request) {
   const ProfileExport exporter(request);
+  const std::string output = request.output.value_or("-");
+  const mode_t mode = guard_output(output, {input.path()});
   Recording recording = input.open();
   const ProfileOptions options = exporter.profile_options(input.filter(recording), input.chains());
   const bool of_exits =
       exporter.format() == ExportFormat::html && has_kvm_exits(recording) && !request.sort.given();
-  const std::string output = request.output.value_or("-");
+
   const auto session = input.start(std::move(recording), !of_exits, output == "-");
-  write_export(output, [&](const Sink& sink) {
+  write_export(output, mode, [&](const Sink& sink) {
     if (of_exits) return export_exits(sink, *session, options.filter, request.disclosure);
     Profile profile = build_profile(*session, options);
     input.end_progress();

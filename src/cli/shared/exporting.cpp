@@ -7,11 +7,12 @@
 #include "output/text/header_text.h"
 
 namespace reperf {
-void write_export(const std::string& path, const std::function<void(const Sink&)>& write) {
+void write_export(const std::string& path, mode_t mode,
+                  const std::function<void(const Sink&)>& write) {
   if (path == "-") return write(print);
   // A limit on file size then shows as an error, which leaves nothing behind.
   std::signal(SIGXFSZ, SIG_IGN);
-  ReplacingFile file(path, kPublicMode);
+  ReplacingFile file(path, mode);
   write([&](std::string_view text) { file.write(text); });
   file.publish();
 }

@@ -2,13 +2,15 @@
 
 #include "cli/shared/disclosure.h"
 #include "cli/shared/input_options.h"
+#include "cli/shared/output_guard.h"
 #include "output/page/html_page.h"
 
 namespace reperf {
 
 /// Calls `write` with a sink for the file, or for standard output if the path is "-". If that
-/// throws, no file is left.
-void write_export(const std::string& path, const std::function<void(const Sink&)>& write);
+/// throws, no file is left. `mode` is the one that `guard_output` gave.
+void write_export(const std::string& path, mode_t mode,
+                  const std::function<void(const Sink&)>& write);
 
 /// The title, facts and warnings of a session that has been read. Without the arguments, the title
 /// is the name of the recording, after that of `program` if there is one.

@@ -114,6 +114,7 @@ void SpanCommand::add_sample_counts(std::map<std::string, u64>& samples, const S
 }
 
 int SpanCommand::report(InputOptions& input, const MakeRules& make_rules, const Review& review) {
+  stacks_.read_from(input.path());
   text_to_stderr_ = style_.of_guests;
   style_.filter = options_.filter;
   SpanEngine pairer(settle());

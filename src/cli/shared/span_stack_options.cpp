@@ -41,6 +41,10 @@ OptionTable SpanStackOptions::options() {
              "Write those stacks to FILE.folded, .html, .pb.gz or .json; implies -g", output_)};
 }
 
+void SpanStackOptions::read_from(const std::string& recording) {
+  if (output_) mode_ = guard_output(*output_, {recording});
+}
+
 std::optional<ProfileOptions> SpanStackOptions::settle() {
   if (!wanted()) return std::nullopt;
   if (!output_) return profile_options_for(span_stack_rows());
@@ -48,7 +52,7 @@ std::optional<ProfileOptions> SpanStackOptions::settle() {
   exporter_.emplace(
       ExportRequest{.format = format, .counts_periods = format == ExportFormat::folded});
   // A run must not end with nowhere to put its result. This file is never published.
-  const ReplacingFile trial(*output_, kPublicMode);
+  const ReplacingFile trial(*output_, mode_);
   return exporter_->profile_options({}, {});
 }
 
@@ -81,7 +85,7 @@ void SpanStackOptions::write_file(SpanEngine& engine, const Session& session) co
   Profile profile = engine.take_stacks();
   // The Gecko format has no weights.
   if (exporter_->format() == ExportFormat::firefox) spread_into_ticks(profile);
-  write_export(*output_,
+  write_export(*output_, mode_,
                [&](const Sink& sink) { exporter_->write(sink, std::move(profile), session); });
 }
 

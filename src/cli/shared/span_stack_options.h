@@ -5,6 +5,7 @@
 
 #include "analysis/report/histogram.h"
 #include "analysis/spans/span_engine.h"
+#include "base/replacing_file.h"
 #include "capture/sampling/sampler.h"
 #include "cli/shared/profile_export.h"
 
@@ -20,6 +21,8 @@ class SpanStackOptions {
   /// Whether --call-graph was given, which only a live run can use.
   [[nodiscard]] bool names_method() const { return sampling_.call_graph != CallGraph::none; }
 
+  /// Throws if the output would overwrite the recording, whose readers it gets.
+  void read_from(const std::string& recording);
   /// What the engine must keep, if anything. Throws if the output cannot be written.
   std::optional<ProfileOptions> settle();
   /// Makes a live run take call chains, only at its first tracepoint, which begins the spans.
@@ -34,6 +37,7 @@ class SpanStackOptions {
   bool asked_ = false;
   SamplingOptions sampling_;
   std::optional<std::string> output_;
+  mode_t mode_ = kPrivateMode;
   std::optional<ProfileExport> exporter_;
 };
 

@@ -9,6 +9,8 @@
 namespace reperf {
 namespace {
 
+constexpr size_t kMostNameWidth = 48;
+
 double diff_rank(const Comparison& comparison, const ComparedRow& row, DiffMeasure measure) {
   if (measure == DiffMeasure::delta) return comparison.change(row);
   if (measure == DiffMeasure::absolute_delta) return std::abs(comparison.change(row));
@@ -96,7 +98,9 @@ std::vector<DiffColumn> diff_columns(const Comparison& comparison, const DiffSty
       measure_column(comparison, style.measure)};
   for (size_t index = 0; index < style.keys.list.size(); ++index) {
     const Key& key = *style.keys.list[index];
-    columns.push_back({{std::string(key.name), ColumnType::text, std::string(trim(key.heading))},
+    columns.push_back({{.name = std::string(key.name),
+                        .heading = std::string(trim(key.heading)),
+                        .most_width = kMostNameWidth},
                        [index](const ComparedRow& row) { return TableCell(row.names[index]); }});
   }
   columns.push_back(
@@ -105,9 +109,9 @@ std::vector<DiffColumn> diff_columns(const Comparison& comparison, const DiffSty
        }});
   if (!comparison.unit) return columns;
   const bool is_time = comparison.unit == WeightUnit::nanoseconds;
-  // With a separator, perf's columns keep their places for the programs that read them.
+  // perf's columns keep their places, for the programs that read them; so does a separated remark.
   columns.insert(
-      style.separator ? columns.end() : columns.begin() + 2,
+      style.separator ? columns.end() : columns.end() - 1,
       {{{.name = "amount",
          .type = ColumnType::real,
          .heading = is_time ? "Time (ms)" : "Count",

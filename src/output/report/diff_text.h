@@ -15,7 +15,7 @@ struct DiffStyle {
   std::optional<std::string> separator;
 };
 
-/// The text of `perf diff`, with the totals, each row's change of weight beside that of its share,
+/// The text of `perf diff`, with the totals, each row's change of weight after its names,
 /// and a mark on the changes that are within sampling noise.
 std::string diff_text(Comparison comparison, const DiffStyle& style);
 

@@ -41,6 +41,8 @@ struct TableColumn {
   bool shows_sign = false;
   /// Text only: what stands for a cell without a value.
   std::string placeholder;
+  /// Text only: longer cells stick out, so that one long name does not push all later columns away.
+  size_t most_width = ~size_t{0};
 };
 
 /// A value of its column's type, or `{}` for none.

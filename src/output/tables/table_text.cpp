@@ -43,7 +43,8 @@ std::string table_text(const Table& table, const TableTextStyle& style) {
     TextCells& cells = lines.emplace_back();
     for (size_t column = 0; column < row.size(); ++column) {
       cells.push_back(cell_text(table.columns()[column], row[column]));
-      widths[column] = std::max(widths[column], cells.back().size());
+      widths[column] = std::max(widths[column],
+                                std::min(cells.back().size(), table.columns()[column].most_width));
     }
   }
 
