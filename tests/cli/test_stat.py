@@ -124,7 +124,6 @@ def test_deterministic_counts_equal_perfs(options, expected):
     assert (
         counts(reperf(*words).stderr)
         == counts(perf(*words, tracefs=True).stderr)
-        != {}
         == {CALL: expected}
     )
 

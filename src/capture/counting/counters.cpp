@@ -4,6 +4,9 @@
 
 #include <set>
 
+#include "capture/counting/thread_adoption.h"
+#include "kernel/events/silent_events.h"
+
 namespace reperf {
 namespace {
 
@@ -73,12 +76,13 @@ Counters::Counters(EventSpecs events, const Target& target, Pid command,
   counts_.events = std::move(events);
   const bool per_cpu = target.is_cpu_wide() || target.cpus;
   add_part(on_target, per_cpu ? target_cpus(target, topology) : CpuList{Cpu::any},
-           grid_threads(target, command), options);
-  add_part(machine_wide, {machine_cpus.begin(), machine_cpus.end()}, {Task{}}, options);
+           grid_threads(target, command), target, options);
+  add_part(machine_wide, {machine_cpus.begin(), machine_cpus.end()}, {Task{}}, target, options);
 }
 
 void Counters::add_part(const std::vector<size_t>& events, CpuList cpus,
-                        const std::vector<Task>& threads, const CounterOptions& options) {
+                        const std::vector<Task>& threads, const Target& target,
+                        const CounterOptions& options) {
   if (events.empty() || cpus.empty()) return;
   EventSpecs specs;
   for (const size_t index : events) specs.push_back(counts_.events[index]);
@@ -89,12 +93,21 @@ void Counters::add_part(const std::vector<size_t>& events, CpuList cpus,
       Part{EventGrid(std::move(specs), std::move(cpus), threads, options.jobs), events});
   part.confined = confined;
   const EventGrid& grid = part.grid;
-  const DroppedEvents dropped = open_grid(part.grid, options.opening);
+  const bool may_gain_threads = (!target.pids.empty() || target.has_optional_threads()) &&
+                                std::ranges::any_of(grid.events(), [](const EventSpec& event) {
+                                  return event.attr.has(AttrFlag::inherit);
+                                });
+  const DroppedEvents dropped =
+      may_gain_threads ? open_grid_and_adopt(part.grid, target, options.opening, options.jobs)
+                       : open_grid(part.grid, options.opening);
   for (const auto& [index, why] : dropped) {
     if (index < events.size()) counts_.unsupported.emplace(events[index], why);
   }
-  for (size_t index = 0; index < events.size(); ++index)
+  for (size_t index = 0; index < events.size(); ++index) {
     counts_.events[events[index]] = grid.events()[index];
+    if (const auto why = why_event_cannot_fire(grid.events()[index]))
+      counts_.unsupported.emplace(events[index], *why);
+  }
 
   part.entries.resize(grid.size());
   for (size_t at = 0; at < grid.size(); ++at) {
@@ -129,6 +142,23 @@ const Counts& Counters::read() {
   return counts_;
 }
 
+const Counts& Counters::read_with_switches(u64 switches) {
+  std::set<size_t> replaced;
+  for (const auto& [index, why] : counts_.unsupported) {
+    const EventSpec& event = counts_.events[index];
+    if (event.attr.is(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES) &&
+        event.attr.has(AttrFlag::exclude_kernel) && event.attr.has(AttrFlag::inherit) &&
+        !event.levels_chosen)
+      replaced.insert(index);
+  }
+  for (const size_t event : replaced) counts_.unsupported.erase(event);
+  read();
+  for (CellCount& cell : counts_.cells) {
+    if (replaced.contains(cell.event)) cell.count.value = switches;
+  }
+  return counts_;
+}
+
 void Counters::read_cells(const Part& part, size_t first, size_t end) {
   const EventGrid& grid = part.grid;
   u64 present_nanos = 0;
@@ -138,7 +168,7 @@ void Counters::read_cells(const Part& part, size_t first, size_t end) {
     const size_t event = grid.cell(at).event;
     if (event == part.events.size()) {
       present_nanos = count ? count->running : 0;
-    } else if (count) {
+    } else if (count && !counts_.unsupported.contains(part.events[event])) {
       // The kernel calls an event enabled while its thread runs on other CPUs too. Scaling by that
       // would credit this CPU with their share.
       if (part.confined)

@@ -28,6 +28,9 @@ class Counters {
   void start();
 
   const Counts& read();
+  /// The last reading for a command. Where this user may not count its context switches, `switches`
+  /// stands in.
+  const Counts& read_with_switches(u64 switches);
   [[nodiscard]] const Counts& counts() const { return counts_; }
 
  private:
@@ -42,7 +45,7 @@ class Counters {
   };
 
   void add_part(const std::vector<size_t>& events, CpuList cpus, const std::vector<Task>& threads,
-                const CounterOptions& options);
+                const Target& target, const CounterOptions& options);
 
   void read_cells(const Part& part, size_t first, size_t end);
 

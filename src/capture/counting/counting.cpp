@@ -1,10 +1,33 @@
 #include "capture/counting/counting.h"
 
+#include <sys/resource.h>
+
 #include "base/text.h"
 #include "capture/run/task_watch.h"
+#include "kernel/machine/procfs.h"
 
 namespace reperf {
 namespace {
+
+/// The context switches of our children and of theirs, as far as they have been waited for.
+u64 switches_of_children() {
+  rusage usage{};
+  ::getrusage(RUSAGE_CHILDREN, &usage);
+  return usage.ru_nvcsw + usage.ru_nivcsw;
+}
+
+/// What to take off `switches_of_children` at the end. Nothing if that is not the count that is
+/// wanted, since it covers only a command's whole life, or if the kernel counts for this user.
+std::optional<u64> switches_before_command(const CountingOptions& options, const Schedule& schedule,
+                                           const Counts& counts, Pid command) {
+  const bool fell_back = std::ranges::any_of(counts.unsupported, [&](const auto& entry) {
+    return counts.events[entry.first].attr.is(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES);
+  });
+  if (!fell_back || !options.target.is_command() || options.interval || schedule.starts_late() ||
+      schedule.control)
+    return std::nullopt;
+  return switches_of_children() + context_switches_of(main_thread(command)).value_or(0);
+}
 
 std::map<Tid, std::string> name_threads(const Counts& counts, const Target& target) {
   std::map<Tid, std::string> names;
@@ -32,6 +55,8 @@ RunOutcome count_events(const CountingOptions& options, RunEnvironment& environm
   const auto thread_names =
       options.name_threads ? name_threads(counters.counts(), target) : std::map<Tid, std::string>();
 
+  const auto earlier_switches =
+      switches_before_command(options, environment.schedule, counters.counts(), run.command_pid());
   if (!starts_late) counters.start();
   Clock::time_point start = Clock::now();
   bool delayed = environment.schedule.delay > Milliseconds(0);
@@ -67,8 +92,12 @@ RunOutcome count_events(const CountingOptions& options, RunEnvironment& environm
   const u64 total_nanos = elapsed();
   counters.set_enabled(false);
   const RunOutcome outcome = run.finish();
-  deliver({counters.read(), total_nanos, target.is_command() ? outcome.command : std::nullopt,
-           thread_names});
+  const Counts& counts =
+      earlier_switches && outcome.command && !outcome.command_terminated
+          ? counters.read_with_switches(switches_of_children() - *earlier_switches)
+          : counters.read();
+  deliver(
+      {counts, total_nanos, target.is_command() ? outcome.command : std::nullopt, thread_names});
   return outcome;
 }
 

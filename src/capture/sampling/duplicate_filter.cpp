@@ -1,5 +1,7 @@
 #include "capture/sampling/duplicate_filter.h"
 
+#include "capture/sampling/kernel_ticks.h"
+
 namespace reperf {
 
 void DuplicateFilter::remove_duplicates(std::string& records) {
@@ -20,6 +22,7 @@ bool DuplicateFilter::is_duplicate(const Record& record) {
     const RecordedEvent* event = events_.of_sample(record);
     if (event == nullptr) return false;
     event->layout.decode_head(record, head);
+    if (head.ip == kUnsampledKernelAddress) return false;
   } else if (record.type == RecordType::lost) {
     return false;
   } else {

@@ -5,6 +5,7 @@
 #include "base/formatted.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "kernel/machine/bpf_programs.h"
 #include "kernel/machine/mounts.h"
 #include "symbols/tables/kallsyms.h"
 #include "symbols/tables/vmlinux.h"
@@ -85,6 +86,10 @@ void describe_kernel(ByteWriter& out, const std::vector<KernelModule>& modules, 
   for (const KernelModule& module : modules) {
     if (module.start > anchor.address) end = std::min(end, module.start);
   }
+  const std::vector<BpfFunction> bpf_functions = loaded_bpf_functions();
+  for (const BpfFunction& function : bpf_functions) {
+    if (function.start > anchor.address) end = std::min(end, function.start);
+  }
   describe("[kernel.kallsyms]" + anchor.name, anchor.address, end - anchor.address,
            FileOffset{raw(anchor.address)});
 
@@ -100,6 +105,13 @@ void describe_kernel(ByteWriter& out, const std::vector<KernelModule>& modules, 
       describe(formatted("[{}]", module->name), module->start, std::min(module->size, room),
                FileOffset{0});
   }
+  for (const BpfFunction& function : bpf_functions)
+    describe_kernel_symbol(out,
+                           {.start = function.start,
+                            .length = function.length,
+                            .kind = PERF_RECORD_KSYMBOL_TYPE_BPF,
+                            .name = function.name},
+                           trailer);
 }
 
 void describe_threads(ByteWriter& out, const std::vector<Task>& threads, const TaskDetails& details,
@@ -131,6 +143,14 @@ void describe_held_command(ByteWriter& out, Pid pid, Bytes trailer) {
 
 void describe_cgroups(ByteWriter& out, Bytes trailer) {
   describe_cgroup_tree(out, CgroupTree().root(), "", trailer);
+}
+
+void describe_kernel_symbol(ByteWriter& out, const KsymbolRecord& symbol, Bytes trailer) {
+  encode_record(out, RecordType::ksymbol, 0, [&] {
+    out.write_all(symbol.start, symbol.length, symbol.kind, u16{0});
+    out.write_padded(symbol.name, sizeof(u64));
+    out.append(trailer);
+  });
 }
 
 void describe_guests(ByteWriter& out, Features& features, const GuestOptions& options,

@@ -7,12 +7,14 @@
 #include <vector>
 
 #include "format/files/features.h"
+#include "format/records/task_records.h"
 #include "kernel/machine/procfs.h"
 #include "kernel/machine/running_kernel.h"
 #include "symbols/finding/guest_files.h"
 
 namespace reperf {
 
+/// The kernel, its modules and the BPF programs that are loaded.
 void describe_kernel(ByteWriter& out, const std::vector<KernelModule>& modules, Bytes trailer);
 
 /// The same for guests, as far as the user's files describe them, and their build ids.
@@ -20,6 +22,8 @@ void describe_guests(ByteWriter& out, Features& features, const GuestOptions& op
                      Bytes trailer);
 
 void describe_cgroups(ByteWriter& out, Bytes trailer);
+
+void describe_kernel_symbol(ByteWriter& out, const KsymbolRecord& symbol, Bytes trailer);
 
 struct TaskDetails {
   bool code_mappings = true;

@@ -1,6 +1,7 @@
 #include "capture/sampling/sampler.h"
 
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
@@ -11,9 +12,12 @@
 #include "capture/counting/counters.h"
 #include "capture/sampling/duplicate_filter.h"
 #include "capture/sampling/existing_state.h"
+#include "capture/sampling/kernel_ticks.h"
+#include "capture/sampling/ring_sizing.h"
 #include "capture/sampling/thread_creation.h"
 #include "format/records/s390_samples.h"
 #include "kernel/machine/permissions.h"
+#include "kernel/machine/topology.h"
 
 namespace reperf {
 namespace {
@@ -30,6 +34,8 @@ constexpr u64 kTaskRingSize = 128 * kKiB;
 constexpr size_t kLargestTaskRecord = 8 * kKiB;
 /// The kernel wakes the reader at half by default, which leaves a late reader less time.
 constexpr size_t kWakeupsPerRing = 4;
+/// A ring that was made large for a late reader keeps nearly all of its room for that.
+constexpr u64 kLargestDefaultWatermark = kMiB;
 
 template <class T>
 std::vector<T> difference(const std::vector<T>& sorted, const std::vector<T>& sorted_known) {
@@ -46,12 +52,15 @@ Sampler::Sampler(SamplingPlan plan, const Target& target, Pid command,
     : target_(target),
       options_(options),
       task_pages_(std::max<size_t>(1, kTaskRingSize / page_size())),
+      largest_watermark_(options.pages == 0 ? kLargestDefaultWatermark
+                                            : std::numeric_limits<i32>::max()),
       tracker_(plan.tracker),
       earlier_processes_(target.names_tasks() ? list_processes() : std::vector<Pid>()),
       grid_(std::move(plan.events), std::move(plan.cpus), grid_threads(target, command),
             options.jobs) {
   options_.opening.purpose = Purpose::sampling;
   options_.opening.threads_optional = target.has_optional_threads();
+  if (options.pages == 0) options_.pages = choose_pages();
   for (bool settled = false; !settled;) {
     const size_t planned_pages = options_.pages;
     open_events();
@@ -66,9 +75,32 @@ Sampler::Sampler(SamplingPlan plan, const Target& target, Pid command,
   }
   list_events();
   if (observes_kernel() && events_.tracks(AttrFlag::mmap)) modules_ = running_modules();
+  watch_kernel_ticks();
 }
 
 Sampler::~Sampler() = default;
+
+size_t Sampler::choose_pages() const {
+  u64 size = wanted_ring_size(specs());
+  if (size > kDefaultRingSize) {
+    RingBudget budget{
+        .rings = grid_.cpus()[0] == Cpu::any ? grid_.threads().size() : grid_.cpus().size(),
+        .physical_memory = ::sysconf(_SC_PHYS_PAGES) * page_size(),
+        .lockable = lockable_memory(Permissions::current(), Topology().online().size())};
+    // Each ring has a control page, and may have a task ring beside it.
+    const u64 besides = budget.rings * (task_pages_ + 2) * page_size();
+    if (budget.lockable) *budget.lockable -= std::min(*budget.lockable, besides);
+    size = affordable_ring_size(size, budget);
+  }
+  return std::max<size_t>(1, size / page_size());
+}
+
+void Sampler::watch_kernel_ticks() {
+  if (std::ranges::none_of(specs(), misses_kernel_ticks)) return;
+  kernel_ticks_ = std::make_unique<KernelTicks>(grid_, events_);
+  rings_.wrap_drains([this] { return kernel_ticks_->watch_samples(); });
+  task_rings_.wrap_drains([this] { return kernel_ticks_->watch_tasks(); });
+}
 
 void Sampler::open_events() {
   rings_ = {};
@@ -77,8 +109,8 @@ void Sampler::open_events() {
     EventSpec event = specs()[index];
     if (event.attr.has(AttrFlag::write_backward)) continue;
     event.attr.set(AttrFlag::watermark);
-    event.attr.wakeup = static_cast<u32>(
-        std::min<u64>(ring_size() / kWakeupsPerRing, std::numeric_limits<i32>::max()));
+    event.attr.wakeup =
+        static_cast<u32>(std::min<u64>(ring_size() / kWakeupsPerRing, largest_watermark_));
     grid_.replace_event(index, std::move(event));
   }
   open_grid(grid_, options_.opening);
@@ -162,7 +194,9 @@ Recording Sampler::describe(const EventSources& sources, const Provenance& prove
   for (const KernelModule& module : modules_)
     features.add_build_id(
         {CpuMode::kernel, Pid::none, module.build_id, formatted("[{}]", module.name)});
-  Recording capture{.name = "the running system", .features = std::move(features),
+  Recording capture{
+      .name = "the running system",
+      .features = std::move(features),
       // No binary is newer than a recording that is still being made.
       .modified = {std::numeric_limits<time_t>::max(), 0},
       .observes_new_tasks = target_.is_cpu_wide() || specs()[0].attr.has(AttrFlag::inherit)};
@@ -185,7 +219,17 @@ std::vector<Task> Sampler::threads_to_describe() const {
   return threads;
 }
 
+void Sampler::enable_tracking() {
+  const auto tracks = [](const EventSpec& event) { return event.attr.has(AttrFlag::task); };
+  grid_.set_enabled(true, tracks);
+  if (!duplicates_) return;
+  // Threads are being born, and one may have copied its events just before they went on.
+  await_thread_creation(current_threads(target_), options_.jobs, Clock::now() + kLongestBirth);
+  grid_.set_enabled(true, tracks);
+}
+
 std::string Sampler::start_tracking() {
+  if (!target_.is_command()) enable_tracking();
   const std::string trailer(events_.front().layout.trailer_size(), '\0');
   ByteWriter out;
   if (uses_aux_area(specs()[0].attr))
@@ -193,18 +237,15 @@ std::string Sampler::start_tracking() {
   if (observes_kernel() && events_.tracks(AttrFlag::mmap)) describe_kernel(out, modules_, trailer);
   if (target_.is_command()) {
     describe_held_command(out, grid_.threads()[0].pid, trailer);
+    if (kernel_ticks_) kernel_ticks_->start(grid_.threads(), 1, out);
   } else {
-    const auto tracks = [](const EventSpec& event) { return event.attr.has(AttrFlag::task); };
-    grid_.set_enabled(true, tracks);
-    if (duplicates_) {
-      // Threads are being born, and one may have copied its events just before they went on.
-      await_thread_creation(current_threads(target_), options_.jobs, Clock::now() + kLongestBirth);
-      grid_.set_enabled(true, tracks);
-    }
     const TaskDetails details{events_.tracks(AttrFlag::mmap), events_.tracks(AttrFlag::mmap_data),
                               events_.tracks(AttrFlag::namespaces)};
-    describe_threads(out, threads_to_describe(), details, options_.jobs, trailer);
+    const std::vector<Task> threads = threads_to_describe();
+    describe_threads(out, threads, details, options_.jobs, trailer);
+    if (kernel_ticks_) kernel_ticks_->start(threads, options_.jobs, out);
   }
+
   if (events_.tracks(AttrFlag::cgroup)) describe_cgroups(out, trailer);
   return out.bytes();
 }
@@ -225,6 +266,7 @@ bool Sampler::set_enabled(bool enabled, std::string_view name) {
 
 void Sampler::stop() {
   grid_.set_enabled(false, [](const EventSpec&) { return true; });
+  if (kernel_ticks_) kernel_ticks_->stop();
 }
 
 void Sampler::drain(std::string& records) {

@@ -3,23 +3,24 @@
 #include <memory>
 #include "capture/sampling/machine_features.h"
 #include "capture/sampling/sampling_plan.h"
+#include "format/files/recording.h"
 #include "format/records/event_list.h"
 #include "kernel/machine/running_kernel.h"
 #include "kernel/opening/grid_opening.h"
 #include "kernel/opening/ring_set.h"
-#include "format/files/recording.h"
 
 namespace reperf {
 
 class DuplicateFilter;
+class KernelTicks;
 
 struct SamplerOptions {
   OpenOptions opening;
   unsigned jobs = 1;
-  /// Powers of two: the data pages of each ring, and those of an AUX area.
+  /// Powers of two: the data pages of each ring, or 0 to suit the events; and those of an AUX area.
   size_t pages = 0;
   size_t aux_pages = 128;
-  /// Told if the rings had to be smaller.
+  /// Told if the rings had to be smaller than `pages`.
   Notify notify;
 };
 
@@ -42,7 +43,7 @@ class Sampler {
 
   [[nodiscard]] const EventList& events() const { return events_; }
   /// The events, and the features that are known before any fires, as a recording without a source.
- [[nodiscard]] Recording describe(const EventSources& sources, const Provenance& provenance) const;
+  [[nodiscard]] Recording describe(const EventSources& sources, const Provenance& provenance) const;
   [[nodiscard]] size_t ring_size() const { return options_.pages * page_size(); }
 
   RingSet& rings() { return rings_; }
@@ -70,10 +71,13 @@ class Sampler {
   [[nodiscard]] std::vector<u64> read_losses(bool dropped_elsewhere = false) const;
 
  private:
+  [[nodiscard]] size_t choose_pages() const;
+  void watch_kernel_ticks();
   void open_events();
   void adopt_late_threads();
   void map_rings();
   void list_events();
+  void enable_tracking();
   [[nodiscard]] const EventSpecs& specs() const { return grid_.events(); }
   [[nodiscard]] size_t sampling_events() const {
     return specs().size() - (tracker_ != Tracker::none ? 1 : 0);
@@ -84,6 +88,7 @@ class Sampler {
   const Target& target_;
   SamplerOptions options_;
   size_t task_pages_;
+  u64 largest_watermark_;
   Tracker tracker_;
   std::vector<Pid> earlier_processes_;
   EventGrid grid_;
@@ -92,6 +97,7 @@ class Sampler {
   EventList events_;
   std::vector<KernelModule> modules_;
   std::unique_ptr<DuplicateFilter> duplicates_;
+  std::unique_ptr<KernelTicks> kernel_ticks_;
 };
 
 }  // namespace reperf

@@ -1,7 +1,11 @@
 #include "capture/sampling/sampling_plan.h"
 
+#include <ctime>
+
 #include "base/formatted.h"
+#include "kernel/machine/permissions.h"
 #include "kernel/machine/running_kernel.h"
+#include "kernel/opening/ring_set.h"
 
 namespace reperf {
 namespace {
@@ -147,6 +151,18 @@ void set_tracking(SamplingPlan& plan, const SamplingOptions& options, const Targ
   attr.wakeup = attr.has(watermark) ? 1 : 0;
 }
 
+/// JITs stamp their code with CLOCK_MONOTONIC, so only on that clock can a sample be matched with
+/// the code that was at its address then. Unlike the wall clock, it suits every PMU. Nothing stands
+/// for the kernel's own clock.
+std::optional<i32> choose_clock(const EventSpecs& events, const SamplingOptions& options) {
+  if (options.clock || options.tracking == Tracking::names) return options.clock;
+  // The hardware stamps the samples in an AUX area, and readers convert to the kernel's clock.
+  const bool has_aux =
+      std::ranges::any_of(events, [](const EventSpec& event) { return uses_aux_area(event.attr); });
+  if (has_aux || running_kernel_version() < KernelVersion{4, 1}) return std::nullopt;
+  return CLOCK_MONOTONIC;
+}
+
 /// Confines each event to the CPUs that both the user and its PMU want.
 void confine(EventSpecs& events, const Target& target, const CpuList& cpus) {
   for (EventSpec& event : events) {
@@ -191,6 +207,7 @@ SamplingPlan plan_sampling(EventSpecs events, const SamplingOptions& options, co
   SamplingPlan plan{std::move(events), options.per_thread ? CpuList{Cpu::any} : online, tracker};
   if (tracker != Tracker::none) plan.events.push_back(make_tracker(plan.events[0].attr, tracker));
 
+  const std::optional<i32> clock = choose_clock(plan.events, options);
   // Threads named one by one mean just those, as in perf.
   const bool inherits = target.inherit.value_or(target.tids.empty()) && !target.is_cpu_wide();
   for (EventSpec& event : plan.events) {
@@ -202,8 +219,8 @@ SamplingPlan plan_sampling(EventSpecs events, const SamplingOptions& options, co
     attr.set(disabled, !event.follows_leader);
     attr.set(inherit, event.terms.inherit.value_or(inherits) && !options.per_thread);
     attr.set(enable_on_exec, target.is_command() && !starts_late && !event.follows_leader);
-    attr.set(use_clockid, options.clock.has_value());
-    attr.clockid = options.clock.value_or(0);
+    attr.set(use_clockid, clock.has_value());
+    attr.clockid = clock.value_or(0);
   }
   set_up_sampled_reads(plan.events);
 

@@ -2,6 +2,8 @@
 
 #include <thread>
 
+#include <unistd.h>
+
 #include "base/parallel.h"
 
 namespace reperf {
@@ -26,11 +28,13 @@ struct Parent {
 
 void await_thread_creation(std::span<const Task> parents, unsigned jobs,
                            std::chrono::steady_clock::time_point deadline) {
+  const Tid caller{::gettid()};
   std::vector<Parent> waiting(parents.size());
   parallel_for(parents.size(),
                std::min(jobs, static_cast<unsigned>(parents.size() / kThreadsPerJob)),
                [&](size_t index, unsigned) {
-                 waiting[index] = {parents[index], cpu_time_if_busy(parents[index])};
+                 if (parents[index].tid != caller)
+                   waiting[index] = {parents[index], cpu_time_if_busy(parents[index])};
                });
   while (!waiting.empty() && std::chrono::steady_clock::now() < deadline) {
     if (waiting.back().has_moved_on()) {

@@ -108,7 +108,7 @@ OptionTable sample_field_options(SamplingOptions& sampling) {
                   [&mask](std::string_view list) { mask = parse_registers(list); }};
   };
   return {
-      valued("k,clockid", "CLOCK", "Take times from this clock, such as mono",
+      valued("k,clockid", "CLOCK", "Take times from this clock (default: mono)",
              [&](std::string_view name) { sampling.clock = parse_clock(name); }),
       field("sample-cpu", "Record each sample's CPU", PERF_SAMPLE_CPU),
       field("sample-identifier", "Record each sample's event id", PERF_SAMPLE_IDENTIFIER),

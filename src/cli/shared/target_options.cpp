@@ -144,7 +144,7 @@ CaptureOptions TargetOptions::capture(Target target, Provenance provenance,
           .sampling = sampling,
           .sampler = {.opening = opening(),
                       .jobs = jobs(),
-                      .pages = std::max<size_t>(1, kDefaultRingSize / page_size()),
+
                       .notify = print_note},
           .provenance = std::move(provenance)};
 }

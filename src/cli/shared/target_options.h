@@ -25,7 +25,7 @@ class TargetOptions {
   [[nodiscard]] const Target& named_target() const { return target_; }
   /// Whether no option but -p and -t has said what to observe, or when.
   [[nodiscard]] bool names_only_tasks() const;
-  /// The events on that target, with rings of the usual size.
+  /// The events on that target, with rings that suit them.
   [[nodiscard]] CaptureOptions capture(Target target, Provenance provenance,
                                        const SamplingOptions& sampling) const;
 

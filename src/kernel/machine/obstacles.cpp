@@ -1,7 +1,5 @@
 #include "kernel/machine/obstacles.h"
 
-#include <sys/resource.h>
-
 #include <cerrno>
 
 #include "base/formatted.h"
@@ -38,13 +36,8 @@ std::optional<Error> paranoid_obstacle(const Permissions& permissions, int open_
 }
 
 std::optional<Error> locked_memory_obstacle(const Permissions& permissions) {
-  rlimit limit{};
-  ::getrlimit(RLIMIT_MEMLOCK, &limit);
-  if (permissions.may_lock_memory || permissions.paranoid == -1 || limit.rlim_cur == RLIM_INFINITY)
-    return std::nullopt;
   const u64 cpus = Topology().online().size();
-  const u64 allowed =
-      kernel_setting("perf_event_mlock_kb").value_or(0) * kKiB * cpus + limit.rlim_cur;
+  const u64 allowed = lockable_memory(permissions, cpus).value_or(~u64{0});
   const u64 needed = (kDefaultRingSize + page_size()) * cpus;
   if (allowed >= needed) return std::nullopt;
   return Error(

@@ -76,6 +76,14 @@ KernelVersion running_kernel_version() {
   return {major.value_or(0), minor.value_or(0)};
 }
 
+std::optional<u64> lockable_memory(const Permissions& permissions, u64 cpus) {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_MEMLOCK, &limit);
+  if (permissions.may_lock_memory || permissions.paranoid == -1 || limit.rlim_cur == RLIM_INFINITY)
+    return std::nullopt;
+  return kernel_setting("perf_event_mlock_kb").value_or(0) * kKiB * cpus + limit.rlim_cur;
+}
+
 u64 raise_descriptor_limit(u64 wanted) {
   rlimit limit = descriptor_limit();
   const rlimit beyond{wanted, wanted};

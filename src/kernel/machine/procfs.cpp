@@ -66,6 +66,25 @@ std::optional<u64> cpu_time_if_busy(Task task) {
   return parse_integer<u64>(take_word(words));
 }
 
+std::optional<u64> system_time_of(Task task) {
+  // stime is the 13th field after the name, which may hold any character.
+  constexpr int kFieldsBefore = 12;
+  const std::string line =
+      read_file(formatted("/proc/{}/task/{}/stat", raw(task.pid), raw(task.tid))).value_or("");
+  std::string_view fields = std::string_view(line).substr(line.rfind(')') + 1);
+  for (int field = 0; field < kFieldsBefore; ++field) take_word(fields);
+  const auto ticks = parse_integer<u64>(take_word(fields));
+  if (!ticks) return std::nullopt;
+  return *ticks * (kNanosPerSecond / ::sysconf(_SC_CLK_TCK));
+}
+
+std::optional<u64> context_switches_of(Tid tid) {
+  const std::string status = read_file(formatted("/proc/{}/status", raw(tid))).value_or("");
+  const auto willing = parse_integer<u64>(find_keyed_line(status, "voluntary_ctxt_switches"));
+  const auto forced = parse_integer<u64>(find_keyed_line(status, "nonvoluntary_ctxt_switches"));
+  return willing && forced ? std::optional(*willing + *forced) : std::nullopt;
+}
+
 std::optional<std::string> read_comm(Task task) {
   // Read for thousands of threads, so with no more system calls than it takes.
   const UniqueFd fd(::open(formatted("/proc/{}/task/{}/comm", raw(task.pid), raw(task.tid)).c_str(),

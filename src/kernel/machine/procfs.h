@@ -31,6 +31,10 @@ std::optional<std::string> read_comm(Task task);
 /// The CPU time in nanoseconds of a thread in state R or D: runnable, or in uninterruptible sleep.
 /// Nothing for any other state.
 std::optional<u64> cpu_time_if_busy(Task task);
+/// The nanoseconds that a thread has spent in the kernel, as the scheduler's ticks estimate them.
+std::optional<u64> system_time_of(Task task);
+/// How often a thread has left a CPU, willingly or not.
+std::optional<u64> context_switches_of(Tid tid);
 
 /// A line of /proc/PID/maps, without pid and tid. The path points into the line.
 std::optional<MmapRecord> parse_maps_line(std::string_view line);

@@ -19,6 +19,18 @@
 namespace reperf {
 namespace {
 
+void set_filter(const EventGrid& grid, size_t at) {
+  const EventSpec& event = grid.events()[grid.cell(at).event];
+  if (event.filter.empty() || grid.fd(at) < 0 ||
+      ::ioctl(grid.fd(at), PERF_EVENT_IOC_SET_FILTER, event.filter.c_str()) == 0)
+    return;
+  throw system_error(
+      formatted("the kernel rejects the filter '{}' on {}", printable(event.filter), event.name),
+      errno,
+      "A filter compares the fields in the tracepoint's format file, as in 'fd == 1 && count > "
+      "8'.");
+}
+
 class GridOpening {
  public:
   GridOpening(EventGrid& grid, const OpenOptions& options)
@@ -38,7 +50,7 @@ class GridOpening {
     if (grid_.live_threads() == 0)
       throw Error("the target ended before its events were opened",
                   "Check that it is still running.");
-    for (const size_t at : to_open) set_filter(at);
+    for (const size_t at : to_open) set_filter(grid_, at);
     return std::move(dropped_);
   }
 
@@ -150,18 +162,6 @@ class GridOpening {
                      cpu == Cpu::any ? "" : formatted(" on CPU {}", raw(cpu)));
   }
 
-  void set_filter(size_t at) const {
-    const EventSpec& event = grid_.events()[grid_.cell(at).event];
-    if (event.filter.empty() || grid_.fd(at) < 0 ||
-        ::ioctl(grid_.fd(at), PERF_EVENT_IOC_SET_FILTER, event.filter.c_str()) == 0)
-      return;
-    throw system_error(
-        formatted("the kernel rejects the filter '{}' on {}", printable(event.filter), event.name),
-        errno,
-        "A filter compares the fields in the tracepoint's format file, as in 'fd == 1 && count > "
-        "8'.");
-  }
-
   EventGrid& grid_;
   const OpenOptions& options_;
   KernelVersion kernel_;
@@ -171,6 +171,13 @@ class GridOpening {
 };
 
 }  // namespace
+
+bool open_last_thread(EventGrid& grid, const OpenOptions& options) {
+  const size_t first = grid.size() - grid.cells_per_thread();
+  if (grid.open_range(first, grid.size(), options.opener)) return false;
+  for (size_t at = first; at < grid.size(); ++at) set_filter(grid, at);
+  return true;
+}
 
 DroppedEvents open_grid(EventGrid& grid, const OpenOptions& options) {
   return GridOpening(grid, options).run();

@@ -23,4 +23,8 @@ struct OpenOptions {
 /// fallback policy. It throws if that gives up; the grid's destructor then closes everything.
 DroppedEvents open_grid(EventGrid& grid, const OpenOptions& options);
 
+/// Opens only the cells of the thread that was added last, in microseconds however large the grid
+/// is. There is no fallback: if it returns false, drop that thread.
+bool open_last_thread(EventGrid& grid, const OpenOptions& options);
+
 }  // namespace reperf

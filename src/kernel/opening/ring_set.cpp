@@ -55,6 +55,11 @@ RingSet::RingSet(const EventGrid& grid, size_t first_event, size_t end_event,
   }
 }
 
+void RingSet::wrap_drains(std::function<DrainWrapper()> make) {
+  make_wrapper_ = std::move(make);
+  wrapper_ = make_wrapper_ ? make_wrapper_() : nullptr;
+}
+
 std::vector<RingSet> RingSet::split(const std::function<i64(Cpu)>& group_of_cpu) {
   std::map<i64, size_t> indexes;
   std::vector<RingSet> sets;
@@ -65,6 +70,7 @@ std::vector<RingSet> RingSet::split(const std::function<i64(Cpu)>& group_of_cpu)
     sets[index].channels_.push_back(std::move(channel));
   }
   channels_.clear();
+  for (RingSet& set : sets) set.wrap_drains(make_wrapper_);
   return sets;
 }
 
@@ -111,9 +117,12 @@ bool RingSet::may_have_dropped(size_t largest_record) const {
 }
 
 void RingSet::drain_into(std::string& records) {
-  for (Channel& channel : channels_) {
-    if (channel.ring) channel.ring->drain_into(records);
-  }
+  const auto drain = [&] {
+    for (Channel& channel : channels_) {
+      if (channel.ring) channel.ring->drain_into(records);
+    }
+  };
+  wrapper_ ? wrapper_(records, drain) : drain();
 }
 
 void RingSet::drain_aux_into(std::string& records_with_payloads) {

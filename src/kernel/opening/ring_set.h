@@ -9,6 +9,10 @@
 
 namespace reperf {
 
+/// Stands around each drain of one set. It calls `drain` once, which appends to `records`, and may
+/// append records of its own.
+using DrainWrapper = std::function<void(std::string& records, const std::function<void()>& drain)>;
+
 /// The rings of some of a grid's events: one for each CPU, or for each thread if the grid follows
 /// threads across CPUs. The grid must outlive the set. One thread at a time may use it.
 class RingSet {
@@ -19,6 +23,9 @@ class RingSet {
 
   /// Maps rings for the events from `first_event` up to `end_event`. Throws RingTooLarge.
   RingSet(const EventGrid& grid, size_t first_event, size_t end_event, const RingShape& shape);
+
+  /// `make` is called once for this set, and once for each that is later split from it.
+  void wrap_drains(std::function<DrainWrapper()> make);
 
   /// Moves the rings into one new set for each group of CPUs, and leaves this one empty.
   std::vector<RingSet> split(const std::function<i64(Cpu)>& group_of_cpu);
@@ -57,6 +64,8 @@ class RingSet {
   };
 
   std::deque<Channel> channels_;
+  std::function<DrainWrapper()> make_wrapper_;
+  DrainWrapper wrapper_;
 };
 
 /// Whether an event delivers its samples through an AUX area.

@@ -3,6 +3,8 @@
 #include <array>
 #include <cmath>
 
+#include <absl/strings/str_replace.h>
+
 #include "base/formatted.h"
 #include "base/text.h"
 #include "output/text/json.h"
@@ -47,6 +49,15 @@ double running_percent(const StatRow& row) {
 std::string value_text(const StatRow& row, int decimals) {
   if (row.state == CountState::counted) return formatted("{:.{}f}", row.value, decimals);
   return row.state == CountState::not_supported ? "<not supported>" : "<not counted>";
+}
+
+/// A name as one field (RFC 4180), which no spreadsheet takes for a formula.
+std::string name_field(std::string_view name, std::string_view separator) {
+  std::string text = printable(name);
+  if (trim(text).find_first_of("=+-@") == 0) text.insert(0, 1, '\'');
+  const bool has_separator = !separator.empty() && text.find(separator) != std::string::npos;
+  if (!has_separator && text.find('"') == std::string::npos) return text;
+  return formatted("\"{}\"", absl::StrReplaceAll(text, {{"\"", "\"\""}}));
 }
 
 class RowFormatter {
@@ -101,13 +112,14 @@ class RowFormatter {
 
   [[nodiscard]] std::string csv(const StatRow& row, const EventSpec& event,
                                 const std::string& value) const {
+    const auto field = [&](std::string_view name) { return name_field(name, style_.separator); };
     std::vector<std::string> fields;
     if (style_.intervals) fields.push_back(seconds_text(table_.end_nanos, 6));
-    if (table_.aggregation != Aggregation::global) fields.push_back(row.place);
+    if (table_.aggregation != Aggregation::global) fields.push_back(field(row.place));
     if (layout_.cpus_width > 0) fields.push_back(std::to_string(row.cpus));
     const size_t leading = fields.size();
-    fields.insert(fields.end(), {value, event.unit, printable(event.name)});
-    if (has_cgroups_) fields.push_back(printable(event.cgroup));
+    fields.insert(fields.end(), {value, field(event.unit), field(event.name)});
+    if (has_cgroups_) fields.push_back(field(event.cgroup));
     if (table_.runs > 1) fields.push_back(formatted("{:.2f}%", 100 * row.noise));
     fields.insert(fields.end(), {std::to_string(row.running_nanos),
                                  formatted("{:.2f}", running_percent(row)), "", ""});
