@@ -11,6 +11,14 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|aarch64")
   target_link_libraries(vmm PRIVATE Threads::Threads)
 endif()
 
+add_executable(fail_call workloads/fail_call.cpp)
+target_compile_options(fail_call PRIVATE -O1 -Wall -Wextra -Wno-missing-field-initializers)
+target_link_options(fail_call PRIVATE -static-libstdc++ -static-libgcc -Wl,--as-needed)
+target_link_libraries(fail_call PRIVATE Threads::Threads)
+
+add_executable(library_user workloads/library_user.cpp)
+target_link_libraries(library_user PRIVATE reperf::reperf reperf_options)
+
 add_library(fuzz_targets STATIC fuzz/targets.cpp)
 target_include_directories(fuzz_targets PUBLIC .)
 set(tested_layers base format kernel symbols history unwind capture reading analysis output)

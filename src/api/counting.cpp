@@ -1,4 +1,5 @@
 #include "reperf/counting.h"
+#include "api/owner_process.h"
 #include "api/scope.h"
 #include "base/formatted.h"
 #include "base/parallel.h"
@@ -13,6 +14,7 @@ struct CounterSet::State {
     for (const EventSpec& event : events) names.push_back(event.name);
   }
 
+  OwnerProcess owner;
   Counters counters;
   /// A fallback may change an event's name, but its user knows it by the first.
   std::vector<std::string> names;
@@ -36,9 +38,13 @@ CounterSet::CounterSet(CounterSet&&) noexcept = default;
 CounterSet& CounterSet::operator=(CounterSet&&) noexcept = default;
 CounterSet::~CounterSet() = default;
 
-void CounterSet::start() { state_->counters.set_enabled(true); }
+void CounterSet::start() {
+  if (state_->owner.is_this_one()) state_->counters.set_enabled(true);
+}
 
-void CounterSet::stop() { state_->counters.set_enabled(false); }
+void CounterSet::stop() {
+  if (state_->owner.is_this_one()) state_->counters.set_enabled(false);
+}
 
 std::vector<Count> CounterSet::read() const {
   std::vector<Count> counts;

@@ -1,5 +1,7 @@
 #include "reperf/sampling.h"
 #include <future>
+#include <tuple>
+#include "api/owner_process.h"
 #include "api/scope.h"
 #include "base/background.h"
 #include "format/files/round_source.h"
@@ -60,13 +62,20 @@ class StackSampler::State {
         std::max<size_t>(1, (settings.unwind ? 8 : 1) * kDefaultRingSize / page_size());
     // Made before the events, the thread cannot inherit them.
     std::future<void> started = started_.get_future();
-    result_ = std::async(std::launch::async, [this] { return follow(); });
+    try {
+      result_ = std::async(std::launch::async, [this] { return follow(); });
+    } catch (const std::system_error& error) {
+      throw cannot_start_thread(error);
+    }
     started.get();
   }
 
   ~State() { stop_.ring(); }
 
+  [[nodiscard]] bool is_inherited() const { return !owner_.is_this_one(); }
+
   SampleSummary stop() {
+    if (is_inherited()) return {};
     stop_.ring();
     return result_.valid() ? result_.get() : SampleSummary();
   }
@@ -89,6 +98,7 @@ class StackSampler::State {
     return summarise(session);
   }
 
+  OwnerProcess owner_;
   SampleHandler handler_;
   EventSources sources_;
   CaptureOptions capture_;
@@ -103,8 +113,17 @@ StackSampler::StackSampler(SampleHandler handler, const SamplerSettings& setting
                            const Scope& scope)
     : state_(std::make_unique<State>(std::move(handler), settings, scope)) {}
 StackSampler::StackSampler(StackSampler&&) noexcept = default;
-StackSampler& StackSampler::operator=(StackSampler&&) noexcept = default;
-StackSampler::~StackSampler() = default;
+
+StackSampler& StackSampler::operator=(StackSampler&& other) noexcept {
+  const StackSampler earlier(std::move(*this));
+  state_ = std::move(other.state_);
+  return *this;
+}
+
+StackSampler::~StackSampler() {
+  // In a forked child, destroying it would stop the parent's thread and wait for it for ever.
+  if (state_ && state_->is_inherited()) std::ignore = state_.release();
+}
 
 SampleSummary StackSampler::stop() { return state_->stop(); }
 

@@ -6,13 +6,16 @@
 
 namespace reperf {
 void BackgroundQueue::post(std::function<void()> task) {
-  {
-    const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
+  tasks_.push_back(std::move(task));
+  ++posted_;
+  try {
     if (!thread_.joinable())
       thread_ = std::jthread([this](const std::stop_token& stop) { work(stop); });
-    tasks_.push_back(std::move(task));
-    ++posted_;
+  } catch (const std::system_error&) {
+    while (can_run_next()) run_next(lock);
   }
+  lock.unlock();
   changed_.notify_all();
 }
 
@@ -28,22 +31,36 @@ size_t BackgroundQueue::backlog() const {
 
 void BackgroundQueue::work(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
-  while (changed_.wait(lock, stop, [&] { return !tasks_.empty(); })) {
-    std::function<void()> task = std::move(tasks_.front());
-    tasks_.pop_front();
-    lock.unlock();
+  while (changed_.wait(lock, stop, [&] { return can_run_next(); })) run_next(lock);
+}
+
+void BackgroundQueue::run_next(std::unique_lock<std::mutex>& lock) {
+  std::function<void()> task = std::move(tasks_.front());
+  tasks_.pop_front();
+  running_ = true;
+  lock.unlock();
+  try {
     task();
-    task = nullptr;
-    lock.lock();
-    ++done_;
-    changed_.notify_all();
+  } catch (...) {
+    // On the caller's thread as on our own.
+    std::terminate();
   }
+  task = nullptr;
+  lock.lock();
+  running_ = false;
+  ++done_;
+  changed_.notify_all();
+}
+
+Error cannot_start_thread(const std::system_error& error) {
+  // The C library gives EAGAIN for a stack that does not fit, too.
+  return system_error("cannot start a thread", error.code().value(),
+                      "Raise the limit on processes (ulimit -u, or the cgroup's pids.max), or on "
+                      "memory (ulimit -v).");
 }
 
 Doorbell::Doorbell() : fd_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-  if (!fd_)
-    throw system_error("cannot make an event descriptor", errno,
-                       "Raise the limit on open files (ulimit -n).");
+  if (!fd_) throw system_error("cannot make an event descriptor", errno);
 }
 
 void Doorbell::ring() const { ::eventfd_write(fd(), 1); }

@@ -16,10 +16,23 @@
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include "base/error.h"
+#include "base/formatted.h"
 #include "base/output_wait.h"
+#include "base/shortage.h"
 #include "base/text.h"
 
 namespace reperf {
+
+namespace {
+
+/// Callers take a file that cannot be read for one that is not there. If it is only that we have
+/// run short of something, they would go on to a wrong result.
+void throw_on_shortage(const std::string& path) {
+  if (const int error = errno; Shortage::is(error))
+    throw Shortage(formatted("cannot read '{}'", printable(path)), error);
+}
+
+}  // namespace
 
 void UniqueFd::reset(int fd) {
   if (fd_ >= 0) {
@@ -39,9 +52,13 @@ Pipe make_pipe() {
 UniqueFd open_regular_file(const std::string& path) {
   // Merely opening some devices has effects, so look first; and look again in case of a swap.
   struct stat status {};
-  if (::stat(path.c_str(), &status) != 0) return {};
+  if (::stat(path.c_str(), &status) != 0) {
+    throw_on_shortage(path);
+    return {};
+  }
   if (S_ISREG(status.st_mode)) {
     UniqueFd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+    if (!fd) throw_on_shortage(path);
     if (!fd || S_ISREG(file_status(fd.get()).st_mode)) return fd;
   }
   errno = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
@@ -50,7 +67,7 @@ UniqueFd open_regular_file(const std::string& path) {
 
 struct stat file_status(int fd) {
   struct stat status {};
-  if (::fstat(fd, &status) != 0) throw system_error("cannot examine an open file", errno);
+  if (::fstat(fd, &status) != 0) throw_system_error("cannot examine an open file", errno);
   return status;
 }
 
@@ -63,7 +80,10 @@ std::optional<std::string> read_file(const std::string& path) {
     if (used == contents.size()) contents.resize(2 * used);
     const ssize_t got = ::read(fd.get(), contents.data() + used, contents.size() - used);
     if (got == 0) break;
-    if (got < 0 && errno != EINTR) return std::nullopt;
+    if (got < 0 && errno != EINTR) {
+      throw_on_shortage(path);
+      return std::nullopt;
+    }
     if (got > 0) used += got;
   }
   contents.resize(used);
@@ -78,11 +98,14 @@ std::vector<std::string> list_directory(const std::string& path) {
   std::vector<std::string> names;
   const auto close_directory = [](DIR* directory) { ::closedir(directory); };
   const std::unique_ptr<DIR, decltype(close_directory)> directory(::opendir(path.c_str()));
-  if (!directory) return names;
-  while (const dirent* entry = ::readdir(directory.get())) {
+  while (directory) {
+    errno = 0;
+    const dirent* entry = ::readdir(directory.get());
+    if (entry == nullptr) break;
     const std::string_view name = entry->d_name;
     if (name != "." && name != "..") names.emplace_back(name);
   }
+  throw_on_shortage(path);
   std::sort(names.begin(), names.end());
   return names;
 }
@@ -94,7 +117,7 @@ size_t read_at(int fd, FileOffset offset, std::span<char> buffer) {
     const ssize_t got = ::pread(fd, buffer.data() + used, buffer.size() - used,
                                 static_cast<off_t>(raw(offset) + used));
     if (got == 0) break;
-    if (got < 0 && errno != EINTR) throw system_error("cannot read the file", errno);
+    if (got < 0 && errno != EINTR) throw_system_error("cannot read the file", errno);
     if (got > 0) used += got;
   }
   return used;
@@ -153,14 +176,14 @@ std::string environment(const char* name) {
 
 UniqueFd duplicate(int fd) {
   UniqueFd copy(::fcntl(fd, F_DUPFD_CLOEXEC, 0));
-  if (!copy && errno != EBADF) throw system_error("cannot keep a file open", errno);
+  if (!copy && errno != EBADF) throw_system_error("cannot keep a file open", errno);
   return copy;
 }
 
 UniqueFd memory_file(Bytes contents) {
   UniqueFd fd(::memfd_create("reperf", MFD_CLOEXEC));
   const int error = fd ? write_all(fd.get(), contents) : errno;
-  if (error != 0) throw system_error("cannot make a file in memory", error);
+  if (error != 0) throw_system_error("cannot make a file in memory", error);
   return fd;
 }
 

@@ -1,5 +1,14 @@
 #include "cli/command_line.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <exception>
+#include <tuple>
+
+#include "base/background.h"
 #include "base/word_table.h"
 #include "capture/run/workload.h"
 #include "cli/commands/commands.h"
@@ -24,11 +33,10 @@ int dispatch(const Arguments& command_line) {
                      command_line);
 }
 
-}  // namespace
-
-int run_command_line(const Arguments& command_line) {
+/// Prints the exception that is being handled, and returns the exit status for it.
+int report_exception() {
   try {
-    return dispatch(command_line);
+    throw;
   } catch (const OutputClosed&) {
     return 0;
   } catch (const CannotRun& error) {
@@ -37,11 +45,49 @@ int run_command_line(const Arguments& command_line) {
   } catch (const Error& error) {
     print_error(error);
   } catch (const std::bad_alloc&) {
-    print_error(Error("out of memory", "Raise the limit (ulimit -v), or use fewer --jobs."));
+    // Formatting a message would need memory.
+    print_status("reperf: out of memory\n  Raise the limit (ulimit -v), or use fewer --jobs.\n");
   } catch (const std::system_error& error) {
-    print_error(Error(error.what()));
+    print_error(error.code() == std::errc::resource_unavailable_try_again
+                    ? cannot_start_thread(error)
+                    : Error(error.what()));
   }
   return 1;
+}
+
+/// A failure on a thread that has nobody to hand it to is still told in plain words.
+[[noreturn]] void end_on_uncaught_exception() {
+  try {
+    if (std::current_exception()) {
+      const int status = report_exception();
+      StopSignals::abandon_run();
+      std::_Exit(status);
+    }
+  } catch (const std::exception& error) {
+    print_note(error.what());
+  }
+  std::abort();
+}
+
+/// A file that took the number of a closed standard descriptor would get our messages. Each
+/// stand-in fails as a closed descriptor does, and a command does not inherit it.
+void occupy_closed_standard_descriptors() {
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(fd, F_GETFD) < 0 && errno == EBADF)
+      std::ignore = ::open("/dev/null", (fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) | O_CLOEXEC);
+  }
+}
+
+}  // namespace
+
+int run_command_line(const Arguments& command_line) {
+  occupy_closed_standard_descriptors();
+  std::set_terminate(end_on_uncaught_exception);
+  try {
+    return dispatch(command_line);
+  } catch (...) {
+    return report_exception();
+  }
 }
 
 }  // namespace reperf

@@ -46,12 +46,14 @@ EXCUSES: dict[str, Callable[[], bool]] = {
     "this machine has no hardware breakpoints": unless(kernel.has_breakpoints),
     "no msr PMU": lacks("/sys/bus/event_source/devices/msr"),
     "there is no cgroup hierarchy for events": unless(kernel.samples_cgroups),
+    "this kernel cannot hand system calls to a supervisor": lambda: kernel.version() < (5, 5),
     "this kernel has no time slices to choose": lambda: kernel.version() < (6, 12),
     "this kernel does not show time slices": lacks("/proc/self/sched"),
     "the kernel keeps no schedstat": lacks("/proc/self/schedstat"),
     # Tests that only the optimised build can pass.
     "the sanitizer keeps freed memory": lambda: bool(SANITIZERS),
     "a sanitized library needs a sanitized user": lambda: bool(SANITIZERS),
+    "the sanitizer cannot run short of anything": lambda: bool(SANITIZERS),
     "the sanitizer has a thread that wakes": lambda: SANITIZERS == "thread",
     # What neither the repository nor Debian has.
     str(RECORDINGS): lacks(RECORDINGS),

@@ -48,6 +48,25 @@ def test_a_recording_gives_the_reports_samples():
     assert "is not a recording" in run(EXAMPLES / "read_recording", SPLIT, status=1).stderr
 
 
+@pytest.mark.threaded
+def test_several_threads_use_it_at_once():
+    reperf("record", "-e", "cpu-clock", SPLIT, 50)
+    expected = samples_by("sym")["example::sixty"]
+    lines = run(BUILD / "tests/library_user", "threads", "perf.data").stdout.splitlines()
+    assert len(lines) == 6 and expected > 0
+    for line in lines:
+        refused, millis, at_work, foreign, named = map(int, line.split())
+        assert (refused, foreign, named) == (1, 0, expected) and millis >= 90 and at_work > 20
+
+
+def test_a_forked_child_that_exits_leaves_its_parent_observing():
+    # The child has a copy of the memory of a thread that it lacks.
+    environment = os.environ | {"ASAN_OPTIONS": "detect_leaks=0"}
+    result = run(BUILD / "tests/library_user", "fork", env=environment)
+    millis, at_work = map(int, result.stdout.split())
+    assert millis >= 180 and at_work > 50
+
+
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
     if SANITIZERS:

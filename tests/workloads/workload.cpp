@@ -220,6 +220,16 @@ void write_variable(long times) {
   for (long write = 0; write < times; ++write) watched_variable = write;
 }
 
+[[gnu::noinline]] void touch_pages(long pages) {
+  const long page_size = ::sysconf(_SC_PAGESIZE);
+  void* memory = ::mmap(nullptr, pages * page_size, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) std::abort();
+  ::madvise(memory, pages * page_size, MADV_NOHUGEPAGE);
+  for (long page = 0; page < pages; ++page)
+    static_cast<volatile char*>(memory)[page * page_size] = 1;
+}
+
 struct Mode {
   std::string_view name;
   void (*run)(long);
@@ -237,6 +247,7 @@ constexpr auto kModes = std::to_array<Mode>({
     {"plt", through_plt},
     {"spin", spin},
     {"steps", spin_steps},
+    {"touch", touch_pages},
     {"vdso", in_vdso},
     {"write-variable", write_variable},
 });

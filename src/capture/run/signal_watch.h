@@ -4,16 +4,11 @@
 #include <optional>
 
 #include "base/file.h"
+#include "capture/run/stop_signals.h"
 
 namespace reperf {
 
-struct CaughtSignal {
-  int number;
-  /// The terminal sent it, so the whole foreground group has it.
-  bool from_terminal;
-};
-
-/// While it lives, the signals that would end this process arrive through a descriptor, and a full
+/// While it lives, the signals that would end this process make a descriptor readable, and a full
 /// disk or a closed pipe shows as an error from write. Create it before starting any thread.
 class SignalWatch {
  public:
@@ -37,6 +32,7 @@ class SignalWatch {
   sigset_t original_mask_{};
   struct sigaction original_child_action_ {};
   UniqueFd fd_;
+  std::optional<StopSignals> stop_signals_;
 };
 
 }  // namespace reperf

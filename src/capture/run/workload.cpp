@@ -55,7 +55,9 @@ Workload::Workload(const std::vector<std::string>& command, const SignalWatch& s
   const pid_t child = ::fork();
   if (child < 0)
     throw system_error("cannot start a process", errno,
-                       "Raise the limit on processes (ulimit -u).");
+                       errno == EAGAIN
+                           ? "Raise the limit on processes (ulimit -u, or the cgroup's pids.max)."
+                           : "");
   if (child == 0) {
     gate.write.reset();
     signals.restore();
@@ -70,6 +72,7 @@ Workload::Workload(const std::vector<std::string>& command, const SignalWatch& s
     ::_exit(kNotFound);
   }
   pid_ = Pid{child};
+  StopSignals::set_command(pid_);
   gate_ = std::move(gate.write);
   exec_result_ = std::move(result.read);
 }
@@ -81,11 +84,13 @@ Workload::~Workload() {
   } else {
     terminate();
   }
+  StopSignals::set_command(Pid::none);
 }
 
 void Workload::release() {
-  // If the child was killed meanwhile this fails, and its exit status tells the story.
-  static_cast<void>(write_all(gate_.get(), std::string_view("g")));
+  // EPIPE means that the child was killed meanwhile, and its exit status tells the story.
+  if (const int error = write_all(gate_.get(), std::string_view("g")); error != 0 && error != EPIPE)
+    throw system_error(formatted("cannot start '{}'", printable(program_)), error);
   gate_.reset();
   if (int error = 0; read_value(exec_result_.get(), error)) {
     reap(0);
@@ -94,21 +99,27 @@ void Workload::release() {
 }
 
 const std::optional<CommandExit>& Workload::poll_exit() {
-  if (!exit_) reap(WNOHANG);
+  if (!exit_ && !reap(WNOHANG))
+    throw system_error(formatted("cannot wait for '{}'", printable(program_)), errno);
   return exit_;
 }
 
 void Workload::terminate() {
-  if (!poll_exit()) ::kill(raw(pid_), SIGTERM);
+  // Until it is reaped, its id cannot be another process's.
+  if (!exit_) reap(WNOHANG);
+  if (!exit_) ::kill(raw(pid_), SIGTERM);
 }
 
-void Workload::reap(int options) {
+bool Workload::reap(int options) {
   int status = 0;
   rusage usage{};
-  if (::wait4(raw(pid_), &status, options, &usage) != raw(pid_)) return;
+  if (const pid_t ended = ::wait4(raw(pid_), &status, options, &usage); ended <= 0)
+    return ended == 0;
+  StopSignals::set_command(Pid::none);
   const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
   exit_ = {signal != 0 ? kKilledBase + signal : WEXITSTATUS(status), signal,
            to_nanos(usage.ru_utime), to_nanos(usage.ru_stime)};
+  return true;
 }
 
 }  // namespace reperf

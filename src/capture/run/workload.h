@@ -46,7 +46,8 @@ class Workload {
   void terminate();
 
  private:
-  void reap(int options);
+  /// False, with errno set, on failure.
+  bool reap(int options);
 
   std::string program_;
   Pid pid_ = Pid::none;

@@ -88,6 +88,11 @@ void StatOutput::open_file(const std::string& path, mode_t mode) {
   // No O_TRUNC: `print` empties the file, so a failed run leaves the old contents.
   file_.reset(::open(destination.path.c_str(),
                      O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | (append_ ? O_APPEND : 0), mode));
+  if (!file_ && errno == ELOOP) {
+    throw Error(
+        formatted("'{}' is another user's link to a place that is not theirs", printable(path)),
+        "Name the file that it leads to, or another.");
+  }
   if (!file_) throw cannot_write(path, errno);
   replaces_contents_ = !append_;
   // Several runs may append to one file, so none can take it away.
