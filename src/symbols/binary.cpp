@@ -1,6 +1,7 @@
 #include "symbols/binary.h"
 
 #include "base/formatted.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "symbols/finding/symbol_loader.h"
 
@@ -17,6 +18,8 @@ void Binary::preload() const {
   loading_.run([&] {
     try {
       symbols_ = loader_->load(identity_);
+    } catch (const Shortage&) {
+      throw;
     } catch (const Error& error) {
       symbols_ = {.problem = formatted("{} has no names: {}.", long_name_, error.what())};
     }

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <cerrno>
 #include <set>
 
 #include "capture/counting/thread_adoption.h"
@@ -47,6 +48,7 @@ std::optional<CounterValue> read_counter(int fd, u64 read_format, size_t group_s
   }
   // A pinned event that found no counter reads as nothing.
   const ssize_t got = ::read(fd, buffer.data(), buffer.size());
+  if (got < 0 && errno == ENOMEM) throw system_error("cannot read a counter", ENOMEM);
   if (got <= 0) return std::nullopt;
   ByteCursor in(buffer.first(got), ByteOrder::native);
   const CounterValues values(in, read_format);

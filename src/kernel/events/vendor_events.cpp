@@ -3,6 +3,7 @@
 // libpfm4 has its own copy of the kernel's definitions, so this file includes none of ours that do.
 #include <perfmon/pfmlib_perf_event.h>
 
+#include <mutex>
 #include <utility>
 
 #include "base/formatted.h"
@@ -10,6 +11,13 @@
 #include "base/text.h"
 
 namespace reperf {
+
+namespace {
+
+/// libpfm4 keeps its tables in global variables, which every instance shares.
+std::recursive_mutex libpfm_mutex;
+
+}  // namespace
 
 struct VendorEvents::Library : SharedLibrary {
   Library() : SharedLibrary("libpfm.so.4") {}
@@ -48,6 +56,7 @@ VendorEvents::~VendorEvents() = default;
 
 const VendorEvents::Library* VendorEvents::library() const {
   if (!std::exchange(tried_, true)) {
+    const std::scoped_lock lock(libpfm_mutex);
     library_ = std::make_unique<Library>();
     if (library_->initialize == nullptr || library_->initialize() != PFM_SUCCESS) library_.reset();
   }
@@ -58,6 +67,7 @@ bool VendorEvents::available() const { return library() != nullptr; }
 
 std::optional<std::string> VendorEvents::encode(const std::string& name) const {
   if (!available()) return std::nullopt;
+  const std::scoped_lock lock(libpfm_mutex);
   perf_event_attr attr{.size = sizeof attr};
   pfm_perf_encode_arg_t request{.attr = &attr, .size = sizeof request};
   if (library_->encoding(name.c_str(), PFM_PLM0 | PFM_PLM3 | PFM_PLMH, PFM_OS_PERF_EVENT,
@@ -68,6 +78,7 @@ std::optional<std::string> VendorEvents::encode(const std::string& name) const {
 }
 
 std::vector<VendorEvent> VendorEvents::list() const {
+  const std::scoped_lock lock(libpfm_mutex);
   std::vector<VendorEvent> events;
   for (int number = PFM_PMU_NONE; available() && number < PFM_PMU_MAX; ++number) {
     pfm_pmu_info_t pmu{.size = sizeof pmu};

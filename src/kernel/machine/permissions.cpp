@@ -107,10 +107,19 @@ Error descriptor_shortage(u64 needed) {
                 beyond_kernel ? formatted("sudo sysctl fs.nr_open={}; ", rounded) : "", rounded));
 }
 
+u64 count_open_descriptors() {
+  try {
+    return list_directory("/proc/self/fd").size();
+  } catch (const Error&) {
+    // There is not even one left to count them with.
+    return descriptor_limit().rlim_cur;
+  }
+}
+
 void reserve_descriptors(size_t count) {
   // A process's descriptor table starts with room for 64, so a few need no growing.
   if (count <= kSpareDescriptors) return;
-  const u64 needed = list_directory("/proc/self/fd").size() + count + kSpareDescriptors;
+  const u64 needed = count_open_descriptors() + count + kSpareDescriptors;
   if (needed > descriptor_limit().rlim_cur && needed > raise_descriptor_limit(needed))
     throw descriptor_shortage(needed);
   // Taking the highest descriptor makes the kernel grow the table in one step.

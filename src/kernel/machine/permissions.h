@@ -42,6 +42,8 @@ KernelVersion running_kernel_version();
 /// The bytes that this user may lock for the rings of so many CPUs; nothing if there is no limit.
 std::optional<u64> lockable_memory(const Permissions& permissions, u64 cpus);
 
+u64 count_open_descriptors();
+
 /// Makes room for this many more descriptors, or throws and says how to get it. Call it before
 /// starting threads: growing a shared descriptor table waits for the whole machine each time.
 void reserve_descriptors(size_t count);

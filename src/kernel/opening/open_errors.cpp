@@ -106,7 +106,7 @@ Error explain_open_failure(const EventGrid& grid, Cell cell, int error) {
                                                "Write fewer p's, or P for the best that works.")
                                        : Error("its PMU cannot do what was asked, such as sampling",
                                                "Try 'reperf stat', or sample on cpu-clock.");
-    case EMFILE: return descriptor_shortage(grid.size() + list_directory("/proc/self/fd").size());
+    case EMFILE: return descriptor_shortage(grid.size() + count_open_descriptors());
     case EBUSY:
       return Error("another program holds its PMU exclusively", "Stop that program, or try later.");
     case ENOSPC:

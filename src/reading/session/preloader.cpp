@@ -32,7 +32,7 @@ void Preloader::work(const std::stop_token& stop) {
     lock.unlock();
     try {
       binary->preload();
-    } catch (const std::bad_alloc&) {
+    } catch (const std::exception&) {
       return;  // Whoever needs this binary will try again, and report it.
     }
     lock.lock();

@@ -1,9 +1,20 @@
 #include "symbols/tables/elf_file.h"
 
+#include <cerrno>
+
+#include "base/shortage.h"
+
 namespace reperf {
 namespace {
 
 void start_libelf() { [[maybe_unused]] static const unsigned kVersion = ::elf_version(EV_CURRENT); }
+
+/// libelf fails alike for a malformed file and for one that it could not read. Only errno, which
+/// the caller has cleared, tells them apart.
+void throw_if_libelf_could_not_read(bool failed) {
+  if (errno == EIO || (failed && errno == ENOMEM))
+    throw_system_error("cannot read the file", errno);
+}
 
 }  // namespace
 
@@ -14,7 +25,10 @@ std::optional<ElfFile> ElfFile::open(UniqueFd fd) {
   file.size_ = file_status(fd.get()).st_size;
   file.fd_ = std::move(fd);
   // Not mapped: a binary that is overwritten while we read it would raise SIGBUS.
-  if (!file.read_headers(::elf_begin(file.fd(), ELF_C_READ, nullptr))) return std::nullopt;
+  errno = 0;
+  const bool is_elf = file.read_headers(::elf_begin(file.fd(), ELF_C_READ, nullptr));
+  throw_if_libelf_could_not_read(!is_elf);
+  if (!is_elf) return std::nullopt;
   return file;
 }
 
@@ -62,24 +76,27 @@ BuildId ElfFile::build_id() const {
 }
 
 const std::vector<ElfSection>& ElfFile::sections() const {
+  if (!sections_.empty()) return sections_;
+  errno = 0;
   size_t count = 0;
   size_t names = 0;
-  if (!sections_.empty() || ::elf_getshdrnum(elf_.get(), &count) != 0 ||
-      ::elf_getshdrstrndx(elf_.get(), &names) != 0) {
-    return sections_;
-  }
+  const bool has_table =
+      ::elf_getshdrnum(elf_.get(), &count) == 0 && ::elf_getshdrstrndx(elf_.get(), &names) == 0;
   // No tool compresses the names of sections, and libelf would expand them whatever their size.
   GElf_Shdr of_names{};
-  if (::gelf_getshdr(::elf_getscn(elf_.get(), names), &of_names) != nullptr &&
+  if (has_table && ::gelf_getshdr(::elf_getscn(elf_.get(), names), &of_names) != nullptr &&
       (of_names.sh_flags & SHF_COMPRESSED) != 0)
     return sections_;
-  for (size_t index = 0; index < count; ++index) {
+  std::vector<ElfSection> found;
+  for (size_t index = 0; has_table && index < count; ++index) {
     ElfSection section{.handle = ::elf_getscn(elf_.get(), index)};
     if (::gelf_getshdr(section.handle, &section.header) == nullptr) break;
     const char* name = ::elf_strptr(elf_.get(), names, section.header.sh_name);
     section.name = name != nullptr ? name : "";
-    sections_.push_back(section);
+    found.push_back(section);
   }
+  throw_if_libelf_could_not_read(!has_table || found.size() < count);
+  sections_ = std::move(found);
   return sections_;
 }
 
@@ -107,7 +124,10 @@ Elf_Data* ElfFile::entries(const ElfSection& section) const {
       !holds(section.header.sh_offset, section.header.sh_size)) {
     return nullptr;
   }
-  return ::elf_getdata(section.handle, nullptr);
+  errno = 0;
+  Elf_Data* data = ::elf_getdata(section.handle, nullptr);
+  throw_if_libelf_could_not_read(data == nullptr);
+  return data;
 }
 
 std::optional<FileOffset> ElfFile::offset_of(ElfAddress address) const {
