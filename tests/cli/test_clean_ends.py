@@ -1,6 +1,7 @@
 """Whatever runs short or stalls, a command ends with a right result or a clear error."""
 
 import concurrent.futures
+import gzip
 import signal
 
 import pytest
@@ -57,16 +58,19 @@ class Stat:
 
 class Export:
     def __init__(self):
-        reperf("record", "-g", *FAULTING)
-        words = ["export", "-i", os.path.abspath("perf.data"), "--format", "folded", "--jobs", "2"]
-        self.expected = reperf(*words).stdout
-        assert "touch_pages" in self.expected
+        reperf("record", *FAULTING)
+        words = ["export", "-i", os.path.abspath("perf.data"), "--format", "pprof", "--jobs", "2"]
+        # The C library's debug information, where it is installed, takes long to read.
+        words += ["--dsos", "workload"]
+        reperf(*words, "-o", "expected")
+        self.expected = pathlib.Path("expected").read_bytes()
+        assert b"touch_pages" in gzip.decompress(self.expected)
         self.words = [*words, "-o", "out"]
 
     def check_result(self, directory, errors):
         # One binary on a bad disk costs only its own names.
         if not re.search("has no names: .*Input/output error", errors):
-            assert (directory / "out").read_text() == self.expected
+            assert (directory / "out").read_bytes() == self.expected
 
     def check_remains(self, directory):
         assert (directory / "out").read_bytes() == EARLIER

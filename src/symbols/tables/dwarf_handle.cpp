@@ -1,6 +1,8 @@
 #include "symbols/tables/dwarf_handle.h"
 
+#include <cerrno>
 #include <cstddef>
+#include <new>
 
 namespace reperf {
 
@@ -21,6 +23,19 @@ u64 expanded_size(const ElfFile& file, const ElfSection& section) {
                           : load<u32>(&start[offsetof(Elf32_Chdr, ch_size)], file.order());
 }
 
+/// libdw would do this too, but it silently goes on without a section that it could not read.
+void read_debug_sections(const ElfFile& file) {
+  for (const ElfSection& section : file.sections()) {
+    if (!section.name.starts_with(".debug_") && !section.name.starts_with(".zdebug_")) continue;
+    if (file.entries(section) == nullptr || (section.header.sh_flags & SHF_COMPRESSED) == 0)
+      continue;
+    errno = 0;
+    if (::elf_compress(section.handle, 0, 0) < 0 && errno == ENOMEM) throw std::bad_alloc();
+  }
+}
+
+__attribute__((noreturn)) void throw_out_of_memory() { throw std::bad_alloc(); }
+
 }  // namespace
 
 bool has_plausible_sections(const ElfFile& file) {
@@ -33,7 +48,11 @@ bool has_plausible_sections(const ElfFile& file) {
 
 DwarfHandle open_dwarf(const ElfFile& file) {
   if (file.sections().empty() || !has_plausible_sections(file)) return nullptr;
-  return DwarfHandle(::dwarf_begin_elf(file.handle(), DWARF_C_READ, nullptr));
+  read_debug_sections(file);
+  DwarfHandle dwarf(::dwarf_begin_elf(file.handle(), DWARF_C_READ, nullptr));
+  // By itself, libdw would end the process.
+  if (dwarf) ::dwarf_new_oom_handler(dwarf.get(), throw_out_of_memory);
+  return dwarf;
 }
 
 bool has_terminated_strings(Dwarf* dwarf) {
