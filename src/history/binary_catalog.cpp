@@ -2,10 +2,12 @@
 
 #include <set>
 
-#include <ctime>
 #include <cassert>
+#include <ctime>
+#include <utility>
 #include "base/formatted.h"
 #include "base/text.h"
+#include "format/files/name_notes.h"
 #include "kernel/machine/running_kernel.h"
 #include "symbols/finding/jit_map_file.h"
 
@@ -32,7 +34,9 @@ std::shared_ptr<RecordingOrigin> origin_of(const Recording& recording) {
   return origin;
 }
 
-SymbolOptions with_attachments(SymbolOptions options, const Recording& recording) {
+SymbolOptions with_attachments(SymbolOptions options, const Recording& recording,
+                               std::shared_ptr<const StreamedFiles> streamed) {
+  options.streamed_files = std::move(streamed);
   options.attachments = recording.attachments;
   return options;
 }
@@ -59,14 +63,14 @@ Address end_of(Address start, u64 length) { return start + std::min(length, ~raw
 
 BinaryCatalog::BinaryCatalog(const Recording& recording, SymbolOptions options)
     : origin_(origin_of(recording)),
-      loader_(
-          std::make_shared<SymbolLoader>(with_attachments(std::move(options), recording), origin_)),
+      streamed_files_(std::make_shared<StreamedFiles>()),
+      loader_(std::make_shared<SymbolLoader>(
+          with_attachments(std::move(options), recording, streamed_files_), origin_)),
       architecture_(recording.features.arch.empty() ? system_names().machine
                                                     : recording.features.arch),
       monotonic_(recording.events.tracks(AttrFlag::use_clockid) &&
                  recording.events.front().attr.clockid == CLOCK_MONOTONIC) {
-  for (const MappedFile& mapped : recording.features.mapped_files)
-    mapped_files_.emplace(mapped.path, mapped);
+  for (const MappedFile& mapped : recording.features.mapped_files) add_mapped_file(mapped);
   for (u8 mode = 0; mode < kCpuModes; ++mode) {
     intern({.mode = CpuMode{mode}, .path = "[unknown]", .short_name = "[unknown]"});
   }
@@ -78,10 +82,33 @@ BinaryCatalog::BinaryCatalog(const Recording& recording, SymbolOptions options)
                      .short_name = std::string(kKernelName)});
 }
 
-void BinaryCatalog::add_build_id(const BuildIdEntry& entry) {
-  if (is_guest(entry.mode) && !entry.path.starts_with(kGuestKernelPrefix)) return;
-  build_ids_.insert_or_assign(is_kernel_entry(entry) ? std::string(kKernelName) : entry.path,
-                              entry.id);
+bool BinaryCatalog::add_build_id(const BuildIdEntry& entry) {
+  if (is_guest(entry.mode) && !entry.path.starts_with(kGuestKernelPrefix)) return true;
+  BuildId& listed = build_ids_[is_kernel_entry(entry) ? std::string(kKernelName) : entry.path];
+  return std::exchange(listed, entry.id) != entry.id;
+}
+
+void BinaryCatalog::add_mapped_file(const MappedFile& mapped) {
+  BuildId& id = mapped_files_[mapped.path].entries[{mapped.file, mapped.since}];
+  // The features are read first and were written last, so a note only fills a gap.
+  if (id.empty()) id = mapped.build_id;
+}
+
+void BinaryCatalog::add_file_piece(const FilePiece& piece) {
+  const Section added = streamed_files_->append(piece);
+  const auto namesakes = by_path_.find(piece.name);
+  if (added.size == 0 || namesakes == by_path_.end()) return;
+  for (const Binary* whole : namesakes->second) {
+    BinaryIdentity identity = whole->identity();
+    // One that has not been loaded yet will find the piece by itself.
+    if ((identity.kind != BinaryKind::jit && identity.kind != BinaryKind::jitdump) ||
+        !whole->used())
+      continue;
+    identity.start = Address{raw(added.offset)};
+    identity.length = added.size;
+    JitCode& code = jit_code_.try_emplace(identity.mapped_by, monotonic_).first->second;
+    code.add_part(*whole, add_binary(std::move(identity)));
+  }
 }
 
 MapChange BinaryCatalog::describe(const MmapRecord& mmap, RecordTime moment) {
@@ -106,26 +133,29 @@ MapChange BinaryCatalog::describe(const MmapRecord& mmap, RecordTime moment) {
   } else if (is_jitdump(mmap.path)) {
     identity.kind = BinaryKind::jitdump;
     const Binary& dump = intern(std::move(identity));
-    jit_code_.try_emplace(mmap.pid, dump, monotonic_);
+    jit_code_.try_emplace(mmap.pid, monotonic_).first->second.set_dump(dump);
     return {};
   } else if (mmap.path.starts_with('/')) {
     identity.kind = BinaryKind::file;
     identity.file = mmap.file;
     origin_->note_mapped_file(identity.path, mmap.file);
   }
-  identity.build_id =
-      mmap.build_id.empty() ? build_mapped_at(identity, moment.time) : mmap.build_id;
-  region.binary = &intern(std::move(identity));
+  identity.build_id = mmap.build_id;
+  if (identity.build_id.empty()) {
+    const auto versions = mapped_files_.find(identity.path);
+    const BuildId* version = versions != mapped_files_.end()
+                                 ? versions->second.find(identity.file, moment.time)
+                                 : nullptr;
+    identity.build_id = version != nullptr ? *version : listed_build_id(identity);
+  }
+  region.binary = &intern_as_is(std::move(identity));
   return {mmap.pid, region};
 }
 
-BuildId BinaryCatalog::build_mapped_at(const BinaryIdentity& identity, Timestamp time) const {
-  BuildId id;
-  for (auto [each, end] = mapped_files_.equal_range(identity.path); each != end; ++each) {
-    if (each->second.file == identity.file && each->second.since <= time)
-      id = each->second.build_id;
-  }
-  return id;
+BuildId BinaryCatalog::listed_build_id(const BinaryIdentity& identity) const {
+  const bool guest_module = identity.guest != Pid::none && identity.kind == BinaryKind::module;
+  const auto listed = build_ids_.find(identity.path);
+  return listed != build_ids_.end() && !guest_module ? listed->second : BuildId();
 }
 
 MapChange BinaryCatalog::describe_kernel(const MmapRecord& mmap, Region region) {
@@ -217,11 +247,11 @@ MapChange BinaryCatalog::describe(const KsymbolRecord& symbol, RecordTime moment
 }
 
 const Binary& BinaryCatalog::intern(BinaryIdentity identity) {
-  const bool guest_module = identity.guest != Pid::none && identity.kind == BinaryKind::module;
-  if (const auto listed = build_ids_.find(identity.path);
-      identity.build_id.empty() && listed != build_ids_.end() && !guest_module) {
-    identity.build_id = listed->second;
-  }
+  if (identity.build_id.empty()) identity.build_id = listed_build_id(identity);
+  return intern_as_is(std::move(identity));
+}
+
+const Binary& BinaryCatalog::intern_as_is(BinaryIdentity identity) {
   if (!identity.build_id.empty()) identity.file = {};
   // The latest first, and only so many: a path that is reused without end must not slow us down.
   constexpr size_t kMostCompared = 64;
@@ -230,6 +260,10 @@ const Binary& BinaryCatalog::intern(BinaryIdentity identity) {
   for (const Binary* known : namesakes) {
     if (is_same_binary(known->identity(), identity)) return *known;
   }
+  return **namesakes.insert(namesakes.begin(), &add_binary(std::move(identity)));
+}
+
+const Binary& BinaryCatalog::add_binary(BinaryIdentity identity) {
   if (free_ids_.empty()) {
     free_ids_.push_back(BinaryId{static_cast<u32>(binaries_.size())});
     binaries_.emplace_back();
@@ -237,7 +271,7 @@ const Binary& BinaryCatalog::intern(BinaryIdentity identity) {
   const BinaryId id = free_ids_.back();
   free_ids_.pop_back();
   binaries_[raw(id)] = std::make_shared<Binary>(id, std::move(identity), loader_);
-  return **namesakes.insert(namesakes.begin(), binaries_[raw(id)].get());
+  return *binaries_[raw(id)];
 }
 
 void BinaryCatalog::forget_process(Pid pid) {
@@ -248,7 +282,9 @@ void BinaryCatalog::forget_process(Pid pid) {
 void BinaryCatalog::keep_only(std::vector<bool> used) {
   assert(used.size() == binaries_.size());
   used[raw(kernel_->id())] = true;
-  for (const auto& [pid, code] : jit_code_) used[raw(code.dump().id())] = true;
+  for (const auto& [pid, code] : jit_code_) {
+    if (code.dump() != nullptr) used[raw(code.dump()->id())] = true;
+  }
   for (size_t id = kCpuModes; id < binaries_.size(); ++id) {
     const Binary& binary = *binaries_[id];
     // A free id counts as held, since it shares the first binary.

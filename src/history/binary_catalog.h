@@ -6,11 +6,14 @@
 #include <vector>
 
 #include "format/files/recording.h"
+#include "format/records/task_records.h"
+#include "history/file_versions.h"
 #include "history/jit_code.h"
 #include "symbols/finding/symbol_loader.h"
-#include "format/records/task_records.h"
 
 namespace reperf {
+
+struct FilePiece;
 
 /// What a record maps where. An empty region maps nothing.
 struct MapChange {
@@ -31,7 +34,11 @@ class BinaryCatalog {
 
   /// Prepares `guest_region` for the guest that this process (QEMU, for one) runs.
   void note_guest(Pid monitor);
-  void add_build_id(const BuildIdEntry& entry);
+  /// These two hold for the mappings that are described afterwards. False if the id is not news.
+  bool add_build_id(const BuildIdEntry& entry);
+  void add_mapped_file(const MappedFile& mapped);
+  /// Takes in more of a JIT's file.
+  void add_file_piece(const FilePiece& piece);
 
   /// Drops the process's jitdump and its link to a guest.
   void forget_process(Pid pid);
@@ -49,7 +56,7 @@ class BinaryCatalog {
   /// The kernel or module at an address in a guest that was noted; null for any other guest.
   [[nodiscard]] const Region* guest_region(Pid monitor, Address address) const;
 
-  /// Null unless the process announced a jitdump.
+  /// Null unless the process announced a jitdump, or its map has come in parts.
   [[nodiscard]] const JitCode* jit_code(Pid pid) const {
     const auto found = jit_code_.find(pid);
     return found != jit_code_.end() ? &found->second : nullptr;
@@ -65,17 +72,21 @@ class BinaryCatalog {
  private:
   MapChange describe_kernel(const MmapRecord& mmap, Region region);
   void describe_guest(const MmapRecord& mmap, Region region);
-  [[nodiscard]] BuildId build_mapped_at(const BinaryIdentity& identity, Timestamp time) const;
+  [[nodiscard]] BuildId listed_build_id(const BinaryIdentity& identity) const;
+  /// Takes the build id from the recording's table, unless the identity has one.
   const Binary& intern(BinaryIdentity identity);
+  const Binary& intern_as_is(BinaryIdentity identity);
+  const Binary& add_binary(BinaryIdentity identity);
 
   std::shared_ptr<RecordingOrigin> origin_;
+  std::shared_ptr<StreamedFiles> streamed_files_;
   std::shared_ptr<const SymbolLoader> loader_;
   /// Shared, since a profile keeps those that it names.
   std::vector<std::shared_ptr<const Binary>> binaries_;
   std::vector<BinaryId> free_ids_;
   std::map<std::string, std::vector<const Binary*>, std::less<>> by_path_;
   std::map<std::string, BuildId, std::less<>> build_ids_;
-  std::multimap<std::string, MappedFile> mapped_files_;
+  std::map<std::string, FileVersions<BuildId>, std::less<>> mapped_files_;
   std::map<Pid, JitCode> jit_code_;
   std::string architecture_;
   bool monotonic_;

@@ -4,23 +4,68 @@
 #include "symbols/tables/jit_symbols.h"
 
 namespace reperf {
-void JitCode::build() const {
-  const auto& dump = dump_.symbols().jitdump;
-  if (!dump) return;
-  guessing_ = !monotonic_ || !dump->monotonic;
-  std::vector<JitPlacement> placements = dump->placements;
+namespace {
+
+const Region* find_in(const AddressSpace& space, Address address, RecordTime moment) {
+  Interval valid;
+  return find_region(space.tree_at(moment, valid), address, moment);
+}
+
+bool has_same_symbol(const Binary& binary, u64 start, std::string_view name) {
+  const auto& table = binary.symbols().table;
+  const SymbolIndex index = table ? table->find(start) : SymbolIndex::none;
+  return index != SymbolIndex::none && (*table)[index].start == start &&
+         table->linkage_name(index) == name;
+}
+
+}  // namespace
+
+void JitCode::place_dump(const Binary& dump) const {
+  const auto& contents = dump.symbols().jitdump;
+  if (!contents) return;
+  guessing_ = !monotonic_ || !contents->monotonic;
+  std::vector<JitPlacement> placements = contents->placements;
   std::stable_sort(placements.begin(), placements.end(),
                    [](const JitPlacement& a, const JitPlacement& b) { return a.time < b.time; });
-  for (const JitPlacement& placed : placements)
-    space_.map(store_,
-               {placed.start, placed.start + placed.size, placed.place, &dump_, {placed.time}});
+  for (const JitPlacement& placed : placements) {
+    // The JIT's own file may have been read, which is ahead of the stream.
+    const Region* known = &dump != dump_ ? find_in(dumped_, placed.start, kEndOfTime) : nullptr;
+    if (known != nullptr && known->mapped.time >= placed.time) continue;
+    dumped_.map(store_,
+                {placed.start, placed.start + placed.size, placed.place, &dump, {placed.time}});
+  }
+}
+
+void JitCode::place_lines(const Binary& whole, const Binary& part) {
+  const auto& table = part.symbols().table;
+  for (u32 index = 0; table && index < table->size(); ++index) {
+    const Symbol& symbol = (*table)[SymbolIndex{index}];
+    const Address start{symbol.start};
+    // A function that is listed again must stay the same symbol, or a report would show it twice.
+    const Region* known = find_in(listed_, start, kEndOfTime);
+    if (!has_same_symbol(known != nullptr ? *known->binary : whole, symbol.start,
+                         table->linkage_name(SymbolIndex{index})))
+      listed_.map(store_, {start, start + symbol.size, symbol.start, &part});
+  }
+}
+
+void JitCode::add_part(const Binary& whole, const Binary& part) {
+  parts_.push_back(part.shared_from_this());
+  if (whole.identity().kind == BinaryKind::jit) {
+    place_lines(whole, part);
+  } else if (&whole == dump_) {
+    building_.run([&] { place_dump(whole); });
+    place_dump(part);
+  }
 }
 
 const Region* JitCode::find(Address address, Timestamp time) const {
-  building_.run([&] { build(); });
-  const RecordTime moment{guessing_ ? kEndOfTime.time : time};
-  Interval valid;
-  return find_region(space_.tree_at(moment, valid), address, moment);
+  if (dump_ != nullptr) {
+    building_.run([&] { place_dump(*dump_); });
+    if (const Region* region = find_in(dumped_, address, {guessing_ ? kEndOfTime.time : time}))
+      return region;
+  }
+  return find_in(listed_, address, kEndOfTime);
 }
 
 }  // namespace reperf

@@ -65,6 +65,14 @@ int main(void) {
       while (read(go[0], &byte, 1) == 1) hot(), write(done[1], "", 1);
       _exit(0);
     }
+    for (int i = 0; letter == 'n' && i < 2000; i++) {
+      char name[32];
+      sprintf(name, "passing-%d", i);
+      int file = open(name, O_RDWR | O_CREAT, 0700);
+      munmap(mmap(0, page, code, MAP_PRIVATE, file, 0), page);
+      write(file, "", 1), close(file), unlink(name);
+      if (i % 100 == 0) usleep(10000);
+    }
     if (letter == 'c') write(go[1], "", 1), read(done[0], &byte, 1);
     for (int i = 0; letter == 'x' && i < 100; i++) fork() ? (void)wait(0) : _exit(0);
   }
@@ -158,6 +166,14 @@ def test_later_files_list_only_the_binaries_that_are_still_mapped():
     assert b"/passing" in pathlib.Path(first).read_bytes()
     listed = reperf("buildid-list", "-i", later).stdout
     assert "libc" in listed and b"/passing" not in pathlib.Path(later).read_bytes()
+
+
+@needs_events
+@pytest.mark.parametrize("options", [(), ("--no-inherit",)])
+def test_an_idle_file_is_no_larger_after_thousands_of_paths_and_children(program, options):
+    before, busy, after, *_ = record_in_files(program, ["", "nxxxxx", ""], *options)
+    assert os.path.getsize(busy) > 100000
+    assert os.path.getsize(after) < os.path.getsize(before) + 2000
 
 
 def header_sections(path):

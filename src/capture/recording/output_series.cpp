@@ -1,5 +1,6 @@
 #include "capture/recording/output_series.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 #include <cerrno>
 #include <cstdio>
@@ -11,11 +12,14 @@
 #include "format/files/stream_writer.h"
 
 namespace reperf {
-OutputSeries::OutputSeries(const OutputOptions& options, std::unique_ptr<OutputFile> first,
-                           const Recording& capture, BuildIdCollector& build_ids,
-                           Notify announce)
+OutputSeries::OutputSeries(const OutputOptions& options, const OutputDirectory& directory,
+                           std::unique_ptr<OutputFile> first, const Recording& capture,
+                           NameCollector& names, Notify announce)
     : options_(options),
-      events_(capture.events), known_(capture.features), build_ids_(build_ids),
+      directory_(directory),
+      events_(capture.events),
+      known_(capture.features),
+      names_(names),
       announce_(std::move(announce)),
       file_(std::move(first)),
       totals_{.path = options.path, .samples = std::vector<u64>(events_.size())} {
@@ -40,12 +44,22 @@ void OutputSeries::open_writer() {
 }
 
 void OutputSeries::start(std::string existing) {
+  existing_ = std::move(existing);
+  names_.has_noticed() ? writer_->commit() : finish_start();
+}
+
+void OutputSeries::finish_start() {
+  if (!existing_) return;
+  std::string existing = std::move(*existing_);
+  existing_.reset();
   tally(existing);
   if (rewriter_) rewriter_(existing);
   write_initial(std::move(existing));
 }
 
+/// Readers expect these records uncompressed.
 void OutputSeries::write_initial(std::string records) {
+  if (names_.has_noticed()) names_.write_news(*writer_);
   writer_->append(records.append(marker_record(RecordType::finished_init)));
   writer_->commit();
   initial_size_ = writer_->size();
@@ -79,10 +93,13 @@ void OutputSeries::tally(std::string& records) {
 void OutputSeries::write(Batch& batch) {
   tally(batch.records);
   if (rewriter_) rewriter_(batch.records);
+  names_.write_news(*writer_);
   writer_->append(compressor_ ? compressor_->compress(batch.records) : batch.records);
   writer_->append(batch.aux);
   if (!batch.ends_round) return;
   writer_->commit();
+  names_.note_round_written();
+  start_writeback();
   if (!tasks_) return;
   tasks_->end_round();
   // What every file starts with does not count, or a small limit would never be met.
@@ -93,9 +110,20 @@ void OutputSeries::write(Batch& batch) {
   open_writer();
   ByteWriter state;
   tasks_->history().write_state(state, events_.front().layout);
-  build_ids_.forget_unmapped(state.bytes(), tasks_->settled_until());
+  names_.start_file(state.bytes(), tasks_->settled_until());
   write_initial(state.bytes());
   publish();
+}
+
+/// The sync at the end then has little left to wait for.
+void OutputSeries::start_writeback() {
+  constexpr u64 kStep = 8 * kMiB;
+  // Whole steps, so that no page is on its way to the disk when we next write to it.
+  const u64 end = writer_->size() / kStep * kStep;
+  if (end <= size_sent_to_disk_) return;
+  const u64 start = std::max<u64>(std::exchange(size_sent_to_disk_, end), 64 * kKiB);
+  ::sync_file_range(file_->fd(), static_cast<off_t>(start), static_cast<off_t>(end - start),
+                    SYNC_FILE_RANGE_WRITE);
 }
 
 void OutputSeries::close_file() {
@@ -106,10 +134,21 @@ void OutputSeries::close_file() {
     features.add(Feature::sample_time);
   }
   if (compressor_) features.compression = compressor_->info();
-  const std::vector<Attachment> attachments = build_ids_.complete(features);
-  writer_->finish(features, attachments);
+  names_.complete(*writer_, features);
+  writer_->finish(features, {});
   totals_.bytes += std::exchange(writer_, nullptr)->size();
-  if (options_.switches() || options_.timestamped) give_timestamp();
+  size_sent_to_disk_ = 0;
+  directory_.sync_contents(file_->fd());
+  const bool renames = options_.switches() || options_.timestamped;
+  if (renames) give_timestamp();
+  directory_.sync_entries(file_->fd());
+  if (!renames) return;
+  if (options_.most_files > 0) finished_paths_.push_back(totals_.path);
+  if (finished_paths_.size() > options_.most_files) {
+    ::unlink(finished_paths_.front().c_str());
+    finished_paths_.pop_front();
+  }
+  announce_(totals_.path);
 }
 
 void OutputSeries::give_timestamp() {
@@ -126,12 +165,6 @@ void OutputSeries::give_timestamp() {
   } while (::access(totals_.path.c_str(), F_OK) == 0);
   if (std::rename(options_.path.c_str(), totals_.path.c_str()) != 0)
     throw system_error(formatted("cannot rename '{}'", printable(options_.path)), errno);
-  if (options_.most_files > 0) finished_paths_.push_back(totals_.path);
-  if (finished_paths_.size() > options_.most_files) {
-    ::unlink(finished_paths_.front().c_str());
-    finished_paths_.pop_front();
-  }
-  announce_(totals_.path);
 }
 
 OutputTotals OutputSeries::finish(const std::vector<u64>& losses) {

@@ -2,12 +2,13 @@
 
 #include <deque>
 #include <memory>
-#include "capture/recording/build_id_collector.h"
+#include "capture/recording/history_feed.h"
+#include "capture/recording/name_collector.h"
+#include "capture/recording/output_directory.h"
 #include "capture/sampling/batch_queue.h"
 #include "format/files/compression.h"
 #include "format/files/output_file.h"
 #include "format/files/recording_writer.h"
-#include "capture/recording/history_feed.h"
 
 namespace reperf {
 
@@ -19,7 +20,7 @@ struct OutputOptions {
   /// 0 for none.
   u32 compression_level = 0;
   /// Empty for none. The description of the capture outlives the rewriter.
- std::function<RecordRewriter(const Recording& capture)> make_rewriter;
+  std::function<RecordRewriter(const Recording& capture)> make_rewriter;
   /// Each finished file gets the time appended to its name.
   bool timestamped = false;
   /// When to go on to a new file; and how many to keep, or 0 for all.
@@ -51,11 +52,15 @@ struct OutputTotals {
 class OutputSeries {
  public:
   /// `first` is open at the options' path. The references must outlive the series.
-  OutputSeries(const OutputOptions& options, std::unique_ptr<OutputFile> first,
-               const Recording& capture, BuildIdCollector& build_ids, Notify announce);
+  OutputSeries(const OutputOptions& options, const OutputDirectory& directory,
+               std::unique_ptr<OutputFile> first, const Recording& capture, NameCollector& names,
+               Notify announce);
 
-  /// Writes the records for what existed at the start, which readers expect uncompressed.
+  /// Makes the output valid. `existing` describes what existed at the start. If its binaries are
+  /// still being inspected, it is left to `finish_start`, so that sampling need not wait.
   void start(std::string existing);
+  /// Call before the first `write`.
+  void finish_start();
   void publish() { file_->publish(); }
 
   void write(Batch& batch);
@@ -72,24 +77,28 @@ class OutputSeries {
   void open_writer();
   void write_initial(std::string records);
   void tally(std::string& records);
+  void start_writeback();
   void close_file();
   void give_timestamp();
 
   const OutputOptions& options_;
+  const OutputDirectory& directory_;
   const EventList& events_;
   Features known_;
-  BuildIdCollector& build_ids_;
+  NameCollector& names_;
   Notify announce_;
   std::unique_ptr<OutputFile> file_;
   std::unique_ptr<RecordingWriter> writer_;
   std::optional<Compressor> compressor_;
   RecordRewriter rewriter_;
   /// Only when files are switched, since each must start with the tasks that exist.
- std::optional<HistoryFeed> tasks_;
+  std::optional<HistoryFeed> tasks_;
   /// Of the current file.
   Timestamp first_sample_{~u64{0}};
   Timestamp last_sample_{};
   u64 initial_size_ = 0;
+  u64 size_sent_to_disk_ = 0;
+  std::optional<std::string> existing_;
   std::deque<std::string> finished_paths_;
   u64 last_stamp_ = 0;
   OutputTotals totals_;

@@ -29,6 +29,7 @@ class WritingThread {
  private:
   void work(OutputSeries& output, Sampler& sampler, const Doorbell& bell) {
     try {
+      output.finish_start();
       while (auto batch = queue_.pop()) {
         sampler.remove_duplicates(batch->records);
         output.write(*batch);
@@ -48,22 +49,31 @@ class WritingThread {
   std::jthread thread_;
 };
 
+/// A target that has given no record for this long counts as idle.
+constexpr std::chrono::seconds kIdleAfter{1};
+
 /// Moves records from the rings to the writer.
 class Recorder {
  public:
-  Recorder(const RecordOptions& options, Sampler& sampler, BuildIdCollector& build_ids,
+  Recorder(const RecordOptions& options, Sampler& sampler, NameCollector& names,
            OutputSeries& output)
       : options_(options),
         sampler_(sampler),
-        build_ids_(build_ids),
+        names_(names),
         output_(output),
         queue_(sampler.events(), options.queue_capacity),
         writer_(queue_, output, sampler, bell_),
-        has_task_rings_(!sampler.task_rings().exhausted()) {
+        has_task_rings_(!sampler.task_rings().exhausted()),
+        look_at_(has_task_rings_ || options.sampling.overwrite ? Clock::time_point::max()
+                                                               : Clock::now()) {
     if (!options.drain_group) return;
     threads_.emplace(
         sampler.rings().split(options.drain_group), queue_,
-        [this](Batch batch) { deliver(std::move(batch)); }, bell_);
+        [this](Batch batch) {
+          if (!has_task_rings_) names_.notice(batch.records);
+          queue_.push(std::move(batch));
+        },
+        bell_);
   }
 
   void follow(Run& run) {
@@ -76,7 +86,7 @@ class Recorder {
     Clock::time_point flush_at = after(options_.flush_interval);
     Clock::time_point switch_at = after(switch_time);
     bool round_due = false;
-    while (wait(run, std::min(flush_at, switch_at), round_due)) {
+    while (wait(run, std::min({flush_at, switch_at, look_at_}), round_due)) {
       const bool dump = run.take_dump_request();
       const bool timed_switch = Clock::now() >= switch_at;
       if (timed_switch) switch_at = after(switch_time);
@@ -119,50 +129,73 @@ class Recorder {
     std::span<const pollfd> results = watched_;
     round_due = sampler_.rings().note_poll_results(results);
     if (sampler_.task_rings().note_poll_results(results)) drain_tasks();
+    if (Clock::now() >= look_at_) look_for_mappings();
     round_due =
-        (results[0].revents != 0 && bell_.answer()) || round_due || task_records_.size() > kMiB;
+        (results[0].revents != 0 && bell_.answer()) || round_due || early_records_.size() > kMiB;
     const bool all_ended = threads_ ? threads_->exhausted() : sampler_.rings().exhausted();
     return going && writer_.wants_more() && (!all_ended || !options_.target.command.empty());
   }
 
   void drain_tasks() {
-    const size_t before = task_records_.size();
-    sampler_.task_rings().drain_into(task_records_);
-    build_ids_.notice(Bytes(task_records_).subspan(before));
+    const size_t before = early_records_.size();
+    sampler_.task_rings().drain_into(early_records_);
+    names_.notice(Bytes(early_records_).subspan(before));
+  }
+
+  /// Without task rings, mappings lie among the samples, and nothing wakes us for them while their
+  /// files are still there. Task rings would double the cost of attaching to thousands of threads,
+  /// and a low watermark would interrupt a busy target all the time. So we look at short intervals.
+  void look_for_mappings() {
+    constexpr Milliseconds kWhileBusy{10};
+    constexpr Milliseconds kWhileIdle{50};
+
+    /// Polling a ring takes about a hundredth of this.
+    constexpr std::chrono::microseconds kPerRing{20};
+    const size_t before = early_records_.size();
+    sampler_.rings().drain_into(early_records_);
+    names_.notice(Bytes(early_records_).subspan(before));
+    const bool others_drained = threads_ && threads_->drain_all();
+    delivered_early_ = delivered_early_ || others_drained;
+    const Clock::time_point now = Clock::now();
+    if (others_drained || early_records_.size() > before) busy_until_ = now + kIdleAfter;
+    look_at_ = now + std::max<Clock::duration>(now < busy_until_ ? kWhileBusy : kWhileIdle,
+                                               kPerRing * std::ssize(watched_));
   }
 
   /// Overwritten rings are drained only for a dump.
   void end_round(bool dump, bool ends_file) {
     // Mappings go first, so that a file that ends anywhere has them for its samples.
     drain_tasks();
-    Batch batch{queue_.spare().append(task_records_), {}, true, ends_file};
-    task_records_.clear();
+    Batch batch{queue_.spare().append(early_records_), {}, true, ends_file};
+    const size_t noticed = batch.records.size();
+    early_records_.clear();
     if (dump || !options_.sampling.overwrite) {
       sampler_.rings().drain_into(batch.records);
       sampler_.rings().drain_aux_into(batch.aux);
     }
+    if (!has_task_rings_) names_.notice(Bytes(batch.records).subspan(noticed));
     const bool others_drained = threads_ && threads_->drain_all();
-    if (batch.records.empty() && batch.aux.empty() && !others_drained && !ends_file)
+    const bool others_delivered = std::exchange(delivered_early_, false) || others_drained;
+    if (batch.records.empty() && batch.aux.empty() && !others_delivered && !ends_file)
       return queue_.recycle(std::move(batch.records));
-    deliver(std::move(batch));
-  }
-
-  /// Any draining thread calls this.
-  void deliver(Batch batch) {
-    if (!has_task_rings_) build_ids_.notice(batch.records);
+    names_.note_round_drained();
     queue_.push(std::move(batch));
   }
 
   const RecordOptions& options_;
   Sampler& sampler_;
-  BuildIdCollector& build_ids_;
+  NameCollector& names_;
   OutputSeries& output_;
   Doorbell bell_;
   BatchQueue queue_;
   WritingThread writer_;
   bool has_task_rings_;
+  Clock::time_point look_at_;
+  Clock::time_point busy_until_ = Clock::now() + kIdleAfter;
   std::vector<pollfd> watched_;
-  std::string task_records_;
+  /// Drained ahead of the round's end.
+  std::string early_records_;
+  bool delivered_early_ = false;
   u64 wakeups_ = 0;
   std::optional<DrainThreads> threads_;
 };
@@ -173,13 +206,14 @@ RecordSummary record(const RecordOptions& options, const EventSources& sources,
                      RunEnvironment& environment) {
   const Target& target = options.target;
   const Schedule& schedule = environment.schedule;
+  const OutputDirectory directory(options.output.path,
+                                  options.output.switches() || options.output.timestamped);
   SamplingPlan plan = plan_sampling(options.events, options.sampling, target, schedule, Topology(),
                                     environment.notify);
   environment.reserve_for_recording(options.output.path);
   Run run(target, environment);
   auto file = std::make_unique<OutputFile>(options.output.path);
-  // Nothing can be added to the end of a stream, so there is nothing to keep for it.
-  const KeepOptions keep = file->is_stream() ? KeepOptions{false, false} : options.keep;
+
   Sampler sampler(std::move(plan), target, run.command_pid(), options.sampler);
   const EventList& events = sampler.events();
 
@@ -192,10 +226,11 @@ RecordSummary record(const RecordOptions& options, const EventSources& sources,
     features.build_ids.clear();
     features.present.reset(raw(Feature::build_id));
   }
-  BuildIdCollector build_ids(events, keep);
-  OutputSeries output(options.output, std::move(file), capture, build_ids, options.announce_file);
+  NameCollector names(events, options.keep);
+  OutputSeries output(options.output, directory, std::move(file), capture, names,
+                      options.announce_file);
   const std::string existing = sampler.start_tracking();
-  build_ids.notice(existing);
+  names.notice(existing);
   output.start(existing + guests.bytes());
   if (!schedule.starts_late()) sampler.start();
   run.start(
@@ -204,7 +239,7 @@ RecordSummary record(const RecordOptions& options, const EventSources& sources,
 
   RecordSummary summary;
   try {
-    Recorder recorder(options, sampler, build_ids, output);
+    Recorder recorder(options, sampler, names, output);
     recorder.follow(run);
     summary = recorder.finish();
   } catch (const Error& error) {
@@ -213,7 +248,7 @@ RecordSummary record(const RecordOptions& options, const EventSources& sources,
     throw Error(error.what(),
                 formatted("{} The recording has stopped; what it wrote can be read.", error.fix()));
   }
-  summary.cache_trouble = build_ids.finish();
+  summary.cache_trouble = names.finish();
   summary.outcome = run.finish();
   return summary;
 }

@@ -15,8 +15,23 @@ Attachments::Attachments(UniqueFd recording, Section section, ByteOrder order)
     const Section contents{next + (start.size() - in.remaining()), size};
     if (!contents.fits_in(raw(section.end())))
       throw Malformed("an attachment has an impossible size");
-    sections_[name] = contents;
+    sections_[name] = {contents};
     next = contents.end();
+  }
+}
+
+void Attachments::index_pieces(ByteCursor in, u64 file_size) {
+  // Pieces could overlap, so their sum is bounded by the file as well.
+  for (u64 room = file_size; in.remaining() > 0;) {
+    const std::string name(as_text(in.take(in.read<u32>())));
+    std::vector<Section> pieces;
+    for (auto count = in.read<u32>(); count > 0; --count) {
+      const Section piece = pieces.emplace_back(Section::decode(in));
+      if (!piece.fits_in(file_size) || piece.size > room)
+        throw Malformed("a piece of an attachment has an impossible size");
+      room -= piece.size;
+    }
+    sections_.try_emplace(name, std::move(pieces));
   }
 }
 
@@ -31,9 +46,19 @@ UniqueFd Attachments::open(const std::string& name) const {
   const auto found = sections_.find(name);
   if (found == sections_.end()) return {};
   UniqueFd copy = memory_file();
-  return copy_bytes(fd_.get(), found->second.offset, found->second.size, copy.get()) == 0
-             ? std::move(copy)
-             : UniqueFd();
+  for (const Section& piece : found->second) {
+    if (copy_bytes(fd_.get(), piece.offset, piece.size, copy.get()) != 0) return {};
+  }
+  return copy;
+}
+
+void encode_attachment_pieces(ByteWriter& out, const AttachmentPieces& pieces) {
+  for (const auto& [name, places] : pieces) {
+    out.write(static_cast<u32>(name.size()));
+    out.append(name);
+    out.write(static_cast<u32>(places.size()));
+    for (const Section& place : places) place.encode(out);
+  }
 }
 
 void encode_attachment_start(ByteWriter& out, const std::string& name, u64 size) {

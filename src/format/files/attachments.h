@@ -14,6 +14,9 @@ struct Attachment {
   UniqueFd fd;
 };
 
+/// By a file's name, where its pieces lie in the recording, in order.
+using AttachmentPieces = std::map<std::string, std::vector<Section>>;
+
 /// The files inside a recording. Its section holds, for each, a u32 and a u64 with the sizes of its
 /// name and its contents, and then those two. Any thread may use it.
 class Attachments {
@@ -21,15 +24,21 @@ class Attachments {
   /// Reads only the names. Throws Malformed.
   Attachments(UniqueFd recording, Section section, ByteOrder order);
 
+  /// Adds the files that lie in pieces among the records, from the section that lists them. Throws
+  /// Malformed.
+  void index_pieces(ByteCursor in, u64 file_size);
+
   [[nodiscard]] std::vector<std::string> names() const;
+  [[nodiscard]] bool contains(const std::string& name) const { return sections_.contains(name); }
   /// A copy in memory; empty if there is none of that name.
   [[nodiscard]] UniqueFd open(const std::string& name) const;
 
  private:
   UniqueFd fd_;
-  std::map<std::string, Section> sections_;
+  AttachmentPieces sections_;
 };
 
 void encode_attachment_start(ByteWriter& out, const std::string& name, u64 size);
+void encode_attachment_pieces(ByteWriter& out, const AttachmentPieces& pieces);
 
 }  // namespace reperf

@@ -8,6 +8,7 @@
 #include "format/files/buffered_source.h"
 #include "format/files/compression.h"
 #include "format/files/expansion_budget.h"
+#include "format/files/name_notes.h"
 
 namespace reperf {
 namespace {
@@ -103,8 +104,8 @@ class DecompressingSource final : public BufferedSource {
       const auto record = first_record(window.bytes, order());
       if (!record) break;
       const auto size = whole_frame_size(*record);
-      const bool ends_round =
-          record->type == RecordType::finished_round || record->type == RecordType::event_type;
+      const bool ends_round = record->type == RecordType::finished_round ||
+                              (record->type == RecordType::event_type && !is_name_note(*record));
       if (!size && (ahead_.empty() || !ends_round)) break;
 
       const std::string marker = marker_record(record->type, order());

@@ -236,8 +236,8 @@ std::string_view feature_name(Feature feature) {
       "CPU_PMU_CAPS", "CLOCK_DATA", "HYBRID_TOPOLOGY", "PMU_CAPS",
       // clang-format on
   });
-  static constexpr auto kOwnNames =
-      std::to_array<std::string_view>({"GUEST_NAMES", "MAPPED_FILES", "ATTACHMENTS"});
+  static constexpr auto kOwnNames = std::to_array<std::string_view>(
+      {"GUEST_NAMES", "MAPPED_FILES", "ATTACHMENTS", "ATTACHMENT_PIECES"});
   const u32 own = raw(feature) - raw(Feature::guest_names);
   if (own < kOwnNames.size()) return kOwnNames[own];
   return raw(feature) < kNames.size() ? kNames[raw(feature)] : "";
@@ -272,7 +272,8 @@ void encode_feature(Feature feature, ByteWriter& out, const Features& features,
                     const EventList& events) {
   if (const auto section = features.verbatim.find(feature); section != features.verbatim.end()) {
     out.append(section->second);
-  } else if (feature == Feature::tracing_data) { out.append(features.tracing_data);
+  } else if (feature == Feature::tracing_data) {
+    out.append(features.tracing_data);
   } else if (feature == Feature::build_id) {
     for (const BuildIdEntry& entry : features.build_ids) encode_build_id_entry(out, entry);
   } else if (feature == Feature::event_description) {

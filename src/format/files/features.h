@@ -51,6 +51,7 @@ enum class Feature : u32 {
   guest_names = 224,
   mapped_files,
   attachments,
+  attachment_pieces,
 };
 
 using FeatureSet = std::bitset<256>;

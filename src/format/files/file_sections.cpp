@@ -65,9 +65,7 @@ class SectionReader {
         const Section place = Section::decode(in);
         if (feature == Feature::unfinished) continue;
         if (place.fits_in(file_size_)) section = feature_has_decoder(feature) ? read(place) : "";
-        if (section && feature != Feature::attachments) recording_.raw_features.add(feature, fd_, place);
- if (section && feature == Feature::attachments && !index_attachments(place))
-          section.reset();
+        if (section && !note_section(feature, place)) section.reset();
       }
       section ? recording_.add_feature(feature, *section)
               : recording_.damage.lost_features.push_back(feature);
@@ -79,13 +77,24 @@ class SectionReader {
     return {header_.data.end(), header_.features.count() * Section::kEncodedSize};
   }
 
-  bool index_attachments(Section place) {
+  /// False if it is a list of attachments, and damaged.
+  bool note_section(Feature feature, Section place) {
     try {
-      recording_.attachments = std::make_shared<Attachments>(duplicate(fd_), place, header_.order);
-      return true;
+      if (feature == Feature::attachments) {
+        attachments_ = std::make_shared<Attachments>(duplicate(fd_), place, header_.order);
+      } else if (feature == Feature::attachment_pieces) {
+        if (!attachments_)
+          attachments_ = std::make_shared<Attachments>(duplicate(fd_), Section{}, header_.order);
+        attachments_->index_pieces(ByteCursor(read_needed(place, "list of pieces"), header_.order),
+                                   file_size_);
+      } else {
+        recording_.raw_features.add(feature, fd_, place);
+      }
     } catch (const Malformed&) {
       return false;
     }
+    recording_.attachments = attachments_;
+    return true;
   }
 
   [[nodiscard]] std::optional<std::string> read(Section section) const {
@@ -106,6 +115,7 @@ class SectionReader {
   u64 file_size_;
   Recording& recording_;
   const FileHeader& header_;
+  std::shared_ptr<Attachments> attachments_;
 };
 
 }  // namespace

@@ -57,7 +57,7 @@ void absorb_metadata(const Record& record, Bytes payload, Recording& recording) 
     case RecordType::feature: absorb_feature(record, recording); break;
     case RecordType::event_update: absorb_event_update(record, recording.events); break;
     case RecordType::build_id:
-      recording.features.build_ids.push_back(decode_build_id_entry(record));
+      recording.features.add_build_id(decode_build_id_entry(record));
       break;
     case RecordType::tracing_data:
       // simpleperf puts it inside the record.

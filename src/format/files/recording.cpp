@@ -13,6 +13,7 @@
 #include "format/files/file_sections.h"
 #include "format/files/file_source.h"
 #include "format/files/metadata_records.h"
+#include "format/files/name_notes.h"
 #include "format/files/spool.h"
 
 namespace reperf {
@@ -32,7 +33,7 @@ void read_opening_records(Recording& recording) {
   while (true) {
     const Window window = source.peek();
     const auto record = first_record(window.bytes, order);
-    if (!record || !is_metadata(record->type)) break;
+    if (!record || !is_metadata(record->type) || is_name_note(*record)) break;
     const std::string copy(as_text(record->bytes()));
     const Record kept = Record::at(copy.data(), order);
     source.consume(kept.size());

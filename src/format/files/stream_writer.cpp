@@ -1,6 +1,7 @@
 #include "format/files/stream_writer.h"
 
 #include "base/formatted.h"
+#include "format/files/name_notes.h"
 #include "format/records/record.h"
 #include "format/records/stat_records.h"
 
@@ -59,11 +60,7 @@ StreamWriter::StreamWriter(int fd, std::string name, const EventList& events, co
   for (const RecordedEvent& event : events) {
     if (!event.ids.empty()) encode_event_update(out, {.id = event.ids[0], .name = event.name});
   }
-  for (const BuildIdEntry& entry : known.build_ids) {
-    const size_t start = out.size();
-    encode_build_id_entry(out, entry);
-    out.patch(start, RecordType::build_id);
-  }
+  for (const BuildIdEntry& entry : known.build_ids) encode_build_id_record(out, entry);
   append(out.bytes());
 }
 

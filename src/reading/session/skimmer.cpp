@@ -2,12 +2,23 @@
 
 #include "format/files/decompression.h"
 #include "format/files/metadata_records.h"
+#include "format/files/name_notes.h"
 
 namespace reperf {
 namespace {
 
 /// Marks LOST_SAMPLES for samples that a BPF filter dropped on purpose.
 constexpr u16 kMiscFilteredByBpf = 1 << 15;
+
+/// A finished file lists its pieces in a feature, so its attachments are whole from the start.
+void absorb_name_note(const NameNote& note, const Recording& recording, BinaryCatalog& binaries) {
+  if (const auto* mapped = std::get_if<MappedFile>(&note)) {
+    binaries.add_mapped_file(*mapped);
+  } else if (const auto* piece = std::get_if<FilePiece>(&note)) {
+    if (!recording.attachments || !recording.attachments->contains(std::string(piece->name)))
+      binaries.add_file_piece(*piece);
+  }
+}
 
 }  // namespace
 
@@ -26,7 +37,7 @@ bool Skimmer::step(size_t segment_size) {
   if (ended_) return false;
   try {
     const Window window = recording_.source->peek();
- if (recording_.source->paused()) return false;
+    if (recording_.source->paused()) return false;
     segment_ = {.position = window.position};
     const size_t used = skim_window(window, segment_size);
     if (window.owner) bytes_held_ += used;
@@ -247,17 +258,21 @@ void Skimmer::note_tool_record(const Record& record, Position position, Bytes pa
     complete_until_ = {std::exchange(latest_at_marker_, latest_), position};
   } else if (record.type == RecordType::auxtrace_info) {
     if (record.cursor().read<u32>() == kS390AuxKind) s390_.emplace(recording_, s390_guest_rule_);
+  } else if (record.type == RecordType::build_id) {
+    // A finished file says the same again in its table.
+    const BuildIdEntry entry = decode_build_id_entry(record);
+    if (index_.history.binaries().add_build_id(entry)) recording_.features.add_build_id(entry);
+  } else if (record.type == RecordType::event_type) {
+    absorb_name_note(decode_name_note(record), recording_, index_.history.binaries());
   } else if (is_metadata(record.type)) {
     absorb_metadata(record, payload, recording_);
     index_.counts.of_event.resize(recording_.events.size());
-    if (record.type == RecordType::build_id)
-      index_.history.binaries().add_build_id(recording_.features.build_ids.back());
   }
 }
 
 void Skimmer::note_state(const Record& record, const Stamp& stamp, RecordTime moment) {
- preload(index_.history.add(record, moment));
- switch (record.type) {
+  preload(index_.history.add(record, moment));
+  switch (record.type) {
     case RecordType::comm:
       if (s390_) s390_->note_thread(decode_comm(record).pid, decode_comm(record).tid);
       break;

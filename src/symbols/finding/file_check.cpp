@@ -16,7 +16,8 @@ bool is_same_file(int fd, const FileIdentity& mapped) {
     return false;
   // File systems store an int here, though the request's number says long.
   std::array<u32, 2> generation{};
-  if (mapped.generation == 0 || ::ioctl(fd, FS_IOC_GETVERSION, generation.data()) != 0) return true;
+  // Mappings from /proc have generation 0, and those that `perf inject -j` makes up have 1.
+  if (mapped.generation <= 1 || ::ioctl(fd, FS_IOC_GETVERSION, generation.data()) != 0) return true;
   return generation[0] == mapped.generation;
 }
 

@@ -1,11 +1,14 @@
 #include "symbols/finding/file_finder.h"
 
 #include <unistd.h>
+#include <array>
 #include <cerrno>
 #include "base/formatted.h"
 #include "base/text.h"
+#include "format/files/name_notes.h"
 #include "kernel/machine/procfs.h"
 #include "kernel/machine/running_kernel.h"
+#include "symbols/finding/content_id.h"
 #include "symbols/finding/file_check.h"
 #include "symbols/finding/jit_map_file.h"
 
@@ -18,7 +21,33 @@ std::unique_ptr<ElfFile> on_heap(std::optional<ElfFile> file) {
 
 std::optional<ElfFile> elf_with_build_id(UniqueFd fd, const BuildId& id) {
   auto file = ElfFile::open(std::move(fd));
-  return file && file->build_id() == id ? std::move(file) : std::nullopt;
+  return file && has_identity(*file, id) ? std::move(file) : std::nullopt;
+}
+
+/// A jitdump's header. Its process and time of creation tell one dump from any other.
+constexpr size_t kDumpHeaderSize = 40;
+
+/// A part of a JIT's file, which its identity gives as a range, in a form that parses by itself.
+UniqueFd open_jit_part(const StreamedFiles& files, const BinaryIdentity& part) {
+  const Section range{FileOffset{raw(part.start)}, part.length};
+  const bool lacks_header = part.kind == BinaryKind::jitdump && raw(range.offset) > 0;
+  const std::string header =
+      lacks_header ? files.read(part.path, {FileOffset{0}, kDumpHeaderSize}).value_or("") : "";
+  return memory_file(header + files.read(part.path, range).value_or(""));
+}
+
+/// A JIT buffers its dump, so the file may since have gained functions that ran in the recording.
+UniqueFd later_state_of_dump(UniqueFd kept, const std::string& path) {
+  UniqueFd own = open_regular_file(path);
+  if (!own || file_status(own.get()).st_size < file_status(kept.get()).st_size) return kept;
+  const auto identity_of = [](const UniqueFd& fd) {
+    // The header's size, which comes before, is not the same in the kept copy.
+    constexpr size_t kSkipped = 12;
+    std::array<char, kDumpHeaderSize - kSkipped> bytes{};
+    read_at(fd.get(), FileOffset{kSkipped}, bytes);
+    return bytes;
+  };
+  return identity_of(own) == identity_of(kept) ? std::move(own) : std::move(kept);
 }
 
 bool serves(const ElfFile& file, DebugNeed need) {
@@ -49,7 +78,7 @@ FileFinder::Found FileFinder::find_binary(const BinaryIdentity& binary) const {
 }
 
 bool FileFinder::is_recorded_file(const ElfFile& file, const BinaryIdentity& binary) const {
-  if (!binary.build_id.empty()) return file.build_id() == binary.build_id;
+  if (!binary.build_id.empty()) return has_identity(file, binary.build_id);
   // The user vouches for the files in a copy of another machine's root.
   if (!options_.directories.root.empty()) return true;
   // A file can be overwritten in place, which keeps its inode.
@@ -59,6 +88,12 @@ bool FileFinder::is_recorded_file(const ElfFile& file, const BinaryIdentity& bin
 
 FileFinder::Found FileFinder::find_file(const BinaryIdentity& binary) const {
   const std::string path = options_.directories.root + binary.path;
+  if (binary.build_id == missed_build_id()) {
+    return {std::nullopt,
+            formatted("{} was overwritten or removed before the recorder could read it, so some of "
+                      "its addresses have no names. Give each build a path of its own.",
+                      printable(binary.path))};
+  }
   UniqueFd fd = open_regular_file(path);
   const std::string trouble = fd ? (origin_.is_this_host() ? "has changed since the recording"
                                                            : "is not known to be the recorded file")
@@ -78,15 +113,22 @@ FileFinder::Found FileFinder::find_file(const BinaryIdentity& binary) const {
   }
   // Programs map data files too.
   if (present && !file && id.empty()) return {};
-  if (auto copy = id.empty() ? std::nullopt
-                             : open_with_build_id(options_.directories.cached(id, "elf"), id)) {
+  auto copy =
+      id.empty() ? std::nullopt
+                 : elf_with_build_id(open_regular_file(options_.directories.cached(id, "elf")), id);
+  // Under --symfs, the user may have put the file as it was before it was stripped.
+  if (is_content_id(id) && file && !options_.directories.root.empty() &&
+      !(copy && serves(*copy, DebugNeed::symbols)))
+    return {std::move(file)};
+  if (copy) {
     return {std::move(copy),
             present ? formatted("{} {}; its names come from the copy in {}.", printable(path),
                                 trouble, options_.directories.build_id_cache)
                     : ""};
   }
+  const bool is_build_id = !id.empty() && !is_content_id(id);
   if (auto fetched =
-          options_.debuginfod
+          options_.debuginfod && is_build_id
               ? elf_with_build_id(options_.debuginfod->find_executable(id, binary.path), id)
               : std::nullopt)
     return {std::move(fetched)};
@@ -94,7 +136,7 @@ FileFinder::Found FileFinder::find_file(const BinaryIdentity& binary) const {
       std::nullopt,
       formatted(
           "{} {}, so its addresses have no names. Put the recorded file{} there or under --symfs.",
-          printable(path), trouble, id.empty() ? "" : formatted(" (build id {})", id.hex()))};
+          printable(path), trouble, is_build_id ? formatted(" (build id {})", id.hex()) : "")};
 }
 
 std::optional<ElfFile> FileFinder::find_vdso(const BinaryIdentity& binary) const {
@@ -131,8 +173,15 @@ std::unique_ptr<ElfFile> FileFinder::find_shared_debug(const BinaryIdentity& bin
 }
 
 UniqueFd FileFinder::find_jit_file(const BinaryIdentity& binary) const {
-  if (UniqueFd packed = options_.open_attachment(binary.path)) return packed;
   const std::string& root = options_.directories.root;
+  const auto& streamed = options_.streamed_files;
+  if (streamed && binary.length > 0) return open_jit_part(*streamed, binary);
+  UniqueFd kept = options_.open_attachment(binary.path);
+  if (const auto bytes = !kept && streamed ? streamed->read(binary.path) : std::nullopt)
+    kept = memory_file(*bytes);
+  if (kept && binary.kind == BinaryKind::jitdump)
+    return later_state_of_dump(std::move(kept), root + binary.path);
+  if (kept) return kept;
   if (root.empty() && !origin_.is_this_host() && !origin_.is_running_kernel()) return {};
   UniqueFd fd = open_regular_file(root + binary.path);
   if (!fd && binary.kind == BinaryKind::jit) return JitMapFile(binary.mapped_by).open();

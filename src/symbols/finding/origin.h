@@ -13,6 +13,8 @@
 
 namespace reperf {
 
+class StreamedFiles;
+
 /// Where to look for symbols.
 struct SymbolOptions {
   SymbolDirectories directories = SymbolDirectories::standard();
@@ -22,6 +24,8 @@ struct SymbolOptions {
   GuestOptions guests;
   /// The files inside the recording; null for none.
   std::shared_ptr<const Attachments> attachments;
+  /// Those that have arrived among its records so far; null for none.
+  std::shared_ptr<const StreamedFiles> streamed_files;
   /// Null for no downloads.
   std::shared_ptr<Debuginfod> debuginfod;
   /// Use JITs' files whoever owns them.

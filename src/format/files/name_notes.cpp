@@ -1,0 +1,109 @@
+#include "format/files/name_notes.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace reperf {
+namespace {
+
+/// "reperf" and a number. perf's own records of this type had small event numbers here.
+constexpr u64 kMappedFileNote = 0x7265'7065'7266'0001;
+constexpr u64 kFilePieceNote = 0x7265'7065'7266'0002;
+/// Leaves room in a record for the longest path.
+constexpr size_t kLargestPiece = 56 * kKiB;
+
+void write_counted(ByteWriter& out, Bytes bytes) {
+  out.write(static_cast<u32>(bytes.size()));
+  out.append(bytes);
+}
+
+Bytes read_counted(ByteCursor& in) { return in.take(in.read<u32>()); }
+
+template <class WriteBody>
+void encode_note(ByteWriter& out, u64 kind, WriteBody write_body) {
+  encode_record(out, RecordType::event_type, 0, [&] {
+    const size_t start = out.size();
+    out.write(kind);
+    write_body();
+    out.pad(round_up(out.size() - start, sizeof(u64)) - (out.size() - start));
+  });
+}
+
+}  // namespace
+
+bool is_name_note(const Record& record) {
+  if (record.type != RecordType::event_type || record.body.size() < sizeof(u64)) return false;
+  const auto kind = record.cursor().read<u64>();
+  return kind == kMappedFileNote || kind == kFilePieceNote;
+}
+
+NameNote decode_name_note(const Record& record) {
+  ByteCursor in = record.cursor();
+  const u64 kind = in.remaining() >= sizeof(u64) ? in.read<u64>() : 0;
+  if (kind == kMappedFileNote) {
+    return MappedFile{.path = std::string(as_text(read_counted(in))),
+                      .file = {in.read<u32>(), in.read<u32>(), in.read<u64>(), in.read<u64>()},
+                      .since = in.read<Timestamp>(),
+                      .build_id = BuildId(read_counted(in))};
+  }
+  if (kind == kFilePieceNote) {
+    return FilePiece{.name = as_text(read_counted(in)),
+                     .bytes = read_counted(in),
+                     .ends_whole = in.read<u8>() != 0};
+  }
+  return {};
+}
+
+void encode_build_id_record(ByteWriter& out, const BuildIdEntry& entry) {
+  const size_t start = out.size();
+  encode_build_id_entry(out, entry);
+  out.patch(start, RecordType::build_id);
+  // Newer versions of perf refuse a record that is not a whole number of words.
+  const size_t size = round_up(out.size() - start, sizeof(u64));
+  out.pad(start + size - out.size());
+  out.patch(start + kRecordHeaderSize - sizeof(u16), static_cast<u16>(size));
+}
+
+void encode_mapped_file_note(ByteWriter& out, const MappedFile& mapped) {
+  encode_note(out, kMappedFileNote, [&] {
+    const FileIdentity& file = mapped.file;
+    write_counted(out, mapped.path);
+    out.write_all(file.major, file.minor, file.inode, file.generation, mapped.since);
+    write_counted(out, mapped.build_id.bytes());
+  });
+}
+
+std::vector<Section> encode_file_pieces(ByteWriter& out, std::string_view name, Bytes bytes) {
+  std::vector<Section> places;
+  while (!bytes.empty()) {
+    const Bytes piece = bytes.first(std::min(bytes.size(), kLargestPiece));
+    bytes = bytes.subspan(piece.size());
+    encode_note(out, kFilePieceNote, [&] {
+      write_counted(out, name);
+      write_counted(out, piece);
+      places.push_back({FileOffset{out.size() - piece.size()}, piece.size()});
+      out.write(static_cast<u8>(bytes.empty()));
+    });
+  }
+  return places;
+}
+
+Section StreamedFiles::append(const FilePiece& piece) {
+  const std::scoped_lock lock(mutex_);
+  File& file = files_[std::string(piece.name)];
+  file.bytes.append(as_text(piece.bytes));
+  if (!piece.ends_whole) return {};
+  const size_t start = std::exchange(file.readable, file.bytes.size());
+  return {FileOffset{start}, file.readable - start};
+}
+
+std::optional<std::string> StreamedFiles::read(const std::string& name, Section range) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = files_.find(name);
+  if (found == files_.end() || raw(range.offset) >= found->second.readable) return std::nullopt;
+  const File& file = found->second;
+  return file.bytes.substr(raw(range.offset),
+                           std::min<u64>(range.size, file.readable - raw(range.offset)));
+}
+
+}  // namespace reperf

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <variant>
+
+#include "base/file.h"
+#include "format/files/features.h"
+#include "format/files/file_header.h"
+
+namespace reperf {
+
+// What gives samples their names must be as safe as the samples, and a file that was cut short or a
+// stream has no end at which to put it. So it goes among the records, as notes. perf refuses record
+// types that it does not know, but skips the obsolete EVENT_TYPE, so a note is a record of that
+// type whose first word says what it holds.
+
+/// Bytes to append to a file that is kept with the recording. They point into the record.
+struct FilePiece {
+  std::string_view name;
+  Bytes bytes;
+  /// The file can be parsed up to here: no line or record of it goes on in the next piece.
+  bool ends_whole = false;
+};
+
+/// Empty for an EVENT_TYPE record that is no note.
+using NameNote = std::variant<std::monostate, MappedFile, FilePiece>;
+
+/// Throws Malformed.
+NameNote decode_name_note(const Record& record);
+bool is_name_note(const Record& record);
+
+/// perf's own record (HEADER_BUILD_ID), for a path that has had one build so far.
+void encode_build_id_record(ByteWriter& out, const BuildIdEntry& entry);
+void encode_mapped_file_note(ByteWriter& out, const MappedFile& mapped);
+/// Writes as many pieces as `bytes` takes, and returns where in `out` their contents lie.
+std::vector<Section> encode_file_pieces(ByteWriter& out, std::string_view name, Bytes bytes);
+
+/// The files that a reader has put together from their pieces. Any thread may use it.
+class StreamedFiles {
+ public:
+  /// Returns the range of the file that has become readable, which may be empty.
+  Section append(const FilePiece& piece);
+  /// What is readable of a file, or of a range of it; nothing if none of it is.
+  [[nodiscard]] std::optional<std::string> read(const std::string& name,
+                                                Section range = {FileOffset{0}, ~u64{0}}) const;
+
+ private:
+  struct File {
+    std::string bytes;
+    size_t readable = 0;
+  };
+
+  mutable std::mutex mutex_;
+  std::map<std::string, File> files_;
+};
+
+}  // namespace reperf
