@@ -314,7 +314,9 @@ def test_a_reader_of_a_live_stream_learns_functions_that_come_later(form):
 def test_all_records_are_whole_words_as_newer_versions_of_perf_demand():
     build_two("none")
     compile_c(JIT, "jit")
-    reperf("record", *CLOCK, "sh", "-c", "./first; rm $(echo odd | ./jit map)")
+    reperf(
+        "record", *CLOCK, *PROMPT, "sh", "-c", "./first; rm $( (echo odd; sleep 0.2) | ./jit map)"
+    )
     data = pathlib.Path("perf.data").read_bytes()
     start, size = struct.unpack_from("QQ", data, 40)
     at, kinds = start, set()
@@ -348,7 +350,8 @@ def test_hundreds_of_jits_cost_no_names_with_few_descriptors():
     compile_c(JIT, "jit")
     compile_c(CROWD, "crowd")
     os.mkfifo("hold")
-    script = "exec 4<>hold; ./crowd 3<hold 4>&-; rm $(echo late | ./jit map); ./first; rm first"
+    script = "exec 4<>hold; ./crowd 3<hold 4>&-; rm $( (echo late; sleep 1) | ./jit map); "
+    script += "./first; rm first"
     few = lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
     reperf("record", *CLOCK, *PROMPT, "sh", "-c", script, preexec_fn=few)
     assert named("late") and named("first")

@@ -14,7 +14,7 @@ constexpr size_t kMostWaitingBatches = 65536;
 /// How long samples wait for their names. It is less than the default time between flushes.
 constexpr std::chrono::milliseconds kPatienceForNames{900};
 /// With thousands of JITs and brief rounds, looking at their files takes one part in this many of
-/// the writer's time. Rounds that follow one another faster than that go without.
+/// the writer's time. Rounds that come faster than that leave it to a later one.
 constexpr int kJitLookShare = 20;
 
 }  // namespace
@@ -77,7 +77,8 @@ void NameCollector::write_found(RecordingWriter& writer, bool ends_file) {
   if (out.size() > 0) writer.append(out.bytes());
 
   const Steady::time_point start = Steady::now();
-  if (start < next_jit_look_ && !ends_file) return;
+  owes_jit_look_ = start < next_jit_look_ && !ends_file;
+  if (owes_jit_look_) return;
   // A stream has no end to list the pieces at.
   const bool lists_pieces = dynamic_cast<const FileWriter*>(&writer) != nullptr;
   Steady::duration writing{};

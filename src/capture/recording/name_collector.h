@@ -36,6 +36,8 @@ class NameCollector {
   void notice(Bytes records);
   /// Call before queueing a batch that ends a round.
   void note_round_drained() { ++rounds_drained_; }
+  /// Whether the writer needs another round, even an empty one, to catch up with JITs' files.
+  [[nodiscard]] bool wants_round() const { return owes_jit_look_; }
 
   // For the thread that writes.
 
@@ -68,6 +70,7 @@ class NameCollector {
   std::mutex guests_mutex_;
   std::map<Pid, std::string> guests_;
   std::atomic<bool> has_noticed_ = false;
+  std::atomic<bool> owes_jit_look_ = false;
   std::atomic<u64> rounds_drained_ = 0;
   u64 rounds_written_ = 0;
   Steady::time_point next_jit_look_;

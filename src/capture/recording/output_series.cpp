@@ -91,6 +91,7 @@ void OutputSeries::tally(std::string& records) {
 }
 
 void OutputSeries::write(Batch& batch) {
+  finish_start();
   tally(batch.records);
   if (rewriter_) rewriter_(batch.records);
   names_.write_news(*writer_);
@@ -168,6 +169,7 @@ void OutputSeries::give_timestamp() {
 }
 
 OutputTotals OutputSeries::finish(const std::vector<u64>& losses) {
+  finish_start();
   ByteWriter out;
   const auto trailer_of = [](const RecordedEvent& event) {
     ByteWriter trailer;

@@ -57,10 +57,9 @@ class OutputSeries {
                Notify announce);
 
   /// Makes the output valid. `existing` describes what existed at the start. If its binaries are
-  /// still being inspected, it is left to `finish_start`, so that sampling need not wait.
+  /// still being inspected, it is written with the first batch, so that sampling need not wait.
   void start(std::string existing);
-  /// Call before the first `write`.
-  void finish_start();
+
   void publish() { file_->publish(); }
 
   void write(Batch& batch);
@@ -75,6 +74,7 @@ class OutputSeries {
  private:
   [[nodiscard]] u64 size() const { return totals_.bytes + (writer_ ? writer_->size() : 0); }
   void open_writer();
+  void finish_start();
   void write_initial(std::string records);
   void tally(std::string& records);
   void start_writeback();

@@ -29,7 +29,6 @@ class WritingThread {
  private:
   void work(OutputSeries& output, Sampler& sampler, const Doorbell& bell) {
     try {
-      output.finish_start();
       while (auto batch = queue_.pop()) {
         sampler.remove_duplicates(batch->records);
         output.write(*batch);
@@ -176,7 +175,8 @@ class Recorder {
     if (!has_task_rings_) names_.notice(Bytes(batch.records).subspan(noticed));
     const bool others_drained = threads_ && threads_->drain_all();
     const bool others_delivered = std::exchange(delivered_early_, false) || others_drained;
-    if (batch.records.empty() && batch.aux.empty() && !others_delivered && !ends_file)
+    if (batch.records.empty() && batch.aux.empty() && !others_delivered && !ends_file &&
+        !names_.wants_round())
       return queue_.recycle(std::move(batch.records));
     names_.note_round_drained();
     queue_.push(std::move(batch));
