@@ -3,6 +3,7 @@ import os
 import pathlib
 import re
 import shutil
+import signal
 import tempfile
 
 import pytest
@@ -39,6 +40,8 @@ def private_home(tmp_path_factory):
     for name in ("PERF_BUILDID_DIR", "DEBUGINFOD_URLS"):
         os.environ.pop(name, None)
     os.environ["LC_ALL"] = "C"
+    # A shell ignores this in a job that it runs in the background, and children would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     return pathlib.Path(os.environ["HOME"])
 
 

@@ -165,3 +165,12 @@ def test_random_damage_never_crashes(whole):
                 [["report", "--header"], ["script", "--show-mmap-events"], ["report", "-D"]]
             )
         )
+
+
+def test_reading_stops_after_many_corrupt_records():
+    good, short = c.sample(1, 0x1000), c.record(9, bytes(8), 2)
+    pathlib.Path("perf.data").write_bytes(c.file(good + short * 20000 + good))
+    result = reperf("script", "-F", "ip", status=1)
+    assert (
+        result.stdout.split() == ["1000"] and "more than 10000 records are corrupt" in result.stderr
+    )

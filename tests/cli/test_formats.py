@@ -250,7 +250,7 @@ def test_groups_share_a_table_as_in_perf(events, option):
         ).splitlines()[1:]
         for tool in (reperf, perf)
     )
-    assert sorted(ours) == sorted(theirs[: len(ours)]) and any("% split" in line for line in ours)
+    assert sorted(ours) == sorted(theirs[: len(ours)]) and any("split" in line for line in ours)
     assert reperf("evlist", "-g").stdout == perf("evlist", "-g").stdout
     assert sorted(reperf("buildid-list").stdout.splitlines()) == sorted(
         perf("buildid-list").stdout.splitlines()

@@ -179,6 +179,7 @@ def test_every_view_shows_losses(overloads):
             [REPERF, *words], stdin=subprocess.DEVNULL, capture_output=True, check=True
         )
         output = gzip.decompress(result.stdout) if "pprof" in words else result.stdout
-        assert b"lost 9000 samples" in result.stderr and in_result in output, words
+        assert in_result in output, words
+        assert (b"lost 9000 samples" in result.stderr) == (words != ["report"]), words
     with in_terminal("report") as terminal:
         terminal.expect("9000 lost")

@@ -10,6 +10,7 @@
 #include "cli/shared/output_guard.h"
 #include "cli/shared/sampling_options.h"
 #include "cli/shared/target_options.h"
+#include "symbols/finding/build_id_cache.h"
 
 namespace reperf {
 namespace {
@@ -202,6 +203,11 @@ void print_summary(const RecordSummary& summary) {
     print_note(formatted("Some names may be missing later: {}.", summary.cache_trouble));
 }
 
+void mention_large_cache() {
+  const std::string note = BuildIdCache(SymbolDirectories::standard()).weekly_size_note();
+  if (!note.empty()) print_note(note);
+}
+
 int run_record(const KvmContext& context, const RecordPreset& preset, TargetOptions& targets,
                RecordRequest& request, const Invocation& call) {
   RecordOptions& options = request.options;
@@ -240,6 +246,7 @@ int run_record(const KvmContext& context, const RecordPreset& preset, TargetOpti
     });
     summary = record(options, targets.sources(), environment);
     if (!request.quiet) print_summary(summary);
+    if (!request.quiet && options.keep.cache) mention_large_cache();
     if (!request.quiet && preset.review) preset.review(summary.samples_by_event);
   }
   if (request.page) {

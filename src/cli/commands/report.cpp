@@ -176,6 +176,7 @@ int run_report(InputOptions& input, ReportRequest& request) {
     print("# Add --header to see how this recording was made.\n#\n");
   (request.json ? write_report_json : write_report)(print, profile, histograms, request.histogram,
                                                     request.style);
+  if (!request.style.quiet && !request.json) input.note_losses_shown();
   return input.conclude(*session);
 }
 

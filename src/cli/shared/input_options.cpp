@@ -154,7 +154,8 @@ std::vector<std::string> warnings_of(const Session& session) {
 
 int InputOptions::conclude(const Session& session) {
   end_progress();
-  for (const std::string& warning : warnings_of(session)) print_note(warning);
+  for (const std::string& warning : losses_shown_ ? session.warnings() : warnings_of(session))
+    print_note(warning);
   if (const u64 bytes = session.counts().hardware_trace_bytes;
       bytes > 0 && !skips_hardware_trace_) {
     print_note(formatted("Stepped over {} of hardware trace, which reperf does not decode.",

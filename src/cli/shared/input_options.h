@@ -48,6 +48,8 @@ class InputOptions {
 
   void end_progress() { progress_.erase(); }
 
+  /// The results have said what was lost, so `conclude` need not.
+  void note_losses_shown() { losses_shown_ = true; }
   /// Prints the session's warnings, after its results, and returns the exit status.
   [[nodiscard]] int conclude(const Session& session);
 
@@ -64,6 +66,7 @@ class InputOptions {
   SymbolOptions symbols_;
   S390GuestRule s390_guest_rule_ = S390GuestRule::configuration_level;
   bool hides_guests_ = false;
+  bool losses_shown_ = false;
   bool dump_ = false;
   bool skips_hardware_trace_ = false;
   bool force_ = false;

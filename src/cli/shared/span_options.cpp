@@ -132,6 +132,7 @@ int SpanCommand::report(InputOptions& input, const MakeRules& make_rules, const 
   std::map<std::string, u64> samples;
   add_sample_counts(samples, *session);
   if (review) review(samples);
+  input.note_losses_shown();
   return input.conclude(*session);
 }
 

@@ -85,7 +85,7 @@ std::string main_page(std::span<const ManualEntry> entries, std::string_view ver
   page += ".SH ENVIRONMENT\n";
   for (const auto& [name, meaning] :
        {std::pair("PERF_BUILDID_DIR", "The cache of recorded binaries (default: ~/.debug)"),
-        {"REPERF_CACHE_LIMIT", "The most that reperf adds to it (default: 1G)"},
+        {"REPERF_CACHE_LIMIT", "The most that reperf adds to it (default: no limit)"},
         {"XDG_CACHE_HOME", "Holds reperf/, the cache of kernel symbols (default: ~/.cache)"},
         {"DEBUGINFOD_URLS", "Servers to ask for missing binaries and debug files"},
         {"DEBUGINFOD_TIMEOUT", "How many seconds to wait for them (default: 10)"}})

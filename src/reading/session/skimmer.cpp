@@ -1,5 +1,6 @@
 #include "reading/session/skimmer.h"
 
+#include "base/formatted.h"
 #include "format/files/decompression.h"
 #include "format/files/metadata_records.h"
 #include "format/files/name_notes.h"
@@ -9,6 +10,7 @@ namespace {
 
 /// Marks LOST_SAMPLES for samples that a BPF filter dropped on purpose.
 constexpr u16 kMiscFilteredByBpf = 1 << 15;
+constexpr u64 kMostCorruptRecords = 10'000;
 
 /// A finished file lists its pieces in a feature, so its attachments are whole from the start.
 void absorb_name_note(const NameNote& note, const Recording& recording, BinaryCatalog& binaries) {
@@ -76,6 +78,11 @@ size_t Skimmer::skim_window(const Window& window, size_t segment_size) {
           record->type == RecordType::sample ? note_sample(*record) : note_other(*record, position);
     } catch (const Malformed& error) {
       index_.corruption.report(position, error.what());
+      // Each costs an exception, and a small compressed file can hold millions.
+      if (++corrupt_records_ > kMostCorruptRecords) {
+        close_segment(window, position);
+        throw Malformed(formatted("more than {} records are corrupt", kMostCorruptRecords));
+      }
     }
     offset += record->size();
     if (!time) continue;

@@ -3,12 +3,12 @@
 #include <vector>
 
 #include "history/binary_catalog.h"
+#include "history/task_history.h"
 #include "reading/session/corruption_log.h"
 #include "reading/session/deferred_chains.h"
 #include "reading/session/preloader.h"
 #include "reading/session/s390_translator.h"
 #include "reading/session/segment.h"
-#include "history/task_history.h"
 
 namespace reperf {
 
@@ -21,7 +21,6 @@ inline Timestamp ordering_time(const EventList& events, Timestamp stamped) {
 struct RecordingIndex {
   RecordingIndex(const Recording& recording, SymbolOptions options)
       : history(recording, std::move(options)) {}
-
 
   TaskHistory history;
   DeferredChains deferred_chains;
@@ -81,10 +80,11 @@ class Skimmer {
   S390GuestRule s390_guest_rule_;
   std::optional<S390Translator> s390_;
   bool ended_ = false;
+  u64 corrupt_records_ = 0;
   bool decompressing_ = false;
   Segment segment_;
   std::vector<Segment> segments_;
-  
+
   CounterReadings counters_;
   size_t binaries_offered_ = 0;
   u64 bytes_held_ = 0;
