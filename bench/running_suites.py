@@ -98,7 +98,7 @@ def overhead(bench: Bench, tool: str, options: Command, workload: Command) -> Ov
     path.unlink(missing_ok=True)
     timed = ["bash", "-c", 'TIMEFORMAT="%3R %3U %3S"; time "$@"', "bash", *workload]
     with subprocess.Popen(
-        [*WITH_TRACEFS, tool, "record", "-q", "-m", "512K", "-o", path, *options, "--", *timed],
+        [*WITH_TRACEFS, tool, "record", "-q", "-o", path, *options, "--", *timed],
         stderr=subprocess.PIPE,
     ) as process:
         assert process.stderr
@@ -120,7 +120,9 @@ def recorder(bench: Bench) -> None:
     ]:
         bench.table.start(title)
         tools = ["perf", bench.reperf, *filter(None, [bench.reperf.released])]
-        runs = [[overhead(bench, tool, options, workload) for tool in tools] for _ in range(15)]
+        # Equal rings show the recorders' own costs.
+        equal = ["-m", "512K", *options]
+        runs = [[overhead(bench, tool, equal, workload) for tool in tools] for _ in range(15)]
         theirs, ours, *released = (
             Overhead(*(statistics.median(figures) for figures in zip(*tool))) for tool in zip(*runs)
         )
@@ -146,6 +148,8 @@ def recorder(bench: Bench) -> None:
             most=1,
         )
         table.require("samples lost beyond perf's", ours.lost - theirs.lost, most=0)
+        lost = sum(overhead(bench, bench.reperf, options, workload).lost for _ in range(5))
+        table.require("samples lost in five runs with the default rings", lost, most=0)
 
     path = bench.directory / "overhead.data"
     with subprocess.Popen(

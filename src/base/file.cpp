@@ -100,6 +100,7 @@ std::vector<std::string> list_directory(const std::string& path) {
   const std::unique_ptr<DIR, decltype(close_directory)> directory(::opendir(path.c_str()));
   while (directory) {
     errno = 0;
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread has this stream.
     const dirent* entry = ::readdir(directory.get());
     if (entry == nullptr) break;
     const std::string_view name = entry->d_name;
@@ -170,6 +171,7 @@ int write_all_at(int fd, FileOffset offset, Bytes bytes) {
 }
 
 std::string environment(const char* name) {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing here changes the environment.
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
 }

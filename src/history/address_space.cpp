@@ -1,7 +1,7 @@
 #include "history/address_space.h"
 
-#include <absl/hash/hash.h>
 #include <absl/container/flat_hash_map.h>
+#include <absl/hash/hash.h>
 
 #include <cassert>
 
@@ -30,7 +30,7 @@ class TreeEditor {
   RegionNode* join(RegionNode* low, RegionNode* high) {
     if (low == nullptr || high == nullptr) return low != nullptr ? low : high;
     assert(low->region.end <= high->region.start);
- if (low->priority > high->priority) {
+    if (low->priority > high->priority) {
       low = store_.writable(low, owner_);
       low->right = join(low->right, high);
       return low;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <compare>
-#include <vector>
 #include <span>
+#include <vector>
 
 #include "format/files/record_source.h"
 
@@ -44,7 +44,9 @@ class History {
 
   /// The value now; null if there never was one.
   T* latest() { return entries_.empty() ? nullptr : &entries_.back().value; }
-  [[nodiscard]] const T* latest() const { return entries_.empty() ? nullptr : &entries_.back().value; }
+  [[nodiscard]] const T* latest() const {
+    return entries_.empty() ? nullptr : &entries_.back().value;
+  }
 
   /// The value at a moment, or null. Narrows `valid` to the time in which that answer holds.
   const T* at(RecordTime moment, Interval& valid) const {
@@ -55,7 +57,7 @@ class History {
     return &(next - 1)->value;
   }
 
- /// Drops the values that had been replaced by `moment`.
+  /// Drops the values that had been replaced by `moment`.
   void forget_before(RecordTime moment) {
     const auto next = first_after(moment);
     if (next - entries_.cbegin() > 1) entries_ = {next - 1, entries_.cend()};

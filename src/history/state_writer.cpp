@@ -15,7 +15,10 @@ class StateWriter {
  public:
   StateWriter(const TaskTables& tables, const TaskTables::Sources& sources,
               const SampleLayout& layout, ByteWriter& out)
-      : tables_(tables), sources_(sources), layout_(layout), out_(out),
+      : tables_(tables),
+        sources_(sources),
+        layout_(layout),
+        out_(out),
         gone_(tables.dispensable_processes(kEndOfTime)) {}
 
   void write() {
@@ -60,9 +63,9 @@ class StateWriter {
         encode_comm(out_, {pid, tid, false, tables_.comms[comm]}, trailer({pid, tid}, start));
     }
     const AddressSpace::Version present = own.space.present();
-    write_regions({main, start, present.loaded,
-                   inherits ? process(parent).space.present().root : nullptr},
-                  present.root);
+    write_regions(
+        {main, start, present.loaded, inherits ? process(parent).space.present().root : nullptr},
+        present.root);
     if (alive) return;
     // It was written only for its children's sake.
     const Timestamp end = threads.begin()->second->exited.time;
@@ -86,7 +89,8 @@ class StateWriter {
     write_regions(owner, node->left);
     if (region.mapped >= owner.loaded && (parents == nullptr || *parents != region)) {
       assert(region.source != MappingSourceId::none);
-      MmapRecord mmap = decode_mmap(Record::at(sources_.mappings[region.source].data(), ByteOrder::native));
+      MmapRecord mmap =
+          decode_mmap(Record::at(sources_.mappings[region.source].data(), ByteOrder::native));
       mmap.pid = owner.task.pid;
       mmap.tid = owner.task.tid;
       mmap.start = region.start;

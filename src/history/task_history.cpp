@@ -111,7 +111,9 @@ const Binary* TaskHistory::add(const Record& record, RecordTime moment) {
       break;
     case RecordType::comm: {
       const CommRecord comm = decode_comm(record);
-      tables.queued.push_back({moment, TaskTables::Change::Rename{{comm.pid, comm.tid}, tables.intern_comm(comm.name), comm.exec}});
+      tables.queued.push_back(
+          {moment, TaskTables::Change::Rename{
+                       {comm.pid, comm.tid}, tables.intern_comm(comm.name), comm.exec}});
       break;
     }
     case RecordType::fork: {
@@ -170,7 +172,9 @@ void TaskHistory::forget_if_due(RecordTime horizon) {
     forget_before({Timestamp{nanos - std::min(nanos, kGraceNanos)}, horizon.position});
 }
 
-std::string_view TaskHistory::name(CommId comm) const { return tables_->printable_comms[raw(comm)]; }
+std::string_view TaskHistory::name(CommId comm) const {
+  return tables_->printable_comms[raw(comm)];
+}
 
 std::string_view TaskHistory::name(CgroupId cgroup) const { return tables_->cgroup_paths[cgroup]; }
 

@@ -43,7 +43,8 @@ class TaskHistory {
               WritesState writes_state = WritesState::no);
   ~TaskHistory();
 
-  /// Queues a record if it changes state. Returns the binary that it maps, if any. Throws Malformed.
+  /// Queues a record if it changes state. Returns the binary that it maps, if any. Throws
+  /// Malformed.
   const Binary* add(const Record& record, RecordTime moment);
   /// Applies the queued changes before `horizon`. Invalidates views.
   void advance(RecordTime horizon);

@@ -71,7 +71,8 @@ absl::flat_hash_set<Pid> TaskTables::dispensable_processes(RecordTime time) cons
     const auto names = thread.names.entries();
     for (size_t index = 0; index < names.size(); ++index) {
       // An id that has passed to another process has left the earlier one.
-      const RecordTime end = index + 1 < names.size() ? names[index + 1].since : end_of(tid, thread);
+      const RecordTime end =
+          index + 1 < names.size() ? names[index + 1].since : end_of(tid, thread);
       (end < time ? ended : needed).insert(names[index].value.pid);
     }
   }

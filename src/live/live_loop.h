@@ -53,7 +53,15 @@ class LiveLoop {
  private:
   using Supply = RoundSource::Supply;
   /// What the source supplies next.
-  enum class Step : u8 { existing_tasks, round, settling_round, pause, last_round, last_losses, end };
+  enum class Step : u8 {
+    existing_tasks,
+    round,
+    settling_round,
+    pause,
+    last_round,
+    last_losses,
+    end
+  };
 
   Supply supply(std::string& records);
   /// Sleeps until there are records or something else to do, and returns the step after the round.

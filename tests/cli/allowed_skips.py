@@ -44,6 +44,7 @@ EXCUSES: dict[str, Callable[[], bool]] = {
     "x86-64 only": lambda: os.uname().machine != "x86_64",
     "with a PMU, perf's default events vary": kernel.counts_cycles,
     "this machine has no hardware breakpoints": unless(kernel.has_breakpoints),
+    "this kernel runs no BPF programs": unless(kernel.compiles_bpf),
     "no msr PMU": lacks("/sys/bus/event_source/devices/msr"),
     "there is no cgroup hierarchy for events": unless(kernel.samples_cgroups),
     "this kernel cannot hand system calls to a supervisor": lambda: kernel.version() < (5, 5),

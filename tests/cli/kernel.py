@@ -4,6 +4,7 @@ Tests skip on these answers. None comes from reperf, where a fault would turn fa
 """
 
 import ctypes
+import errno
 import functools
 import os
 import pathlib
@@ -78,6 +79,20 @@ def counts_cycles() -> bool:
 
 def has_breakpoints() -> bool:
     return opens(BREAKPOINT, watched=0x400000)
+
+
+def compiles_bpf() -> bool:
+    """Whether root may load a BPF program, and finds its code in kallsyms."""
+    settings = [f"/proc/sys/net/core/bpf_jit_{name}" for name in ("enable", "kallsyms")]
+    try:
+        if any(pathlib.Path(path).read_text().strip() == "0" for path in settings):
+            return False
+    except OSError:
+        return False
+    # BPF_PROG_LOAD of nothing is invalid, which a kernel that refuses us does not get to say.
+    number = {"x86_64": 321, "aarch64": 280, "s390x": 351}[os.uname().machine]
+    ctypes.CDLL(None, use_errno=True).syscall(number, 5, ctypes.create_string_buffer(128), 128)
+    return ctypes.get_errno() not in (errno.EPERM, errno.EACCES, errno.ENOSYS)
 
 
 def samples_cgroups() -> bool:

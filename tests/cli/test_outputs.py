@@ -103,6 +103,8 @@ def test_a_descriptor_that_cannot_take_the_output_is_refused(recording, line, ca
         "inject -i perf.data >> perf.data",
         "inject -i perf.data -o /dev/fd/5 5<> perf.data",
         "inject -i other.old -o other",
+        "report >> perf.data",
+        "script >> hard",
         "record --html perf.data true",
         "record --html soft true",
         "record --html perf.data.old true",

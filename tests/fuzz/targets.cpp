@@ -73,9 +73,9 @@ void show_dump(Session& session) {
 
 void show_pairs(Session& session) {
   const SpanRules rules = kvm_rules(session.recording(), KvmEvent::vmexit, KvmTiming::handling);
-  SpanEngine pairer({.grouping = SpanGrouping::thread, .distributions = true});
-  pairer.consume(session, rules);
-  discard(pair_text(pairer.take(rules), {.percentiles = true, .histogram = true}));
+  SpanEngine engine({.grouping = SpanGrouping::thread, .distributions = true});
+  engine.consume(session, rules);
+  discard(pair_text(engine.take(rules), {.percentiles = true, .histogram = true}));
 }
 
 void show_counts(Session& session) {

@@ -1,8 +1,8 @@
 #include "kernel/opening/grid_opening.h"
 
 #include <gmock/gmock.h>
-#include <unistd.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <latch>
@@ -33,8 +33,9 @@ EventSpec event_named(std::string_view name) {
 class GridOpening : public testing::Test {
  protected:
   void SetUp() override {
-    perf_event_attr clock{.type = PERF_TYPE_SOFTWARE, .size = sizeof clock, .exclude_kernel = 1, .exclude_hv = 1};
-if (!UniqueFd(static_cast<int>(::syscall(SYS_perf_event_open, &clock, 0, -1, -1, 0)))) {
+    perf_event_attr clock{
+        .type = PERF_TYPE_SOFTWARE, .size = sizeof clock, .exclude_kernel = 1, .exclude_hv = 1};
+    if (!UniqueFd(static_cast<int>(::syscall(SYS_perf_event_open, &clock, 0, -1, -1, 0)))) {
       GTEST_SKIP() << "this user may not open events";
     }
   }

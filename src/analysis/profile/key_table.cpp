@@ -234,8 +234,8 @@ constexpr std::array kKeys{
         .number_field = "time_ns"},
 };
 
-consteval const Key& key_named(std::string_view name) {
-  return *std::ranges::find(kKeys, name, &Key::name);
+consteval const Key& key_named(const char* name) noexcept {
+  return *std::ranges::find(kKeys, std::string_view(name), &Key::name);
 }
 
 }  // namespace

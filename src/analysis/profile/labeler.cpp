@@ -5,7 +5,11 @@
 namespace reperf {
 
 Labeler::Labeler(const SortKeys& keys, const TaskHistory& history, StackTable& table)
-    : keys_(keys), history_(history), table_(table), label_keys_(keys.of_samples()), packed_(label_keys_.size()) {}
+    : keys_(keys),
+      history_(history),
+      table_(table),
+      label_keys_(keys.of_samples()),
+      packed_(label_keys_.size()) {}
 
 LabelSet Labeler::describe(const u64* packed) const {
   LabelSet labels;
@@ -23,7 +27,8 @@ void Labeler::look_up() {
     }
     return true;
   };
-  const u32 index = known_indexes_.find_or_add(static_cast<u32>(hash), static_cast<u32>(known_ids_.size()), is_it);
+  const u32 index = known_indexes_.find_or_add(static_cast<u32>(hash),
+                                               static_cast<u32>(known_ids_.size()), is_it);
   if (index == known_ids_.size()) {
     known_.insert(known_.end(), packed_.begin(), packed_.end());
     known_ids_.push_back(table_.intern(describe(packed_.data())));

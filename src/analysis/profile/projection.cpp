@@ -84,7 +84,7 @@ void project(Profile& profile, const Projection& projection) {
     profile.frames = std::move(frames);
   }
   if (frame_keys.empty()) drop_unused(profile);
-sort_places(profile);
+  sort_places(profile);
 }
 
 }  // namespace reperf

@@ -32,7 +32,8 @@ std::vector<Id> sort_and_merge(Items& items) {
 template <class Id, class Items>
 class Survivors {
  public:
-  explicit Survivors(Items& items) : kept_(items), old_(std::exchange(items, {})), ids_(old_.size(), kUnused) {}
+  explicit Survivors(Items& items)
+      : kept_(items), old_(std::exchange(items, {})), ids_(old_.size(), kUnused) {}
 
   void keep(Id& id) {
     Id& new_id = ids_[raw(id)];
@@ -101,7 +102,8 @@ void drop_unused(Profile& profile) {
   const auto old_binaries = std::exchange(profile.binaries, {});
   profile.binaries.resize(old_binaries.size());
   for (const Place& place : profile.places) {
-    if (!place.is_synthetic()) profile.binaries[raw(place.binary)] = old_binaries[raw(place.binary)];
+    if (!place.is_synthetic())
+      profile.binaries[raw(place.binary)] = old_binaries[raw(place.binary)];
   }
 }
 

@@ -99,7 +99,8 @@ std::vector<CallTree::Node> CallTree::split(Node node, u64 min_period, const OnE
     const u32 child = cursor.frame != kEnded ? by_frame[cursor.frame].child : 0;
     if (child > 0) children[child - 1].cursors.push_back(cursor);
   }
-  // A parameter may live until the end of the caller's statement, which is a loop over the children.
+  // A parameter may live until the end of the caller's statement, which is a loop over the
+  // children.
   node.cursors = std::vector<Cursor>();
   std::sort(children.begin(), children.end(), [&](const Node& a, const Node& b) {
     if (a.total.period != b.total.period) return a.total.period > b.total.period;
@@ -108,7 +109,8 @@ std::vector<CallTree::Node> CallTree::split(Node node, u64 min_period, const OnE
   return children;
 }
 
-std::vector<CallNode> heavy_branches(const StackSet& stacks, std::span<const ChainTail> tails, ChainOrder order, u64 min_period) {
+std::vector<CallNode> heavy_branches(const StackSet& stacks, std::span<const ChainTail> tails,
+                                     ChainOrder order, u64 min_period) {
   const CallTree tree(stacks, order);
   CallTree::Node root = tree.root(tails);
   tree.step(root);
@@ -126,8 +128,11 @@ FlatTree::FlatTree(const StackSet& stacks) : node_of_stack(stacks.stacks.size())
   const auto descend = [&](CallTree::Node node) {
     const auto last = [&] { return static_cast<u32>(nodes.size() - 1); };
     while (tree.step(node)) nodes.push_back({last(), node.frame});
-    auto children = tree.split(std::move(node), 0, [&](const CallTree::Cursor& cursor) { node_of_stack[cursor.stack] = last(); });
-    for (auto child = children.rbegin(); child != children.rend(); ++child) pending.emplace_back(last(), std::move(*child));
+    auto children = tree.split(std::move(node), 0, [&](const CallTree::Cursor& cursor) {
+      node_of_stack[cursor.stack] = last();
+    });
+    for (auto child = children.rbegin(); child != children.rend(); ++child)
+      pending.emplace_back(last(), std::move(*child));
   };
   descend(tree.root(tails));
   while (!pending.empty()) {

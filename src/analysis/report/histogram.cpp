@@ -16,19 +16,26 @@ constexpr u32 kNone = ~u32{0};
 /// Groups stacks into rows.
 class HistogramBuilder {
  public:
-  HistogramBuilder(const Profile& profile, const HistogramOptions& options, std::shared_ptr<const RowKeys> keys, const std::vector<bool>& wanted_places)
-      : profile_(profile), options_(options), keys_(*keys), wanted_places_(wanted_places), histogram_{.keys = std::move(keys)}, selected_places_(wanted_places), first_row_of_group_(profile.places.size(), kNone) {}
+  HistogramBuilder(const Profile& profile, const HistogramOptions& options,
+                   std::shared_ptr<const RowKeys> keys, const std::vector<bool>& wanted_places)
+      : profile_(profile),
+        options_(options),
+        keys_(*keys),
+        wanted_places_(wanted_places),
+        histogram_{.keys = std::move(keys)},
+        selected_places_(wanted_places),
+        first_row_of_group_(profile.places.size(), kNone) {}
 
   /// `stacks` has the stacks of each of the events.
   Histogram build(const EventSpan& events, std::span<const std::vector<u32>> stacks) {
     histogram_.events = events;
     // Room that stays unused is never touched, and so costs nothing.
     histogram_.rows.reserve(std::min(profile_.places.size(), stacks[0].size()) * 2);
-    
+
     for (u32 member = 0; member < events.count; ++member) {
       const Weight kept = add_figures(member, stacks[member]);
-      histogram_.totals.push_back(options_.relative ? kept
-                                                    : profile_.events[raw(events.first) + member].total);
+      histogram_.totals.push_back(
+          options_.relative ? kept : profile_.events[raw(events.first) + member].total);
     }
     if (options_.call_trees) add_trees(stacks[0]);
     sort_rows(histogram_, profile_, options_);
@@ -37,7 +44,7 @@ class HistogramBuilder {
 
  private:
   struct RowLinks {
-LabelSetId labels;
+    LabelSetId labels;
     /// The last visit to a stack that reached this row; recursion must count only once.
     u32 last_visit = kNone;
   };
@@ -56,8 +63,8 @@ LabelSetId labels;
         if (is_self) figures.self += stack.weight;
         if (is_self && options_.by_mode && member == 0) {
           const Binary* binary = profile_.binary(profile_.place(stack.origin.self));
-const CpuMode mode = binary != nullptr ? binary->identity().mode : CpuMode::unknown;
-histogram_.mode_periods[row.modes][raw(mode)] += stack.weight.period;
+          const CpuMode mode = binary != nullptr ? binary->identity().mode : CpuMode::unknown;
+          histogram_.mode_periods[row.modes][raw(mode)] += stack.weight.period;
         }
         figures.total_period += stack.weight.period;
         row.depth = std::max(row.depth, stack.frame_count - start);
@@ -65,8 +72,6 @@ histogram_.mode_periods[row.modes][raw(mode)] += stack.weight.period;
     }
     return kept;
   }
-
-  
 
   /// Calls `visit(row, start of its part of the chain, whether the sample itself is there)`.
   template <class Visit>
@@ -94,7 +99,11 @@ histogram_.mode_periods[row.modes][raw(mode)] += stack.weight.period;
     }
     if (*row == kNone) {
       *row = static_cast<u32>(histogram_.rows.size());
-      histogram_.rows.push_back({labels, group, profile_.place(place), {}, static_cast<u32>(histogram_.further_figures.size())});
+      histogram_.rows.push_back({labels,
+                                 group,
+                                 profile_.place(place),
+                                 {},
+                                 static_cast<u32>(histogram_.further_figures.size())});
       histogram_.further_figures.resize(histogram_.further_figures.size() +
                                         histogram_.events.count - 1);
       histogram_.rows.back().modes = *row;
@@ -111,14 +120,14 @@ histogram_.mode_periods[row.modes][raw(mode)] += stack.weight.period;
     std::vector<std::vector<ChainTail>> tails(1);
     // Few rows are heavy enough for a tree, so this pass skips all other places.
     std::vector<bool> heavy_groups(profile_.places.size());
-for (Row& row : histogram_.rows) {
+    for (Row& row : histogram_.rows) {
       if (row.figures.total_period < min_period) continue;
       heavy_groups[raw(row.group)] = true;
       row.tree = static_cast<u32>(tails.size());
       tails.emplace_back();
     }
     for (u32 place = 0; place < selected_places_.size(); ++place)
- selected_places_[place] = wanted_places_[place] && heavy_groups[raw(keys_[PlaceId{place}])];
+      selected_places_[place] = wanted_places_[place] && heavy_groups[raw(keys_[PlaceId{place}])];
     for (const u32 index : stacks) {
       for_each_row(index, [&](u32 row, u32 start, bool) {
         if (const u32 tree = histogram_.rows[row].tree; tree != 0)
@@ -152,7 +161,8 @@ std::vector<bool> choose_places(const Profile& profile, const HistogramOptions& 
     const Place& place = profile.places[index];
     // An inlined function goes with the one that holds its code.
     wanted[index] = !place.is_synthetic() && filter.accepts(*profile.binary(place)) &&
-                    (filter.symbols.empty() || filter.accepts_function(profile.name({place.binary, place.symbol})));
+                    (filter.symbols.empty() ||
+                     filter.accepts_function(profile.name({place.binary, place.symbol})));
   }
   return wanted;
 }
@@ -186,7 +196,9 @@ ProfileOptions profile_options_for(const HistogramOptions& options) {
   SampleFilter filter = options.filter;
   if (options.children) filter.binaries = filter.symbols = {};
   const bool needs_functions = options.call_trees || !options.filter.symbols.empty();
-  return {.filter = std::move(filter), .keys = options.keys, .grain = needs_functions ? Grain::function : Grain::binary,
+  return {.filter = std::move(filter),
+          .keys = options.keys,
+          .grain = needs_functions ? Grain::function : Grain::binary,
           .call_chains = options.children || options.call_trees};
 }
 
@@ -201,20 +213,25 @@ std::vector<Histogram> build_histograms(const Profile& profile, const HistogramO
   std::vector<Histogram> histograms;
   for (const EventSpan& span : spans_for(profile, options)) {
     const auto events = std::span(profile.events).subspan(raw(span.first), span.count);
-    if (std::ranges::all_of(events, [](const ProfileEvent& event) { return event.total.samples == 0; })) continue;
-    histograms.push_back(HistogramBuilder(profile, options, keys, wanted_places).build(span, std::span(stacks_of_event).subspan(raw(span.first))));
+    if (std::ranges::all_of(events,
+                            [](const ProfileEvent& event) { return event.total.samples == 0; }))
+      continue;
+    histograms.push_back(HistogramBuilder(profile, options, keys, wanted_places)
+                             .build(span, std::span(stacks_of_event).subspan(raw(span.first))));
   }
   return histograms;
 }
 
-std::vector<ChainTail> chains_through(const Profile& profile, const Histogram& histogram, const Row& row, const HistogramOptions& options) {
+std::vector<ChainTail> chains_through(const Profile& profile, const Histogram& histogram,
+                                      const Row& row, const HistogramOptions& options) {
   std::vector<ChainTail> tails;
   for (u32 index = 0; index < profile.stacks.size(); ++index) {
     const Stack& stack = profile.stacks[index];
     if (stack.origin.event != histogram.events.first || !is_counted(stack, options)) continue;
     const OrderedChain chain(profile.chain(stack), options.order);
     u32 start = 0;
-    while (start < chain.size() && !histogram.is_in(row, stack.origin.labels, chain[start])) ++start;
+    while (start < chain.size() && !histogram.is_in(row, stack.origin.labels, chain[start]))
+      ++start;
     if (start < chain.size()) tails.push_back({index, start});
   }
   return tails;

@@ -14,7 +14,9 @@ std::vector<Id> group_items(size_t count, const std::vector<const Key*>& keys, V
     absl::flat_hash_map<std::tuple<Id, i64, std::string_view, const Binary*>, Id> firsts;
     for (u32 item = 0; item < count; ++item) {
       const KeyValue value = value_of(*key, item);
-      groups[item] = firsts.try_emplace({groups[item], value.number, value.text, value.binary}, Id{item}).first->second;
+      groups[item] =
+          firsts.try_emplace({groups[item], value.number, value.text, value.binary}, Id{item})
+              .first->second;
     }
   }
   return groups;
@@ -23,18 +25,18 @@ std::vector<Id> group_items(size_t count, const std::vector<const Key*>& keys, V
 }  // namespace
 
 RowKeys::RowKeys(const Profile& profile, const SortKeys& keys)
-    : label_sets_(group_items<LabelSetId>(profile.label_sets.size(), keys.of_samples(), [&](const Key& key, u32 item) {
-        return key.value(profile, LabelSetId{item}, {});
-      })) {
+    : label_sets_(group_items<LabelSetId>(
+          profile.label_sets.size(), keys.of_samples(),
+          [&](const Key& key, u32 item) { return key.value(profile, LabelSetId{item}, {}); })) {
   // The usual case needs no names: each place is a function or an address of its own.
   if (keys.has(kSymbolKey) && profile.grain == Grain::function) {
     places_.resize(profile.places.size());
     for (u32 place = 0; place < places_.size(); ++place) places_[place] = PlaceId{place};
     return;
   }
-  places_ = group_items<PlaceId>(profile.places.size(), keys.of_frames(), [&](const Key& key, u32 item) {
-    return key.of_place(profile, profile.places[item]);
-  });
+  places_ = group_items<PlaceId>(
+      profile.places.size(), keys.of_frames(),
+      [&](const Key& key, u32 item) { return key.of_place(profile, profile.places[item]); });
 }
 
 }  // namespace reperf

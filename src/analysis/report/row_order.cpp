@@ -28,7 +28,9 @@ class RowOrder {
 
   bool operator()(const Row& a, const Row& b) const {
     const std::span<const Key* const> keys = options_.keys.list;
-    if (const auto order = compare(keys.first(options_.keys.before_weight), a, b); std::is_neq(order)) return std::is_lt(order);
+    if (const auto order = compare(keys.first(options_.keys.before_weight), a, b);
+        std::is_neq(order))
+      return std::is_lt(order);
     for (u32 member = 0; member < histogram_.events.count; ++member) {
       const u64 here = histogram_.figures(a, member).total_period;
       const u64 there = histogram_.figures(b, member).total_period;
@@ -45,10 +47,12 @@ class RowOrder {
   }
 
  private:
-  [[nodiscard]] std::strong_ordering compare(std::span<const Key* const> keys, const Row& a, const Row& b) const {
+  [[nodiscard]] std::strong_ordering compare(std::span<const Key* const> keys, const Row& a,
+                                             const Row& b) const {
     for (const Key* key : keys) {
       if (key->is_of_sample() && a.labels == b.labels) continue;
-      const auto order = key->order(key->value(profile_, a.labels, a.place), key->value(profile_, b.labels, b.place));
+      const auto order = key->order(key->value(profile_, a.labels, a.place),
+                                    key->value(profile_, b.labels, b.place));
       if (std::is_neq(order)) return order;
     }
     return std::strong_ordering::equal;

@@ -11,13 +11,15 @@ ThreadList::ThreadList(const Profile& profile) {
     const auto id = [&](const Key& key) {
       return keys.has(key) ? static_cast<i32>(profile.label(LabelSetId{index}, key).number) : -1;
     };
-    of_labels.push_back({profile.label(LabelSetId{index}, kCommKey).text, Pid{id(kProcessKey)}, Tid{id(kThreadKey)}});
+    of_labels.push_back({profile.label(LabelSetId{index}, kCommKey).text, Pid{id(kProcessKey)},
+                         Tid{id(kThreadKey)}});
   }
   threads = of_labels;
   std::sort(threads.begin(), threads.end());
   threads.erase(std::unique(threads.begin(), threads.end()), threads.end());
   for (const Thread& thread : of_labels)
-    indexes_.push_back(static_cast<u32>(std::ranges::lower_bound(threads, thread) - threads.begin()));
+    indexes_.push_back(
+        static_cast<u32>(std::ranges::lower_bound(threads, thread) - threads.begin()));
 }
 
 }  // namespace reperf

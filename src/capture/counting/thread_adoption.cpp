@@ -196,9 +196,9 @@ DroppedEvents open_grid_and_adopt(EventGrid& grid, const Target& target, const O
     await_thread_creation(known, jobs, Clock::now() + kLongestWaitForParents);
   if (std::ranges::includes(known, current_threads(target))) return dropped;
 
-  const auto explain = [&](std::string_view reason) {
-    if (options.explain)
-      options.explain(formatted("threads that were born just now may not be counted: {}", reason));
+  const auto warn = [&](std::string_view reason) {
+    if (options.warn)
+      options.warn(formatted("Threads that started just now may not be counted: {}.", reason));
   };
   Target everywhere = target;
   everywhere.cpus.reset();
@@ -207,10 +207,10 @@ DroppedEvents open_grid_and_adopt(EventGrid& grid, const Target& target, const O
   try {
     adoption.emplace(grid, everywhere, options, jobs);
   } catch (const Error& error) {
-    explain(error.what());
+    warn(error.what());
     return dropped;
   }
-  if (!adoption->run(dropped)) explain("they are born faster than they can be told apart");
+  if (!adoption->run(dropped)) warn("they start faster than they can be told apart");
   return dropped;
 }
 

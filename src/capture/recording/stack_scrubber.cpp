@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <limits>
-#include "unwind/unwinder.h"
 #include "capture/recording/history_feed.h"
+#include "unwind/unwinder.h"
 
 namespace reperf {
 namespace {
@@ -41,10 +41,11 @@ class StackScrubber {
 
  private:
   /// An unwinder caches rules by binary, and the history may forget binaries.
-  Unwinder fresh_unwinder() { return {feed_.history().binaries().architecture(), ByteOrder::native}; }
+  Unwinder fresh_unwinder() {
+    return {feed_.history().binaries().architecture(), ByteOrder::native};
+  }
 
-  void scrub_copy(Resolver& resolver, const Sample& sample,
-                  std::span<char> copy) {
+  void scrub_copy(Resolver& resolver, const Sample& sample, std::span<char> copy) {
     resolver.enter(sample.pid, sample.tid, {sample.time, kEndOfTime.position});
     frames_.clear();
     used_.clear();
@@ -65,14 +66,15 @@ class StackScrubber {
 
   const EventList& events_;
   HistoryFeed feed_;
- Unwinder unwinder_;
+  Unwinder unwinder_;
   std::vector<Frame> frames_;
   std::vector<u32> used_;
 };
 
 }  // namespace
 
-RecordRewriter make_stack_scrubber(const Recording& capture) { if (!capture.events.samples(PERF_SAMPLE_STACK_USER)) return {};
+RecordRewriter make_stack_scrubber(const Recording& capture) {
+  if (!capture.events.samples(PERF_SAMPLE_STACK_USER)) return {};
   return [scrubber = std::make_shared<StackScrubber>(capture)](std::span<char> records) {
     scrubber->scrub(records);
   };

@@ -40,7 +40,7 @@ using EventSwitch = std::function<bool(bool enabled, std::string_view name)>;
 /// Stands for a run inside someone else's program, which leaves signals alone and has no command.
 struct Embedded {};
 
-/// What outlasts the runs of a repeated command.
+/// The signals, schedule and control channel that all runs of a repeated command (-r) share.
 struct RunEnvironment {
   explicit RunEnvironment(const Schedule& run_schedule, Notify notify_user);
   explicit RunEnvironment(Embedded /*unused*/) : notify([](std::string_view) {}) {}
@@ -59,7 +59,7 @@ struct RunEnvironment {
   [[nodiscard]] int signal_fd() const { return signals ? signals->fd() : -1; }
 };
 
-/// The course of one observation: its command, signals, delay, time limit and control channel.
+/// One run under observation: its command, signals, delay, time limit and control channel.
 class Run {
  public:
   /// Forks the target's command, if it has one, and holds it.
@@ -86,7 +86,7 @@ class Run {
   struct Repeat {
     bool enabled;
     std::string name;
-    /// The next one last.
+    /// When to repeat it, latest first.
     std::vector<Clock::time_point> times;
   };
 

@@ -67,7 +67,8 @@ void describe_thread(ByteWriter& out, Task thread, Pid parent, Bytes trailer) {
 
 }  // namespace
 
-void describe_kernel(ByteWriter& out, const std::vector<KernelModule>& modules, Bytes trailer) {
+void describe_kernel(ByteWriter& out, const std::vector<KernelModule>& modules, bool with_bpf,
+                     Bytes trailer) {
   const KernelAnchor anchor = running_kernel_anchor();
   const auto describe = [&](const std::string& name, Address start, u64 length, FileOffset offset) {
     encode_mmap(out,
@@ -86,7 +87,8 @@ void describe_kernel(ByteWriter& out, const std::vector<KernelModule>& modules, 
   for (const KernelModule& module : modules) {
     if (module.start > anchor.address) end = std::min(end, module.start);
   }
-  const std::vector<BpfFunction> bpf_functions = loaded_bpf_functions();
+  const std::vector<BpfFunction> bpf_functions =
+      with_bpf ? loaded_bpf_functions() : std::vector<BpfFunction>();
   for (const BpfFunction& function : bpf_functions) {
     if (function.start > anchor.address) end = std::min(end, function.start);
   }

@@ -15,7 +15,8 @@
 namespace reperf {
 
 /// The kernel, its modules and the BPF programs that are loaded.
-void describe_kernel(ByteWriter& out, const std::vector<KernelModule>& modules, Bytes trailer);
+void describe_kernel(ByteWriter& out, const std::vector<KernelModule>& modules, bool with_bpf,
+                     Bytes trailer);
 
 /// The same for guests, as far as the user's files describe them, and their build ids.
 void describe_guests(ByteWriter& out, Features& features, const GuestOptions& options,

@@ -234,7 +234,8 @@ std::string Sampler::start_tracking() {
   ByteWriter out;
   if (uses_aux_area(specs()[0].attr))
     encode_record(out, RecordType::auxtrace_info, 0, [&] { out.write_all(kS390AuxKind, u32{0}); });
-  if (observes_kernel() && events_.tracks(AttrFlag::mmap)) describe_kernel(out, modules_, trailer);
+  if (observes_kernel() && events_.tracks(AttrFlag::mmap))
+    describe_kernel(out, modules_, options_.finds_bpf_programs, trailer);
   if (target_.is_command()) {
     describe_held_command(out, grid_.threads()[0].pid, trailer);
     if (kernel_ticks_) kernel_ticks_->start(grid_.threads(), 1, out);

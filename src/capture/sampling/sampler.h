@@ -20,7 +20,9 @@ struct SamplerOptions {
   /// Powers of two: the data pages of each ring, or 0 to suit the events; and those of an AUX area.
   size_t pages = 0;
   size_t aux_pages = 128;
-  /// Told if the rings had to be smaller than `pages`.
+  /// Whether the BPF programs that are loaded already get names.
+  bool finds_bpf_programs = true;
+  /// Gets a note if the rings had to be smaller than `pages`.
   Notify notify;
 };
 
@@ -47,7 +49,7 @@ class Sampler {
   [[nodiscard]] size_t ring_size() const { return options_.pages * page_size(); }
 
   RingSet& rings() { return rings_; }
-  /// Those of the plan's tracker; none if it has none.
+  /// The rings that carry only tasks and mappings; empty if the plan has no tracker.
   RingSet& task_rings() { return task_rings_; }
 
   /// Switches on the reports of new tasks and mappings, and then returns records for those that

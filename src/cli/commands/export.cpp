@@ -25,11 +25,11 @@ void export_exits(const Sink& sink, Session& session, const SampleFilter& filter
       filter.selects_places())
     throw Error("exits can be chosen only by --pid and --tid", "Leave out the other filters.");
   const SpanRules rules = kvm_rules(session.recording(), KvmEvent::vmexit, KvmTiming::handling);
-  SpanEngine pairer({.filter = {filter.pids, filter.tids},
+  SpanEngine engine({.filter = {filter.pids, filter.tids},
                      .grouping = SpanGrouping::thread,
                      .distributions = true});
-  pairer.consume(session, rules);
-  write_exits_page(sink, frame_for(session, disclosure), pairer.take(rules));
+  engine.consume(session, rules);
+  write_exits_page(sink, frame_for(session, disclosure), engine.take(rules));
 }
 
 }  // namespace

@@ -45,12 +45,12 @@ class KvmAnalysis {
     return OptionTable{valued("event", "KIND", "vmexit (default), mmio, ioport, msr or hcall",
                               [this](std::string_view name) { event = parse_kvm_event(name); }),
                        flag("guest-time", "Time the guest's run before each exit, not its handling",
-                            pairing.style().guest_time)} +
-           pairing.table_options();
+                            spans.style().guest_time)} +
+           spans.table_options();
   }
 
   SpanCommand::MakeRules rules() {
-    const bool guest_time = pairing.style().guest_time;
+    const bool guest_time = spans.style().guest_time;
     if (guest_time && event != KvmEvent::vmexit)
       throw Error("--guest-time goes only with exits", "Leave out --event.");
     return [this, guest_time](const Recording& recording) {
@@ -58,7 +58,7 @@ class KvmAnalysis {
     };
   }
 
-  SpanCommand pairing{true};
+  SpanCommand spans{true};
   KvmEvent event = KvmEvent::vmexit;
 };
 
@@ -78,11 +78,11 @@ Command kvm_stat_report_command(const KvmContext& context) {
   return {.description = "Shows why guests exited in a recording, and for how long.",
           .options = analysis->options() +
                      OptionTable{ids_option("p,pid", "PIDS", "Only these VMs",
-                                            analysis->pairing.filter().pids),
+                                            analysis->spans.filter().pids),
                                  input->jobs_option()} +
                      input->input_options(),
           .run = [=](const Invocation&) {
-            return analysis->pairing.report(*input, analysis->rules(), explain_missing_exits);
+            return analysis->spans.report(*input, analysis->rules(), explain_missing_exits);
           }};
 }
 
@@ -90,20 +90,20 @@ int run_kvm_stat_live(KvmAnalysis& analysis, TargetOptions& targets, Arguments c
   targets.add_events(available_tracepoints(targets.sources().tracefs, {analysis.event}));
   const std::string metric =
       formatted("reperf_kvm_{}",
-                analysis.pairing.style().guest_time ? "guest" : kvm_event_name(analysis.event));
-  return analysis.pairing.watch(targets, targets.target(std::move(command), true, "kvm stat live"),
-                                metric, analysis.rules(), explain_missing_exits);
+                analysis.spans.style().guest_time ? "guest" : kvm_event_name(analysis.event));
+  return analysis.spans.watch(targets, targets.target(std::move(command), true, "kvm stat live"),
+                              metric, analysis.rules(), explain_missing_exits);
 }
 
 Command kvm_stat_live_command(const KvmContext& context) {
   const auto analysis = std::make_shared<KvmAnalysis>();
   const auto targets = std::make_shared<TargetOptions>(context.verbose);
-  analysis->pairing.set_default_interval(Milliseconds(1000));
+  analysis->spans.set_default_interval(Milliseconds(1000));
   return {.usage = "[OPTIONS] [[--] COMMAND...]",
           .description =
               "Shows why guests exit, and for how long, as they run. It watches all VMs unless "
               "told otherwise.",
-          .options = analysis->options() + analysis->pairing.live_options() +
+          .options = analysis->options() + analysis->spans.live_options() +
                      without(targets->target_options(), "for-each-cgroup"),
           .refused = "proc-map-timeout",
           .operands = Operands::trailing,

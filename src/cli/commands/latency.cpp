@@ -13,7 +13,7 @@ struct LatencyRequest {
   bool names_symbols = false;
 };
 
-int run_latency(SpanCommand& pairing, InputOptions& input, TargetOptions& targets,
+int run_latency(SpanCommand& spans, InputOptions& input, TargetOptions& targets,
                 const LatencyRequest& request, Arguments command) {
   const std::string& begin = request.begin;
   const std::string& end = request.end;
@@ -22,7 +22,7 @@ int run_latency(SpanCommand& pairing, InputOptions& input, TargetOptions& target
         "a pair needs --begin and --end",
         "For system calls: --begin raw_syscalls:sys_enter --end raw_syscalls:sys_exit --field id");
   }
-  if (request.names_symbols && !(input.names_input() && pairing.stacks().wanted()))
+  if (request.names_symbols && !(input.names_input() && spans.stacks().wanted()))
     throw Error("--symfs, --kallsyms and --vmlinux name the stacks of a recording",
                 "Use them with -i and -g, or leave them out.");
   const auto make_rules = [&](const Recording& recording) {
@@ -30,15 +30,15 @@ int run_latency(SpanCommand& pairing, InputOptions& input, TargetOptions& target
   };
 
   if (input.names_input()) {
-    if (!command.empty() || pairing.has_live_options() || !targets.names_only_tasks())
+    if (!command.empty() || spans.has_live_options() || !targets.names_only_tasks())
       throw Error("-i reads a recording, so nothing can be run or watched",
                   "Choose its threads with -p or -t, and leave out the rest.");
-    if (pairing.stacks().names_method())
+    if (spans.stacks().names_method())
       throw Error("a recording has its call chains already", "Write -g in place of --call-graph.");
-    pairing.filter().pids = targets.named_target().pids;
-    pairing.filter().tids = targets.named_target().tids;
+    spans.filter().pids = targets.named_target().pids;
+    spans.filter().tids = targets.named_target().tids;
     input.set_jobs(targets.jobs());
-    return pairing.report(input, make_rules);
+    return spans.report(input, make_rules);
   }
   targets.add_events(begin);
   if (end != begin) targets.add_events(end);
@@ -47,14 +47,14 @@ int run_latency(SpanCommand& pairing, InputOptions& input, TargetOptions& target
       throw Error("--begin and --end each take one tracepoint",
                   "Write SYSTEM:NAME; 'reperf list tracepoint' shows them.");
   }
-  return pairing.watch(targets, targets.target(std::move(command), false, "latency"),
-                       "reperf_latency", make_rules);
+  return spans.watch(targets, targets.target(std::move(command), false, "latency"),
+                     "reperf_latency", make_rules);
 }
 
 }  // namespace
 
 Command latency_command() {
-  const auto pairing = std::make_shared<SpanCommand>(false);
+  const auto spans = std::make_shared<SpanCommand>(false);
   const auto input = std::make_shared<InputOptions>();
   const auto targets = std::make_shared<TargetOptions>();
   const auto request = std::make_shared<LatencyRequest>();
@@ -69,14 +69,13 @@ Command latency_command() {
               text_option("end", "EVENT", "The tracepoint that ends it", request->end),
               text_option("field", "FIELD", "A row for each value of this field of the first",
                           request->field)} +
-          without(pairing->table_options(), "no-halts") + pairing->stacks().options() +
+          without(spans->table_options(), "no-halts") + spans->stacks().options() +
           input->input_options() +
           noting_use(without_letters(input->symbol_options(), "k"), request->names_symbols) +
-          pairing->live_options() +
-          without(targets->target_options(), "no-inherit for-each-cgroup"),
+          spans->live_options() + without(targets->target_options(), "no-inherit for-each-cgroup"),
       .operands = Operands::trailing,
       .run = [=](const Invocation& call) {
-        return run_latency(*pairing, *input, *targets, *request, call.operands);
+        return run_latency(*spans, *input, *targets, *request, call.operands);
       }};
 }
 

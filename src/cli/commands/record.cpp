@@ -23,8 +23,6 @@ constexpr std::string_view kPerfOnlyRecordOptions =
 
 /// With --per-thread there are many rings, each with one writer, so they are smaller.
 constexpr u64 kDefaultThreadRingSize = 128 * kKiB;
-/// For stack copies and KVM's tracepoints, which fill the usual ring in milliseconds.
-constexpr u64 kBusyRingSize = 4 * kMiB;
 
 struct RecordRequest {
   RecordOptions options;
@@ -126,7 +124,8 @@ OptionTable record_options(RecordRequest& request) {
                      "Store the first and last sample's time, which reperf always does"),
       without_effect("buildid-all",
                      "Store build ids of all mapped files, which reperf always does"),
-      without_effect("no-bpf-event", "Do not describe BPF programs, which reperf never does"),
+      flag("no-bpf-event", "Do not look for BPF programs that are loaded already",
+           options.sampler.finds_bpf_programs, false),
   };
 }
 
@@ -159,15 +158,13 @@ void settle_renamed_path(std::string& path) {
   path = destination.path;
 }
 
-void size_rings(RecordRequest& request, bool busy) {
-  const bool per_thread = request.options.sampling.per_thread;
+void size_rings(RecordRequest& request) {
   auto& sampler = request.options.sampler;
-  if (busy || per_thread)
-    sampler.pages =
-        std::max<size_t>(1, (per_thread ? kDefaultThreadRingSize : kBusyRingSize) / page_size());
+  if (request.options.sampling.per_thread)
+    sampler.pages = std::max<size_t>(1, kDefaultThreadRingSize / page_size());
   if (request.pages != 0) sampler.pages = request.pages;
-  // Warn of a smaller ring only if the user chose the size, or it is the documented default.
-  if (request.quiet || (busy && request.pages == 0)) sampler.notify = nullptr;
+  // A smaller ring is worth a word only if the user chose the size.
+  if (request.quiet || request.pages == 0) sampler.notify = nullptr;
 }
 
 void print_summary(const RecordSummary& summary) {
@@ -232,7 +229,7 @@ int run_record(const KvmContext& context, const RecordPreset& preset, TargetOpti
   static_cast<CaptureOptions&>(options) =
       targets.capture(std::move(target), provenance(call.command_line), sampling);
   options.sampler.aux_pages = aux_pages;
-  size_rings(request, preset.events || sampling.call_graph == CallGraph::dwarf);
+  size_rings(request);
   if (!request.quiet) {
     options.announce_file = [](std::string_view path) {
       print_status(formatted("[ reperf record: Dump {} ]\n", printable(path)));

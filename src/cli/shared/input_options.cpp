@@ -10,6 +10,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "cli/shared/default_input.h"
+#include "cli/shared/output_guard.h"
 #include "cli/syntax/choices.h"
 #include "kernel/machine/permissions.h"
 #include "output/text/dump_text.h"
@@ -104,6 +105,8 @@ void InputOptions::allow_rereading() {
 Recording InputOptions::open() const {
   // A closed pipe then shows as an error from write, which ends the command with status 0.
   std::signal(SIGPIPE, SIG_IGN);
+  if (struct stat output{}; ::fstat(STDOUT_FILENO, &output) == 0 && S_ISREG(output.st_mode))
+    guard_output("-", {path()});
   if (spooled_) return open_recording(duplicate(spooled_.get()), "-");
   return open_recording(path(), force_ ? ForeignOwner::accept : ForeignOwner::refuse);
 }

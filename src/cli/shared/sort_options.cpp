@@ -10,10 +10,10 @@ namespace reperf {
 namespace {
 
 constexpr auto kQuantumUnits = word_table<u64>("unit", {{"", kNanosPerSecond},
-                                                     {"s", kNanosPerSecond},
-                                                     {"ms", kNanosPerMilli},
-                                                     {"us", 1000},
-                                                     {"ns", 1}});
+                                                        {"s", kNanosPerSecond},
+                                                        {"ms", kNanosPerMilli},
+                                                        {"us", 1000},
+                                                        {"ns", 1}});
 
 u64 parse_time_quantum(std::string_view text) {
   const size_t digits = std::min(text.size(), text.find_first_not_of("0123456789. "));

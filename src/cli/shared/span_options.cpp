@@ -117,17 +117,17 @@ int SpanCommand::report(InputOptions& input, const MakeRules& make_rules, const 
   stacks_.read_from(input.path());
   text_to_stderr_ = style_.of_guests;
   style_.filter = options_.filter;
-  SpanEngine pairer(settle());
+  SpanEngine engine(settle());
   Recording recording = input.open();
   const SpanRules rules = make_rules(recording);
   const auto session = input.start(std::move(recording), stacks_.wanted(),
                                    options_.slow_nanos != SpanOptions().slow_nanos);
-  pairer.consume(*session, rules);
+  engine.consume(*session, rules);
   input.end_progress();
-  SpanTable table = pairer.take(rules);
+  SpanTable table = engine.take(rules);
   table.lost_events = session->counts().lost();
-  stacks_.write_file(pairer, *session);
-  show(table, pairer, std::nullopt);
+  stacks_.write_file(engine, *session);
+  show(table, engine, std::nullopt);
   if (!rules.caveat.empty()) print_note(rules.caveat);
   std::map<std::string, u64> samples;
   add_sample_counts(samples, *session);

@@ -14,7 +14,7 @@ namespace reperf {
 class SpanCommand {
  public:
   using MakeRules = std::function<SpanRules(const Recording&)>;
-  /// Told how many samples each event had, once all have been read.
+  /// Callback with the number of samples of each event, after all have been read.
   using Review = std::function<void(const std::map<std::string, u64>& samples)>;
 
   explicit SpanCommand(bool of_guests);

@@ -21,7 +21,7 @@ class SpanStackOptions {
   /// Whether --call-graph was given, which only a live run can use.
   [[nodiscard]] bool names_method() const { return sampling_.call_graph != CallGraph::none; }
 
-  /// Throws if the output would overwrite the recording, whose readers it gets.
+  /// Throws if the output would overwrite the recording. It will be no more readable than that.
   void read_from(const std::string& recording);
   /// What the engine must keep, if anything. Throws if the output cannot be written.
   std::optional<ProfileOptions> settle();

@@ -62,7 +62,7 @@ int SpanCommand::watch(TargetOptions& targets, const Target& target, std::string
   refreshes_ = interval_ && format_ == Format::text && ::isatty(STDOUT_FILENO) != 0;
   SpanOptions options = settle();
   options.name_guest = read_guest_name;
-  SpanEngine pairer(std::move(options));
+  SpanEngine engine(std::move(options));
   export_metrics({}, metric);
 
   RunEnvironment environment(targets.schedule(), print_note);
@@ -70,13 +70,13 @@ int SpanCommand::watch(TargetOptions& targets, const Target& target, std::string
   Session session(loop.open(), {.wants_symbols = stacks_.wanted()});
   const SpanRules rules = make_rules(session.recording());
   const auto end_interval = [&] {
-    const SpanTable table = pairer.take(rules);
+    const SpanTable table = engine.take(rules);
     export_metrics(table, metric);
-    show(table, pairer, interval_ ? std::optional(unix_millis_now()) : std::nullopt);
+    show(table, engine, interval_ ? std::optional(unix_millis_now()) : std::nullopt);
   };
   // A command keeps the terminal's input to itself.
   const Keyboard keyboard(target.command.empty());
-  loop.run(session, {.consume = [&] { pairer.consume(session, rules); },
+  loop.run(session, {.consume = [&] { engine.consume(session, rules); },
                      .interval = interval_,
                      .tick = end_interval,
                      .input_fd = keyboard.fd(),
@@ -84,7 +84,7 @@ int SpanCommand::watch(TargetOptions& targets, const Target& target, std::string
   std::map<std::string, u64> samples;
   add_sample_counts(samples, session);
   end_interval();
-  stacks_.write_file(pairer, session);
+  stacks_.write_file(engine, session);
   if (stacks_.wanted()) {
     for (const std::string& warning : session.warnings()) print_note(warning);
   }

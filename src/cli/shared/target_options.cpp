@@ -168,7 +168,7 @@ Option ring_size_option(size_t& pages, size_t* aux_pages) {
 }
 
 OpenOptions TargetOptions::opening() const {
-  return {.explain = verbose_ ? Notify(print_note) : Notify()};
+  return {.explain = verbose_ ? Notify(print_note) : Notify(), .warn = print_note};
 }
 
 unsigned TargetOptions::jobs() const {

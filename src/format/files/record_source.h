@@ -49,10 +49,11 @@ class RecordSource {
   /// Whether `peek` would have to wait for another program.
   [[nodiscard]] virtual bool would_block() const { return false; }
 
-  /// Whether the last `peek` gave nothing though more will come, so that its caller can do other work.
+  /// Whether the last `peek` gave nothing though more will come, so that its caller can do other
+  /// work.
   [[nodiscard]] virtual bool paused() const { return false; }
 
-/// The share of the input that has been consumed, or 0 if that is unknown.
+  /// The share of the input that has been consumed, or 0 if that is unknown.
   [[nodiscard]] virtual double progress() const { return 0; }
 
   /// A position in words for the user, such as "offset 0x1f8".

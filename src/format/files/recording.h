@@ -8,8 +8,8 @@
 #include "base/file.h"
 #include "format/files/attachments.h"
 #include "format/files/file_header.h"
-#include "format/files/record_source.h"
 #include "format/files/raw_features.h"
+#include "format/files/record_source.h"
 
 namespace reperf {
 
@@ -34,7 +34,7 @@ struct Recording {
   EventList events;
   Features features;
   RawFeatures raw_features;
-/// Null if it has none.
+  /// Null if it has none.
   std::shared_ptr<const Attachments> attachments;
   /// When the file was last written.
   timespec modified{};

@@ -26,7 +26,7 @@ class StreamWriter final : public RecordingWriter {
   std::string name_;
   ByteOrder order_;
   u64 size_ = 0;
- std::vector<Feature> left_out_;
+  std::vector<Feature> left_out_;
 };
 
 }  // namespace reperf

@@ -17,6 +17,8 @@ struct OpenOptions {
   std::optional<KernelVersion> kernel;
   /// Optional callback, which gets a line of explanation for each fallback.
   Notify explain;
+  /// Optional callback for what makes the results incomplete.
+  Notify warn;
 };
 
 /// Opens every wanted cell that is not open yet, disabled and with its filter, applying the

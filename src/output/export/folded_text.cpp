@@ -14,7 +14,8 @@ void write_folded(const Sink& sink, const Profile& profile, EventIndex event, bo
   std::vector<std::pair<std::string, u64>> lines;
   for (const Stack& stack : profile.stacks) {
     if (stack.origin.event != event) continue;
-    std::string& line = lines.emplace_back("", counts_periods ? stack.weight.period : stack.weight.samples).first;
+    std::string& line =
+        lines.emplace_back("", counts_periods ? stack.weight.period : stack.weight.samples).first;
     const auto chain = profile.chain(stack);
     size_t size = 0;
     for (const PlaceId frame : chain) size += names[raw(frame)].size();

@@ -6,8 +6,9 @@
 namespace reperf {
 std::string annotation_title(const Annotation& annotation) {
   const u64 lost = annotation.losses.samples;
-return formatted("{} in {}: {} of {}{}", annotation.function, annotation.module, counted(annotation.total.samples, "sample"), annotation.event,
- lost > 0 ? formatted(" (the recording lost {})", lost) : "");
+  return formatted("{} in {}: {} of {}{}", annotation.function, annotation.module,
+                   counted(annotation.total.samples, "sample"), annotation.event,
+                   lost > 0 ? formatted(" (the recording lost {})", lost) : "");
 }
 
 std::string source_text(const AnnotatedInstruction& instruction) {
@@ -17,7 +18,8 @@ std::string source_text(const AnnotatedInstruction& instruction) {
 std::string instruction_text(const AnnotatedInstruction& instruction) {
   const auto& target = instruction.target;
   const char direction = !target ? ' ' : *target > instruction.address ? 'v' : '^';
-  return formatted(" : {} {:>6x}: {} {}", instruction.is_target ? '>' : ' ', raw(instruction.address), direction, instruction.text);
+  return formatted(" : {} {:>6x}: {} {}", instruction.is_target ? '>' : ' ',
+                   raw(instruction.address), direction, instruction.text);
 }
 
 std::vector<AnnotationLine> annotation_lines(const Annotation& annotation, AnnotationFigure figure,

@@ -29,8 +29,7 @@ void fold(const std::vector<CallNode>& nodes, std::vector<PlaceId>& path, u64 mi
 }  // namespace
 
 std::string percent_text(u64 part, u64 whole) {
-  return formatted(
-      "{:.2f}%", percent_of(part, whole));
+  return formatted("{:.2f}%", percent_of(part, whole));
 }
 
 void CallGraphWriter::write(TextBuffer& out, const Row& row) const {
@@ -102,7 +101,7 @@ void CallGraphWriter::write_folded(TextBuffer& out, const std::vector<CallNode>&
 
 void CallGraphWriter::write_frame(TextBuffer& out, PlaceId id) const {
   const Place& place = profile_.place(id);
-place.named() ? out.put(profile_.name(place)) : out.put(profile_.name_or_address(place));
+  place.named() ? out.put(profile_.name(place)) : out.put(profile_.name_or_address(place));
 }
 
 std::string CallGraphWriter::value_text(const Weight& weight) const {

@@ -22,10 +22,9 @@ std::string percent_text(u64 part, u64 whole);
 class CallGraphWriter {
  public:
   /// With `omit_first_frame`, a tree's lone root is not repeated below the row that names it.
-  CallGraphWriter(const Profile& profile, const Histogram& histogram,
-                  GraphStyle style, bool omit_first_frame)
-      : 
-        profile_(profile),
+  CallGraphWriter(const Profile& profile, const Histogram& histogram, GraphStyle style,
+                  bool omit_first_frame)
+      : profile_(profile),
         histogram_(histogram),
         style_(style),
         omit_first_frame_(omit_first_frame) {}
@@ -41,7 +40,6 @@ class CallGraphWriter {
   [[nodiscard]] std::string value_text(const Weight& weight) const;
   [[nodiscard]] size_t shown(size_t branches) const;
 
-  
   const Profile& profile_;
   const Histogram& histogram_;
   GraphStyle style_;

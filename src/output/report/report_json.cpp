@@ -9,9 +9,8 @@ namespace {
 
 class ReportJson {
  public:
-  ReportJson(const Profile& profile, const HistogramOptions& options,
-             JsonWriter& json)
-      :  profile_(profile), options_(options), json_(json) {}
+  ReportJson(const Profile& profile, const HistogramOptions& options, JsonWriter& json)
+      : profile_(profile), options_(options), json_(json) {}
 
   void write_row(const Histogram& histogram, const Row& row, u32 member) {
     const Figures& figures = histogram.figures(row, member);
@@ -25,15 +24,19 @@ class ReportJson {
       json_.key("children_period").value(figures.total_period);
       json_.key("children_percent").value(percent(figures.total_period));
     }
-    for (const Key* key : options_.keys) write_key(*key, key->value(profile_, row.labels, row.place));
+    for (const Key* key : options_.keys)
+      write_key(*key, key->value(profile_, row.labels, row.place));
     if (options_.call_trees && member == 0) write_tree("call_tree", histogram.trees[row.tree]);
   }
 
  private:
   void write_key(const Key& key, const KeyValue& value) {
-    if (value.binary != nullptr) json_.key("mode").value(cpu_mode_name(value.binary->identity().mode));
-    const bool has_own_column = &key != &kCommKey && key.text_field == kCommKey.text_field && options_.keys.has(kCommKey);
-    if (!key.text_field.empty() && !has_own_column) json_.key(key.text_field).value(key.field_text(value));
+    if (value.binary != nullptr)
+      json_.key("mode").value(cpu_mode_name(value.binary->identity().mode));
+    const bool has_own_column =
+        &key != &kCommKey && key.text_field == kCommKey.text_field && options_.keys.has(kCommKey);
+    if (!key.text_field.empty() && !has_own_column)
+      json_.key(key.text_field).value(key.field_text(value));
     if (!key.number_field.empty()) json_.key(key.number_field).value(value.number);
   }
 
@@ -42,7 +45,8 @@ class ReportJson {
       for (const CallNode& node : nodes) {
         json_.object([&] {
           json_.key("symbols").array([&] {
-            for (const PlaceId frame : node.frames) json_.value(profile_.name_or_address(profile_.place(frame)));
+            for (const PlaceId frame : node.frames)
+              json_.value(profile_.name_or_address(profile_.place(frame)));
           });
           json_.key("samples").value(node.total.samples);
           json_.key("period").value(node.total.period);
@@ -52,7 +56,6 @@ class ReportJson {
     });
   }
 
-  
   const Profile& profile_;
   const HistogramOptions& options_;
   JsonWriter& json_;
@@ -68,8 +71,7 @@ void write_report_json(const Sink& sink, const Profile& profile,
   ReportJson writer(profile, options, json);
   const auto write_event = [&](const Histogram& histogram, u32 member) {
     const Weight& total = histogram.totals[member];
-    json.key("event").value(
-        profile.events[raw(histogram.events.first) + member].name);
+    json.key("event").value(profile.events[raw(histogram.events.first) + member].name);
     json.key("samples").value(total.samples);
     json.key("period").value(total.period);
     json.key("rows").array([&] {

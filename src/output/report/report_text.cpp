@@ -47,7 +47,8 @@ std::vector<const Key*> shown_keys(const HistogramOptions& options) {
   return keys.empty() ? options.keys.list : keys;
 }
 
-std::vector<FigureColumn> figure_columns(const HistogramOptions& options, const ReportStyle& style) {
+std::vector<FigureColumn> figure_columns(const HistogramOptions& options,
+                                         const ReportStyle& style) {
   std::vector<FigureColumn> columns;
   if (options.children) columns.push_back({Figure::children, "Children", 8});
   columns.push_back({Figure::self, options.children ? "Self" : "Overhead", 8});
@@ -65,23 +66,30 @@ std::vector<FigureColumn> figure_columns(const HistogramOptions& options, const 
 }
 
 bool is_shown(const Row& row, const Histogram& histogram, const ReportStyle& style) {
-  return static_cast<double>(row.figures.total_period) >= static_cast<double>(histogram.totals[0].period) * style.min_percent / 100;
+  return static_cast<double>(row.figures.total_period) >=
+         static_cast<double>(histogram.totals[0].period) * style.min_percent / 100;
 }
 
 /// Writes a histogram as perf does, to the byte. Each worker has a copy.
 class HistogramWriter {
  public:
-  HistogramWriter(const Profile& profile, const Histogram& histogram, const HistogramOptions& options, const ReportStyle& style)
-      : profile_(profile), histogram_(histogram), options_(options), style_(style),
-        separator_(style.separator.value_or("")), figures_(figure_columns(options, style)),
+  HistogramWriter(const Profile& profile, const Histogram& histogram,
+                  const HistogramOptions& options, const ReportStyle& style)
+      : profile_(profile),
+        histogram_(histogram),
+        options_(options),
+        style_(style),
+        separator_(style.separator.value_or("")),
+        figures_(figure_columns(options, style)),
         last_percents_(size_t{2} * histogram.events.count) {
     for (FigureColumn& column : figures_) column.width *= histogram.events.count;
     for (const Key* key : shown_keys(options)) keys_.push_back({key, width_of(*key)});
   }
 
   void write_heading(TextBuffer& out) const {
-    write_line(out, "# ", [&](const FigureColumn& column) { out.right(column.title, column.width); },
-               [&](const KeyColumn& column) { out.left(column.key->heading, column.width); });
+    write_line(
+        out, "# ", [&](const FigureColumn& column) { out.right(column.title, column.width); },
+        [&](const KeyColumn& column) { out.left(column.key->heading, column.width); });
     if (style_.separator) return;
     const auto dots = [&](const auto& column) { out.repeat('.', column.width); };
     write_line(out, "# ", dots, dots);
@@ -89,11 +97,14 @@ class HistogramWriter {
   }
 
   void write_rows(TextBuffer& out, std::span<const Row> rows) {
-    const CallGraphWriter graphs(profile_, histogram_, style_.graph, options_.keys.list[0] == &kSymbolKey);
+    const CallGraphWriter graphs(profile_, histogram_, style_.graph,
+                                 options_.keys.list[0] == &kSymbolKey);
     for (const Row& row : rows) {
       if (!is_shown(row, histogram_, style_)) continue;
-      write_line(out, style_.separator ? "" : "  ", [&](const FigureColumn& column) { write_figures(out, column, row); },
-                 [&](const KeyColumn& column) { write_key(out, column, row); });
+      write_line(
+          out, style_.separator ? "" : "  ",
+          [&](const FigureColumn& column) { write_figures(out, column, row); },
+          [&](const KeyColumn& column) { write_key(out, column, row); });
       graphs.write(out, row);
     }
   }
@@ -102,7 +113,8 @@ class HistogramWriter {
   [[nodiscard]] size_t width_of(const Key& key) const {
     constexpr size_t kAddressWidth = 16;
     // perf makes room for an address here, though it prints those as symbols.
-    const bool room_for_address = &key == &kBinaryKey && options_.keys.has(kSymbolKey) && !style_.separator && options_.filter.binaries.empty();
+    const bool room_for_address = &key == &kBinaryKey && options_.keys.has(kSymbolKey) &&
+                                  !style_.separator && options_.filter.binaries.empty();
     size_t width = key.heading.size();
     std::vector<bool> measured(profile_.label_sets.size());
     const Place* last = nullptr;
@@ -110,17 +122,20 @@ class HistogramWriter {
       if (key.is_of_sample()) {
         if (measured[raw(row.labels)]) continue;
         measured[raw(row.labels)] = true;
-      } else if (last != nullptr && !last->named() && !row.place.named() && last->binary == row.place.binary) {
+      } else if (last != nullptr && !last->named() && !row.place.named() &&
+                 last->binary == row.place.binary) {
         continue;
       }
       last = &row.place;
-      width = std::max({width, key.width(key.value(profile_, row.labels, row.place)), room_for_address && !row.place.named() ? kAddressWidth : 0});
+      width = std::max({width, key.width(key.value(profile_, row.labels, row.place)),
+                        room_for_address && !row.place.named() ? kAddressWidth : 0});
     }
     return width;
   }
 
   template <class WriteFigure, class WriteKey>
-  void write_line(TextBuffer& out, std::string_view prefix, WriteFigure figure, WriteKey key) const {
+  void write_line(TextBuffer& out, std::string_view prefix, WriteFigure figure,
+                  WriteKey key) const {
     const std::string_view between = style_.separator ? std::string_view(separator_) : "  ";
     for (const FigureColumn& column : figures_) {
       out.put(std::exchange(prefix, between));
@@ -135,7 +150,8 @@ class HistogramWriter {
 
   void write_key(TextBuffer& out, const KeyColumn& column, const Row& row) const {
     const size_t start = out.size();
-    column.key->write({out, column.width, separator_}, column.key->value(profile_, row.labels, row.place));
+    column.key->write({out, column.width, separator_},
+                      column.key->value(profile_, row.labels, row.place));
     if (column.key != &kSymbolKey || &column != &keys_.back()) out.pad_from(start, column.width);
   }
 
@@ -143,9 +159,12 @@ class HistogramWriter {
     const size_t start = out.size();
     if (column.figure == Figure::mode) {
       out.put(' ');
-      out.right(percent_text(histogram_.mode_periods[row.modes][raw(column.mode)], histogram_.totals[0].period), style_.separator ? 0 : column.width - 1);
+      out.right(percent_text(histogram_.mode_periods[row.modes][raw(column.mode)],
+                             histogram_.totals[0].period),
+                style_.separator ? 0 : column.width - 1);
     } else {
-      for (u32 member = 0; member < histogram_.events.count; ++member) write_figure(out, column, row, member);
+      for (u32 member = 0; member < histogram_.events.count; ++member)
+        write_figure(out, column, row, member);
     }
     out.pad_from(start, column.width);
   }
@@ -155,7 +174,8 @@ class HistogramWriter {
     const size_t width = style_.separator ? 0 : column.width / histogram_.events.count - 1;
     out.put(' ');
     if (column.figure == Figure::samples || column.figure == Figure::period) {
-      out.decimal(column.figure == Figure::samples ? figures.self.samples : figures.self.period, width);
+      out.decimal(column.figure == Figure::samples ? figures.self.samples : figures.self.period,
+                  width);
       return;
     }
     // Rows are sorted, so a figure is nearly always the same as in the row before.
@@ -177,8 +197,6 @@ class HistogramWriter {
   std::vector<std::pair<u64, std::string>> last_percents_;
 };
 
-
-
 size_t count_frames(const std::vector<CallNode>& nodes) {
   size_t frames = 0;
   for (const CallNode& node : nodes) frames += node.frames.size() + count_frames(node.children);
@@ -187,7 +205,7 @@ size_t count_frames(const std::vector<CallNode>& nodes) {
 
 /// Runs of rows with about equally many lines, since a worker holds the text of a whole run.
 std::vector<std::span<const Row>> cut_into_parts(const Histogram& histogram) {
-std::span<const Row> rows = histogram.rows;
+  std::span<const Row> rows = histogram.rows;
   constexpr size_t kLinesPerPart = 4096;
   std::vector<std::span<const Row>> parts;
   while (!rows.empty()) {
@@ -218,19 +236,23 @@ void write_in_parallel(const Sink& sink, const HistogramWriter& table,
 
 void write_preamble(TextBuffer& out, const Losses& losses, const HistogramOptions& options) {
   for (const Key* key : options.keys) {
-    if (const auto value = sole_value(key, options.filter)) out.put(formatted("# {}: {}\n", key->name, *value));
+    if (const auto value = sole_value(key, options.filter))
+      out.put(formatted("# {}: {}\n", key->name, *value));
   }
   out.put(formatted("#\n# Total Lost Samples: {}\n", losses.samples));
-  if (losses.throttles > 0) out.put(formatted("# Sampling was throttled {}\n", counted(losses.throttles, "time")));
+  if (losses.throttles > 0)
+    out.put(formatted("# Sampling was throttled {}\n", counted(losses.throttles, "time")));
   out.put("#\n");
 }
 
-std::string describe_totals(const Histogram& histogram, const Profile& profile, const ReportStyle& style) {
+std::string describe_totals(const Histogram& histogram, const Profile& profile,
+                            const ReportStyle& style) {
   Weight total;
   for (const Weight& member : histogram.totals) total += member;
   const EventSpan& span = histogram.events;
   std::string names;
-for (const ProfileEvent& event : std::span(profile.events).subspan(raw(span.first), span.count)) names += (names.empty() ? "" : ", ") + event.name;
+  for (const ProfileEvent& event : std::span(profile.events).subspan(raw(span.first), span.count))
+    names += (names.empty() ? "" : ", ") + event.name;
   if (span.count > 1 && span.group_name)
     names = formatted("{} {{ {} }}",
                       span.group_name == kUnnamedGroup ? "anon group" : *span.group_name, names);

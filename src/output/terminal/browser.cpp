@@ -31,17 +31,20 @@ Look look_for(double percent) {
 }
 
 std::string module_path(const Profile& profile, const Place& place) {
-  return place.is_synthetic() ? std::string(profile.module_name(place)) : profile.binary(place)->long_name();
+  return place.is_synthetic() ? std::string(profile.module_name(place))
+                              : profile.binary(place)->long_name();
 }
 
 /// A value's part of a line's path, which stays the same from one refresh to the next.
 std::string path_step(const KeyValue& value) {
-  return formatted("{}\t{}\t{}\n", value.binary != nullptr ? raw(value.binary->id()) : 0, value.number, value.text);
+  return formatted("{}\t{}\t{}\n", value.binary != nullptr ? raw(value.binary->id()) : 0,
+                   value.number, value.text);
 }
 
 }  // namespace
 
-Browser::Browser(HistogramOptions options) : options_(std::move(options)), by_total_(options_.children) {
+Browser::Browser(HistogramOptions options)
+    : options_(std::move(options)), by_total_(options_.children) {
   options_.children = true;
   options_.call_trees = false;
 }
@@ -71,7 +74,8 @@ void Browser::sum_rows() {
   if (by_total_) return;
   std::erase_if(histogram_.rows, [](const Row& row) { return row.figures.self.samples == 0; });
   if (options_.keys.before_weight == 0)
-    std::ranges::stable_sort(histogram_.rows, std::greater(), [](const Row& row) { return row.figures.self.period; });
+    std::ranges::stable_sort(histogram_.rows, std::greater(),
+                             [](const Row& row) { return row.figures.self.period; });
 }
 
 Browser::Line& Browser::add_line(std::string text, Look look) {
@@ -100,7 +104,9 @@ bool Browser::is_listed(const Row& row, const std::string& wanted) const {
   if (module_ && module_path(*profile_, row.place) != *module_) return false;
   const auto matches = [&](const Key* key) {
     const bool is_searched = key == &kSymbolKey || !options_.keys.has(kSymbolKey);
-    return is_searched && lower_case(key->field_text(key->value(*profile_, row.labels, row.place))).find(wanted) != std::string::npos;
+    return is_searched &&
+           lower_case(key->field_text(key->value(*profile_, row.labels, row.place))).find(wanted) !=
+               std::string::npos;
   };
   return wanted.empty() || std::ranges::any_of(options_.keys, matches);
 }
@@ -115,11 +121,15 @@ void Browser::list_functions() {
   }
   widths_.clear();
   for (const Key* key : options_.keys) {
-    size_t& width = widths_.emplace_back(key == &kBinaryKey ? kLeastBinaryWidth : key->heading.size());
-    for (const Row* row : rows) width = std::max(width, key->width(key->value(*profile_, row->labels, row->place)));
+    size_t& width =
+        widths_.emplace_back(key == &kBinaryKey ? kLeastBinaryWidth : key->heading.size());
+    for (const Row* row : rows)
+      width = std::max(width, key->width(key->value(*profile_, row->labels, row->place)));
   }
 
-  const HistogramOptions chains{.order = direction_, .accepts_labels = [this](LabelSetId labels) { return is_chosen(labels); }};
+  const HistogramOptions chains{.order = direction_, .accepts_labels = [this](LabelSetId labels) {
+                                  return is_chosen(labels);
+                                }};
   const CallTree tree(*profile_, direction_);
   for (const Row* row : rows) {
     std::string path;
@@ -135,8 +145,11 @@ void Browser::list_functions() {
     }
     const bool open = expanded_.contains(path);
     const auto& [self, total] = row->figures;
-    Line& line = add_line(formatted("{}  {:7.2f}% {:>9}{}", has_chains_ ? formatted("{} {:7.2f}%", open ? '-' : '+', share(total)) : "",
-                       share(self.period), self.samples, cells.text()), look_for(share(by_total_ ? total : self.period)));
+    Line& line = add_line(
+        formatted("{}  {:7.2f}% {:>9}{}",
+                  has_chains_ ? formatted("{} {:7.2f}%", open ? '-' : '+', share(total)) : "",
+                  share(self.period), self.samples, cells.text()),
+        look_for(share(by_total_ ? total : self.period)));
     line.place = row->place;
     line.path = path;
     if (!open) continue;
@@ -147,14 +160,16 @@ void Browser::list_functions() {
   }
 }
 
-void Browser::list_relatives(const CallTree& tree, CallTree::Node from, const std::string& path, size_t depth) {
+void Browser::list_relatives(const CallTree& tree, CallTree::Node from, const std::string& path,
+                             size_t depth) {
   tree.step(from);
   for (CallTree::Node& relative : tree.split(std::move(from), 0, [](const CallTree::Cursor&) {})) {
     const Place& place = profile_->place(relative.frame);
     const std::string own = path + path_step(kSymbolKey.of_place(*profile_, place));
     const bool open = expanded_.contains(own);
-    Line& line = add_line(formatted("{:{}}{} {:.2f}% {} {}", "", 2 + 2 * depth, open ? '-' : '+', share(relative.total.period),
-                       direction_ == ChainOrder::callee ? "from" : "to", profile_->name_or_address(place)));
+    Line& line = add_line(formatted(
+        "{:{}}{} {:.2f}% {} {}", "", 2 + 2 * depth, open ? '-' : '+', share(relative.total.period),
+        direction_ == ChainOrder::callee ? "from" : "to", profile_->name_or_address(place)));
     line.place = place;
     line.path = own;
     if (open) list_relatives(tree, std::move(relative), own, depth + 1);
@@ -162,22 +177,27 @@ void Browser::list_relatives(const CallTree& tree, CallTree::Node from, const st
 }
 
 void Browser::list_threads() {
-  for (const Histogram& histogram : build_histograms(*profile_, {.keys = with_threads({}), .event = event()})) {
+  for (const Histogram& histogram :
+       build_histograms(*profile_, {.keys = with_threads({}), .event = event()})) {
     for (const Row& row : histogram.rows) {
       const ThreadList::Thread& thread = (*threads_)[row.labels];
       const Weight& weight = row.figures.self;
-      add_line(formatted("  {:7.2f}% {:>9} {:>8}  {}", share(weight.period), weight.samples, raw(thread.tid), thread.name)).thread = threads_->index_of(row.labels);
+      add_line(formatted("  {:7.2f}% {:>9} {:>8}  {}", share(weight.period), weight.samples,
+                         raw(thread.tid), thread.name))
+          .thread = threads_->index_of(row.labels);
     }
   }
 }
 
 void Browser::list_annotation() {
   try {
-    if (std::ranges::find(profile_->places, annotated_) == profile_->places.end()) throw Error("it has no samples any more");
+    if (std::ranges::find(profile_->places, annotated_) == profile_->places.end())
+      throw Error("it has no samples any more");
     std::vector<Hit> hits;
     std::ranges::copy_if(profile_->hits, std::back_inserter(hits), [&](const Hit& hit) {
       const Place& place = profile_->place(hit.origin.self);
-      return place.binary == annotated_.binary && place.symbol == annotated_.symbol && hit.origin.event == event() && is_chosen(hit.origin.labels);
+      return place.binary == annotated_.binary && place.symbol == annotated_.symbol &&
+             hit.origin.event == event() && is_chosen(hit.origin.labels);
     });
     const Annotation annotation = annotate(*profile_, event(), annotated_, hits);
     annotation_title_ = annotation_title(annotation);
@@ -233,7 +253,8 @@ void Browser::go_back() {
   } else if (module_) {
     module_.reset();
   } else {
-    thread_.reset(); sum_rows();
+    thread_.reset();
+    sum_rows();
   }
 }
 
@@ -245,17 +266,15 @@ void Browser::press_on_functions(int key) {
     direction_ = direction_ == ChainOrder::callee ? ChainOrder::caller : ChainOrder::callee;
   for (size_t tried = 0; (key == 'e' || key == '\t') && tried < profile_->events.size(); ++tried) {
     event_ = EventIndex{static_cast<u32>((raw(event()) + 1) % profile_->events.size())};
- if (profile_->event(event()).total.samples > 0) break;
-}
-if (key == 's' || key == 'e' || key == '\t') sum_rows();
+    if (profile_->event(event()).total.samples > 0) break;
+  }
+  if (key == 's' || key == 'e' || key == '\t') sum_rows();
   const bool toggles = key == kKeyEnter || key == kKeyRight || key == '+';
-if (lines_.empty() || !(toggles || key == 'd' || key == 'a')) return;
+  if (lines_.empty() || !(toggles || key == 'd' || key == 'a')) return;
   const Line& line = lines_[cursor_];
   cursor_path_ = line.path;
   if (key == 'd') {
-    module_ = module_
-                  ? std::nullopt
-                  : std::optional(module_path(*profile_, line.place));
+    module_ = module_ ? std::nullopt : std::optional(module_path(*profile_, line.place));
   } else if (key == 'a') {
     annotated_ = line.place;
     open(View::annotation);
@@ -280,7 +299,7 @@ bool Browser::press(int key) {
     press_on_functions(key);
   } else if (view_ == View::threads && (key == kKeyEnter || key == kKeyRight) && !lines_.empty()) {
     thread_ = threads_->threads[lines_[cursor_].thread];
-sum_rows();
+    sum_rows();
     open(View::functions);
   }
   rebuild();
@@ -290,7 +309,8 @@ sum_rows();
 std::string Browser::title() const {
   if (view_ == View::annotation) return annotation_title_;
   const ProfileEvent& shown = profile_->event(event());
-std::string text = formatted("{} of '{}', {} lost", counted(shown.total.samples, "sample"), shown.name, profile_->losses.samples);
+  std::string text = formatted("{} of '{}', {} lost", counted(shown.total.samples, "sample"),
+                               shown.name, profile_->losses.samples);
   if (thread_) text += formatted(", thread {} ({})", thread_->name, raw(thread_->tid));
   if (module_) text += formatted(", in {}", base_name(*module_));
   if (!search_.empty()) text += formatted(", matching '{}'", printable(search_));
@@ -305,9 +325,10 @@ std::string Browser::columns() const {
     case View::functions: break;
   }
   std::string text = formatted("{}      Self   Samples", has_chains_ ? "     Total" : "");
-for (size_t column = 0; column < widths_.size(); ++column)
-  text += formatted("  {:<{}}", options_.keys.list[column]->heading, column + 1 < widths_.size() ? widths_[column] : 0);
-return text;
+  for (size_t column = 0; column < widths_.size(); ++column)
+    text += formatted("  {:<{}}", options_.keys.list[column]->heading,
+                      column + 1 < widths_.size() ? widths_[column] : 0);
+  return text;
 }
 
 std::vector<ScreenLine> Browser::render(size_t height) {

@@ -9,7 +9,7 @@
 
 namespace reperf {
 
-/// A key that is no character.
+/// The codes of keys that type no character.
 enum SpecialKey : int {
   kKeyUp = 0x200000,
   kKeyDown,
@@ -44,7 +44,7 @@ class Browser {
   /// Shows this profile from now on. What the user has chosen stays chosen. The profile must last
   /// until the next call, and all must be from one session.
   void show(const Profile& profile);
-  /// For the last line, until a key is pressed.
+  /// Shows a message on the last line until a key is pressed.
   void announce(std::string message) { message_ = std::move(message); }
 
   /// False if the user wants to leave.

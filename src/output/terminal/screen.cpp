@@ -4,6 +4,7 @@
 #include <unistd.h>
 #include <clocale>
 #include <cwchar>
+#include <tuple>
 #include "base/text.h"
 
 // Its macros have names such as move and erase.
@@ -50,6 +51,7 @@ std::wstring fitted(std::string_view text, int columns) {
   std::mbstate_t state{};
   while (!text.empty()) {
     wchar_t character = 0;
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): it has a state of its own.
     const size_t size = std::mbrtowc(&character, text.data(), text.size(), &state);
     const bool valid = size > 0 && size <= text.size() && ::wcwidth(character) >= 0;
     if (!valid) std::tie(character, state) = std::pair(L'?', std::mbstate_t{});
@@ -73,7 +75,8 @@ bool Screen::is_available() {
 }
 
 Screen::Screen() {
-  std::setlocale(LC_CTYPE, "");
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread depends on the locale.
+  std::ignore = std::setlocale(LC_CTYPE, "");
   // A server often lacks the description of the terminal that one logs in from.
   for (const char* kind : {static_cast<const char*>(nullptr), "xterm", "vt100"}) {
     if (SCREEN* screen = terminal_ ? nullptr : ::newterm(kind, stdout, stdin))

@@ -20,7 +20,7 @@ class Screen {
   /// Gives the browser the keys that are waiting, and draws it if there were any. False once the
   /// user wants to leave.
   bool pass_keys(Browser& browser);
-  /// Does that until then.
+  /// Passes keys until the user wants to leave.
   void run(Browser& browser);
 
  private:

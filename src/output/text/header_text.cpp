@@ -165,8 +165,6 @@ std::string describe_group(const Recording& recording, const EventSpan& span) {
   return formatted("{}{{{}}}", span.group_name == kUnnamedGroup ? "" : *span.group_name, members);
 }
 
-
-
 std::string describe_counts(const RecordCounts& counts, const EventList& events) {
   const u64 total = std::accumulate(counts.of_type.begin(), counts.of_type.end(), u64{0});
   const auto line = [](std::string_view name, u64 count) {

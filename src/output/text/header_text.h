@@ -17,7 +17,6 @@ std::string describe_group(const Recording& recording, const EventSpan& span);
 /// The names of the events.
 std::vector<std::string> event_names(const EventList& events, const EventSpan& span);
 
-
 /// What --stats shows: how many records of each type there are.
 std::string describe_counts(const RecordCounts& counts, const EventList& events);
 

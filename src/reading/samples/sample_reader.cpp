@@ -3,10 +3,11 @@
 namespace reperf {
 
 SampleReader::SampleReader(const Session& session, const SampleFilter& filter, ChainOptions chains)
-    : session_(session), filter_(filter), chains_(chains), matcher_(filter, session.history()),
+    : session_(session),
+      filter_(filter),
+      chains_(chains),
+      matcher_(filter, session.history()),
       unwinder_(session.binaries().architecture(), session.recording().header.order) {}
-
-
 
 SampleReader::~SampleReader() { session_.unwinding().merge(tally_); }
 
@@ -24,7 +25,8 @@ std::span<const Frame> SampleReader::further_user_frames(u32 room) {
     frames_.back().after_call = i > 0;
   }
   if (sample_.branches_are_calls) {
-    for (size_t word = 0; word < sample_.branches.size() && frames_.size() < room; word += kWordsPerBranch)
+    for (size_t word = 0; word < sample_.branches.size() && frames_.size() < room;
+         word += kWordsPerBranch)
       frames_.push_back(addresses.resolve(CpuMode::user, Address{sample_.branches[word]}));
   } else if (Unwinder::applies_to(sample_) && room > 0) {
     const UnwindResult result = unwinder_.unwind(addresses, sample_, room, frames_);
@@ -42,7 +44,8 @@ std::span<const SourceFrame> SampleReader::sources_of(const Frame& frame) {
   return entry->second;
 }
 
-SampleReaders::SampleReaders(const Session& session, const SampleFilter& filter, ChainOptions chains) {
+SampleReaders::SampleReaders(const Session& session, const SampleFilter& filter,
+                             ChainOptions chains) {
   filter.check_against(session.recording());
   while (readers_.size() < session.jobs()) readers_.emplace_back(session, filter, chains);
 }
@@ -51,7 +54,7 @@ void read_in_time_order(Session& session, const SampleFilter& filter, ChainOptio
                         const std::function<void(SampleReader&, unsigned worker)>& visit,
                         const std::function<void(unsigned worker)>& finish) {
   SampleReaders readers(session, filter, chains);
-const auto read_run = [&](std::span<const TimedRecord> records, unsigned worker) {
+  const auto read_run = [&](std::span<const TimedRecord> records, unsigned worker) {
     SampleReader& reader = readers[worker];
     reader.start_run(Naming::at_once);
     for (const TimedRecord& timed : records) {
@@ -61,7 +64,8 @@ const auto read_run = [&](std::span<const TimedRecord> records, unsigned worker)
   const auto is_sample = [&](const TimedRecord& timed) {
     return session.record(timed).type == RecordType::sample;
   };
-  session.visit_in_time_order({.prepare = [] {}, .visit = read_run, .finish = finish, .wants = is_sample});
+  session.visit_in_time_order(
+      {.prepare = [] {}, .visit = read_run, .finish = finish, .wants = is_sample});
 }
 
 }  // namespace reperf

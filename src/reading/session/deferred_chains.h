@@ -21,7 +21,6 @@ class DeferredChains {
 
   /// The time of the earliest sample that still waits for its chain.
   [[nodiscard]] std::optional<Timestamp> earliest_waiting() const;
-  
 
  private:
   using Key = std::pair<Tid, u64>;

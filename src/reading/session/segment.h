@@ -1,8 +1,8 @@
 #pragma once
 
 #include <memory>
-#include <vector>
 #include <optional>
+#include <vector>
 
 #include "history/record_time.h"
 #include "reading/session/counter_deltas.h"

@@ -12,7 +12,6 @@ constexpr size_t kOrderedSegmentSize = 16 * kKiB;
 /// How much of a stream is read before the workers take over.
 constexpr u64 kBatchSizePerJob = 2 * kMiB;
 
-
 /// The bytes of the first parts that one read can fetch.
 size_t adjoining_size(std::span<const Slice::Part> parts) {
   size_t size = 0;
@@ -48,7 +47,7 @@ Session::Session(Recording recording, SessionOptions options)
       index_(recording_, options_.symbols),
       preloader_(options_.wants_symbols && !options_.symbols.debuginfod ? options_.jobs - 1 : 0),
       skimmer_(recording_, index_, preloader_, options_.jobs, options_.s390_guest_rule),
- workspaces_(options_.jobs) {}
+      workspaces_(options_.jobs) {}
 
 Session::~Session() = default;
 
@@ -156,7 +155,8 @@ void Session::gather(std::span<const Slice::Part> parts, RecordTime until, Selec
       ahead = {segment.data.get(), segment.size};
     } else if (ahead.empty()) {
       const std::span<char> run = room.first(adjoining_size(parts));
-      segment.spilled ? spool_.value().read(*segment.spilled, run) : recording_.source->reread(segment.position, run);
+      segment.spilled ? spool_.value().read(*segment.spilled, run)
+                      : recording_.source->reread(segment.position, run);
       ahead = run;
       room = room.subspan(run.size());
     }

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "format/files/spool.h"
 #include "reading/session/skimmer.h"
 #include "reading/session/timed_record.h"
 #include "unwind/unwind_tally.h"
-#include "format/files/spool.h"
 
 namespace reperf {
 
@@ -44,8 +44,8 @@ struct OrderedVisit {
   RecordChoice wants;
 };
 
-/// One reading of a recording, by either `skim` or one of the visits. During a visit, any worker may
-/// use the const members.
+/// One reading of a recording, by either `skim` or one of the visits. During a visit, any worker
+/// may use the const members.
 ///
 /// A file is skimmed whole and then read again by the workers. Data that can be read only once
 /// takes the same way in batches, as far as its PERF_RECORD_FINISHED_ROUND markers allow. A live
@@ -53,7 +53,7 @@ struct OrderedVisit {
 class Session {
  public:
   Session(Recording recording, SessionOptions options);
- ~Session();
+  ~Session();
 
   /// Only counts the records.
   void skim();
@@ -114,8 +114,8 @@ class Session {
   /// Calls `process(horizon)` whenever the segments before that moment are ready.
   void for_each_batch(size_t segment_size, const std::function<void(RecordTime horizon)>& process);
   /// Brings the history up to the skimmer's horizon. False if that has not moved.
- bool advance();
-/// Moves the bytes that segments hold to the spool.
+  bool advance();
+  /// Moves the bytes that segments hold to the spool.
   void spill();
   void recount_waiting();
   /// These replace the workspace's records.

@@ -17,7 +17,7 @@ inline Timestamp ordering_time(const EventList& events, Timestamp stamped) {
   return events.timed() && stamped != kEndOfTime.time ? stamped : Timestamp{};
 }
 
-/// What a skim learns, for workers to look up.
+/// The tables that the skim fills in, and in which workers look things up.
 struct RecordingIndex {
   RecordingIndex(const Recording& recording, SymbolOptions options)
       : history(recording, std::move(options)) {}
