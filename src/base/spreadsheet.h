@@ -15,8 +15,8 @@ inline bool looks_like_formula(std::string_view text) {
 /// The text as one whole cell of a line that has separators but no quotes, as with perf's -t and
 /// -x.
 inline std::string unquoted_cell(std::string_view text, std::string_view separator) {
-  return (looks_like_formula(text) || text.starts_with('"') ? "'" : "") +
-         without_separator(text, separator);
+  std::string cell = looks_like_formula(text) || text.starts_with('"') ? "'" : "";
+  return cell.append(without_separator(text, separator));
 }
 
 }  // namespace reperf

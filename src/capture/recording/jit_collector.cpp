@@ -10,24 +10,6 @@
 #include "symbols/finding/jit_map_file.h"
 
 namespace reperf {
-namespace {
-
-UniqueFd open_directory_path(const std::string& path) {
-  return UniqueFd(::open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-}
-
-UniqueFd open_tmp_of(Pid pid) {
-  return open_directory_path(formatted("/proc/{}/root/tmp", raw(pid)));
-}
-
-/// The id that a process has in its own namespace.
-std::string innermost_id(Pid pid) {
-  const std::string status = read_file(formatted("/proc/{}/status", raw(pid))).value_or("");
-  const auto ids = split(find_keyed_line(status, "NSpid"), " \t");
-  return ids.empty() ? std::to_string(raw(pid)) : std::string(ids.back());
-}
-
-}  // namespace
 
 void JitCollector::inspect(const MmapRecord& mmap) {
   const bool is_map = is_anonymous(mmap.path);
@@ -46,12 +28,12 @@ void JitCollector::inspect(const MmapRecord& mmap) {
 void JitCollector::locate_map(Followed& map) {
   const Pid pid = map.mmap.pid;
   map.owner = owner_of(pid).value_or(0);
-  map.map_name = formatted("perf-{}.map", innermost_id(pid));
+  map.map_name = own_jit_map_name(pid);
   UniqueFd directory = open_tmp_of(pid);
   if (!directory) {
     // It has ended already, so all that is left is the place where a reader would look.
     map.map_name = base_name(map.name);
-    directory = open_directory_path("/tmp");
+    directory.reset(::open("/tmp", O_PATH | O_DIRECTORY | O_CLOEXEC));
   }
   if (!directory) return;
   const struct stat status = file_status(directory.get());
@@ -66,15 +48,9 @@ void JitCollector::locate_map(Followed& map) {
 void JitCollector::read_map(Followed& map, bool to_the_end, const JitFileTail::Sink& sink) {
   const UniqueFd looked_up = map.held ? UniqueFd() : open_tmp_of(map.mmap.pid);
   const int directory = map.held ? map.held->get() : looked_up.get();
-  struct stat status {};
-  if (::fstatat(directory, map.map_name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0 ||
-      !S_ISREG(status.st_mode) || !map.tail.is_behind(status))
-    return;
-  // Anyone can put a file into /tmp.
-  if (status.st_uid != map.owner && status.st_uid != 0 && status.st_uid != ::geteuid()) return;
-  const UniqueFd fd(
-      ::openat(directory, map.map_name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
-  if (fd && file_status(fd.get()).st_ino == status.st_ino)
+  const auto status = jit_map_status(directory, map.map_name, map.owner);
+  if (!status || !map.tail.is_behind(*status)) return;
+  if (const UniqueFd fd = open_jit_map(directory, map.map_name, *status))
     map.tail.read_map(fd.get(), to_the_end, sink);
 }
 

@@ -184,7 +184,7 @@ UniqueFd FileFinder::find_jit_file(const BinaryIdentity& binary) const {
   if (kept) return kept;
   if (root.empty() && !origin_.is_this_host() && !origin_.is_running_kernel()) return {};
   UniqueFd fd = open_regular_file(root + binary.path);
-  if (!fd && binary.kind == BinaryKind::jit) return JitMapFile(binary.mapped_by).open();
+  if (!fd && binary.kind == BinaryKind::jit) return open_jit_map_of(binary.mapped_by);
   if (!fd) fd = open_regular_file(formatted("/proc/{}/root{}", raw(binary.mapped_by), binary.path));
   if (!fd) throw Error("it cannot be read");
   const uid_t owner = file_status(fd.get()).st_uid;

@@ -7,24 +7,38 @@
 #include "kernel/machine/procfs.h"
 
 namespace reperf {
-JitMapFile::JitMapFile(Pid pid)
-    : directory_(::open(formatted("/proc/{}/root/tmp", raw(pid)).c_str(),
-                        O_PATH | O_DIRECTORY | O_CLOEXEC)),
-      owner_(owner_of(pid).value_or(0)) {
-  const std::string status = read_file(formatted("/proc/{}/status", raw(pid))).value_or("");
-  const auto ids = split(find_keyed_line(status, "NSpid"), " \t");
-  name_ = formatted("perf-{}.map", ids.empty() ? std::to_string(raw(pid)) : ids.back());
+UniqueFd open_tmp_of(Pid pid) {
+  return UniqueFd(
+      ::open(formatted("/proc/{}/root/tmp", raw(pid)).c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
 }
 
-UniqueFd JitMapFile::open() const {
+std::string own_jit_map_name(Pid pid) {
+  const std::string status = read_file(formatted("/proc/{}/status", raw(pid))).value_or("");
+  const auto ids = split(find_keyed_line(status, "NSpid"), " \t");
+  return formatted("perf-{}.map", ids.empty() ? std::to_string(raw(pid)) : ids.back());
+}
+
+std::optional<struct stat> jit_map_status(int directory, const std::string& name, uid_t owner) {
   struct stat status {};
-  if (::fstatat(directory_.get(), name_.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0 ||
-      !S_ISREG(status.st_mode) ||
-      (status.st_uid != owner_ && status.st_uid != 0 && status.st_uid != ::geteuid()))
-    return {};
-  UniqueFd fd(
-      ::openat(directory_.get(), name_.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  if (::fstatat(directory, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+      !S_ISREG(status.st_mode))
+    return std::nullopt;
+  // Anyone can put a file into /tmp.
+  if (status.st_uid != owner && status.st_uid != 0 && status.st_uid != ::geteuid())
+    return std::nullopt;
+  return status;
+}
+
+UniqueFd open_jit_map(int directory, const std::string& name, const struct stat& status) {
+  UniqueFd fd(::openat(directory, name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
   return fd && file_status(fd.get()).st_ino == status.st_ino ? std::move(fd) : UniqueFd();
+}
+
+UniqueFd open_jit_map_of(Pid pid) {
+  const UniqueFd directory = open_tmp_of(pid);
+  const std::string name = own_jit_map_name(pid);
+  const auto status = jit_map_status(directory.get(), name, owner_of(pid).value_or(0));
+  return status ? open_jit_map(directory.get(), name, *status) : UniqueFd();
 }
 
 std::string jit_map_path(Pid pid) { return formatted("/tmp/perf-{}.map", raw(pid)); }

@@ -1,26 +1,30 @@
 #pragma once
 
+#include <sys/stat.h>
+
+#include <optional>
 #include <string>
-#include "base/file.h"
+
+#include "file.h"
 
 namespace reperf {
 
-/// The place where a running process would write its perf-PID.map: in its own /tmp, under the id
-/// that it has in its own namespace. It can be read after the process and its container have ended.
-class JitMapFile {
- public:
-  /// Empty if the process has gone.
-  explicit JitMapFile(Pid pid);
+// A process writes its perf-PID.map into its own /tmp, under the id that it has in its own
+// namespace. With that directory held, the map can be read after the process and its container have
+// ended.
 
-  explicit operator bool() const { return static_cast<bool>(directory_); }
-  /// Empty if there is none, or if another user could have planted it.
-  [[nodiscard]] UniqueFd open() const;
+/// Empty if the process has gone.
+UniqueFd open_tmp_of(Pid pid);
+/// The map's name in there.
+std::string own_jit_map_name(Pid pid);
 
- private:
-  UniqueFd directory_;
-  std::string name_;
-  uid_t owner_ = 0;
-};
+/// Nothing if there is no map, or if a user other than the process's `owner` could have planted it.
+std::optional<struct stat> jit_map_status(int directory, const std::string& name, uid_t owner);
+/// Empty unless the name still leads to the file that had that status.
+UniqueFd open_jit_map(int directory, const std::string& name, const struct stat& status);
+
+/// All of the above, for a running process.
+UniqueFd open_jit_map_of(Pid pid);
 
 /// "/tmp/perf-PID.map".
 std::string jit_map_path(Pid pid);
