@@ -6,6 +6,7 @@
 #include <absl/strings/str_replace.h>
 
 #include "base/formatted.h"
+#include "base/spreadsheet.h"
 #include "base/text.h"
 #include "output/text/json.h"
 #include "output/text/json_spacing.h"
@@ -54,7 +55,7 @@ std::string value_text(const StatRow& row, int decimals) {
 /// A name as one field (RFC 4180), which no spreadsheet takes for a formula.
 std::string name_field(std::string_view name, std::string_view separator) {
   std::string text = printable(name);
-  if (trim(text).find_first_of("=+-@") == 0) text.insert(0, 1, '\'');
+  if (looks_like_formula(text)) text.insert(0, 1, '\'');
   const bool has_separator = !separator.empty() && text.find(separator) != std::string::npos;
   if (!has_separator && text.find('"') == std::string::npos) return text;
   return formatted("\"{}\"", absl::StrReplaceAll(text, {{"\"", "\"\""}}));

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "file.h"
+#include "base/file.h"
 
 namespace reperf {
 
