@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdio>
 #include <random>
+#include <tuple>
 
 #include "analysis/spans/kvm_rules.h"
 #include "analysis/spans/span_engine.h"
@@ -69,6 +70,7 @@ Recording describe() {
 std::vector<std::array<ByteWriter, kCpus>> generate(const EventList& events) {
   constexpr auto kReasons = std::to_array<u32>({1, 1, 10, 12, 30, 31, 32, 32, 48, 49});
   std::vector<std::array<ByteWriter, kCpus>> rounds(kEvents / kEventsPerRound);
+  // NOLINTNEXTLINE(cert-msc32-c,cert-msc51-cpp): every run must get the same events.
   std::mt19937_64 random(1);
   std::array<size_t, kVcpus> cpus{};
   std::array<bool, kVcpus> exits{};
@@ -159,6 +161,6 @@ int main(int argc, char** argv) try {
   reperf::write_recording(argv[1]);
   return 0;
 } catch (const std::exception& error) {
-  std::fprintf(stderr, "%s\n", error.what());
+  std::ignore = std::fprintf(stderr, "%s\n", error.what());
   return 1;
 }

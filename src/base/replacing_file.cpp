@@ -69,7 +69,7 @@ void ReplacingFile::inherit_permissions(const struct stat& earlier) {
   if (::fchmod(fd(), mode) != 0 && errno != EPERM && errno != ENOTSUP) fail();
 }
 
-void ReplacingFile::write(Bytes bytes) {
+void ReplacingFile::write(Bytes bytes) const {
   if (const int error = write_all(fd(), bytes)) throw cannot_write(destination_.name, error);
 }
 

@@ -31,7 +31,7 @@ class ReplacingFile {
   [[nodiscard]] const Destination& destination() const { return destination_; }
   [[nodiscard]] bool is_pending() const { return pending_; }
 
-  void write(Bytes bytes);
+  void write(Bytes bytes) const;
   void publish();
 
  private:

@@ -40,7 +40,8 @@ def private_home(tmp_path_factory):
     for name in ("PERF_BUILDID_DIR", "DEBUGINFOD_URLS"):
         os.environ.pop(name, None)
     os.environ["LC_ALL"] = "C"
-    # A shell ignores this in a job that it runs in the background, and children would inherit that.
+    # A job in the background or under nohup ignores these, and its children would inherit that.
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     return pathlib.Path(os.environ["HOME"])
 

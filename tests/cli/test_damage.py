@@ -170,7 +170,7 @@ def test_random_damage_never_crashes(whole):
 def test_reading_stops_after_many_corrupt_records():
     good, short = c.sample(1, 0x1000), c.record(9, bytes(8), 2)
     pathlib.Path("perf.data").write_bytes(c.file(good + short * 20000 + good))
-    result = reperf("script", "-F", "ip", status=1)
+    result = reperf("script", "-F", "tid", status=1)
     assert (
-        result.stdout.split() == ["1000"] and "more than 10000 records are corrupt" in result.stderr
+        result.stdout.split() == ["77"] and "more than 10000 records are corrupt" in result.stderr
     )

@@ -20,6 +20,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <thread>
+#include <tuple>
 
 namespace {
 
@@ -103,7 +104,7 @@ Fault fault_for(long call) {
   }
   std::printf("\n%d %ld %s:%ld\n", WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status),
               calls.load(), failed_name.load(), failed_call.load());
-  std::fflush(stdout);
+  std::ignore = std::fflush(stdout);
   ::_exit(0);
 }
 

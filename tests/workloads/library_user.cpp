@@ -90,6 +90,7 @@ int across_forks() {
         counters.stop();
         own->sampler.stop();
       }
+      // NOLINTNEXTLINE(concurrency-mt-unsafe): running the exit handlers in a child is the test.
       std::exit(0);
     }
     int status = 0;

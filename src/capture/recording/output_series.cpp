@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <ctime>
 #include <numeric>
+#include <tuple>
 #include "base/formatted.h"
 #include "base/text.h"
 #include "format/files/file_writer.h"
@@ -161,7 +162,8 @@ void OutputSeries::give_timestamp() {
     const auto seconds = static_cast<time_t>(last_stamp_ / 100);
     tm local{};
     std::array<char, 32> text{};
-    std::strftime(text.data(), text.size(), "%Y%m%d%H%M%S", ::localtime_r(&seconds, &local));
+    std::ignore =
+        std::strftime(text.data(), text.size(), "%Y%m%d%H%M%S", ::localtime_r(&seconds, &local));
     totals_.path = formatted("{}.{}{:02}", options_.path, text.data(), last_stamp_++ % 100);
   } while (::access(totals_.path.c_str(), F_OK) == 0);
   if (std::rename(options_.path.c_str(), totals_.path.c_str()) != 0)

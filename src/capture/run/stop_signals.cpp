@@ -42,9 +42,9 @@ void give_up_on_reader() {
     std::ignore = ::write(STDERR_FILENO, kMessage.data(), kMessage.size());
   StopSignals::abandon_run();
   const int number = stop_state.first_signal;
-  std::signal(number, SIG_DFL);
+  std::ignore = std::signal(number, SIG_DFL);
   unblock_signal(number);
-  std::raise(number);
+  std::ignore = std::raise(number);
   // A container's first process is immune to its own signals.
   ::_exit(128 + number);
 }
@@ -112,7 +112,7 @@ void StopSignals::restore() const {
     ::sigaction(kNumbers[index], &original_actions_[index], nullptr);
   if (stop_state.first_signal == 0) return;
   // Ignoring the signal discards a tick that is already on its way.
-  std::signal(SIGALRM, SIG_IGN);
+  std::ignore = std::signal(SIGALRM, SIG_IGN);
   ::alarm(0);
   ::sigaction(SIGALRM, &original_alarm_action_, nullptr);
 }

@@ -173,6 +173,7 @@ void Sampler::list_events() {
   }
   for (size_t at = 0; at < grid_.size(); ++at) {
     if (grid_.fd(at) < 0) continue;
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a grid with cells has an event.
     events_.add_id(EventIndex{static_cast<u32>(grid_.cell(at).event % listed)}, ids[at]);
     if (duplicates_)
       duplicates_->add_source(ids[at], static_cast<u32>(at % grid_.cells_per_thread()));

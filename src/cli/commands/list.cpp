@@ -1,4 +1,5 @@
 #include <csignal>
+#include <tuple>
 
 #include "base/formatted.h"
 #include "base/text.h"
@@ -51,7 +52,7 @@ struct ListRequest {
 };
 
 int run_list(const ListRequest& request, const Arguments& filters) {
-  std::signal(SIGPIPE, SIG_IGN);
+  std::ignore = std::signal(SIGPIPE, SIG_IGN);
   const EventSources sources;
   std::vector<ListedEvent> events;
   for (u8 kind = 0; kind <= raw(EventKind::tracepoint); ++kind) {

@@ -1,6 +1,7 @@
 #include "cli/shared/exporting.h"
 
 #include <csignal>
+#include <tuple>
 #include "base/formatted.h"
 #include "base/replacing_file.h"
 #include "base/text.h"
@@ -11,7 +12,7 @@ void write_export(const std::string& path, mode_t mode,
                   const std::function<void(const Sink&)>& write) {
   if (path == "-") return write(print);
   // A limit on file size then shows as an error, which leaves nothing behind.
-  std::signal(SIGXFSZ, SIG_IGN);
+  std::ignore = std::signal(SIGXFSZ, SIG_IGN);
   ReplacingFile file(path, mode);
   write([&](std::string_view text) { file.write(text); });
   file.publish();

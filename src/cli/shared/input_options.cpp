@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <tuple>
 
 #include "analysis/profile/losses.h"
 #include "base/file.h"
@@ -104,7 +105,7 @@ void InputOptions::allow_rereading() {
 
 Recording InputOptions::open() const {
   // A closed pipe then shows as an error from write, which ends the command with status 0.
-  std::signal(SIGPIPE, SIG_IGN);
+  std::ignore = std::signal(SIGPIPE, SIG_IGN);
   if (struct stat output{}; ::fstat(STDOUT_FILENO, &output) == 0 && S_ISREG(output.st_mode))
     guard_output("-", {path()});
   if (spooled_) return open_recording(duplicate(spooled_.get()), "-");

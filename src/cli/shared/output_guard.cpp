@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <csignal>
 #include <filesystem>
+#include <tuple>
 
 #include "base/formatted.h"
 #include "base/text.h"
@@ -75,7 +76,7 @@ void remove_temporary_names_on_signals() {
   removing.sa_flags = static_cast<int>(SA_RESETHAND);
   removing.sa_handler = [](int number) {
     TemporaryName::remove_all();
-    std::raise(number);
+    std::ignore = std::raise(number);
   };
   for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) {
     struct sigaction current {};

@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <cstring>
+#include <tuple>
 
 #include "base/formatted.h"
 #include "base/parallel.h"
@@ -183,11 +184,12 @@ Provenance provenance(const Arguments& command_line) {
 
 int conclude_run(const RunOutcome& outcome, const Target& target) {
   if (outcome.interrupted_by != 0) {
-    std::signal(outcome.interrupted_by, SIG_DFL);
-    std::raise(outcome.interrupted_by);
+    std::ignore = std::signal(outcome.interrupted_by, SIG_DFL);
+    std::ignore = std::raise(outcome.interrupted_by);
   }
   if (!outcome.command || outcome.command_terminated) return 0;
   if (const int number = outcome.command->signal; number != 0 && number != SIGPIPE) {
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps that text for each thread.
     print_status(formatted("{}: {}\n", printable(target.command[0]), ::strsignal(number)));
   }
   return outcome.command->status;

@@ -41,6 +41,7 @@ class Parser {
     while (true) {
       const std::string word = words[std::clamp(optind, 1, count) % count];
       const int code =
+          // NOLINTNEXTLINE(concurrency-mt-unsafe): options are parsed before any thread starts.
           ::getopt_long(count, argv.data(), letters_.c_str(), long_options_.data(), nullptr);
       if (code == -1) return {{words.begin() + optind, words.end()}, word == "--"};
       if (code == '?' || code == ':') throw misuse(word, code == ':');

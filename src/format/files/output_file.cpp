@@ -5,6 +5,7 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <tuple>
 
 #include "base/error.h"
 #include "base/formatted.h"
@@ -54,7 +55,7 @@ void OutputFile::publish() {
   try {
     file_->publish();
   } catch (const Error&) {
-    if (keeps_earlier) std::rename(old.c_str(), target.c_str());
+    if (keeps_earlier) std::ignore = std::rename(old.c_str(), target.c_str());
     throw;
   }
 }
