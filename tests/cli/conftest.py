@@ -1,3 +1,4 @@
+import fcntl
 import inspect
 import os
 import pathlib
@@ -10,7 +11,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import REPERF, WORKLOAD, SPLIT  # noqa: E402
+from harness import REPERF, ROOT, WORKLOAD, SPLIT  # noqa: E402
 
 # Options and commands that make reperf share its work among threads.
 THREADED = re.compile(
@@ -19,8 +20,13 @@ THREADED = re.compile(
 )
 
 
+# Targets under which a test would also see another test's programs.
+WHOLE_MACHINE = re.compile(r"""needs_cpus|["' ]-[aCu][A-Za-z]?["' ,]|--all-cpus|--uid""")
+
+
 def pytest_configure(config):
     config.addinivalue_line("markers", "threaded: CI also runs it under ThreadSanitizer")
+    config.addinivalue_line("markers", "alone: no test of another run may overlap with it")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -30,6 +36,22 @@ def pytest_collection_modifyitems(items):
         body = inspect.getsource(item.function).partition("def ")[2]
         if THREADED.search(body + parameters.replace("'", '"')):
             item.add_marker("threaded")
+        if WHOLE_MACHINE.search(inspect.getsource(item.function) + parameters):
+            item.add_marker("alone")
+
+
+@pytest.fixture(autouse=True)
+def taking_turns(request):
+    """Runs of the tests may overlap, as in CI, apart from the tests that are marked `alone`."""
+    with open(ROOT / "tests/cli/conftest.py") as turn, open(ROOT / "tests/cli/harness.py") as queue:
+        # Whoever waits for its turn holds the queue, so that the other run cannot starve it.
+        fcntl.flock(queue, fcntl.LOCK_EX)
+        alone = request.node.get_closest_marker("alone")
+        fcntl.flock(turn, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
+        fcntl.flock(queue, fcntl.LOCK_UN)
+        yield
+        # A child that outlives the test may share the descriptor.
+        fcntl.flock(turn, fcntl.LOCK_UN)
 
 
 @pytest.fixture(autouse=True, scope="session")
