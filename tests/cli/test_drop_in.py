@@ -49,13 +49,13 @@ def test_a_build_option_is_on_only_if_its_library_is_used():
     needs_program("nm")
     symbols = run("nm", REPERF).stdout
     linked = {
-        "dwarf": "dwarf_getsrclines",
+        "dwarf": "dwarf_begin_elf",
         "libelf": "elf_begin",
         "libdw-dwarf-unwind": "dwarf_cfi_addrframe",
         "libunwind": "_U\\w+_step",
         "libtraceevent": "tep_alloc",
         "zlib": "deflate",
-        "lzma": "lzma_code",
+        "lzma": "lzma_stream_buffer_decode",
         "zstd": "ZSTD_createCCtx",
         "aio": "aio_write(64)?",
         "bpf": "bpf_object__load",
