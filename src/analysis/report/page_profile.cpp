@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <algorithm>
+#include <cassert>
 #include <numeric>
 
 #include "base/formatted.h"
@@ -19,7 +20,6 @@ constexpr size_t kMostPageCells = 2'500'000;
 constexpr size_t kMostPageThreads = 200;
 constexpr u32 kMostTimeSlots = 120;
 constexpr u32 kFewestTimeSlots = 15;
-constexpr u32 kNoSeries = ~u32{0};
 
 std::vector<u32> heaviest_threads(const Profile& profile, const ThreadList& list) {
   std::vector<u64> samples(list.threads.size());
@@ -36,27 +36,33 @@ std::vector<u32> heaviest_threads(const Profile& profile, const ThreadList& list
 /// Numbers series as they come.
 class SeriesList {
  public:
-  u32 add(const Series& series) {
+  u32 add(const Series& series, size_t more_entries) {
     const auto [entry, added] =
         indexes_.try_emplace({series.position, series.function, series.event, series.thread},
                              static_cast<u32>(all.size()));
-    if (added) all.push_back(series);
+    if (added) {
+      all.push_back(series);
+      entries.push_back(0);
+    }
+    entries[entry->second] += more_entries;
     return entry->second;
   }
 
   std::vector<Series> all;
+  /// How many weights will be added to each.
+  std::vector<size_t> entries;
 
  private:
   absl::flat_hash_map<std::tuple<u32, PlaceId, EventIndex, u32>, u32> indexes_;
 };
 
-/// Sums weights by series and slot. `for_each(add)` calls `add(series, slot, samples, period)`
-/// for each weight, and is called twice.
+/// Sums weights by series and slot. `for_each(add)` calls `add(series, slot, samples, period)` as
+/// often as the list says for each series.
 template <class ForEach>
-PageProfile::Weights sum_by_slot(const std::vector<Series>& series, u32 slots, ForEach for_each) {
+PageProfile::Weights sum_by_slot(const SeriesList& list, u32 slots, ForEach for_each) {
+  const std::vector<Series>& series = list.all;
   std::vector<size_t> next(series.size() + 1);
-  for_each([&](u32 index, u32, u64, u64) { ++next[index + 1]; });
-  std::partial_sum(next.begin(), next.end(), next.begin());
+  std::partial_sum(list.entries.begin(), list.entries.end(), next.begin() + 1);
   struct Entry {
     u64 period;
     u64 samples : 56;
@@ -71,6 +77,8 @@ PageProfile::Weights sum_by_slot(const std::vector<Series>& series, u32 slots, F
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](u32 index) { return series[index]; });
   PageProfile::Weights weights;
+  // Room that stays unused is never touched.
+  weights.cells.reserve(entries.size());
   std::vector<Weight> by_slot(slots);
   for (const u32 index : order) {
     u32 first = slots;
@@ -110,11 +118,12 @@ PageProfile::PageProfile(const Profile& profile, std::span<const PlaceId> annota
   for (size_t stack = 0; stack < profile.stacks.size(); ++stack) {
     const auto& [event, labels, self] = profile.stacks[stack].origin;
     series_of_stack.push_back(of_stacks.add(
-        {tree.node_of_stack[stack], self, event, choice_of_thread[all_threads.index_of(labels)]}));
+        {tree.node_of_stack[stack], self, event, choice_of_thread[all_threads.index_of(labels)]},
+        profile.samples.empty() ? 1 : profile.stacks[stack].weight.samples));
     is_annotated.push_back(std::ranges::find(annotated, self) != annotated.end());
   }
   if (profile.samples.empty()) {
-    stacks = sum_by_slot(of_stacks.all, 1, [&](auto add) {
+    stacks = sum_by_slot(of_stacks, 1, [&](auto add) {
       for (size_t stack = 0; stack < profile.stacks.size(); ++stack)
         add(series_of_stack[stack], 0, profile.stacks[stack].weight.samples,
             profile.stacks[stack].weight.period);
@@ -122,44 +131,40 @@ PageProfile::PageProfile(const Profile& profile, std::span<const PlaceId> annota
     return;
   }
 
+  assert(std::reduce(of_stacks.entries.begin(), of_stacks.entries.end()) == profile.samples.size());
   SeriesList of_instructions;
-  std::vector<u32> instruction_of_sample;
-  instruction_of_sample.reserve(profile.samples.size());
+  std::vector<std::pair<u32, const TimedStack*>> hits;
   Timestamp first{~u64{0}};
   Timestamp last{};
   for (const TimedStack& sample : profile.samples) {
     first = std::min(first, sample.time);
     last = std::max(last, sample.time);
-    u32& index = instruction_of_sample.emplace_back(kNoSeries);
+
     if (!is_annotated[sample.stack]) continue;
     Series series = of_stacks.all[series_of_stack[sample.stack]];
     series.position = sample.offset;
-    index = of_instructions.add(series);
+    hits.emplace_back(of_instructions.add(series, 1), &sample);
   }
   nanos = last - first;
 
-  const auto sum_samples = [&](const SeriesList& list, auto series_of) {
-    const double scale = slots / (static_cast<double>(nanos) + 1);
-    return sum_by_slot(list.all, slots, [&](auto add) {
-      for (size_t index = 0; index < profile.samples.size(); ++index) {
-        const TimedStack& sample = profile.samples[index];
-        const u32 slot =
-            std::min(slots - 1, static_cast<u32>(static_cast<double>(sample.time - first) * scale));
-        if (const u32 series = series_of(index); series != kNoSeries)
-          add(series, slot, 1, sample.period);
-      }
-    });
+  double scale = 0;
+  const auto slot_of = [&](const TimedStack& sample) {
+    return std::min(slots - 1, static_cast<u32>(static_cast<double>(sample.time - first) * scale));
   };
   for (slots = nanos > 0 ? kMostTimeSlots : 1;; slots /= 2) {
-    stacks = sum_samples(
-        of_stacks, [&](size_t index) { return series_of_stack[profile.samples[index].stack]; });
+    scale = slots / (static_cast<double>(nanos) + 1);
+    stacks = sum_by_slot(of_stacks, slots, [&](auto add) {
+      for (const TimedStack& sample : profile.samples)
+        add(series_of_stack[sample.stack], slot_of(sample), 1, sample.period);
+    });
     // Slots cannot help where nearly each series has but one.
     if (stacks.cells.size() <= std::max(kMostPageCells, 2 * stacks.series.size()) ||
         slots <= kFewestTimeSlots)
       break;
   }
-  instructions =
-      sum_samples(of_instructions, [&](size_t index) { return instruction_of_sample[index]; });
+  instructions = sum_by_slot(of_instructions, slots, [&](auto add) {
+    for (const auto& [series, sample] : hits) add(series, slot_of(*sample), 1, sample->period);
+  });
 }
 
 }  // namespace reperf

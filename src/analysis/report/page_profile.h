@@ -33,7 +33,7 @@ struct PageProfile {
     std::vector<Series> series;
     /// Where the cells of each end.
     std::vector<size_t> ends;
-    std::vector<Cell> cells;
+    LargeVector<Cell> cells;
   };
 
   FlatTree tree;
@@ -46,7 +46,8 @@ struct PageProfile {
   Weights stacks;
   Weights instructions;
 
-  /// The profile has been projected. `annotated` are the functions whose instructions get weights.
+  /// The profile has been projected, and has the times of all its samples or of none.
+  /// `annotated` are the functions whose instructions get weights.
   PageProfile(const Profile& profile, std::span<const PlaceId> annotated);
 };
 
