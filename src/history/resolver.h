@@ -56,10 +56,12 @@ class Resolver {
   /// Nearly every address is in the same file as the one before, and this much is worth inlining.
   [[gnu::always_inline]] Frame resolve(CpuMode mode, Address address) {
     const Region* last = last_user_region_;
-    if (mode == CpuMode::user && naming_ != Naming::at_once && last != nullptr &&
-        last->contains(address) && last->mapped <= moment_ && last->binary != nullptr &&
+    if (mode == CpuMode::user && last != nullptr && last->contains(address) &&
+        last->mapped <= moment_ && last->binary != nullptr &&
         last->binary->identity().kind != BinaryKind::jit) [[likely]] {
-      return {address, last->binary, address - last->start + last->offset};
+      Frame frame{address, last->binary, address - last->start + last->offset};
+      if (naming_ == Naming::at_once) name(frame);
+      return frame;
     }
     return search(mode, address);
   }
