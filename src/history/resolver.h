@@ -59,9 +59,9 @@ class Resolver {
     if (mode == CpuMode::user && last != nullptr && last->contains(address) &&
         last->mapped <= moment_ && last->binary != nullptr &&
         last->binary->identity().kind != BinaryKind::jit) [[likely]] {
-      Frame frame{address, last->binary, address - last->start + last->offset};
-      if (naming_ == Naming::at_once) name(frame);
-      return frame;
+      const u64 offset = address - last->start + last->offset;
+      if (naming_ == Naming::at_once) return frame_in(*last->binary, address, offset);
+      return {address, last->binary, offset};
     }
     return search(mode, address);
   }
@@ -133,7 +133,9 @@ class Resolver {
     return frame;
   }
 
-  [[nodiscard]] Frame frame_in(const Binary& binary, Address address, u64 offset) const {
+  /// Inlined into `resolve`, it would slow the profiles that name frames in batches.
+  [[nodiscard, gnu::noinline]] Frame frame_in(const Binary& binary, Address address,
+                                              u64 offset) const {
     Frame frame{address, &binary, offset};
     name(frame);
     return frame;
