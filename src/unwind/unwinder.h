@@ -2,23 +2,10 @@
 
 #include <vector>
 #include "history/resolver.h"
+#include "unwind/stack_end.h"
 #include "unwind/stack_state.h"
 
 namespace reperf {
-
-/// Why unwinding stopped.
-enum class StackEnd : u8 {
-  complete,
-  /// The stack goes on beyond the copy.
-  copy_too_small,
-  /// Code without unwind rules or frame pointers, or whose binary is missing.
-  no_rules,
-  /// A return address led to nothing that was mapped.
-  lost_track,
-  frame_limit,
-  /// A 32-bit task, or an architecture that we do not know.
-  unsupported,
-};
 
 struct UnwindResult {
   StackEnd end = StackEnd::complete;

@@ -36,12 +36,6 @@ struct ChainOptions {
   }
 };
 
-/// Whether the event's user frames were found from stack copies before the recording was written.
-/// A caller's address is then that of its call's last byte.
-inline bool has_unwound_chains(const EventAttr& attr) {
-  return attr.sample_stack_user != 0 && !attr.samples(PERF_SAMPLE_STACK_USER);
-}
-
 /// A cursor over samples: the one way from a record to its fields, thread and frames.
 ///
 /// Each step is done when first asked for, so a caller pays only for what it uses:
@@ -177,7 +171,8 @@ void SampleReader::for_each_frame(Visit&& visit) {
   }
   CpuMode mode = CpuMode::user;
   bool after_call = false;
-  const bool unwound = has_unwound_chains(attr());
+  const bool unwound =
+      has_unwound_chains(attr()) && (session_.record(*timed_).misc & kChainOfKeptCopy) != 0;
   for (size_t i = 0; i < end; ++i) {
     const u64 entry = sample.callchain[i];
     if (is_context_marker(entry)) {

@@ -20,7 +20,7 @@ void write_unwound_sample(SampleReader& reader, const Record& record, const Samp
   sample.callchain = Words(chain.bytes(), record.order);
   const size_t start = out.size();
   layout.encode(out, sample);
-  out.patch(start + sizeof record.type, record.misc);
+  out.patch(start + sizeof record.type, static_cast<u16>(record.misc | kChainOfKeptCopy));
 }
 
 }  // namespace

@@ -116,7 +116,7 @@ std::vector<Attachment> collect_jit_files(const Session& session) {
     // Loading it notes what is wrong with it, for the session's warnings.
     if ((kind == BinaryKind::jit || kind == BinaryKind::jitdump) && binary.symbols().table)
       files.push_back(
-          {binary.identity().path, binaries.loader().files().find_jit_file(binary.identity())});
+          {binary.identity().path, binaries.loader().jits().find_file(binary.identity())});
   }
   return files;
 }

@@ -35,9 +35,6 @@ class FileFinder {
                                                            const std::string& path,
                                                            const BuildId& id) const;
 
-  /// A perf-PID.map or a jitdump. Throws if one is there and may not be used.
-  [[nodiscard]] UniqueFd find_jit_file(const BinaryIdentity& binary) const;
-
  private:
   [[nodiscard]] Found find_file(const BinaryIdentity& binary) const;
   [[nodiscard]] std::optional<ElfFile> find_vdso(const BinaryIdentity& binary) const;

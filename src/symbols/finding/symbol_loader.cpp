@@ -2,12 +2,9 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
-#include "base/text_file.h"
+#include "symbols/finding/source_loader.h"
 #include "symbols/tables/dwarf_handle.h"
 #include "symbols/tables/elf_symbols.h"
-#include "symbols/tables/jit_map.h"
-#include "symbols/tables/jit_symbols.h"
-#include "symbols/tables/source_map.h"
 #include "symbols/tables/unwind_table.h"
 
 namespace reperf {
@@ -25,6 +22,7 @@ SymbolLoader::SymbolLoader(SymbolOptions options, std::shared_ptr<const Recordin
     : options_(std::move(options)),
       origin_(std::move(origin)),
       files_(options_, *origin_),
+      jits_(options_, *origin_),
       kernel_(options_, *origin_),
       guests_(options_) {
   const std::string& root = options_.directories.root;
@@ -41,7 +39,7 @@ LoadedSymbols SymbolLoader::load(const BinaryIdentity& binary) const {
     case BinaryKind::file:
     case BinaryKind::vdso: return load_elf(binary);
     case BinaryKind::jit:
-    case BinaryKind::jitdump: return load_jit(binary);
+    case BinaryKind::jitdump: return jits_.load(binary);
     case BinaryKind::kernel: return kernel_.load_kernel(binary);
     case BinaryKind::module: return kernel_.load_module(binary);
     case BinaryKind::generated: return single_symbol(binary);
@@ -65,19 +63,6 @@ LoadedSymbols SymbolLoader::load_elf(const BinaryIdentity& binary) const {
   return {read_elf_symbols(*found.file, debug.get()), 0, std::move(found.problem)};
 }
 
-LoadedSymbols SymbolLoader::load_jit(const BinaryIdentity& binary) const {
-  const UniqueFd fd = files_.find_jit_file(binary);
-  if (!fd) return {};
-  if (binary.kind == BinaryKind::jit) {
-    const JitMap map = parse_jit_map(read_text(fd.get()));
-    if (map.problem.empty()) return {map.table};
-    return {map.table, 0,
-            formatted("Names are missing from {}: {}", printable(binary.path), map.problem)};
-  }
-  const auto dump = std::make_shared<const JitDump>(read_jitdump(fd.get()));
-  return {.table = dump->table, .jitdump = dump};
-}
-
 std::shared_ptr<const UnwindTable> SymbolLoader::load_unwind_table(
     const BinaryIdentity& binary) const {
   auto file = files_.find_binary(binary).file;
@@ -90,16 +75,7 @@ std::shared_ptr<const UnwindTable> SymbolLoader::load_unwind_table(
 }
 
 std::shared_ptr<const SourceMap> SymbolLoader::load_source_map(const BinaryIdentity& binary) const {
-  auto file = files_.find_binary(binary).file;
-  if (!file) return nullptr;
-  auto debug = files_.find_debug(*file, binary, DebugNeed::dwarf);
-  if (!debug && file->find_section(".debug_info") == nullptr &&
-      file->find_section(".zdebug_info") == nullptr)
-    return nullptr;
-  return std::make_shared<SourceMap>(std::move(*file), std::move(debug),
-                                     [&](const std::string& path, const BuildId& id) {
-                                       return files_.find_shared_debug(binary, path, id);
-                                     });
+  return read_source_map(files_, binary);
 }
 
 }  // namespace reperf

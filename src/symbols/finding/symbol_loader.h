@@ -2,6 +2,7 @@
 
 #include "symbols/finding/file_finder.h"
 #include "symbols/finding/guest_locator.h"
+#include "symbols/finding/jit_loader.h"
 #include "symbols/finding/kernel_locator.h"
 
 namespace reperf {
@@ -21,15 +22,16 @@ class SymbolLoader {
   [[nodiscard]] const SymbolOptions& options() const { return options_; }
   [[nodiscard]] const RecordingOrigin& origin() const { return *origin_; }
   [[nodiscard]] const FileFinder& files() const { return files_; }
+  [[nodiscard]] const JitLoader& jits() const { return jits_; }
   [[nodiscard]] const GuestLocator& guests() const { return guests_; }
 
  private:
   [[nodiscard]] LoadedSymbols load_elf(const BinaryIdentity& binary) const;
-  [[nodiscard]] LoadedSymbols load_jit(const BinaryIdentity& binary) const;
 
   SymbolOptions options_;
   std::shared_ptr<const RecordingOrigin> origin_;
   FileFinder files_;
+  JitLoader jits_;
   KernelLocator kernel_;
   GuestLocator guests_;
 };

@@ -1,84 +1,46 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
-#include <vector>
-#include "base/types.h"
+#include "base/once.h"
+#include "symbols/tables/frame_table.h"
 
 namespace reperf {
 
-class ElfFile;
-
-/// A step of a DWARF expression.
-struct UnwindOperation {
-  u8 code;
-  u64 first;
-  u64 second;
-
-  auto operator<=>(const UnwindOperation&) const = default;
-};
-
-/// One row of DWARF call frame information (CFI): how to find the caller's registers at some
-/// address. The CFA, or canonical frame address, is the stack pointer at the call.
-struct UnwindRule {
-  enum class Kind : u8 {
-    /// The value is in memory at CFA + operand; or, for `is_offset`, is that sum itself.
-    saved_at_offset,
-    is_offset,
-    /// The operand is another register.
-    in_register,
-    /// The operand is an index into `expressions`.
-    saved_at_expression,
-    is_expression,
-  };
-
-  struct Register {
-    u8 number;
-    Kind kind;
-    i32 operand;
-
-    auto operator<=>(const Register&) const = default;
-  };
-
-  /// Unless this is kByExpression, the CFA is that register plus the offset.
-  u8 cfa_register = 0;
-  u8 return_register = 0;
-  /// There is no caller.
-  bool outermost = false;
-  /// The caller was interrupted, so its address is not one after a call.
-  bool signal_frame = false;
-  i32 cfa_offset = 0;
-  /// Registers that are not listed keep their values.
-  std::vector<Register> registers;
-  /// If `cfa_register` is kByExpression, the first of these gives the CFA.
-  std::vector<std::vector<UnwindOperation>> expressions;
-
-  static constexpr u8 kByExpression = 0xff;
-  /// DWARF's numbers for general registers are below this on every architecture that we unwind.
-  static constexpr u8 kRegisters = 32;
-
-  // NOLINTNEXTLINE(readability-implicit-bool-conversion): the compiler compares the flags
-  auto operator<=>(const UnwindRule&) const = default;
-};
-
 /// A binary's rules from .eh_frame and .debug_frame, worked out as they are asked for. Any thread
-/// may use it, but it takes a lock, so callers keep what they have found.
+/// may use it, but `find` takes a lock, so callers keep what they have found.
 class UnwindTable {
  public:
+  using Lookup = std::function<std::optional<UnwindRule>(FileOffset)>;
+
   /// `open_debug_file` is called only if the binary itself lacks some rule. It may give null.
   UnwindTable(ElfFile binary, std::function<std::unique_ptr<ElfFile>()> open_debug_file);
+  /// For code that has no ELF file. Several threads may call `lookup` at once.
+  explicit UnwindTable(Lookup lookup);
   ~UnwindTable();
 
   /// Null if there is none. Equal rules are one object, which lasts as long as the table.
   [[nodiscard]] const UnwindRule* find(FileOffset offset) const;
+  /// The binary's own bytes; empty unless it holds them all.
+  [[nodiscard]] std::string code(FileOffset offset, size_t size) const;
+  /// Nothing for an offset that is not loaded, and for code that has no ELF file.
+  [[nodiscard]] std::optional<ElfAddress> address_of(FileOffset offset) const;
+  [[nodiscard]] const FrameTable& eh_frame() const { return eh_frame_; }
 
  private:
-  class Parser;
-  std::unique_ptr<Parser> parser_;
+  [[nodiscard]] std::optional<UnwindRule> find_in_sections(FileOffset offset) const;
+
+  std::unique_ptr<const ElfFile> binary_;
+  std::function<std::unique_ptr<ElfFile>()> open_debug_file_;
+  Lookup lookup_;
+  FrameTable eh_frame_;
+  mutable Once loading_debug_frame_;
+  mutable FrameTable debug_frame_{FrameSection{}};
   mutable std::mutex mutex_;
+  mutable std::set<UnwindRule> rules_;
 };
 
 }  // namespace reperf
