@@ -7,18 +7,27 @@
 #include "base/text.h"
 #include "format/files/name_notes.h"
 #include "symbols/finding/content_id.h"
+#include "symbols/finding/file_tree.h"
+#include "symbols/tables/source_map.h"
 
 namespace reperf {
 namespace {
 
-constexpr std::string_view kDeletedSuffix = " (deleted)";
 /// Each holds a descriptor.
 constexpr size_t kMostWaitingCopies = 256;
 
 bool is_linkers_id(const BuildId& id) { return !id.empty() && !is_content_id(id); }
 
-std::string without_deleted_suffix(const std::string& path) {
-  return path.substr(0, path.size() - (path.ends_with(kDeletedSuffix) ? kDeletedSuffix.size() : 0));
+/// Package managers replace files; anything else may be overwritten in place.
+bool is_packaged(const std::string& path) {
+  return path.starts_with("/usr/") && !path.starts_with("/usr/local/");
+}
+
+/// Empty if the file is neither ELF nor a zip.
+BuildId identify_mapped(const std::optional<ElfFile>& file, int fd) {
+  if (file) return identify_binary(*file);
+  const auto zip = ZipDirectory::read(fd);
+  return zip ? identify_zip(*zip) : BuildId();
 }
 
 }  // namespace
@@ -51,7 +60,7 @@ void BuildIdCollector::inspect(const MmapRecord& mmap, Timestamp time, WallTime 
   const auto file = ElfFile::open(duplicate(fd.get()));
   // JITs map unnamed files and go on writing to them.
   const bool may_be_binary = file || file_status(fd.get()).st_nlink > 0;
-  found.id = file ? identify_binary(*file) : BuildId();
+  found.id = identify_mapped(file, fd.get());
   found.was_reachable = is_reachable(path, fd.get());
   if (may_be_binary && was_overwritten(fd.get(), mmap.pid, wall)) {
     found.id = missed_build_id();
@@ -61,8 +70,13 @@ void BuildIdCollector::inspect(const MmapRecord& mmap, Timestamp time, WallTime 
   const bool same_as_unread =
       known && known->id.empty() && !was_overwritten(fd.get(), mmap.pid, known->first_mapped);
   // The copy is on its way before any record says that there is one.
-  if (caches_ && found.stamp && !found.id.empty() && !cache_.touch(found.id, "elf"))
-    keep_copy(found, path, std::move(fd));
+  if (caches_ && found.stamp && !found.id.empty()) {
+    // First, since a container's files go out of sight with its process.
+    if (file) keep_debug_files(*file, found, mmap);
+    const bool is_kept =
+        file ? cache_.leaf_for(found.id, *file).empty() : cache_.touch(found.id, "zip");
+    if (!is_kept) keep_copy(found.id, stamp, path, std::move(fd));
+  }
   add_version(mmap, found, same_as_unread);
 }
 
@@ -92,25 +106,63 @@ void BuildIdCollector::add_version(const MmapRecord& mmap, const Version& found,
   if (!is_new) entry->second = {.id = missed_build_id(), .last_mapped = found.last_mapped};
 }
 
-void BuildIdCollector::keep_copy(const Version& version, const std::string& path, UniqueFd fd) {
+void BuildIdCollector::keep_debug_files(const ElfFile& binary, const Version& version,
+                                        const MmapRecord& mmap) {
+  if (richness(binary, DebugNeed::dwarf) > 0) return;
+  const std::string path(mmap.path);
+  auto tree = FileTree::of_process(mmap.pid);
+  if (!tree && version.was_reachable && is_packaged(path)) return;
+  if (!tree) tree.emplace("");
+  for (const DebugNeed need : {DebugNeed::dwarf, DebugNeed::symbols}) {
+    DebugSearch search(binary, need);
+    search.look_in(*tree, path);
+    const auto debug = search.take();
+    if (!debug) continue;
+    keep_debug_file(version.id, path, *debug);
+    const auto [link, shared_id] = shared_debug_link(*debug);
+    if (link.empty()) return;
+    for (const std::string& place :
+         shared_debug_candidates(tree->inner_path(path), link, shared_id, {})) {
+      const auto shared = ElfFile::open(tree->open(place));
+      if (!shared || shared_id.empty() || shared->build_id() != shared_id) continue;
+      keep_debug_file(shared_id, place, *shared);
+      break;
+    }
+    return;
+  }
+}
+
+void BuildIdCollector::keep_debug_file(const BuildId& id, const std::string& path,
+                                       const ElfFile& file) {
+  // The debug files of this machine's packages are large, and a reader finds them where they are.
+  if (is_reachable(system_debug_path(id), file.fd()) || cache_.leaf_for(id, file).empty()) return;
+  keep_copy(id, FileStamp::of(file.fd()), path, file.share());
+}
+
+void BuildIdCollector::keep_copy(const BuildId& id, const FileStamp& stamp, const std::string& path,
+                                 UniqueFd fd) {
   const bool must_wait = !may_hold(fd.get()) || copying_.backlog() > kMostWaitingCopies;
-  copying_.post([this, id = version.id, stamp = version.stamp.value(), path,
-                 held = std::make_shared<UniqueFd>(std::move(fd))] {
+  copying_.post([this, id, stamp, path, held = std::make_shared<UniqueFd>(std::move(fd))] {
     const auto is_intact = [&] {
       const FileStamp now = FileStamp::of(held->get());
       return now.modified == stamp.modified && now.size == stamp.size;
     };
-    // Package managers replace files; anything else may be overwritten, and a link with it.
-    const bool may_link = path.starts_with("/usr/") && !path.starts_with("/usr/local/");
     try {
-      if (cache_.touch(id, "elf")) return;
-      if (is_intact()) cache_.add(id, without_deleted_suffix(path), "elf", held->get(), may_link);
-      if (is_intact()) return;
-      cache_.remove({id.hex(), without_deleted_suffix(path)});
+      // An earlier copy may have made this one needless.
+      const auto file = ElfFile::open(duplicate(held->get()));
+      const std::string_view leaf = file                      ? cache_.leaf_for(id, *file)
+                                    : cache_.touch(id, "zip") ? ""
+                                                              : "zip";
+      if (leaf.empty()) return;
+      if (is_intact()) {
+        cache_.add(id, without_deleted_suffix(path), leaf, held->get(), is_packaged(path));
+        if (is_intact()) return;
+        cache_.remove({id.hex(), without_deleted_suffix(path)});
+      }
       trouble_ = formatted("'{}' was overwritten before it could be copied", printable(path));
     } catch (const std::exception& error) {
-      // While the path leads to the file, nothing is lost.
-      if (!is_reachable(path, held->get())) trouble_ = error.what();
+      // While the path leads to the file as it was, nothing is lost.
+      if (!is_reachable(path, held->get()) || !is_intact()) trouble_ = error.what();
     }
   });
   if (must_wait) copying_.wait();

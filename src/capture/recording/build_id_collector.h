@@ -59,7 +59,10 @@ class BuildIdCollector {
 
   [[nodiscard]] std::optional<Version> version_at(const MmapRecord& mmap, Timestamp time);
   void add_version(const MmapRecord& mmap, const Version& found, bool same_as_unread);
-  void keep_copy(const Version& version, const std::string& path, UniqueFd fd);
+  /// Keeps a binary's separate debug file, and the dwz file that this refers to.
+  void keep_debug_files(const ElfFile& binary, const Version& version, const MmapRecord& mmap);
+  void keep_debug_file(const BuildId& id, const std::string& path, const ElfFile& file);
+  void keep_copy(const BuildId& id, const FileStamp& stamp, const std::string& path, UniqueFd fd);
 
   bool caches_;
   BuildIdCache cache_;

@@ -65,7 +65,7 @@ class CacheEditor {
     };
     return {
         for_files("a,add", "Add these binaries or debug files", &CacheEditor::add),
-        for_files("u,update", "Replace their copies", &CacheEditor::add),
+        for_files("u,update", "Replace their copies", &CacheEditor::update),
         for_files("r,remove", "Remove the copies of these builds", &CacheEditor::remove_build),
         for_files("p,purge", "Remove all builds that had these paths", &CacheEditor::remove_path),
         {"P,purge-all", Takes::nothing, "", "Remove everything", queued(&CacheEditor::remove_all)},
@@ -106,14 +106,23 @@ class CacheEditor {
     });
   }
 
+  void store(const ElfFile& file, const std::string& path, std::string_view leaf) const {
+    cache_.add(file.build_id(), path, leaf, file.fd(), false);
+    if (verbose_) print_status(formatted("Added {} {}\n", file.build_id().hex(), printable(path)));
+  }
+
   void add(const std::string& path) const {
     const ElfFile file = open_identified(path);
-    // A separate debug file has its binary's build id, and none of its code.
-    const ElfSection* code = file.find_section(".text");
-    cache_.add(file.build_id(), path,
-               code != nullptr && code->header.sh_type == SHT_NOBITS ? "debug" : "elf", file.fd(),
-               false);
-    if (verbose_) print_status(formatted("Added {} {}\n", file.build_id().hex(), printable(path)));
+    if (const std::string_view leaf = cache_.leaf_for(file.build_id(), file); !leaf.empty()) {
+      store(file, path, leaf);
+    } else if (verbose_) {
+      print_status(formatted("Kept {} {}\n", file.build_id().hex(), printable(path)));
+    }
+  }
+
+  void update(const std::string& path) const {
+    const ElfFile file = open_identified(path);
+    store(file, path, file.has_code() ? "elf" : "debug");
   }
 
   void remove_entry(const BuildIdCache::Entry& entry) const {

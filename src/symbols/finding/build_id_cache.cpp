@@ -72,9 +72,31 @@ bool BuildIdCache::touch(const BuildId& id, std::string_view leaf) const {
   return true;
 }
 
+std::string_view BuildIdCache::leaf_for(const BuildId& id, const ElfFile& file) const {
+  const auto open_kept = [&](std::string_view leaf) {
+    return ElfFile::open(open_regular_file(directories_.cached(id, leaf)));
+  };
+  if (file.has_code()) {
+    struct stat status {};
+    if (!touch(id, "elf") || ::stat(directories_.cached(id, "elf").c_str(), &status) != 0)
+      return "elf";
+    if (static_cast<u64>(status.st_size) == file.size()) return {};
+    const auto kept = open_kept("elf");
+    if (!kept || !kept->has_code()) return "elf";
+    if (!adds_to(file, *kept) || !may_be_same_build(file, *kept)) return {};
+    if (!adds_to(*kept, file)) return "elf";
+  }
+  const auto kept = touch(id, "debug") ? open_kept("debug") : std::nullopt;
+  const auto rank = [](const ElfFile& copy) {
+    return std::pair(richness(copy, DebugNeed::dwarf), richness(copy, DebugNeed::symbols));
+  };
+  return !kept || rank(file) > rank(*kept) ? "debug" : "";
+}
+
 void BuildIdCache::add(const BuildId& id, const std::string& path, std::string_view leaf, int fd,
                        bool may_link) const {
-  const u64 size = file_status(fd).st_size;
+  const struct stat before = file_status(fd);
+  const u64 size = before.st_size;
   if (limit_ && size > *limit_) {
     throw Error(formatted("'{}' is larger than the cache may be", printable(path)),
                 "Raise REPERF_CACHE_LIMIT.");
@@ -100,6 +122,10 @@ void BuildIdCache::add(const BuildId& id, const std::string& path, std::string_v
       if (is_new) remove(entry);
       throw system_error(formatted("cannot copy '{}' to the cache in {}", printable(path), root()),
                          error);
+    }
+    if (modification_time(file_status(fd)) != modification_time(before)) {
+      if (is_new) remove(entry);
+      throw Error(formatted("'{}' was overwritten before it could be copied", printable(path)));
     }
     copy.publish();
   }

@@ -35,8 +35,12 @@ class BuildIdCache {
   /// Whether the cache has that file. If so, it is marked as just used, which delays its eviction.
   [[nodiscard]] bool touch(const BuildId& id, std::string_view leaf) const;
 
-  /// Copies an open file in as `leaf`, such as "elf"; with `may_link`, a hard link will do.
-  /// Throws if that fails.
+  /// Where a binary or debug file belongs, "elf" or "debug"; empty if the cache has all that it
+  /// offers, and then the entry is marked as just used. A copy is only ever replaced by a richer
+  /// one.
+  [[nodiscard]] std::string_view leaf_for(const BuildId& id, const ElfFile& file) const;
+  /// Copies an open file in as `leaf`; with `may_link`, a hard link will do. Throws if that fails
+  /// or the file changes meanwhile, and then an earlier copy stays.
   void add(const BuildId& id, const std::string& path, std::string_view leaf, int fd,
            bool may_link) const;
 

@@ -35,6 +35,12 @@ BuildId identify_binary(const ElfFile& file) {
   return id.empty() ? content_id_of(file.fd()) : id;
 }
 
+BuildId identify_zip(const ZipDirectory& directory) {
+  const Bytes bytes = directory.bytes();
+  return content_id(bytes.size(),
+                    ::lzma_crc64(reinterpret_cast<const u8*>(bytes.data()), bytes.size(), 0));
+}
+
 BuildId missed_build_id() { return content_id(0, 0); }
 
 bool is_content_id(const BuildId& id) {

@@ -2,6 +2,7 @@
 
 #include "format/records/build_id.h"
 #include "symbols/tables/elf_file.h"
+#include "symbols/tables/zip_directory.h"
 
 namespace reperf {
 
@@ -12,6 +13,8 @@ namespace reperf {
 /// The file's build id, or else its content id, for which all of it is read.
 BuildId identify_binary(const ElfFile& file);
 
+/// The content id of a zip, for which only its directory is read.
+BuildId identify_zip(const ZipDirectory& directory);
 /// Stands for a build that was overwritten before the recorder could read it. No file has this id.
 BuildId missed_build_id();
 

@@ -3,8 +3,9 @@
 #include <optional>
 #include <string>
 
-#include <functional>
 #include <vector>
+#include "symbols/finding/file_tree.h"
+#include "symbols/finding/richness.h"
 #include "symbols/tables/elf_file.h"
 
 namespace reperf {
@@ -25,14 +26,40 @@ struct SymbolDirectories {
   [[nodiscard]] std::string cached(const BuildId& id, std::string_view leaf) const;
 };
 
+/// Where a package installs the debug file of this build.
+std::string system_debug_path(const BuildId& id);
+
 /// The file at `path`, if it is ELF and has this build id.
 std::optional<ElfFile> open_with_build_id(const std::string& path, const BuildId& id);
 
-/// The separate debug file of the binary that was at `path`, found by build id or through
-/// .gnu_debuglink. A candidate must belong to that binary, and `serves` must accept it.
-std::optional<ElfFile> find_debug_file(const ElfFile& binary, const std::string& path,
-                                       const SymbolDirectories& directories,
-                                       const std::function<bool(const ElfFile&)>& serves);
+/// Chooses the richest of the files that belong to one build.
+class DebugSearch {
+ public:
+  /// For a file that meets the need better than `binary`, which must outlive the search.
+  DebugSearch(const ElfFile& binary, DebugNeed need);
+  /// For any file of a build whose binary is missing.
+  explicit DebugSearch(const BuildId& id) : id_(id) {}
+
+  /// Takes the file if it belongs to the build and is the richest so far.
+  void consider(UniqueFd fd);
+  /// Considers the places in a tree that the build id and .gnu_debuglink lead to, for the binary
+  /// that was mapped from `path`.
+  void look_in(const FileTree& tree, const std::string& path);
+
+  /// Whether the binary or a file that was found meets the need at all.
+  [[nodiscard]] bool is_met() const { return best_richness_ > 0; }
+  std::optional<ElfFile> take() { return std::move(best_); }
+
+ private:
+  const ElfFile* binary_ = nullptr;
+  BuildId id_;
+  DebugNeed need_ = DebugNeed::symbols;
+  /// What .gnu_debuglink says; an empty name if there is none.
+  std::string link_name_;
+  u32 link_checksum_ = 0;
+  u64 best_richness_ = 0;
+  std::optional<ElfFile> best_;
+};
 
 /// The paths to try for a dwz file. `link` is its name in the .gnu_debugaltlink of the debug file
 /// of the binary at `binary_path`.

@@ -2,12 +2,11 @@
 
 #include "symbols/binary.h"
 #include "symbols/finding/origin.h"
+#include "symbols/finding/richness.h"
+#include "symbols/finding/zip_members.h"
 #include "symbols/tables/elf_file.h"
 
 namespace reperf {
-
-/// What a separate debug file is wanted for.
-enum class DebugNeed : u8 { symbols, dwarf };
 
 /// Finds the files that belong to a recording's binaries, and refuses those that only share a name
 /// with them. Any thread may use it.
@@ -24,9 +23,14 @@ class FileFinder {
       : options_(options), origin_(origin) {}
 
   /// For files and the vdso. It looks in the recording, at the path, in the cache and on servers.
+  /// If only a separate debug file is left, it gives that: see ElfFile::has_code.
   [[nodiscard]] Found find_binary(const BinaryIdentity& binary) const;
 
-  /// Null if the binary needs none for that purpose, or none is found.
+  /// If a file is a zip, and `offset` lies in a library inside it, makes `file` the identity of
+  /// that
+  /// library and returns where it starts. Otherwise returns 0.
+  u64 narrow_to_zip_member(BinaryIdentity& file, FileOffset offset) const;
+  /// The debug file or other copy of the build that meets the need best; null if that is `file`.
   [[nodiscard]] std::unique_ptr<ElfFile> find_debug(const ElfFile& file,
                                                     const BinaryIdentity& binary,
                                                     DebugNeed need) const;
@@ -35,13 +39,24 @@ class FileFinder {
                                                            const std::string& path,
                                                            const BuildId& id) const;
 
+  [[nodiscard]] const SymbolOptions& options() const { return options_; }
+
  private:
   [[nodiscard]] Found find_file(const BinaryIdentity& binary) const;
   [[nodiscard]] std::optional<ElfFile> find_vdso(const BinaryIdentity& binary) const;
+  [[nodiscard]] std::optional<ElfFile> find_elsewhere(const BinaryIdentity& binary) const;
+  /// Empty unless the recorded file is a zip and is found.
+  [[nodiscard]] UniqueFd find_zip(const BinaryIdentity& zip) const;
+  void search_for_debug(DebugSearch& search, const BinaryIdentity& binary, const BuildId& id) const;
+  /// For a file that the recording gives no id.
+  [[nodiscard]] bool is_unchanged(int fd, const BinaryIdentity& binary) const;
   [[nodiscard]] bool is_recorded_file(const ElfFile& file, const BinaryIdentity& binary) const;
+  /// Whether it is worth looking at the process that mapped the binary.
+  [[nodiscard]] bool may_still_run(const BinaryIdentity& binary) const;
 
   const SymbolOptions& options_;
   const RecordingOrigin& origin_;
+  mutable ZipMembers zips_;
 };
 
 /// The name under which an archive keeps a binary.

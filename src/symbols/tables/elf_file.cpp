@@ -2,12 +2,24 @@
 
 #include <cerrno>
 
+#include <algorithm>
+#include <array>
 #include "base/shortage.h"
+#include "symbols/tables/elf_layout.h"
 
 namespace reperf {
 namespace {
 
 void start_libelf() { [[maybe_unused]] static const unsigned kVersion = ::elf_version(EV_CURRENT); }
+
+Elf_Type entry_type(u32 section_type) {
+  switch (section_type) {
+    case SHT_DYNSYM: return ELF_T_SYM;
+    case SHT_RELA: return ELF_T_RELA;
+    case SHT_REL: return ELF_T_REL;
+    default: return ELF_T_BYTE;
+  }
+}
 
 /// libelf fails alike for a malformed file and for one that it could not read. Only errno, which
 /// the caller has cleared, tells them apart.
@@ -26,9 +38,9 @@ std::optional<ElfFile> ElfFile::open(UniqueFd fd) {
   file.fd_ = std::move(fd);
   // Not mapped: a binary that is overwritten while we read it would raise SIGBUS.
   errno = 0;
-  const bool is_elf = file.read_headers(::elf_begin(file.fd(), ELF_C_READ, nullptr));
-  throw_if_libelf_could_not_read(!is_elf);
-  if (!is_elf) return std::nullopt;
+  const bool is_valid = file.read_headers(::elf_begin(file.fd(), ELF_C_READ, nullptr));
+  throw_if_libelf_could_not_read(!is_valid);
+  if (!is_valid) return std::nullopt;
   return file;
 }
 
@@ -41,6 +53,22 @@ std::optional<ElfFile> ElfFile::from_memory(Bytes image) {
   return file;
 }
 
+std::optional<ElfFile> ElfFile::open_member(UniqueFd container, FileOffset start, u64 size) {
+  if (!container) return std::nullopt;
+  // libelf reads a file only from its start.
+  UniqueFd copy = memory_file();
+  if (const int error = copy_bytes(container.get(), start, size, copy.get()))
+    throw_system_error("cannot read the file", error);
+  auto file = open(std::move(copy));
+  if (file) file->container_ = std::move(container);
+  return file;
+}
+
+UniqueFd ElfFile::share() const {
+  if (container_) return duplicate(container_.get());
+  return fd_ ? duplicate(fd()) : memory_file(image_);
+}
+
 bool ElfFile::read_headers(Elf* elf) {
   elf_.reset(elf);
   size_t count = 0;
@@ -48,9 +76,26 @@ bool ElfFile::read_headers(Elf* elf) {
   GElf_Phdr segment{};
   for (size_t i = 0; i < count && ::gelf_getphdr(elf, static_cast<int>(i), &segment) != nullptr;
        ++i) {
-    if (segment.p_type == PT_LOAD || segment.p_type == PT_NOTE) segments_.push_back(segment);
+    if (segment.p_type == PT_LOAD || segment.p_type == PT_NOTE || segment.p_type == PT_DYNAMIC)
+      segments_.push_back(segment);
   }
+  // objcopy empties the segments of a debug file, and eu-strip leaves them as they were.
+  const auto is_emptied = [](const GElf_Phdr& load) {
+    return load.p_type == PT_LOAD && (load.p_flags & PF_X) != 0 && load.p_filesz < load.p_memsz;
+  };
+  if (std::any_of(segments_.begin(), segments_.end(), is_emptied) && !has_code())
+    restore_segment_offsets(segments_);
   return true;
+}
+
+bool ElfFile::has_code() const {
+  bool lacks_code = false;
+  for (const ElfSection& section : sections()) {
+    if ((section.header.sh_flags & SHF_EXECINSTR) == 0) continue;
+    if (section.header.sh_type != SHT_NOBITS) return true;
+    lacks_code = true;
+  }
+  return !lacks_code;
 }
 
 ByteOrder ElfFile::order() const {
@@ -96,7 +141,9 @@ const std::vector<ElfSection>& ElfFile::sections() const {
     found.push_back(section);
   }
   throw_if_libelf_could_not_read(!has_table || found.size() < count);
-  sections_ = std::move(found);
+  sections_ = found.size() > 1 || segments_.empty() || header_.e_type == ET_CORE
+                  ? std::move(found)
+                  : sections_from_segments(*this);
   return sections_;
 }
 
@@ -125,7 +172,11 @@ Elf_Data* ElfFile::entries(const ElfSection& section) const {
     return nullptr;
   }
   errno = 0;
-  Elf_Data* data = ::elf_getdata(section.handle, nullptr);
+  const GElf_Shdr& header = section.header;
+  Elf_Data* data = section.handle != nullptr
+                       ? ::elf_getdata(section.handle, nullptr)
+                       : ::elf_getdata_rawchunk(elf_.get(), static_cast<i64>(header.sh_offset),
+                                                header.sh_size, entry_type(header.sh_type));
   throw_if_libelf_could_not_read(data == nullptr);
   return data;
 }
@@ -155,6 +206,22 @@ std::string ElfFile::read(u64 offset, u64 size) const {
   std::string bytes(size, '\0');
   bytes.resize(read_at(fd(), FileOffset{offset}, bytes));
   return bytes;
+}
+
+std::string ElfFile::read_loaded(ElfAddress address, u64 size) const {
+  const auto offset = offset_of(address);
+  return offset ? read(raw(*offset), size) : "";
+}
+
+u64 ElfFile::word_at(ElfAddress address) const {
+  const std::string bytes = read_loaded(address, word_size());
+  return bytes.size() == word_size() ? load_word(bytes.data()) : 0;
+}
+
+bool is_elf(int fd, FileOffset start) {
+  std::array<char, SELFMAG> magic{};
+  read_at(fd, start, magic);
+  return as_text(magic) == ELFMAG;
 }
 
 ElfSymbols::ElfSymbols(const ElfFile& file, u32 type) {

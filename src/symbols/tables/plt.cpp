@@ -68,18 +68,53 @@ void decode_x86_stubs(const ElfFile& binary, const ElfSection& section,
   }
 }
 
+/// Without section headers, stubs are known by their shape: an aligned jump through a slot, with at
+/// most a landing pad and mold's index before it. A slot that no stub needs may still have a tail
+/// call through it, so there the padding after the jump must be a linker's too.
+void scan_for_x86_stubs(const ElfFile& binary, const ElfSection& section,
+                        const std::map<ElfAddress, PltTarget>& targets,
+                        std::vector<PltStub>& stubs) {
+  using namespace std::string_view_literals;
+  const std::string code = binary.contents(section);
+  const ElfAddress base{section.header.sh_addr};
+  for (size_t start = -raw(base) % 8; start + 8 <= code.size(); start += 8) {
+    std::string_view rest = std::string_view(code).substr(start, 16);
+    const auto skip = [&](std::string_view opcode, size_t size) {
+      const bool found = rest.starts_with(opcode) && rest.size() >= size;
+      if (found) rest.remove_prefix(size);
+      return found;
+    };
+    const bool has_pad = skip("\xf3\x0f\x1e\xfa", 4);
+    const bool has_index = skip("\x41\xbb", 6);
+    skip("\xf2", 1);
+    if (!skip("\xff\x25", 6)) continue;
+    const bool is_short = !has_pad && rest.starts_with("\x66\x90");
+    const bool is_lazy = rest.starts_with('\x68') || has_index;
+    const bool is_padded = rest.starts_with("\x0f\x1f\x44\0\0"sv) ||
+                           rest.starts_with("\x66\x0f\x1f\x44\0\0"sv) ||
+                           rest.starts_with("\xcc\xcc");
+    const size_t after_jump = rest.data() - code.data();
+    const i64 distance = load<i32>(&code[after_jump - sizeof(i32)], binary.order());
+    const auto slot = targets.find(base + (after_jump + distance));
+    if (slot != targets.end() && (is_short || is_lazy || is_padded))
+      stubs.push_back({base + start, is_short ? 8U : 16U, slot->second});
+  }
+}
+
 struct PltShape {
   u64 header_size;
   u64 stub_size;
+  /// Where in the PLT the first slot points until it is bound.
+  u64 unbound_target;
 };
 
 std::optional<PltShape> plt_shape(u16 machine) {
   switch (machine) {
-    case EM_386: return {{16, 16}};
-    case EM_ARM: return {{20, 12}};
+    case EM_386: return {{16, 16, 22}};
+    case EM_ARM: return {{20, 12, 0}};
     case EM_AARCH64:
-    case EM_RISCV: return {{32, 16}};
-    case EM_S390: return {{32, 32}};
+    case EM_RISCV: return {{32, 16, 0}};
+    case EM_S390: return {{32, 32, 46}};
     default: return std::nullopt;
   }
 }
@@ -95,7 +130,7 @@ std::vector<PltStub> find_plt_stubs(const ElfFile& binary) {
   if (binary.header().e_machine == EM_X86_64) {
     std::map<ElfAddress, PltTarget> targets;
     for (const Slot& slot : slots) targets[slot.address] = slot.target;
-    if (binary.find_section(".plt.got") != nullptr) {
+    if (binary.find_section(".plt.got") != nullptr || !binary.has_section_headers()) {
       for (const Slot& slot :
            read_slots(binary, binary.find_section(".rela.dyn"), R_X86_64_GLOB_DAT)) {
         targets[slot.address] = slot.target;
@@ -105,19 +140,33 @@ std::vector<PltStub> find_plt_stubs(const ElfFile& binary) {
       if (const ElfSection* section = binary.find_section(name))
         decode_x86_stubs(binary, *section, targets, stubs);
     }
+    for (const ElfSection& section : binary.sections()) {
+      if (!binary.has_section_headers() && !targets.empty() &&
+          (section.header.sh_flags & SHF_EXECINSTR) != 0)
+        scan_for_x86_stubs(binary, section, targets, stubs);
+    }
     return stubs;
   }
 
-  const ElfSection* plt = binary.find_section(".plt");
   const auto shape = plt_shape(binary.header().e_machine);
-  if (plt == nullptr || !shape) return stubs;
+  if (slots.empty() || !shape) return stubs;
   // Elsewhere the stubs stand in the order of their slots.
   std::sort(slots.begin(), slots.end(),
             [](const Slot& a, const Slot& b) { return a.address < b.address; });
+  ElfAddress base{};
+  u64 size = 0;
+  if (const ElfSection* plt = binary.find_section(".plt")) {
+    base = ElfAddress{plt->header.sh_addr};
+    size = plt->header.sh_size;
+  } else if (const u64 target = binary.word_at(slots.front().address);
+             target != 0 && !binary.has_section_headers()) {
+    base = ElfAddress{target - shape->unbound_target};
+    size = shape->header_size + slots.size() * shape->stub_size;
+  }
   u64 start = shape->header_size;
   for (const Slot& slot : slots) {
-    if (start + shape->stub_size > plt->header.sh_size) break;
-    stubs.push_back({ElfAddress{plt->header.sh_addr} + start, shape->stub_size, slot.target});
+    if (start + shape->stub_size > size) break;
+    stubs.push_back({base + start, shape->stub_size, slot.target});
     start += shape->stub_size;
   }
   return stubs;

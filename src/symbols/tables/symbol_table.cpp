@@ -5,6 +5,7 @@
 #include <numeric>
 #include <tuple>
 
+#include <utility>
 #include "base/text.h"
 #include "symbols/tables/demangle.h"
 
@@ -99,7 +100,8 @@ bool SymbolTableBuilder::is_better(const Candidate& challenger, const Candidate&
   return spelling(challenger) > spelling(holder);
 }
 
-std::shared_ptr<const SymbolTable> SymbolTableBuilder::finish(u64 last_room) {
+std::shared_ptr<const SymbolTable> SymbolTableBuilder::finish(u64 last_room,
+                                                              const Measure& measure) {
   const auto in_order = [](const Candidate& a, const Candidate& b) {
     return std::tie(a.symbol.start, a.sequence) < std::tie(b.symbol.start, b.sequence);
   };
@@ -115,12 +117,14 @@ std::shared_ptr<const SymbolTable> SymbolTableBuilder::finish(u64 last_room) {
     // Of several names without a size, as in kallsyms, perf shows the last; so do we.
     Candidate& last = *(next - 1);
     const u64 room = next != candidates_.end() ? next->symbol.start - start : last_room;
-    if (!last.sized) last.symbol.size = std::min(last.symbol.size, clamp_size(room));
-    last.sized = true;
+    const bool is_guessed = !std::exchange(last.sized, true);
+    if (is_guessed) last.symbol.size = std::min(last.symbol.size, clamp_size(room));
     auto best = first;
     for (auto alias = first + 1; alias != next; ++alias) {
       if ((alias->sized || best->sized) && is_better(*alias, *best)) best = alias;
     }
+    if (measure && is_guessed && &*best == &last)
+      last.symbol.size = clamp_size(measure(start, last.symbol.size));
     symbols.push_back(best->symbol);
     first = next;
   }

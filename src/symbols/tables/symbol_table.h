@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include <functional>
 #include "base/bytes.h"
 
 namespace reperf {
@@ -118,8 +119,10 @@ class SymbolTableBuilder {
   /// A symbol of size 0 reaches to the next one, but at most `room` bytes.
   void add(u64 start, u64 size, u64 room, u32 name, Binding binding);
 
+  /// Gives the size of a symbol that has none, which is at most `room`.
+  using Measure = std::function<u64(u64 start, u64 room)>;
   /// `last_room` bounds the last symbol further, if it has no size.
-  std::shared_ptr<const SymbolTable> finish(u64 last_room = ~u64{0});
+  std::shared_ptr<const SymbolTable> finish(u64 last_room = ~u64{0}, const Measure& measure = {});
 
  private:
   struct Candidate {
