@@ -10,12 +10,16 @@ enum class StackEnd : u8 {
   complete,
   /// The stack goes on beyond the copy.
   copy_too_small,
-  /// Code without unwind rules or frame pointers, or whose binary is missing.
+  /// Code without unwind rules whose caller could not be found in any other way.
   no_rules,
   /// A return address led to nothing that was mapped.
   lost_track,
   frame_limit,
-  /// A 32-bit task, or an architecture that we do not know.
+  /// A signal handler ran on a stack of its own (sigaltstack), and the copy holds only that.
+  alternate_stack,
+  /// The kernel's copy stopped early, at a page that it could not read.
+  unreadable_page,
+  /// A kind of task or machine that we do not know. This stays the last value.
   unsupported,
 };
 

@@ -13,6 +13,8 @@ namespace reperf {
 class UnwindTally {
  public:
   void add(const UnwindResult& result, const Sample& sample, const Binary* last);
+  /// For a sample that the recorder unwound.
+  void add_recorded(StackEnd end, const EventAttr& attr, const Binary* last);
   void merge(const UnwindTally& other);
 
   /// What share was cut short, why, and the remedy; empty if hardly any were.
@@ -27,11 +29,13 @@ class UnwindTally {
     std::map<u64, u64> cut_at;
   };
 
+  void count(StackEnd end, u64 copy_size, const Binary* last);
   [[nodiscard]] std::string describe_sizes() const;
 
   std::mutex mutex_;
   std::array<u64, raw(StackEnd::unsupported) + 1> ends_{};
   u64 copy_size_ = 0;
+  bool unwound_by_recorder_ = false;
   /// By thread, and roughly by address, since an exec moves the stack.
   std::map<std::pair<Tid, u64>, ThreadStack> thread_stacks_;
   std::map<std::string, u64> without_rules_;
