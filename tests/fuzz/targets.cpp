@@ -14,9 +14,11 @@
 #include "output/text/dump_text.h"
 #include "output/text/header_text.h"
 #include "output/text/stat_text.h"
+#include "symbols/tables/dwarf_reader.h"
 #include "symbols/tables/elf_symbols.h"
 #include "symbols/tables/jit_map.h"
 #include "symbols/tables/jit_symbols.h"
+#include "symbols/tables/supplement_link.h"
 
 namespace reperf {
 namespace {
@@ -146,8 +148,16 @@ void exercise_dwarf(Bytes input) {
   auto again = ElfFile::open(memory_file(input));
   if (!file || !again) return;
   const UnwindTable rules(std::move(*file), [] { return nullptr; });
-  const SourceMap sources(std::move(*again), nullptr,
-                          [](const std::string&, const BuildId&) { return nullptr; });
+  DwarfReader reader(DwarfSections(*again), {.find_split = [&](const SplitLink& link) {
+                       // The input doubles as its own .dwo or .dwp.
+                       auto split = std::make_shared<const SplitFile>(*again);
+                       return split->holds(link.id) ? split : nullptr;
+                     }});
+  const SourceMap sources([&](FileOffset offset) {
+    return reader.frames_at(again->address_of(offset).value_or(ElfAddress{}));
+  });
+  if (const auto link = supplement_link_of(*again))
+    discard(is_supplement(*again, *link) ? link->path : "");
   // The input doubles as registers and stack.
   Sample sample;
   sample.user_regs = {PERF_SAMPLE_REGS_ABI_64, ~u64{0}, Words(input, ByteOrder::native)};

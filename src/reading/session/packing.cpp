@@ -5,7 +5,7 @@
 #include "format/files/metadata_records.h"
 #include "format/files/output_file.h"
 #include "format/files/stream_writer.h"
-#include "symbols/tables/source_map.h"
+#include "symbols/finding/source_loader.h"
 
 namespace reperf {
 namespace {
@@ -30,9 +30,7 @@ void collect_elf_files(const FileFinder& finder, const BinaryIdentity& binary,
   auto debug = finder.find_debug(*file, binary, DebugNeed::dwarf);
   if (!debug) debug = finder.find_debug(*file, binary, DebugNeed::symbols);
   if (debug) files.push_back({debug_attachment_name(binary), debug->share()});
-  const auto [path, id] = shared_debug_link(debug ? *debug : *file);
-  if (const auto shared = path.empty() ? nullptr : finder.find_shared_debug(binary, path, id))
-    files.push_back({shared_debug_attachment_name(id), shared->share()});
+  collect_dwarf_files(finder, binary, debug ? *debug : *file, files);
 }
 
 void copy_records(Recording& recording, RecordingWriter& writer) {

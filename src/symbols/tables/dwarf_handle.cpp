@@ -1,78 +1,95 @@
 #include "symbols/tables/dwarf_handle.h"
 
-#include <cerrno>
-#include <cstddef>
+#include <algorithm>
+#include <array>
 #include <new>
 
 namespace reperf {
-
 namespace {
 
-/// The memory that a section takes once it has been read, by its own account.
-u64 expanded_size(const ElfFile& file, const ElfSection& section) {
-  const GElf_Shdr& header = section.header;
-  if (header.sh_type == SHT_NOBITS) return 0;
-  const bool standard = (header.sh_flags & SHF_COMPRESSED) != 0;
-  if (!standard && !section.name.starts_with(".zdebug"))
-    return std::min(header.sh_size, file.size());
-  const std::string start = file.read(header.sh_offset, 2 * sizeof(u64));
-  if (start.size() < 2 * sizeof(u64)) return 0;
-  // GNU's older form is "ZLIB" and a big-endian size.
-  if (!standard) return start.starts_with("ZLIB") ? load<u64>(&start[4], ByteOrder::big) : 0;
-  return file.is_64_bit() ? load<u64>(&start[offsetof(Elf64_Chdr, ch_size)], file.order())
-                          : load<u32>(&start[offsetof(Elf32_Chdr, ch_size)], file.order());
-}
-
-/// libdw would do this too, but it silently goes on without a section that it could not read.
-void read_debug_sections(const ElfFile& file) {
-  for (const ElfSection& section : file.sections()) {
-    if (!section.name.starts_with(".debug_") && !section.name.starts_with(".zdebug_")) continue;
-    if (file.entries(section) == nullptr || (section.header.sh_flags & SHF_COMPRESSED) == 0)
-      continue;
-    errno = 0;
-    if (::elf_compress(section.handle, 0, 0) < 0 && errno == ENOMEM) throw std::bad_alloc();
-  }
-}
+constexpr std::array<std::string_view, 9> kDwarfSectionNames{
+    ".debug_info",        ".debug_abbrev", ".debug_line",   ".debug_line_str", ".debug_str",
+    ".debug_str_offsets", ".debug_addr",   ".debug_ranges", ".debug_rnglists"};
 
 __attribute__((noreturn)) void throw_out_of_memory() { throw std::bad_alloc(); }
 
+/// Returns its index.
+size_t add_section(Elf* elf, u32 type, size_t name, Bytes bytes) {
+  Elf_Scn* section = ::elf_newscn(elf);
+  Elf_Data* data = ::elf_newdata(section);
+  GElf_Shdr header{.sh_name = static_cast<u32>(name), .sh_type = type, .sh_size = bytes.size()};
+  if (data == nullptr || ::gelf_update_shdr(section, &header) == 0) throw std::bad_alloc();
+  data->d_buf = const_cast<char*>(bytes.data());
+  data->d_size = bytes.size();
+  return ::elf_ndxscn(section);
+}
+
 }  // namespace
 
-bool has_plausible_sections(const ElfFile& file) {
-  u64 room = kMaxSectionExpansion * file.size() + kSectionAllowance;
+DwarfSections::DwarfSections(const ElfFile& file, std::string_view suffix)
+    : order(file.order()), is_64_bit(file.is_64_bit()), file_size(file.size()) {
+  if (!has_plausible_sections(file)) return;
   for (const ElfSection& section : file.sections()) {
-    if (__builtin_sub_overflow(room, expanded_size(file, section), &room)) return false;
+    std::string_view stem = section.name;
+    if (!stem.ends_with(suffix) || stem.size() > 32) continue;
+    stem.remove_suffix(suffix.size());
+    const std::string name =
+        stem.starts_with(".z") ? std::string(stem).erase(1, 1) : std::string(stem);
+    if (std::ranges::find(kDwarfSectionNames, name) == kDwarfSectionNames.end()) continue;
+    // GCC gives each type unit of a .dwo file a section of its own.
+    std::string& kept = contents[name];
+    kept = kept.empty() ? expanded_contents(file, section)
+                        : std::move(kept) + expanded_contents(file, section);
   }
-  return true;
 }
 
-DwarfHandle open_dwarf(const ElfFile& file) {
-  if (file.sections().empty() || !has_plausible_sections(file)) return nullptr;
-  read_debug_sections(file);
-  DwarfHandle dwarf(::dwarf_begin_elf(file.handle(), DWARF_C_READ, nullptr));
+Bytes DwarfSections::operator[](std::string_view name) const {
+  const auto found = contents.find(name);
+  return found != contents.end() ? Bytes(found->second) : Bytes();
+}
+
+DwarfHandle::DwarfHandle(const DwarfSections& sections, Parts parts)
+    : names_(std::make_unique<std::string>(1, '\0')) {
+  // libdw reads beyond a table of strings that lacks its last NUL, but a std::string ends with one.
+  for (const auto& [name, bytes] : sections.contents) parts.try_emplace(name, bytes);
+  // A supplementary file may hold nothing but strings, which libdw would not take for DWARF.
+  parts.try_emplace(".debug_line", std::string_view("\0", 1));
+
+  // libelf wants a descriptor even for what is never written.
+  const UniqueFd unused = memory_file();
+  elf_.reset(::elf_begin(unused.get(), ELF_C_WRITE, nullptr));
+  GElf_Ehdr header{};
+  if (!elf_ ||
+      ::gelf_newehdr(elf_.get(), sections.is_64_bit ? ELFCLASS64 : ELFCLASS32) == nullptr ||
+      ::gelf_getehdr(elf_.get(), &header) == nullptr)
+    throw std::bad_alloc();
+  for (const auto& [name, bytes] : parts) {
+    add_section(elf_.get(), SHT_PROGBITS, names_->size(), bytes);
+    names_->append(name).push_back('\0');
+  }
+  header.e_shstrndx = static_cast<u16>(add_section(elf_.get(), SHT_STRTAB, 0, *names_));
+  header.e_ident[EI_CLASS] = sections.is_64_bit ? ELFCLASS64 : ELFCLASS32;
+  header.e_ident[EI_DATA] = sections.order == ByteOrder::big ? ELFDATA2MSB : ELFDATA2LSB;
+  ::gelf_update_ehdr(elf_.get(), &header);
+  ::elf_cntl(elf_.get(), ELF_C_FDDONE);
+
+  dwarf_.reset(::dwarf_begin_elf(elf_.get(), DWARF_C_READ, nullptr));
   // By itself, libdw would end the process.
-  if (dwarf) ::dwarf_new_oom_handler(dwarf.get(), throw_out_of_memory);
-  return dwarf;
+  if (dwarf_) ::dwarf_new_oom_handler(dwarf_.get(), throw_out_of_memory);
 }
 
-bool has_terminated_strings(Dwarf* dwarf) {
-  Elf* elf = ::dwarf_getelf(dwarf);
-  size_t names = 0;
-  if (::elf_getshdrstrndx(elf, &names) != 0) return false;
-  for (Elf_Scn* section = nullptr; (section = ::elf_nextscn(elf, section)) != nullptr;) {
-    GElf_Shdr header{};
-    const char* spelled = ::gelf_getshdr(section, &header) != nullptr
-                              ? ::elf_strptr(elf, names, header.sh_name)
-                              : nullptr;
-    const std::string_view name = spelled != nullptr ? spelled : "";
-    if (!name.ends_with("_str") && !name.ends_with("_str.dwo")) continue;
-    // libdw has expanded those that were compressed.
-    const Elf_Data* data = ::elf_getdata(section, nullptr);
-    if (data != nullptr && data->d_buf != nullptr && data->d_size > 0 &&
-        static_cast<const char*>(data->d_buf)[data->d_size - 1] != '\0')
-      return false;
+Dwarf_Word number_attribute(Dwarf_Die& die, unsigned name) {
+  Dwarf_Attribute attribute;
+  Dwarf_Word value = 0;
+  return ::dwarf_formudata(::dwarf_attr(&die, name, &attribute), &value) == 0 ? value : 0;
+}
+
+const char* text_attribute(Dwarf_Die& die, std::initializer_list<unsigned> names) {
+  for (const unsigned name : names) {
+    Dwarf_Attribute attribute;
+    if (const char* text = ::dwarf_formstring(::dwarf_attr(&die, name, &attribute))) return text;
   }
-  return true;
+  return nullptr;
 }
 
 }  // namespace reperf

@@ -1,30 +1,59 @@
 #pragma once
 
 #include <elfutils/libdw.h>
+#include <map>
 #include <memory>
-#include "symbols/tables/elf_file.h"
+#include <string>
+#include "symbols/tables/expansion.h"
 
 namespace reperf {
 
-struct DwarfCloser {
-  void operator()(Dwarf* dwarf) const { ::dwarf_end(dwarf); }
+/// The sections of a file that tell of lines and inlined functions, expanded.
+struct DwarfSections {
+  /// With the suffix ".dwo", it takes the sections of split units. There are none if the file's
+  /// sections are not plausible.
+  explicit DwarfSections(const ElfFile& file, std::string_view suffix = "");
+
+  /// Empty if there is none.
+  [[nodiscard]] Bytes operator[](std::string_view name) const;
+
+  ByteOrder order;
+  bool is_64_bit;
+  /// The size of the file, which bounds the work that it may cause.
+  u64 file_size;
+  /// By their plain names, such as ".debug_info".
+  std::map<std::string, std::string, std::less<>> contents;
 };
 
-/// libdw's view of a file, which must outlive it. One thread at a time may use it.
-using DwarfHandle = std::unique_ptr<Dwarf, DwarfCloser>;
+/// libdw's view of sections in memory. One thread at a time may use it.
+///
+/// libdw never sees a file. It would open the files that DWARF names and expand their sections
+/// without a look at either, and version 0.188 knows neither zstd nor packages. So it gets an ELF
+/// descriptor that points at bytes of our choice.
+class DwarfHandle {
+ public:
+  using Parts = std::map<std::string_view, Bytes>;
 
-/// A file's sections, once expanded, may be this many times its size, and this much more. Real
-/// debug information expands less than tenfold.
-constexpr u64 kMaxSectionExpansion = 64;
-constexpr u64 kSectionAllowance = 16 * kMiB;
+  /// `parts` stand in for the sections of their names. All the bytes must outlive the handle.
+  explicit DwarfHandle(const DwarfSections& sections, Parts parts = {});
 
-/// Whether they are. libdw expands every debug section when it opens a file.
-bool has_plausible_sections(const ElfFile& file);
+  /// Null if libdw refuses them.
+  [[nodiscard]] Dwarf* get() const { return dwarf_.get(); }
 
-/// Null if the file has no debug information that can be read, or its sections are not plausible.
-DwarfHandle open_dwarf(const ElfFile& file);
+ private:
+  struct Closer {
+    void operator()(Elf* elf) const { ::elf_end(elf); }
+    void operator()(Dwarf* dwarf) const { ::dwarf_end(dwarf); }
+  };
 
-/// Whether every table of strings ends with a NUL. libdw 0.188 reads beyond one that does not.
-bool has_terminated_strings(Dwarf* dwarf);
+  std::unique_ptr<std::string> names_;
+  std::unique_ptr<Elf, Closer> elf_;
+  std::unique_ptr<Dwarf, Closer> dwarf_;
+};
+
+/// 0 if the DIE lacks it.
+Dwarf_Word number_attribute(Dwarf_Die& die, unsigned name);
+/// The first of them that the DIE has; null if none.
+const char* text_attribute(Dwarf_Die& die, std::initializer_list<unsigned> names);
 
 }  // namespace reperf
