@@ -8,7 +8,7 @@
 #include "format/files/name_notes.h"
 #include "symbols/finding/content_id.h"
 #include "symbols/finding/file_tree.h"
-#include "symbols/tables/source_map.h"
+#include "symbols/tables/supplement_link.h"
 
 namespace reperf {
 namespace {
@@ -119,13 +119,13 @@ void BuildIdCollector::keep_debug_files(const ElfFile& binary, const Version& ve
     const auto debug = search.take();
     if (!debug) continue;
     keep_debug_file(version.id, path, *debug);
-    const auto [link, shared_id] = shared_debug_link(*debug);
-    if (link.empty()) return;
+    const auto link = supplement_link_of(*debug);
+    if (!link || link->id.empty()) return;
     for (const std::string& place :
-         shared_debug_candidates(tree->inner_path(path), link, shared_id, {})) {
+         shared_debug_candidates(tree->inner_path(path), link->path, link->id, {})) {
       const auto shared = ElfFile::open(tree->open(place));
-      if (!shared || shared_id.empty() || shared->build_id() != shared_id) continue;
-      keep_debug_file(shared_id, place, *shared);
+      if (!shared || !is_supplement(*shared, *link)) continue;
+      keep_debug_file(link->id, place, *shared);
       break;
     }
     return;
