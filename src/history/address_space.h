@@ -12,6 +12,22 @@ class Binary;
 /// An interned MMAP record without its addresses, from which a region can be written again.
 enum class MappingSourceId : u32 { none };
 
+/// Where in a region a JIT's names hold, if its process has announced any.
+enum class JitUse : u8 {
+  none,
+  /// Not in the text of the region's ELF file, if it has one.
+  outside_text,
+  anywhere,
+};
+
+/// What an executable mapping of a file is to its process.
+enum class TextOf : u8 {
+  nothing,
+  library,
+  /// It cannot be unloaded.
+  program,
+};
+
 /// A range of addresses that holds part of a binary.
 struct Region {
   Address start{};
@@ -22,6 +38,8 @@ struct Region {
   const Binary* binary = nullptr;
   RecordTime mapped;
   MappingSourceId source = MappingSourceId::none;
+  JitUse jit_use = JitUse::none;
+  TextOf text_of = TextOf::nothing;
 
   [[nodiscard]] bool contains(Address address) const { return address - start < end - start; }
   bool operator==(const Region&) const = default;

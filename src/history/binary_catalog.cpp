@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include <sys/mman.h>
 #include <cassert>
 #include <ctime>
 #include <utility>
@@ -9,6 +10,7 @@
 #include "base/text.h"
 #include "format/files/name_notes.h"
 #include "kernel/machine/running_kernel.h"
+#include "symbols/finding/content_id.h"
 #include "symbols/finding/jit_map_file.h"
 
 namespace reperf {
@@ -57,6 +59,23 @@ bool is_same_binary(const BinaryIdentity& a, const BinaryIdentity& b) {
          a.guest == b.guest && a.start == b.start && a.landmark_address == b.landmark_address;
 }
 
+BinaryIdentity jit_map_identity(Pid pid) {
+  return {.kind = BinaryKind::jit,
+          .path = jit_map_path(pid),
+          .short_name = formatted("[JIT] tid {}", raw(pid)),
+          .mapped_by = pid};
+}
+
+Backing backing_of(const MmapRecord& mmap) {
+  if (!mmap.executable) return Backing::other;
+  if ((mmap.flags & MAP_HUGETLB) != 0 || mmap.path.starts_with("/anon_hugepage") ||
+      mmap.path.starts_with("/dev/hugepages/") ||
+      base_name(mmap.path).starts_with("libhugetlbfs.tmp."))
+    return Backing::huge_pages;
+  return is_anonymous(mmap.path) || mmap.path.starts_with("/memfd:") ? Backing::unnamed
+                                                                     : Backing::other;
+}
+
 Address end_of(Address start, u64 length) { return start + std::min(length, ~raw(start)); }
 
 }  // namespace
@@ -66,10 +85,10 @@ BinaryCatalog::BinaryCatalog(const Recording& recording, SymbolOptions options)
       streamed_files_(std::make_shared<StreamedFiles>()),
       loader_(std::make_shared<SymbolLoader>(
           with_attachments(std::move(options), recording, streamed_files_), origin_)),
+      jits_(recording.events.tracks(AttrFlag::use_clockid) &&
+            recording.events.front().attr.clockid == CLOCK_MONOTONIC),
       architecture_(recording.features.arch.empty() ? system_names().machine
-                                                    : recording.features.arch),
-      monotonic_(recording.events.tracks(AttrFlag::use_clockid) &&
-                 recording.events.front().attr.clockid == CLOCK_MONOTONIC) {
+                                                    : recording.features.arch) {
   for (const MappedFile& mapped : recording.features.mapped_files) add_mapped_file(mapped);
   for (u8 mode = 0; mode < kCpuModes; ++mode) {
     intern({.mode = CpuMode{mode}, .path = "[unknown]", .short_name = "[unknown]"});
@@ -96,6 +115,7 @@ void BinaryCatalog::add_mapped_file(const MappedFile& mapped) {
 
 void BinaryCatalog::add_file_piece(const FilePiece& piece) {
   const Section added = streamed_files_->append(piece);
+  if (const auto pid = process_of_jit_map(piece.name)) add_jit_map(*pid);
   const auto namesakes = by_path_.find(piece.name);
   if (added.size == 0 || namesakes == by_path_.end()) return;
   for (const Binary* whole : namesakes->second) {
@@ -106,7 +126,7 @@ void BinaryCatalog::add_file_piece(const FilePiece& piece) {
       continue;
     identity.start = Address{raw(added.offset)};
     identity.length = added.size;
-    JitCode& code = jit_code_.try_emplace(identity.mapped_by, monotonic_).first->second;
+    JitCode& code = jits_.add(identity.mapped_by);
     code.add_part(*whole, add_binary(std::move(identity)));
   }
 }
@@ -122,10 +142,10 @@ MapChange BinaryCatalog::describe(const MmapRecord& mmap, RecordTime moment) {
   identity.short_name = base_name(mmap.path);
   if (is_anonymous(mmap.path)) {
     region.offset = raw(mmap.start);
+    region.jit_use = JitUse::anywhere;
     if (mmap.executable) {
-      identity.kind = BinaryKind::jit;
-      identity.path = jit_map_path(mmap.pid);
-      identity.short_name = formatted("[JIT] tid {}", raw(mmap.pid));
+      region.binary = &intern(jit_map_identity(mmap.pid));
+      return {mmap.pid, region, backing_of(mmap)};
     }
   } else if (mmap.path == "[vdso]") {
     identity.kind = BinaryKind::vdso;
@@ -133,12 +153,14 @@ MapChange BinaryCatalog::describe(const MmapRecord& mmap, RecordTime moment) {
   } else if (is_jitdump(mmap.path)) {
     identity.kind = BinaryKind::jitdump;
     const Binary& dump = intern(std::move(identity));
-    jit_code_.try_emplace(mmap.pid, monotonic_).first->second.set_dump(dump);
+    jits_.add(mmap.pid).set_dump(dump);
     return {};
   } else if (mmap.path.starts_with('/')) {
     identity.kind = BinaryKind::file;
     identity.file = mmap.file;
     origin_->note_mapped_file(identity.path, mmap.file);
+    if (mmap.executable) region.text_of = TextOf::library;
+    if (mmap.executable && (mmap.protection & PROT_WRITE) != 0) region.jit_use = JitUse::anywhere;
   }
   identity.build_id = mmap.build_id;
   if (identity.build_id.empty()) {
@@ -148,8 +170,43 @@ MapChange BinaryCatalog::describe(const MmapRecord& mmap, RecordTime moment) {
                                  : nullptr;
     identity.build_id = version != nullptr ? *version : listed_build_id(identity);
   }
+  const Backing backing = identity.build_id.empty() || identity.build_id == missed_build_id()
+                              ? backing_of(mmap)
+                              : Backing::other;
   region.binary = &intern_as_is(std::move(identity));
-  return {mmap.pid, region};
+  return {mmap.pid, region, backing};
+}
+
+const Binary& BinaryCatalog::add_jit_map(Pid pid) {
+  JitCode& code = jits_.add(pid);
+  if (code.map() == nullptr) code.set_map(intern(jit_map_identity(pid)));
+  return *code.map();
+}
+
+void BinaryCatalog::follow_mapping(MapChange& change) {
+  Region& region = change.region;
+  if (region.text_of != TextOf::nothing) {
+    jits_.follow_file(change.pid, region);
+  } else if (change.backing == Backing::other) {
+    return;
+  }
+  if (region.jit_use == JitUse::none) return;
+  const JitCode* code = jits_.code_of(change.pid);
+  if (code != nullptr && code->map() != nullptr) return;
+  // A file without a known build id is nearly always ordinary, so that alone adds no binary.
+  if (region.jit_use == JitUse::anywhere || change.backing != Backing::other ||
+      (change.pid != last_without_map_ && loader_->jits().has_map(change.pid))) {
+    add_jit_map(change.pid);
+  } else {
+    last_without_map_ = change.pid;
+  }
+}
+
+void BinaryCatalog::follow_start(Pid pid, Pid parent, RecordTime moment) {
+  const bool inherits = jits_.code_of(parent) != nullptr;
+  if (inherits) add_jit_map(pid);
+  if (jits_.code_of(pid) != nullptr)
+    jits_.add(pid).set_parent(inherits ? parent : Pid::none, moment);
 }
 
 BuildId BinaryCatalog::listed_build_id(const BinaryIdentity& identity) const {
@@ -275,16 +332,14 @@ const Binary& BinaryCatalog::add_binary(BinaryIdentity identity) {
 }
 
 void BinaryCatalog::forget_process(Pid pid) {
-  jit_code_.erase(pid);
+  jits_.forget_process(pid);
   guest_of_monitor_.erase(pid);
 }
 
 void BinaryCatalog::keep_only(std::vector<bool> used) {
   assert(used.size() == binaries_.size());
   used[raw(kernel_->id())] = true;
-  for (const auto& [pid, code] : jit_code_) {
-    if (code.dump() != nullptr) used[raw(code.dump()->id())] = true;
-  }
+  jits_.mark_used(used);
   for (size_t id = kCpuModes; id < binaries_.size(); ++id) {
     const Binary& binary = *binaries_[id];
     // A free id counts as held, since it shares the first binary.
@@ -293,6 +348,7 @@ void BinaryCatalog::keep_only(std::vector<bool> used) {
       std::erase(namesakes->second, &binary);
       if (namesakes->second.empty()) by_path_.erase(namesakes);
     }
+    jits_.forget_binary(binary.id());
     free_ids_.push_back(binary.id());
     binaries_[id] = binaries_.front();
   }
@@ -305,12 +361,7 @@ std::vector<std::string> BinaryCatalog::problems() const {
     if (binary->used() && !binary->symbols().problem.empty())
       problems.insert(binary->symbols().problem);
   }
-  for (const auto& [pid, code] : jit_code_) {
-    if (code.is_guessing())
-      problems.insert(
-          "JIT code that was moved or replaced may be misnamed, since its clock is not the "
-          "recording's. Record with -k mono.");
-  }
+  jits_.add_problems(problems);
   if (const auto& servers = loader_->options().debuginfod; servers && !servers->problem().empty())
     problems.insert(servers->problem());
   std::vector<std::string> shown(problems.begin(), problems.end());

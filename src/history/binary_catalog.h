@@ -8,18 +8,22 @@
 #include "format/files/recording.h"
 #include "format/records/task_records.h"
 #include "history/file_versions.h"
-#include "history/jit_code.h"
+#include "history/jit_catalog.h"
 #include "symbols/finding/symbol_loader.h"
 
 namespace reperf {
 
 struct FilePiece;
 
+/// What is behind executable memory that could hold a copy of a file's text.
+enum class Backing : u8 { other, unnamed, huge_pages };
+
 /// What a record maps where. An empty region maps nothing.
 struct MapChange {
   /// None for the kernel.
   Pid pid;
   Region region;
+  Backing backing = Backing::other;
 };
 
 /// Every binary that a recording mentions, each once. Any number of threads may use the const
@@ -40,7 +44,12 @@ class BinaryCatalog {
   /// Takes in more of a JIT's file.
   void add_file_piece(const FilePiece& piece);
 
-  /// Drops the process's jitdump and its link to a guest.
+  /// These two are called in order, as changes take effect, to find the processes with JIT code. A
+  /// process starts by a fork of `parent`, or with none, by exec.
+  void follow_mapping(MapChange& change);
+  void follow_start(Pid pid, Pid parent, RecordTime moment);
+
+  /// Drops the process's JIT code and its link to a guest.
   void forget_process(Pid pid);
   /// Drops the binaries that are not marked, by id, and that no shared_ptr outside holds. Their ids
   /// stand for [unknown] until new binaries take them.
@@ -56,11 +65,8 @@ class BinaryCatalog {
   /// The kernel or module at an address in a guest that was noted; null for any other guest.
   [[nodiscard]] const Region* guest_region(Pid monitor, Address address) const;
 
-  /// Null unless the process announced a jitdump, or its map has come in parts.
-  [[nodiscard]] const JitCode* jit_code(Pid pid) const {
-    const auto found = jit_code_.find(pid);
-    return found != jit_code_.end() ? &found->second : nullptr;
-  }
+  [[nodiscard]] const JitCode* jit_code(Pid pid) const { return jits_.code_of(pid); }
+  [[nodiscard]] const JitCatalog& jits() const { return jits_; }
 
   [[nodiscard]] const SymbolLoader& loader() const { return *loader_; }
   /// The recorded machine, as uname names it.
@@ -72,6 +78,8 @@ class BinaryCatalog {
  private:
   MapChange describe_kernel(const MmapRecord& mmap, Region region);
   void describe_guest(const MmapRecord& mmap, Region region);
+  /// The process's perf-PID.map, which need not exist.
+  const Binary& add_jit_map(Pid pid);
   [[nodiscard]] BuildId listed_build_id(const BinaryIdentity& identity) const;
   /// Takes the build id from the recording's table, unless the identity has one.
   const Binary& intern(BinaryIdentity identity);
@@ -87,9 +95,11 @@ class BinaryCatalog {
   std::map<std::string, std::vector<const Binary*>, std::less<>> by_path_;
   std::map<std::string, BuildId, std::less<>> build_ids_;
   std::map<std::string, FileVersions<BuildId>, std::less<>> mapped_files_;
-  std::map<Pid, JitCode> jit_code_;
+  JitCatalog jits_;
+  /// Saves looking for its map again at its next mapping.
+  Pid last_without_map_ = Pid::none;
   std::string architecture_;
-  bool monotonic_;
+
   const Binary* kernel_ = nullptr;
 
   struct Guest {

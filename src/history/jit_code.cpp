@@ -59,6 +59,12 @@ void JitCode::add_part(const Binary& whole, const Binary& part) {
   }
 }
 
+JitCode::Fork JitCode::fork_before(RecordTime moment) const {
+  Interval valid;
+  const Fork* fork = parents_.at(moment, valid);
+  return fork != nullptr ? *fork : Fork{};
+}
+
 const Region* JitCode::find(Address address, Timestamp time) const {
   if (dump_ != nullptr) {
     building_.run([&] { place_dump(*dump_); });
@@ -66,6 +72,24 @@ const Region* JitCode::find(Address address, Timestamp time) const {
       return region;
   }
   return find_in(listed_, address, kEndOfTime);
+}
+
+JitPlace JitCode::find_placed(Address address, Timestamp time) const {
+  const Region* region = find(address, time);
+  if (region == nullptr) return {};
+  return {region->binary, address - region->start + region->offset};
+}
+
+JitPlace JitCode::find_listed(Address address) const {
+  const SymbolTable* table = map_ != nullptr ? map_->symbols().table.get() : nullptr;
+  if (table == nullptr || table->find(raw(address)) == SymbolIndex::none) return {};
+  return {map_, raw(address)};
+}
+
+bool JitCode::lacks_names() const {
+  if (map_ == nullptr || !map_->used() || dump_ != nullptr || !parts_.empty()) return false;
+  const LoadedSymbols& symbols = map_->symbols();
+  return symbols.problem.empty() && (!symbols.table || symbols.table->size() == 0);
 }
 
 }  // namespace reperf

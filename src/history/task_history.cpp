@@ -23,6 +23,18 @@ MappingSourceId intern_source(StringTable<MappingSourceId>& sources, MmapRecord 
   return sources.intern(out.bytes());
 }
 
+void follow_jits(TaskTables::Change& change, BinaryCatalog& binaries) {
+  if (auto* map = std::get_if<MapChange>(&change.what)) {
+    binaries.follow_mapping(*map);
+  } else if (const auto* fork = std::get_if<TaskRecord>(&change.what)) {
+    if (fork->pid != fork->parent_pid && fork->tid == main_thread(fork->pid))
+      binaries.follow_start(fork->pid, fork->already_running ? Pid::none : fork->parent_pid,
+                            change.moment);
+  } else if (const auto* rename = std::get_if<TaskTables::Change::Rename>(&change.what)) {
+    if (rename->exec) binaries.follow_start(rename->task.pid, Pid::none, change.moment);
+  }
+}
+
 void forget_tasks(TaskTables& tables, BinaryCatalog& binaries, RecordTime time) {
   const absl::flat_hash_set<Pid> gone = tables.dispensable_processes(time);
   absl::erase_if(tables.threads, [&](const auto& entry) {
@@ -148,7 +160,10 @@ void TaskHistory::advance(RecordTime horizon) {
   std::sort(queued.begin(), queued.end(),
             [](const auto& a, const auto& b) { return a.moment < b.moment; });
   auto next = queued.begin();
-  for (; next != queued.end() && next->moment < horizon; ++next) tables_->apply(*next);
+  for (; next != queued.end() && next->moment < horizon; ++next) {
+    follow_jits(*next, binaries_);
+    tables_->apply(*next);
+  }
   // A new vector, since the old one may be as large as a whole file's changes.
   queued = std::vector(next, queued.end());
   if (tables_->sources) tables_->sources->records.advance(horizon);
@@ -198,6 +213,7 @@ TaskView TaskHistory::view(Pid pid, Tid tid, RecordTime moment) const {
   }
   if (const auto process = tables_->processes.find(pid); process != tables_->processes.end())
     view.user_regions = process->second.space.tree_at(moment, view.valid);
+  view.jit = binaries_.jits().code_of(pid);
   view.kernel_regions = tables_->kernel.tree_at(moment, view.valid);
   return view;
 }

@@ -20,7 +20,14 @@ struct TaskView {
   CommId comm = CommId::none;
   const RegionNode* user_regions = nullptr;
   const RegionNode* kernel_regions = nullptr;
+  /// Null unless the process may have announced JIT code.
+  const JitCode* jit = nullptr;
   Interval valid;
+
+  /// `region` is null for an address that no mapping covers.
+  [[nodiscard]] bool may_have_jit_code_in(const Region* region) const {
+    return jit != nullptr && (region == nullptr || region->jit_use != JitUse::none);
+  }
 };
 
 /// Whether `TaskHistory::write_state` will be called, for which more must be kept of each record.

@@ -1,6 +1,7 @@
 #include "history/task_tables.h"
 
 #include "base/text.h"
+#include "history/copied_text.h"
 
 namespace reperf {
 
@@ -13,13 +14,17 @@ CommId TaskTables::intern_comm(std::string_view comm) {
 
 void TaskTables::apply(const Change& change) {
   if (const auto* map = std::get_if<MapChange>(&change.what)) {
-    (map->pid == Pid::none ? kernel : processes[map->pid].space).map(regions, map->region);
+    map->pid == Pid::none ? kernel.map(regions, map->region) : map_into_process(*map);
   } else if (const auto* rename = std::get_if<Change::Rename>(&change.what)) {
     Thread& thread = threads[rename->task.tid];
     thread.names.set(change.moment, {rename->task.pid, rename->comm});
     // Another thread's exec ends the main thread, and then takes over its id.
     thread.exited = kEndOfTime;
-    if (rename->exec) processes[rename->task.pid].space.exec(regions, change.moment);
+    if (rename->exec) {
+      Process& process = processes[rename->task.pid];
+      process.space.exec(regions, change.moment);
+      process.awaits_program = true;
+    }
     ++renames;
   } else if (const auto* exit = std::get_if<Exit>(&change.what)) {
     if (const auto thread = threads.find(exit->tid); thread != threads.end())
@@ -27,6 +32,13 @@ void TaskTables::apply(const Change& change) {
   } else {
     fork(std::get<TaskRecord>(change.what), change.moment);
   }
+}
+
+void TaskTables::map_into_process(MapChange change) {
+  Process& process = processes[change.pid];
+  if (change.region.text_of == TextOf::library && std::exchange(process.awaits_program, false))
+    change.region.text_of = TextOf::program;
+  map_keeping_copied_text(process.space, regions, change);
 }
 
 void TaskTables::fork(const TaskRecord& task, RecordTime moment) {
@@ -43,6 +55,7 @@ void TaskTables::fork(const TaskRecord& task, RecordTime moment) {
   const bool inherits = source != processes.end();
   process.space.restart(regions, inherits ? &source->second.space : nullptr, moment);
   process.forked = moment;
+  process.awaits_program = task.already_running;
   process.parent = inherits ? task.parent_pid : Pid::none;
 }
 

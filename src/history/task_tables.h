@@ -30,6 +30,8 @@ struct TaskTables {
     RecordTime forked;
     /// None unless it started with that process's mappings.
     Pid parent = Pid::none;
+    /// The next file that it maps as code is its program.
+    bool awaits_program = false;
   };
 
   struct Exit {
@@ -55,6 +57,7 @@ struct TaskTables {
 
   CommId intern_comm(std::string_view comm);
   void apply(const Change& change);
+  void map_into_process(MapChange change);
   void fork(const TaskRecord& task, RecordTime moment);
 
   /// When the last thread with this id ended; kEndOfTime if it is alive.

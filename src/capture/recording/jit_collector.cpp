@@ -3,17 +3,73 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <sys/mman.h>
 #include "base/formatted.h"
 #include "base/text.h"
 #include "capture/recording/mapped_file.h"
 #include "kernel/machine/procfs.h"
 #include "symbols/finding/jit_map_file.h"
+#include "symbols/tables/elf_file.h"
+#include "symbols/tables/load_segments.h"
 
 namespace reperf {
+namespace {
 
-void JitCollector::inspect(const MmapRecord& mmap) {
-  const bool is_map = is_anonymous(mmap.path);
-  Followed followed{.name = is_map ? jit_map_path(mmap.pid) : std::string(mmap.path), .mmap = mmap};
+constexpr size_t kMostRememberedFiles = 16384;
+/// For file systems with coarse times, and for small steps of the clock.
+constexpr std::chrono::seconds kMapAgeSlack{2};
+
+std::optional<WallTime> start_time_of(Pid pid) {
+  constexpr size_t kStartField = 19;
+  const std::string stat = read_file(formatted("/proc/{}/stat", raw(pid))).value_or("");
+  const auto fields = split(std::string_view(stat).substr(stat.rfind(')') + 1), " ");
+  const auto ticks =
+      fields.size() > kStartField ? parse_integer<i64>(fields[kStartField]) : std::nullopt;
+  if (!ticks) return std::nullopt;
+  timespec since_boot{};
+  ::clock_gettime(CLOCK_BOOTTIME, &since_boot);
+  return std::chrono::system_clock::now() -
+         std::chrono::seconds(since_boot.tv_sec + 1 - *ticks / ::sysconf(_SC_CLK_TCK));
+}
+
+}  // namespace
+
+void JitCollector::inspect(const Record& record) {
+  if (record.type == RecordType::fork) {
+    const TaskRecord task = decode_task(record);
+    if (const std::scoped_lock lock(mutex_);
+        task.already_running || !known_.contains({task.parent_pid, jit_map_path(task.parent_pid)}))
+      return;
+    follow({.pid = task.pid}, true, task.parent_pid);
+  } else if (record.type == RecordType::mmap2 || record.type == RecordType::mmap) {
+    const MmapRecord mmap = decode_mmap(record);
+    if (is_jitdump(mmap.path)) follow(mmap, false);
+    if (is_anonymous(mmap.path) || (mmap.path.starts_with('/') && !is_ordinary_text(mmap)))
+      follow(mmap, true);
+  }
+}
+
+bool JitCollector::is_ordinary_text(const MmapRecord& mmap) {
+  if ((mmap.protection & PROT_WRITE) != 0 || (mmap.flags & MAP_SHARED) != 0) return false;
+  if (text_starts_.size() > kMostRememberedFiles) text_starts_.clear();
+  const std::tuple key(mmap.file.major, mmap.file.minor, mmap.file.inode, mmap.file.generation);
+  auto known = text_starts_.find(key);
+  if (known == text_starts_.end()) {
+    const auto file = ElfFile::open(open_mapped_file(mmap));
+    if (!file) return false;
+    known = text_starts_.try_emplace(key).first;
+    for (const LoadSegment& segment : load_segments(*file)) {
+      if (segment.is_text())
+        known->second.push_back(FileOffset{raw(segment.offset) / page_size() * page_size()});
+    }
+  }
+  return std::find(known->second.begin(), known->second.end(), mmap.offset) != known->second.end();
+}
+
+void JitCollector::follow(const MmapRecord& mmap, bool is_map, Pid parent) {
+  Followed followed{.name = is_map ? jit_map_path(mmap.pid) : std::string(mmap.path),
+                    .mmap = mmap,
+                    .parent = parent};
   followed.mmap.path = {};
   if (const std::scoped_lock lock(mutex_); !known_.emplace(mmap.pid, followed.name).second) return;
   if (is_map) {
@@ -28,6 +84,7 @@ void JitCollector::inspect(const MmapRecord& mmap) {
 void JitCollector::locate_map(Followed& map) {
   const Pid pid = map.mmap.pid;
   map.owner = owner_of(pid).value_or(0);
+  map.started = start_time_of(pid).value_or(created_) - kMapAgeSlack;
   map.map_name = own_jit_map_name(pid);
   UniqueFd directory = open_tmp_of(pid);
   if (!directory) {
@@ -50,8 +107,13 @@ void JitCollector::read_map(Followed& map, bool to_the_end, const JitFileTail::S
   const int directory = map.held ? map.held->get() : looked_up.get();
   const auto status = jit_map_status(directory, map.map_name, map.owner);
   if (!status || !map.tail.is_behind(*status)) return;
-  if (const UniqueFd fd = open_jit_map(directory, map.map_name, *status))
+  const UniqueFd fd = open_jit_map(directory, map.map_name, *status);
+  if (!fd) return;
+  if (FileStamp::of(fd.get()).modified < map.started) {
+    map.tail.skip_map(fd.get(), sink);
+  } else {
     map.tail.read_map(fd.get(), to_the_end, sink);
+  }
 }
 
 void JitCollector::read_dump(Followed& dump, const JitFileTail::Sink& sink) {
@@ -88,9 +150,13 @@ void JitCollector::take_news(Progress progress, const Sink& sink) {
       if (in_sink) throw;
     }
   }
+  std::set<Pid> parents;
+  for (const Followed& each : followed_) {
+    if (each.parent != Pid::none) parents.insert(each.parent);
+  }
   const std::scoped_lock lock(mutex_);
   followed_.remove_if([&](const Followed& each) {
-    return each.ended_in && *each.ended_in < progress.written &&
+    return !parents.contains(each.mmap.pid) && each.ended_in && *each.ended_in < progress.written &&
            known_.erase({each.mmap.pid, each.name}) > 0;
   });
 }

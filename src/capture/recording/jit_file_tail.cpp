@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include "symbols/tables/jit_symbols.h"
 
 namespace reperf {
 namespace {
@@ -15,6 +16,8 @@ constexpr u32 kDumpHeaderSize = 40;
 constexpr size_t kDumpHeaderSizeAt = 8;
 constexpr u32 kDumpCodeLoad = 0;
 constexpr u32 kDumpCodeMove = 1;
+constexpr u32 kDumpDebugInfo = 2;
+constexpr u32 kDumpUnwindingInfo = 4;
 constexpr size_t kDumpRecordHeaderSize = 16;
 constexpr size_t kDumpLoadNameAt = 56;
 /// Enough for a record's fields and name.
@@ -26,10 +29,21 @@ std::string read_block(int fd, FileOffset offset, u64 size) {
   return block;
 }
 
-/// `start` holds the first bytes of a record.
-void condense_dump_record(std::string_view start, ByteWriter& out) {
+/// V8 gives each function an unwinding record that is only a header, unless it is asked for more.
+bool is_dump_table(std::string_view start) {
+  constexpr size_t kUnwindingSizesEnd = 32;
+  const auto kind = load<u32>(start.data(), ByteOrder::native);
+  if (kind != kDumpUnwindingInfo || start.size() < kUnwindingSizesEnd)
+    return kind == kDumpDebugInfo;
+  return load<u64>(&start[kDumpRecordHeaderSize], ByteOrder::native) >
+         load<u64>(&start[kDumpRecordHeaderSize + sizeof(u64)], ByteOrder::native);
+}
+
+/// `start` holds the first bytes of a record, and `tables` the records that belong before a load.
+void condense_dump_record(std::string_view start, std::string& tables, ByteWriter& out) {
   const auto kind = load<u32>(start.data(), ByteOrder::native);
   if (kind != kDumpCodeLoad && kind != kDumpCodeMove) return;
+  if (kind == kDumpCodeLoad) out.append(std::exchange(tables, {}));
   const size_t at = out.size();
   out.append(kind == kDumpCodeLoad ? start.substr(0, start.find('\0', kDumpLoadNameAt)) : start);
   out.pad(1);
@@ -63,6 +77,16 @@ void JitFileTail::read_map(int fd, bool to_the_end, const Sink& sink) {
   }
 }
 
+void JitFileTail::skip_map(int fd, const Sink& sink) {
+  const struct stat status = file_status(fd);
+  const auto size = static_cast<u64>(status.st_size);
+  const u64 remembered = std::min<u64>(size, kRememberedBytes);
+  last_read_ = read_block(fd, FileOffset{size - remembered}, remembered);
+  next_ = FileOffset{size};
+  modified_ = status.st_mtim;
+  sink(std::string_view("\n"));
+}
+
 void JitFileTail::read_dump(int fd, bool with_header, const Sink& sink) {
   const FileOffset end{static_cast<u64>(file_status(fd).st_size)};
   ByteWriter out;
@@ -86,7 +110,11 @@ void JitFileTail::read_dump(int fd, bool with_header, const Sink& sink) {
         rest.size() >= kDumpRecordHeaderSize ? load<u32>(&rest[sizeof(u32)], ByteOrder::native) : 0;
     // The JIT has not written all of it yet.
     if (size < kDumpRecordHeaderSize || size > end - next_) break;
-    condense_dump_record(rest.substr(0, std::min<u64>(size, kDumpRecordStart)), out);
+    const std::string_view start = rest.substr(0, std::min<u64>(size, kDumpRecordStart));
+    if (is_dump_table(start) && tables_.size() + size <= kLargestJitTable)
+      tables_ +=
+          size <= rest.size() ? std::string(rest.substr(0, size)) : read_block(fd, next_, size);
+    condense_dump_record(start, tables_, out);
     rest.remove_prefix(std::min<u64>(size, rest.size()));
     next_ = next_ + size;
     if (out.size() < kTailBlockSize) continue;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "capture/recording/name_records.h"
 #include "format/files/file_writer.h"
 #include "format/files/name_notes.h"
 #include "kernel/machine/procfs.h"
@@ -20,29 +21,27 @@ constexpr int kJitLookShare = 20;
 }  // namespace
 
 NameCollector::NameCollector(const EventList& events, KeepOptions options)
-    : events_(events), options_(options), clock_(events.front().attr), binaries_(options.cache) {}
+    : events_(events),
+      options_(options),
+      clock_(events.front().attr),
+      binaries_(options.cache),
+      copied_text_(events.front().layout.trailer_size()) {}
 
-void NameCollector::notice(Bytes records) {
-  std::string wanted;
-  for_each_record(records, ByteOrder::native, [&](const Record& record, size_t) {
-    const bool maps_code = (record.type == RecordType::mmap2 || record.type == RecordType::mmap) &&
-                           record.mode() == CpuMode::user &&
-                           (record.misc & PERF_RECORD_MISC_MMAP_DATA) == 0;
-    if (maps_code) has_noticed_ = true;
-    if (maps_code || record.type == RecordType::comm) wanted.append(as_text(record.bytes()));
+std::string NameCollector::notice(Bytes records) {
+  std::string wanted = select_name_records(records);
+  std::string corrections = copied_text_.corrections(wanted);
+  wanted += corrections;
+  for_each_record(wanted, ByteOrder::native, [&](const Record& record, size_t) {
+    if (record.type == RecordType::mmap2 || record.type == RecordType::mmap) has_noticed_ = true;
   });
-  if (wanted.empty() || inspecting_.backlog() > kMostWaitingBatches) return;
+  if (wanted.empty() || inspecting_.backlog() > kMostWaitingBatches) return corrections;
   inspecting_.post([this, wanted = std::move(wanted), seen = Steady::now(),
                     wall = std::chrono::system_clock::now()] { inspect_all(wanted, seen, wall); });
+  return corrections;
 }
 
 void NameCollector::inspect_all(Bytes records, Steady::time_point seen, WallTime wall) {
-  std::vector<std::pair<Timestamp, Record>> timed;
-  for_each_record(records, ByteOrder::native, [&](const Record& record, size_t) {
-    timed.emplace_back(events_.stamp_of(record).time, record);
-  });
-  std::stable_sort(timed.begin(), timed.end(),
-                   [](const auto& a, const auto& b) { return a.first < b.first; });
+  const auto timed = sort_by_time(records, events_);
   if (timed.back().first != Timestamp{}) clock_.observe(timed.back().first, seen);
   for (const auto& [time, record] : timed) {
     try {
@@ -55,6 +54,9 @@ void NameCollector::inspect_all(Bytes records, Steady::time_point seen, WallTime
 }
 
 void NameCollector::inspect(const Record& record, Timestamp time, WallTime wall) {
+  if (options_.runtimes != nullptr) options_.runtimes->inspect(record);
+  jits_.inspect(record);
+  if (record.type == RecordType::fork || record.type == RecordType::exit) return;
   if (record.type == RecordType::comm) {
     const CommRecord comm = decode_comm(record);
     if (!comm.name.ends_with("/KVM") && !comm.name.starts_with("fc_vcpu")) return;
@@ -63,11 +65,9 @@ void NameCollector::inspect(const Record& record, Timestamp time, WallTime wall)
     return;
   }
   const MmapRecord mmap = decode_mmap(record);
-  if (is_anonymous(mmap.path) || is_jitdump(mmap.path)) {
-    jits_.inspect(mmap);
-  } else if (options_.build_ids && mmap.path.starts_with('/')) {
+  if (options_.build_ids && mmap.path.starts_with('/') && !is_anonymous(mmap.path) &&
+      !is_jitdump(mmap.path))
     binaries_.inspect(mmap, time, wall);
-  }
 }
 
 void NameCollector::write_found(RecordingWriter& writer, bool ends_file) {

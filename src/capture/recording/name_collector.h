@@ -4,8 +4,10 @@
 #include <map>
 
 #include "capture/recording/build_id_collector.h"
+#include "capture/recording/copied_text_watch.h"
 #include "capture/recording/jit_collector.h"
 #include "capture/recording/record_clock.h"
+#include "capture/run/runtime_setup.h"
 #include "format/files/attachments.h"
 #include "format/files/recording_writer.h"
 
@@ -15,6 +17,8 @@ struct KeepOptions {
   bool build_ids = true;
   /// Binaries are copied to the build-id cache.
   bool cache = true;
+  /// If not null, it is shown the records until `finish`.
+  RuntimeSetup* runtimes = nullptr;
 };
 
 /// Collects what a report will need for names while the processes still run: binaries' identities
@@ -32,8 +36,8 @@ class NameCollector {
   // For draining threads.
 
   /// Looks for mappings and vCPU threads, and returns at once. Call it before the records are
-  /// queued.
-  void notice(Bytes records);
+  /// queued, and first with those of the existing tasks. Returns records that must follow them.
+  std::string notice(Bytes records);
   /// Call before queueing a batch that ends a round.
   void note_round_drained() { ++rounds_drained_; }
   /// Whether the writer needs another round, even an empty one, to catch up with JITs' files.
@@ -67,6 +71,7 @@ class NameCollector {
   RecordClock clock_;
   BuildIdCollector binaries_;
   JitCollector jits_;
+  CopiedTextWatch copied_text_;
   std::mutex guests_mutex_;
   std::map<Pid, std::string> guests_;
   std::atomic<bool> has_noticed_ = false;

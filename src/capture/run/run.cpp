@@ -46,9 +46,11 @@ void RunEnvironment::reserve_for_recording(const std::string& path) {
 
 Run::Run(const Target& target, RunEnvironment& environment)
     : target_(target), environment_(environment) {
-  if (!target.command.empty())
-    workload_.emplace(target.command, environment.signals.value(), environment.descriptor_limit,
-                      environment.keeps_stdout);
+  std::vector<std::string> variables = environment.runtimes.prepare(target);
+  if (target.command.empty()) return;
+  workload_.emplace(target.command, std::move(variables), environment.signals.value(),
+                    environment.descriptor_limit, environment.keeps_stdout);
+  environment.runtimes.set_command(workload_->pid());
 }
 
 void Run::start(EventSwitch event_switch) {
@@ -159,6 +161,7 @@ RunOutcome Run::finish() {
     sleep_on({&signals, 1}, terminate_at);
     take_signals();
   }
+  environment_.runtimes.finish(environment_.notify);
   if (interruption_) outcome.interrupted_by = interruption_->number;
   return outcome;
 }

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "capture/run/control_channel.h"
+#include "capture/run/runtime_setup.h"
 #include "capture/run/target.h"
 #include "capture/run/workload.h"
 
@@ -52,6 +53,7 @@ struct RunEnvironment {
   /// Standard output holds a recording, so the command's goes to standard error.
   bool keeps_stdout = false;
   std::optional<ControlChannel> control;
+  RuntimeSetup runtimes;
 
   /// Keeps the command's output and our messages out of the recording that goes to `path`.
   void reserve_for_recording(const std::string& path);
@@ -78,6 +80,7 @@ class Run {
   bool take_dump_request() { return std::exchange(dump_requested_, false); }
 
   /// Ends the command if it is still running, and waits for it; a further signal ends the wait.
+  /// Then removes the files that its runtimes wrote for us.
   RunOutcome finish();
 
  private:

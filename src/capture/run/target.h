@@ -28,6 +28,8 @@ struct Target {
 
   /// Observed if nothing else is named; otherwise it only times the run.
   std::vector<std::string> command;
+  /// The command's environment is to make managed runtimes announce their code.
+  bool sets_up_runtimes = false;
 
   [[nodiscard]] bool names_tasks() const {
     return !pids.empty() || !tids.empty() || user || every_thread;

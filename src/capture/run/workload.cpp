@@ -24,6 +24,13 @@ std::string advice_for(const std::string& program, int error_number) {
   return "Check its spelling and PATH, or give its full path.";
 }
 
+std::vector<char*> as_exec_list(std::vector<std::string>& words) {
+  std::vector<char*> list(words.size() + 1);
+  std::transform(words.begin(), words.end(), list.begin(),
+                 [](std::string& word) { return word.data(); });
+  return list;
+}
+
 u64 to_nanos(const timeval& time) { return time.tv_sec * kNanosPerSecond + time.tv_usec * 1000; }
 
 template <class T>
@@ -42,13 +49,12 @@ CannotRun::CannotRun(const std::string& program, int error_number)
                          advice_for(program, error_number))),
       status_(error_number == ENOENT ? kNotFound : kNotExecutable) {}
 
-Workload::Workload(const std::vector<std::string>& command, const SignalWatch& signals,
-                   const rlimit& descriptor_limit, bool stdout_to_stderr)
+Workload::Workload(std::vector<std::string> command, std::vector<std::string> variables,
+                   const SignalWatch& signals, const rlimit& descriptor_limit,
+                   bool stdout_to_stderr)
     : program_(command.at(0)) {
-  std::vector<std::string> words = command;
-  std::vector<char*> argv(words.size() + 1);
-  std::transform(words.begin(), words.end(), argv.begin(),
-                 [](std::string& word) { return word.data(); });
+  const std::vector<char*> argv = as_exec_list(command);
+  const std::vector<char*> envp = as_exec_list(variables);
   Pipe gate = make_pipe();
   Pipe result = make_pipe();
 
@@ -64,7 +70,7 @@ Workload::Workload(const std::vector<std::string>& command, const SignalWatch& s
     if (stdout_to_stderr) ::dup2(STDERR_FILENO, STDOUT_FILENO);
     ::setrlimit(RLIMIT_NOFILE, &descriptor_limit);
     if (char go = 0; read_value(gate.read.get(), go)) {
-      ::execvp(argv[0], argv.data());
+      ::execvpe(argv[0], argv.data(), envp.data());
       const int error = errno;
       static_cast<void>(
           write_all(result.write.get(), {reinterpret_cast<const char*>(&error), sizeof error}));

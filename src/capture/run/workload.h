@@ -27,9 +27,10 @@ class CannotRun : public Error {
 /// A command in a child process that waits before its exec, so that events can be opened on it.
 class Workload {
  public:
-  /// `descriptor_limit` is what the command gets, whatever ours has been raised to.
-  Workload(const std::vector<std::string>& command, const SignalWatch& signals,
-           const rlimit& descriptor_limit, bool stdout_to_stderr);
+  /// `variables` is its environment, as NAME=VALUE. `descriptor_limit` is what it gets, whatever
+  /// ours has been raised to.
+  Workload(std::vector<std::string> command, std::vector<std::string> variables,
+           const SignalWatch& signals, const rlimit& descriptor_limit, bool stdout_to_stderr);
   Workload(const Workload&) = delete;
   Workload& operator=(const Workload&) = delete;
   /// A command that was never released does not run; one that still runs gets SIGTERM.

@@ -72,7 +72,8 @@ Command latency_command() {
           without(spans->table_options(), "no-halts") + spans->stacks().options() +
           input->input_options() +
           noting_use(without_letters(input->symbol_options(), "k"), request->names_symbols) +
-          spans->live_options() + without(targets->target_options(), "no-inherit for-each-cgroup"),
+          spans->live_options() + targets->runtime_options() +
+          without(targets->target_options(), "no-inherit for-each-cgroup"),
       .operands = Operands::trailing,
       .run = [=](const Invocation& call) {
         return run_latency(*spans, *input, *targets, *request, call.operands);

@@ -229,6 +229,9 @@ int run_record(const KvmContext& context, const RecordPreset& preset, TargetOpti
   static_cast<CaptureOptions&>(options) =
       targets.capture(std::move(target), provenance(call.command_line), sampling);
   options.sampler.aux_pages = aux_pages;
+  // Without stacks, the tracepoints of a preset name no user code.
+  const bool names_user_code = !preset.events || sampling.call_graph != CallGraph::none;
+  if (!names_user_code) options.target.sets_up_runtimes = false;
   size_rings(request);
   if (!request.quiet) {
     options.announce_file = [](std::string_view path) {
@@ -241,8 +244,12 @@ int run_record(const KvmContext& context, const RecordPreset& preset, TargetOpti
     RunEnvironment environment(targets.schedule(), [&](std::string_view note) {
       if (!request.quiet) print_status(formatted("{}\n", note));
     });
+    if (names_user_code) options.keep.runtimes = &environment.runtimes;
     summary = record(options, targets.sources(), environment);
     if (!request.quiet) print_summary(summary);
+    for (const std::string& step : environment.runtimes.advice()) {
+      if (!request.quiet) print_note(step);
+    }
     if (!request.quiet && options.keep.cache) mention_large_cache();
     if (!request.quiet && preset.review) preset.review(summary.samples_by_event);
   }
@@ -273,8 +280,8 @@ Command preset_record_command(const KvmContext& context, const RecordPreset& pre
               "Samples a command, running threads or whole CPUs into a perf.data file.\n"
               "With another target, the command only times the run.",
           .options = targets->event_options() + rate_options(options.sampling) +
-                     targets->target_options() + record_options(*request) +
-                     sample_field_options(options.sampling),
+                     targets->target_options() + targets->runtime_options() +
+                     record_options(*request) + sample_field_options(options.sampling),
           .refused = kPerfOnlyRecordOptions,
           .operands = Operands::trailing,
           .run = [=](const Invocation& call) {

@@ -53,6 +53,7 @@ int SpanCommand::watch(TargetOptions& targets, const Target& target, std::string
                        const MakeRules& make_rules, const Review& review) {
   CaptureOptions capture = targets.capture(target, {}, {.tracking = Tracking::names});
   stacks_.add_to(capture);
+  capture.target.sets_up_runtimes = stacks_.wanted() && targets.sets_up_runtimes();
   const u64 default_size =
       std::clamp(std::bit_floor(kLiveRingsTotal / available_cpus()), 2 * kMiB, kLiveRingSize);
   capture.sampler.pages = pages_ != 0 ? pages_ : default_size / page_size();

@@ -77,6 +77,12 @@ OptionTable TargetOptions::target_options() {
   };
 }
 
+OptionTable TargetOptions::runtime_options() {
+  return {flag("no-runtime-setup",
+               "Do not make Python, node and .NET in the command announce their code",
+               sets_up_runtimes_, false)};
+}
+
 void TargetOptions::add_events(std::string_view list) {
   latest_events_ = events_.size();
   for (EventSpec& event : parse_events(list, sources_)) events_.push_back(std::move(event));
@@ -140,6 +146,7 @@ bool TargetOptions::names_only_tasks() const {
 
 CaptureOptions TargetOptions::capture(Target target, Provenance provenance,
                                       const SamplingOptions& sampling) const {
+  target.sets_up_runtimes = sets_up_runtimes_ && sampling.tracking != Tracking::names;
   return {.events = events(),
           .target = std::move(target),
           .sampling = sampling,

@@ -18,6 +18,9 @@ class TargetOptions {
 
   OptionTable event_options();
   OptionTable target_options();
+  /// For the commands that name user code.
+  OptionTable runtime_options();
+  [[nodiscard]] bool sets_up_runtimes() const { return sets_up_runtimes_; }
 
   /// `whole_machine_implied` says that other options make sense only for all CPUs.
   Target target(Arguments command, bool whole_machine_implied, std::string_view command_name) const;
@@ -56,6 +59,7 @@ class TargetOptions {
   Schedule schedule_;
   unsigned jobs_ = 0;
   bool verbose_;
+  bool sets_up_runtimes_ = true;
 };
 
 /// The option -m. With `aux_pages`, it also takes the size of the AUX area after a comma.

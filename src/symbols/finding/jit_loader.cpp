@@ -1,8 +1,10 @@
 #include "symbols/finding/jit_loader.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 #include <array>
 #include "base/formatted.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "base/text_file.h"
 #include "format/files/name_notes.h"
@@ -10,6 +12,8 @@
 #include "symbols/finding/jit_map_file.h"
 #include "symbols/tables/jit_map.h"
 #include "symbols/tables/jit_symbols.h"
+#include "symbols/tables/jit_tables.h"
+#include "symbols/tables/unwind_table.h"
 
 namespace reperf {
 namespace {
@@ -51,8 +55,50 @@ UniqueFd JitLoader::find_file(const BinaryIdentity& binary) const {
     kept = memory_file(*bytes);
   if (kept && binary.kind == BinaryKind::jitdump)
     return later_state_of_dump(std::move(kept), root + binary.path);
-  if (kept) return kept;
-  if (root.empty() && !origin_.is_this_host() && !origin_.is_running_kernel()) return {};
+  return kept ? with_later_lines(std::move(kept), binary) : open_own_file(binary);
+}
+
+/// A JVM writes its map only when it is asked to, which may be after the recording. By then other
+/// code may have taken some addresses, so those lines count only where the kept ones say nothing.
+UniqueFd JitLoader::with_later_lines(UniqueFd kept, const BinaryIdentity& map) const {
+  if (!options_.directories.root.empty() || !sees_own_files()) return kept;
+  UniqueFd own = open_jit_map_of(map.mapped_by);
+  if (const auto status = own ? std::nullopt : jit_map_status(AT_FDCWD, map.path, 0))
+    own = open_jit_map(AT_FDCWD, map.path, *status);
+  if (!own || !origin_.predates(file_status(own.get()).st_mtim)) return kept;
+  std::string text = read_text(kept.get());
+  const std::string later = read_text(own.get());
+  const auto known = parse_jit_map(text).table;
+  bool is_same_process = known->size() == 0;
+  std::string added = "\n";
+  for (const std::string_view line : split(later, "\n")) {
+    std::string_view rest = line;
+    const auto start = parse_jit_number(take_word(rest));
+    const auto size = parse_jit_number(take_word(rest));
+    if (!start || !size) continue;
+    if (const SymbolIndex index = known->find(*start); index != SymbolIndex::none) {
+      is_same_process = is_same_process || trim(rest) == known->linkage_name(index);
+    } else if (known->find(*start + *size - 1) == SymbolIndex::none) {
+      added.append(line).push_back('\n');
+    }
+  }
+  return is_same_process ? memory_file(text.append(added)) : std::move(kept);
+}
+
+bool JitLoader::sees_own_files() const {
+  return !options_.directories.root.empty() || origin_.is_this_host() ||
+         origin_.is_running_kernel();
+}
+
+bool JitLoader::has_map(Pid pid) const {
+  const std::string path = jit_map_path(pid);
+  return (options_.attachments && options_.attachments->contains(path)) ||
+         ::access((options_.directories.root + path).c_str(), F_OK) == 0;
+}
+
+UniqueFd JitLoader::open_own_file(const BinaryIdentity& binary) const {
+  if (!sees_own_files()) return {};
+  const std::string& root = options_.directories.root;
   UniqueFd fd = open_regular_file(root + binary.path);
   if (!fd && binary.kind == BinaryKind::jit) return open_jit_map_of(binary.mapped_by);
   if (!fd) fd = open_regular_file(formatted("/proc/{}/root{}", raw(binary.mapped_by), binary.path));
@@ -63,6 +109,31 @@ UniqueFd JitLoader::find_file(const BinaryIdentity& binary) const {
       owner != ::geteuid() && owner_of(binary.mapped_by) != owner)
     throw Error("it belongs to another user; add -f to use it");
   return fd;
+}
+
+std::shared_ptr<const JitDump> JitLoader::load_tables(const BinaryIdentity& binary,
+                                                      JitTables wanted) const {
+  try {
+    const UniqueFd fd = binary.kind == BinaryKind::jitdump ? find_file(binary) : UniqueFd();
+    if (!fd) return nullptr;
+    auto dump = std::make_shared<JitDump>(read_jitdump(fd.get(), wanted));
+    dump->table = nullptr;
+    dump->placements = {};
+    return dump->tables.empty() ? nullptr : std::move(dump);
+  } catch (const Shortage&) {
+    throw;
+  } catch (const Error&) {
+    // Loading its symbols has said why.
+    return nullptr;
+  }
+}
+
+std::shared_ptr<const UnwindTable> JitLoader::load_unwind_table(
+    const BinaryIdentity& binary) const {
+  const auto dump = load_tables(binary, JitTables::unwinding);
+  if (!dump) return nullptr;
+  return std::make_shared<UnwindTable>(
+      [dump](FileOffset place) { return find_jit_unwind_rule(*dump, raw(place)); });
 }
 
 LoadedSymbols JitLoader::load(const BinaryIdentity& binary) const {

@@ -12,11 +12,13 @@ UniqueFd open_tmp_of(Pid pid) {
       ::open(formatted("/proc/{}/root/tmp", raw(pid)).c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
 }
 
-std::string own_jit_map_name(Pid pid) {
+Pid own_id_of(Pid pid) {
   const std::string status = read_file(formatted("/proc/{}/status", raw(pid))).value_or("");
   const auto ids = split(find_keyed_line(status, "NSpid"), " \t");
-  return formatted("perf-{}.map", ids.empty() ? std::to_string(raw(pid)) : ids.back());
+  return ids.empty() ? pid : Pid{parse_integer<i32>(ids.back()).value_or(raw(pid))};
 }
+
+std::string own_jit_map_name(Pid pid) { return formatted("perf-{}.map", raw(own_id_of(pid))); }
 
 std::optional<struct stat> jit_map_status(int directory, const std::string& name, uid_t owner) {
   struct stat status {};
@@ -42,5 +44,11 @@ UniqueFd open_jit_map_of(Pid pid) {
 }
 
 std::string jit_map_path(Pid pid) { return formatted("/tmp/perf-{}.map", raw(pid)); }
+
+std::optional<Pid> process_of_jit_map(std::string_view path) {
+  std::string_view rest = path.substr(path.find('-') + 1);
+  const auto id = parse_integer<i32>(take_until(rest, '.'));
+  return id && path == jit_map_path(Pid{*id}) ? std::optional(Pid{*id}) : std::nullopt;
+}
 
 }  // namespace reperf

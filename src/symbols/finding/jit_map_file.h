@@ -15,6 +15,8 @@ namespace reperf {
 
 /// Empty if the process has gone.
 UniqueFd open_tmp_of(Pid pid);
+/// The id in its own namespace; `pid` if the process has gone.
+Pid own_id_of(Pid pid);
 /// The map's name in there.
 std::string own_jit_map_name(Pid pid);
 
@@ -28,5 +30,7 @@ UniqueFd open_jit_map_of(Pid pid);
 
 /// "/tmp/perf-PID.map".
 std::string jit_map_path(Pid pid);
+/// The inverse; nothing for any other path.
+std::optional<Pid> process_of_jit_map(std::string_view path);
 
 }  // namespace reperf

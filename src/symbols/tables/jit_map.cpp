@@ -35,19 +35,14 @@ struct MapLines {
   size_t malformed = 0;
 };
 
-std::optional<u64> parse_hex(std::string_view word) {
-  return parse_integer<u64>(
-      word.starts_with("0x") || word.starts_with("0X") ? word.substr(2) : word, 16);
-}
-
 MapLines parse_map_lines(std::string_view text) {
   MapLines lines;
   const char line_end = text.find('\n') != std::string_view::npos ? '\n' : '\r';
   while (!text.empty()) {
     std::string_view line = trim(take_until(text, line_end));
     if (line.empty()) continue;
-    const auto start = parse_hex(take_word(line));
-    const auto size = parse_hex(take_word(line));
+    const auto start = parse_jit_number(take_word(line));
+    const auto size = parse_jit_number(take_word(line));
     const std::string_view name = trim(line);
     if (!start || !size || *size > std::min(kLargestJitFunction, ~*start) || name.empty()) {
       ++lines.malformed;
@@ -139,6 +134,11 @@ void add_overlapping(std::span<MapLine> lines, SymbolTableBuilder& builder) {
 }
 
 }  // namespace
+
+std::optional<u64> parse_jit_number(std::string_view word) {
+  return parse_integer<u64>(
+      word.starts_with("0x") || word.starts_with("0X") ? word.substr(2) : word, 16);
+}
 
 JitMap parse_jit_map(std::string_view text) {
   MapLines parsed = parse_map_lines(text);
