@@ -149,6 +149,9 @@ MapChange BinaryCatalog::describe(const MmapRecord& mmap, RecordTime moment) {
     }
   } else if (mmap.path == "[vdso]") {
     identity.kind = BinaryKind::vdso;
+    // The kernel gives a 32-bit process another image under the same name.
+    if (architecture_ == "x86_64" && raw(mmap.start) >> 32 == 0)
+      identity.path = identity.short_name = "[vdso32]";
     region.offset = 0;
   } else if (is_jitdump(mmap.path)) {
     identity.kind = BinaryKind::jitdump;
@@ -170,6 +173,8 @@ MapChange BinaryCatalog::describe(const MmapRecord& mmap, RecordTime moment) {
                                  : nullptr;
     identity.build_id = version != nullptr ? *version : listed_build_id(identity);
   }
+  if (identity.kind == BinaryKind::file && mmap.executable)
+    region.offset -= loader_->files().narrow_to_zip_member(identity, FileOffset{raw(mmap.offset)});
   const Backing backing = identity.build_id.empty() || identity.build_id == missed_build_id()
                               ? backing_of(mmap)
                               : Backing::other;

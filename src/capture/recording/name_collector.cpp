@@ -74,6 +74,7 @@ void NameCollector::write_found(RecordingWriter& writer, bool ends_file) {
   binaries_.copies().wait_for(kPatienceForNames);
   ByteWriter out;
   binaries_.take_news(out);
+  if (identity_watcher_) identity_watcher_(out.bytes());
   if (out.size() > 0) writer.append(out.bytes());
 
   const Steady::time_point start = Steady::now();

@@ -49,6 +49,10 @@ class NameCollector {
   [[nodiscard]] bool has_noticed() const { return has_noticed_; }
   /// Appends records for what has been found since the last call.
   void write_news(RecordingWriter& writer);
+  /// `watcher` sees the records about binaries' identities as they are written.
+  void watch_identities(std::function<void(Bytes)> watcher) {
+    identity_watcher_ = std::move(watcher);
+  }
   void note_round_written() { ++rounds_written_; }
   /// Appends the last news, and adds all that has been found to the file's features.
   void complete(RecordingWriter& writer, Features& features);
@@ -79,6 +83,7 @@ class NameCollector {
   std::atomic<u64> rounds_drained_ = 0;
   u64 rounds_written_ = 0;
   Steady::time_point next_jit_look_;
+  std::function<void(Bytes)> identity_watcher_;
   /// Of the present file.
   AttachmentPieces pieces_;
   AwaitedQueue inspecting_;

@@ -136,6 +136,15 @@ std::shared_ptr<const UnwindTable> JitLoader::load_unwind_table(
       [dump](FileOffset place) { return find_jit_unwind_rule(*dump, raw(place)); });
 }
 
+std::shared_ptr<const SourceMap> JitLoader::load_source_map(const BinaryIdentity& binary) const {
+  const auto dump = load_tables(binary, JitTables::lines);
+  if (!dump) return nullptr;
+  return std::make_shared<SourceMap>([dump](FileOffset place) {
+    const auto line = find_jit_line(*dump, raw(place));
+    return line ? std::vector{*line} : std::vector<SourceFrame>();
+  });
+}
+
 LoadedSymbols JitLoader::load(const BinaryIdentity& binary) const {
   const UniqueFd fd = find_file(binary);
   if (!fd) return {};
