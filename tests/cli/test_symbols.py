@@ -44,7 +44,7 @@ def test_a_debug_link_is_followed_only_to_the_right_file(flags):
     build("program", flags)
     run("objcopy", "--only-keep-debug", "program", ".debug/program.debug")
     run("objcopy", "--strip-all", "--add-gnu-debuglink=.debug/program.debug", "program")
-    reperf("record", "./program")
+    reperf("record", "-N", "./program")
     assert hottest() == "hot_function"
     build(".debug/program.debug", flags, function="impostor")
     assert hottest().startswith("0x")

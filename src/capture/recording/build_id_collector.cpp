@@ -108,35 +108,37 @@ void BuildIdCollector::add_version(const MmapRecord& mmap, const Version& found,
 
 void BuildIdCollector::keep_debug_files(const ElfFile& binary, const Version& version,
                                         const MmapRecord& mmap) {
-  if (richness(binary, DebugNeed::dwarf) > 0) return;
   const std::string path(mmap.path);
   auto tree = FileTree::of_process(mmap.pid);
   if (!tree && version.was_reachable && is_packaged(path)) return;
   if (!tree) tree.emplace("");
+  std::optional<ElfFile> debug;
   for (const DebugNeed need : {DebugNeed::dwarf, DebugNeed::symbols}) {
     DebugSearch search(binary, need);
+    if (debug || search.is_met()) continue;
     search.look_in(*tree, path);
-    const auto debug = search.take();
-    if (!debug) continue;
-    keep_debug_file(version.id, path, *debug);
-    const auto link = supplement_link_of(*debug);
-    if (!link || link->id.empty()) return;
-    for (const std::string& place :
-         shared_debug_candidates(tree->inner_path(path), link->path, link->id, {})) {
-      const auto shared = ElfFile::open(tree->open(place));
-      if (!shared || !is_supplement(*shared, *link)) continue;
+    debug = search.take();
+  }
+  // The debug files of this machine's packages are large, and a reader finds them where they are.
+  if (debug && is_reachable(system_debug_path(version.id), debug->fd())) return;
+  if (debug) keep_debug_file(version.id, path, *debug);
+
+  const auto link = supplement_link_of(debug ? *debug : binary);
+  if (!link || link->id.empty()) return;
+  for (const std::string& place :
+       shared_debug_candidates(tree->inner_path(path), link->path, link->id, {})) {
+    const auto shared = ElfFile::open(tree->open(place));
+    if (shared && is_supplement(*shared, *link)) {
       keep_debug_file(link->id, place, *shared);
-      break;
+      return;
     }
-    return;
   }
 }
 
 void BuildIdCollector::keep_debug_file(const BuildId& id, const std::string& path,
                                        const ElfFile& file) {
-  // The debug files of this machine's packages are large, and a reader finds them where they are.
-  if (is_reachable(system_debug_path(id), file.fd()) || cache_.leaf_for(id, file).empty()) return;
-  keep_copy(id, FileStamp::of(file.fd()), path, file.share());
+  if (!cache_.leaf_for(id, file).empty())
+    keep_copy(id, FileStamp::of(file.fd()), path, file.share());
 }
 
 void BuildIdCollector::keep_copy(const BuildId& id, const FileStamp& stamp, const std::string& path,
@@ -155,7 +157,9 @@ void BuildIdCollector::keep_copy(const BuildId& id, const FileStamp& stamp, cons
                                                               : "zip";
       if (leaf.empty()) return;
       if (is_intact()) {
-        cache_.add(id, without_deleted_suffix(path), leaf, held->get(), is_packaged(path));
+        // A link would share the fate of a file that is stripped in place.
+        const bool may_link = is_packaged(path) && file && richness(*file, DebugNeed::symbols) == 0;
+        cache_.add(id, without_deleted_suffix(path), leaf, held->get(), may_link);
         if (is_intact()) return;
         cache_.remove({id.hex(), without_deleted_suffix(path)});
       }

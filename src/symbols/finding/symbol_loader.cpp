@@ -3,12 +3,27 @@
 #include "base/formatted.h"
 #include "base/text.h"
 #include "symbols/finding/source_loader.h"
-#include "symbols/tables/dwarf_handle.h"
 #include "symbols/tables/elf_symbols.h"
+#include "symbols/tables/expansion.h"
+#include "symbols/tables/go_table.h"
+#include "symbols/tables/source_map.h"
 #include "symbols/tables/unwind_table.h"
 
 namespace reperf {
 namespace {
+
+std::shared_ptr<const SourceMap> read_go_lines(std::optional<ElfFile> binary) {
+  auto table = binary ? GoTable::read(*binary) : std::nullopt;
+  if (!binary || !table) return nullptr;
+  return std::make_shared<SourceMap>(
+      [file = std::make_shared<const ElfFile>(std::move(*binary)),
+       lines = std::make_shared<const GoTable>(std::move(*table))](FileOffset offset) {
+        const auto address = file->address_of(offset);
+        const auto line = address ? lines->line_at(*address) : std::nullopt;
+        return line ? std::vector<SourceFrame>{{{}, line->file, line->number}}
+                    : std::vector<SourceFrame>();
+      });
+}
 
 LoadedSymbols single_symbol(const BinaryIdentity& binary) {
   SymbolTableBuilder builder;
@@ -75,7 +90,8 @@ std::shared_ptr<const UnwindTable> SymbolLoader::load_unwind_table(
 }
 
 std::shared_ptr<const SourceMap> SymbolLoader::load_source_map(const BinaryIdentity& binary) const {
-  return read_source_map(files_, binary);
+  auto dwarf = read_source_map(files_, binary);
+  return dwarf ? dwarf : read_go_lines(files_.find_binary(binary).file);
 }
 
 }  // namespace reperf

@@ -6,6 +6,7 @@
 #include <array>
 #include "base/shortage.h"
 #include "symbols/tables/elf_layout.h"
+#include "symbols/tables/expansion.h"
 
 namespace reperf {
 namespace {
@@ -141,9 +142,13 @@ const std::vector<ElfSection>& ElfFile::sections() const {
     found.push_back(section);
   }
   throw_if_libelf_could_not_read(!has_table || found.size() < count);
-  sections_ = found.size() > 1 || segments_.empty() || header_.e_type == ET_CORE
-                  ? std::move(found)
-                  : sections_from_segments(*this);
+  // Some tools wipe the headers, or only the pointer to them.
+  const bool is_wiped = header_.e_shoff == 0 ||
+                        std::all_of(found.begin(), found.end(), [](const ElfSection& section) {
+                          return section.header.sh_type == SHT_NULL;
+                        });
+  const bool is_loadable = !segments_.empty() && header_.e_type != ET_CORE;
+  sections_ = is_wiped && is_loadable ? sections_from_segments(*this) : std::move(found);
   return sections_;
 }
 
@@ -228,7 +233,15 @@ ElfSymbols::ElfSymbols(const ElfFile& file, u32 type) {
   const ElfSection* table = file.find_section_of_type(type);
   if (table == nullptr || table->header.sh_link >= file.sections().size()) return;
   entries_ = file.entries(*table);
-  strings_ = file.contents(file.sections()[table->header.sh_link]);
+  strings_ = expanded_contents(file, file.sections()[table->header.sh_link]);
+  if (entries_ == nullptr || (table->header.sh_flags & SHF_COMPRESSED) == 0) return;
+  // libelf's accessors take only its own descriptors, so this one is pointed at the expanded table.
+  expanded_ = expanded_contents(file, *table);
+  entries_->d_buf = expanded_.data();
+  entries_->d_size = expanded_.size();
+  entries_->d_type = ELF_T_SYM;
+  if (::gelf_xlatetom(file.handle(), entries_, entries_, file.header().e_ident[EI_DATA]) == nullptr)
+    entries_ = nullptr;
 }
 
 }  // namespace reperf

@@ -122,6 +122,8 @@ class ElfSymbols {
 
  private:
   Elf_Data* entries_ = nullptr;
+  /// What `entries_` points to, if the file has it compressed.
+  std::string expanded_;
   std::string strings_;
 };
 

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include <lzma.h>
+#include "symbols/tables/expansion.h"
 #include "symbols/tables/frame_table.h"
 #include "symbols/tables/go_table.h"
 #include "symbols/tables/plt.h"
@@ -32,26 +32,9 @@ Binding binding_of(const GElf_Sym& symbol) {
 /// Opens MiniDebugInfo: a compressed ELF file inside the binary, in which some distributions keep
 /// the symbols that they strip.
 std::optional<ElfFile> open_mini_debug_info(const ElfFile& binary) {
-  constexpr size_t kLargest = 256 * kMiB;
-  // Real ones expand about tenfold.
-  constexpr size_t kMostGrowth = 128;
-  constexpr size_t kAllowance = 4 * kMiB;
   const ElfSection* section = binary.find_section(".gnu_debugdata");
-  const std::string packed = section != nullptr ? binary.contents(*section) : "";
-  if (packed.empty()) return std::nullopt;
-  const size_t limit = std::min(kLargest, kMostGrowth * packed.size() + kAllowance);
-  for (std::string image; image.size() < limit;) {
-    image.resize(std::min(limit, std::max(8 * packed.size(), 4 * image.size())));
-    u64 memory_limit = kLargest;
-    size_t used = 0;
-    size_t size = 0;
-    const lzma_ret result = ::lzma_stream_buffer_decode(
-        &memory_limit, 0, nullptr, reinterpret_cast<const u8*>(packed.data()), &used, packed.size(),
-        reinterpret_cast<u8*>(image.data()), &size, image.size());
-    if (result == LZMA_OK) return ElfFile::from_memory(Bytes(image).first(size));
-    if (result != LZMA_BUF_ERROR) break;
-  }
-  return std::nullopt;
+  const std::string image = section != nullptr ? expand_file(binary.contents(*section)) : "";
+  return image.empty() ? std::nullopt : ElfFile::from_memory(image);
 }
 
 /// Null for a symbol that is undefined or absolute.
