@@ -80,6 +80,7 @@ LoadedSymbols SymbolLoader::load_elf(const BinaryIdentity& binary) const {
 
 std::shared_ptr<const UnwindTable> SymbolLoader::load_unwind_table(
     const BinaryIdentity& binary) const {
+  if (binary.kind == BinaryKind::jitdump) return jits_.load_unwind_table(binary);
   auto file = files_.find_binary(binary).file;
   if (!file) return nullptr;
   return std::make_shared<UnwindTable>(
