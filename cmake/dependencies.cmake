@@ -51,3 +51,10 @@ endfunction()
 reperf_require_header(perfmon/pfmlib_perf_event.h libpfm4-dev)
 reperf_require_header(capstone/capstone.h libcapstone-dev)
 reperf_require_header(protozero/pbf_writer.hpp libprotozero-dev)
+
+# Optional, since the package is large and only this header of it is used.
+find_path(REPERF_LLVM_DEMANGLER llvm/Demangle/ItaniumDemangle.h
+  PATHS /usr/include/llvm-19 NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH)
+if(NOT REPERF_LLVM_DEMANGLER)
+  message(STATUS "Names with C++20 constraints stay mangled: install llvm-19-dev to read them.")
+endif()

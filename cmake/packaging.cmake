@@ -40,7 +40,7 @@ install(FILES ${PROJECT_BINARY_DIR}/reperf-config.cmake
 install(FILES LICENSE NOTICE README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 foreach(package libabsl-dev libdw-dev libfmt-dev libiberty-dev liblzma-dev libncurses-dev
-    libprotozero-dev libzstd-dev nlohmann-json3-dev zlib1g-dev)
+    libprotozero-dev libzstd-dev llvm-19-dev nlohmann-json3-dev zlib1g-dev)
   file(REAL_PATH /usr/share/doc/${package}/copyright terms)
   install(FILES ${terms} DESTINATION ${CMAKE_INSTALL_DOCDIR}/third-party RENAME ${package} OPTIONAL)
 endforeach()

@@ -32,6 +32,11 @@ target_include_directories(reperf_base SYSTEM PUBLIC
 set_source_files_properties(base/formatted.cpp PROPERTIES
   COMPILE_DEFINITIONS FMT_HEADER_ONLY SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(output/terminal/screen.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+if(REPERF_LLVM_DEMANGLER)
+  set_source_files_properties(symbols/tables/constrained_names.cpp PROPERTIES
+    COMPILE_OPTIONS "-DREPERF_HAS_LLVM_DEMANGLER;-isystem${REPERF_LLVM_DEMANGLER}"
+    SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
+endif()
 target_compile_definitions(reperf_cli PRIVATE REPERF_VERSION="${PROJECT_VERSION}")
 
 add_executable(reperf cli/main.cpp)

@@ -9,6 +9,7 @@
 #include "support/property.h"
 #include "support/scratch.h"
 #include "symbols/finding/kallsyms_cache.h"
+#include "symbols/tables/constrained_names.h"
 #include "symbols/tables/demangle.h"
 #include "symbols/tables/jit_map.h"
 
@@ -27,6 +28,14 @@ TEST(Demangle, HandlesCppAndBothRustSchemes) {
             "core::ptr::drop_in_place");
   EXPECT_EQ(demangle("_RNvNtCs1234_7mycrate3foo3bar"), "mycrate::foo::bar");
   EXPECT_EQ(demangle("_Znot_mangled"), "_Znot_mangled");
+}
+
+TEST(Demangle, LeavesOutRequiresClauses) {
+  EXPECT_EQ(demangle("_Z1fIiEvT_Q1CIS0_E"), "f<int>");
+  if (!demangle_constrained("_Z1fv", kKiB)) GTEST_SKIP() << "built without llvm-19-dev";
+  EXPECT_EQ(demangle("_Z1fIiQ1CIT_EEvS0_"), "f<int>");
+  EXPECT_EQ(demangle("_ZN1A1gITk1CiEEvT_"), "A::g<int>");
+  EXPECT_EQ(demangle("_ZN1AIiEF1fES0_Q1CIT_E"), "A<int>::friend f");
 }
 
 /// A<A<A<int, int>, A<int, int> >, ...>, of which `first` is the number of the first substitution.

@@ -12,6 +12,7 @@
 // Keeps libiberty from declaring a basename that conflicts with the C library's.
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
+#include "symbols/tables/constrained_names.h"
 
 // A mangled name refers back to its own parts, so each few bytes can double what it stands for.
 // libiberty bounds its recursion, but neither its output nor its time. Its output comes through a
@@ -27,6 +28,8 @@ constexpr size_t kLongestCppName = DEMANGLE_RECURSION_LIMIT / 2;
 constexpr size_t kLongestRustName = 16 * kKiB;
 /// The parts of a C++ name, each counted as often as it is referred to.
 constexpr size_t kMostComponents = 2 * kLongestDemangled;
+/// The same for LLVM's demangler, which prints all of a name before its length is known.
+constexpr size_t kMostPrintedParts = 8 * kKiB;
 
 struct OutputTooLong {};
 
@@ -123,9 +126,11 @@ std::string demangle(const char* name) {
   if (mangled.size() > kLongestRustName || (is_rust_v0 && hides_long_count(mangled))) return name;
   // Rust's older scheme is a form of C++'s, so Rust goes first.
   auto plain = run_demangler(::rust_demangle_callback, name);
-  if (!plain && !is_rust_v0 && mangled.size() <= kLongestCppName && !hides_long_search(mangled))
-    plain = run_demangler(::cplus_demangle_v3_callback, name);
-  return plain ? std::move(*plain) : name;
+  if (plain) return std::move(*plain);
+  if (is_rust_v0 || mangled.size() > kLongestCppName) return name;
+  if (!hides_long_search(mangled)) plain = run_demangler(::cplus_demangle_v3_callback, name);
+  if (!plain && mangled.starts_with("_Z")) plain = demangle_constrained(mangled, kMostPrintedParts);
+  return plain && plain->size() <= kLongestDemangled ? std::move(*plain) : name;
 }
 
 }  // namespace reperf
