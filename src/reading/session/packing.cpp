@@ -92,12 +92,15 @@ std::vector<Attachment> collect_symbol_files(const Session& session,
                                              const std::set<BinaryId>& binaries) {
   std::vector<Attachment> files = collect_jit_files(session);
   std::string kallsyms;
+  const SymbolLoader& loader = session.binaries().loader();
+  const ModuleFinder modules(loader.options(), loader.origin());
   for (const BinaryId id : binaries) {
     const Binary& binary = session.binaries()[id];
     const BinaryIdentity& identity = binary.identity();
-    collect_elf_files(session.binaries().loader().files(), identity, files);
+    collect_elf_files(loader.files(), identity, files);
     if (identity.mode == CpuMode::kernel && identity.kind == BinaryKind::module)
       append_kallsyms(kallsyms, binary);
+    modules.collect(identity, files);
   }
   const Binary& kernel = session.binaries().kernel();
   if (!kallsyms.empty() || binaries.contains(kernel.id())) append_kallsyms(kallsyms, kernel);

@@ -27,7 +27,7 @@ KernelSymbols read_named_vmlinux(const std::string& path, const BuildId& recorde
 }  // namespace
 
 KernelLocator::KernelLocator(const SymbolOptions& options, const RecordingOrigin& origin)
-    : options_(options), origin_(origin) {
+    : options_(options), origin_(origin), modules_(options, origin) {
   if (options.kallsyms) found_ = {read_named_kallsyms(*options.kallsyms)};
   if (!options.vmlinux) return;
   // An image has no modules, so those of a list that was named too are kept.
@@ -82,17 +82,34 @@ LoadedSymbols KernelLocator::load_kernel(const BinaryIdentity& binary) const {
 }
 
 LoadedSymbols KernelLocator::load_module(const BinaryIdentity& binary) const {
-  const Found& kernel = found();
-  if (kernel.symbols.empty()) return {.problem = kernel.problem};
   const std::string name = binary.short_name.substr(1, binary.short_name.size() - 2);
+  LoadedSymbols listed = listed_module(binary, name);
+  if (listed.table) return listed;
+  if (const auto file = modules_.find(binary, ModuleNeed::symbols)) return {file->symbols()};
+  if (found().symbols.empty()) return {.problem = found().problem};
+  return {.problem = formatted("The module {} {}, so its addresses have no names. Name a list "
+                               "saved in the recorded boot with --kallsyms{}.",
+                               printable(name), listed.problem,
+                               binary.guest == Pid::none
+                                   ? ", or put its .ko file in /lib/modules, here or under --symfs"
+                                   : "")};
+}
+
+std::shared_ptr<const SourceMap> KernelLocator::load_module_sources(
+    const BinaryIdentity& binary) const {
+  const auto file = modules_.find(binary, ModuleNeed::dwarf);
+  return file ? file->source_map() : nullptr;
+}
+
+LoadedSymbols KernelLocator::listed_module(const BinaryIdentity& binary,
+                                           const std::string& name) const {
+  const Found& kernel = found();
   const auto table = kernel.symbols.modules.find(name);
-  const auto unnamed = [&](std::string_view reason) {
-    return LoadedSymbols{.problem =
-                             formatted("The module {} {}, so its addresses have no names. Name a "
-                                       "list saved in the recorded boot with --kallsyms.",
-                                       printable(name), reason)};
+  const auto unnamed = [](std::string reason) {
+    return LoadedSymbols{.problem = std::move(reason)};
   };
-  if (table == kernel.symbols.modules.end()) return unnamed("is not among the kernel's symbols");
+  if (kernel.symbols.empty() || table == kernel.symbols.modules.end())
+    return unnamed("is not among the kernel's symbols");
   if (!kernel.running_modules) {
     // A saved list does not say where modules began, so it serves only if this one has not moved.
     const bool in_place =

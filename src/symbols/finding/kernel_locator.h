@@ -5,6 +5,7 @@
 #include "base/once.h"
 #include "format/kernel_module.h"
 #include "symbols/binary.h"
+#include "symbols/finding/module_finder.h"
 #include "symbols/finding/origin.h"
 #include "symbols/tables/kallsyms.h"
 
@@ -18,6 +19,10 @@ class KernelLocator {
 
   [[nodiscard]] LoadedSymbols load_kernel(const BinaryIdentity& binary) const;
   [[nodiscard]] LoadedSymbols load_module(const BinaryIdentity& binary) const;
+  /// Null unless the module's file with DWARF is found.
+  [[nodiscard]] std::shared_ptr<const SourceMap> load_module_sources(
+      const BinaryIdentity& binary) const;
+  [[nodiscard]] const ModuleFinder& modules() const { return modules_; }
 
  private:
   struct Found {
@@ -31,9 +36,13 @@ class KernelLocator {
 
   const Found& found() const;
   [[nodiscard]] Found search() const;
+  /// The problem is only the end of a sentence about the module.
+  [[nodiscard]] LoadedSymbols listed_module(const BinaryIdentity& binary,
+                                            const std::string& name) const;
 
   const SymbolOptions& options_;
   const RecordingOrigin& origin_;
+  ModuleFinder modules_;
   mutable Once searching_;
   mutable std::optional<Found> found_;
 };

@@ -28,6 +28,7 @@ std::optional<ElfFile> find_supplement(const FileFinder& files, const BinaryIden
   if (file && is_supplement(*file, link)) return file;
   std::vector<std::string> candidates =
       shared_debug_candidates(binary.path, link.path, link.id, options.directories);
+  if (!link.id.empty()) candidates.push_back(options.directories.cached(link.id, "debug"));
   if (const std::string folder = real_folder_of(debug); !folder.empty()) {
     candidates.push_back(formatted("{}/{}", folder, link.path));
     candidates.push_back(formatted("{}/{}", folder, base_name(link.path)));

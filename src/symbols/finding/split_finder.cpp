@@ -25,36 +25,33 @@ std::string compiled_path(const SplitLink& link) {
 
 /// Where the compiler wrote it, and then where it would be if its build tree has moved with the
 /// binary: each end of that path, in the binary's folder and those above.
-std::vector<std::string> object_candidates(const std::string& root, const std::string& binary,
-                                           const SplitLink& link) {
+std::vector<std::string> object_candidates(const std::string& binary, const SplitLink& link) {
   constexpr unsigned kMostFoldersUp = 4;
   constexpr unsigned kMostComponents = 12;
   const std::string path = compiled_path(link);
-  std::vector<std::string> candidates{root.empty() ? path : formatted("{}/{}", root, path)};
+  std::vector<std::string> candidates{path};
   std::string_view folder = parent_of(binary);
   for (unsigned up = 0; up <= kMostFoldersUp; ++up, folder = parent_of(folder)) {
     std::string_view above = path;
     for (unsigned count = 0; count < kMostComponents && !above.empty(); ++count) {
       above = parent_of(above);
-      candidates.push_back(formatted("{}{}/{}", root, folder, path.substr(above.size())));
+      candidates.push_back(formatted("{}/{}", folder, path.substr(above.size())));
     }
     if (folder.empty()) break;
   }
   return candidates;
 }
 
-std::vector<std::string> package_candidates(const std::string& root, const std::string& binary,
-                                            const BuildId& id) {
+std::vector<std::string> package_candidates(const std::string& binary, const BuildId& id) {
   const std::string_view name = base_name(binary);
-  const std::string folder = formatted("{}{}", root, parent_of(binary));
-  std::vector<std::string> stems{root + binary, formatted("{}/.debug/{}", folder, name),
-                                 formatted("{}/usr/lib/debug{}", root, binary)};
+  const std::string_view folder = parent_of(binary);
+  std::vector<std::string> stems{binary, formatted("{}/.debug/{}", folder, name),
+                                 "/usr/lib/debug" + binary};
   // Some builds name it without the library's suffix.
   if (const size_t dot = name.find('.'); dot != std::string_view::npos)
     stems.push_back(formatted("{}/{}", folder, name.substr(0, dot)));
   if (const std::string hex = id.hex(); hex.size() > 2)
-    stems.push_back(
-        formatted("{}/usr/lib/debug/.build-id/{}/{}", root, hex.substr(0, 2), hex.substr(2)));
+    stems.push_back(formatted("/usr/lib/debug/.build-id/{}/{}", hex.substr(0, 2), hex.substr(2)));
   std::vector<std::string> candidates;
   for (const std::string& stem : stems)
     candidates.insert(candidates.end(), {stem + ".dwp", stem + ".debug.dwp"});
@@ -72,10 +69,14 @@ void SplitFinder::open_packages() {
     packages_.push_back({std::move(*file), std::move(units)});
   };
   add(options_.open_attachment(attachment_name(binary_) + ".dwp"));
-  if (packages_.empty()) {
-    for (const std::string& path :
-         package_candidates(options_.directories.root, binary_.path, build_id_))
-      add(open_regular_file(path));
+  const std::string& root = options_.directories.root;
+  trees_.emplace_back(root.empty() ? root : root + "/");
+  if (auto own = root.empty() ? FileTree::of_process(binary_.mapped_by) : std::nullopt)
+    trees_.push_back(std::move(*own));
+  for (const FileTree& tree : trees_) {
+    if (!packages_.empty()) break;
+    for (const std::string& path : package_candidates(path_in(tree), build_id_))
+      add(tree.open(path));
   }
 
   archived_ = options_.open_attachment(attachment_name(binary_) + ".dwo");
@@ -112,8 +113,10 @@ std::optional<SplitFinder::Found> SplitFinder::find_object(const SplitLink& link
     image.resize(read_at(archived_.get(), archived->second.offset, image));
     if (auto found = holding(ElfFile::from_memory(image))) return found;
   }
-  for (const std::string& path : object_candidates(options_.directories.root, binary_.path, link)) {
-    if (auto found = holding(ElfFile::open(open_regular_file(path)))) return found;
+  for (const FileTree& tree : trees_) {
+    for (const std::string& path : object_candidates(path_in(tree), link)) {
+      if (auto found = holding(ElfFile::open(tree.open(path)))) return found;
+    }
   }
   return std::nullopt;
 }

@@ -2,6 +2,7 @@
 
 #include <map>
 #include "symbols/finding/file_finder.h"
+#include "symbols/finding/file_tree.h"
 #include "symbols/tables/split_dwarf.h"
 
 namespace reperf {
@@ -29,7 +30,11 @@ class SplitFinder {
     std::shared_ptr<const SplitFile> units;
   };
 
+  /// Finds the trees, the packages and what an archive has, on first use.
   void open_packages();
+  [[nodiscard]] std::string path_in(const FileTree& tree) const {
+    return tree.inner_path(without_deleted_suffix(binary_.path));
+  }
   /// Null if none holds the unit.
   [[nodiscard]] const Found* find_package(DwoId id);
   [[nodiscard]] std::optional<Found> find_object(const SplitLink& link);
@@ -38,6 +43,8 @@ class SplitFinder {
   const BinaryIdentity& binary_;
   BuildId build_id_;
   bool has_opened_ = false;
+  /// Ours or that of --symfs, and that of the binary's process if it still runs in a container.
+  std::vector<FileTree> trees_;
   std::vector<Found> packages_;
   /// The .dwo files of an archive, and where each lies among them.
   UniqueFd archived_;

@@ -26,15 +26,19 @@ size_t add_section(Elf* elf, u32 type, size_t name, Bytes bytes) {
 
 }  // namespace
 
+std::string plain_section_name(std::string_view name) {
+  constexpr size_t kLongest = 32;
+  if (name.size() > kLongest) return {};
+  return name.starts_with(".z") ? std::string(name).erase(1, 1) : std::string(name);
+}
+
 DwarfSections::DwarfSections(const ElfFile& file, std::string_view suffix)
     : order(file.order()), is_64_bit(file.is_64_bit()), file_size(file.size()) {
   if (!has_plausible_sections(file)) return;
   for (const ElfSection& section : file.sections()) {
-    std::string_view stem = section.name;
-    if (!stem.ends_with(suffix) || stem.size() > 32) continue;
-    stem.remove_suffix(suffix.size());
+    if (!section.name.ends_with(suffix)) continue;
     const std::string name =
-        stem.starts_with(".z") ? std::string(stem).erase(1, 1) : std::string(stem);
+        plain_section_name(section.name.substr(0, section.name.size() - suffix.size()));
     if (std::ranges::find(kDwarfSectionNames, name) == kDwarfSectionNames.end()) continue;
     // GCC gives each type unit of a .dwo file a section of its own.
     std::string& kept = contents[name];

@@ -8,6 +8,9 @@
 
 namespace reperf {
 
+/// ".debug_info" for ".zdebug_info" too. Empty for a name that is too long to be of DWARF.
+std::string plain_section_name(std::string_view name);
+
 /// The sections of a file that tell of lines and inlined functions, expanded.
 struct DwarfSections {
   /// With the suffix ".dwo", it takes the sections of split units. There are none if the file's
