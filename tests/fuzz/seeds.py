@@ -2,6 +2,7 @@
 
 import argparse
 import hashlib
+import lzma
 import pathlib
 import re
 import struct
@@ -22,6 +23,7 @@ PERF_OPTIONS = [
     f"record -c 20 -e {TRACEPOINTS}",
     "stat record -e task-clock,cs",
 ]
+DWARF_FLAGS = ["-g -c", "-gdwarf-4", "-gdwarf-5 -fno-asynchronous-unwind-tables"]
 TEXTS = {
     "syntax": [
         "g{cycles:upp,cs/period=3,name='a'/k}:SW,msr/tsc/,mem:0x10/8:rw,LLC-loads,r1a",
@@ -32,7 +34,8 @@ TEXTS = {
         "1000-2000 r-xp 0 fe:00 12 /a",
     ],
     "symbols": [
-        "ffffffff81000000 T _text\nffffffff81000100 t _ZN1a1bEv\nffffffffc0001000 t poll\t[kvm]\n"
+        "ffffffff81000000 T _text\nffffffff81000100 t _ZN1a1bEv\nffffffffc0001000 t poll\t[kvm]\n",
+        "_ZN1AIJicEE1fITk1CiQ1CIT_EEEvDpT_",
     ],
 }
 
@@ -55,6 +58,31 @@ def perfs_recordings(scratch: pathlib.Path) -> list[bytes]:
                 [*perf, *options.split(), "-o", output, "true"], capture_output=True
             )
             files += [] if done.returncode else [done.stdout or scratch.read_bytes()]
+    return files
+
+
+def unusual_dwarf(source: pathlib.Path, program: pathlib.Path) -> list[bytes]:
+    """A bare .eh_frame, zstd sections, and programs that hold their own .dwo or .dwp."""
+
+    def run(*words: str | pathlib.Path) -> None:
+        subprocess.run(words, check=True, cwd=program.parent)
+
+    program = program.resolve()
+    part = program.with_suffix(".part")
+    run("objcopy", "--dump-section", f".eh_frame={part}", program)
+    files = [part.read_bytes()]
+    run("objcopy", "--compress-debug-sections=zstd", program)
+    files.append(program.read_bytes())
+    for version, suffix in ((5, ".dwo"), (4, ".dwp")):
+        run("gcc", "-O2", f"-gdwarf-{version}", "-gsplit-dwarf", "-c", source.resolve())
+        run("gcc", program.with_suffix(".o"), "-o", program)
+        split = program.with_suffix(suffix)
+        if suffix == ".dwp":
+            run("dwp", "-e", program, "-o", split)
+        for name in set(re.findall(rb"\.debug_\w+\.dwo|\.debug_cu_index", split.read_bytes())):
+            run("objcopy", "--dump-section", f"{name.decode()}={part}", split, "/dev/null")
+            run("objcopy", "--add-section", f"{name.decode()}={part}", program)
+        files.append(program.read_bytes())
     return files
 
 
@@ -99,9 +127,13 @@ def make_seeds(build: pathlib.Path, corpus: pathlib.Path, recordings: list[bytes
         ),
     )
     source = TESTS / "workloads/stacks.c"
-    for flags in ("-gdwarf-4", "-gdwarf-5 -fno-asynchronous-unwind-tables"):
-        subprocess.run(["gcc", "-O2", *flags.split(), source, "-o", corpus / "stacks"], check=True)
-        add("dwarf", (corpus / "stacks").read_bytes())
+    program = corpus / "stacks"
+    for flags in DWARF_FLAGS:
+        subprocess.run(["gcc", "-O2", *flags.split(), source, "-o", program], check=True)
+        add("symbols" if "-c" in flags.split() else "dwarf", program.read_bytes())
+    for contents in unusual_dwarf(source, program):
+        add("dwarf", contents)
+    add("symbols", lzma.compress(program.read_bytes()))
 
     for contents in recordings:
         add("recording", contents)

@@ -14,11 +14,16 @@
 #include "output/text/dump_text.h"
 #include "output/text/header_text.h"
 #include "output/text/stat_text.h"
+#include "symbols/tables/demangle.h"
 #include "symbols/tables/dwarf_reader.h"
 #include "symbols/tables/elf_symbols.h"
+#include "symbols/tables/frame_table.h"
+#include "symbols/tables/go_table.h"
 #include "symbols/tables/jit_map.h"
 #include "symbols/tables/jit_symbols.h"
+#include "symbols/tables/module_file.h"
 #include "symbols/tables/supplement_link.h"
+#include "symbols/tables/zip_directory.h"
 
 namespace reperf {
 namespace {
@@ -95,6 +100,26 @@ void look_up_all(const SymbolTable& table) {
   }
 }
 
+void exercise_module(const ModuleFile& module) {
+  look_up_all(*module.symbols());
+  for (const auto& reference : module.references()) discard(reference.second);
+  const auto sources = module.source_map();
+  for (u64 place = 0; sources && place < kKiB && module.offset_of(place); place += 7) {
+    for (const SourceFrame& frame : sources->frames_at(FileOffset{place})) discard(frame.file);
+  }
+}
+
+void exercise_frames(FrameSection section) {
+  constexpr size_t kMostFunctions = 256;
+  const FrameTable table(std::move(section));
+  const auto functions = table.functions();
+  for (const FrameTable::Function& function :
+       functions.first(std::min(functions.size(), kMostFunctions))) {
+    for (const u32 distance : {0U, function.size / 2, function.size - 1})
+      static_cast<void>(table.rule_at(function.start + distance));
+  }
+}
+
 }  // namespace
 
 void exercise_recording(Bytes input) {
@@ -135,8 +160,19 @@ void exercise_tracepoint(Bytes input) {
 void exercise_symbols(Bytes input) {
   if (const auto file = ElfFile::open(memory_file(input))) {
     discard(file->build_id().hex());
+    if (const auto module = ModuleFile::open(memory_file(input))) exercise_module(*module);
+    if (const auto go = GoTable::read(*file)) {
+      for (const GoTable::Function& function : go->functions())
+        discard(go->line_at(function.start + function.size / 2).value_or(GoTable::Line{}).file);
+    }
     tolerating_refusal([&] { look_up_all(*read_elf_symbols(*file, nullptr)); });
     return;
+  }
+  discard(expand_file(input));
+  discard(demangle(std::string(until_nul(input)).c_str()));
+  const UniqueFd zip = memory_file(input);
+  if (const auto directory = ZipDirectory::read(zip.get())) {
+    for (const ZipMember& member : directory->mappable_members(zip.get())) discard(member.name);
   }
   look_up_all(*parse_kallsyms(as_text(input)).image);
   ByteCursor stored(input, ByteOrder::native);
@@ -146,7 +182,15 @@ void exercise_symbols(Bytes input) {
 void exercise_dwarf(Bytes input) {
   auto file = ElfFile::open(memory_file(input));
   auto again = ElfFile::open(memory_file(input));
-  if (!file || !again) return;
+  if (!file || !again) {
+    // Anything else is taken for a bare section, which reaches the instructions far more often.
+    exercise_frames({.bytes = std::string(as_text(input)),
+                     .is_eh_frame = input.size() % 2 == 0,
+                     .is_64_bit = input.size() % 3 != 0});
+    return;
+  }
+  exercise_frames(read_eh_frame(*file));
+  exercise_frames(read_debug_frame(*file));
   const UnwindTable rules(std::move(*file), [] { return nullptr; });
   DwarfReader reader(DwarfSections(*again), {.find_split = [&](const SplitLink& link) {
                        // The input doubles as its own .dwo or .dwp.
