@@ -3,6 +3,7 @@
 #include "format/records/sample.h"
 #include "history/binary_catalog.h"
 #include "history/task_history.h"
+#include "symbols/functions.h"
 
 namespace reperf {
 
@@ -21,9 +22,13 @@ struct Frame {
   bool after_call = false;
   /// It was found from a copy of the stack.
   bool unwound = false;
+  /// Its address was in the link register, so it is the caller of the frame before.
+  bool in_link_register = false;
 
   [[nodiscard]] bool named() const { return table != nullptr; }
   [[nodiscard]] std::string_view name() const { return table->name(symbol); }
+  /// An offset within the instruction that was running: for a caller, the call.
+  [[nodiscard]] u64 code_offset() const { return offset - (after_call ? 1 : 0); }
 };
 
 enum class Naming : u8 {
@@ -66,6 +71,21 @@ class Resolver {
     return search(mode, address);
   }
 
+  /// For a return address, which follows `callee` in its chain. The frame keeps that address and
+  /// its
+  /// offsets, but has the binary and symbol of the call before it.
+  [[gnu::always_inline]] Frame resolve_caller(CpuMode mode, Address address, Address callee) {
+    Frame frame = resolve(mode, Address{raw(address) - 1});
+    frame.address = address;
+    frame.after_call = true;
+    ++frame.offset;
+    if (frame.named() ? ++frame.symbol_offset < (*frame.table)[frame.symbol].size
+                      : naming_ != Naming::at_once) [[likely]] {
+      return frame;
+    }
+    return settle_at_border(frame, mode, callee);
+  }
+
   /// For an address that need not be where the sample itself was taken, such as a branch's target.
   Frame resolve_anywhere(CpuMode mode, Address address) {
     const Frame frame = resolve(mode, address);
@@ -80,7 +100,8 @@ class Resolver {
     const LoadedSymbols& symbols = frame.binary->symbols();
     if (!symbols.table) return;
     const u64 position = frame.offset + symbols.bias;
-    frame.symbol = symbols.table->find(position);
+    frame.symbol =
+        frame.after_call ? find_caller(*symbols.table, position) : symbols.table->find(position);
     if (frame.symbol == SymbolIndex::none) return;
     frame.table = symbols.table.get();
     frame.symbol_offset = static_cast<u32>(position - (*frame.table)[frame.symbol].start);
@@ -112,6 +133,10 @@ class Resolver {
     }
     return {address, &binaries_.unknown(mode), raw(address)};
   }
+
+  /// For a caller whose return address lies beyond any function that could hold the call. Not every
+  /// such address follows a call: it may be planted, or be where the kernel was interrupted.
+  Frame settle_at_border(const Frame& caller, CpuMode mode, Address callee);
 
   [[nodiscard]] bool is_current(const TaskView& view, Pid pid, Tid tid) const {
     return view.tid == tid && view.pid == pid && view.valid.contains(moment_);

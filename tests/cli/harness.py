@@ -206,7 +206,7 @@ def assert_same_samples(
     keys: str, *words: Word, may_be_empty: bool = False
 ) -> collections.Counter[Any]:
     """Checks that `samples_by` has samples, and perf's, apart from the names of PLT stubs."""
-    ours, theirs = (samples_by(keys, *words, tool=tool) for tool in (reperf, perf))
+    ours, theirs = samples_by(keys, "--raw-addresses", *words), samples_by(keys, *words, tool=perf)
     assert may_be_empty or ours.total() > 0
 
     def without_stub_names(found: collections.Counter[Any]) -> collections.Counter[Any]:

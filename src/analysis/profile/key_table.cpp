@@ -202,7 +202,7 @@ constexpr std::array kKeys{
         .of_place =
             [](const Profile& profile, const Place& place) {
               if (!place.named() || place.is_synthetic()) return KeyValue{};
-              return KeyValue{(*profile.binary(place)->symbols().table)[place.symbol].size};
+              return KeyValue{profile.function(place).extent().size};
             },
         .grain = Grain::function,
         .print =

@@ -30,9 +30,7 @@ std::string_view Profile::name(const Place& place) const {
   if (!place.named()) return {};
   if (place.is_synthetic()) return synthetic_frames.at(place.offset).name;
   const SourceDetail* detail = source(place);
-  return detail != nullptr && !detail->inlined.empty()
-             ? detail->inlined
-             : binary(place)->symbols().table->name(place.symbol);
+  return detail != nullptr && !detail->inlined.empty() ? detail->inlined : function(place).name();
 }
 
 std::string Profile::name_or_address(const Place& place) const {

@@ -11,16 +11,18 @@
 #include "format/files/recording.h"
 #include "format/records/event_list.h"
 #include "symbols/binary.h"
+#include "symbols/functions.h"
 
 namespace reperf {
 
 struct SourceDetail;
 struct Key;
 
-/// A function, an address that has no name, or a frame that stands for no code.
+/// A function, an address that lies in none, or a frame that stands for no code.
 struct Place {
   /// kSynthetic for a frame that stands for no code.
   BinaryId binary{};
+  /// A symbol, or the range of a stripped function: see symbols/functions.h.
   SymbolIndex symbol = SymbolIndex::none;
   /// Without a symbol: the offset in the binary, or kAnywhere. With one: 0, or the number of a
   /// detail in the binary's source map. For a synthetic frame: its number in the profile.
@@ -171,6 +173,10 @@ struct Profile : StackSet {
   /// Null for a synthetic frame.
   [[nodiscard]] const Binary* binary(const Place& place) const {
     return place.is_synthetic() ? nullptr : binaries[raw(place.binary)].get();
+  }
+  /// The place is named, and not synthetic.
+  [[nodiscard]] FunctionEntry function(const Place& place) const {
+    return {*binary(place), place.symbol};
   }
   /// The function's name; empty if the place has none.
   [[nodiscard]] std::string_view name(const Place& place) const;

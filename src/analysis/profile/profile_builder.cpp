@@ -1,11 +1,14 @@
 #include "analysis/profile/profile_builder.h"
 
 #include "base/formatted.h"
+#include "symbols/tables/function_map.h"
 
 namespace reperf {
 namespace {
 
 constexpr size_t kPlacesPerBatch = 256;
+
+SyntheticFrame mark_frame(const char* name) { return {name, name}; }
 
 Grain grain_of(const ProfileOptions& options) {
   return std::max(options.grain, options.keys.grain());
@@ -18,7 +21,9 @@ ProfileBuilder::ProfileBuilder(const Session& session, const ProfileOptions& opt
       options_(options),
       grain_(grain_of(options)),
       needs_name_at_once_(options.keeps_times || options.keeps_hits || grain_ > Grain::function),
-      labeler_(options.keys, session.history(), table_) {}
+      labeler_(options.keys, session.history(), table_),
+      marks_{table_.intern(mark_frame("[missing caller]")),
+             table_.intern(mark_frame("[truncated]"))} {}
 
 // Items are filled in where they stay: a copy of one just made would wait for its stores.
 [[gnu::always_inline]] inline PlaceId ProfileBuilder::list(const Place& place) {
@@ -36,12 +41,14 @@ ProfileBuilder::ProfileBuilder(const Session& session, const ProfileOptions& opt
                            by_symbol && options_.by_address ? frame.offset : Place::kAnywhere});
   if (!options_.names) return id;
   const LoadedSymbols& symbols = frame.binary->symbols();
-  if (symbols.table && by_symbol) {
+  if (by_symbol) {
     Lookup& lookup = lookups_.emplace_back();
     lookup.place = id;
+    lookup.after_call = frame.after_call;
+    lookup.binary = frame.binary;
     lookup.table = symbols.table.get();
     lookup.position = frame.offset + symbols.bias;
-    symbols.table->prefetch_index(lookup.position);
+    if (lookup.table != nullptr) lookup.table->prefetch_index(lookup.position);
   }
   return id;
 }
@@ -78,14 +85,17 @@ void ProfileBuilder::add_with_sources(SampleReader& reader, Frame frame) {
 
 void ProfileBuilder::add_chain(SampleReader& reader, PlaceId self) {
   const Frame& sampled = reader.self();
-  reader.for_each_frame([&](const Frame& frame) {
+  const auto add_frame = [&](const Frame& frame) {
     if (options_.chains.may_expand(frame) || grain_ > Grain::function) [[unlikely]] {
       add_with_sources(reader, frame);
       return;
     }
-    const bool is_self = frame.address == sampled.address && frame.binary == sampled.binary;
+    const bool is_self =
+        frame.address == sampled.address && frame.binary == sampled.binary && !frame.after_call;
     batch_.frames.push_back(is_self ? self : place_of(frame));
-  });
+  };
+  reader.for_each_true_frame(
+      add_frame, [&](ChainMark mark) { batch_.frames.push_back(list(marks_[raw(mark)])); });
 }
 
 void ProfileBuilder::add(SampleReader& reader, EventIndex event, Weight weight) {
@@ -96,11 +106,13 @@ void ProfileBuilder::add(SampleReader& reader, EventIndex event, Weight weight) 
   if (options_.whole_chains) batch_.frames.push_back(origin.self);
   if (options_.call_chains && reader.attr().samples(PERF_SAMPLE_CALLCHAIN))
     add_chain(reader, origin.self);
+  const PlaceInFunction own =
+      options_.keeps_times || options_.keeps_hits ? reader.own_function() : PlaceInFunction{};
   if (options_.keeps_times && weight.samples > 0)
-    batch_.samples.push_back({reader.head().time, weight.period,
-                              static_cast<u32>(batch_.stacks.size()), self.symbol_offset});
-  if (options_.keeps_hits && self.named())
-    batch_.hits.push_back({origin, self.symbol_offset, weight});
+    batch_.samples.push_back(
+        {reader.head().time, weight.period, static_cast<u32>(batch_.stacks.size()), own.offset});
+  if (options_.keeps_hits && own.function != SymbolIndex::none)
+    batch_.hits.push_back({origin, own.offset, weight});
   Stack& stack = batch_.stacks.emplace_back();
   stack.origin.event = event;
   stack.origin.labels = origin.labels;
@@ -123,21 +135,51 @@ void ProfileBuilder::drop_repeated_starts() {
   }
 }
 
-void ProfileBuilder::finish_batch() {
+/// Leaves the lookups that found no symbol, set up for their binaries' ranges.
+void ProfileBuilder::find_symbols() {
+  for (const Lookup& lookup : lookups_) {
+    if (lookup.table != nullptr) lookup.table->prefetch_symbols(lookup.position);
+  }
+  size_t left = 0;
+  for (Lookup lookup : lookups_) {
+    Place& place = batch_.places[raw(lookup.place)];
+    if (lookup.table != nullptr)
+      place.symbol = lookup.after_call ? find_caller(*lookup.table, lookup.position)
+                                       : lookup.table->find(lookup.position);
+    if (place.named()) {
+      place.offset = 0;
+    } else if (const FunctionMap* map =
+                   options_.chains.raw_addresses ? nullptr : function_map_of(*lookup.binary)) {
+      lookup.table = &map->ranges();
+      lookup.position -= lookup.binary->symbols().bias + (lookup.after_call ? 1 : 0);
+      lookup.table->prefetch_index(lookup.position);
+      lookups_[left++] = lookup;
+    }
+  }
+  lookups_.resize(left);
+}
+
+void ProfileBuilder::find_ranges() {
   for (const Lookup& lookup : lookups_) lookup.table->prefetch_symbols(lookup.position);
   for (const Lookup& lookup : lookups_) {
     Place& place = batch_.places[raw(lookup.place)];
-    place.symbol = lookup.table->find(lookup.position);
+    place.symbol = number_of_range(lookup.table->find(lookup.position));
     place.offset = place.named() ? 0 : place.offset;
   }
   lookups_.clear();
+}
+
+void ProfileBuilder::finish_batch() {
+  find_symbols();
+  find_ranges();
   if (options_.whole_chains) drop_repeated_starts();
 
   const LargeVector<Place>& places = table_.profile().places;
   const size_t known = places.size();
   table_.absorb_batch(batch_);
-  for (const Place& place : std::span(places).subspan(known))
-    table_.keep(session_.binaries()[place.binary]);
+  for (const Place& place : std::span(places).subspan(known)) {
+    if (!place.is_synthetic()) table_.keep(session_.binaries()[place.binary]);
+  }
 }
 
 void ProfileBuilder::end_visit() {

@@ -16,7 +16,7 @@ struct ProfileOptions {
   Grain grain = Grain::function;
   /// Without this, no symbols are loaded.
   bool names = true;
-  /// Without this, a binary's addresses that have no name are one place.
+  /// Without this, a binary's addresses that lie in no known function are one place.
   bool by_address = true;
   bool keeps_times = false;
   bool keeps_hits = false;
@@ -51,6 +51,9 @@ class alignas(64) ProfileBuilder {
   /// A place in the batch whose symbol is still to be found.
   struct Lookup {
     PlaceId place;
+    bool after_call;
+    const Binary* binary;
+    /// Null if the binary has none.
     const SymbolTable* table;
     u64 position;
   };
@@ -61,6 +64,8 @@ class alignas(64) ProfileBuilder {
   PlaceId place_of_sample(SampleReader& reader, const Frame& self);
   void add_chain(SampleReader& reader, PlaceId self);
   void add_with_sources(SampleReader& reader, Frame frame);
+  void find_symbols();
+  void find_ranges();
   void drop_repeated_starts();
 
   const Session& session_;
@@ -69,6 +74,8 @@ class alignas(64) ProfileBuilder {
   bool needs_name_at_once_;
   StackTable table_;
   Labeler labeler_;
+  /// By ChainMark.
+  std::array<Place, 2> marks_;
   StackSet batch_;
   std::vector<Lookup> lookups_;
   absl::flat_hash_map<std::pair<const SourceFrame*, bool>, u64> details_;

@@ -4,6 +4,24 @@
 
 namespace reperf {
 
+namespace {
+
+void tally_unnamed_code(const Profile& profile, UnnamedTally& tally) {
+  std::vector<u64> by_binary(profile.binaries.size());
+  
+  for (const Stack& stack : profile.stacks) {
+    const Place& self = profile.place(stack.origin.self);
+    
+    if (is_range(self.symbol)) by_binary[raw(self.binary)] += stack.weight.samples;
+  }
+  for (const ProfileEvent& event : profile.events) tally.add_total(event.total.samples);
+  for (size_t id = 0; id < by_binary.size(); ++id) {
+    if (by_binary[id] > 0) tally.add(*profile.binaries[id], by_binary[id]);
+  }
+}
+
+}  // namespace
+
 Profiler::Profiler(Session& session, const ProfileOptions& options)
     : session_(session), options_(options), workers_(session.jobs()) {
   options.filter.check_against(session.recording());
@@ -46,6 +64,7 @@ Profile Profiler::take() {
   }
   Profile profile = workers.empty() ? Profile() : workers.front()->builder.table().take();
   describe_profile(profile, session_, options_);
+  
   profile.groups = event_groups(session_.recording());
   for (const RecordedEvent& event : session_.recording().events)
     profile.events.push_back(
@@ -54,8 +73,8 @@ Profile Profiler::take() {
     for (size_t event = 0; event < worker->totals.size(); ++event)
       profile.events[event].total += worker->totals[event];
   }
-  return profile;
-}
+tally_unnamed_code(profile, session_.unnamed_code());
+return profile; }
 
 Profile build_profile(Session& session, const ProfileOptions& options) {
   Profiler profiler(session, options);

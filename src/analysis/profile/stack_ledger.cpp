@@ -17,7 +17,8 @@ HeldStack StackLedger::hold(SampleReader& reader, unsigned worker) {
   ProfileBuilder& builder = builders_[worker];
   builder.add(reader, EventIndex{0}, {});
   builder.finish_batch();
-  return {worker, builder.table().absorbed_stacks()[0], reader.self().symbol_offset};
+  return {worker, builder.table().absorbed_stacks()[0],
+          options_.keeps_times ? reader.own_function().offset : 0};
 }
 
 void StackLedger::weigh(const HeldStack& stack, u64 period, Timestamp time) {

@@ -49,11 +49,10 @@ FunctionCode find_code(const Profile& profile, const Place& function, CodeSource
   const CodeKind kind = profile.kind(function);
   if (!function.named() || function.is_synthetic() || kind == CodeKind::jit ||
       kind == CodeKind::inlined)
-    throw unavailable(
-        "Only named functions of binaries have it; for an inlined one, choose its caller.");
+    throw unavailable("Only functions of binaries have it; for an inlined one, choose its caller.");
   const Binary& binary = *profile.binary(function);
   const SymbolLoader& loader = binary.loader();
-  const Symbol& symbol = (*binary.symbols().table)[function.symbol];
+  const Symbol& symbol = profile.function(function).extent();
   if (binary.identity().mode != CpuMode::user) {
     if (auto code = find_kernel_code(loader, binary, symbol, sources)) return std::move(*code);
     throw unavailable(
@@ -67,14 +66,17 @@ FunctionCode find_code(const Profile& profile, const Place& function, CodeSource
 
 std::string target_name(const Binary& binary, SymbolIndex function, const FunctionCode& code,
                         ElfAddress target) {
-  const SymbolTable& table = *binary.symbols().table;
+  const SymbolTable* table = binary.symbols().table.get();
   const u64 place = binary.identity().mode == CpuMode::user
                         ? raw(code.file.offset_of(target).value_or(FileOffset{}))
                         : raw(target);
-  const SymbolIndex symbol = table.find(place);
+  SymbolIndex symbol = table != nullptr ? table->find(place) : SymbolIndex::none;
+  if (symbol == SymbolIndex::none)
+    symbol = find_unnamed_function(binary, FileOffset{place}).function;
   if (symbol == SymbolIndex::none) return {};
-  const u64 distance = place - table[symbol].start;
-  return formatted(" <{}{}>", symbol == function && distance > 0 ? "" : table.name(symbol),
+  const FunctionEntry entry(binary, symbol);
+  const u64 distance = place - entry.extent().start;
+  return formatted(" <{}{}>", symbol == function && distance > 0 ? "" : entry.name(),
                    distance > 0 ? formatted("+{:#x}", distance) : "");
 }
 
@@ -118,8 +120,7 @@ Annotation annotate(const Profile& profile, EventIndex event, const Place& funct
                     std::span<const Hit> hits, CodeSources sources) {
   const FunctionCode code = find_code(profile, function, sources);
   const Binary& binary = *profile.binary(function);
-  const u64 size =
-      std::min<u64>((*binary.symbols().table)[function.symbol].size, kLargestAnnotated);
+  const u64 size = std::min<u64>(profile.function(function).extent().size, kLargestAnnotated);
   Annotation annotation{std::string(profile.name(function)),
                         binary.short_name(),
                         profile.event(event).name,

@@ -123,7 +123,7 @@ Command annotate_command() {
           "Shows the samples of each instruction: of one function, or of all, heaviest first.",
       .options = input->input_options() + annotate_options(*request) +
                  request->sort.options("sort", "List a function once for each value of these") +
-                 without(input->analysis_options(), "max-stack inline"),
+                 without(input->analysis_options(), "max-stack inline raw-chains raw-addresses"),
       .refused =
           "D,dump-raw-trace M,disassembler-style m,modules P,full-paths q,quiet v,verbose asm-raw "
           "demangle-kernel group ignore-vmlinux itrace objdump percent-type prefix prefix-strip "

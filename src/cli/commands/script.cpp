@@ -97,7 +97,7 @@ Command script_command() {
                  OptionTable{flag("G,hide-call-graph", "Print only the sampled address",
                                   request->options.call_chains, false),
                              flag("json", "Print each sample as a line of JSON", request->json)} +
-                 input->analysis_options(),
+                 without(input->analysis_options(), "raw-chains raw-addresses"),
       .refused = kPerfOnlyScriptOptions,
       .subcommands = {{"report", "Stand in for perf's script gecko", script_report_command, true}},
       .run = [=](const Invocation&) { return run_script(*input, *request); }};

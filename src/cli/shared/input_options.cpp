@@ -87,6 +87,10 @@ OptionTable InputOptions::analysis_options() {
               "Show inlined functions in all call chains (default: in DWARF ones; --no-inline)",
               [this](std::string_view) { chains_.inlines = Inlines::all; },
               [this] { chains_.inlines = Inlines::none; }},
+             flag("raw-chains",
+                  "Show call chains as recorded, even where their frame pointers are false",
+                  chains_.raw_chains),
+             flag("raw-addresses", "Do not group stripped code by function", chains_.raw_addresses),
              valued("addr2line", "PROGRAM", "Has no effect: reperf reads lines itself",
                     [](std::string_view) {}),
          };

@@ -148,9 +148,7 @@ class PprofEncoder {
         place.named() && !place.is_synthetic() && profile_.kind(place) != CodeKind::inlined;
     // Overloads differ only in this name.
     const i64 linkage_name =
-        has_symbol
-            ? text(printable(profile_.binary(place)->symbols().table->linkage_name(place.symbol)))
-            : 0;
+        has_symbol ? text(printable(profile_.function(place).linkage_name())) : 0;
     const i64 name = text(profile_.name_or_address(place));
     const i64 file = source != nullptr ? text(std::string(source->file)) : 0;
     const auto [id, added] =

@@ -4,6 +4,7 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
+#include "symbols/functions.h"
 
 namespace reperf {
 namespace {
@@ -141,8 +142,10 @@ bool FilterMatcher::matches(const Binary& binary, SymbolIndex symbol) {
   if (!in_binary || filter_.symbols.empty()) return in_binary;
   if (symbol == SymbolIndex::none) return false;
   if (id >= by_symbol_.size()) by_symbol_.resize(id + 1);
-  return remember(by_symbol_[id], raw(symbol),
-                  [&] { return filter_.accepts_function(binary.symbols().table->name(symbol)); });
+  // Symbols and ranges take turns, so that neither kind's numbers leave a large hole.
+  const size_t slot = 2 * size_t{raw(symbol) & ~kFirstRangeIndex} + (is_range(symbol) ? 1 : 0);
+  return remember(by_symbol_[id], slot,
+                  [&] { return filter_.accepts_function(FunctionEntry(binary, symbol).name()); });
 }
 
 std::vector<TimeRange> parse_time_ranges(std::string_view text, const Features& features) {

@@ -1,4 +1,6 @@
 #include "reading/samples/sample_reader.h"
+#include <bit>
+#include "base/text.h"
 
 namespace reperf {
 
@@ -7,9 +9,13 @@ SampleReader::SampleReader(const Session& session, const SampleFilter& filter, C
       filter_(filter),
       chains_(chains),
       matcher_(filter, session.history()),
-      unwinder_(session.binaries().architecture(), session.recording().header.order) {}
+      unwinder_(session.binaries().architecture(), session.recording().header.order),
+      has_link_register_(is_one_of(session.binaries().architecture(), "aarch64 arm64")) {}
 
-SampleReader::~SampleReader() { session_.unwinding().merge(tally_); }
+SampleReader::~SampleReader() {
+  session_.unwinding().merge(tally_);
+  session_.false_chains().add(chain_counts_, session_.binaries());
+}
 
 void SampleReader::start_run(Naming naming) {
   resolver_ = std::make_unique<Resolver>(session_.history(), session_.binaries(), naming);
@@ -17,13 +23,42 @@ void SampleReader::start_run(Naming naming) {
   last_event_ = nullptr;
 }
 
+std::optional<Frame> SampleReader::restore_caller(const Frame& leaf) {
+  constexpr u64 kLinkRegister = u64{1} << 30;
+  // Above these bits may lie a pointer authentication code.
+  constexpr u64 kAddressMask = (u64{1} << 48) - 1;
+  const Registers& registers = sample_.user_regs;
+  if (registers.abi != PERF_SAMPLE_REGS_ABI_64 || (registers.mask & kLinkRegister) == 0 ||
+      !has_frame_pointer_chain() || checker_.link_of(leaf) != FrameLink::link_register)
+    return std::nullopt;
+  const u64 address = registers.values[std::popcount(registers.mask & (kLinkRegister - 1))];
+  Frame caller =
+      resolver().resolve_caller(CpuMode::user, Address{address & kAddressMask}, leaf.address);
+  caller.in_link_register = true;
+  return caller.binary->identity().kind != BinaryKind::unknown ? std::optional(caller)
+                                                               : std::nullopt;
+}
+
+void SampleReader::add_deferred_frames(u32 room) {
+  const Words& chain = sample_.deferred_callchain;
+  if (chain.empty() || room == 0) return;
+  frames_.push_back(resolver().resolve(CpuMode::user, Address{chain[0]}));
+  size_t next = 1;
+  if (const auto caller =
+          has_link_register_ && room > 1 ? restore_caller(frames_[0]) : std::nullopt) {
+    frames_.push_back(*caller);
+    if (next < chain.size() && Address{chain[next]} == caller->address) ++next;
+  }
+  for (; next < chain.size() && frames_.size() < room; ++next)
+    frames_.push_back(
+        resolver().resolve_caller(CpuMode::user, Address{chain[next]}, Address{chain[next - 1]}));
+  walk_.is_limited = frames_.size() == room;
+}
+
 std::span<const Frame> SampleReader::further_user_frames(u32 room) {
   Resolver& addresses = resolver();
   frames_.clear();
-  for (size_t i = 0; i < std::min<size_t>(sample_.deferred_callchain.size(), room); ++i) {
-    frames_.push_back(addresses.resolve(CpuMode::user, Address{sample_.deferred_callchain[i]}));
-    frames_.back().after_call = i > 0;
-  }
+  add_deferred_frames(room);
   if (sample_.branches_are_calls) {
     for (size_t word = 0; word < sample_.branches.size() && frames_.size() < room;
          word += kWordsPerBranch)
@@ -31,6 +66,7 @@ std::span<const Frame> SampleReader::further_user_frames(u32 room) {
   } else if (Unwinder::applies_to(sample_) && room > 0) {
     const UnwindResult result = unwinder_.unwind(addresses, sample_, room, frames_);
     tally_.add(result, sample_, frames_.empty() ? nullptr : frames_.back().binary);
+    walk_.is_cut = result.end != StackEnd::complete && result.end != StackEnd::frame_limit;
   }
   return frames_;
 }
@@ -38,7 +74,7 @@ std::span<const Frame> SampleReader::further_user_frames(u32 room) {
 std::span<const SourceFrame> SampleReader::sources_of(const Frame& frame) {
   const SourceMap* map = frame.binary->source_map();
   if (map == nullptr) return {};
-  const u64 offset = frame.offset - (frame.after_call ? 1 : 0);
+  const u64 offset = frame.code_offset();
   const auto [entry, added] = sources_.try_emplace(std::pair(frame.binary, offset));
   if (added) entry->second = map->frames_at(FileOffset{offset});
   return entry->second;

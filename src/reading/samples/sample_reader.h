@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "history/resolver.h"
+#include "reading/samples/chain_checker.h"
 #include "reading/samples/sample_filter.h"
 #include "reading/session/session.h"
 #include "symbols/tables/source_map.h"
@@ -27,6 +28,10 @@ enum class Inlines : u8 {
 struct ChainOptions {
   u32 max_stack = kDefaultMaxStack;
   Inlines inlines = Inlines::unwound;
+  /// Profiles take chains as they were recorded, unchecked and without marks.
+  bool raw_chains = false;
+  /// Profiles keep the addresses of stripped code apart, and do not group them by function.
+  bool raw_addresses = false;
 
   [[nodiscard]] bool may_expand(const Frame& frame) const {
     return inlines == Inlines::all || (inlines == Inlines::unwound && frame.unwound);
@@ -36,12 +41,15 @@ struct ChainOptions {
   }
 };
 
+/// Stands in a checked chain for frames that are not known.
+enum class ChainMark : u8 { missing_caller, truncated };
+
 /// A cursor over samples: the one way from a record to its fields, thread and frames.
 ///
 /// Each step is done when first asked for, so a caller pays only for what it uses:
 ///
 ///     seek -> head -> task -> self
-///                  -> whole -> for_each_frame (unwinds)
+///                  -> whole -> for_each_frame (unwinds) -> for_each_true_frame (checks)
 ///
 /// Each worker has its own reader. Its results last until the next `seek`.
 class SampleReader {
@@ -50,7 +58,7 @@ class SampleReader {
   SampleReader(const Session& session, const SampleFilter& filter, ChainOptions chains);
   SampleReader(const SampleReader&) = delete;
   SampleReader& operator=(const SampleReader&) = delete;
-  /// Tells the session how the unwound stacks ended.
+  /// Tells the session how the stacks ended.
   ~SampleReader();
 
   /// Must be called before each run of records, since the history may have changed in between.
@@ -72,7 +80,9 @@ class SampleReader {
   bool is_wanted() {
     if (!filter_.shows(sample_.mode)) return false;
     if (filter_.selects_tasks() && !matcher_.accepts(task())) return false;
-    return !filter_.selects_places() || matcher_.accepts(*self().binary, named_self().symbol);
+    if (!filter_.selects_places()) return true;
+    return matcher_.accepts(*self().binary,
+                            filter_.symbols.empty() ? SymbolIndex::none : own_function().function);
   }
 
   /// The event that the sample counts for. A group leader's record is a sample of each member.
@@ -110,10 +120,21 @@ class SampleReader {
     return self_;
   }
 
+  /// The function that was sampled, even if it has no symbol.
+  PlaceInFunction own_function() {
+    if (named_self().named() || chains_.raw_addresses) return {self_.symbol, self_.symbol_offset};
+    return find_unnamed_function(*self_.binary, FileOffset{self_.offset});
+  }
+
   /// Calls `visit(frame)` for the call chain, innermost first, from whichever fields hold it. As in
   /// perf, a chain with a marker that the kernel never writes is corrupt, and has no frames.
   template <class Visit>
   void for_each_frame(Visit&& visit);
+
+  /// The same without the frames that are false, and with a call of `mark(ChainMark)` wherever true
+  /// ones are missing.
+  template <class Visit, class Mark>
+  void for_each_true_frame(Visit&& visit, Mark&& mark);
 
   /// Calls `visit(frame, source)`, with a call of its own for each inlined function. The source is
   /// empty unless the frame was expanded, and has a function only if that is an inlined one.
@@ -137,6 +158,11 @@ class SampleReader {
   /// The user frames that lie outside the kernel's chain: deferred, in branches, or in a stack
   /// copy.
   std::span<const Frame> further_user_frames(u32 room);
+  void add_deferred_frames(u32 room);
+  /// Whether the kernel found the user frames by following frame pointers.
+  bool has_frame_pointer_chain();
+  /// On arm64, the caller of an innermost user frame that has not saved its link register.
+  std::optional<Frame> restore_caller(const Frame& leaf);
 
   const Session& session_;
   const SampleFilter& filter_;
@@ -154,6 +180,16 @@ class SampleReader {
 
   Unwinder unwinder_;
   UnwindTally tally_;
+  bool has_link_register_;
+  ChainChecker checker_;
+  ChainCounts chain_counts_;
+  /// What the last walk along a chain has found so far.
+  struct Walk {
+    /// It stopped at `max_stack`.
+    bool is_limited = false;
+    /// Unwinding, now or by the recorder, did not reach the outermost frame.
+    bool is_cut = false;
+  } walk_;
   std::vector<Frame> frames_;
   absl::flat_hash_map<std::pair<const Binary*, u64>, std::span<const SourceFrame>> sources_;
 };
@@ -162,6 +198,7 @@ template <class Visit>
 void SampleReader::for_each_frame(Visit&& visit) {
   const Sample& sample = whole();
   Resolver& addresses = resolver();
+  walk_ = {};
   u32 room = chains_.max_stack;
   size_t end = 0;
   for (; end < sample.callchain.size() && room > 0; ++end) {
@@ -169,27 +206,83 @@ void SampleReader::for_each_frame(Visit&& visit) {
     if (is_context_marker(entry) && !mode_after_marker(entry)) return;
     if (!is_context_marker(entry)) --room;
   }
+  const u16 misc = session_.record(*timed_).misc;
+  const bool of_kept_copy = has_unwound_chains(attr()) && (misc & kChainOfKeptCopy) != 0;
   CpuMode mode = CpuMode::user;
   bool after_call = false;
-  const bool unwound =
-      has_unwound_chains(attr()) && (session_.record(*timed_).misc & kChainOfKeptCopy) != 0;
+  const Binary* last = nullptr;
   for (size_t i = 0; i < end; ++i) {
     const u64 entry = sample.callchain[i];
     if (is_context_marker(entry)) {
       mode = mode_after_marker(entry).value_or(mode);
       after_call = false;
-    } else if (!sample.branches_are_calls || mode != CpuMode::user || !after_call) {
-      Frame frame = addresses.resolve(mode, Address{entry});
-      frame.unwound = unwound && mode == CpuMode::user;
-      frame.after_call = std::exchange(after_call, true) && !frame.unwound;
-      visit(frame);
+      continue;
     }
+    const bool in_user = mode == CpuMode::user;
+    if (sample.branches_are_calls && in_user && after_call) continue;
+    const bool is_first = !std::exchange(after_call, true);
+    const bool unwound = of_kept_copy && in_user;
+    Frame frame = is_first || unwound ? addresses.resolve(mode, Address{entry})
+                                      : addresses.resolve_caller(mode, Address{entry},
+                                                                 Address{sample.callchain[i - 1]});
+    frame.unwound = unwound;
+    last = frame.binary;
+    visit(frame);
+    if (has_link_register_ && is_first && in_user && (room > 0 || i + 1 < end)) [[unlikely]] {
+      const auto caller = restore_caller(frame);
+      if (!caller) continue;
+      // Clang's rules lag behind its prologues, so the chain may have this caller already.
+      if (i + 1 < end && Address{sample.callchain[i + 1]} == caller->address) {
+        ++i;
+      } else if (room > 0) {
+        --room;
+      } else {
+        --end;
+      }
+      visit(*caller);
+    }
+  }
+  walk_.is_limited = room == 0;
+  if (const auto recorded = recorded_end(attr(), misc)) {
+    (void)last;
+    walk_.is_cut = *recorded != StackEnd::complete && end == sample.callchain.size();
   }
   if (sample.deferred_callchain.empty() && !sample.branches_are_calls && sample.user_stack.empty())
       [[likely]] {
     return;
   }
   for (const Frame& frame : further_user_frames(room)) visit(frame);
+}
+
+inline bool SampleReader::has_frame_pointer_chain() {
+  if (whole().branches_are_calls || Unwinder::applies_to(sample_)) return false;
+  return !has_unwound_chains(attr()) ||
+         (session_.record(*timed_).misc & (kStackEndBits | kChainOfKeptCopy)) == 0;
+}
+
+template <class Visit, class Mark>
+void SampleReader::for_each_true_frame(Visit&& visit, Mark&& mark) {
+  using Verdict = ChainChecker::Verdict;
+  const bool checks = !chains_.raw_chains && has_frame_pointer_chain();
+  bool has_gap = false;
+  checker_.start_chain();
+  for_each_frame([&](const Frame& frame) {
+    if (checks && frame.binary->identity().mode == CpuMode::user) {
+      const Verdict verdict = checker_.judge(frame);
+      if (verdict == Verdict::drop) return;
+      if (verdict == Verdict::keep_after_gap) {
+        mark(ChainMark::missing_caller);
+        has_gap = true;
+      }
+    }
+    visit(frame);
+  });
+  if (chains_.raw_chains) return;
+  const Binary* culprit = checker_.culprit(walk_.is_limited);
+  if (culprit != nullptr || walk_.is_cut) mark(ChainMark::truncated);
+  if (culprit != nullptr) chain_counts_.add_cut(*culprit);
+  ++chain_counts_.chains;
+  chain_counts_.with_gaps += has_gap ? 1 : 0;
 }
 
 /// A reader for each of a session's workers, for one visit. Throws if the filter does not fit.

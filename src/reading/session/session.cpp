@@ -302,7 +302,10 @@ void Session::report_items(std::string_view activity, size_t done, size_t total)
 std::vector<std::string> Session::warnings() const {
   std::vector<std::string> warnings = describe_gaps(recording_, counts());
   for (std::string& problem : binaries().problems()) warnings.push_back(std::move(problem));
-  if (std::string cut = unwinding_.describe(); !cut.empty()) warnings.push_back(std::move(cut));
+  for (const std::string& remark : {unwinding_.describe(), false_chains_.describe(),
+                                    unnamed_code_.describe(binaries().loader())}) {
+    if (!remark.empty()) warnings.push_back(remark);
+  }
   return warnings;
 }
 

@@ -5,8 +5,10 @@
 #include <vector>
 
 #include "format/files/spool.h"
+#include "reading/session/chain_tally.h"
 #include "reading/session/skimmer.h"
 #include "reading/session/timed_record.h"
+#include "reading/session/unnamed_tally.h"
 #include "unwind/unwind_tally.h"
 
 namespace reperf {
@@ -98,8 +100,11 @@ class Session {
     }
   }
 
-  /// Any worker may add to it.
+  /// Any worker may add to these two.
   [[nodiscard]] UnwindTally& unwinding() const { return unwinding_; }
+  [[nodiscard]] ChainTally& false_chains() const { return false_chains_; }
+  /// It is added to between visits.
+  [[nodiscard]] UnnamedTally& unnamed_code() { return unnamed_code_; }
 
   /// What the user should know about the results, once a visit has ended.
   [[nodiscard]] std::vector<std::string> warnings() const;
@@ -146,6 +151,8 @@ class Session {
   u64 bytes_waiting_ = 0;
   std::optional<Spool> spool_;
   mutable UnwindTally unwinding_;
+  mutable ChainTally false_chains_;
+  mutable UnnamedTally unnamed_code_;
 };
 
 }  // namespace reperf

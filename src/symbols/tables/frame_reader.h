@@ -94,6 +94,8 @@ class FrameTable::Interpreter {
 
   /// Stops before the instructions for addresses beyond `wanted`. False if they make no sense.
   bool run(ElfAddress start, ElfAddress wanted);
+  /// After a run: where the next row starts, if there is one.
+  [[nodiscard]] ElfAddress location() const { return location_; }
 
  private:
   /// Compilers nest them once or twice.

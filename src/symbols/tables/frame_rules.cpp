@@ -139,6 +139,21 @@ std::optional<FrameRow> FrameTable::row_at(const Function& function, ElfAddress 
   return row;
 }
 
+bool FrameTable::for_each_row(const Function& function,
+                              const std::function<void(u32, const FrameRow&)>& visit) const {
+  const Common& common = commons_[function.common];
+  FrameRow row = common.first_row;
+  Interpreter interpreter(common, {section_, function.instructions, function.instructions_end},
+                          row);
+  for (ElfAddress start = function.start; start - function.start < function.size;
+       start = interpreter.location()) {
+    if (!interpreter.run(start, start)) return false;
+    visit(static_cast<u32>(start - function.start), row);
+    if (interpreter.location() <= start) break;
+  }
+  return true;
+}
+
 std::vector<UnwindOperation> FrameTable::expression_at(i32 offset) const {
   // Real ones have a dozen at most, and each lookup decodes them anew.
   constexpr size_t kMostOperations = 64;

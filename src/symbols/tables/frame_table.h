@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -79,6 +80,10 @@ class FrameTable {
   /// The function covers the address. Nothing if its instructions are damaged.
   [[nodiscard]] std::optional<FrameRow> row_at(const Function& function, ElfAddress address) const;
   [[nodiscard]] std::optional<UnwindRule> rule_at(ElfAddress address) const;
+  /// Calls `visit(distance from the function's start, row)` for each row, in order. False if its
+  /// instructions are damaged.
+  bool for_each_row(const Function& function,
+                    const std::function<void(u32, const FrameRow&)>& visit) const;
   [[nodiscard]] unsigned machine() const { return section_.machine; }
 
  private:

@@ -1,6 +1,7 @@
 #include "symbols/tables/unwind_table.h"
 
 #include "symbols/tables/elf_file.h"
+#include "symbols/tables/function_map.h"
 
 namespace reperf {
 
@@ -15,6 +16,16 @@ UnwindTable::~UnwindTable() = default;
 
 std::optional<ElfAddress> UnwindTable::address_of(FileOffset offset) const {
   return binary_ ? binary_->address_of(offset) : std::nullopt;
+}
+
+std::optional<FileOffset> UnwindTable::offset_of(ElfAddress address) const {
+  return binary_ ? binary_->offset_of(address) : std::nullopt;
+}
+
+const FunctionMap& UnwindTable::function_map(std::string_view binary_name) const {
+  making_function_map_.run(
+      [&] { function_map_ = std::make_unique<FunctionMap>(*this, binary_name); });
+  return *function_map_;
 }
 
 std::string UnwindTable::code(FileOffset offset, size_t size) const {

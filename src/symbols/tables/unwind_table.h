@@ -10,6 +10,8 @@
 
 namespace reperf {
 
+class FunctionMap;
+
 /// A binary's rules from .eh_frame and .debug_frame, worked out as they are asked for. Any thread
 /// may use it, but `find` takes a lock, so callers keep what they have found.
 class UnwindTable {
@@ -28,7 +30,10 @@ class UnwindTable {
   [[nodiscard]] std::string code(FileOffset offset, size_t size) const;
   /// Nothing for an offset that is not loaded, and for code that has no ELF file.
   [[nodiscard]] std::optional<ElfAddress> address_of(FileOffset offset) const;
+  [[nodiscard]] std::optional<FileOffset> offset_of(ElfAddress address) const;
   [[nodiscard]] const FrameTable& eh_frame() const { return eh_frame_; }
+  /// It is made on first use, with names after the binary's.
+  [[nodiscard]] const FunctionMap& function_map(std::string_view binary_name) const;
 
  private:
   [[nodiscard]] std::optional<UnwindRule> find_in_sections(FileOffset offset) const;
@@ -39,6 +44,8 @@ class UnwindTable {
   FrameTable eh_frame_;
   mutable Once loading_debug_frame_;
   mutable FrameTable debug_frame_{FrameSection{}};
+  mutable Once making_function_map_;
+  mutable std::unique_ptr<const FunctionMap> function_map_;
   mutable std::mutex mutex_;
   mutable std::set<UnwindRule> rules_;
 };

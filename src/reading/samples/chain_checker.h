@@ -1,0 +1,73 @@
+#pragma once
+
+#include <vector>
+#include "history/resolver.h"
+#include "symbols/tables/function_map.h"
+
+namespace reperf {
+
+/// Finds where a chain of frame pointers turns false. Each worker has its own.
+///
+/// The kernel follows the frame pointer whether or not the code keeps one. So each address of its
+/// chain is the true caller of the one before only if that one's function had made a frame record,
+/// which the binary's unwind table tells. Two kinds of frame only make the walk skip a function, so
+/// that true ancestors follow: a signal's trampoline, and an innermost function that has left the
+/// frame pointer alone. Code without a table is trusted, unless the next address is unmapped.
+class ChainChecker {
+ public:
+  enum class Verdict : u8 { keep, keep_after_gap, drop };
+
+  void start_chain() { state_ = State::fresh; }
+
+  /// Judges the chain's next user frame.
+  Verdict judge(const Frame& frame) {
+    if (state_ != State::fresh && (state_ != State::walking || link_ != FrameLink::record))
+        [[unlikely]] {
+      return judge_doubtful(frame);
+    }
+    is_innermost_ = state_ == State::fresh;
+    accept(frame);
+    return Verdict::keep;
+  }
+
+  /// Once all frames are judged: the binary in which the true chain breaks off; null if it does
+  /// not. `is_limited` says that further frames were left unread.
+  [[nodiscard]] const Binary* culprit(bool is_limited) const;
+
+  FrameLink link_of(const Frame& frame) {
+    // A slot holds a binary's id, an offset, whether that follows a call, and the link.
+    const u64 key = (u64{raw(frame.binary->id())} << kOffsetBits | frame.offset) << 1 |
+                    (frame.after_call ? 1 : 0);
+    if (frame.offset >> kOffsetBits != 0 || raw(frame.binary->id()) >> kIdBits != 0)
+      return find_link(frame);
+    u64& slot = cache_[(key * 0x9e3779b97f4a7c15) >> (64 - kCacheBits)];
+    if (slot >> kLinkBits != key) slot = key << kLinkBits | raw(find_link(frame));
+    return static_cast<FrameLink>(slot & ((1 << kLinkBits) - 1));
+  }
+
+ private:
+  enum class State : u8 { fresh, walking, whole, cut };
+
+  static constexpr unsigned kCacheBits = 13;
+  static constexpr unsigned kLinkBits = 4;
+  static constexpr unsigned kOffsetBits = 35;
+  static constexpr unsigned kIdBits = 23;
+
+  void accept(const Frame& frame) {
+    state_ = State::walking;
+    last_ = frame.binary;
+    link_ = link_of(frame);
+  }
+  Verdict judge_doubtful(const Frame& frame);
+  bool may_follow_gap(const Frame& frame);
+  static FrameLink find_link(const Frame& frame);
+
+  State state_ = State::fresh;
+  /// Of the last frame that was kept.
+  const Binary* last_ = nullptr;
+  FrameLink link_ = FrameLink::unknown;
+  bool is_innermost_ = false;
+  std::vector<u64> cache_ = std::vector<u64>(size_t{1} << kCacheBits, ~u64{0});
+};
+
+}  // namespace reperf

@@ -1,0 +1,44 @@
+#include "symbols/finding/debug_package.h"
+
+#include <algorithm>
+#include "base/file.h"
+#include "base/formatted.h"
+#include "base/text.h"
+
+namespace reperf {
+
+std::optional<std::string> debug_package_for(std::string_view path) {
+  const std::string directory = "/var/lib/dpkg/info/";
+  constexpr std::string_view kSuffix = ".list";
+  // Since /lib and /bin became links into /usr, a package may list a file under either name.
+  const std::string_view tail = path.starts_with("/usr/") ? path.substr(4) : path;
+  const auto is_packaged = [&](std::string_view top) { return tail.starts_with(top); };
+  if (std::ranges::none_of(std::array{"/bin/", "/sbin/", "/lib", "/games/", "/share/", "/opt/"},
+                           is_packaged))
+    return std::nullopt;
+
+  std::vector<std::string> lists = list_directory(directory);
+  std::erase_if(lists, [&](const std::string& name) { return !name.ends_with(kSuffix); });
+  // Most packages' names begin like some part of their files' paths.
+  std::stable_partition(lists.begin(), lists.end(), [&](const std::string& name) {
+    return tail.find(name.substr(0, 4)) != std::string_view::npos;
+  });
+  const std::string line = formatted("{}\n", tail);
+  for (const std::string& list : lists) {
+    const std::string files = read_file(directory + list).value_or("");
+    for (size_t at = files.find(line); at != std::string::npos; at = files.find(line, at + 1)) {
+      const std::string_view before = std::string_view(files).substr(0, at);
+      if (!before.ends_with('\n') && !before.ends_with("\n/usr")) continue;
+      std::string_view name = std::string_view(list).substr(0, list.size() - kSuffix.size());
+      name = take_until(name, ':');
+      // These two have debug packages from before Debian made them for all.
+      if (name == "libc6") return "libc6-dbg";
+      if (name.starts_with("python3.") || name.starts_with("libpython3."))
+        return formatted("{}-dbg", printable(take_until(name, '-')));
+      return formatted("{}-dbgsym", printable(name));
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace reperf
