@@ -30,7 +30,8 @@ PlaceInFunction find_unnamed_function(const Binary& binary, FileOffset offset) {
 
 SymbolIndex find_planted_return(const SymbolTable& table, u64 place) {
   // _dl_start_user is no function, but a label after the dynamic linker's first call.
-static constexpr auto kPlanted = std::to_array<std::string_view>( {"_dl_start_user", "__restore_rt", "__restore", "__kernel_rt_sigreturn", "__kernel_sigreturn",
+  static constexpr auto kPlanted = std::to_array<std::string_view>(
+      {"_dl_start_user", "__restore_rt", "__restore", "__kernel_rt_sigreturn", "__kernel_sigreturn",
        "__start_context", "__startcontext", "__makecontext_ret", "return_to_handler",
        "arch_rethook_trampoline", "kretprobe_trampoline", "__kretprobe_trampoline", "ret_from_fork",
        "ret_from_fork_asm"});

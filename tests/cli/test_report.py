@@ -87,7 +87,8 @@ def test_counts_per_key_equal_perfs(mixed, keys):
 def test_text_equals_perfs(split, options):
     words = ["report", "--stdio", "-i", split, "--percent-limit", "5", *options.split()]
     ours, theirs = (
-        re.sub(r" +$| +(?=,)", "", table(tool(*words)), flags=re.M) for tool in (reperf, perf)
+        re.sub(r" +$| +(?=,)", "", table(result), flags=re.M)
+        for result in (reperf(*words, "--raw-chains"), perf(*words))
     )
     assert "%" in ours and ours == theirs
 

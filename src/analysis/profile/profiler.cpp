@@ -8,10 +8,10 @@ namespace {
 
 void tally_unnamed_code(const Profile& profile, UnnamedTally& tally) {
   std::vector<u64> by_binary(profile.binaries.size());
-  
+
   for (const Stack& stack : profile.stacks) {
     const Place& self = profile.place(stack.origin.self);
-    
+
     if (is_range(self.symbol)) by_binary[raw(self.binary)] += stack.weight.samples;
   }
   for (const ProfileEvent& event : profile.events) tally.add_total(event.total.samples);
@@ -64,7 +64,7 @@ Profile Profiler::take() {
   }
   Profile profile = workers.empty() ? Profile() : workers.front()->builder.table().take();
   describe_profile(profile, session_, options_);
-  
+
   profile.groups = event_groups(session_.recording());
   for (const RecordedEvent& event : session_.recording().events)
     profile.events.push_back(
@@ -73,8 +73,9 @@ Profile Profiler::take() {
     for (size_t event = 0; event < worker->totals.size(); ++event)
       profile.events[event].total += worker->totals[event];
   }
-tally_unnamed_code(profile, session_.unnamed_code());
-return profile; }
+  tally_unnamed_code(profile, session_.unnamed_code());
+  return profile;
+}
 
 Profile build_profile(Session& session, const ProfileOptions& options) {
   Profiler profiler(session, options);

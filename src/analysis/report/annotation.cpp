@@ -60,7 +60,8 @@ FunctionCode find_code(const Profile& profile, const Place& function, CodeSource
   }
   auto file = loader.files().find_binary(binary.identity()).file;
   const auto address = file ? file->address_of(FileOffset{symbol.start}) : std::nullopt;
-  if (!file || !address) throw unavailable("Put the recorded binary back, or under --symfs.");
+  if (!file || !address || !file->has_code())
+    throw unavailable("Put the recorded binary back, or under --symfs.");
   return {std::move(*file), *address, FileOffset{symbol.start}};
 }
 

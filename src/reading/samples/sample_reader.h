@@ -244,7 +244,7 @@ void SampleReader::for_each_frame(Visit&& visit) {
   }
   walk_.is_limited = room == 0;
   if (const auto recorded = recorded_end(attr(), misc)) {
-    (void)last;
+    tally_.add_recorded(*recorded, attr(), last);
     walk_.is_cut = *recorded != StackEnd::complete && end == sample.callchain.size();
   }
   if (sample.deferred_callchain.empty() && !sample.branches_are_calls && sample.user_stack.empty())

@@ -2,8 +2,8 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <algorithm>
-#include "symbols/tables/dwarf_handle.h"
 #include "symbols/tables/elf_file.h"
+#include "symbols/tables/expansion.h"
 #include "symbols/tables/frame_reader.h"
 
 namespace reperf {
@@ -62,14 +62,9 @@ FrameSection read_eh_frame(const ElfFile& file) {
 FrameSection read_debug_frame(const ElfFile& file) {
   FrameSection found = empty_section(file, false);
   const ElfSection* section = file.find_section(".debug_frame");
-  const bool is_gnu_compressed = section == nullptr;
-  if (is_gnu_compressed) section = file.find_section(".zdebug_frame");
-  if (section == nullptr || !has_plausible_sections(file) || file.entries(*section) == nullptr)
-    return found;
-  if (is_gnu_compressed) ::elf_compress_gnu(section->handle, 0, 0);
-  if ((section->header.sh_flags & SHF_COMPRESSED) != 0) ::elf_compress(section->handle, 0, 0);
-  if (const Elf_Data* data = file.entries(*section); data != nullptr && data->d_buf != nullptr)
-    found.bytes.assign(static_cast<const char*>(data->d_buf), data->d_size);
+  if (section == nullptr) section = file.find_section(".zdebug_frame");
+  if (section != nullptr && has_plausible_sections(file))
+    found.bytes = expanded_contents(file, *section);
   return found;
 }
 
