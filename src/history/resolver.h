@@ -62,8 +62,8 @@ class Resolver {
   [[gnu::always_inline]] Frame resolve(CpuMode mode, Address address) {
     const Region* last = last_user_region_;
     if (mode == CpuMode::user && last != nullptr && last->contains(address) &&
-        last->mapped <= moment_ && last->binary != nullptr &&
-        last->binary->identity().kind != BinaryKind::jit) [[likely]] {
+        last->mapped <= moment_ && last->binary != nullptr && !task_.may_have_jit_code_in(last))
+        [[likely]] {
       const u64 offset = address - last->start + last->offset;
       if (naming_ == Naming::at_once) return frame_in(*last->binary, address, offset);
       return {address, last->binary, offset};
@@ -114,10 +114,10 @@ class Resolver {
     const Region* region = nullptr;
     if (mode == CpuMode::user) region = find(task_.user_regions, last_user_region_, address);
     if (mode == CpuMode::kernel) region = find(task_.kernel_regions, last_kernel_region_, address);
-    if (mode == CpuMode::user && (region == nullptr || region->binary == nullptr ||
-                                  region->binary->identity().kind == BinaryKind::jit))
+    if (mode == CpuMode::user && task_.may_have_jit_code_in(region) && naming_ != Naming::none)
         [[unlikely]] {
-      if (const Frame frame = resolve_jitted(address); frame.named()) return frame;
+      const JitPlace place = binaries_.jits().find(*task_.jit, region, address, moment_);
+      if (place.binary != nullptr) return frame_in(*place.binary, address, place.offset);
     }
     if (mode == CpuMode::guest_kernel) region = binaries_.guest_region(task_.pid, address);
     if (region != nullptr && region->binary != nullptr) [[likely]] {
@@ -147,15 +147,6 @@ class Resolver {
     const Region* region = find_region(tree, address, moment_);
     if (region != nullptr) last = region;
     return region;
-  }
-
-  [[nodiscard]] Frame resolve_jitted(Address address) const {
-    const JitCode* code = naming_ != Naming::none ? binaries_.jit_code(task_.pid) : nullptr;
-    const Region* region = code != nullptr ? code->find(address, moment_.time) : nullptr;
-    if (region == nullptr) return {};
-    Frame frame = frame_in(*region->binary, address, address - region->start + region->offset);
-    frame.offset = raw(address);
-    return frame;
   }
 
   /// Inlined into `resolve`, it would slow the profiles that name frames in batches.

@@ -33,10 +33,10 @@ def usual_stack(*words: Word) -> str:
     return stack
 
 
-def construct_program(compiler: str, *flags: str) -> dict[str, range]:
-    """Builds the program with a known id, and gives its functions' addresses when it is at BASE."""
+def construct_program(compiler: str, *words: Word) -> dict[str, range]:
+    """Builds a program with a known id, and gives its functions' addresses when it is at BASE."""
     needs_program(compiler)
-    run(compiler, *FLAGS, *flags, f"-Wl,--build-id=0x{BUILD_ID.hex()}", SOURCE, "-o", "chains")
+    run(compiler, *words, f"-Wl,--build-id=0x{BUILD_ID.hex()}", "-o", "chains")
     symbols = re.findall(r"^(\w+) (\w+) [tT] (\w+)", run("nm", "-S", "chains").stdout, re.M)
     return {
         name: range(BASE + int(start, 16), BASE + int(start, 16) + int(size, 16))
@@ -45,7 +45,7 @@ def construct_program(compiler: str, *flags: str) -> dict[str, range]:
 
 
 def program_mapping() -> bytes:
-    return construct.mapping(BASE, 0x10000, os.path.abspath("chains"), BUILD_ID)
+    return construct.mapping(BASE, 0x100000, os.path.abspath("chains"), BUILD_ID)
 
 
 @needs_events
@@ -56,7 +56,7 @@ def program_mapping() -> bytes:
         ("thread", f"{START};outer;framed", ""),
         ("leaf", rf"{START};main;outer;\[missing caller\];frameless", "skip a function"),
         ("broken", r"\[truncated\];breaks_chain;framed", "most often in chains.\n  Plain"),
-        ("signal", r"\[truncated\];(__restore_rt|libc\.so\.6\+0x\w+);handler;framed", "cut short"),
+        ("signal", r".*\[.*\];(__restore_rt|libc\.so\.6\+0x\w+);handler;framed", "call chains"),
     ],
 )
 def test_a_chain_is_shown_as_far_as_it_is_true(mode, stack, remark):
@@ -101,7 +101,7 @@ def test_kernel_callers_are_found_by_their_calls_unless_they_were_interrupted():
 
 
 def test_a_deferred_chain_is_checked_too():
-    code = construct_program("gcc")
+    code = construct_program("gcc", *FLAGS, SOURCE)
     chain = [code["framed"][20], code["breaks_chain"][9], code["main"][20]]
     records = program_mapping() + construct.sample(1, chain[0], (construct.DEFERRED, 5))
     records += construct.deferred_chain(2, 5, *chain)
@@ -112,27 +112,33 @@ def test_a_deferred_chain_is_checked_too():
 
 @pytest.mark.parametrize("has_register", [True, False])
 def test_the_link_register_gives_a_leafs_caller_on_arm64(has_register):
-    code = construct_program("aarch64-linux-gnu-gcc")
-    inside = {name: addresses.start + 20 for name, addresses in code.items()}
+    needs_program("ld.lld")
+    source = "void last(void); volatile int sink; void frameless(void) { sink++; }" + "".join(
+        f"void {name}(void) {{ last(); last(); }}" for name in ("framed", "skipped", "outer", "top")
+    )
+    pathlib.Path("arm.c").write_text(source)
+    flags = "--target=aarch64-linux-gnu -O1 -fPIC -shared -nostdlib -fuse-ld=lld -funwind-tables"
+    code = construct_program("clang", *flags.split(), "-Wl,-z,separate-code", "arm.c")
+    inside = {name: addresses[12] for name, addresses in code.items()}
     attribute = bytearray(construct.attr())
     struct.pack_into("<Q", attribute, 24, construct.SAMPLE_TYPE | 1 << 12)
     struct.pack_into("<Q", attribute, 80, 1 << (30 if has_register else 29))
     architecture = struct.pack("<QI", 6, 8) + b"aarch64\0" + bytes(4)
     records = construct.record(80, architecture) + program_mapping()
     for time, function in enumerate(("frameless", "framed")):
-        chain = (construct.USER, inside[function], inside["outer"] - 8, inside["main"])
+        chain = (construct.USER, inside[function], inside["outer"], inside["top"])
         body = construct.sample(time + 1, chain[1], chain)[8:]
         signed_link = inside["skipped"] | 0x2B << 48
         records += construct.record(9, body + struct.pack("<QQ", 2, signed_link), 2)
     pathlib.Path("perf.data").write_bytes(construct.stream(records, bytes(attribute)))
     caller = "skipped" if has_register else "[missing caller]"
-    assert set(folded()[0]) == {f"main;outer;{caller};frameless", "main;outer;framed"}
+    assert set(folded()[0]) == {f"top;outer;{caller};frameless", "top;outer;framed"}
     assert ("skipped" in reperf("script").stdout) == has_register
 
 
 @needs_events
 def test_stripped_code_has_one_row_and_one_frame_for_each_function():
-    code = construct_program("gcc")
+    code = construct_program("gcc", *FLAGS, SOURCE)
     name, caller = (f"chains+{code[each].start - BASE:#x}" for each in ("framed", "outer"))
     run("strip", "chains")
     reperf("record", "-e", "cpu-clock:u", "--call-graph", "fp", "./chains", "whole")

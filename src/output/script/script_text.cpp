@@ -22,6 +22,11 @@ bool is_page_fault(const EventAttr& attr) {
          attr.is(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MAJ);
 }
 
+/// A jitdump's offsets are our own, and mean nothing to other tools.
+u64 shown_offset(const Frame& frame) {
+  return frame.binary->identity().kind == BinaryKind::jitdump ? raw(frame.address) : frame.offset;
+}
+
 /// The thread that a record is about, if it names one.
 std::optional<Task> task_of(const Record& record) {
   const auto ids = [](const auto& decoded) { return Task{decoded.pid, decoded.tid}; };
@@ -186,8 +191,9 @@ class ScriptWriter {
   /// In chains, perf gives user code as offsets in its binary.
   void write_chain_address(const Frame& frame) {
     out_.put('\t');
-    out_.hex(frame.binary->identity().mode == CpuMode::user ? frame.offset : raw(frame.address),
-             kAddressWidth);
+    out_.hex(
+        frame.binary->identity().mode == CpuMode::user ? shown_offset(frame) : raw(frame.address),
+        kAddressWidth);
   }
 
   void write_with_sources(FieldSet fields, const Frame& frame) {
@@ -211,7 +217,7 @@ class ScriptWriter {
     if (!sources.empty() && !sources[0].file.empty()) {
       out_.put(formatted("\n  {}:{}", base_name(sources[0].file), sources[0].line));
     } else if (frame.binary->identity().kind != BinaryKind::unknown) {
-      out_.put(formatted("\n  {}[{:x}]", frame.binary->short_name(), frame.offset));
+      out_.put(formatted("\n  {}[{:x}]", frame.binary->short_name(), shown_offset(frame)));
     }
   }
 

@@ -48,7 +48,7 @@ void write_unwound_records(Session& session, const EventList& events, RecordingW
   std::vector<ByteWriter> buffers(session.jobs(), ByteWriter(order));
   const auto convert = [&](std::span<const TimedRecord> records, unsigned worker) {
     SampleReader& reader = readers[worker];
-    reader.start_run(Naming::none);
+    reader.start_run(Naming::on_request);
     for (const TimedRecord& timed : records) {
       const Record record = session.record(timed);
       const bool is_sample = record.type == RecordType::sample;
