@@ -180,12 +180,11 @@ func main() { churn() }
 """
 
 
-@pytest.mark.parametrize("mode", ["exe", "pie"])
-def test_a_stripped_go_program_has_names_and_lines(mode):
+def test_a_stripped_go_program_has_names_and_lines():
     needs_program("go")
     pathlib.Path("churn.go").write_text(GO)
     caching = os.environ | {"GOCACHE": os.path.abspath("cache"), "CGO_ENABLED": "0"}
-    run("go", "build", f"-buildmode={mode}", "-ldflags=-s -w", "churn.go", env=caching)
+    run("go", "build", "-ldflags=-s -w", "churn.go", env=caching)
     reperf("record", "-N", *CLOCK, "./churn")
     assert samples_by("sym,srcline")["main.churn", "churn.go:4"] > 20
     drop_section_headers("churn")

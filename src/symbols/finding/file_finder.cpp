@@ -177,7 +177,8 @@ void FileFinder::search_for_debug(DebugSearch& search, const BinaryIdentity& bin
 }
 
 std::optional<ElfFile> FileFinder::find_vdso(const BinaryIdentity& binary) const {
-  auto image = ElfFile::from_memory(own_vdso());
+  // A 32-bit process has another image than ours.
+  auto image = binary.path == "[vdso32]" ? std::nullopt : ElfFile::from_memory(own_vdso());
   if (binary.build_id.empty()) return origin_.is_running_kernel() ? std::move(image) : std::nullopt;
   if (image && image->build_id() == binary.build_id) return image;
   return open_with_build_id(options_.directories.cached(binary.build_id, "vdso"), binary.build_id);

@@ -91,6 +91,8 @@ std::shared_ptr<const UnwindTable> SymbolLoader::load_unwind_table(
 }
 
 std::shared_ptr<const SourceMap> SymbolLoader::load_source_map(const BinaryIdentity& binary) const {
+  if (binary.kind == BinaryKind::jitdump) return jits_.load_source_map(binary);
+  if (binary.kind == BinaryKind::module) return kernel_.load_module_sources(binary);
   auto dwarf = read_source_map(files_, binary);
   return dwarf ? dwarf : read_go_lines(files_.find_binary(binary).file);
 }
