@@ -76,3 +76,12 @@ def test_another_build_of_a_module_is_not_used():
     build(SOURCE + "int more;")
     install(PATH)
     assert names("--symfs", "root") == ["[unknown]"]
+
+
+def test_a_module_has_lines_from_its_debug_file():
+    write_recording(build(), PATH, range(256, 272))
+    install(f"/usr/lib/debug{PATH}")
+    run("strip", "-g", "demo.ko")
+    install(PATH)
+    shown = reperf("script", "--symfs", "root", "--inline", "-F", "ip,sym,srcline").stdout
+    assert re.search(r"inner\n  demo.c:5 \(inlined\)\n.* rare\n  demo.c:8\n", shown)
