@@ -82,6 +82,18 @@ def test_debug_files_outlast_a_chroot_in_a_mount_namespace(place):
     assert leaf_lines() > 20
 
 
+def test_the_cache_keeps_a_debug_files_supplement():
+    needs_program("dwz")
+    build("-g")
+    build("-g -Dleaf=second", "other")
+    run("dwz", "-m", "common", "-M", os.path.abspath("common"), "stacks", "other")
+    run("objcopy", "--only-keep-debug", "stacks", "names")
+    run("objcopy", "-S", "--add-gnu-debuglink=names", "stacks")
+    reperf("record", *DWARF, "./stacks")
+    run("rm", "stacks", "names", "common")
+    assert any("innermost (inlined)" in stack for stack in in_leaf())
+
+
 def test_a_running_process_gives_its_replaced_binary():
     pathlib.Path("spin.c").write_text("int main(void) { for (;;); }")
     run("gcc", "-Wl,--build-id=none", "spin.c", "-o", "spin")

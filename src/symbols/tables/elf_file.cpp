@@ -90,7 +90,8 @@ bool ElfFile::read_headers(Elf* elf) {
 }
 
 bool ElfFile::has_code() const {
-  bool lacks_code = false;
+  // A supplement, as dwz makes it, has neither segments nor sections for code.
+  bool lacks_code = segments_.empty();
   for (const ElfSection& section : sections()) {
     if ((section.header.sh_flags & SHF_EXECINSTR) == 0) continue;
     if (section.header.sh_type != SHT_NOBITS) return true;
