@@ -65,17 +65,13 @@ JitCode::Fork JitCode::fork_before(RecordTime moment) const {
   return fork != nullptr ? *fork : Fork{};
 }
 
-const Region* JitCode::find(Address address, Timestamp time) const {
+JitPlace JitCode::find_placed(Address address, Timestamp time) const {
+  const Region* region = nullptr;
   if (dump_ != nullptr) {
     building_.run([&] { place_dump(*dump_); });
-    if (const Region* region = find_in(dumped_, address, {guessing_ ? kEndOfTime.time : time}))
-      return region;
+    region = find_in(dumped_, address, {guessing_ ? kEndOfTime.time : time});
   }
-  return find_in(listed_, address, kEndOfTime);
-}
-
-JitPlace JitCode::find_placed(Address address, Timestamp time) const {
-  const Region* region = find(address, time);
+  if (region == nullptr) region = find_in(listed_, address, kEndOfTime);
   if (region == nullptr) return {};
   return {region->binary, address - region->start + region->offset};
 }

@@ -43,7 +43,7 @@ class JitCode {
   };
   [[nodiscard]] Fork fork_before(RecordTime moment) const;
 
-  [[nodiscard]] const Region* find(Address address, Timestamp time) const;
+  
   /// Looks in the dump, and in the parts of the map.
   [[nodiscard]] JitPlace find_placed(Address address, Timestamp time) const;
   /// Looks in the rest of the map.
