@@ -65,7 +65,6 @@ class BinaryCatalog {
   /// The kernel or module at an address in a guest that was noted; null for any other guest.
   [[nodiscard]] const Region* guest_region(Pid monitor, Address address) const;
 
-  
   [[nodiscard]] const JitCatalog& jits() const { return jits_; }
 
   [[nodiscard]] const SymbolLoader& loader() const { return *loader_; }

@@ -43,7 +43,6 @@ class JitCode {
   };
   [[nodiscard]] Fork fork_before(RecordTime moment) const;
 
-  
   /// Looks in the dump, and in the parts of the map.
   [[nodiscard]] JitPlace find_placed(Address address, Timestamp time) const;
   /// Looks in the rest of the map.

@@ -117,7 +117,7 @@ std::shared_ptr<const JitDump> JitLoader::load_tables(const BinaryIdentity& bina
     const UniqueFd fd = binary.kind == BinaryKind::jitdump ? find_file(binary) : UniqueFd();
     if (!fd) return nullptr;
     auto dump = std::make_shared<JitDump>(read_jitdump(fd.get(), wanted));
-    dump->table = nullptr;
+
     dump->placements = {};
     return dump->tables.empty() ? nullptr : std::move(dump);
   } catch (const Shortage&) {

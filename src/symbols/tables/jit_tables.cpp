@@ -1,6 +1,7 @@
 #include "symbols/tables/jit_tables.h"
 
 #include <elf.h>
+#include "base/text.h"
 #include "symbols/tables/frame_table.h"
 
 namespace reperf {
@@ -29,8 +30,44 @@ const JitFunctionTable* function_table_at(const JitDump& dump, u64 place) {
   return place - table.place < table.size ? &table : nullptr;
 }
 
-std::optional<SourceFrame> read_line_at(ByteCursor in, u64 offset, u64 shift) {
-  const u64 start = in.read<u64>() + shift;
+// V8, as in Node.js 20, may copy a file's name from memory that it has freed. The length is right,
+// but the allocator's pointers, with NULs in them, have replaced the start.
+constexpr size_t kV8DamagedBytes = 16;
+
+/// The name ends at the NUL that the next entry's address follows, or else only padding.
+std::string_view read_v8_file_name(ByteCursor& in, u64 start, u64 size) {
+  const std::string_view rest = as_text(ByteCursor(in).take_rest());
+  for (size_t end = rest.find('\0'); end < kV8DamagedBytes; end = rest.find('\0', end + 1)) {
+    const std::string_view after = rest.substr(end + 1);
+    if (after.size() < sizeof(u64) ? after.find_first_not_of('\0') == std::string_view::npos
+                                   : load<u64>(after.data(), in.order()) - start <= size) {
+      in.skip(end + 1);
+      return rest.substr(0, end);
+    }
+  }
+  in.skip(kV8DamagedBytes);
+  return rest.substr(0, kV8DamagedBytes + in.read_c_string().size());
+}
+
+/// V8 calls a function "NAME FILE:LINE:COLUMN". Of an inlined one's file, only the end is known.
+std::string_view mend_v8_file_name(std::string_view file, std::string_view function) {
+  if (printable(file) == file) return file;
+  for (int field = 0; field < 2; ++field) {
+    const size_t colon = function.rfind(':');
+    if (colon != std::string_view::npos && parse_integer<u32>(function.substr(colon + 1)))
+      function = function.substr(0, colon);
+  }
+  if (file.size() <= kV8DamagedBytes) return function.substr(function.rfind(' ') + 1);
+  const std::string_view intact = file.substr(kV8DamagedBytes);
+  return function.size() >= file.size() && function.ends_with(intact)
+             ? function.substr(function.size() - file.size())
+             : intact;
+}
+
+std::optional<SourceFrame> read_line_at(const JitDump& dump, const JitFunctionTable& table,
+                                        u64 offset) {
+  ByteCursor in(table.bytes, dump.order);
+  const u64 start = in.read<u64>() + (dump.is_from_v8 ? kV8LineShift : 0);
   std::optional<SourceFrame> found;
   u64 found_at = 0;
   std::string_view file;
@@ -39,7 +76,9 @@ std::optional<SourceFrame> read_line_at(ByteCursor in, u64 offset, u64 shift) {
     const auto line = in.read<u32>();
     // The discriminator.
     in.skip(sizeof(u32));
-    if (const std::string_view name = in.read_c_string(); name != kSameFileName) file = name;
+    const std::string_view name =
+        dump.is_from_v8 ? read_v8_file_name(in, start, table.size) : in.read_c_string();
+    if (name != kSameFileName) file = name;
     // A prologue before the first entry counts as that entry's.
     if (found && (at > offset || (at < found_at && found_at <= offset))) continue;
     found = {.file = file, .line = line};
@@ -65,8 +104,11 @@ std::optional<SourceFrame> find_jit_line(const JitDump& dump, u64 place) {
   const JitFunctionTable* table = function_table_at(dump, place);
   if (table == nullptr) return std::nullopt;
   try {
-    return read_line_at({table->bytes, dump.order}, place - table->place,
-                        dump.is_from_v8 ? kV8LineShift : 0);
+    auto line = read_line_at(dump, *table, place - table->place);
+    const SymbolIndex function = dump.table->find(place);
+    if (line && dump.is_from_v8 && function != SymbolIndex::none)
+      line->file = mend_v8_file_name(line->file, dump.table->linkage_name(function));
+    return line;
   } catch (const Malformed&) {
     return std::nullopt;
   }
