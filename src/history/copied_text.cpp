@@ -18,8 +18,11 @@ void find_text_in(const RegionNode* node, const Region& range, RecordTime loaded
 }
 
 bool is_copy_of(const Region& text, const MapChange& change) {
-  if (text.text_of == TextOf::program) return true;
   const Region& copy = change.region;
+  // The first mapping of a program may span all its segments, and .bss then takes the last of it.
+  const bool may_be_bss =
+      change.backing == Backing::other && copy.start <= text.start && text.end <= copy.end;
+  if (text.text_of == TextOf::program) return !may_be_bss;
   if (change.backing == Backing::huge_pages)
     return text.start <= copy.start && copy.end <= text.end;
   // Loaders take exactly the huge pages that fit into the text.
@@ -57,7 +60,8 @@ void close_hole_below(AddressSpace& space, RegionStore& store, const Region& tex
 void map_keeping_copied_text(AddressSpace& space, RegionStore& store, const MapChange& change) {
   const Region& region = change.region;
   std::vector<Region> replaced;
-  if (change.backing != Backing::other)
+  // A copy is writable data at first, and recordings with stack copies have data mappings too.
+  if (change.backing != Backing::other || region.binary->identity().kind == BinaryKind::anonymous)
     find_text_in(space.present().root, region, space.present().loaded, replaced);
   space.map(store, region);
   for (const Region& text : replaced) {
