@@ -3,16 +3,19 @@
 #include <array>
 #include <span>
 #include <string_view>
-#include "base/types.h"
+#include "unwind/instruction.h"
 
 namespace reperf {
 
-/// Code that returns from a signal handler and has no unwind rules of its own.
-struct SignalReturn {
-  std::string_view symbol;
-  /// From the stack pointer: where the interrupted registers and address were saved.
-  u32 registers_at;
-  u32 address_at;
+/// Where the kernel saves the interrupted registers when it calls a signal handler.
+struct SignalFrame {
+  /// The ways to write the system call that ends the handler (sigreturn or rt_sigreturn).
+  std::span<const std::string_view> trampolines;
+  /// From the stack pointer, once the handler has returned.
+  i32 registers_at;
+  /// The DWARF number of each word there.
+  std::span<const u8> registers;
+  i32 address_at;
 };
 
 /// What unwinding must know of an architecture. Registers have their DWARF numbers.
@@ -23,7 +26,7 @@ struct MachineRegisters {
 
   /// The DWARF number for each bit of a sample's register mask, or kUnused.
   std::span<const u8> sampled;
-  u8 general_count;
+  u8 word_size = 8;
   u8 stack_pointer;
   u8 frame_pointer;
   u8 return_address;
@@ -36,10 +39,12 @@ struct MachineRegisters {
   u32 cfa_bias = 0;
   /// Clears arm64's pointer authentication code from a return address.
   u64 address_mask = ~u64{0};
-  std::span<const SignalReturn> signal_returns;
+  std::span<const SignalFrame> signal_frames;
+  /// Null if we do not decode the machine's instructions.
+  std::optional<Instruction> (*decode)(Bytes) = nullptr;
 };
 
-/// Null for an architecture that we cannot unwind.
-const MachineRegisters* machine_registers(std::string_view architecture);
+/// For tasks of the given PERF_SAMPLE_REGS_ABI_*. Null for those that we cannot unwind.
+const MachineRegisters* machine_registers(std::string_view architecture, u64 abi);
 
 }  // namespace reperf

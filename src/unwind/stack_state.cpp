@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include <cassert>
+#include <utility>
 
 namespace reperf {
 namespace {
@@ -37,16 +38,19 @@ std::optional<u64> plus(std::optional<u64> value, u64 distance) {
 
 StackState::StackState(const MachineRegisters& machine, const Sample& sample, ByteOrder order,
                        std::vector<u32>* used)
-    : machine_(machine),
+    : machine_(&machine),
       order_(order),
       copy_(sample.user_stack.first(sample.user_stack_used)),
+      readable_(copy_.size() - std::min<size_t>(copy_.size(), machine.word_size - 1U)),
+      copy_is_full_(copy_.size() == sample.user_stack.size()),
       used_(used) {
+  const u64 word_mask = ~u64{0} >> (64 - 8 * machine.word_size);
   const Registers& registers = sample.user_regs;
   size_t next = 0;
   for (size_t bit = 0; bit < machine.sampled.size() && next < registers.values.size(); ++bit) {
     if (((registers.mask >> bit) & 1) == 0) continue;
     if (machine.sampled[bit] != MachineRegisters::kUnused)
-      set(machine.sampled[bit], registers.values[next]);
+      set(machine.sampled[bit], registers.values[next] & word_mask);
     ++next;
   }
   copy_start_ = values_[machine.stack_pointer];
@@ -54,15 +58,14 @@ StackState::StackState(const MachineRegisters& machine, const Sample& sample, By
   if (machine.calls_push) set(machine.return_address, values_[MachineRegisters::kProgramCounter]);
 }
 
-std::optional<u64> StackState::read(u64 address) {
+bool StackState::ran_off_copy() const {
   constexpr u64 kLargestStack = 64 * kMiB;
-  const u64 offset = address - copy_start_;
-  if (copy_.size() < sizeof(u64) || offset > copy_.size() - sizeof(u64)) {
-    ran_off_copy_ = offset < kLargestStack;
-    return std::nullopt;
-  }
-  if (used_ != nullptr) used_->push_back(static_cast<u32>(offset));
-  return load<u64>(&copy_[offset], order_);
+  return missed_ != 0 && (left_alternate_stack_ || missed_ - copy_start_ < kLargestStack);
+}
+
+StackEnd StackState::end_of_copy() const {
+  if (left_alternate_stack_) return StackEnd::alternate_stack;
+  return copy_is_full_ ? StackEnd::copy_too_small : StackEnd::unreadable_page;
 }
 
 std::optional<u64> StackState::evaluate(const std::vector<UnwindOperation>& expression, u64 cfa) {
@@ -88,7 +91,7 @@ std::optional<u64> StackState::evaluate(const std::vector<UnwindOperation>& expr
       stack.push_back(plus(pop(), first));
     } else if (code == DW_OP_deref) {
       const auto address = pop();
-      stack.push_back(address ? read(*address) : std::nullopt);
+      stack.push_back(address ? peek(*address) : std::nullopt);
     } else if (code == DW_OP_dup) {
       const auto top = pop();
       stack.insert(stack.end(), 2, top);
@@ -107,12 +110,15 @@ std::optional<u64> StackState::evaluate(const std::vector<UnwindOperation>& expr
 
 std::optional<u64> StackState::take_return_address(unsigned number) {
   const auto address = get(number);
-  return address ? std::optional(*address & machine_.address_mask) : std::nullopt;
+  return address ? std::optional(*address & machine_->address_mask) : std::nullopt;
 }
 
 std::optional<u64> StackState::step(const UnwindRule& rule) {
   using Kind = UnwindRule::Kind;
   assert(rule.registers.size() <= UnwindRule::kRegisters);
+  missed_ = 0;
+  const u64 popped_below = std::exchange(in_sampled_frame_, false) ? copy_start_ : 0;
+  const u64 signal_frame = rule.signal_frame ? get(machine_->stack_pointer).value_or(0) : 0;
   const auto cfa = rule.cfa_register == UnwindRule::kByExpression
                        ? evaluate(rule.expressions[0], 0)
                        : plus(get(rule.cfa_register), rule.cfa_offset);
@@ -133,51 +139,53 @@ std::optional<u64> StackState::step(const UnwindRule& rule) {
     }
     *change++ = {value.value_or(0), value.has_value()};
   }
-  set(machine_.stack_pointer, *cfa - machine_.cfa_bias);
+  set(machine_->stack_pointer, *cfa - machine_->cfa_bias);
   change = changes.data();
   for (const UnwindRule::Register& saved : rule.registers) {
     // In an epilogue, rules still name slots that were popped and lie below the stack pointer.
     // Those registers already hold the caller's values.
     const bool in_memory =
         saved.kind == Kind::saved_at_offset || saved.kind == Kind::saved_at_expression;
-    if (!in_memory || change->value >= copy_start_ || !change->known)
+    if (!in_memory || change->value >= popped_below || !change->known)
       set(saved.number, change->value, in_memory);
     if (!(change++)->known) known_ &= ~(u64{1} << saved.number);
+  }
+  if (rule.signal_frame) [[unlikely]] {
+    // On the thread's own stack, only the saved registers lie between: 11 KiB with AMX.
+    constexpr u64 kLargestSignalFrame = 16 * kKiB;
+    const u64 top = get(machine_->stack_pointer).value_or(signal_frame);
+    if (top - signal_frame > kLargestSignalFrame && top - copy_start_ >= readable_)
+      left_alternate_stack_ = true;
   }
   return take_return_address(rule.return_register);
 }
 
 std::optional<u64> StackState::step_by_frame_pointer() {
-  const auto frame = get(machine_.frame_pointer);
-  const auto floor = get(machine_.stack_pointer);
-  if (!frame || !floor || *frame < *floor || *frame % sizeof(u64) != 0) return std::nullopt;
-  if (machine_.back_chain_return != 0) {
-    const auto caller = read(*frame);
+  missed_ = 0;
+  in_sampled_frame_ = false;
+  const u64 word = machine_->word_size;
+  const auto frame = get(machine_->frame_pointer);
+  const auto floor = get(machine_->stack_pointer);
+  if (!frame || !floor || *frame < *floor || *frame % word != 0) return std::nullopt;
+  if (machine_->back_chain_return != 0) {
+    const auto caller = peek(*frame);
     if (!caller || *caller <= *frame) return std::nullopt;
-    set(machine_.stack_pointer, *caller);
-    set(machine_.return_address, *caller + machine_.back_chain_return, true);
+    set(machine_->stack_pointer, *caller);
+    set(machine_->return_address, *caller + machine_->back_chain_return, true);
   } else {
-    set(machine_.frame_pointer, *frame, true);
-    set(machine_.return_address, *frame + sizeof(u64), true);
-    set(machine_.stack_pointer, *frame + 2 * sizeof(u64));
+    set(machine_->frame_pointer, *frame, true);
+    set(machine_->return_address, *frame + word, true);
+    set(machine_->stack_pointer, *frame + 2 * word);
   }
-  return take_return_address(machine_.return_address);
+  return take_return_address(machine_->return_address);
 }
 
-std::optional<u64> StackState::step_from_stub() {
-  if (const auto top = get(machine_.stack_pointer); top && machine_.calls_push) {
-    set(machine_.return_address, *top, true);
-    set(machine_.stack_pointer, *top + sizeof(u64));
-  }
-  return take_return_address(machine_.return_address);
-}
-
-std::optional<u64> StackState::step_over_signal(const SignalReturn& layout) {
-  const auto top = get(machine_.stack_pointer);
-  if (!top) return std::nullopt;
-  for (unsigned number = 0; number < machine_.general_count; ++number)
-    set(number, *top + layout.registers_at + number * sizeof(u64), true);
-  return read(*top + layout.address_at);
+std::optional<u64> StackState::step_to_slot(u64 return_slot, std::optional<u64> frame_slot) {
+  in_sampled_frame_ = false;
+  if (frame_slot) set(machine_->frame_pointer, *frame_slot, true);
+  set(machine_->return_address, return_slot, true);
+  set(machine_->stack_pointer, return_slot + machine_->word_size);
+  return take_return_address(machine_->return_address);
 }
 
 }  // namespace reperf

@@ -6,6 +6,7 @@
 #include "format/records/sample.h"
 #include "symbols/tables/unwind_table.h"
 #include "unwind/machine_registers.h"
+#include "unwind/stack_end.h"
 
 namespace reperf {
 
@@ -24,7 +25,7 @@ class StackState {
     if (number > MachineRegisters::kProgramCounter || ((known_ >> number) & 1) == 0)
       return std::nullopt;
     if (((in_memory_ >> number) & 1) == 0) return values_[number];
-    const auto value = read(values_[number]);
+    const auto value = peek(values_[number]);
     if (value) set(number, *value);
     return value;
   }
@@ -32,12 +33,26 @@ class StackState {
   /// These move on to the caller and return its address; nothing if that cannot be done.
   std::optional<u64> step(const UnwindRule& rule);
   std::optional<u64> step_by_frame_pointer();
-  /// For code that has not touched the stack, such as a PLT stub.
-  std::optional<u64> step_from_stub();
-  std::optional<u64> step_over_signal(const SignalReturn& layout);
+  /// For code that has changed no register that matters, but for a frame pointer that it has saved.
+  std::optional<u64> step_to_slot(u64 return_slot, std::optional<u64> frame_slot = std::nullopt);
 
-  /// Whether a read has failed only because the copy ends too soon.
-  [[nodiscard]] bool ran_off_copy() const { return ran_off_copy_; }
+  /// A word of the stack.
+  std::optional<u64> peek(u64 address) {
+    const u64 offset = address - copy_start_;
+    if (offset >= readable_) [[unlikely]] {
+      missed_ = address;
+      return std::nullopt;
+    }
+    if (used_ != nullptr) used_->push_back(static_cast<u32>(offset));
+    return machine_->word_size == sizeof(u64) ? load<u64>(&copy_[offset], order_)
+                                              : load<u32>(&copy_[offset], order_);
+  }
+
+  /// The address of the last read that failed.
+  [[nodiscard]] u64 missed() const { return missed_; }
+  /// Whether that address was on the stack, though not in the copy; and if so, why.
+  [[nodiscard]] bool ran_off_copy() const;
+  [[nodiscard]] StackEnd end_of_copy() const;
 
  private:
   void set(unsigned number, u64 value, bool in_memory = false) {
@@ -48,20 +63,25 @@ class StackState {
     in_memory_ = in_memory ? in_memory_ | bit : in_memory_ & ~bit;
   }
 
-  std::optional<u64> read(u64 address);
   std::optional<u64> evaluate(const std::vector<UnwindOperation>& expression, u64 cfa);
   std::optional<u64> take_return_address(unsigned number);
 
-  const MachineRegisters& machine_;
+  const MachineRegisters* machine_;
   ByteOrder order_;
   Bytes copy_;
   u64 copy_start_ = 0;
+  /// Words can be read at offsets below this.
+  u64 readable_;
+  /// The kernel copied as much as it was asked to.
+  bool copy_is_full_;
   std::vector<u32>* used_;
   std::array<u64, MachineRegisters::kProgramCounter + 1> values_{};
   /// Masks by register: those that have a value, and those whose `values_` entry is its address.
   u64 known_ = 0;
   u64 in_memory_ = 0;
-  bool ran_off_copy_ = false;
+  u64 missed_ = 0;
+  bool in_sampled_frame_ = true;
+  bool left_alternate_stack_ = false;
 };
 
 }  // namespace reperf

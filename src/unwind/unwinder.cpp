@@ -1,95 +1,158 @@
 #include "unwind/unwinder.h"
 
+#include "unwind/caller_search.h"
+#include "unwind/chain_tail.h"
+
 namespace reperf {
 namespace {
 
-constexpr unsigned kRuleCacheBits = 16;
+/// One sample's way up its stack.
+class StackWalk {
+ public:
+  StackWalk(CodeSites& sites, Resolver& resolver, const Sample& sample, ByteOrder order,
+            std::vector<u32>* used)
+      : sites_(sites),
+        machine_(sites.machine()),
+        resolver_(resolver),
+        sample_(sample),
+        order_(order),
+        used_(used),
+        state_(machine_, sample, order, used) {}
 
-std::string_view symbol_at(const Frame& frame, u64 distance) {
-  const LoadedSymbols& symbols = frame.binary->symbols();
-  const SymbolIndex index = symbols.table
-                                ? symbols.table->find(frame.offset + distance + symbols.bias)
-                                : SymbolIndex::none;
-  return index != SymbolIndex::none ? symbols.table->linkage_name(index) : "";
-}
+  /// Nothing if the sample lacks the registers.
+  std::optional<UnwindResult> run(size_t most_frames, std::vector<Frame>& frames) {
+    const auto address = state_.get(MachineRegisters::kProgramCounter);
+    const auto top = state_.get(machine_.stack_pointer);
+    if (!address || !top) return std::nullopt;
+    result_.lowest = Address{*top};
+    const size_t limit = frames.size() + std::min(most_frames, frames.max_size());
+    place_ = sites_.place_at(resolver_, *address, true);
+    do {
+      if (frames.size() == limit) return end_with(StackEnd::frame_limit);
+      frames.push_back(place_.frame);
+      result_.highest = Address{state_.get(machine_.stack_pointer).value_or(0)};
+      const CodeSite& site = place_.site;
+      if (site.ends_fiber || (site.rule != nullptr && site.rule->outermost))
+        return end_with(StackEnd::complete);
+    } while (place_.site.basis == CodeSite::Basis::table ? step_by_rule() : step_without_table());
 
-/// The dynamic linker's entry point has no rules, and nothing calls it.
-bool is_entry_point(const Frame& frame, StackState& state, const MachineRegisters& machine) {
-  return frame.binary->short_name().starts_with("ld") && frame.binary->unwind_table() != nullptr &&
-         state.get(machine.frame_pointer) == 0;
-}
+    if (!missed_record_) return result_;
+    const ChainTail tail(sample_, StackState(machine_, sample_, order_, used_), machine_,
+                         *missed_record_);
+    return end_with(
+        tail.follow(sites_, resolver_, place_, !scanned_, limit, frames).value_or(result_.end));
+  }
 
-StackEnd end_after_step(const UnwindRule* rule, bool found_address, const StackState& state) {
-  if (rule == nullptr) return StackEnd::no_rules;
-  if (found_address) return StackEnd::complete;
-  return state.ran_off_copy() ? StackEnd::copy_too_small : StackEnd::lost_track;
+ private:
+  UnwindResult end_with(StackEnd end) {
+    result_.end = end;
+    return result_;
+  }
+
+  bool stop(StackEnd end) {
+    result_.end = end;
+    return false;
+  }
+
+  // The steps move on to the caller, or else say why not and return false.
+  [[gnu::always_inline]] bool step_by_rule() {
+    const UnwindRule& rule = *place_.site.rule;
+    // A frame that realigns the stack does not keep its record next to its return address.
+    std::optional<u64> record;
+    if (rule.cfa_register == UnwindRule::kByExpression && !rule.signal_frame) [[unlikely]] {
+      record = state_.get(machine_.frame_pointer);
+    }
+    const auto address = state_.step(rule);
+    if (!address && state_.ran_off_copy()) {
+      missed_record_ = record.value_or(state_.missed() - machine_.word_size);
+      return stop(state_.end_of_copy() == StackEnd::unreadable_page && is_entry_stub()
+                      ? StackEnd::complete
+                      : state_.end_of_copy());
+    }
+    if (!address) return stop(StackEnd::lost_track);
+    if (*address == 0) return stop(StackEnd::complete);
+    const StackPlace caller = sites_.place_at(resolver_, *address, rule.signal_frame);
+    if (!caller.site.after_call && !may_follow(caller)) [[unlikely]] {
+      return stop(is_entry_stub() ? StackEnd::complete : StackEnd::lost_track);
+    }
+    if (caller.frame.address == place_.frame.address &&
+        state_.get(machine_.stack_pointer) == raw(result_.highest))
+      return stop(StackEnd::lost_track);
+    place_ = caller;
+    return true;
+  }
+
+  [[nodiscard]] bool may_follow(const StackPlace& caller) const {
+    if (caller.frame.binary->identity().kind == BinaryKind::unknown) return false;
+    // Tables are believed even where no call is to be seen: Go's preemption only pretends one.
+    return !is_entry_stub() || caller.could_be_returned_to() || caller.site.ends_fiber;
+  }
+
+  /// Code that calls without a frame of its own, and has nothing above it, has started a fiber.
+  [[nodiscard]] bool is_entry_stub() const {
+    return !place_.interrupted && is_frameless(*place_.site.rule, machine_) &&
+           !place_.site.rule->signal_frame;
+  }
+
+  [[gnu::noinline]] bool step_without_table() {
+    result_.guessed = true;
+    if (place_.site.basis == CodeSite::Basis::signal_trampoline) return step_by_rule();
+    const auto outcome = CallerSearch(sites_, resolver_, state_, place_).find();
+    scanned_ = scanned_ || outcome.scanned;
+    missed_record_ = outcome.record;
+    if (!outcome.caller) return stop(outcome.end);
+    if (outcome.caller->frame.binary->identity().kind == BinaryKind::unknown)
+      return stop(StackEnd::lost_track);
+    place_ = *outcome.caller;
+    return true;
+  }
+
+  CodeSites& sites_;
+  const MachineRegisters& machine_;
+  Resolver& resolver_;
+  const Sample& sample_;
+  ByteOrder order_;
+  std::vector<u32>* used_;
+  StackState state_;
+  StackPlace place_;
+  UnwindResult result_;
+  /// Where the last frame's record would be, if the copy does not reach it.
+  std::optional<u64> missed_record_;
+  /// Some code without rules on this stack keeps no frame records.
+  bool scanned_ = false;
+};
+
+/// The sampled user address, from wherever the sample has it.
+std::optional<Address> sampled_user_address(const Sample& sample) {
+  if (sample.mode == CpuMode::user) return sample.ip;
+  for (size_t entry = 0; entry + 1 < sample.callchain.size(); ++entry) {
+    if (sample.callchain[entry] == u64{PERF_CONTEXT_USER})
+      return Address{sample.callchain[entry + 1]};
+  }
+  return std::nullopt;
 }
 
 }  // namespace
 
-const UnwindRule* Unwinder::rule_for(const Frame& frame) {
-  if (cache_.empty()) cache_.resize(size_t{1} << kRuleCacheBits);
-  CachedRule& slot = cache_[((frame.offset + raw(frame.binary->id())) * 0x9e3779b97f4a7c15) >>
-                            (64 - kRuleCacheBits)];
-  if (slot.binary != frame.binary || slot.offset != frame.offset) {
-    const UnwindTable* table = frame.binary->unwind_table();
-    slot = {frame.binary, frame.offset,
-            table != nullptr ? table->find(FileOffset{frame.offset}) : nullptr};
-  }
-  return slot.rule;
-}
-
-std::optional<u64> Unwinder::step_without_rule(StackState& state, const Frame& frame,
-                                               bool& interrupted) const {
-  const bool was_interrupted = std::exchange(interrupted, false);
-  const bool in_vdso = frame.binary->identity().kind == BinaryKind::vdso;
-  for (const SignalReturn& layout :
-       in_vdso ? machine_->signal_returns : std::span<const SignalReturn>()) {
-    interrupted = symbol_at(frame, was_interrupted ? 0 : 1) == layout.symbol;
-    if (interrupted) return state.step_over_signal(layout);
-  }
-  if (was_interrupted && symbol_at(frame, 0).ends_with("@plt")) return state.step_from_stub();
-  return state.step_by_frame_pointer();
-}
+Unwinder::Unwinder(std::string_view architecture, ByteOrder order)
+    : machines_{{{machine_registers(architecture, PERF_SAMPLE_REGS_ABI_64)},
+                 {machine_registers(architecture, PERF_SAMPLE_REGS_ABI_32)}}},
+      order_(order) {}
 
 UnwindResult Unwinder::unwind(Resolver& resolver, const Sample& sample, size_t most_frames,
                               std::vector<Frame>& frames, std::vector<u32>* used) {
-  if (machine_ == nullptr || sample.user_regs.abi != PERF_SAMPLE_REGS_ABI_64)
-    return {StackEnd::unsupported};
-  StackState state(*machine_, sample, order_, used);
-  UnwindResult result{StackEnd::frame_limit,
-                      Address{state.get(machine_->stack_pointer).value_or(0)}};
-  std::optional<u64> address = state.get(MachineRegisters::kProgramCounter);
-  if (!address) return {StackEnd::unsupported};
-
-  bool interrupted = true;
-  const UnwindRule* rule = nullptr;
-  for (size_t count = 0; count < most_frames; ++count) {
-    Frame frame = resolver.resolve(CpuMode::user, Address{*address - (interrupted ? 0 : 1)});
-    if (count > 0 && frame.binary->identity().kind == BinaryKind::unknown) {
-      result.end = rule != nullptr ? StackEnd::lost_track : StackEnd::no_rules;
-      break;
-    }
-    frame.unwound = true;
-    frames.push_back(frame);
-    result.highest = Address{state.get(machine_->stack_pointer).value_or(0)};
-    rule = rule_for(frame);
-    if (rule != nullptr ? rule->outermost : is_entry_point(frame, state, *machine_)) {
-      result.end = StackEnd::complete;
-      break;
-    }
-
-    const u64 own_address = *address;
-    address = rule != nullptr ? state.step(*rule) : step_without_rule(state, frame, interrupted);
-    if (rule != nullptr) interrupted = rule->signal_frame;
-    result.guessed = result.guessed || rule == nullptr;
-    const bool stuck =
-        address == own_address && state.get(machine_->stack_pointer) == raw(result.highest);
-    if (address && *address != 0 && !stuck) continue;
-    result.end = end_after_step(rule, address.has_value(), state);
-    break;
+  auto& [registers, sites] = machines_[sample.user_regs.abi == PERF_SAMPLE_REGS_ABI_32 ? 1 : 0];
+  if (registers != nullptr) {
+    if (!sites) sites.emplace(*registers);
+    if (const auto result =
+            StackWalk(*sites, resolver, sample, order_, used).run(most_frames, frames))
+      return *result;
   }
-  return result;
+  if (const auto address = sampled_user_address(sample); address && most_frames > 0) {
+    frames.push_back(resolver.resolve(CpuMode::user, *address));
+    frames.back().unwound = true;
+  }
+  return {StackEnd::unsupported};
 }
 
 }  // namespace reperf

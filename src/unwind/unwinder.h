@@ -1,7 +1,7 @@
 #pragma once
 
 #include <vector>
-#include "history/resolver.h"
+#include "unwind/code_sites.h"
 #include "unwind/stack_end.h"
 #include "unwind/stack_state.h"
 
@@ -12,19 +12,18 @@ struct UnwindResult {
   /// The stack pointer of the first frame and of the last.
   Address lowest{};
   Address highest{};
-  /// Some frame had no rules, so its caller was a guess from conventions.
+  /// Some frame had no rules, so its caller was a guess.
   bool guessed = false;
 };
 
 /// Finds a sample's user frames from its registers and its copy of the stack (--call-graph dwarf).
 ///
-/// Each frame is left by its binary's unwind rule or, without one, by convention: a signal
-/// trampoline, a PLT stub or the frame pointer. Looking up a rule takes a lock, so rules are kept
-/// in a direct-mapped cache, and each worker has its own Unwinder.
+/// Each frame is left by its binary's unwind rule or, without one, by a guess (CallerSearch). Where
+/// the copy ends, the kernel's frame-pointer chain may go on (ChainTail). Each worker has its own
+/// Unwinder, for the sake of its caches.
 class Unwinder {
  public:
-  Unwinder(std::string_view architecture, ByteOrder order)
-      : machine_(machine_registers(architecture)), order_(order) {}
+  Unwinder(std::string_view architecture, ByteOrder order);
 
   static bool applies_to(const Sample& sample) {
     return sample.user_regs.abi != 0 && !sample.user_stack.empty() && !is_guest(sample.mode);
@@ -36,19 +35,15 @@ class Unwinder {
                       std::vector<Frame>& frames, std::vector<u32>* used = nullptr);
 
  private:
-  struct CachedRule {
-    const Binary* binary = nullptr;
-    u64 offset = 0;
-    const UnwindRule* rule = nullptr;
+  struct Machine {
+    const MachineRegisters* registers;
+    /// Made on first use.
+    std::optional<CodeSites> sites;
   };
 
-  const UnwindRule* rule_for(const Frame& frame);
-  std::optional<u64> step_without_rule(StackState& state, const Frame& frame,
-                                       bool& interrupted) const;
-
-  const MachineRegisters* machine_;
+  /// For 64-bit tasks, and for 32-bit ones.
+  std::array<Machine, 2> machines_;
   ByteOrder order_;
-  std::vector<CachedRule> cache_;
 };
 
 }  // namespace reperf

@@ -210,24 +210,18 @@ def test_a_damaged_section_costs_only_its_own_names(section):
 
 @pytest.mark.parametrize("table", [".eh_frame", ".debug_frame"])
 @pytest.mark.parametrize(
-    "instructions, used",
-    [
-        (".cfi_undefined 8191", True),
-        (".cfi_undefined 8192", False),
-        (".cfi_offset 75000000, -16", False),
-        (".cfi_remember_state\n" * 257, False),
-    ],
-    ids=["high register", "too high", "gigabytes", "nested states"],
+    "instructions",
+    [".cfi_offset 75000000, -16", ".cfi_remember_state\n" * 257],
+    ids=["high register", "nested states"],
 )
-def test_a_table_that_claims_absurd_room_costs_only_its_own_callers(table, instructions, used):
+def test_a_table_that_claims_absurd_room_costs_no_callers(table, instructions):
     source = run("gcc", "-O2", "-fomit-frame-pointer", "-S", "-o", "-", SOURCE).stdout
     source = source.replace(".cfi_startproc", f".cfi_startproc\n{instructions}")
     pathlib.Path("stacks.s").write_text(f".cfi_sections {table}\n{source}")
     run("gcc", "-pthread", "stacks.s", "-o", "stacks")
     reperf("record", "-N", *DWARF, "./stacks")
-    # Frame pointers find the other callers too.
     found = in_leaf("--no-inline")
-    assert (sum("awkward" in stack for stack in found) > len(found) / 2) == used
+    assert sum("awkward" in stack for stack in found) > 0.9 * len(found)
 
 
 @pytest.mark.parametrize("section", [".debug_str", ".debug_line_str"])

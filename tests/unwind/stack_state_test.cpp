@@ -13,7 +13,9 @@ std::optional<u64> return_address_by(std::vector<UnwindOperation> expression) {
                         .return_register = kX86ReturnAddress,
                         .registers = {{kX86ReturnAddress, UnwindRule::Kind::is_offset, 0}},
                         .expressions = {std::move(expression)}};
-  return StackState(*machine_registers("x86_64"), Sample(), ByteOrder::native, nullptr).step(rule);
+  return StackState(*machine_registers("x86_64", PERF_SAMPLE_REGS_ABI_64), Sample(),
+                    ByteOrder::native, nullptr)
+      .step(rule);
 }
 
 TEST(StackState, DuplicatesTheTopOfAnExpressionsStack) {
