@@ -16,7 +16,10 @@ CallerSearch::Support CallerSearch::support_for(StackState state, StackPlace cal
     if (rule == nullptr) return so_far;
     if (rule->outermost || rule->signal_frame) return Support::confirmed;
     const auto address = state.step(*rule);
-    if (!address) return state.ran_off_copy() || caller.site.basis == CodeSite::Basis::prologue ? so_far : Support::refuted;
+    if (!address)
+      return state.ran_off_copy() || caller.site.basis == CodeSite::Basis::prologue
+                 ? so_far
+                 : Support::refuted;
     if (*address == 0) return so_far;
     const bool sure_of_rule = caller.site.basis != CodeSite::Basis::prologue;
     caller = sites_.place_at(resolver_, *address, false);
@@ -50,13 +53,12 @@ bool CallerSearch::has_rival(StackState state, StackPlace caller, u64 below) {
 bool CallerSearch::could_call_here(const StackPlace& caller) {
   constexpr u64 kLongestBareFunction = 4 * kKiB;
   const CallDetails call = sites_.call_at(caller);
-  return call.may_lead_anywhere ||
-         (call.target && caller.frame.binary == place_.frame.binary &&
-          place_.frame.offset - raw(*call.target) < kLongestBareFunction);
+  return call.may_lead_anywhere || (call.target && caller.frame.binary == place_.frame.binary &&
+                                    place_.frame.offset - raw(*call.target) < kLongestBareFunction);
 }
 
-/// The frame pointer leads to a frame record. If that is our own, the guess is a leftover within our
-/// frame. It is another's if a frame on the way up keeps its record just there.
+/// The frame pointer leads to a frame record. If that is our own, the guess is a leftover within
+/// our frame. It is another's if a frame on the way up keeps its record just there.
 bool CallerSearch::explains_record(StackState state, StackPlace caller, u64 record) {
   constexpr int kSteps = 16;
   for (int step = 0; step < kSteps; ++step) {
@@ -74,7 +76,8 @@ bool CallerSearch::explains_record(StackState state, StackPlace caller, u64 reco
   return true;
 }
 
-std::optional<StackPlace> CallerSearch::by_scanning(u64 first_word, u64 end_word, std::optional<u64> record) {
+std::optional<StackPlace> CallerSearch::by_scanning(u64 first_word, u64 end_word,
+                                                    std::optional<u64> record) {
   constexpr u64 kCallAlignment = 16;
   const auto top = state_.get(machine_.stack_pointer);
   if (!top || !machine_.calls_push) return std::nullopt;
@@ -111,9 +114,8 @@ std::optional<CallerSearch::Outcome> CallerSearch::by_derived_rule() {
   }
   if (!address) return std::nullopt;
   const StackPlace caller = sites_.place_at(resolver_, *address, false);
-  if (!caller.site.ends_fiber &&
-      (!caller.could_be_returned_to() ||
-       (!certain && support_for(trial, caller) == Support::refuted)))
+  if (!caller.site.ends_fiber && (!caller.could_be_returned_to() ||
+                                  (!certain && support_for(trial, caller) == Support::refuted)))
     return std::nullopt;
   state_ = trial;
   return Outcome{caller};
@@ -148,7 +150,7 @@ std::optional<StackPlace> CallerSearch::by_frame_pointer(StackState& trial) {
   if (!address) return std::nullopt;
   const StackPlace caller = sites_.place_at(resolver_, *address, false);
   const bool is_first_record = caller.site.ends_fiber && trial.get(machine_.frame_pointer) == 0;
-return is_first_record || caller.could_be_returned_to() ? std::optional(caller) : std::nullopt;
+  return is_first_record || caller.could_be_returned_to() ? std::optional(caller) : std::nullopt;
 }
 
 CallerSearch::Outcome CallerSearch::find() {
@@ -164,12 +166,14 @@ CallerSearch::Outcome CallerSearch::find() {
   const auto record_caller = by_frame_pointer(by_record);
   const bool record_is_beyond = !record_caller && by_record.ran_off_copy();
   const auto likely_record = record_caller || record_is_beyond ? record : std::nullopt;
-if (const auto caller = by_scanning(0, kTopWords, likely_record)) return {.caller = caller, .scanned = true};
-// A record that was made for a call of some compiled function is that function's.
-if (record_caller && (site.decoded || record_caller->site.basis != CodeSite::Basis::table || !record_caller->site.after_call || could_call_here(*record_caller))) {
-  state_ = by_record;
-  return {record_caller};
-}
+  if (const auto caller = by_scanning(0, kTopWords, likely_record))
+    return {.caller = caller, .scanned = true};
+  // A record that was made for a call of some compiled function is that function's.
+  if (record_caller && (site.decoded || record_caller->site.basis != CodeSite::Basis::table ||
+                        !record_caller->site.after_call || could_call_here(*record_caller))) {
+    state_ = by_record;
+    return {record_caller};
+  }
   // The code that starts a program, a thread or a fiber never returns. The ABI has it clear the
   // frame pointer.
   if (site.decoded && (record == 0 || site.before_trap) &&

@@ -49,7 +49,7 @@ class CallerSearch {
   std::optional<StackPlace> by_frame_pointer(StackState& trial);
   std::optional<StackPlace> by_scanning(u64 first_word, u64 end_word, std::optional<u64> record);
   bool could_call_here(const StackPlace& caller);
-bool explains_record(StackState state, StackPlace caller, u64 record);
+  bool explains_record(StackState state, StackPlace caller, u64 record);
   /// Unwinds a few frames on from a guess.
   Support support_for(StackState state, StackPlace caller);
   bool has_rival(StackState state, StackPlace caller, u64 below);

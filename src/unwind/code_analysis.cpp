@@ -15,19 +15,19 @@ struct SymbolicValue {
   Kind kind = Kind::unknown;
   u8 base = 0;
   i32 offset = 0;
-/// Added to the word, for Kind::word_at_sum.
-i32 addend = 0;
+  /// Added to the word, for Kind::word_at_sum.
+  i32 addend = 0;
 
-static SymbolicValue initial(u8 reg) { return {Kind::sum, reg}; }
+  static SymbolicValue initial(u8 reg) { return {Kind::sum, reg}; }
 
   [[nodiscard]] bool is(Kind wanted, u8 reg) const { return kind == wanted && base == reg; }
   [[nodiscard]] SymbolicValue plus(i64 distance) const {
     constexpr i64 kLargestFrame = 1 << 28;
     SymbolicValue result = *this;
-i32& term = kind == Kind::sum ? result.offset : result.addend;
-if (kind == Kind::unknown || std::abs(term + distance) > kLargestFrame) return {};
-term += static_cast<i32>(distance);
-return result;
+    i32& term = kind == Kind::sum ? result.offset : result.addend;
+    if (kind == Kind::unknown || std::abs(term + distance) > kLargestFrame) return {};
+    term += static_cast<i32>(distance);
+    return result;
   }
   bool operator==(const SymbolicValue&) const = default;
 };
@@ -138,16 +138,19 @@ UnwindRule rule_of_realigned_frame(const MachineRegisters& machine, i32 cfa_home
   return {.cfa_register = UnwindRule::kByExpression,
           .return_register = machine.return_address,
           .registers = {{machine.frame_pointer, UnwindRule::Kind::saved_at_expression, 1},
-                        {machine.return_address, UnwindRule::Kind::saved_at_offset, -machine.word_size}},
-          .expressions = {{{from_frame, static_cast<u64>(cfa_home), 0}, {DW_OP_deref, 0, 0}}, {{from_frame, 0, 0}}}};
+                        {machine.return_address, UnwindRule::Kind::saved_at_offset,
+                         -machine.word_size}},
+          .expressions = {{{from_frame, static_cast<u64>(cfa_home), 0}, {DW_OP_deref, 0, 0}},
+                          {{from_frame, 0, 0}}}};
 }
 
 std::optional<UnwindRule> rule_at_return(const MachineRegisters& machine, const CodePath& path) {
   const SymbolicValue cfa = path.stack().plus(pushed_by_call(machine));
-  if (machine.calls_push && cfa.is(Symbolic::word_at_sum, machine.frame_pointer) && cfa.addend == 0 &&
- path.frame() == SymbolicValue{Symbolic::word_at_sum, machine.frame_pointer})
- return rule_of_realigned_frame(machine, cfa.offset);
-const bool by_stack = cfa.is(Symbolic::sum, machine.stack_pointer);
+  if (machine.calls_push && cfa.is(Symbolic::word_at_sum, machine.frame_pointer) &&
+      cfa.addend == 0 &&
+      path.frame() == SymbolicValue{Symbolic::word_at_sum, machine.frame_pointer})
+    return rule_of_realigned_frame(machine, cfa.offset);
+  const bool by_stack = cfa.is(Symbolic::sum, machine.stack_pointer);
   if ((!by_stack && !cfa.is(Symbolic::sum, machine.frame_pointer)) ||
       cfa.offset < pushed_by_call(machine) || path.may_have_left_function())
     return std::nullopt;
@@ -216,7 +219,7 @@ std::optional<UnwindRule> rule_from_prologue(MachineCode& code, FileOffset offse
   const u64 stride = machine.calls_push ? 1 : 4;
   std::optional<UnwindRule> rule;
   size_t budget = 4 * kInstructionBudget;
- for (u64 back = stride; back <= std::min(kFarthestStart, raw(offset)) && !rule && budget > 0;
+  for (u64 back = stride; back <= std::min(kFarthestStart, raw(offset)) && !rule && budget > 0;
        back += stride) {
     const FileOffset start{raw(offset) - back};
     if (!code.may_start_function(start)) continue;

@@ -116,7 +116,14 @@ CodeSite CodeSites::examine(const Frame& frame, bool interrupted) {
   if (site.decoded && !interrupted) {
     const auto calls = code.calls_before(next);
     site.after_call = calls.indirect || calls.direct_target.has_value();
-    if (!site.after_call && code.may_start_function(next)) {
+    // Go's tables describe its calls on the system stack as if it had not left the goroutine's.
+const bool bare = site.rule == nullptr || (site.rule->cfa_register == machine_->stack_pointer && site.rule->registers.size() == 1);
+if (bare && machine_->word_size == 8 && machine_->calls_push && site.after_call && code.follows_stack_switch(next) &&
+    (site.rule != nullptr || !rule_from_return(code, next, true))) {
+  site.rule = keep({.outermost = true});
+  site.basis = CodeSite::Basis::table;
+}
+if (!site.after_call && code.may_start_function(next)) {
       const UnwindRule* own = table->find(next);
       site.ends_fiber = own == nullptr || own->outermost || is_frameless(*own, *machine_);
     }
