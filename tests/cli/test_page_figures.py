@@ -44,7 +44,8 @@ def test_a_bushy_tree_keeps_every_functions_figures():
     pathlib.Path("tmp/perf-77.map").write_text(names)
     chains = [[0x1000 + choose.randrange(280) for _ in range(40)] for _ in range(8000)]
     samples = [
-        construct.sample(1 + at, it[0], (construct.USER, *it)) for at, it in enumerate(chains)
+        construct.sample(1 + at, it[0], (construct.USER, it[0], *(call + 1 for call in it[1:])))
+        for at, it in enumerate(chains)
     ]
     records = construct.mapping(0x1000, 0x1000, "//anon") + b"".join(samples)
     pathlib.Path("perf.data").write_bytes(construct.file(records))

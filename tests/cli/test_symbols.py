@@ -47,7 +47,7 @@ def test_a_debug_link_is_followed_only_to_the_right_file(flags):
     reperf("record", "-N", "./program")
     assert hottest() == "hot_function"
     build(".debug/program.debug", flags, function="impostor")
-    assert hottest().startswith("0x")
+    assert hottest().startswith("program+0x")
 
 
 def test_a_debug_file_is_found_by_build_id(tmp_path):
@@ -57,7 +57,7 @@ def test_a_debug_file_is_found_by_build_id(tmp_path):
     run("objcopy", "--only-keep-debug", "program", entry / "debug")
     run("strip", "program")
     reperf("record", "./program")
-    assert hottest().startswith("0x")
+    assert hottest().startswith("program+0x")
     assert "hot_function" in reperf("report", env={"HOME": tmp_path}).stdout
 
 
@@ -151,7 +151,7 @@ def test_kernel_names_survive_a_move_of_the_kernel(tmp_path):
     )
     before = samples_by("dso,sym")
     assert (
-        sum(count for (_, name), count in before.items() if not name.startswith("0x"))
+        sum(count for (_, name), count in before.items() if "0x" not in name)
         > before.total() / 2
     )
 
@@ -168,4 +168,4 @@ def test_kernel_names_survive_a_move_of_the_kernel(tmp_path):
     (tmp_path / "moved.data").write_bytes(data)
     after = samples_by("dso,sym", "-i", "moved.data")
     assert after.total() == before.total() > 0
-    assert all(name.startswith("0x") for _, name in after - before)
+    assert all("0x" in name for _, name in after - before)
