@@ -16,7 +16,14 @@ enum class ToolEvent : u8 { none, duration, user_time, system_time };
 /// The most that the kernel copies of a stack.
 constexpr u32 kLargestStackCopy = 65528;
 
-enum class CallGraph : u8 { none, frame_pointers, dwarf, branch_records };
+enum class CallGraph : u8 {
+  none,
+  /// Stack copies that the recorder unwinds, or frame pointers where those would cost too much.
+  automatic,
+  frame_pointers,
+  dwarf,
+  branch_records
+};
 
 /// Settings from an event's own terms, which beat the command's options.
 struct EventTerms {

@@ -13,6 +13,8 @@ namespace {
 using enum AttrFlag;
 
 constexpr u64 kDefaultFrequency = 4000;
+constexpr u32 kDefaultKeptCopy = 8192;
+constexpr u64 kArm64LinkRegister = u64{1} << 30;
 
 void set_rate(EventSpec& event, const SamplingOptions& options, u64 frequency) {
   // Each hit of a tracepoint or breakpoint is of interest, unless the user says otherwise.
@@ -44,7 +46,12 @@ void set_rates(EventSpecs& events, const SamplingOptions& options, const Notify&
 
 void set_call_graph(EventSpec& event, const SamplingOptions& options) {
   EventAttr& attr = event.attr;
-  const CallGraph mode = event.terms.call_graph.value_or(options.call_graph);
+  CallGraph mode = event.terms.call_graph.value_or(options.call_graph);
+  if (mode == CallGraph::automatic && (!options.user_chains || !options.host))
+    mode = CallGraph::frame_pointers;
+  // The sampler adds the copies of an automatic call graph, once it knows the size of its rings.
+  event.terms.call_graph = mode;
+  if (!event.terms.stack_size) event.terms.stack_size = options.stack_size;
   if (mode == CallGraph::none) return;
   attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
   attr.sample_max_stack = event.terms.max_stack.value_or(options.max_stack);
@@ -54,14 +61,18 @@ void set_call_graph(EventSpec& event, const SamplingOptions& options) {
   if (mode == CallGraph::dwarf) {
     attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     attr.sample_regs_user = all_registers();
-    attr.sample_stack_user = static_cast<u32>(
-        round_up(event.terms.stack_size.value_or(options.stack_size), sizeof(u64)));
+    attr.sample_stack_user =
+        static_cast<u32>(round_up(event.terms.stack_size.value_or(kDefaultKeptCopy), sizeof(u64)));
   } else if (mode == CallGraph::branch_records) {
     if (options.branch_filter != 0)
       throw Error("--call-graph lbr takes the hardware that -b and -j need", "Use one of them.");
     attr.sample_type |= PERF_SAMPLE_BRANCH_STACK;
     attr.branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
                               PERF_SAMPLE_BRANCH_NO_CYCLES | PERF_SAMPLE_BRANCH_NO_FLAGS;
+  } else if (options.user_chains && system_names().machine == "aarch64") {
+    // A leaf function's caller is in no frame record.
+    attr.sample_type |= PERF_SAMPLE_REGS_USER;
+    attr.sample_regs_user |= kArm64LinkRegister;
   }
 }
 

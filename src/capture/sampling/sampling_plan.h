@@ -20,7 +20,8 @@ struct SamplingOptions {
   std::optional<u64> frequency;
   std::optional<u64> period;
   CallGraph call_graph = CallGraph::none;
-  u32 stack_size = 8192;
+  /// Of each stack copy.
+  std::optional<u32> stack_size;
   u16 max_stack = 0;
   /// PERF_SAMPLE_ bits beyond those that are always there.
   u64 extra_fields = 0;

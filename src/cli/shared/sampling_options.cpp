@@ -15,13 +15,13 @@ namespace {
 void parse_recorded_call_graph(std::string_view text, SamplingOptions& sampling) {
   const std::string_view name = take_until(text, ',');
   const auto mode = parse_call_graph_mode(name);
-  if (!mode || (!text.empty() && mode != CallGraph::dwarf && mode != CallGraph::frame_pointers))
+  if (!mode || (!text.empty() && (mode == CallGraph::none || mode == CallGraph::branch_records)))
     throw Error(formatted("there is no call graph '{}{}{}'", printable(name),
                           text.empty() ? "" : ",", printable(text)),
-                "Write fp[,FRAMES], dwarf[,BYTES] or lbr.");
+                "Write auto[,BYTES], fp[,FRAMES], dwarf[,BYTES] or lbr.");
   sampling.call_graph = *mode;
   if (text.empty()) return;
-  if (mode == CallGraph::dwarf) {
+  if (mode != CallGraph::frame_pointers) {
     sampling.stack_size = static_cast<u32>(parse_whole_number(text, 1, kLargestStackCopy));
   } else {
     sampling.max_stack =
@@ -87,13 +87,12 @@ OptionTable rate_options(SamplingOptions& sampling) {
                sampling.period = parse_whole_number(text, 1, std::numeric_limits<i64>::max());
                check_rate();
              }),
-      {"g", Takes::nothing, "",
-       "Take call chains; by frame pointer unless --call-graph says otherwise",
+      {"g", Takes::nothing, "", "Take call chains; the program needs no frame pointers",
        [&](std::string_view) {
-         if (sampling.call_graph == CallGraph::none)
-           sampling.call_graph = CallGraph::frame_pointers;
+         if (sampling.call_graph == CallGraph::none) sampling.call_graph = CallGraph::automatic;
        }},
-      valued("call-graph", "HOW", "fp[,FRAMES], dwarf[,BYTES] (default: 8192) or lbr",
+      valued("call-graph", "HOW",
+             "auto[,BYTES] (as -g), fp[,FRAMES], dwarf[,BYTES] (default: 8192) or lbr",
              [&](std::string_view text) { parse_recorded_call_graph(text, sampling); }),
   };
 }

@@ -60,7 +60,7 @@ void SpanStackOptions::add_to(CaptureOptions& capture) const {
   if (!wanted()) return;
   SamplingOptions& sampling = capture.sampling;
   sampling.tracking = Tracking::mappings;
-  sampling.call_graph = names_method() ? sampling_.call_graph : CallGraph::frame_pointers;
+  sampling.call_graph = names_method() ? sampling_.call_graph : CallGraph::automatic;
   sampling.stack_size = sampling_.stack_size;
   sampling.max_stack = sampling_.max_stack;
   for (EventSpec& event : capture.events) {

@@ -173,7 +173,8 @@ void apply_terms(EventSpec& event, std::string_view text, const Pmu* pmu) {
 
 std::optional<CallGraph> parse_call_graph_mode(std::string_view name) {
   constexpr auto kModes =
-      word_table<CallGraph>("kind of call graph", {{"fp", CallGraph::frame_pointers},
+      word_table<CallGraph>("kind of call graph", {{"auto", CallGraph::automatic},
+                                                   {"fp", CallGraph::frame_pointers},
                                                    {"dwarf", CallGraph::dwarf},
                                                    {"lbr", CallGraph::branch_records},
                                                    {"no", CallGraph::none}});
