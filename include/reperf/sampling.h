@@ -58,7 +58,8 @@ struct SamplerSettings {
   std::string events = "cpu-clock";
   /// Samples a second, for events that set no rate of their own. Tracepoints give every hit.
   std::uint64_t frequency = 1000;
-  /// Finds callers from copies of the stack, which needs no frame pointers.
+  /// Callers are found as by `reperf record -g`, which needs no frame pointers. With this they are
+  /// found as by `--call-graph dwarf`: always from a copy of the stack, and with inlined functions.
   bool unwind = false;
 };
 

@@ -55,11 +55,9 @@ class StackSampler::State {
           event.terms.period || event.terms.frequency || event.attr.type == PERF_TYPE_TRACEPOINT;
       if (!has_rate) event.terms.frequency = settings.frequency;
     }
-    capture_.sampling = {
-        .call_graph = settings.unwind ? CallGraph::dwarf : CallGraph::frame_pointers,
-        .extra_fields = PERF_SAMPLE_CPU};
-    capture_.sampler.pages =
-        std::max<size_t>(1, (settings.unwind ? 8 : 1) * kDefaultRingSize / page_size());
+    capture_.sampling = {.call_graph = settings.unwind ? CallGraph::dwarf : CallGraph::automatic,
+                         .extra_fields = PERF_SAMPLE_CPU};
+
     // Made before the events, the thread cannot inherit them.
     std::future<void> started = started_.get_future();
     try {
@@ -95,7 +93,10 @@ class StackSampler::State {
                         .interval = Milliseconds(500),
                         .input_fd = stop_.fd(),
                         .take_input = [&] { return !stop_.answer(); }});
-    return summarise(session);
+    SampleSummary summary = summarise(session);
+    if (std::string note = loop->call_graph_note(); !note.empty())
+      summary.warnings.push_back(std::move(note));
+    return summary;
   }
 
   OwnerProcess owner_;

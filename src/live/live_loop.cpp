@@ -1,7 +1,6 @@
 #include "live/live_loop.h"
 
 #include <cassert>
-#include <numeric>
 
 #include "capture/sampling/sampling_plan.h"
 #include "format/records/task_records.h"
@@ -12,11 +11,14 @@ LiveLoop::LiveLoop(const CaptureOptions& options, const EventSources& sources,
                    RunEnvironment& environment)
     : options_(options),
       schedule_(environment.schedule),
+      notify_(environment.notify),
       run_(options.target, environment),
       sampler_(plan_sampling(options.events, options.sampling, options.target, schedule_,
                              Topology(), environment.notify),
                options.target, run_.command_pid(), options.sampler),
-      recording_(sampler_.describe(sources, options.provenance)) {
+      recording_(sampler_.describe(sources, options.provenance)),
+      rings_(sampler_, recording_, options.sampler.jobs),
+      jit_feed_(sampler_.events(), environment.runtimes) {
   recording_.source =
       std::make_unique<RoundSource>([this](std::string& records) { return supply(records); });
 }
@@ -28,7 +30,7 @@ Recording LiveLoop::open() {
 
 void LiveLoop::start() {
   if (existing_tasks_) return;
-  existing_tasks_ = sampler_.start_tracking();
+  existing_tasks_ = rings_.start_tracking();
   if (!schedule_.starts_late()) sampler_.start();
   run_.start(
       [this](bool enabled, std::string_view name) { return sampler_.set_enabled(enabled, name); });
@@ -50,6 +52,11 @@ void LiveLoop::run(Session& session, const LiveView& view) {
   view_ = nullptr;
 }
 
+RunOutcome LiveLoop::finish() {
+  if (const std::string note = call_graph_note(); !note.empty()) notify_(note);
+  return run_.finish();
+}
+
 LiveLoop::Supply LiveLoop::supply(std::string& records) {
   assert(view_ != nullptr && "only `run` may have the session read");
   switch (next_) {
@@ -59,17 +66,17 @@ LiveLoop::Supply LiveLoop::supply(std::string& records) {
       break;
     case Step::round:
       next_ = wait();
-      sampler_.drain(records);
+      rings_.drain(records);
       break;
     case Step::settling_round:
       // A record is delivered only once a further round has shown that none comes before it.
-      sampler_.drain(records);
+      rings_.drain(records);
       next_ = Step::pause;
       break;
     case Step::pause: return Supply::pause;
     case Step::last_round:
       sampler_.stop();
-      sampler_.drain(records);
+      rings_.drain(records);
       next_ = Step::last_losses;
       break;
     case Step::last_losses:
@@ -78,21 +85,20 @@ LiveLoop::Supply LiveLoop::supply(std::string& records) {
       break;
     case Step::end: return Supply::end;
   }
+  jit_feed_.amend(records);
   return Supply::round;
 }
 
 LiveLoop::Step LiveLoop::wait() {
   watched_.clear();
-  sampler_.task_rings().add_to(watched_);
-  sampler_.rings().add_to(watched_);
+  rings_.add_to(watched_);
   watched_.push_back({view_->input_fd, POLLIN, 0});
   const bool going = run_.wait(watched_, next_tick_);
 
   std::span<const pollfd> results = watched_;
-  const bool has_tasks = sampler_.task_rings().note_poll_results(results);
-  const bool has_samples = sampler_.rings().note_poll_results(results);
+  const bool has_records = rings_.note_poll_results(results);
   const int input = watched_.back().revents;
-  const bool target_ended = options_.target.command.empty() && sampler_.rings().exhausted();
+  const bool target_ended = options_.target.command.empty() && rings_.exhausted();
   if (!going || target_ended || (input & (POLLHUP | POLLERR)) != 0) {
     // Analysing causes events of its own, which must not follow the end.
     sampler_.stop();
@@ -104,14 +110,13 @@ LiveLoop::Step LiveLoop::wait() {
     tick_due_ = true;
     return Step::settling_round;
   }
-  const bool woken_by_signal = !has_tasks && !has_samples;
+  const bool woken_by_signal = !has_records;
   const bool forgets = !view_->interval && session_->history().is_due_to_forget();
   return input != 0 || woken_by_signal || forgets ? Step::pause : Step::round;
 }
 
-void LiveLoop::append_unreported_losses(std::string& records) const {
-  const std::vector<u64> losses = sampler_.read_losses();
-  const u64 total = std::accumulate(losses.begin(), losses.end(), u64{0});
+void LiveLoop::append_unreported_losses(std::string& records) {
+  const u64 total = rings_.count_losses();
   const u64 reported = session_->counts().lost_in_buffers;
   if (total <= reported) return;
   // A ring reports a loss only with its next record, and none will come.

@@ -3,9 +3,11 @@
 #include <functional>
 #include <optional>
 
+#include "capture/recording/jit_feed.h"
 #include "capture/run/run.h"
 #include "capture/sampling/sampler.h"
 #include "format/files/round_source.h"
+#include "live/live_rings.h"
 #include "reading/session/session.h"
 
 namespace reperf {
@@ -48,7 +50,9 @@ class LiveLoop {
   /// Returns when the run has ended and all records are consumed. No tick follows the last ones.
   void run(Session& session, const LiveView& view);
 
-  RunOutcome finish() { return run_.finish(); }
+  RunOutcome finish();
+  /// Why some call chains follow frame pointers; empty if none does. `finish` passes it on.
+  [[nodiscard]] std::string call_graph_note() const { return rings_.call_graph_note(); }
 
  private:
   using Supply = RoundSource::Supply;
@@ -66,13 +70,16 @@ class LiveLoop {
   Supply supply(std::string& records);
   /// Sleeps until there are records or something else to do, and returns the step after the round.
   Step wait();
-  void append_unreported_losses(std::string& records) const;
+  void append_unreported_losses(std::string& records);
 
   const CaptureOptions& options_;
   const Schedule& schedule_;
+  const Notify& notify_;
   Run run_;
   Sampler sampler_;
   Recording recording_;
+  LiveRings rings_;
+  JitFeed jit_feed_;
   /// Set by `start`.
   std::optional<std::string> existing_tasks_;
 

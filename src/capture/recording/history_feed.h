@@ -7,9 +7,9 @@ namespace reperf {
 /// Feeds a TaskHistory with the records that a recorder drains, and keeps it from growing.
 class HistoryFeed {
  public:
-  /// `capture` must outlive the feed.
-  HistoryFeed(const Recording& capture, WritesState writes_state)
-      : events_(capture.events), history_(capture, {}, writes_state) {}
+  /// `events` are those of the records, and must outlive the feed.
+  HistoryFeed(const Recording& capture, const EventList& events, WritesState writes_state)
+      : events_(events), history_(capture, {}, writes_state) {}
 
   /// For any record but a sample.
   void add(const Record& record);
@@ -20,6 +20,7 @@ class HistoryFeed {
   /// Every change up to this time has been applied.
   [[nodiscard]] Timestamp settled_until() const { return settled_until_; }
   TaskHistory& history() { return history_; }
+  [[nodiscard]] const TaskHistory& history() const { return history_; }
 
  private:
   const EventList& events_;

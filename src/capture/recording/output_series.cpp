@@ -9,18 +9,20 @@
 #include <tuple>
 #include "base/formatted.h"
 #include "base/text.h"
+#include "capture/unwinding/chain_unwinder.h"
 #include "format/files/file_writer.h"
 #include "format/files/stream_writer.h"
 
 namespace reperf {
 OutputSeries::OutputSeries(const OutputOptions& options, const OutputDirectory& directory,
                            std::unique_ptr<OutputFile> first, const Recording& capture,
-                           NameCollector& names, Notify announce)
+                           NameCollector& names, ChainUnwinder* unwinder, Notify announce)
     : options_(options),
       directory_(directory),
       events_(capture.events),
       known_(capture.features),
       names_(names),
+      unwinder_(unwinder),
       announce_(std::move(announce)),
       file_(std::move(first)),
       totals_{.path = options.path, .samples = std::vector<u64>(events_.size())} {
@@ -32,7 +34,7 @@ OutputSeries::OutputSeries(const OutputOptions& options, const OutputDirectory& 
     known_.add(Feature::compressed);
   }
   if (options.make_rewriter) rewriter_ = options.make_rewriter(capture);
-  if (options.switches()) tasks_.emplace(capture, WritesState::yes);
+  if (options.switches()) tasks_.emplace(capture, events_, WritesState::yes);
   open_writer();
 }
 
@@ -55,7 +57,9 @@ void OutputSeries::finish_start() {
   existing_.reset();
   tally(existing);
   if (rewriter_) rewriter_(existing);
-  write_initial(std::move(existing));
+  write_initial(existing);
+  // Only now does it know which builds these records map.
+  if (unwinder_ != nullptr) unwinder_->observe(existing);
 }
 
 /// Readers expect these records uncompressed.
@@ -93,9 +97,11 @@ void OutputSeries::tally(std::string& records) {
 
 void OutputSeries::write(Batch& batch) {
   finish_start();
+  if (unwinder_ != nullptr && !unwinder_->gather(batch)) return;
+  names_.write_news(*writer_);
+  if (unwinder_ != nullptr) unwinder_->unwind(batch);
   tally(batch.records);
   if (rewriter_) rewriter_(batch.records);
-  names_.write_news(*writer_);
   writer_->append(compressor_ ? compressor_->compress(batch.records) : batch.records);
   writer_->append(batch.aux);
   if (!batch.ends_round) return;

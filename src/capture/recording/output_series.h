@@ -12,6 +12,8 @@
 
 namespace reperf {
 
+class ChainUnwinder;
+
 /// Changes records in place before they are compressed. It sees every batch, in order.
 using RecordRewriter = std::function<void(std::span<char> records)>;
 
@@ -51,10 +53,11 @@ struct OutputTotals {
 /// One thread at a time may use it.
 class OutputSeries {
  public:
-  /// `first` is open at the options' path. The references must outlive the series.
+  /// `first` is open at the options' path. The references and the unwinder, if any, must outlive
+  /// the series.
   OutputSeries(const OutputOptions& options, const OutputDirectory& directory,
                std::unique_ptr<OutputFile> first, const Recording& capture, NameCollector& names,
-               Notify announce);
+               ChainUnwinder* unwinder, Notify announce);
 
   /// Makes the output valid. `existing` describes what existed at the start. If its binaries are
   /// still being inspected, it is written with the first batch, so that sampling need not wait.
@@ -86,6 +89,7 @@ class OutputSeries {
   const EventList& events_;
   Features known_;
   NameCollector& names_;
+  ChainUnwinder* unwinder_;
   Notify announce_;
   std::unique_ptr<OutputFile> file_;
   std::unique_ptr<RecordingWriter> writer_;

@@ -4,6 +4,8 @@
 #include "base/formatted.h"
 #include "capture/sampling/drain_threads.h"
 #include "capture/sampling/existing_state.h"
+#include "capture/unwinding/chain_unwinder.h"
+#include "kernel/machine/permissions.h"
 #include "kernel/machine/time_slice.h"
 
 namespace reperf {
@@ -65,11 +67,13 @@ class Recorder {
         has_task_rings_(!sampler.task_rings().exhausted()),
         look_at_(has_task_rings_ || options.sampling.overwrite ? Clock::time_point::max()
                                                                : Clock::now()) {
-    if (!options.drain_group) return;
+    const bool needs_threads =
+        sampler.carries_copies() && sampler.rings().cpus().size() > kCpusPerCopyingThread;
+    if (!options.drain_group && !needs_threads) return;
     threads_.emplace(
-        sampler.rings().split(options.drain_group), queue_,
+        sampler.rings().split(options.drain_group ? options.drain_group : copying_group_of), queue_,
         [this](Batch batch) {
-          if (!has_task_rings_) names_.notice(batch.records);
+          if (!has_task_rings_) batch.records += names_.notice(batch.records);
           queue_.push(std::move(batch));
         },
         bell_);
@@ -122,15 +126,20 @@ class Recorder {
     sampler_.rings().add_to(watched_);
     for (pollfd& ring : watched_) ring.events = options_.sampling.overwrite ? 0 : POLLIN;
     sampler_.task_rings().add_to(watched_);
+    if (twins_ != nullptr) twins_->rings().add_to(watched_);
     watched_.push_back({bell_.fd(), POLLIN, 0});
     const bool going = run.wait(
         watched_, deadline != Clock::time_point::max() ? std::optional(deadline) : std::nullopt);
     std::span<const pollfd> results = watched_;
     round_due = sampler_.rings().note_poll_results(results);
     if (sampler_.task_rings().note_poll_results(results)) drain_tasks();
+    if (twins_ != nullptr && twins_->rings().note_poll_results(results))
+      twins_->drain_into(early_copies_);
+    // Most of a ring of copies is empty room, so it fills long before a round is worth its cost.
+    if (sampler_.carries_copies() && std::exchange(round_due, false)) drain_early();
     if (Clock::now() >= look_at_) look_for_mappings();
-    round_due =
-        (results[0].revents != 0 && bell_.answer()) || round_due || early_records_.size() > kMiB;
+    round_due = (results[0].revents != 0 && bell_.answer()) || round_due ||
+                early_records_.size() + early_copies_.size() > kMiB;
     const bool all_ended = threads_ ? threads_->exhausted() : sampler_.rings().exhausted();
     return going && writer_.wants_more() && (!all_ended || !options_.target.command.empty());
   }
@@ -138,7 +147,13 @@ class Recorder {
   void drain_tasks() {
     const size_t before = early_records_.size();
     sampler_.task_rings().drain_into(early_records_);
-    names_.notice(Bytes(early_records_).subspan(before));
+    early_records_ += names_.notice(Bytes(early_records_).subspan(before));
+  }
+
+  void drain_early() {
+    const size_t before = early_records_.size();
+    sampler_.rings().drain_into(early_records_);
+    if (!has_task_rings_) early_records_ += names_.notice(Bytes(early_records_).subspan(before));
   }
 
   /// Without task rings, mappings lie among the samples, and nothing wakes us for them while their
@@ -151,8 +166,7 @@ class Recorder {
     /// Polling a ring takes about a hundredth of this.
     constexpr std::chrono::microseconds kPerRing{20};
     const size_t before = early_records_.size();
-    sampler_.rings().drain_into(early_records_);
-    names_.notice(Bytes(early_records_).subspan(before));
+    drain_early();
     const bool others_drained = threads_ && threads_->drain_all();
     delivered_early_ = delivered_early_ || others_drained;
     const Clock::time_point now = Clock::now();
@@ -165,21 +179,31 @@ class Recorder {
   void end_round(bool dump, bool ends_file) {
     // Mappings go first, so that a file that ends anywhere has them for its samples.
     drain_tasks();
-    Batch batch{queue_.spare().append(early_records_), {}, true, ends_file};
+    Batch batch{std::exchange(early_records_, queue_.spare()), {}, true, ends_file};
     const size_t noticed = batch.records.size();
-    early_records_.clear();
     if (dump || !options_.sampling.overwrite) {
       sampler_.rings().drain_into(batch.records);
       sampler_.rings().drain_aux_into(batch.aux);
     }
-    if (!has_task_rings_) names_.notice(Bytes(batch.records).subspan(noticed));
+    if (!has_task_rings_) batch.records += names_.notice(Bytes(batch.records).subspan(noticed));
     const bool others_drained = threads_ && threads_->drain_all();
     const bool others_delivered = std::exchange(delivered_early_, false) || others_drained;
+    if (sampler_.unwinds()) complete_for_unwinding(batch);
     if (batch.records.empty() && batch.aux.empty() && !others_delivered && !ends_file &&
         !names_.wants_round())
       return queue_.recycle(std::move(batch.records));
     names_.note_round_drained();
     queue_.push(std::move(batch));
+  }
+
+  /// The round's samples are unwound at once, so it needs the mappings and copies of the latest.
+  void complete_for_unwinding(Batch& batch) {
+    drain_tasks();
+    batch.records.append(early_records_);
+    early_records_.clear();
+    if (twins_ == nullptr) return;
+    twins_->drain_into(early_copies_);
+    batch.copies = std::exchange(early_copies_, {});
   }
 
   const RecordOptions& options_;
@@ -195,6 +219,8 @@ class Recorder {
   std::vector<pollfd> watched_;
   /// Drained ahead of the round's end.
   std::string early_records_;
+  std::string early_copies_;
+  TwinEvents* twins_ = sampler_.twins();
   bool delivered_early_ = false;
   u64 wakeups_ = 0;
   std::optional<DrainThreads> threads_;
@@ -227,10 +253,18 @@ RecordSummary record(const RecordOptions& options, const EventSources& sources,
     features.present.reset(raw(Feature::build_id));
   }
   NameCollector names(events, options.keep);
+  if (!sampler.call_graph_note().empty()) environment.notify(sampler.call_graph_note());
+  std::optional<ChainUnwinder> unwinder;
+  if (sampler.unwinds()) {
+    // Each binary's unwind table holds a descriptor.
+    raise_descriptor_limit(0);
+    unwinder.emplace(sampler, capture, options.sampler.jobs);
+    names.watch_identities([&](Bytes records) { unwinder->observe(records); });
+  }
   OutputSeries output(options.output, directory, std::move(file), capture, names,
-                      options.announce_file);
-  const std::string existing = sampler.start_tracking();
-  names.notice(existing);
+                      unwinder ? &*unwinder : nullptr, options.announce_file);
+  std::string existing = sampler.start_tracking();
+  existing += names.notice(existing);
   output.start(existing + guests.bytes());
   if (!schedule.starts_late()) sampler.start();
   run.start(
@@ -248,6 +282,8 @@ RecordSummary record(const RecordOptions& options, const EventSources& sources,
     throw Error(error.what(),
                 formatted("{} The recording has stopped; what it wrote can be read.", error.fix()));
   }
+  if (const std::string note = unwinder ? unwinder->note() : ""; !note.empty())
+    environment.notify(note);
   summary.cache_trouble = names.finish();
   summary.outcome = run.finish();
   return summary;

@@ -11,7 +11,9 @@ namespace {
 class StackScrubber {
  public:
   explicit StackScrubber(const Recording& capture)
-      : events_(capture.events), feed_(capture, WritesState::no), unwinder_(fresh_unwinder()) {}
+      : events_(capture.events),
+        feed_(capture, events_, WritesState::no),
+        unwinder_(fresh_unwinder()) {}
 
   void scrub(std::span<char> records) {
     TaskHistory& history = feed_.history();

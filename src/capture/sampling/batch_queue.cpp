@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "capture/unwinding/copy_trimming.h"
 #include "format/records/task_records.h"
 
 namespace reperf {
@@ -23,14 +24,24 @@ void BatchQueue::recycle(std::string used) {
 void BatchQueue::push(Batch batch) {
   {
     const std::scoped_lock lock(mutex_);
-    if (!batches_.empty() && size_ + batch.records.size() + batch.aux.size() > capacity_)
-      shed(batch);
+    if (!batches_.empty() && size_ + batch.size() > capacity_ / 2) drop_stack_copies(batch);
+    if (!batches_.empty() && size_ + batch.size() > capacity_) shed(batch);
     // Behind a backlog, small batches must not each hold a large buffer.
     if (batches_.size() > 1) batch.records.shrink_to_fit();
-    size_ += batch.records.size() + batch.aux.size();
+    size_ += batch.size();
     batches_.push_back(std::move(batch));
   }
   filled_.notify_one();
+}
+
+void BatchQueue::drop_stack_copies(Batch& batch) const {
+  batch.copies.clear();
+  batch.copies.shrink_to_fit();
+  if (!events_.samples(PERF_SAMPLE_STACK_USER)) return;
+  std::string kept;
+  for_each_record(batch.records, ByteOrder::native,
+                  [&](const Record& record, size_t) { append_trimmed(record, events_, 0, kept); });
+  batch.records = std::move(kept);
 }
 
 void BatchQueue::shed(Batch& batch) {
@@ -79,7 +90,7 @@ std::optional<Batch> BatchQueue::pop() {
   if (batches_.empty()) return std::nullopt;
   Batch batch = std::move(batches_.front());
   batches_.pop_front();
-  size_ -= batch.records.size() + batch.aux.size();
+  size_ -= batch.size();
   return batch;
 }
 

@@ -16,11 +16,15 @@ struct Batch {
   /// Every ring has been drained since the last batch that said so.
   bool ends_round = false;
   bool ends_file = false;
+  /// What twin events have copied of stacks, in the batch that ends a round.
+  std::string copies;
+
+  [[nodiscard]] size_t size() const { return records.size() + aux.size() + copies.size(); }
 };
 
-/// The bounded buffer between draining and writing. Pushing never waits: when it is full, samples
-/// are dropped and reported, and only much later the records that give all samples their names.
-/// Any thread may use it.
+/// The bounded buffer between draining and writing. Pushing never waits: when it is half full, the
+/// stack copies that were to be unwound go. When it is full, samples are dropped and reported, and
+/// only much later the records that give all samples their names. Any thread may use it.
 class BatchQueue {
  public:
   static constexpr u64 kDefaultCapacity = 256 * kMiB;
@@ -41,6 +45,7 @@ class BatchQueue {
   [[nodiscard]] std::vector<u64> dropped() const;
 
  private:
+  void drop_stack_copies(Batch& batch) const;
   void shed(Batch& batch);
 
   const EventList& events_;

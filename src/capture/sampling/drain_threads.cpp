@@ -21,7 +21,7 @@ void DrainThreads::drain(Group& group) {
   Batch batch{queue_.spare()};
   group.rings.drain_into(batch.records);
   group.rings.drain_aux_into(batch.aux);
-  const size_t size = batch.records.size() + batch.aux.size();
+  const size_t size = batch.size();
   bytes_in_round_ += size;
   size > 0 ? deliver_(std::move(batch)) : queue_.recycle(std::move(batch.records));
 }

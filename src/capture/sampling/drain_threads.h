@@ -10,6 +10,10 @@
 
 namespace reperf {
 
+/// One thread keeps up with the stack copies of this many CPUs.
+constexpr size_t kCpusPerCopyingThread = 16;
+inline i64 copying_group_of(Cpu cpu) { return raw(cpu) / i64{kCpusPerCopyingThread}; }
+
 /// A thread for each group of rings, for machines whose rings one thread cannot keep up with.
 class DrainThreads {
  public:

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include <unistd.h>
+#include "capture/unwinding/copy_plan.h"
 #include "kernel/opening/ring.h"
 
 namespace reperf {
@@ -35,8 +37,11 @@ u64 ring_size_for(const EventAttr& attr) {
 u64 wanted_ring_size(const EventSpecs& events) {
   u64 size = kDefaultRingSize;
   for (const EventSpec& event : events) size = std::max(size, ring_size_for(event.attr));
-  return size;
+  constexpr u64 kLateReadersPerSecond = 20;
+  return std::max(size, std::bit_ceil(wanted_copy_rate(events) / kLateReadersPerSecond));
 }
+
+u64 physical_memory() { return ::sysconf(_SC_PHYS_PAGES) * page_size(); }
 
 u64 affordable_ring_size(u64 wanted, const RingBudget& budget) {
   const u64 total = std::min({kMostInAllRings, budget.physical_memory / kLeastMemoryPerRingByte,

@@ -15,6 +15,8 @@
 #include "capture/sampling/kernel_ticks.h"
 #include "capture/sampling/ring_sizing.h"
 #include "capture/sampling/thread_creation.h"
+#include "capture/unwinding/copy_trimming.h"
+#include "capture/unwinding/twin_events.h"
 #include "format/records/s390_samples.h"
 #include "kernel/machine/permissions.h"
 #include "kernel/machine/topology.h"
@@ -57,16 +59,20 @@ Sampler::Sampler(SamplingPlan plan, const Target& target, Pid command,
       tracker_(plan.tracker),
       earlier_processes_(target.names_tasks() ? list_processes() : std::vector<Pid>()),
       grid_(std::move(plan.events), std::move(plan.cpus), grid_threads(target, command),
-            options.jobs) {
+            options.jobs),
+      planned_(specs()) {
   options_.opening.purpose = Purpose::sampling;
   options_.opening.threads_optional = target.has_optional_threads();
   if (options.pages == 0) options_.pages = choose_pages();
   for (bool settled = false; !settled;) {
     const size_t planned_pages = options_.pages;
+    copies_ = plan_stack_copies(planned_, ring_size(), options.pages != 0);
     open_events();
     map_rings();
     // The watermark is fixed at opening, and must not exceed half of a ring that had to shrink.
-    settled = 2 * planned_pages <= kWakeupsPerRing * options_.pages;
+    // So is the size of the copies.
+    settled = carries_copies() ? planned_pages == options_.pages
+                               : 2 * planned_pages <= kWakeupsPerRing * options_.pages;
   }
   if (options_.pages < options.pages && options_.notify) {
     options_.notify(
@@ -76,16 +82,38 @@ Sampler::Sampler(SamplingPlan plan, const Target& target, Pid command,
   list_events();
   if (observes_kernel() && events_.tracks(AttrFlag::mmap)) modules_ = running_modules();
   watch_kernel_ticks();
+  if (carries_copies()) {
+    rings_.copy_with([this](const Record& record, std::string& out) {
+      append_trimmed(record, events_, kLargestStackCopy, out);
+    });
+  }
+  open_twins();
 }
 
 Sampler::~Sampler() = default;
+
+bool Sampler::carries_copies() const {
+  return std::ranges::any_of(copies_.own_copies, [](u32 size) { return size > 0; });
+}
+
+void Sampler::open_twins() {
+  if (copies_.twinned.empty()) return;
+  try {
+    twins_ = std::make_unique<TwinEvents>(grid_, copies_.twinned, options_.opening, options_.jobs);
+  } catch (const Error& error) {
+    copies_.note = formatted(
+        "Call chains follow frame pointers, which many programs lack, since stacks cannot be "
+        "copied: {}. {}",
+        error.what(), error.fix());
+  }
+}
 
 size_t Sampler::choose_pages() const {
   u64 size = wanted_ring_size(specs());
   if (size > kDefaultRingSize) {
     RingBudget budget{
         .rings = grid_.cpus()[0] == Cpu::any ? grid_.threads().size() : grid_.cpus().size(),
-        .physical_memory = ::sysconf(_SC_PHYS_PAGES) * page_size(),
+        .physical_memory = physical_memory(),
         .lockable = lockable_memory(Permissions::current(), Topology().online().size())};
     // Each ring has a control page, and may have a task ring beside it.
     const u64 besides = budget.rings * (task_pages_ + 2) * page_size();
@@ -108,6 +136,8 @@ void Sampler::open_events() {
   for (size_t index = 0; index < sampling_events(); ++index) {
     EventSpec event = specs()[index];
     if (event.attr.has(AttrFlag::write_backward)) continue;
+    remove_stack_copy(event.attr, planned_[index].attr);
+    if (copies_.own_copies[index] > 0) add_stack_copy(event.attr, copies_.own_copies[index]);
     event.attr.set(AttrFlag::watermark);
     event.attr.wakeup =
         static_cast<u32>(std::min<u64>(ring_size() / kWakeupsPerRing, largest_watermark_));
@@ -150,14 +180,7 @@ void Sampler::map_rings() {
 }
 
 void Sampler::list_events() {
-  std::vector<EventId> ids(grid_.size());
-  grid_.for_each_range([&](size_t first, size_t end) {
-    for (size_t at = first; at < end; ++at) {
-      if (grid_.fd(at) >= 0 && ::ioctl(grid_.fd(at), PERF_EVENT_IOC_ID, &ids[at]) != 0)
-        throw system_error("cannot learn an event's id", errno);
-    }
-  });
-
+  const std::vector<EventId> ids = grid_.read_ids();
   u32 attr_size = 0;
   for (const EventSpec& event : specs()) attr_size = std::max(attr_size, event.attr.size);
   const size_t listed = tracker_ == Tracker::hidden ? sampling_events() : specs().size();
@@ -201,7 +224,17 @@ Recording Sampler::describe(const EventSources& sources, const Provenance& prove
       // No binary is newer than a recording that is still being made.
       .modified = {std::numeric_limits<time_t>::max(), 0},
       .observes_new_tasks = target_.is_cpu_wide() || specs()[0].attr.has(AttrFlag::inherit)};
-  for (const RecordedEvent& event : events_) capture.events.add(event);
+  std::vector<u32> copy_sizes = copies_.own_copies;
+  for (const size_t index : copies_.twinned)
+    copy_sizes[index] = twins_ ? wanted_copy(planned_[index]) : 0;
+  for (const RecordedEvent& event : events_) {
+    EventAttr attr = event.attr;
+    if (const u32 size = copy_sizes[raw(event.index)]; size > 0) {
+      remove_stack_copy(attr, planned_[raw(event.index)].attr);
+      attr.sample_stack_user = size;
+    }
+    capture.events.add({attr, event.name, event.ids});
+  }
   return capture;
 }
 
@@ -230,6 +263,9 @@ void Sampler::enable_tracking() {
 }
 
 std::string Sampler::start_tracking() {
+  // The first event may be the one that tracks, and then starts to sample here.
+  if (twins_ && !target_.is_command() && tracker_ == Tracker::none)
+    twins_->set_enabled(true, [](const EventSpec&) { return true; });
   if (!target_.is_command()) enable_tracking();
   const std::string trailer(events_.front().layout.trailer_size(), '\0');
   ByteWriter out;
@@ -253,12 +289,17 @@ std::string Sampler::start_tracking() {
 }
 
 void Sampler::start() {
-  grid_.set_enabled(true, [](const EventSpec& event) {
+  const auto waits = [](const EventSpec& event) {
     return !event.attr.has(AttrFlag::task) && !event.attr.has(AttrFlag::enable_on_exec);
-  });
+  };
+  if (twins_) twins_->set_enabled(true, waits);
+  grid_.set_enabled(true, waits);
 }
 
 bool Sampler::set_enabled(bool enabled, std::string_view name) {
+  if (twins_)
+    twins_->set_enabled(enabled,
+                        [&](const EventSpec& twin) { return name.empty() || twin.name == name; });
   grid_.set_enabled(enabled, [&](const EventSpec& event) {
     const bool is_tracker = &event >= specs().data() + sampling_events();
     return is_tracker ? enabled : name.empty() || event.name == name;
@@ -268,6 +309,7 @@ bool Sampler::set_enabled(bool enabled, std::string_view name) {
 
 void Sampler::stop() {
   grid_.set_enabled(false, [](const EventSpec&) { return true; });
+  if (twins_) twins_->set_enabled(false, [](const EventSpec&) { return true; });
   if (kernel_ticks_) kernel_ticks_->stop();
 }
 

@@ -3,6 +3,7 @@
 #include <memory>
 #include "capture/sampling/machine_features.h"
 #include "capture/sampling/sampling_plan.h"
+#include "capture/unwinding/copy_plan.h"
 #include "format/files/recording.h"
 #include "format/records/event_list.h"
 #include "kernel/machine/running_kernel.h"
@@ -13,6 +14,7 @@ namespace reperf {
 
 class DuplicateFilter;
 class KernelTicks;
+class TwinEvents;
 
 struct SamplerOptions {
   OpenOptions opening;
@@ -43,7 +45,15 @@ class Sampler {
   Sampler(SamplingPlan plan, const Target& target, Pid command, const SamplerOptions& options);
   ~Sampler();
 
+  /// As the rings have them. With `unwinds`, a ChainUnwinder turns them into those of `describe`.
   [[nodiscard]] const EventList& events() const { return events_; }
+  [[nodiscard]] bool unwinds() const { return carries_copies() || twins_ != nullptr; }
+  /// Whether the samples themselves hold copies to unwind, and so fill the rings quickly.
+  [[nodiscard]] bool carries_copies() const;
+  /// Null if there are none.
+  [[nodiscard]] TwinEvents* twins() const { return twins_.get(); }
+  /// Why some automatic call graph makes do with frame pointers; empty if none does.
+  [[nodiscard]] const std::string& call_graph_note() const { return copies_.note; }
   /// The events, and the features that are known before any fires, as a recording without a source.
   [[nodiscard]] Recording describe(const EventSources& sources, const Provenance& provenance) const;
   [[nodiscard]] size_t ring_size() const { return options_.pages * page_size(); }
@@ -76,6 +86,7 @@ class Sampler {
   [[nodiscard]] size_t choose_pages() const;
   void watch_kernel_ticks();
   void open_events();
+  void open_twins();
   void adopt_late_threads();
   void map_rings();
   void list_events();
@@ -94,12 +105,16 @@ class Sampler {
   Tracker tracker_;
   std::vector<Pid> earlier_processes_;
   EventGrid grid_;
+  /// The events before they were given stack copies.
+  EventSpecs planned_;
+  CopyPlan copies_;
   RingSet rings_;
   RingSet task_rings_;
   EventList events_;
   std::vector<KernelModule> modules_;
   std::unique_ptr<DuplicateFilter> duplicates_;
   std::unique_ptr<KernelTicks> kernel_ticks_;
+  std::unique_ptr<TwinEvents> twins_;
 };
 
 }  // namespace reperf

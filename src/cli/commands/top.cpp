@@ -131,7 +131,8 @@ Command top_command(const KvmContext& context) {
       .usage = "[OPTIONS] [[--] COMMAND...]",
       .description = "Shows where a target spends its time right now (default: the whole machine).",
       .options = targets->event_options() + rate_options(request->sampling) +
-                 without(targets->target_options(), "delay control") + top_options(*request) +
+                 without(targets->target_options() + targets->runtime_options(), "delay control") +
+                 top_options(*request) +
                  request->sort.options("s,sort", "Group by these (default: dso,sym)") +
                  without_letters(without(input->analysis_options(),
                                          "pid tid cpu time jobs no-itrace s390-guest-rule"),

@@ -124,6 +124,17 @@ void EventGrid::for_each_range(const std::function<void(size_t, size_t)>& work) 
   });
 }
 
+std::vector<EventId> EventGrid::read_ids() const {
+  std::vector<EventId> ids(size());
+  for_each_range([&](size_t first, size_t end) {
+    for (size_t at = first; at < end; ++at) {
+      if (fd(at) >= 0 && ::ioctl(fd(at), PERF_EVENT_IOC_ID, &ids[at]) != 0)
+        throw system_error("cannot learn an event's id", errno);
+    }
+  });
+  return ids;
+}
+
 void EventGrid::close_group(Cell cell) {
   const GroupRange group = group_of(events_, cell.event);
   for (size_t event = group.end; event > group.leader;)

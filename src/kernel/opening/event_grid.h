@@ -65,6 +65,8 @@ class EventGrid {
   }
   /// -1 if the cell is not open.
   [[nodiscard]] int fd(size_t position) const { return fds_[position].get(); }
+  /// By position, the ids of the cells that are open.
+  [[nodiscard]] std::vector<EventId> read_ids() const;
 
   /// Whether a cell should be open: its event, CPU and thread were not dropped, and its PMU serves
   /// that CPU.

@@ -54,10 +54,33 @@ size_t page_size() { return ::sysconf(_SC_PAGESIZE); }
 size_t RingReader::drain_into(std::string& records) {
   const u64 old_tail = control_->data_tail;
   const size_t size = take_waiting(control_->data_head, control_->data_tail, data_, records);
-  // The kernel went on writing during the copy, so the ring was fullest just before the tail moved.
+  note_fullness(old_tail);
+  return size;
+}
+
+size_t RingReader::drain_into(std::string& records, const RecordCopier& copy) {
+  const u64 old_tail = control_->data_tail;
+  const u64 head = std::atomic_ref(control_->data_head).load(std::memory_order_acquire);
+  std::string wrapped;
+  for (u64 tail = old_tail; tail != head;) {
+    // Records are aligned, so no header wraps.
+    const size_t start = tail & (data_.size() - 1);
+    const size_t size = Record::size_at(&data_[start], ByteOrder::native);
+    assert(size >= kRecordHeaderSize && size <= head - tail);
+    const bool wraps = size > data_.size() - start;
+    if (wraps) append_wrapped(wrapped, data_, tail, size);
+    copy(Record::at(wraps ? wrapped.data() : &data_[start], ByteOrder::native), records);
+    tail += size;
+  }
+  std::atomic_ref(control_->data_tail).store(head, std::memory_order_release);
+  note_fullness(old_tail);
+  return head - old_tail;
+}
+
+/// The kernel went on writing during the copy, so the ring was fullest just before the tail moved.
+void RingReader::note_fullness(u64 old_tail) {
   const u64 fullest = std::atomic_ref(control_->data_head).load() - old_tail;
   least_room_ = std::min<u64>(least_room_, data_.size() - std::min<u64>(data_.size(), fullest));
-  return size;
 }
 
 u64 RingReader::drain_aux_into(std::span<const char> area, std::string& bytes) {
@@ -102,8 +125,8 @@ void Ring::map_aux(size_t pages) {
   aux_ = map_ring(fd_, pages * page_size(), true, mapping_.bytes().size());
 }
 
-size_t Ring::drain_into(std::string& records) {
-  if (!overwritten_) return reader_.drain_into(records);
+size_t Ring::drain_into(std::string& records, const RecordCopier& copy) {
+  if (!overwritten_) return copy ? reader_.drain_into(records, copy) : reader_.drain_into(records);
   ::ioctl(fd_, PERF_EVENT_IOC_PAUSE_OUTPUT, 1);
   const size_t size = reader_.drain_backward_into(records);
   ::ioctl(fd_, PERF_EVENT_IOC_PAUSE_OUTPUT, 0);

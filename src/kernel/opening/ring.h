@@ -1,11 +1,13 @@
 #pragma once
 
 #include <linux/perf_event.h>
+#include <functional>
 #include <optional>
 #include <string>
 #include "base/error.h"
 #include "base/mapping.h"
 #include "base/types.h"
+#include "format/records/record.h"
 
 namespace reperf {
 
@@ -29,6 +31,8 @@ class RingReader {
   /// Returns the number of bytes.
   size_t drain_into(std::string& records);
 
+  /// The same through `copy`, which is given the records where they lie.
+  size_t drain_into(std::string& records, const RecordCopier& copy);
   /// The same for a paused ring that is written backward and overwritten: appends the whole
   /// records that are new since the last call, oldest first.
   size_t drain_backward_into(std::string& records);
@@ -40,6 +44,8 @@ class RingReader {
   [[nodiscard]] size_t least_room() const { return least_room_; }
 
  private:
+  void note_fullness(u64 old_tail);
+
   perf_event_mmap_page* control_;
   std::span<const char> data_;
   size_t least_room_;
@@ -66,8 +72,8 @@ class Ring {
   /// Throws if the kernel refuses.
   Ring(int fd, const RingShape& shape);
   void map_aux(size_t pages);
-
-  size_t drain_into(std::string& records);
+  /// `copy` may be empty, and is not used for an overwritten ring.
+  size_t drain_into(std::string& records, const RecordCopier& copy);
   /// Appends an AUXTRACE record and its payload, if the AUX area has anything.
   void drain_aux_into(std::string& out, u32 index, Tid tid, Cpu cpu);
   /// As RingReader's. Always 0 for an overwritten ring, which drops records while it is paused to

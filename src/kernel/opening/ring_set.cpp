@@ -70,7 +70,10 @@ std::vector<RingSet> RingSet::split(const std::function<i64(Cpu)>& group_of_cpu)
     sets[index].channels_.push_back(std::move(channel));
   }
   channels_.clear();
-  for (RingSet& set : sets) set.wrap_drains(make_wrapper_);
+  for (RingSet& set : sets) {
+    set.wrap_drains(make_wrapper_);
+    set.copy_with(copier_);
+  }
   return sets;
 }
 
@@ -119,7 +122,7 @@ bool RingSet::may_have_dropped(size_t largest_record) const {
 void RingSet::drain_into(std::string& records) {
   const auto drain = [&] {
     for (Channel& channel : channels_) {
-      if (channel.ring) channel.ring->drain_into(records);
+      if (channel.ring) channel.ring->drain_into(records, copier_);
     }
   };
   wrapper_ ? wrapper_(records, drain) : drain();

@@ -26,6 +26,7 @@ class RingSet {
 
   /// `make` is called once for this set, and once for each that is later split from it.
   void wrap_drains(std::function<DrainWrapper()> make);
+  void copy_with(RecordCopier copier) { copier_ = std::move(copier); }
 
   /// Moves the rings into one new set for each group of CPUs, and leaves this one empty.
   std::vector<RingSet> split(const std::function<i64(Cpu)>& group_of_cpu);
@@ -66,6 +67,7 @@ class RingSet {
   std::deque<Channel> channels_;
   std::function<DrainWrapper()> make_wrapper_;
   DrainWrapper wrapper_;
+  RecordCopier copier_;
 };
 
 /// Whether an event delivers its samples through an AUX area.

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <deque>
+#include "capture/recording/history_feed.h"
+#include "capture/sampling/batch_queue.h"
+#include "capture/sampling/sampler.h"
+#include "capture/unwinding/twin_pairing.h"
+#include "unwind/unwinder.h"
+
+namespace reperf {
+
+/// Turns the samples that a sampler drains into those that it describes: each copy of a stack
+/// becomes an ordinary call chain, and the sample's header says how unwinding ended. A sample
+/// without a copy keeps the kernel's chain of frame pointers.
+///
+/// One thread at a time may use it. It shares a large round among threads of its own.
+class ChainUnwinder {
+ public:
+  /// `capture` is the sampler's description. The sampler must outlive it.
+  ChainUnwinder(const Sampler& sampler, const Recording& capture, unsigned jobs);
+
+  /// Takes in the records that change tasks and mappings, or that identify binaries.
+  void observe(Bytes records);
+  /// A sample's mappings may be in any batch of its round, so this keeps the contents of each but
+  /// the last, and gives them all to that. Returns whether it is the last.
+  bool gather(Batch& batch);
+  /// Observes a whole round, and rewrites its samples.
+  void unwind(Batch& round);
+  /// Says what share of the samples went without a copy; empty if hardly any did.
+  [[nodiscard]] std::string note() const;
+
+ private:
+  struct Worker {
+    Unwinder unwinder;
+    std::vector<Frame> frames;
+    std::vector<u64> chain;
+    std::vector<u64> registers;
+    ByteWriter out;
+    u64 copied = 0;
+  };
+
+  void rewrite(Bytes records, Worker& worker) const;
+  static std::optional<StackEnd> unwind_sample(Sample& sample, const EventAttr& attr,
+                                               Resolver& resolver, Worker& worker);
+
+  const EventList& drained_events_;
+  EventList stored_events_;
+  HistoryFeed feed_;
+  unsigned jobs_;
+  std::optional<TwinPairing> twins_;
+  std::deque<Worker> workers_;
+  Batch gathered_;
+  u64 samples_ = 0;
+  u64 copied_ = 0;
+};
+
+}  // namespace reperf

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <chrono>
+#include "format/records/event_list.h"
+#include "kernel/opening/grid_opening.h"
+#include "kernel/opening/ring_set.h"
+
+namespace reperf {
+
+/// Copies the stack at each hit of events whose rate nothing bounds.
+///
+/// A twin is the same event again, with rings of its own, so an overflow loses only copies. It is
+/// opened later, and the kernel serves the latest event of a hit first: a copy belongs to the next
+/// sample of its thread and event. While hits are too frequent, the twins pause.
+///
+/// One thread at a time may use it, apart from the const members.
+class TwinEvents {
+ public:
+  /// `grid` is open, and `twinned` lists some of its events. Throws if the twins cannot be opened.
+  TwinEvents(const EventGrid& grid, std::vector<size_t> twinned, const OpenOptions& opening,
+             unsigned jobs);
+
+  /// The twins, in the order of `twinned`.
+  [[nodiscard]] const EventList& events() const { return events_; }
+  [[nodiscard]] const std::vector<size_t>& twinned() const { return twinned_; }
+  RingSet& rings() { return rings_; }
+
+  /// Follows the events' own switching.
+  void set_enabled(bool enabled, const std::function<bool(const EventSpec&)>& selected);
+  /// Appends the waiting copies, and pauses or resumes the twins.
+  void drain_into(std::string& copies);
+
+ private:
+  using Steady = std::chrono::steady_clock;
+
+  void open(u64 ring_size, const OpenOptions& opening);
+
+  std::vector<size_t> twinned_;
+  EventGrid grid_;
+  EventList events_;
+  RingSet rings_;
+  /// By twin, whether it would be on but for a pause.
+  std::vector<bool> wanted_;
+  Steady::time_point window_start_;
+  u64 copies_in_window_ = 0;
+  std::optional<Steady::time_point> paused_until_;
+};
+
+}  // namespace reperf
