@@ -12,6 +12,7 @@
 #include "kernel/machine/running_kernel.h"
 #include "symbols/finding/content_id.h"
 #include "symbols/finding/jit_map_file.h"
+#include "symbols/tables/source_map.h"
 
 namespace reperf {
 namespace {
@@ -365,6 +366,8 @@ std::vector<std::string> BinaryCatalog::problems() const {
   for (const auto& binary : binaries_) {
     if (binary->used() && !binary->symbols().problem.empty())
       problems.insert(binary->symbols().problem);
+    const SourceMap* sources = binary->loaded_source_map();
+    if (sources != nullptr && !sources->problem().empty()) problems.insert(sources->problem());
   }
   jits_.add_problems(problems);
   if (const auto& servers = loader_->options().debuginfod; servers && !servers->problem().empty())

@@ -93,6 +93,8 @@ class Binary : public std::enable_shared_from_this<Binary> {
   /// These are loaded on first use too, and null if the binary has none.
   [[nodiscard]] const UnwindTable* unwind_table() const;
   [[nodiscard]] const SourceMap* source_map() const;
+  /// Null unless it has been asked for. Not for use while other threads may load it.
+  [[nodiscard]] const SourceMap* loaded_source_map() const { return source_map_.get(); }
 
   /// Loads the symbols ahead of need, without marking the binary as used.
   void preload() const;

@@ -119,3 +119,18 @@ def test_dwo_files_are_found_where_they_moved_with_the_binary():
     os.renames("tree/program", "tree/bin/program")
     os.rename("tree", "copy")
     assert shown_frames() == wanted
+
+
+@pytest.mark.parametrize(
+    "flags, after, warning",
+    [
+        (SPLIT_5, "cp main.dwo first.dwo && rm second.dwo", "first.dwo are missing"),
+        ("-g", f"{TWINS} -5 -m shared program twin && rm shared", "file shared is missing"),
+    ],
+)
+def test_a_missing_file_gets_one_warning_and_leaves_the_lines(flags, after, warning):
+    wanted = build_and_record(GCC, flags)
+    in_tree(after)
+    shown = shown_frames(warning=warning)
+    assert shown != wanted
+    assert [lines[0] for _, lines in shown] == [lines[0] for _, lines in wanted]

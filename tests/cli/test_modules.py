@@ -85,3 +85,10 @@ def test_a_module_has_lines_from_its_debug_file():
     install(PATH)
     shown = reperf("script", "--symfs", "root", "--inline", "-F", "ip,sym,srcline").stdout
     assert re.search(r"inner\n  demo.c:5 \(inlined\)\n.* rare\n  demo.c:8\n", shown)
+
+
+def test_a_module_is_annotated_with_the_symbols_that_it_calls():
+    write_recording(build(), PATH, [256])
+    install(PATH + ".gz", "gzip")
+    shown = reperf("annotate", "--symfs", "root", "rare").stdout
+    assert re.search(r"(callq|bl) +<outside>", shown) and "demo.c:5" in shown

@@ -170,6 +170,8 @@ std::optional<StackEnd> ChainUnwinder::unwind_sample(Sample& sample, const Event
   for (const Frame& frame : worker.frames)
     worker.chain.push_back(raw(frame.address) + (&frame != worker.frames.data() ? 1 : 0));
   sample.callchain = as_words(worker.chain);
+// Trimming has hidden from the unwinder that the kernel stopped before the copy was full.
+if (result.end == StackEnd::copy_too_small && sample.user_stack_used < attr.sample_stack_user) return StackEnd::unreadable_page;
   return result.end;
 }
 

@@ -215,7 +215,7 @@ int run_record(const KvmContext& context, const RecordPreset& preset, TargetOpti
   if (request.page) {
     check_page(*request.page, options.output);
     if (sampling.call_graph == CallGraph::none && !preset.events)
-      sampling.call_graph = CallGraph::frame_pointers;
+      sampling.call_graph = CallGraph::automatic;
   }
   if (options.output.compression_level > 0 && !request.raw_stacks)
     options.output.make_rewriter = make_stack_scrubber;
