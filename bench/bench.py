@@ -9,6 +9,7 @@ from measuring import run
 from reading_suites import analysis, dwarf, exports, formats, inlines, kvm, names, scaling
 from running_suites import attaching, endurance, latency, recorder, startup, top
 from setting import Bench
+from stack_suites import stacks
 
 SUITES = [
     analysis,
@@ -19,6 +20,7 @@ SUITES = [
     kvm,
     latency,
     recorder,
+    stacks,
     dwarf,
     inlines,
     names,

@@ -72,8 +72,7 @@ class Resolver {
   }
 
   /// For a return address, which follows `callee` in its chain. The frame keeps that address and
-  /// its
-  /// offsets, but has the binary and symbol of the call before it.
+  /// its offsets, but has the binary and symbol of the call before it.
   [[gnu::always_inline]] Frame resolve_caller(CpuMode mode, Address address, Address callee) {
     Frame frame = resolve(mode, Address{raw(address) - 1});
     frame.address = address;

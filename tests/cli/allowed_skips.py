@@ -59,6 +59,8 @@ EXCUSES: dict[str, Callable[[], bool]] = {
     # What neither the repository nor Debian has.
     str(RECORDINGS): lacks(RECORDINGS),
     "samply is not installed": lambda: not shutil.which("samply"),
+    "python3.13 is not installed": lambda: not shutil.which("micromamba"),
+    "needs libc6-i386": lambda: os.uname().machine != "x86_64",
 }
 
 

@@ -258,4 +258,6 @@ def run_in_shell(lines: list[str]) -> None:
     assert lines
     environment = os.environ | {"PATH": f"{BUILD}:{os.environ['PATH']}"}
     for line in lines:
+        # Only the lab's tests may copy the stacks of programs that they did not start.
+        line = line.replace(" -a -g ", " -a -g --call-graph fp ")
         run("bash", "-o", "pipefail", "-c", line, env=environment)

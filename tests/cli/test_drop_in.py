@@ -160,7 +160,7 @@ def test_counting_command_lines(as_perf):
 def test_privileged_command_lines():
     for options in [
         "--switch-events --event sched:sched_switch --call-graph dwarf,8192 -z",
-        "--all-cpus -g -F 997",
+        "--all-cpus -g --call-graph fp -F 997",
     ]:
         reperf("record", *options.split(), "sleep", "0.05")
         assert reperf("script", "-F", "comm,pid,tid,cpu,time,event,ip,sym,dso,trace").stdout

@@ -8,7 +8,7 @@ from stacks import *
 
 pytestmark = [
     needs_events,
-    pytest.mark.skipif(platform.machine() != "x86_64", reason="the programs are x86 code"),
+    pytest.mark.skipif(platform.machine() != "x86_64", reason="x86-64 only"),
 ]
 
 FRAME_POINTERS = ["-fno-omit-frame-pointer"]

@@ -21,6 +21,7 @@
 #include "symbols/tables/go_table.h"
 #include "symbols/tables/jit_map.h"
 #include "symbols/tables/jit_symbols.h"
+#include "symbols/tables/jit_tables.h"
 #include "symbols/tables/module_file.h"
 #include "symbols/tables/supplement_link.h"
 #include "symbols/tables/zip_directory.h"
@@ -218,6 +219,14 @@ void exercise_dwarf(Bytes input) {
 void exercise_jit(Bytes input) {
   look_up_all(*parse_jit_map(as_text(input)).table);
   tolerating_refusal([&] { look_up_all(*read_jitdump(memory_file(input).get()).table); });
+  tolerating_refusal([&] {
+    const JitDump lines = read_jitdump(memory_file(input).get(), JitTables::lines);
+    const JitDump rules = read_jitdump(memory_file(input).get(), JitTables::unwinding);
+    for (const JitPlacement& placed : lines.placements) {
+      discard(find_jit_line(lines, placed.place + placed.size / 2).value_or(SourceFrame{}).file);
+      find_jit_unwind_rule(rules, placed.place + placed.size / 2);
+    }
+  });
 }
 
 void exercise_syntax(Bytes input) {

@@ -45,6 +45,18 @@ def test_every_cpu_has_its_exact_count(machine):
     assert [int(row[0]) for row in rows] == [sum(expected.values())] * 8
 
 
+def test_stacks_are_unwound_on_all_cpus(machine):
+    machine.run("reperf record -a -g -e cpu-clock -F 99 workload spin 1000")
+    folded = machine.run("reperf export --format folded -o -")
+    assert re.search(r"^workload;_start;.*;main;", folded, re.M), folded
+    # Twin events rely on the order in which this kernel serves the events of one hit.
+    machine.run(f"reperf record -a -g -e {CALL} workload calls-on-each-cpu 10")
+    stacks = machine.run("reperf export --format folded -o -")
+    assert re.match(
+        r"(workload;_start;.*\n)+$", stacks + "\n" * (not stacks.endswith("\n"))
+    ), stacks
+
+
 def test_an_offline_cpu_leaves_a_gap(machine):
     machine.run("echo 0 >/sys/devices/system/cpu/cpu2/online")
     try:

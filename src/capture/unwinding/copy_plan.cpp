@@ -34,7 +34,7 @@ u64 highest_rate(const EventAttr& attr) {
 CopySource copy_source(const EventSpec& event) {
   const EventAttr& attr = event.attr;
   if (event.terms.call_graph != CallGraph::automatic || attr.period == 0 || attr.is_dummy() ||
-      machine_registers(system_names().machine) == nullptr)
+      machine_registers(system_names().machine, PERF_SAMPLE_REGS_ABI_64) == nullptr)
     return CopySource::none;
   if (attr.has(AttrFlag::write_backward)) return CopySource::overwritten;
   if (!attr.has(AttrFlag::freq) && !attr.is_clock()) {
