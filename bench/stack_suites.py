@@ -2,6 +2,7 @@
 
 import os
 import pathlib
+import re
 import shlex
 import shutil
 import statistics
@@ -12,6 +13,7 @@ from measuring import Command, run
 from setting import ONE_COMPILE, Bench
 
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+STARTED = re.compile(r";(main|__libc_start_main|_dl_start)\b")
 
 
 def record_compile(bench: Bench, prefix: Command) -> None:
@@ -36,7 +38,7 @@ def record_compile(bench: Bench, prefix: Command) -> None:
         rows = [line.rsplit(" ", 1) for line in folded.splitlines()]
         # An ordinary user's samples of the kernel have no stacks at all.
         weights = {stack: int(count) for stack, count in rows if "not sampled" not in stack}
-        whole = sum(count for stack, count in weights.items() if stack.split(";")[1] == "_start")
+        whole = sum(count for stack, count in weights.items() if STARTED.search(stack))
         samples = bench.samples(path)
         table = bench.table
         table.require("whole stacks, percent", 100 * whole / sum(weights.values()), least=98)

@@ -2,6 +2,7 @@
 
 #include <set>
 #include <vector>
+#include "base/large_vector.h"
 #include "history/resolver.h"
 #include "unwind/machine_code.h"
 
@@ -93,7 +94,7 @@ class CodeSites {
   const UnwindRule* keep(UnwindRule rule) { return &*own_rules_.insert(std::move(rule)).first; }
 
   const MachineRegisters* machine_;
-  std::vector<std::pair<Key, CodeSite>> sites_;
+  LargeVector<std::pair<Key, CodeSite>> sites_;
   std::vector<std::pair<Key, CallDetails>> calls_;
   std::set<UnwindRule> own_rules_;
 };

@@ -108,12 +108,7 @@ std::optional<u64> StackState::evaluate(const std::vector<UnwindOperation>& expr
   return pop();
 }
 
-std::optional<u64> StackState::take_return_address(unsigned number) {
-  const auto address = get(number);
-  return address ? std::optional(*address & machine_->address_mask) : std::nullopt;
-}
-
-std::optional<u64> StackState::step(const UnwindRule& rule) {
+std::optional<u64> StackState::step_in_general(const UnwindRule& rule) {
   using Kind = UnwindRule::Kind;
   assert(rule.registers.size() <= UnwindRule::kRegisters);
   missed_ = 0;

@@ -31,7 +31,24 @@ class StackState {
   }
 
   /// These move on to the caller and return its address; nothing if that cannot be done.
-  std::optional<u64> step(const UnwindRule& rule);
+  [[gnu::always_inline]] std::optional<u64> step(const UnwindRule& rule) {
+    if (!rule.is_plain || in_sampled_frame_) [[unlikely]] {
+      return step_in_general(rule);
+    }
+    missed_ = 0;
+    const auto base = get(rule.cfa_register);
+    if (!base) return std::nullopt;
+    const u64 cfa = *base + rule.cfa_offset;
+    set(machine_->stack_pointer, cfa - machine_->cfa_bias);
+    u64 saved = 0;
+    for (const UnwindRule::Register& slot : rule.registers) {
+      values_[slot.number] = cfa + slot.operand;
+      saved |= u64{1} << slot.number;
+    }
+    known_ |= saved;
+    in_memory_ |= saved;
+    return take_return_address(rule.return_register);
+  }
   std::optional<u64> step_by_frame_pointer();
   /// For code that has changed no register that matters, but for a frame pointer that it has saved.
   std::optional<u64> step_to_slot(u64 return_slot, std::optional<u64> frame_slot = std::nullopt);
@@ -63,8 +80,12 @@ class StackState {
     in_memory_ = in_memory ? in_memory_ | bit : in_memory_ & ~bit;
   }
 
+  std::optional<u64> step_in_general(const UnwindRule& rule);
   std::optional<u64> evaluate(const std::vector<UnwindOperation>& expression, u64 cfa);
-  std::optional<u64> take_return_address(unsigned number);
+  std::optional<u64> take_return_address(unsigned number) {
+    const auto address = get(number);
+    return address ? std::optional(*address & machine_->address_mask) : std::nullopt;
+  }
 
   const MachineRegisters* machine_;
   ByteOrder order_;

@@ -84,9 +84,10 @@ std::string UnwindTally::describe() const {
                                           "its caller, most often in {}",
                                           worst != without_rules_.end() ? worst->first : "")},
            {StackEnd::lost_track, "led to nothing that was mapped"},
-           {StackEnd::frame_limit,
-            "had more frames than --max-stack allows, or than kernel.perf_event_max_stack let the "
-            "kernel follow"},
+           {StackEnd::frame_limit, unwound_by_recorder_
+                                       ? "had more frames than the recorder unwinds, or than "
+                                         "kernel.perf_event_max_stack let the kernel follow"
+                                       : "had more frames than --max-stack allows"},
            {StackEnd::alternate_stack,
             "were in a signal handler on an alternate signal stack (sigaltstack), and the kernel "
             "copies only that stack"},

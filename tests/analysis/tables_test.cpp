@@ -53,7 +53,7 @@ void add_periods(const Profile& profile, Sums& sums) {
 TEST(StackTable, SumsEqualStacksAndNoOthers) {
   check_property([](Choices& choose) {
     StackTable table;
-    table.intern({});
+    table.intern(LabelSet{});
     Profile batch;
     Sums expected;
     const auto any_place = [&] {

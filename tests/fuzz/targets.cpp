@@ -212,7 +212,9 @@ void exercise_dwarf(Bytes input) {
     for (const SourceFrame& frame : sources.frames_at(FileOffset{offset})) discard(frame.function);
     const UnwindRule* rule = rules.find(FileOffset{offset});
     if (rule != nullptr)
-      StackState(*machine_registers("x86_64"), sample, ByteOrder::native, nullptr).step(*rule);
+      StackState(*machine_registers("x86_64", PERF_SAMPLE_REGS_ABI_64), sample, ByteOrder::native,
+                 nullptr)
+          .step(*rule);
   }
 }
 

@@ -38,6 +38,7 @@ constexpr size_t kLargestTaskRecord = 8 * kKiB;
 constexpr size_t kWakeupsPerRing = 4;
 /// A ring that was made large for a late reader keeps nearly all of its room for that.
 constexpr u64 kLargestDefaultWatermark = kMiB;
+constexpr u64 kLargestWatermark = std::numeric_limits<i32>::max();
 
 template <class T>
 std::vector<T> difference(const std::vector<T>& sorted, const std::vector<T>& sorted_known) {
@@ -54,8 +55,7 @@ Sampler::Sampler(SamplingPlan plan, const Target& target, Pid command,
     : target_(target),
       options_(options),
       task_pages_(std::max<size_t>(1, kTaskRingSize / page_size())),
-      largest_watermark_(options.pages == 0 ? kLargestDefaultWatermark
-                                            : std::numeric_limits<i32>::max()),
+      largest_watermark_(options.pages == 0 ? kLargestDefaultWatermark : kLargestWatermark),
       tracker_(plan.tracker),
       earlier_processes_(target.names_tasks() ? list_processes() : std::vector<Pid>()),
       grid_(std::move(plan.events), std::move(plan.cpus), grid_threads(target, command),
@@ -139,8 +139,8 @@ void Sampler::open_events() {
     remove_stack_copy(event.attr, planned_[index].attr);
     if (copies_.own_copies[index] > 0) add_stack_copy(event.attr, copies_.own_copies[index]);
     event.attr.set(AttrFlag::watermark);
-    event.attr.wakeup =
-        static_cast<u32>(std::min<u64>(ring_size() / kWakeupsPerRing, largest_watermark_));
+    event.attr.wakeup = static_cast<u32>(std::min<u64>(
+        ring_size() / kWakeupsPerRing, carries_copies() ? kLargestWatermark : largest_watermark_));
     grid_.replace_event(index, std::move(event));
   }
   open_grid(grid_, options_.opening);

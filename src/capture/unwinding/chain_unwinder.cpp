@@ -7,8 +7,10 @@
 namespace reperf {
 namespace {
 
-/// Unless the event sets a limit. Readers apply their own.
-constexpr size_t kMostUnwoundFrames = 1024;
+/// Unless the event sets a limit.
+constexpr size_t kMostUnwoundFrames = 2048;
+/// Of a stack that outgrew its copy, more frames would only show more of one recursion.
+constexpr size_t kMostFramesOfCutStack = 127;
 /// About a millisecond's work, which is worth starting a thread for.
 constexpr size_t kBytesPerPiece = 2 * kMiB;
 
@@ -25,6 +27,14 @@ void select_registers(Registers& registers, u64 wanted, std::vector<u64>& storag
     if ((rest & -rest & wanted) != 0) storage.push_back(registers.values[next]);
   }
   registers.values = as_words(storage);
+}
+
+/// Each frame tells where the next one is, so the walk would otherwise wait for memory at each.
+void prefetch_stack(Bytes copy) {
+  constexpr size_t kCacheLine = 64;
+  constexpr size_t kUsualDepth = 4 * kKiB;
+  for (size_t offset = 0; offset < std::min(copy.size(), kUsualDepth); offset += kCacheLine)
+    __builtin_prefetch(&copy[offset]);
 }
 
 /// Where the user part of a chain starts.
@@ -128,6 +138,7 @@ void ChainUnwinder::rewrite(Bytes records, Worker& worker) const {
     drained->layout.decode_head(record, sample);
     drained->layout.decode_tail(record, sample);
     if (twins_) twins_->complete(record, sample);
+    prefetch_stack(sample.user_stack);
     const auto end = unwind_sample(sample, stored->attr, resolver, worker);
     if (stored->attr.samples(PERF_SAMPLE_REGS_USER))
       select_registers(sample.user_regs, stored->attr.sample_regs_user, worker.registers);
@@ -162,6 +173,8 @@ std::optional<StackEnd> ChainUnwinder::unwind_sample(Sample& sample, const Event
       (has_user_part && sample.callchain[user_part + 1] != raw(worker.frames[0].address)))
     return std::nullopt;
 
+  if (result.end == StackEnd::copy_too_small && worker.frames.size() > kMostFramesOfCutStack)
+    worker.frames.resize(kMostFramesOfCutStack);
   worker.chain.clear();
   for (size_t index = 0; index < user_part; ++index)
     worker.chain.push_back(sample.callchain[index]);
@@ -170,8 +183,9 @@ std::optional<StackEnd> ChainUnwinder::unwind_sample(Sample& sample, const Event
   for (const Frame& frame : worker.frames)
     worker.chain.push_back(raw(frame.address) + (&frame != worker.frames.data() ? 1 : 0));
   sample.callchain = as_words(worker.chain);
-// Trimming has hidden from the unwinder that the kernel stopped before the copy was full.
-if (result.end == StackEnd::copy_too_small && sample.user_stack_used < attr.sample_stack_user) return StackEnd::unreadable_page;
+  // Trimming has hidden from the unwinder that the kernel stopped before the copy was full.
+  if (result.end == StackEnd::copy_too_small && sample.user_stack_used < attr.sample_stack_user)
+    return StackEnd::unreadable_page;
   return result.end;
 }
 

@@ -9,7 +9,7 @@
 namespace reperf {
 namespace {
 
-/// Holds the whole stack in 99.9% of a compiler's samples.
+/// A compiler's stacks are nearly all smaller, or else larger than the most that the kernel copies.
 constexpr u32 kUsualStackCopy = 32 * kKiB;
 /// A smaller one would seldom hold a whole stack.
 constexpr u32 kSmallestStackCopy = 8 * kKiB;

@@ -75,8 +75,12 @@ OptionTable InputOptions::symbol_options() {
 OptionTable InputOptions::analysis_options() {
   return symbol_options() + guest_file_options(symbols_.guests) + filters_.options() +
          OptionTable{
-             number_option("max-stack", "N", "Use at most N frames of a call chain (default: 127)",
-                           chains_.max_stack, 0, kLargestMaxStack),
+             valued("max-stack", "N",
+                    "Use at most N frames of a call chain (default: 127; all that -g unwound)",
+                    [this](std::string_view text) {
+                      chains_.max_stack =
+                          static_cast<u32>(parse_whole_number(text, 0, kLargestMaxStack));
+                    }),
              jobs_option(),
              choice_option("s390-guest-rule", "RULE", "Tell s390 guests by {}", kS390GuestRules,
                            s390_guest_rule_),

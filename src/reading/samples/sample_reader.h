@@ -16,6 +16,8 @@ namespace reperf {
 
 /// perf's default limit on the frames of a call chain.
 constexpr u32 kDefaultMaxStack = 127;
+/// The default for a chain that the recorder unwound, which has had its own limit.
+constexpr u32 kDefaultMaxUnwoundStack = 8192;
 
 /// Which frames show the functions that were inlined into them.
 enum class Inlines : u8 {
@@ -26,7 +28,7 @@ enum class Inlines : u8 {
 };
 
 struct ChainOptions {
-  u32 max_stack = kDefaultMaxStack;
+  std::optional<u32> max_stack;
   Inlines inlines = Inlines::unwound;
   /// Profiles take chains as they were recorded, unchecked and without marks.
   bool raw_chains = false;
@@ -199,14 +201,15 @@ void SampleReader::for_each_frame(Visit&& visit) {
   const Sample& sample = whole();
   Resolver& addresses = resolver();
   walk_ = {};
-  u32 room = chains_.max_stack;
+  const u16 misc = session_.record(*timed_).misc;
+  const std::optional<StackEnd> recorded = recorded_end(attr(), misc);
+  u32 room = chains_.max_stack.value_or(recorded ? kDefaultMaxUnwoundStack : kDefaultMaxStack);
   size_t end = 0;
   for (; end < sample.callchain.size() && room > 0; ++end) {
     const u64 entry = sample.callchain[end];
     if (is_context_marker(entry) && !mode_after_marker(entry)) return;
     if (!is_context_marker(entry)) --room;
   }
-  const u16 misc = session_.record(*timed_).misc;
   const bool of_kept_copy = has_unwound_chains(attr()) && (misc & kChainOfKeptCopy) != 0;
   CpuMode mode = CpuMode::user;
   bool after_call = false;
@@ -243,7 +246,7 @@ void SampleReader::for_each_frame(Visit&& visit) {
     }
   }
   walk_.is_limited = room == 0;
-  if (const auto recorded = recorded_end(attr(), misc)) {
+  if (recorded) {
     tally_.add_recorded(*recorded, attr(), last);
     walk_.is_cut = *recorded != StackEnd::complete && end == sample.callchain.size();
   }

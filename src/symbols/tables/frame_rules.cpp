@@ -204,6 +204,7 @@ std::optional<UnwindRule> FrameTable::rule_at(ElfAddress address) const try {
   }
   const u32 wanted =
       rule.signal_frame ? ~u32{0} : preserved_registers(machine()) | u32{1} << rule.return_register;
+  rule.registers.reserve(std::popcount(wanted));
   for (u8 number = 0; number < UnwindRule::kRegisters; ++number) {
     auto [how, operand] = row->registers[number];
     if (((wanted >> number) & 1) == 0 || how <= How::undefined) continue;
@@ -215,6 +216,10 @@ std::optional<UnwindRule> FrameTable::rule_at(ElfAddress address) const try {
     }
     rule.registers.push_back({number, kind_of(how), operand});
   }
+  rule.is_plain = !rule.signal_frame && rule.expressions.empty() &&
+                  std::ranges::all_of(rule.registers, [](const UnwindRule::Register& saved) {
+                    return saved.kind == UnwindRule::Kind::saved_at_offset;
+                  });
   return rule;
 } catch (const Malformed&) {
   return std::nullopt;

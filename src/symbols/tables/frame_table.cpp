@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <algorithm>
+#include <numeric>
 #include "symbols/tables/elf_file.h"
 #include "symbols/tables/expansion.h"
 #include "symbols/tables/frame_reader.h"
@@ -93,6 +94,18 @@ FrameTable::FrameTable(FrameSection section) : section_(std::move(section)) {
     // The entries before the damage still serve.
   }
   std::ranges::stable_sort(functions_, {}, &Function::start);
+  make_buckets();
+}
+
+void FrameTable::make_buckets() {
+  if (functions_.empty()) return;
+  const ElfAddress first = functions_.front().start;
+  const u64 span = functions_.back().start - first;
+  while (span >> bucket_shift_ > functions_.size()) ++bucket_shift_;
+  buckets_.resize((span >> bucket_shift_) + 2);
+  for (const Function& function : functions_)
+    ++buckets_[((function.start - first) >> bucket_shift_) + 1];
+  std::partial_sum(buckets_.begin(), buckets_.end(), buckets_.begin());
 }
 
 std::optional<FrameTable::Common> FrameTable::read_common(size_t offset) const try {
@@ -141,8 +154,12 @@ void FrameTable::add_function(Reader& entry, u32 common) {
 }
 
 const FrameTable::Function* FrameTable::function_at(ElfAddress address) const {
-  const auto after = std::ranges::upper_bound(functions_, address, {}, &Function::start);
-  if (after == functions_.begin()) return nullptr;
+  if (functions_.empty() || address < functions_.front().start) return nullptr;
+  const u64 bucket =
+      std::min<u64>((address - functions_.front().start) >> bucket_shift_, buckets_.size() - 2);
+  const auto after = std::ranges::upper_bound(functions_.begin() + buckets_[bucket],
+                                              functions_.begin() + buckets_[bucket + 1], address,
+                                              {}, &Function::start);
   const Function& last = *std::prev(after);
   return address - last.start < last.size ? &last : nullptr;
 }

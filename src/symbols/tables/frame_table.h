@@ -100,11 +100,16 @@ class FrameTable {
 
   [[nodiscard]] std::optional<Common> read_common(size_t offset) const;
   void add_function(Reader& entry, u32 common);
+  void make_buckets();
   [[nodiscard]] std::vector<UnwindOperation> expression_at(i32 offset) const;
 
   FrameSection section_;
   std::vector<Common> commons_;
   std::vector<Function> functions_;
+  /// The span of all functions is cut into about one equal bucket for each, and a search covers
+  /// only one. This is the number of functions that start before each.
+  std::vector<u32> buckets_;
+  unsigned bucket_shift_ = 0;
 };
 
 }  // namespace reperf

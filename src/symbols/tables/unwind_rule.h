@@ -44,6 +44,8 @@ struct UnwindRule {
   bool outermost = false;
   /// The caller was interrupted, so its address is not one after a call.
   bool signal_frame = false;
+  /// The CFA is a register plus an offset, and each listed register is saved at an offset from it.
+  bool is_plain = false;
   i32 cfa_offset = 0;
   /// Registers that are not listed keep their values.
   std::vector<Register> registers;

@@ -1,5 +1,6 @@
 #include "symbols/tables/unwind_table.h"
 
+#include <absl/hash/hash.h>
 #include "symbols/tables/elf_file.h"
 #include "symbols/tables/function_map.h"
 
@@ -43,6 +44,17 @@ std::optional<UnwindRule> UnwindTable::find_in_sections(FileOffset offset) const
     debug_frame_ = FrameTable(std::move(section));
   });
   return debug_frame_.rule_at(*address);
+}
+
+size_t UnwindTable::RuleHash::operator()(const UnwindRule& rule) const {
+  size_t hash = absl::HashOf(rule.cfa_register, rule.cfa_offset);
+  for (const auto& [number, kind, operand] : rule.registers)
+    hash = absl::HashOf(hash, number, operand);
+  for (const auto& expression : rule.expressions) {
+    for (const auto& [code, first, second] : expression)
+      hash = absl::HashOf(hash, code, first, second);
+  }
+  return hash;
 }
 
 const UnwindRule* UnwindTable::find(FileOffset offset) const {

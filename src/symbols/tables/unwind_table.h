@@ -4,7 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <set>
+#include <unordered_set>
 #include "base/once.h"
 #include "symbols/tables/frame_table.h"
 
@@ -36,6 +36,10 @@ class UnwindTable {
   [[nodiscard]] const FunctionMap& function_map(std::string_view binary_name) const;
 
  private:
+  struct RuleHash {
+    size_t operator()(const UnwindRule& rule) const;
+  };
+
   [[nodiscard]] std::optional<UnwindRule> find_in_sections(FileOffset offset) const;
 
   std::unique_ptr<const ElfFile> binary_;
@@ -47,7 +51,7 @@ class UnwindTable {
   mutable Once making_function_map_;
   mutable std::unique_ptr<const FunctionMap> function_map_;
   mutable std::mutex mutex_;
-  mutable std::set<UnwindRule> rules_;
+  mutable std::unordered_set<UnwindRule, RuleHash> rules_;
 };
 
 }  // namespace reperf
