@@ -20,6 +20,13 @@ bool code_starts_with(MachineCode& code, FileOffset offset, std::string_view pat
   return std::string_view(bytes.data(), bytes.size()).starts_with(pattern);
 }
 
+/// Whether .eh_frame has one function for both a call's last byte and the address after it.
+bool is_within_function(const UnwindTable& table, const Frame& call) {
+  const auto address = table.address_of(FileOffset{call.offset});
+  const FrameTable::Function* function = address ? table.eh_frame().function_at(*address) : nullptr;
+  return function != nullptr && *address - function->start + 1 < function->size;
+}
+
 bool is_in_plt(const Frame& frame) {
   const LoadedSymbols& symbols = frame.binary->symbols();
   const SymbolIndex index =
@@ -101,12 +108,17 @@ void CodeSites::derive_rule(MachineCode& code, const Frame& frame, bool interrup
   if (!rule) site.basis = CodeSite::Basis::none;
 }
 
-CodeSite CodeSites::examine(const Frame& frame, bool interrupted) {
+CodeSite CodeSites::examine(const Frame& frame, bool interrupted, Finding finding) {
   const UnwindTable* table = table_for(frame, *machine_);
   if (table == nullptr) return {};
   CodeSite site{.rule = table->find(FileOffset{frame.offset})};
   if (site.rule != nullptr) site.basis = CodeSite::Basis::table;
   if (site.returns_from_signal() || (site.rule != nullptr && interrupted)) return site;
+  // Reading the code costs more than the rule did, and nothing odd lies within such a function.
+  if (finding == Finding::rule && site.rule != nullptr && is_within_function(*table, frame)) {
+    site.after_call = site.presumed = true;
+    return site;
+  }
 
   MachineCode code(*table, *machine_);
   const FileOffset next{frame.offset + (interrupted ? 0 : 1)};
@@ -117,13 +129,15 @@ CodeSite CodeSites::examine(const Frame& frame, bool interrupted) {
     const auto calls = code.calls_before(next);
     site.after_call = calls.indirect || calls.direct_target.has_value();
     // Go's tables describe its calls on the system stack as if it had not left the goroutine's.
-const bool bare = site.rule == nullptr || (site.rule->cfa_register == machine_->stack_pointer && site.rule->registers.size() == 1);
-if (bare && machine_->word_size == 8 && machine_->calls_push && site.after_call && code.follows_stack_switch(next) &&
-    (site.rule != nullptr || !rule_from_return(code, next, true))) {
-  site.rule = keep({.outermost = true});
-  site.basis = CodeSite::Basis::table;
-}
-if (!site.after_call && code.may_start_function(next)) {
+    const bool bare = site.rule == nullptr || (site.rule->cfa_register == machine_->stack_pointer &&
+                                               site.rule->registers.size() == 1);
+    if (bare && machine_->word_size == 8 && machine_->calls_push && site.after_call &&
+        code.follows_stack_switch(next) &&
+        (site.rule != nullptr || !rule_from_return(code, next, true))) {
+      site.rule = keep({.outermost = true});
+      site.basis = CodeSite::Basis::table;
+    }
+    if (!site.after_call && code.may_start_function(next)) {
       const UnwindRule* own = table->find(next);
       site.ends_fiber = own == nullptr || own->outermost || is_frameless(*own, *machine_);
     }

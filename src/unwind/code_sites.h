@@ -23,6 +23,8 @@ struct CodeSite {
   /// No call led here: the address was put on a fresh stack, for a fiber's first function to
   /// return to (makecontext).
   bool ends_fiber : 1 = false;
+  /// It was taken to follow a call without a look at the instructions.
+  bool presumed : 1 = false;
 
   [[nodiscard]] bool returns_from_signal() const { return rule != nullptr && rule->signal_frame; }
 };
@@ -51,18 +53,22 @@ struct CallDetails {
 /// For one thread at a time, and one kind of machine.
 class CodeSites {
  public:
+  enum class Finding : u8 { guess, rule };
+
   explicit CodeSites(const MachineRegisters& machine);
 
   [[nodiscard]] const MachineRegisters& machine() const { return *machine_; }
 
-  /// `address` is a return address, unless `interrupted`.
-  [[gnu::always_inline]] StackPlace place_at(Resolver& resolver, u64 address, bool interrupted) {
+  /// `address` is a return address, unless `interrupted`. One that a rule has given needs less
+  /// scrutiny than a guess.
+  [[gnu::always_inline]] StackPlace place_at(Resolver& resolver, u64 address, bool interrupted,
+                                             Finding finding = Finding::guess) {
     StackPlace place{
         resolver.resolve(CpuMode::user, Address{address - (interrupted ? 0 : 1)}), {}, interrupted};
     const Key key{place.frame.binary, place.frame.offset * 2 + (interrupted ? 1 : 0)};
     auto& [cached, site] = sites_[key.hash() >> (64 - kSiteBits)];
-    if (cached != key) [[unlikely]] {
-      site = examine(place.frame, interrupted);
+    if (cached != key || (site.presumed && finding == Finding::guess)) [[unlikely]] {
+      site = examine(place.frame, interrupted, finding);
       cached = key;
     }
     place.site = site;
@@ -88,7 +94,7 @@ class CodeSites {
   static constexpr unsigned kSiteBits = 16;
   static constexpr unsigned kCallBits = 8;
 
-  CodeSite examine(const Frame& frame, bool interrupted);
+  CodeSite examine(const Frame& frame, bool interrupted, Finding finding);
   const UnwindRule* trampoline_rule(MachineCode& code, FileOffset offset, bool interrupted);
   void derive_rule(MachineCode& code, const Frame& frame, bool interrupted, CodeSite& site);
   const UnwindRule* keep(UnwindRule rule) { return &*own_rules_.insert(std::move(rule)).first; }

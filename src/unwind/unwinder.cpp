@@ -71,7 +71,9 @@ class StackWalk {
     }
     if (!address) return stop(StackEnd::lost_track);
     if (*address == 0) return stop(StackEnd::complete);
-    const StackPlace caller = sites_.place_at(resolver_, *address, rule.signal_frame);
+    const StackPlace caller =
+        sites_.place_at(resolver_, *address, rule.signal_frame,
+                        is_entry_stub() ? CodeSites::Finding::guess : CodeSites::Finding::rule);
     if (!caller.site.after_call && !may_follow(caller)) [[unlikely]] {
       return stop(is_entry_stub() ? StackEnd::complete : StackEnd::lost_track);
     }

@@ -134,6 +134,8 @@ void ChainUnwinder::rewrite(Bytes records, Worker& worker) const {
         record.type == RecordType::sample ? drained_events_.of_sample(record) : nullptr;
     const RecordedEvent* stored = drained != nullptr ? &stored_events_[drained->index] : nullptr;
     if (stored == nullptr || !has_unwound_chains(stored->attr)) return out.append(record.bytes());
+    // The next sample starts there, and its size is needed before anything else of it.
+    __builtin_prefetch(record.body.data() + record.body.size());
     Sample sample;
     drained->layout.decode_head(record, sample);
     drained->layout.decode_tail(record, sample);

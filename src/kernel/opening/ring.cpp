@@ -67,6 +67,9 @@ size_t RingReader::drain_into(std::string& records, const RecordCopier& copy) {
     const size_t start = tail & (data_.size() - 1);
     const size_t size = Record::size_at(&data_[start], ByteOrder::native);
     assert(size >= kRecordHeaderSize && size <= head - tail);
+    // The next record is likely as long, and both its ends are read before the rest is copied.
+    __builtin_prefetch(&data_[(tail + size) & (data_.size() - 1)]);
+    __builtin_prefetch(&data_[(tail + 2 * size - 1) & (data_.size() - 1)]);
     const bool wraps = size > data_.size() - start;
     if (wraps) append_wrapped(wrapped, data_, tail, size);
     copy(Record::at(wraps ? wrapped.data() : &data_[start], ByteOrder::native), records);

@@ -82,6 +82,9 @@ FrameTable::FrameTable(FrameSection section) : section_(std::move(section)) {
     }
     return known->second;
   };
+  // An entry takes about twice as much, and pages that are never touched cost nothing.
+  constexpr size_t kSmallEntry = 24;
+  functions_.reserve(section_.bytes.size() / kSmallEntry);
   try {
     for (Reader all(section_, 0, section_.bytes.size()); !all.at_end();) {
       Reader entry = all.entry();
@@ -93,7 +96,9 @@ FrameTable::FrameTable(FrameSection section) : section_(std::move(section)) {
   } catch (const Malformed&) {
     // The entries before the damage still serve.
   }
-  std::ranges::stable_sort(functions_, {}, &Function::start);
+  std::ranges::sort(functions_, {}, [](const Function& function) {
+    return std::pair(function.start, function.instructions);
+  });
   make_buckets();
 }
 
