@@ -7,11 +7,12 @@ namespace reperf {
 namespace {
 
 /// The kernel's entries for interrupts and exceptions, on x86, arm64 and s390. The frame after one
-/// of them is the interrupted instruction itself.
+/// of them is the interrupted instruction itself. On s390, a section's end may lend its name to the
+/// first.
 bool is_exception_entry(const Frame& frame) {
-  static constexpr auto kPrefixes =
-      std::to_array<std::string_view>({"asm_", "el1h_64_", "el1_irq", "el1_sync", "ext_int_handler",
-                                       "io_int_handler", "pgm_check_handler"});
+  static constexpr auto kPrefixes = std::to_array<std::string_view>(
+      {"asm_", "el1h_64_", "el1_irq", "el1_sync", "ext_int_handler", "__kprobes_text_end",
+       "io_int_handler", "pgm_check_handler"});
   if (!frame.named()) return false;
   const std::string_view name = frame.table->linkage_name(frame.symbol);
   return std::ranges::any_of(kPrefixes,

@@ -49,12 +49,15 @@ bool MachineCode::follows_stack_switch(FileOffset offset) {
   const auto replaces_stack = [&](const Instruction::Move& move) {
     return move.reg == machine_.stack_pointer && move.base != machine_.stack_pointer &&
            move.base != machine_.frame_pointer &&
-           (move.kind == Instruction::Move::Kind::add || move.kind == Instruction::Move::Kind::load);
+           (move.kind == Instruction::Move::Kind::add ||
+            move.kind == Instruction::Move::Kind::load);
   };
   for (u64 back = 1; back <= std::min(kReach, raw(offset)); ++back) {
     FileOffset place{raw(offset) - back};
     auto instruction = at(place);
-    if (!instruction || std::none_of(instruction->moves().begin(), instruction->moves().end(), replaces_stack)) continue;
+    if (!instruction ||
+        std::none_of(instruction->moves().begin(), instruction->moves().end(), replaces_stack))
+      continue;
     while (instruction && instruction->flow == Instruction::Flow::next && place < offset)
       instruction = at(place = place + instruction->size);
     if (instruction && instruction->calls() && place + instruction->size == offset) return true;

@@ -29,8 +29,8 @@ class MachineCode {
   /// Whether padding, a call, or an instruction that does not go on ends here, as one of them does
   /// before every function.
   bool may_start_function(FileOffset offset);
-/// Whether the call that ends here closely follows a move to another stack.
-bool follows_stack_switch(FileOffset offset);
+  /// Whether the call that ends here closely follows a move to another stack.
+  bool follows_stack_switch(FileOffset offset);
 
  private:
   std::optional<Instruction> ending_at(FileOffset end, size_t size);

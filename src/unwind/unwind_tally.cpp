@@ -96,7 +96,7 @@ std::string UnwindTally::describe() const {
            {StackEnd::unsupported,
             "are of a machine other than x86, 64-bit Arm and s390x, or lack the registers that "
             "unwinding needs"}}) {
-    if (shows(ends_[raw(end)])) text += formatted("\n  {} {}.", share(ends_[raw(end)]), cause);
+    if (shows(ends_[raw(end)])) text += formatted("\n{} {}.", share(ends_[raw(end)]), cause);
   }
   return text;
 }

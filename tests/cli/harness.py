@@ -232,18 +232,33 @@ def without_stub_name(line: str) -> str:
     return re.sub(rf"^(.*\s[0-9a-f]+ )(?:{STUB_NAME})(?:\+0x[0-9a-f]+)?(?= |$)", r"\1", line)
 
 
+def is_function_border(frame: str) -> bool:
+    """Whether perf puts a frame at a function's start or in none. A call before it is another's."""
+    return bool(re.match(r"\t *\w+ (\[unknown\]|.*\+0x0\b)", frame))
+
+
 def assert_same_script(*words: Word, any_order: bool = False) -> str:
-    """Checks that `script` prints something, and what perf does, apart from the names of stubs."""
+    """Checks that `script` prints something, and what perf does, but for the names of stubs and of
+    callers that perf looks up beyond their last instruction."""
     ours = reperf("script", *words).stdout
     theirs = perf("script", *words).stdout
     assert len(ours.splitlines()) == len(theirs.splitlines())
     if any_order:
         ours, theirs = (with_samples_sorted(text) for text in (ours, theirs))
     assert ours.strip()
+    is_caller = False
+    borders: set[str] = set()
     for our_line, their_line in zip(ours.splitlines(), theirs.splitlines()):
         if our_line != their_line and ("@plt" in our_line or " _init" in their_line):
             our_line, their_line = without_stub_name(our_line), without_stub_name(their_line)
+        if our_line != their_line and is_caller and our_line.startswith("\t"):
+            if not borders:
+                frames = perf("script", *words, "-F", "ip,sym,symoff").stdout.splitlines()
+                borders = {frame.split()[0] for frame in frames if is_function_border(frame)}
+            if our_line.split()[0] == their_line.split()[0] in borders:
+                continue
         assert our_line == their_line
+        is_caller = our_line.startswith("\t")
     return ours
 
 

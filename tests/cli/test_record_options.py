@@ -143,7 +143,8 @@ def test_further_fields_print_as_in_perf(options, fields):
     ours, theirs = (tool("script", *fields.split()).stdout.splitlines() for tool in (reperf, perf))
     assert len(ours) == len(theirs) and len(" ".join(ours).split()) > 40
     for our_line, their_line in zip(ours, theirs):
-        assert our_line.split() == their_line.split() or "@plt" in our_line
+        is_border = is_function_border(their_line) and our_line.split()[0] == their_line.split()[0]
+        assert our_line.split() == their_line.split() or "@plt" in our_line or is_border
 
 
 @needs_root

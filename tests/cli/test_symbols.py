@@ -151,8 +151,7 @@ def test_kernel_names_survive_a_move_of_the_kernel(tmp_path):
     )
     before = samples_by("dso,sym")
     assert (
-        sum(count for (_, name), count in before.items() if "0x" not in name)
-        > before.total() / 2
+        sum(count for (_, name), count in before.items() if "0x" not in name) > before.total() / 2
     )
 
     # Rewrite the recording as if that boot had loaded the kernel 2 MiB higher.

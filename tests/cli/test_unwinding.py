@@ -225,7 +225,7 @@ def test_a_table_that_claims_absurd_room_costs_no_callers(table, instructions):
 
 
 @pytest.mark.parametrize("section", [".debug_str", ".debug_line_str"])
-def test_strings_without_an_end_cost_only_the_lines(section):
+def test_strings_without_an_end_are_read_no_further(section):
     build("-g")
     reperf("record", "-N", *DWARF, "./stacks")
     assert "stacks.c:" in reperf("report", "--sort", "sym,srcline").stdout
@@ -234,7 +234,7 @@ def test_strings_without_an_end_cost_only_the_lines(section):
     damaged[start + size - 1] = ord("x")
     pathlib.Path("stacks").write_bytes(damaged)
     text = reperf("report", "--sort", "sym,srcline").stdout
-    assert "leaf" in text and "stacks.c:" not in text
+    assert "leaf" in text and "stacks.c:" in text
 
 
 def test_an_s390x_stack_unwinds_here_as_far_as_its_binaries_allow():

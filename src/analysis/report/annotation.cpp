@@ -19,9 +19,9 @@ constexpr off_t kLargestSourceFile = 16 * kMiB;
 struct FunctionCode {
   ElfFile file;
   ElfAddress address;
-FileOffset offset;
-/// In a module's file: what the loader would fill in, by distance from the function's start.
-std::map<u64, std::string> references;
+  FileOffset offset;
+  /// In a module's file: what the loader would fill in, by distance from the function's start.
+  std::map<u64, std::string> references;
 };
 
 /// A kernel's symbols are placed by address, in the image that they came from.
@@ -44,15 +44,17 @@ std::optional<FunctionCode> find_kernel_code(const SymbolLoader& loader, const B
 }
 
 std::optional<FunctionCode> find_module_code(const Binary& binary, const Symbol& symbol) {
-auto module = ModuleFinder(binary.loader().options(), binary.loader().origin()).find(binary.identity(), ModuleNeed::code);
-const u64 place = symbol.start - binary.symbols().bias;
-const auto offset = module ? module->offset_of(place) : std::nullopt;
-if (!module || !offset) return std::nullopt;
-std::map<u64, std::string> references;
-for (auto& [at, name] : module->references()) {
-if (at - place < symbol.size) references.emplace(at - place, std::move(name));
-}
-return FunctionCode{std::move(*module).take_elf(), ElfAddress{symbol.start}, *offset, std::move(references)};
+  auto module = ModuleFinder(binary.loader().options(), binary.loader().origin())
+                    .find(binary.identity(), ModuleNeed::code);
+  const u64 place = symbol.start - binary.symbols().bias;
+  const auto offset = module ? module->offset_of(place) : std::nullopt;
+  if (!module || !offset) return std::nullopt;
+  std::map<u64, std::string> references;
+  for (auto& [at, name] : module->references()) {
+    if (at - place < symbol.size) references.emplace(at - place, std::move(name));
+  }
+  return FunctionCode{std::move(*module).take_elf(), ElfAddress{symbol.start}, *offset,
+                      std::move(references)};
 }
 
 FunctionCode find_code(const Profile& profile, const Place& function, CodeSources sources) {
@@ -69,9 +71,9 @@ FunctionCode find_code(const Profile& profile, const Place& function, CodeSource
   const Symbol& symbol = profile.function(function).extent();
   if (binary.identity().mode != CpuMode::user) {
     if (auto code = find_kernel_code(loader, binary, symbol, sources)) return std::move(*code);
-if (auto code = find_module_code(binary, symbol)) return std::move(*code);
-if (binary.identity().kind == BinaryKind::module)
-throw unavailable("Put the module's .ko file in /lib/modules, here or under --symfs.");
+    if (auto code = find_module_code(binary, symbol)) return std::move(*code);
+    if (binary.identity().kind == BinaryKind::module)
+      throw unavailable("Put the module's .ko file in /lib/modules, here or under --symfs.");
     throw unavailable(
         "Name the kernel's image with --vmlinux, or run as root where /proc/kcore exists.");
   }
@@ -100,8 +102,9 @@ std::string target_name(const Binary& binary, SymbolIndex function, const Functi
 
 /// The symbol that a module's loader would put into the instruction from `start` to `end`; or null.
 const std::string* reference_between(const FunctionCode& code, ElfAddress start, ElfAddress end) {
-const auto found = code.references.lower_bound(start - code.address);
-return found != code.references.end() && found->first < end - code.address ? &found->second : nullptr;
+  const auto found = code.references.lower_bound(start - code.address);
+  return found != code.references.end() && found->first < end - code.address ? &found->second
+                                                                             : nullptr;
 }
 
 class SourceFiles {
@@ -125,8 +128,8 @@ class SourceFiles {
   std::map<std::string, std::vector<std::string>> files_;
 };
 
-void add_sources(Annotation& annotation, const SourceMap& map, FileOffset start, const FunctionCode& code,
-                 std::optional<SourceFiles> files) {
+void add_sources(Annotation& annotation, const SourceMap& map, FileOffset start,
+                 const FunctionCode& code, std::optional<SourceFiles> files) {
   std::string last;
   for (AnnotatedInstruction& instruction : annotation.instructions) {
     const auto frames = map.frames_at(start + (instruction.address - code.address));
@@ -151,16 +154,19 @@ Annotation annotate(const Profile& profile, EventIndex event, const Place& funct
                         {},
                         profile.losses};
   std::vector<AnnotatedInstruction>& lines = annotation.instructions;
-  auto instructions = disassemble(code.file.read(raw(code.offset), size), code.address, code.file.header().e_machine);
-for (size_t index = 0; index < instructions.size(); ++index) {
-MachineInstruction& instruction = instructions[index];
-const ElfAddress end = index + 1 < instructions.size() ? instructions[index + 1].address : code.address + size;
-const std::string* reference = reference_between(code, instruction.address, end);
-// The target in the file is only a placeholder.
-if (reference != nullptr && std::exchange(instruction.target, std::nullopt)) instruction.operands.clear();
+  auto instructions = disassemble(code.file.read(raw(code.offset), size), code.address,
+                                  code.file.header().e_machine);
+  for (size_t index = 0; index < instructions.size(); ++index) {
+    MachineInstruction& instruction = instructions[index];
+    const ElfAddress end =
+        index + 1 < instructions.size() ? instructions[index + 1].address : code.address + size;
+    const std::string* reference = reference_between(code, instruction.address, end);
+    // The target in the file is only a placeholder.
+    if (reference != nullptr && std::exchange(instruction.target, std::nullopt))
+      instruction.operands.clear();
     std::string text(trim(formatted("{:<7} {}", instruction.mnemonic, instruction.operands)));
     if (reference != nullptr) text += formatted(" <{}>", *reference);
-if (instruction.target) text += target_name(binary, function.symbol, code, *instruction.target);
+    if (instruction.target) text += target_name(binary, function.symbol, code, *instruction.target);
     const bool stays = instruction.target && *instruction.target - code.address < size;
     lines.push_back(
         {instruction.address, std::move(text), stays ? instruction.target : std::nullopt});
@@ -185,8 +191,10 @@ if (instruction.target) text += target_name(binary, function.symbol, code, *inst
   std::optional<SourceFiles> files;
   if (sources == CodeSources::all) files.emplace(binary.loader().options().directories.root);
   // A module's lines are placed from its start in memory.
-const FileOffset start = binary.identity().kind == BinaryKind::module ? FileOffset{raw(code.address) - binary.symbols().bias} : code.offset;
-if (const SourceMap* map = binary.source_map())
+  const FileOffset start = binary.identity().kind == BinaryKind::module
+                               ? FileOffset{raw(code.address) - binary.symbols().bias}
+                               : code.offset;
+  if (const SourceMap* map = binary.source_map())
     add_sources(annotation, *map, start, code, std::move(files));
   return annotation;
 }

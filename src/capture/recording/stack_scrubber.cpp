@@ -52,8 +52,12 @@ class StackScrubber {
     frames_.clear();
     used_.clear();
     const UnwindResult result = unwinder_.unwind(resolver, sample, copy.size(), frames_, &used_);
-    const bool understood = !result.guessed && (result.end == StackEnd::complete || result.end == StackEnd::copy_too_small || result.end == StackEnd::alternate_stack || result.end == StackEnd::unreadable_page);
-const size_t word_size = sample.user_regs.abi == PERF_SAMPLE_REGS_ABI_32 ? sizeof(u32) : sizeof(u64);
+    const bool understood =
+        !result.guessed &&
+        (result.end == StackEnd::complete || result.end == StackEnd::copy_too_small ||
+         result.end == StackEnd::alternate_stack || result.end == StackEnd::unreadable_page);
+    const size_t word_size =
+        sample.user_regs.abi == PERF_SAMPLE_REGS_ABI_32 ? sizeof(u32) : sizeof(u64);
     // Beyond the part that the kernel filled lies whatever the ring held before.
     if (!understood) copy = copy.subspan(sample.user_stack_used);
     if (!understood) used_.clear();

@@ -39,8 +39,9 @@ void BatchQueue::drop_stack_copies(Batch& batch) const {
   batch.copies.shrink_to_fit();
   if (!events_.samples(PERF_SAMPLE_STACK_USER)) return;
   std::string kept;
-  for_each_record(batch.records, ByteOrder::native,
-                  [&](const Record& record, size_t) { append_trimmed(record, events_, 0, kept); });
+  for_each_record(batch.records, ByteOrder::native, [&](const Record& record, size_t) {
+    append_without_copy(record, events_, kept);
+  });
   batch.records = std::move(kept);
 }
 

@@ -82,11 +82,7 @@ Sampler::Sampler(SamplingPlan plan, const Target& target, Pid command,
   list_events();
   if (observes_kernel() && events_.tracks(AttrFlag::mmap)) modules_ = running_modules();
   watch_kernel_ticks();
-  if (carries_copies()) {
-    rings_.copy_with([this](const Record& record, std::string& out) {
-      append_trimmed(record, events_, kLargestStackCopy, out);
-    });
-  }
+  if (carries_copies()) rings_.copy_with(CopyTrimmer(events_));
   open_twins();
 }
 

@@ -62,10 +62,11 @@ TwinEvents::TwinEvents(const EventGrid& grid, std::vector<size_t> twinned,
     if (grid_.fd(at) >= 0)
       events_.add_id(EventIndex{static_cast<u32>(grid_.cell(at).event)}, ids[at]);
   }
-  rings_.copy_with([this](const Record& record, std::string& out) {
-    ++copies_in_window_;
-    if (record.type == RecordType::sample) append_trimmed(record, events_, kLargestStackCopy, out);
-  });
+  rings_.copy_with(
+      [this, trim = CopyTrimmer(events_)](const Record& record, std::string& out) mutable {
+        ++copies_in_window_;
+        if (record.type == RecordType::sample) trim(record, out);
+      });
 }
 
 void TwinEvents::open(u64 ring_size, const OpenOptions& opening) {

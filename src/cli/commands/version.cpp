@@ -21,7 +21,7 @@ std::vector<BuildOption> build_options() {
   };
   return {{"dwarf", true, "inlined functions and lines, through libdw"},
           {"libelf", true, "symbols"},
-          {"libdw-dwarf-unwind", true, "libdw's rules, with reperf's own unwinder"},
+          {"libdw-dwarf-unwind", false, "not needed: reperf unwinds stack copies itself"},
           {"libunwind", false, "not needed"},
           {"libtraceevent", false, "not needed: reperf reads tracepoints' formats itself"},
           {"zlib", true, "compressed debug sections, pprof"},

@@ -22,6 +22,16 @@ std::vector<i32> numbered_entries(const std::string& directory) {
   return numbers;
 }
 
+/// By its number in proc(5).
+std::optional<u64> stat_field(Task task, int number) {
+  const std::string line =
+      read_file(formatted("/proc/{}/task/{}/stat", raw(task.pid), raw(task.tid))).value_or("");
+  // The second is the name, which may hold any character.
+  std::string_view fields = std::string_view(line).substr(line.rfind(')') + 1);
+  for (int field = 3; field < number; ++field) take_word(fields);
+  return parse_integer<u64>(take_word(fields));
+}
+
 }  // namespace
 
 std::vector<Pid> list_processes() {
@@ -66,14 +76,15 @@ std::optional<u64> cpu_time_if_busy(Task task) {
   return parse_integer<u64>(take_word(words));
 }
 
+std::optional<Address> stack_start_of(Pid pid) {
+  constexpr int kStartStack = 28;
+  const auto start = stat_field({pid, main_thread(pid)}, kStartStack);
+  return start ? std::optional(Address{*start}) : std::nullopt;
+}
+
 std::optional<u64> system_time_of(Task task) {
-  // stime is the 13th field after the name, which may hold any character.
-  constexpr int kFieldsBefore = 12;
-  const std::string line =
-      read_file(formatted("/proc/{}/task/{}/stat", raw(task.pid), raw(task.tid))).value_or("");
-  std::string_view fields = std::string_view(line).substr(line.rfind(')') + 1);
-  for (int field = 0; field < kFieldsBefore; ++field) take_word(fields);
-  const auto ticks = parse_integer<u64>(take_word(fields));
+  constexpr int kSystemTime = 15;
+  const auto ticks = stat_field(task, kSystemTime);
   if (!ticks) return std::nullopt;
   return *ticks * (kNanosPerSecond / ::sysconf(_SC_CLK_TCK));
 }

@@ -31,6 +31,8 @@ std::optional<std::string> read_comm(Task task);
 /// The CPU time in nanoseconds of a thread in state R or D: runnable, or in uninterruptible sleep.
 /// Nothing for any other state.
 std::optional<u64> cpu_time_if_busy(Task task);
+/// The stack pointer with which the program started. Above it lie its arguments and environment.
+std::optional<Address> stack_start_of(Pid pid);
 /// The nanoseconds that a thread has spent in the kernel, as the scheduler's ticks estimate them.
 std::optional<u64> system_time_of(Task task);
 /// How often a thread has left a CPU, willingly or not.

@@ -14,7 +14,7 @@ namespace reperf {
 /// With the control page, this is all that an ordinary user may lock for each CPU by default.
 constexpr u64 kDefaultRingSize = 512 * kKiB;
 
-/// Appends a record, or as much of it as is worth keeping. Several threads may call it at once.
+/// Appends a record, or as much of it as is worth keeping.
 using RecordCopier = std::function<void(const Record& record, std::string& out)>;
 
 /// Takes records out of memory laid out as the kernel's ring buffer: a control page, then data

@@ -26,6 +26,7 @@ class RingSet {
 
   /// `make` is called once for this set, and once for each that is later split from it.
   void wrap_drains(std::function<DrainWrapper()> make);
+  /// Each set that is later split from this one gets a copy.
   void copy_with(RecordCopier copier) { copier_ = std::move(copier); }
 
   /// Moves the rings into one new set for each group of CPUs, and leaves this one empty.

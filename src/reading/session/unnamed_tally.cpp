@@ -45,7 +45,7 @@ std::string UnnamedTally::describe(const SymbolLoader& loader) {
   }
   return formatted(
       "{:.1f}% of the samples are in stripped functions of {}, which are shown by binary and start "
-      "offset.\n  To name them, install {}{}.",
+      "offset.\nTo name them, install {}{}.",
       100.0 * static_cast<double>(samples) / static_cast<double>(total_), join(names, ", "),
       join(remedies, ", "),
       loader.options().debuginfod ? ""
