@@ -51,7 +51,8 @@ def record_compile(bench: Bench, prefix: Command) -> None:
 
 
 def stacks(bench: Bench) -> None:
-    for user, prefix in [("root", []), ("an ordinary user", NOBODY)]:
+    users: dict[str, Command] = {"root": [], "an ordinary user": NOBODY}
+    for user, prefix in users.items():
         bench.table.start(f"`record -g` on g++, as {user}")
         record_compile(bench, prefix)
 

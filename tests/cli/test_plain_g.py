@@ -42,6 +42,21 @@ def test_each_build_of_a_path_is_unwound_by_its_own_table():
     assert whole_share([stack for stack in in_leaf() if "between" not in stack]) == 1
 
 
+def test_more_binaries_than_descriptors_are_unwound_and_checked():
+    spin = "int main(void) { for (volatile int i = 0; i < 4000000; i++) {} return 0; }"
+    run("gcc", "-O2", "-Wl,--build-id=none", "-xc", "-", "-o", "spin", input=spin)
+    for number in range(80):
+        pathlib.Path(f"spin{number}").write_bytes(pathlib.Path("spin").read_bytes() + bytes(number))
+        os.chmod(f"spin{number}", 0o755)
+    limited = ["prlimit", f"--nofile={56 + 3 * len(CPUS)}", REPERF]
+    for method, caller in [("auto", "__libc_start_main"), ("fp", "[truncated]")]:
+        loop = "for n in $(seq 0 79); do ./spin$n; done"
+        run(*limited, "record", *CLOCK, "--call-graph", method, "sh", "-c", loop)
+        folded = run(*limited, "export", "--format", "folded", "-o", "-").stdout.splitlines()
+        in_main = [stack for stack in folded if ";main " in stack]
+        assert len(in_main) > 70 and all(caller in s or "[missing" in s for s in in_main)
+
+
 def test_the_registers_that_were_asked_for_stay():
     build()
     register = "sp" if os.uname().machine != "s390x" else "r15"

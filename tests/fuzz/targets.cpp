@@ -192,7 +192,7 @@ void exercise_dwarf(Bytes input) {
   }
   exercise_frames(read_eh_frame(*file));
   exercise_frames(read_debug_frame(*file));
-  const UnwindTable rules(std::move(*file), [] { return nullptr; });
+  const UnwindTable rules(std::move(*file), {}, [] { return nullptr; });
   DwarfReader reader(DwarfSections(*again), {.find_split = [&](const SplitLink& link) {
                        // The input doubles as its own .dwo or .dwp.
                        auto split = std::make_shared<const SplitFile>(*again);

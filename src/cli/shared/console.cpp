@@ -21,8 +21,10 @@ constexpr std::string_view kEraseLine = "\r\x1b[K";
 /// neither steer the terminal nor, since further lines are indented, pass for a message of its own.
 std::string printable_lines(std::string_view message) {
   std::string text = printable(take_until(message, '\n'));
-  while (!message.empty())
-    text += (message.starts_with(' ') ? "\n" : "\n  ") + printable(take_until(message, '\n'));
+  while (!message.empty()) {
+    text += message.starts_with(' ') ? "\n" : "\n  ";
+    text += printable(take_until(message, '\n'));
+  }
   return text;
 }
 

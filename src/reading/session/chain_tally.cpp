@@ -29,18 +29,18 @@ std::string ChainTally::describe() const {
         std::ranges::max_element(cut_in_, {}, [](const auto& entry) { return entry.second; });
     text = formatted(
         "{} of the call chains were cut short, at [truncated], where they reached code without "
-        "frame pointers, most often in {}.\n  ",
+        "frame pointers, most often in {}.\n",
         share(cut_), worst->first);
   }
   if (shows(with_gaps_))
     text += formatted(
         "{} of the call chains skip a function, at [missing caller], since its callee had made no "
-        "frame.\n  ",
+        "frame.\n",
         share(with_gaps_));
-  return text.empty()
-             ? text
-             : text +
-                   "Plain 'reperf record -g' needs no frame pointers, nor does --call-graph dwarf.";
+  return text.empty() ? text
+                      : text +
+                            "Plain 'reperf record -g' needs no frame pointers, unless it says so "
+                            "as it records; nor does --call-graph dwarf.";
 }
 
 }  // namespace reperf

@@ -83,9 +83,13 @@ std::shared_ptr<const UnwindTable> SymbolLoader::load_unwind_table(
   if (binary.kind == BinaryKind::jitdump) return jits_.load_unwind_table(binary);
   auto file = files_.find_binary(binary).file;
   if (!file) return nullptr;
+  const auto reopen = [this, &binary] {
+    auto again = files_.find_binary(binary).file;
+    return again ? std::make_unique<ElfFile>(std::move(*again)) : nullptr;
+  };
   return std::make_shared<UnwindTable>(
-      std::move(*file), [this, &binary]() -> std::unique_ptr<ElfFile> {
-        const auto again = files_.find_binary(binary).file;
+      std::move(*file), reopen, [this, &binary, reopen]() -> std::unique_ptr<ElfFile> {
+        const auto again = reopen();
         return again ? files_.find_debug(*again, binary, DebugNeed::dwarf) : nullptr;
       });
 }

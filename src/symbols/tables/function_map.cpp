@@ -10,6 +10,9 @@ namespace {
 
 using SavedHow = FrameRow::How;
 
+constexpr u64 kLinkBlockSize = 16;
+constexpr u64 kMostLinkBlocks = 16 * kMiB;
+
 /// Where an x86 machine keeps its frame records. Registers have their DWARF numbers.
 struct X86Frames {
   u8 frame_pointer;
@@ -76,6 +79,11 @@ FunctionMap::FunctionMap(const UnwindTable& table, std::string_view binary_name)
     names.append(prefix).append(digits.data(), end).push_back('\0');
   }
   summaries_ = decltype(summaries_)(symbols.size());
+  if (!symbols.empty()) {
+    blocks_start_ = FileOffset{symbols.front().start};
+    blocks_ = decltype(blocks_)(
+        std::min(kMostLinkBlocks, (symbols.back().start - symbols.front().start) / kLinkBlockSize));
+  }
   ranges_ = std::make_unique<SymbolTable>(std::move(symbols), std::move(names));
 }
 
@@ -113,9 +121,27 @@ FunctionMap::Summary FunctionMap::summarise(SymbolIndex index) const {
   return summary;
 }
 
+void FunctionMap::fill_blocks(SymbolIndex index, const Summary& summary) const {
+  if (raw(index) + 1 == ranges_->size()) return;
+  const Symbol& range = (*ranges_)[index];
+  const u64 start = FileOffset{range.start} - blocks_start_;
+  // Where ranges overlap, the later one holds.
+  const u64 size =
+      std::min<u64>(range.size, (*ranges_)[SymbolIndex{raw(index) + 1}].start - range.start);
+  for (auto change = summary.changes.begin(); change != summary.changes.end(); ++change) {
+    const u64 end =
+        change + 1 != summary.changes.end() ? std::min<u64>(change[1].distance, size) : size;
+    const u64 end_block = std::min<u64>((start + end) / kLinkBlockSize, blocks_.size());
+    for (u64 block = round_up(start + change->distance, kLinkBlockSize) / kLinkBlockSize;
+         block < end_block; ++block)
+      blocks_[block].store(change->link, std::memory_order_relaxed);
+  }
+}
+
 const FunctionMap::Summary& FunctionMap::summary_of(SymbolIndex index) const {
   if (const Summary* known = summaries_[raw(index)].load(std::memory_order_acquire)) return *known;
   Summary summary = summarise(index);
+  if (shows_links()) fill_blocks(index, summary);
   const std::scoped_lock lock(storage_mutex_);
   const Summary& stored = storage_.emplace_back(std::move(summary));
   summaries_[raw(index)].store(&stored, std::memory_order_release);
@@ -133,6 +159,12 @@ FrameLink FunctionMap::link_in_stubs() const {
 }
 
 FrameLink FunctionMap::link_at(FileOffset offset) const {
+  if (const u64 block = (offset - blocks_start_) / kLinkBlockSize; block < blocks_.size()) {
+    const FrameLink link = blocks_[block].load(std::memory_order_relaxed);
+    if (link != FrameLink::unknown) [[likely]] {
+      return link;
+    }
+  }
   const SymbolIndex index = ranges_->find(raw(offset));
   if (index == SymbolIndex::none || !shows_links()) return FrameLink::unknown;
   const std::vector<Summary::Change>& changes = summary_of(index).changes;

@@ -67,6 +67,7 @@ class FunctionMap {
 
   [[nodiscard]] const Summary& summary_of(SymbolIndex index) const;
   [[nodiscard]] Summary summarise(SymbolIndex index) const;
+  void fill_blocks(SymbolIndex index, const Summary& summary) const;
 
   const UnwindTable& table_;
   std::unique_ptr<const SymbolTable> ranges_;
@@ -75,6 +76,10 @@ class FunctionMap {
   mutable std::vector<std::atomic<const Summary*>> summaries_;
   mutable std::mutex storage_mutex_;
   mutable std::deque<Summary> storage_;
+  /// For each 16 bytes of code, the link if it is known and holds for them all. That spares most
+  /// lookups their four waits for memory.
+  mutable std::vector<std::atomic<FrameLink>> blocks_;
+  FileOffset blocks_start_{};
 };
 
 }  // namespace reperf

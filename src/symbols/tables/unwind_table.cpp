@@ -1,26 +1,45 @@
 #include "symbols/tables/unwind_table.h"
 
 #include <absl/hash/hash.h>
+#include <sys/resource.h>
 #include "symbols/tables/elf_file.h"
 #include "symbols/tables/function_map.h"
 
 namespace reperf {
 
-UnwindTable::UnwindTable(ElfFile binary, std::function<std::unique_ptr<ElfFile>()> open_debug_file)
-    : binary_(std::make_unique<ElfFile>(std::move(binary))),
+UnwindTable::UnwindTable(ElfFile binary, Opener reopen, Opener open_debug_file)
+    : segments_(load_segments(binary)),
+      reopen_(std::move(reopen)),
       open_debug_file_(std::move(open_debug_file)),
-      eh_frame_(read_eh_frame(*binary_)) {}
+      eh_frame_(read_eh_frame(binary)) {
+  // The kernel hands out the lowest free number, so this leaves half of them to other work.
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  if (binary.fd() < 0 || static_cast<u64>(binary.fd()) < limit.rlim_cur / 2)
+    binary_ = std::make_shared<ElfFile>(std::move(binary));
+}
 
 UnwindTable::UnwindTable(Lookup lookup) : lookup_(std::move(lookup)), eh_frame_(FrameSection{}) {}
 
 UnwindTable::~UnwindTable() = default;
 
 std::optional<ElfAddress> UnwindTable::address_of(FileOffset offset) const {
-  return binary_ ? binary_->address_of(offset) : std::nullopt;
+  for (const LoadSegment& segment : segments_) {
+    if (offset - segment.offset < segment.size) return segment.address + (offset - segment.offset);
+  }
+  return std::nullopt;
 }
 
 std::optional<FileOffset> UnwindTable::offset_of(ElfAddress address) const {
-  return binary_ ? binary_->offset_of(address) : std::nullopt;
+  for (const LoadSegment& segment : segments_) {
+    if (address - segment.address < segment.size)
+      return segment.offset + (address - segment.address);
+  }
+  return std::nullopt;
+}
+
+std::shared_ptr<const ElfFile> UnwindTable::file() const {
+  return binary_ || !reopen_ ? binary_ : reopen_();
 }
 
 const FunctionMap& UnwindTable::function_map(std::string_view binary_name) const {
@@ -30,7 +49,8 @@ const FunctionMap& UnwindTable::function_map(std::string_view binary_name) const
 }
 
 std::string UnwindTable::code(FileOffset offset, size_t size) const {
-  return binary_ ? binary_->read(raw(offset), size) : "";
+  const auto binary = file();
+  return binary ? binary->read(raw(offset), size) : "";
 }
 
 std::optional<UnwindRule> UnwindTable::find_in_sections(FileOffset offset) const {
@@ -38,7 +58,8 @@ std::optional<UnwindRule> UnwindTable::find_in_sections(FileOffset offset) const
   if (!address) return std::nullopt;
   if (auto rule = eh_frame_.rule_at(*address)) return rule;
   loading_debug_frame_.run([&] {
-    FrameSection section = read_debug_frame(*binary_);
+    const auto binary = file();
+    FrameSection section = binary ? read_debug_frame(*binary) : FrameSection{};
     if (const auto debug_file = section.bytes.empty() ? open_debug_file_() : nullptr)
       section = read_debug_frame(*debug_file);
     debug_frame_ = FrameTable(std::move(section));

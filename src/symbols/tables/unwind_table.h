@@ -7,6 +7,7 @@
 #include <unordered_set>
 #include "base/once.h"
 #include "symbols/tables/frame_table.h"
+#include "symbols/tables/load_segments.h"
 
 namespace reperf {
 
@@ -18,8 +19,12 @@ class UnwindTable {
  public:
   using Lookup = std::function<std::optional<UnwindRule>(FileOffset)>;
 
-  /// `open_debug_file` is called only if the binary itself lacks some rule. It may give null.
-  UnwindTable(ElfFile binary, std::function<std::unique_ptr<ElfFile>()> open_debug_file);
+  /// Either may give null.
+  using Opener = std::function<std::unique_ptr<ElfFile>()>;
+
+  /// `reopen` serves if descriptors are too scarce to keep the binary's. `open_debug_file` is
+  /// called only if the binary itself lacks some rule.
+  UnwindTable(ElfFile binary, Opener reopen, Opener open_debug_file);
   /// For code that has no ELF file. Several threads may call `lookup` at once.
   explicit UnwindTable(Lookup lookup);
   ~UnwindTable();
@@ -40,10 +45,14 @@ class UnwindTable {
     size_t operator()(const UnwindRule& rule) const;
   };
 
+  /// Null for code that has no ELF file, or no longer has.
+  [[nodiscard]] std::shared_ptr<const ElfFile> file() const;
   [[nodiscard]] std::optional<UnwindRule> find_in_sections(FileOffset offset) const;
 
-  std::unique_ptr<const ElfFile> binary_;
-  std::function<std::unique_ptr<ElfFile>()> open_debug_file_;
+  std::shared_ptr<const ElfFile> binary_;
+  std::vector<LoadSegment> segments_;
+  Opener reopen_;
+  Opener open_debug_file_;
   Lookup lookup_;
   FrameTable eh_frame_;
   mutable Once loading_debug_frame_;
