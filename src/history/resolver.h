@@ -73,16 +73,20 @@ class Resolver {
 
   /// For a return address, which follows `callee` in its chain. The frame keeps that address and
   /// its offsets, but has the binary and symbol of the call before it.
-  [[gnu::always_inline]] Frame resolve_caller(CpuMode mode, Address address, Address callee) {
+  Frame resolve_caller(CpuMode mode, Address address, Address callee) {
     Frame frame = resolve(mode, Address{raw(address) - 1});
-    frame.address = address;
+    make_caller(frame, mode, callee);
+    return frame;
+  }
+  /// The second half of that, for the frame of the call's last byte.
+  [[gnu::always_inline]] void make_caller(Frame& frame, CpuMode mode, Address callee) {
+    frame.address = frame.address + 1;
     frame.after_call = true;
     ++frame.offset;
-    if (frame.named() ? ++frame.symbol_offset < (*frame.table)[frame.symbol].size
-                      : naming_ != Naming::at_once) [[likely]] {
-      return frame;
+    if (frame.named() ? ++frame.symbol_offset >= (*frame.table)[frame.symbol].size
+                      : naming_ == Naming::at_once) [[unlikely]] {
+      frame = settle_at_border(frame, mode, callee);
     }
-    return settle_at_border(frame, mode, callee);
   }
 
   /// For an address that need not be where the sample itself was taken, such as a branch's target.

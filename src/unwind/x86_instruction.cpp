@@ -93,8 +93,7 @@ class X86Decoder {
     return static_cast<u8>((number & 7) | ((rex_ & rex_bit) != 0 ? 8 : 0));
   }
 
-  /// Returns the letter for what follows the opcode.
-  char read_opcode() {
+  void read_prefixes() {
     while (kLegacyPrefixes.find(static_cast<char>(peek())) != std::string_view::npos) {
       const u8 prefix = read();
       short_operand_ = short_operand_ || prefix == 0x66;
@@ -102,6 +101,11 @@ class X86Decoder {
       repeats_ = repeats_ || prefix == 0xf3;
     }
     if (is_64_bit_ && (peek() & 0xf0) == 0x40) rex_ = read();
+  }
+
+  /// Returns the letter for what follows the opcode.
+  char read_opcode() {
+    read_prefixes();
     opcode_ = read();
     is_vector_ =
         (opcode_ == 0xc4 || opcode_ == 0xc5 || opcode_ == 0x62) && (is_64_bit_ || peek() >= 0xc0);
@@ -216,9 +220,8 @@ class X86Decoder {
     result_.is_padding = (opcode_ == 0x90 && rex_ == 0 && !repeats_) ||
                          (opcode_ == 0x8d && is_word() && is_base_plus_offset() && base_ == reg_ &&
                           displacement_ == 0);
-    if (!is_word()) {
-      describe_clobber();
-    } else if (with_immediate && !in_memory_ && (group() == 0 || group() == 5)) {
+    if (!is_word()) return describe_clobber();
+    if (with_immediate && !in_memory_ && (group() == 0 || group() == 5)) {
       move(X86Move::add, base_, base_, group() == 0 ? immediate_ : -immediate_);
     } else if (opcode_ == 0x89 && !in_memory_) {
       move(X86Move::add, base_, reg_);

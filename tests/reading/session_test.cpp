@@ -126,6 +126,7 @@ TEST(Session, KeepsOrderAndNamesWhenMoreWaitsThanMemoryMayHold) {
 TEST(SessionDeathTest, SaysWhatToDoIfItCannotSpill) {
   const auto spill_nowhere = [] {
     const Scratch scratch;
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): a death test runs in a process of its own
     ::setenv("TMPDIR", scratch.path("absent").c_str(), 1);
     Session session(backward_recording(), {.wants_symbols = false, .most_bytes_waiting = 1});
     return error_of([&] { session.visit_samples([](auto, unsigned) {}); });

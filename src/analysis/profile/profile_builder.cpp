@@ -85,7 +85,7 @@ void ProfileBuilder::add_with_sources(SampleReader& reader, Frame frame) {
 
 void ProfileBuilder::add_chain(SampleReader& reader, PlaceId self) {
   const Frame& sampled = reader.self();
-  const auto add_frame = [&](const Frame& frame) {
+  const auto add_frame = [&](const Frame& frame) __attribute__((always_inline)) {
     if (options_.chains.may_expand(frame) || grain_ > Grain::function) [[unlikely]] {
       add_with_sources(reader, frame);
       return;

@@ -36,8 +36,8 @@ bool TwinPairing::pair(Bytes records, std::string copies) {
   for_each_record(records, ByteOrder::native, [&](const Record& record, size_t) {
     const RecordedEvent* event =
         record.type == RecordType::sample ? events_.of_sample(record) : nullptr;
-    const auto twin =
-        event != nullptr ? std::ranges::find(twinned, raw(event->index)) : twinned.end();
+    if (event == nullptr) return;
+    const auto twin = std::ranges::find(twinned, raw(event->index));
     if (twin != twinned.end()) add(twin - twinned.begin(), *event, record, true);
   });
   std::ranges::sort(hits, {}, [](const TwinHit& hit) {

@@ -205,20 +205,23 @@ void mention_large_cache() {
   if (!note.empty()) print_note(note);
 }
 
+void settle_output(RecordRequest& request, const RecordPreset& preset) {
+  OutputOptions& output = request.options.output;
+  CallGraph& call_graph = request.options.sampling.call_graph;
+  if (output.switches() || output.timestamped) settle_renamed_path(output.path);
+  if (request.page) check_page(*request.page, output);
+  if (request.page && call_graph == CallGraph::none && !preset.events)
+    call_graph = CallGraph::automatic;
+  if (output.compression_level > 0 && !request.raw_stacks)
+    output.make_rewriter = make_stack_scrubber;
+}
+
 int run_record(const KvmContext& context, const RecordPreset& preset, TargetOptions& targets,
                RecordRequest& request, const Invocation& call) {
   RecordOptions& options = request.options;
-  SamplingOptions& sampling = options.sampling;
+  const SamplingOptions& sampling = options.sampling;
   check_combination(options);
-  if (options.output.switches() || options.output.timestamped)
-    settle_renamed_path(options.output.path);
-  if (request.page) {
-    check_page(*request.page, options.output);
-    if (sampling.call_graph == CallGraph::none && !preset.events)
-      sampling.call_graph = CallGraph::automatic;
-  }
-  if (options.output.compression_level > 0 && !request.raw_stacks)
-    options.output.make_rewriter = make_stack_scrubber;
+  settle_output(request, preset);
   const bool for_kvm = preset.events || context.guests;
   Target target = targets.target(call.operands, for_kvm, "record");
   if (preset.events) targets.add_events(preset.events(targets.sources().tracefs));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <vector>
+#include "base/large_vector.h"
 #include "history/resolver.h"
 #include "symbols/tables/function_map.h"
 
@@ -40,6 +41,9 @@ class ChainChecker {
                     (frame.after_call ? 1 : 0);
     if (frame.offset >> kOffsetBits != 0 || raw(frame.binary->id()) >> kIdBits != 0)
       return find_link(frame);
+    if (cache_.empty()) [[unlikely]] {
+      cache_.assign(size_t{1} << kCacheBits, ~u64{0});
+    }
     u64& slot = cache_[(key * 0x9e3779b97f4a7c15) >> (64 - kCacheBits)];
     if (slot >> kLinkBits != key) slot = key << kLinkBits | raw(find_link(frame));
     return static_cast<FrameLink>(slot & ((1 << kLinkBits) - 1));
@@ -48,7 +52,7 @@ class ChainChecker {
  private:
   enum class State : u8 { fresh, walking, whole, cut };
 
-  static constexpr unsigned kCacheBits = 13;
+  static constexpr unsigned kCacheBits = 16;
   static constexpr unsigned kLinkBits = 4;
   static constexpr unsigned kOffsetBits = 35;
   static constexpr unsigned kIdBits = 23;
@@ -67,7 +71,8 @@ class ChainChecker {
   const Binary* last_ = nullptr;
   FrameLink link_ = FrameLink::unknown;
   bool is_innermost_ = false;
-  std::vector<u64> cache_ = std::vector<u64>(size_t{1} << kCacheBits, ~u64{0});
+  /// Made on first use.
+  LargeVector<u64> cache_;
 };
 
 }  // namespace reperf

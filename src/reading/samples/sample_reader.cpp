@@ -39,6 +39,24 @@ std::optional<Frame> SampleReader::restore_caller(const Frame& leaf) {
                                                                : std::nullopt;
 }
 
+std::span<const Frame> SampleReader::frames_with_leaf_caller(Words chain, u32& room) {
+  frames_.clear();
+  walk_chain(chain, [&](const Frame& frame) { frames_.push_back(frame); });
+  const auto leaf = std::ranges::find(
+      frames_, CpuMode::user, [](const Frame& frame) { return frame.binary->identity().mode; });
+  const auto caller = leaf != frames_.end() ? restore_caller(*leaf) : std::nullopt;
+  if (!caller) return frames_;
+  // Clang's rules lag behind its prologues, so the chain may have this caller already.
+  if (const auto next = leaf + 1; next != frames_.end() && next->address == caller->address) {
+    *next = *caller;
+    return frames_;
+  }
+  frames_.insert(leaf + 1, *caller);
+  if (room == 0) frames_.pop_back();
+  room -= std::min(room, 1U);
+  return frames_;
+}
+
 void SampleReader::add_deferred_frames(u32 room) {
   const Words& chain = sample_.deferred_callchain;
   if (chain.empty() || room == 0) return;

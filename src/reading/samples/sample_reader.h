@@ -160,6 +160,12 @@ class SampleReader {
   /// The user frames that lie outside the kernel's chain: deferred, in branches, or in a stack
   /// copy.
   std::span<const Frame> further_user_frames(u32 room);
+  /// Visits the frames of the sample's own chain, and returns the binary of the last.
+  template <class Visit>
+  const Binary* walk_chain(Words chain, Visit&& visit);
+  /// The same frames, and the caller that `restore_caller` finds. That takes from `room`, or else
+  /// the place of the last frame.
+  std::span<const Frame> frames_with_leaf_caller(Words chain, u32& room);
   void add_deferred_frames(u32 room);
   /// Whether the kernel found the user frames by following frame pointers.
   bool has_frame_pointer_chain();
@@ -197,9 +203,36 @@ class SampleReader {
 };
 
 template <class Visit>
+[[gnu::always_inline]] inline const Binary* SampleReader::walk_chain(Words chain, Visit&& visit) {
+  Resolver& addresses = resolver();
+  const bool of_kept_copy =
+      has_unwound_chains(attr()) && (session_.record(*timed_).misc & kChainOfKeptCopy) != 0;
+  CpuMode mode = CpuMode::user;
+  bool after_call = false;
+  const Binary* last = nullptr;
+  for (size_t i = 0; i < chain.size(); ++i) {
+    const u64 entry = chain[i];
+    if (is_context_marker(entry)) {
+      mode = mode_after_marker(entry).value_or(mode);
+      after_call = false;
+      continue;
+    }
+    const bool in_user = mode == CpuMode::user;
+    if (sample_.branches_are_calls && in_user && after_call) continue;
+    const bool unwound = of_kept_copy && in_user;
+    const bool is_caller = std::exchange(after_call, true) && !unwound;
+    Frame frame = addresses.resolve(mode, Address{entry - (is_caller ? 1 : 0)});
+    if (is_caller) addresses.make_caller(frame, mode, Address{chain[i - 1]});
+    frame.unwound = unwound;
+    last = frame.binary;
+    visit(frame);
+  }
+  return last;
+}
+
+template <class Visit>
 void SampleReader::for_each_frame(Visit&& visit) {
   const Sample& sample = whole();
-  Resolver& addresses = resolver();
   walk_ = {};
   const u16 misc = session_.record(*timed_).misc;
   const std::optional<StackEnd> recorded = recorded_end(attr(), misc);
@@ -210,40 +243,15 @@ void SampleReader::for_each_frame(Visit&& visit) {
     if (is_context_marker(entry) && !mode_after_marker(entry)) return;
     if (!is_context_marker(entry)) --room;
   }
-  const bool of_kept_copy = has_unwound_chains(attr()) && (misc & kChainOfKeptCopy) != 0;
-  CpuMode mode = CpuMode::user;
-  bool after_call = false;
+  const Words chain = sample.callchain.first(end);
   const Binary* last = nullptr;
-  for (size_t i = 0; i < end; ++i) {
-    const u64 entry = sample.callchain[i];
-    if (is_context_marker(entry)) {
-      mode = mode_after_marker(entry).value_or(mode);
-      after_call = false;
-      continue;
+  if (has_link_register_) [[unlikely]] {
+    for (const Frame& frame : frames_with_leaf_caller(chain, room)) {
+      last = frame.binary;
+      visit(frame);
     }
-    const bool in_user = mode == CpuMode::user;
-    if (sample.branches_are_calls && in_user && after_call) continue;
-    const bool is_first = !std::exchange(after_call, true);
-    const bool unwound = of_kept_copy && in_user;
-    Frame frame = is_first || unwound ? addresses.resolve(mode, Address{entry})
-                                      : addresses.resolve_caller(mode, Address{entry},
-                                                                 Address{sample.callchain[i - 1]});
-    frame.unwound = unwound;
-    last = frame.binary;
-    visit(frame);
-    if (has_link_register_ && is_first && in_user && (room > 0 || i + 1 < end)) [[unlikely]] {
-      const auto caller = restore_caller(frame);
-      if (!caller) continue;
-      // Clang's rules lag behind its prologues, so the chain may have this caller already.
-      if (i + 1 < end && Address{sample.callchain[i + 1]} == caller->address) {
-        ++i;
-      } else if (room > 0) {
-        --room;
-      } else {
-        --end;
-      }
-      visit(*caller);
-    }
+  } else {
+    last = walk_chain(chain, visit);
   }
   walk_.is_limited = room == 0;
   if (recorded) {
@@ -269,7 +277,7 @@ void SampleReader::for_each_true_frame(Visit&& visit, Mark&& mark) {
   const bool checks = !chains_.raw_chains && has_frame_pointer_chain();
   bool has_gap = false;
   checker_.start_chain();
-  for_each_frame([&](const Frame& frame) {
+  for_each_frame([&](const Frame& frame) __attribute__((always_inline)) {
     if (checks && frame.binary->identity().mode == CpuMode::user) {
       const Verdict verdict = checker_.judge(frame);
       if (verdict == Verdict::drop) return;
