@@ -89,6 +89,13 @@ class Resolver {
     }
   }
 
+  /// The frame of a user address if it lies in the same mapping as the last; good only for a hint.
+  [[nodiscard]] std::optional<Frame> guess(Address address) const {
+    const Region* last = last_user_region_;
+    if (last == nullptr || !last->contains(address) || last->binary == nullptr) return std::nullopt;
+    return Frame{address, last->binary, address - last->start + last->offset};
+  }
+
   /// For an address that need not be where the sample itself was taken, such as a branch's target.
   Frame resolve_anywhere(CpuMode mode, Address address) {
     const Frame frame = resolve(mode, address);

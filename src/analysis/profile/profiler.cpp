@@ -33,7 +33,10 @@ void Profiler::add(std::span<const TimedRecord> records, SampleReader& reader, u
   Worker& own = *workers_[worker];
   own.totals.resize(session_.recording().events.size());
   reader.start_run(options_.naming());
+  constexpr ptrdiff_t kLookahead = 3;
   for (const TimedRecord& timed : records) {
+    if (options_.call_chains && &records.back() - &timed >= kLookahead)
+      reader.prefetch_check((&timed)[kLookahead]);
     if (!reader.seek(timed)) continue;
     const Weight weight{1, reader.head().period};
     const EventIndex event = reader.event().index;

@@ -153,6 +153,9 @@ class SampleLayout {
     return field<Timestamp>(sample, time_at_, Timestamp{});
   }
 
+  [[nodiscard]] Address ip_of(const Record& sample) const {
+    return field(sample, ip_at_, Address{});
+  }
   [[nodiscard]] Pid pid_of(const Record& sample) const { return field(sample, pid_at_, Pid::none); }
   [[nodiscard]] Tid tid_of(const Record& sample) const { return field(sample, tid_at_, Tid::none); }
   [[nodiscard]] Cpu cpu_of(const Record& sample) const { return field(sample, cpu_at_, Cpu::any); }

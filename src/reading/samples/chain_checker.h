@@ -35,16 +35,19 @@ class ChainChecker {
   /// not. `is_limited` says that further frames were left unread.
   [[nodiscard]] const Binary* culprit(bool is_limited) const;
 
+  /// For a frame that will soon be judged.
+  void prefetch(const Frame& frame) const {
+    if (!cache_.empty()) __builtin_prefetch(&cache_[slot_of(key_of(frame))]);
+  }
+
   FrameLink link_of(const Frame& frame) {
-    // A slot holds a binary's id, an offset, whether that follows a call, and the link.
-    const u64 key = (u64{raw(frame.binary->id())} << kOffsetBits | frame.offset) << 1 |
-                    (frame.after_call ? 1 : 0);
+    const u64 key = key_of(frame);
     if (frame.offset >> kOffsetBits != 0 || raw(frame.binary->id()) >> kIdBits != 0)
       return find_link(frame);
     if (cache_.empty()) [[unlikely]] {
       cache_.assign(size_t{1} << kCacheBits, ~u64{0});
     }
-    u64& slot = cache_[(key * 0x9e3779b97f4a7c15) >> (64 - kCacheBits)];
+    u64& slot = cache_[slot_of(key)];
     if (slot >> kLinkBits != key) slot = key << kLinkBits | raw(find_link(frame));
     return static_cast<FrameLink>(slot & ((1 << kLinkBits) - 1));
   }
@@ -56,6 +59,13 @@ class ChainChecker {
   static constexpr unsigned kLinkBits = 4;
   static constexpr unsigned kOffsetBits = 35;
   static constexpr unsigned kIdBits = 23;
+
+  /// A slot holds this and the link.
+  static u64 key_of(const Frame& frame) {
+    return (u64{raw(frame.binary->id())} << kOffsetBits | frame.offset) << 1 |
+           (frame.after_call ? 1 : 0);
+  }
+  static size_t slot_of(u64 key) { return (key * 0x9e3779b97f4a7c15) >> (64 - kCacheBits); }
 
   void accept(const Frame& frame) {
     state_ = State::walking;

@@ -78,6 +78,13 @@ class SampleReader {
     return filter_.covers(sample_);
   }
 
+  /// For a sample whose chain will soon be checked, which would otherwise wait for memory.
+  void prefetch_check(const TimedRecord& timed) {
+    const Record record = session_.record(timed);
+    if (record.body.size() < timed.event->layout.head_size()) return;
+    if (const auto frame = resolver_->guess(timed.event->layout.ip_of(record)))
+      checker_.prefetch(*frame);
+  }
   /// Whether the rest of the filter accepts the sample.
   bool is_wanted() {
     if (!filter_.shows(sample_.mode)) return false;
