@@ -157,4 +157,5 @@ def test_stripped_code_has_one_row_and_one_frame_for_each_function():
 def test_the_debug_package_of_an_installed_program_is_named():
     needs_program("dpkg")
     reperf("record", "-e", "cpu-clock:u", "sh", "-c", "head -c 30M /dev/zero | /usr/bin/sha1sum")
-    assert "install coreutils-dbgsym" in reperf("report").stderr
+    for _searched_then_cached in range(2):
+        assert "install coreutils-dbgsym" in reperf("report").stderr

@@ -30,7 +30,7 @@ void select_registers(Registers& registers, u64 wanted, std::vector<u64>& storag
 }
 
 /// Each frame tells where the next one is, so the walk would otherwise wait for memory at each.
-void prefetch_stack(Bytes copy) {
+[[gnu::always_inline]] inline void prefetch_stack(Bytes copy) {
   constexpr size_t kCacheLine = 64;
   constexpr size_t kUsualDepth = 4 * kKiB;
   for (size_t offset = 0; offset < std::min(copy.size(), kUsualDepth); offset += kCacheLine)

@@ -35,8 +35,8 @@ class ChainChecker {
   /// not. `is_limited` says that further frames were left unread.
   [[nodiscard]] const Binary* culprit(bool is_limited) const;
 
-  /// For a frame that will soon be judged.
-  void prefetch(const Frame& frame) const {
+  /// For a frame that will soon be judged. GCC drops a call of a function that only prefetches.
+  [[gnu::always_inline]] void prefetch(const Frame& frame) const {
     if (!cache_.empty()) __builtin_prefetch(&cache_[slot_of(key_of(frame))]);
   }
 

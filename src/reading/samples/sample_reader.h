@@ -79,7 +79,7 @@ class SampleReader {
   }
 
   /// For a sample whose chain will soon be checked, which would otherwise wait for memory.
-  void prefetch_check(const TimedRecord& timed) {
+  [[gnu::always_inline]] void prefetch_check(const TimedRecord& timed) {
     const Record record = session_.record(timed);
     if (record.body.size() < timed.event->layout.head_size()) return;
     if (const auto frame = resolver_->guess(timed.event->layout.ip_of(record)))

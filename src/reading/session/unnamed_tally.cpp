@@ -36,7 +36,10 @@ std::string UnnamedTally::describe(const SymbolLoader& loader) {
     samples += stripped.samples;
     names.push_back(stripped.short_name);
     if (!stripped.package)
-      stripped.package = is_installed_here ? debug_package_for(path).value_or("") : "";
+      stripped.package =
+          is_installed_here
+              ? debug_package_for(path, loader.options().directories.own_cache).value_or("")
+              : "";
     std::string remedy = !stripped.package->empty()
                              ? *stripped.package
                              : formatted("the debug package or file of {}", stripped.short_name);

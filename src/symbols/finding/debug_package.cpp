@@ -1,13 +1,17 @@
 #include "symbols/finding/debug_package.h"
 
+#include <sys/stat.h>
 #include <algorithm>
 #include "base/file.h"
 #include "base/formatted.h"
 #include "base/text.h"
+#include "symbols/finding/own_cache.h"
 
 namespace reperf {
 
-std::optional<std::string> debug_package_for(std::string_view path) {
+namespace {
+
+std::optional<std::string> search_package_lists(std::string_view path) {
   const std::string directory = "/var/lib/dpkg/info/";
   constexpr std::string_view kSuffix = ".list";
   // Since /lib and /bin became links into /usr, a package may list a file under either name.
@@ -39,6 +43,32 @@ std::optional<std::string> debug_package_for(std::string_view path) {
     }
   }
   return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<std::string> debug_package_for(std::string_view path,
+                                             const std::string& cache_directory) {
+  constexpr std::string_view kCacheName = "packages";
+  constexpr size_t kLargestCache = 64 * kKiB;
+  struct stat packages {};
+  if (::stat("/var/lib/dpkg/status", &packages) != 0) return std::nullopt;
+  if (cache_directory.empty()) return search_package_lists(path);
+
+  // A line for the time at which packages last changed, and then one for each path.
+  const std::string stamp = formatted("{}.{}\n", packages.st_mtim.tv_sec, packages.st_mtim.tv_nsec);
+  std::string known = read_file(formatted("{}/{}", cache_directory, kCacheName)).value_or("");
+  if (!known.starts_with(stamp) || known.size() > kLargestCache) known = stamp;
+  const std::string key = formatted("\n{}\t", printable(path));
+  if (const size_t at = known.find(key); at != std::string::npos) {
+    std::string_view rest = std::string_view(known).substr(at + key.size());
+    const std::string_view package = take_until(rest, '\n');
+    return package.empty() ? std::nullopt : std::optional(printable(package));
+  }
+  auto package = search_package_lists(path);
+  write_own_cache(cache_directory, kCacheName,
+                  formatted("{}{}{}\n", known, key.substr(1), package.value_or("")));
+  return package;
 }
 
 }  // namespace reperf

@@ -6,8 +6,9 @@
 #include "base/file.h"
 #include "base/formatted.h"
 #include "base/mapping.h"
-#include "base/replacing_file.h"
+
 #include "kernel/machine/running_kernel.h"
+#include "symbols/finding/own_cache.h"
 
 namespace reperf {
 namespace {
@@ -43,31 +44,6 @@ std::optional<KernelSymbols> read_cache(const std::string& path, std::string_vie
   return std::nullopt;
 }
 
-/// Creates the directory, but only inside one of our own: under sudo, HOME may be someone else's.
-bool make_own_directory(const std::string& path) {
-  struct stat status {};
-  if (::stat(path.c_str(), &status) == 0) return status.st_uid == ::geteuid();
-  const size_t slash = path.rfind('/');
-  return slash != 0 && slash != std::string::npos && make_own_directory(path.substr(0, slash)) &&
-         ::mkdir(path.c_str(), 0700) == 0;
-}
-
-void write_cache(const std::string& directory, const std::string& path, std::string_view key,
-                 const KernelSymbols& symbols) {
-  if (!make_own_directory(directory)) return;
-
-  ByteWriter out;
-  out.write_padded(key, 1);
-  symbols.encode(out);
-  try {
-    ReplacingFile file(path, kPrivateMode, Inherits::nothing);
-    file.write(out.bytes());
-    file.publish();
-  } catch (const Error&) {
-    // This only costs the next run some time, so it is not reported.
-  }
-}
-
 }  // namespace
 
 KernelSymbols load_running_kernel_symbols(const std::string& cache_directory,
@@ -80,7 +56,11 @@ KernelSymbols load_running_kernel_symbols(const std::string& cache_directory,
     if (auto cached = read_cache(path, key)) return std::move(*cached);
   }
   KernelSymbols symbols = parse_kallsyms(read_file("/proc/kallsyms").value_or(""));
-  if (!key.empty() && !symbols.empty()) write_cache(cache_directory, path, key, symbols);
+  if (key.empty() || symbols.empty()) return symbols;
+  ByteWriter out;
+  out.write_padded(key, 1);
+  symbols.encode(out);
+  write_own_cache(cache_directory, kFileName, out.bytes());
   return symbols;
 }
 
