@@ -86,7 +86,10 @@ DrainWrapper KernelTicks::watch_samples() {
     std::unique_lock lock(mutex_);
     if (set == 0) {
       settled_until_ = std::max(settled_until_, std::exchange(round_start_, now()));
-      if (stopped_ || round_start_ >= next_reading_) take_reading();
+      // Rings of stack copies are drained far more often than a reading is worth.
+      constexpr u64 kShortestInterval = 50 * kNanosPerMilli;
+      if (stopped_ || round_start_ >= std::max(next_reading_, last_reading_ + kShortestInterval))
+        take_reading();
     }
     const u64 readings = readings_;
     const size_t first = records.size();
@@ -111,7 +114,7 @@ void KernelTicks::take_reading() {
     reading.counts.back().samples = std::exchange(latest_samples_[index], 0);
   }
   // Taken afterwards, so that every sample that the counts cover is older.
-  reading.time = now();
+  reading.time = last_reading_ = now();
   reading.shares = owners_.end_interval(stopped_);
   next_reading_ = now() + kPausePerReading * (nanos_on(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
 }

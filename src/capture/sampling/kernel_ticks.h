@@ -87,6 +87,7 @@ class KernelTicks {
   u64 threads_born_ = 0;
   bool stopped_ = false;
   Timestamp next_reading_{};
+  Timestamp last_reading_{};
   /// No made-up sample may be older: readers rely on a round not reaching far into the past.
   Timestamp settled_until_{};
   Timestamp round_start_{};
