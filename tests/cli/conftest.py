@@ -24,13 +24,49 @@ THREADED = re.compile(
 WHOLE_MACHINE = re.compile(r"""needs_cpus|["' ]-[aCu][A-Za-z]?["' ,]|--all-cpus|--uid""")
 
 
+# Each case of these files is another bad input, which is what the sanitizers are there for.
+EVERY_CASE = {
+    "test_bad_input",
+    "test_collections",
+    "test_damage",
+    "test_limits",
+    "test_text_inputs",
+}
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--few-cases",
+        action="store_true",
+        help="run only the last case of a test, apart from those of bad input, and none that is repetitive",
+    )
+
+
+def keep_few_cases(config, items):
+    only_threaded = config.getoption("markexpr") == "threaded"
+    last = {
+        item.function: item
+        for item in items
+        if not only_threaded or item.get_closest_marker("threaded")
+    }
+    kept = [
+        item
+        for item in items
+        if (item.module.__name__ in EVERY_CASE or last.get(item.function) is item)
+        and not item.get_closest_marker("repetitive")
+    ]
+    config.hook.pytest_deselected(items=list(set(items) - set(kept)))
+    items[:] = kept
+
+
 def pytest_configure(config):
     config.addinivalue_line("markers", "threaded: CI also runs it under ThreadSanitizer")
     config.addinivalue_line("markers", "alone: no test of another run may overlap with it")
+    config.addinivalue_line("markers", "repetitive: it runs one command many times")
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     for item in items:
         parameters = repr(item.callspec.params) if hasattr(item, "callspec") else ""
         body = inspect.getsource(item.function).partition("def ")[2]
@@ -38,6 +74,8 @@ def pytest_collection_modifyitems(items):
             item.add_marker("threaded")
         if WHOLE_MACHINE.search(inspect.getsource(item.function) + parameters):
             item.add_marker("alone")
+    if config.getoption("--few-cases"):
+        keep_few_cases(config, items)
 
 
 @pytest.fixture(autouse=True)

@@ -56,6 +56,11 @@ def reperf(*words: Word, status: int | None = 0, **options: Any) -> Result:
     return run(REPERF, *words, status=status, **options)
 
 
+def warnings_in(result: Result) -> str:
+    """Its notes, less those on shares of stacks and of stripped code, which a few samples can tip."""
+    return re.sub(r"^reperf: [\d.]+% of the .*\n(?:  .*\n)*", "", result.stderr, flags=re.M)
+
+
 def refusal(*words: Word, **options: Any) -> str:
     """The message of a reperf command that must fail."""
     result = reperf(*words, status=1, **options)

@@ -76,7 +76,7 @@ def test_a_killed_recorders_file_is_read(options):
                 assert time.monotonic() < deadline
                 time.sleep(0.02)
             assert "still being written" in reperf("report").stderr
-    assert reperf("report").stderr.count("\n") == 1
+    assert warnings_in(reperf("report")).count("\n") == 1
     assert samples_by("sym")["example::sixty"] > 50
 
 

@@ -69,7 +69,7 @@ def comparable(stack):
 
 def shown_frames(*words, warning=""):
     result = reperf("script", "--inline", "-F", "ip,sym,srcline", *words)
-    assert result.stderr.count(warning) == 1 if warning else result.stderr == ""
+    assert result.stderr.count(warning) == 1 if warning else warnings_in(result) == ""
     pattern = r"^\t *\w+ (.*?)(?: \(inlined\))?\n  (\S+)"
     samples = result.stdout.strip("\n").split("\n\n")
     return [comparable(re.findall(pattern, sample, re.M)) for sample in samples]

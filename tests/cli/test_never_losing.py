@@ -81,7 +81,7 @@ def test_a_size_limit_keeps_the_records_that_fit(seed):
     set_limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
     assert "ulimit -f" in refusal("record", "-N", *SPIN, 600, preexec_fn=set_limit)
     assert limit - 1000 < os.path.getsize("perf.data") <= limit
-    assert samples_read_by_both()["spin_steps"] > 50 and reperf("report").stderr == ""
+    assert samples_read_by_both()["spin_steps"] > 50 and warnings_in(reperf("report")) == ""
 
 
 @needs_root

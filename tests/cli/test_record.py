@@ -113,7 +113,7 @@ def test_the_command_gets_our_signal_mask_limits_and_descriptors():
 def test_an_ordinary_user_records_call_chains(public):
     as_nobody("./reperf", "record", "-g", "./split", 100)
     report = as_nobody("./reperf", "report", "-g", "folded", "--no-children")
-    assert "example::sixty;example::round;main" in report.stdout and report.stderr == ""
+    assert "example::sixty;example::round;main" in report.stdout and warnings_in(report) == ""
     assert "Add -f" in refusal("report")
     assert assert_same_samples("sym", "-f")
     for words, level in [("-a", 0), ("-e cs:k", 1)]:

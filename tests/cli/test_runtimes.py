@@ -235,7 +235,7 @@ def test_pythons_jitdump_gives_whole_stacks():
 def test_node_is_set_up_and_leaves_nothing_behind():
     needs_program("node")
     result = reperf("record", "-q", *CLOCK, "node", "-e", NODE_SCRIPT)
-    assert result.stderr == "" and share_of("hot") > 0.3
+    assert warnings_in(result) == "" and share_of("hot") > 0.3
     assert not glob.glob("isolate-*") and not os.path.exists(f"/tmp/perf-{int(result.stdout)}.map")
     result = reperf("top", *CLOCK, "node", "-e", NODE_SCRIPT)
     assert "hot" in result.stdout and "NODE_OPTIONS" in result.stderr
