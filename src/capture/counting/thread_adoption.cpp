@@ -73,8 +73,7 @@ class Adoption {
   /// twice.
   bool run(DroppedEvents& dropped) {
     reports_.start_tracking();
-    // Nothing is known of the births so far, so all events are opened anew.
-    for (size_t thread = 0; thread < grid_.threads().size(); ++thread) grid_.drop_thread(thread);
+    start_over();
     const Clock::time_point deadline = Clock::now() + kLongestAdoption;
     for (bool changed = true; changed;) {
       if (Clock::now() >= deadline || reports_.rings().may_have_dropped()) return false;
@@ -100,10 +99,33 @@ class Adoption {
     bool is_certain;
   };
 
+  /// Nothing is known of the births so far, so all events are opened anew.
+  void start_over() {
+    for (size_t thread = 0; thread < grid_.threads().size(); ++thread) {
+      if (!grid_.has_lost_thread(thread)) grid_.drop_thread(thread);
+    }
+    openings_.clear();
+    elders_ = current_threads(target_);
+  }
+
+  /// A thread that is born while the reports are switched on can keep them off, and the kernel may
+  /// then swap its events with its parent's. The parent's further children would pass for elders.
+  [[nodiscard]] bool has_missed_births() const {
+    return std::ranges::any_of(openings_, [&](const auto& entry) {
+      return !births_.contains(entry.first) &&
+             !std::ranges::binary_search(elders_, grid_.threads()[entry.second.thread]);
+    });
+  }
+
   /// One round. False if there was nothing to do.
   bool mend(DroppedEvents& dropped) {
-    const std::vector<Task> threads = current_threads(target_);
+    std::vector<Task> threads = current_threads(target_);
     read_births();
+    if (has_missed_births()) {
+      reports_.set_enabled(true, {});
+      start_over();
+      threads = elders_;
+    }
     bool changed = false;
     for (const Task thread : threads) {
       const auto heritage = heritage_of(thread.tid);
@@ -180,6 +202,8 @@ class Adoption {
   const OpenOptions& options_;
   unsigned jobs_;
   Sampler reports_;
+  /// The threads that existed when all events had been closed, in order.
+  std::vector<Task> elders_;
   absl::flat_hash_map<Tid, Opening> openings_;
   absl::flat_hash_map<Tid, Birth> births_;
   absl::flat_hash_set<Tid> parents_;
