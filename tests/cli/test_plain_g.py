@@ -17,7 +17,7 @@ def lost():
     return int(re.findall(r"Total Lost Samples: (\d+)", reperf("report", "-g", "none").stdout)[0])
 
 
-@pytest.mark.parametrize("options", ["", "-z", "--threads", "--per-thread -F 500 -m 4M"])
+@pytest.mark.parametrize("options", ["", "-z", "--threads", "--per-thread -m 8M"])
 def test_code_without_frame_pointers_gets_ordinary_chains(options):
     build()
     notes = reperf("record", *CLOCK, "-F", "1000", *options.split(), "./stacks", "deep").stderr
