@@ -21,6 +21,7 @@ class SpanEngine::Stages {
         // A thread's tag may be known only at the end, so a filter on it needs sums by thread.
         sums_(options.filter.tag ? SpanGrouping::thread : options.grouping, options.distributions,
               [this](const Span& span) { return owner_name(span); }) {
+    sinks_.insert(sinks_.end(), options.sinks.begin(), options.sinks.end());
     if (options.on_slow)
       sinks_.push_back(
           &slow_.emplace(rules, numbers_, options.filter.tag, options.slow_nanos, options.on_slow));

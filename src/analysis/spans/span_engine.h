@@ -28,6 +28,8 @@ struct SpanOptions {
   /// If set, spans carry the stack at their beginning into a profile. This needs one session
   /// throughout.
   std::optional<ProfileOptions> stacks;
+  /// Further sinks, which must outlive the engine. They get every span that passes the filter.
+  std::vector<SpanSink*> sinks;
 };
 
 /// Times what happens between two tracepoints. A rule set says which, and what pairs them.

@@ -8,8 +8,7 @@ namespace reperf {
 namespace {
 
 constexpr std::string_view kPerfOnlyCommands =
-    "bench c2c config daemon data ftrace iostat kallsyms kmem kwork lock mem probe sched timechart "
-    "trace";
+    "bench c2c config daemon data ftrace iostat kallsyms kmem kwork mem timechart";
 
 std::function<Command()> outside_kvm(Command (*make)(const KvmContext&)) {
   return [make] { return make({}); };
@@ -30,6 +29,10 @@ std::vector<Subcommand> top_level_commands() {
       {"diff", "Compare two recordings", outside_kvm(diff_command)},
       {"kvm", "Show why KVM guests exit, and what they run", kvm_command},
       {"latency", "Measure the time between two tracepoints", latency_command},
+      {"sched", "Show how long threads wait for a CPU, and who held it", sched_command},
+      {"trace", "List or sum up system calls", trace_command},
+      {"lock", "Show which locks are waited for", lock_command},
+      {"probe", "Add, list and delete probes on functions", probe_command},
       {"evlist", "List a recording's events", evlist_command},
       {"buildid-list", "List a recording's build ids", outside_kvm(buildid_list_command)},
       {"buildid-cache", "Manage the copies of recorded binaries", buildid_cache_command},

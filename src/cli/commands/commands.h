@@ -25,12 +25,16 @@ Command kvm_command();
 Command kvm_stat_command(const KvmContext& context);
 Command latency_command();
 Command list_command();
+Command lock_command();
+Command probe_command();
 Command record_command(const KvmContext& context);
 Command report_command(const KvmContext& context);
+Command sched_command();
 Command script_command();
 Command stat_command(const KvmContext& context);
 Command test_command();
 Command top_command(const KvmContext& context);
+Command trace_command();
 Command version_command();
 
 }  // namespace reperf

@@ -223,7 +223,8 @@ int run_record(const KvmContext& context, const RecordPreset& preset, TargetOpti
   check_combination(options);
   settle_output(request, preset);
   const bool for_kvm = preset.events || context.guests;
-  Target target = targets.target(call.operands, for_kvm, "record");
+  Target target = targets.target(call.operands, for_kvm, preset.name);
+  if (preset.watches_machine && target.is_command()) target.all_cpus = true;
   if (preset.events) targets.add_events(preset.events(targets.sources().tracefs));
   // Precise sampling misses guests on some processors.
   if (!targets.names_events()) targets.add_events(context.guests ? "cycles" : "cycles:P");
@@ -232,6 +233,7 @@ int run_record(const KvmContext& context, const RecordPreset& preset, TargetOpti
   static_cast<CaptureOptions&>(options) =
       targets.capture(std::move(target), provenance(call.command_line), sampling);
   options.sampler.aux_pages = aux_pages;
+  if (preset.adjust) preset.adjust(options);
   // Without stacks, the tracepoints of a preset name no user code.
   const bool names_user_code = !preset.events || sampling.call_graph != CallGraph::none;
   if (!names_user_code) options.target.sets_up_runtimes = false;
@@ -280,9 +282,11 @@ Command preset_record_command(const KvmContext& context, const RecordPreset& pre
       .host = context.host, .guests = context.guests, .tracking = Tracking::prompt_mappings};
   return {.usage = "[OPTIONS] [--] [COMMAND...]",
           .description =
-              "Samples a command, running threads or whole CPUs into a perf.data file.\n"
-              "With another target, the command only times the run.",
-          .options = targets->event_options() + rate_options(options.sampling) +
+              !preset.description.empty()
+                  ? preset.description
+                  : "Samples a command, running threads or whole CPUs into a perf.data file.\n"
+                    "With another target, the command only times the run.",
+          .options = preset.options + targets->event_options() + rate_options(options.sampling) +
                      targets->target_options() + targets->runtime_options() +
                      record_options(*request) + sample_field_options(options.sampling),
           .refused = kPerfOnlyRecordOptions,

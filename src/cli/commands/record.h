@@ -2,16 +2,29 @@
 
 #include <map>
 
+#include "capture/recording/recorder.h"
 #include "cli/commands/commands.h"
 #include "kernel/events/tracefs.h"
 
 namespace reperf {
 
-/// Tracepoints for `record` to take besides those that the user names, and what to do with the
-/// samples that each event had.
+/// Makes `record` the recorder of an analysis, such as `sched record`.
 struct RecordPreset {
+  /// Tracepoints to take besides those that the user names, as for -e.
   std::function<std::string(const Tracefs&)> events;
+  /// Called at the end, with the number of samples of each event.
   std::function<void(const std::map<std::string, u64>& samples)> review;
+  /// The command's words, for messages, and the text of its help. Empty for those of `record`.
+  std::string_view name = "record";
+  std::string_view description;
+  /// Options of its own. They come first in the help.
+  OptionTable options;
+  /// A command only times the run, and the whole machine is recorded, unless tasks or CPUs are
+  /// named.
+  bool watches_machine = false;
+  /// Last changes, such as filters, call chains and the size of the rings, once the events and the
+  /// target are settled.
+  std::function<void(RecordOptions&)> adjust;
 };
 
 Command preset_record_command(const KvmContext& context, const RecordPreset& preset);

@@ -1,0 +1,7 @@
+#include "cli/commands/commands.h"
+
+namespace reperf {
+
+Command lock_command() { return {}; }
+
+}  // namespace reperf
