@@ -1,10 +1,12 @@
 """What all suites share: the programs, the recordings and the table."""
 
+import functools
 import os
 import pathlib
 import re
 import shlex
 import shutil
+import sys
 
 from measuring import Command, Table, median_seconds, medians_in_turns, run
 from released import Program
@@ -34,6 +36,16 @@ class Bench:
         self.directory = build / "bench"
         self.directory.mkdir(exist_ok=True)
         self.table = Table(with_release=released is not None)
+
+    @functools.cached_property
+    def newest_perf(self) -> str:
+        """The peer for what Debian 12's perf lacks, or does more slowly than later ones."""
+        if path := os.environ.get("REPERF_NEWEST_PERF"):
+            return path
+        print(
+            "bench: REPERF_NEWEST_PERF is not set, so the perf on PATH stands in", file=sys.stderr
+        )
+        return "perf"
 
     def program(self, name: str) -> Program:
         program = Program(self.build / name)
