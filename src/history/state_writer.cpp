@@ -25,6 +25,7 @@ class StateWriter {
     sources_.records.write_settled(out_, [&](Pid pid) { return !gone_.contains(pid); });
     for (const auto& [order, threads] : processes_by_age()) write_process(order.second, threads);
     sources_.records.write_pending(out_);
+    tables_.command_lines.write_early(out_);
   }
 
  private:
@@ -56,6 +57,7 @@ class StateWriter {
       encode_task(out_, RecordType::fork, {pid, parent, main.tid, main_thread(parent), start},
                   trailer(main, start));
     }
+    if (!inherits) tables_.command_lines.write_present(out_, pid);
     bool alive = threads.empty();
     for (const auto& [tid, thread] : threads) {
       alive = alive || is_alive(tid, *thread);

@@ -54,7 +54,9 @@ void forget_tasks(TaskTables& tables, BinaryCatalog& binaries, RecordTime time) 
   }
   for (const Pid pid : gone) {
     if (!returning.contains(pid)) binaries.forget_process(pid);
+    tables.command_lines.forget_process(pid);
   }
+  tables.command_lines.forget_before(time);
   if (tables.sources)
     tables.sources->records.keep_processes([&](Pid pid) { return !gone.contains(pid); });
 }
@@ -142,6 +144,11 @@ const Binary* TaskHistory::add(const Record& record, RecordTime moment) {
       tables.cgroups[cgroup.id] = tables.cgroup_paths.intern(printable(cgroup.path));
       break;
     }
+    case RecordType::event_type: {
+      const NameNote note = decode_name_note(record);
+      if (const auto* line = std::get_if<CommandLineNote>(&note)) tables.command_lines.add(*line);
+      return nullptr;
+    }
     case RecordType::auxtrace_info: break;
     default: return nullptr;
   }
@@ -193,6 +200,10 @@ std::string_view TaskHistory::name(CommId comm) const {
 
 std::string_view TaskHistory::name(CgroupId cgroup) const { return tables_->cgroup_paths[cgroup]; }
 
+std::string TaskHistory::name(CommandLineId command_line) const {
+  return printable(tables_->command_lines.text(command_line));
+}
+
 std::string TaskHistory::label(CommId comm, Tid tid) const {
   return comm == CommId::none ? formatted(":{}", raw(tid)) : std::string(name(comm));
 }
@@ -213,6 +224,7 @@ TaskView TaskHistory::view(Pid pid, Tid tid, RecordTime moment) const {
   }
   if (const auto process = tables_->processes.find(pid); process != tables_->processes.end())
     view.user_regions = process->second.space.tree_at(moment, view.valid);
+  view.command_line = tables_->command_lines.at(pid, moment, view.valid);
   view.jit = binaries_.jits().code_of(pid);
   view.kernel_regions = tables_->kernel.tree_at(moment, view.valid);
   return view;

@@ -10,6 +10,8 @@ namespace reperf {
 
 /// A command name, interned.
 enum class CommId : u32 { none };
+/// A process's arguments, interned.
+enum class CommandLineId : u32 { none };
 /// A cgroup's path, interned.
 enum class CgroupId : u32 { none };
 
@@ -18,6 +20,7 @@ struct TaskView {
   Pid pid = Pid::none;
   Tid tid = Tid::none;
   CommId comm = CommId::none;
+  CommandLineId command_line = CommandLineId::none;
   const RegionNode* user_regions = nullptr;
   const RegionNode* kernel_regions = nullptr;
   /// Null unless the process may have announced JIT code.
@@ -77,6 +80,7 @@ class TaskHistory {
   /// Safe to print; empty for none.
   [[nodiscard]] std::string_view name(CommId comm) const;
   [[nodiscard]] std::string_view name(CgroupId cgroup) const;
+  [[nodiscard]] std::string name(CommandLineId command_line) const;
   /// The name, or perf's ":TID" for a thread that has none.
   [[nodiscard]] std::string label(CommId comm, Tid tid) const;
 

@@ -23,6 +23,7 @@ void TaskTables::apply(const Change& change) {
     if (rename->exec) {
       Process& process = processes[rename->task.pid];
       process.space.exec(regions, change.moment);
+      command_lines.exec(rename->task.pid, change.moment);
       process.awaits_program = true;
     }
     ++renames;
@@ -50,6 +51,7 @@ void TaskTables::fork(const TaskRecord& task, RecordTime moment) {
   thread.exited = kEndOfTime;
   if (task.pid == task.parent_pid || task.tid != main_thread(task.pid)) return;
 
+  if (!task.already_running) command_lines.fork(task.pid, task.parent_pid, moment);
   Process& process = processes[task.pid];
   const auto source = task.already_running ? processes.end() : processes.find(task.parent_pid);
   const bool inherits = source != processes.end();

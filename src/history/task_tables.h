@@ -7,6 +7,7 @@
 #include <optional>
 #include <variant>
 
+#include "history/command_lines.h"
 #include "history/kept_records.h"
 #include "history/string_table.h"
 #include "history/task_history.h"
@@ -75,6 +76,7 @@ struct TaskTables {
   StringTable<CommId> comms;
   std::deque<std::string> printable_comms{""};
   StringTable<CgroupId> cgroup_paths;
+  CommandLines command_lines;
   absl::flat_hash_map<u64, CgroupId> cgroups;
   absl::flat_hash_map<Tid, Thread> threads;
   absl::node_hash_map<Pid, Process> processes;

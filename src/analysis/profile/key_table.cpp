@@ -18,6 +18,18 @@ i32 low_half(u64 packed) { return static_cast<i32>(packed); }
 
 Label just_the_number(const TaskHistory&, u64 packed) { return {static_cast<i64>(packed)}; }
 
+/// A thread without a name is shown by its id.
+u64 pack_comm(const TaskView& task) {
+  return pack_pair(task.comm, task.comm == CommId::none ? task.tid : Tid::none);
+}
+
+Label describe_comm(const TaskHistory& history, u64 packed) {
+  return {.text = history.label(CommId{high_half(packed)}, Tid{low_half(packed)})};
+}
+
+/// Marks a packed CommandLineId. No CommId reaches this bit.
+constexpr u64 kKnownLine = u64{1} << 63;
+
 /// A thread that changed its name is one row, under its last name.
 Label id_and_last_name(const TaskHistory& history, u64 packed) {
   const Tid tid{low_half(packed)};
@@ -76,16 +88,8 @@ std::string spell_line(const KeyValue& value) {
 constexpr std::array kKeys{
     Key{.name = "comm",
         .heading = "Command",
-        // A thread without a name is shown by its id.
-        .read =
-            [](SampleReader& reader, const SortKeys&) {
-              const TaskView& task = reader.task();
-              return pack_pair(task.comm, task.comm == CommId::none ? task.tid : Tid::none);
-            },
-        .describe =
-            [](const TaskHistory& history, u64 packed) {
-              return Label{.text = history.label(CommId{high_half(packed)}, Tid{low_half(packed)})};
-            },
+        .read = [](SampleReader& reader, const SortKeys&) { return pack_comm(reader.task()); },
+        .describe = describe_comm,
         .text_field = "comm"},
     Key{.name = "pid",
         .heading = "    Pid:Command",
@@ -232,6 +236,21 @@ constexpr std::array kKeys{
                                 : cell.out.decimal(nanos, 9, '0');
             },
         .number_field = "time_ns"},
+    Key{.name = "cmdline",
+        .heading = "Command Line",
+        // Where it is unknown, the thread's name stands in for it.
+        .read =
+            [](SampleReader& reader, const SortKeys&) {
+              const CommandLineId line = reader.task().command_line;
+              return line != CommandLineId::none ? kKnownLine | raw(line)
+                                                 : pack_comm(reader.task());
+            },
+        .describe =
+            [](const TaskHistory& history, u64 packed) {
+              if ((packed & kKnownLine) == 0) return describe_comm(history, packed);
+              return Label{.text = history.name(CommandLineId{static_cast<u32>(packed)})};
+            },
+        .text_field = "cmdline"},
 };
 
 consteval const Key& key_named(const char* name) noexcept {
@@ -243,6 +262,7 @@ consteval const Key& key_named(const char* name) noexcept {
 std::span<const Key> key_table() { return kKeys; }
 
 constinit const Key& kCommKey = key_named("comm");
+constinit const Key& kCommandLineKey = key_named("cmdline");
 constinit const Key& kThreadKey = key_named("pid");
 constinit const Key& kProcessKey = key_named("tgid");
 constinit const Key& kBinaryKey = key_named("dso");

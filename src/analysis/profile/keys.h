@@ -89,6 +89,7 @@ std::span<const Key> key_table();
 
 /// The rows that views refer to by name.
 extern const Key& kCommKey;
+extern const Key& kCommandLineKey;
 extern const Key& kThreadKey;
 extern const Key& kProcessKey;
 extern const Key& kBinaryKey;

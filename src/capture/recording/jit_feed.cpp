@@ -6,6 +6,8 @@ namespace reperf {
 
 void JitFeed::amend(std::string& records) {
   const std::string selected = select_name_records(records);
+  command_lines_.observe(selected);
+  records += command_lines_.take_notes();
   records += copied_text_.corrections(selected);
   for (const auto& [time, record] : sort_by_time(selected, events_)) {
     try {

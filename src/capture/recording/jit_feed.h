@@ -1,5 +1,6 @@
 #pragma once
 
+#include "capture/recording/command_line_watch.h"
 #include "capture/recording/copied_text_watch.h"
 #include "capture/recording/jit_collector.h"
 #include "capture/recording/name_records.h"
@@ -8,12 +9,16 @@
 namespace reperf {
 
 /// Does for a live view what a NameCollector does for a file: it adds to the records what the JITs'
-/// files have gained, so that the session learns of functions as they are compiled.
+/// files have gained, so that the session learns of functions as they are compiled. It also adds
+/// the command lines of processes.
 class JitFeed {
  public:
   /// The arguments must outlive it.
   JitFeed(const EventList& events, RuntimeSetup& runtimes)
-      : events_(events), runtimes_(runtimes), copied_text_(events.front().layout.trailer_size()) {}
+      : events_(events),
+        runtimes_(runtimes),
+        copied_text_(events.front().layout.trailer_size()),
+        command_lines_(events) {}
 
   /// Call it with each round.
   void amend(std::string& records);
@@ -22,6 +27,7 @@ class JitFeed {
   const EventList& events_;
   RuntimeSetup& runtimes_;
   CopiedTextWatch copied_text_;
+  CommandLineWatch command_lines_;
   JitCollector jits_;
   u64 rounds_ = 0;
 };

@@ -25,10 +25,12 @@ NameCollector::NameCollector(const EventList& events, KeepOptions options)
       options_(options),
       clock_(events.front().attr),
       binaries_(options.cache),
-      copied_text_(events.front().layout.trailer_size()) {}
+      copied_text_(events.front().layout.trailer_size()),
+      command_lines_(events) {}
 
 std::string NameCollector::notice(Bytes records) {
   std::string wanted = select_name_records(records);
+  if (options_.command_lines) command_lines_.observe(wanted);
   std::string corrections = copied_text_.corrections(wanted);
   wanted += corrections;
   for_each_record(wanted, ByteOrder::native, [&](const Record& record, size_t) {

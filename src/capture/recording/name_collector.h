@@ -4,6 +4,7 @@
 #include <map>
 
 #include "capture/recording/build_id_collector.h"
+#include "capture/recording/command_line_watch.h"
 #include "capture/recording/copied_text_watch.h"
 #include "capture/recording/jit_collector.h"
 #include "capture/recording/record_clock.h"
@@ -17,6 +18,7 @@ struct KeepOptions {
   bool build_ids = true;
   /// Binaries are copied to the build-id cache.
   bool cache = true;
+  bool command_lines = true;
   /// If not null, it is shown the records until `finish`.
   RuntimeSetup* runtimes = nullptr;
 };
@@ -49,6 +51,8 @@ class NameCollector {
   [[nodiscard]] bool has_noticed() const { return has_noticed_; }
   /// Appends records for what has been found since the last call.
   void write_news(RecordingWriter& writer);
+  /// The notes on command lines that have been made since the last call.
+  std::string take_command_lines() { return command_lines_.take_notes(); }
   /// `watcher` sees the records about binaries' identities as they are written.
   void watch_identities(std::function<void(Bytes)> watcher) {
     identity_watcher_ = std::move(watcher);
@@ -76,6 +80,7 @@ class NameCollector {
   BuildIdCollector binaries_;
   JitCollector jits_;
   CopiedTextWatch copied_text_;
+  CommandLineWatch command_lines_;
   std::mutex guests_mutex_;
   std::map<Pid, std::string> guests_;
   std::atomic<bool> has_noticed_ = false;

@@ -65,9 +65,18 @@ void OutputSeries::finish_start() {
 /// Readers expect these records uncompressed.
 void OutputSeries::write_initial(std::string records) {
   if (names_.has_noticed()) names_.write_news(*writer_);
+  write_command_lines();
   writer_->append(records.append(marker_record(RecordType::finished_init)));
   writer_->commit();
   initial_size_ = writer_->size();
+}
+
+/// They stay uncompressed, where `archive` can blank them.
+void OutputSeries::write_command_lines() {
+  std::string notes = names_.take_command_lines();
+  if (notes.empty()) return;
+  tally(notes);
+  writer_->append(notes);
 }
 
 void OutputSeries::tally(std::string& records) {
@@ -99,6 +108,7 @@ void OutputSeries::write(Batch& batch) {
   finish_start();
   if (unwinder_ != nullptr && !unwinder_->gather(batch)) return;
   names_.write_news(*writer_);
+  write_command_lines();
   if (unwinder_ != nullptr) unwinder_->unwind(batch);
   tally(batch.records);
   if (rewriter_) rewriter_(batch.records);
@@ -178,6 +188,7 @@ void OutputSeries::give_timestamp() {
 
 OutputTotals OutputSeries::finish(const std::vector<u64>& losses) {
   finish_start();
+  write_command_lines();
   ByteWriter out;
   const auto trailer_of = [](const RecordedEvent& event) {
     ByteWriter trailer;

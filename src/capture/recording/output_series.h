@@ -79,6 +79,7 @@ class OutputSeries {
   void open_writer();
   void finish_start();
   void write_initial(std::string records);
+  void write_command_lines();
   void tally(std::string& records);
   void start_writeback();
   void close_file();

@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <array>
 
+#include <unistd.h>
 #include "base/formatted.h"
 #include "base/text.h"
 #include "kernel/machine/mounts.h"
+#include "kernel/machine/process_search.h"
 
 namespace reperf {
 namespace {
@@ -18,6 +20,42 @@ Error no_such_task(std::string_view kind, i32 id) {
 }
 
 }  // namespace
+
+void add_found_processes(Target& target, const std::vector<std::string>& patterns) {
+  if (patterns.empty() && !target.with_descendants) return;
+  for (Pid& pid : target.pids) {
+    const auto status = read_task_status(main_thread(pid));
+    if (!status) throw no_such_task("process", raw(pid));
+    pid = status->pid;
+  }
+  const auto add = [&](const std::vector<Pid>& found) {
+    for (const Pid pid : found) {
+      if (std::ranges::find(target.pids, pid) == target.pids.end()) target.pids.push_back(pid);
+    }
+  };
+  for (const std::string& pattern : patterns) {
+    const std::vector<Pid> found = find_processes(pattern);
+    if (found.empty()) {
+      throw Error(formatted("no process has '{}' in its name or command line", printable(pattern)),
+                  "Start it first; 'ps -ef' shows what is running.");
+    }
+    add(found);
+  }
+  // They are listed now, so that one stays in the target if its parent ends.
+  if (target.with_descendants) add(find_descendants(target.pids));
+  target.has_found_pids = true;
+}
+
+std::vector<Pid> unobserved_descendants(const Target& target) {
+  if (target.pids.empty() || target.with_descendants) return {};
+  const auto own_start = start_ticks_of(Pid{::getpid()});
+  std::vector<Pid> descendants = find_descendants(target.pids);
+  std::erase_if(descendants, [&](Pid pid) {
+    const auto start = start_ticks_of(pid);
+    return !start || start > own_start;
+  });
+  return descendants;
+}
 
 std::vector<Task> current_threads(const Target& target) {
   std::vector<Task> threads;
@@ -30,7 +68,10 @@ std::vector<Task> current_threads(const Target& target) {
   for (const Tid tid : target.tids) {
     if (const auto status = read_task_status(tid)) threads.push_back({status->pid, tid});
   }
-  if (target.has_optional_threads()) {
+  if (target.with_descendants) {
+    for (const Pid pid : find_descendants(target.pids)) add_process(pid);
+  }
+  if (target.user || target.every_thread) {
     for (const Pid pid : list_processes()) {
       if (target.every_thread || owner_of(pid) == target.user) add_process(pid);
     }
@@ -44,7 +85,8 @@ std::vector<Task> grid_threads(const Target& target, Pid command) {
   if (target.is_cpu_wide()) return {Task{}};
   if (target.is_command()) return {{command, main_thread(command)}};
   for (const Pid pid : target.pids) {
-    if (!read_task_status(main_thread(pid))) throw no_such_task("process", raw(pid));
+    if (!target.has_found_pids && !read_task_status(main_thread(pid)))
+      throw no_such_task("process", raw(pid));
   }
   for (const Tid tid : target.tids) {
     if (!read_task_status(tid)) throw no_such_task("thread", raw(tid));

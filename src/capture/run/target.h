@@ -16,6 +16,10 @@ struct Target {
   std::vector<Pid> pids;
   std::vector<Tid> tids;
   std::optional<uid_t> user;
+  /// The descendants of `pids` belong to the target too.
+  bool with_descendants = false;
+  /// Some of `pids` were found by `add_found_processes`, so they may have ended or be out of reach.
+  bool has_found_pids = false;
   /// Every thread of the machine, each with events of its own.
   bool every_thread = false;
 
@@ -37,8 +41,15 @@ struct Target {
   [[nodiscard]] bool is_cpu_wide() const { return !names_tasks() && (all_cpus || cpus); }
   [[nodiscard]] bool is_command() const { return !names_tasks() && !is_cpu_wide(); }
   /// Whether the threads were chosen wholesale, so that some may be out of this user's reach.
-  [[nodiscard]] bool has_optional_threads() const { return user || every_thread; }
+  [[nodiscard]] bool has_optional_threads() const { return user || every_thread || has_found_pids; }
 };
+
+/// Adds to `pids` the processes that match the patterns, and then the descendants if the target
+/// wants them. Throws if a pattern matches nothing, or a process that was named does not exist.
+void add_found_processes(Target& target, const std::vector<std::string>& patterns);
+
+/// The descendants of `pids` that are not observed, since they were born before this process.
+std::vector<Pid> unobserved_descendants(const Target& target);
 
 /// The target's threads at this moment, in order, each once. It may be empty.
 std::vector<Task> current_threads(const Target& target);

@@ -11,7 +11,8 @@ constexpr Milliseconds kCheckInterval{200};
 }  // namespace
 
 TaskWatch::TaskWatch(const Target& target)
-    : active_(target.names_tasks() && !target.has_optional_threads() && target.command.empty()) {
+    : active_(target.names_tasks() && !target.user && !target.every_thread &&
+              target.command.empty()) {
   if (!active_) return;
   for (const Pid pid : target.pids) {
     remaining_.push_back(

@@ -7,6 +7,7 @@
 #include "cli/syntax/choices.h"
 #include "output/report/report_json.h"
 #include "output/report/report_text.h"
+#include "output/report/task_tree_text.h"
 #include "output/terminal/screen.h"
 #include "output/text/header_text.h"
 
@@ -20,7 +21,7 @@ constexpr std::string_view kPerfOnlyReportOptions =
     "ignore-callees ignore-vmlinux itrace mem-mode mmaps ns objdump percent-type prefix "
     "prefix-strip pretty raw-trace samples show-on-off-events "
     "show-ref-call-graph no-skip-empty socket-filter source stdio-color stitch-lbr switch-off "
-    "switch-on symbol-filter tasks total-cycles";
+    "switch-on symbol-filter total-cycles";
 
 constexpr auto kGraphShapes =
     word_table<GraphShape>("shape", {{"graph", GraphShape::graph}, {"folded", GraphShape::folded}});
@@ -37,6 +38,7 @@ struct ReportRequest {
   SortOptions sort;
   ReportStyle style;
   bool stats = false;
+  bool tasks = false;
   bool json = false;
   bool wants_text = false;
   bool wants_browser = false;
@@ -77,6 +79,8 @@ OptionTable report_options(ReportRequest& request) {
       without_effect("stdio", "Print text, even on a terminal; so do the next options, up to -q"),
       flag("json", "Print one JSON object", request.json),
       flag("stats", "Only count the records of each type", request.stats),
+      flag("tasks", "Only show the tree of processes and threads, with elapsed and CPU times",
+           request.tasks),
 
       {"g,call-graph", Takes::value_if_any, "HOW",
        "Any of none|graph|folded, THRESHOLD, LIMIT, caller|callee, percent|period|count",
@@ -133,6 +137,45 @@ void settle_call_graphs(ReportRequest& request, const Recording& recording) {
       request.order.value_or(options.children ? ChainOrder::caller : ChainOrder::callee);
 }
 
+int report_tasks(InputOptions& input, Recording recording, const ReportRequest& request) {
+  const SampleFilter filter = input.filter(recording);
+  if (request.stats || filter.selects_tasks() || filter.selects_places() || !filter.times.empty() ||
+      !filter.cpus.empty())
+    throw Error("--tasks shows every task, for the whole recording",
+                "Leave out --stats and the filters.");
+  const SortKeys keys = request.sort.keys({&kCommKey});
+  if (std::ranges::any_of(
+          keys, [](const Key* key) { return key != &kCommKey && key != &kCommandLineKey; }))
+    throw Error("--tasks names processes by comm or cmdline", "Give one of those to --sort.");
+
+  const auto session = input.start(std::move(recording), false, false);
+  const TaskTree tree = build_task_tree(*session);
+  input.end_progress();
+  const TaskTreeStyle style{keys.has(kCommandLineKey), request.style.quiet};
+  request.json ? write_task_tree_json(print, tree, style) : print(task_tree_text(tree, style));
+  return input.conclude(*session);
+}
+
+/// Whether a recording was made with -p or --name, and without --tree.
+bool leaves_out_descendants(const Recording& recording) {
+  bool attached = false;
+  for (const std::string& word : recording.features.command_line) {
+    if (word == "--") break;
+    if (word.starts_with("--tree")) return false;
+    attached = attached || word.starts_with("-p") || word.starts_with("--pid") ||
+               word == "--name" || word.starts_with("--name=");
+  }
+  return attached;
+}
+
+std::string_view advice_without_samples(const Session& session) {
+  if (session.counts()[RecordType::stat] > 0) return "'reperf stat report' shows its counts.";
+  if (leaves_out_descendants(session.recording()))
+    return "The target was idle. If it leaves its work to children that were running already, "
+           "record with --tree.";
+  return "Record for longer, or more often with -F.";
+}
+
 int run_report(InputOptions& input, ReportRequest& request) {
   if (request.wants_browser &&
       (request.wants_text || input.shows_header() || !Screen::is_available()))
@@ -144,6 +187,7 @@ int run_report(InputOptions& input, ReportRequest& request) {
   Recording recording = input.open();
   if (input.show_header(recording)) return 0;
   if (input.dumps()) return input.dump(std::move(recording));
+  if (request.tasks) return report_tasks(input, std::move(recording), request);
   request.histogram.keys = request.sort.keys(request.histogram.keys.list);
   settle_call_graphs(request, recording);
   request.histogram.filter = input.filter(recording);
@@ -168,9 +212,7 @@ int run_report(InputOptions& input, ReportRequest& request) {
   input.end_progress();
   if (session->counts()[RecordType::sample] == 0) {
     print_note(formatted("'{}' holds no samples. {}", session->recording().name,
-                         session->counts()[RecordType::stat] > 0
-                             ? "'reperf stat report' shows its counts."
-                             : "Record for longer, or more often with -F."));
+                         advice_without_samples(*session)));
   }
   if (!input.shows_header() && !request.style.quiet && !request.json)
     print("# Add --header to see how this recording was made.\n#\n");

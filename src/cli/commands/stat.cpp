@@ -135,12 +135,20 @@ void remove_idle_threads(StatTable& table) {
   std::erase_if(table.rows, [](const StatRow& row) { return row.value == 0; });
 }
 
+/// Whether the target ran for more than a hundredth of the time.
+bool has_run(const CountSnapshot& snapshot) {
+  u64 nanos = 0;
+  for (const CellCount& cell : snapshot.counts.cells) nanos += cell.count.running;
+  return nanos > snapshot.elapsed_nanos / 100 * snapshot.counts.events.size();
+}
+
 RunOutcome count_and_print(const StatRequest& request, RunEnvironment& environment,
                            StatOutput& output, CountWriter* writer, bool explain) {
   const CountingOptions& counting = request.counting;
   const std::string title = title_of(counting.target);
   std::vector<StatTable> runs;
   std::vector<std::string> notes;
+  bool saw_work = false;
   const auto print_table = [&](StatTable table) {
     if (counting.target.every_thread) remove_idle_threads(table);
     output.print(table, title);
@@ -153,6 +161,7 @@ RunOutcome count_and_print(const StatRequest& request, RunEnvironment& environme
     outcome = count_events(counting, environment, [&](const CountSnapshot& snapshot) {
       if (explain && notes.empty()) notes = explain_unsupported(snapshot.counts);
       if (writer != nullptr) writer->write(snapshot);
+      saw_work = saw_work || has_run(snapshot);
       StatTable table = aggregator.next_table(snapshot);
       counting.interval || request.repeat == 0 ? print_table(std::move(table))
                                                : runs.push_back(std::move(table));
@@ -162,6 +171,9 @@ RunOutcome count_and_print(const StatRequest& request, RunEnvironment& environme
   // A run that was cut short would distort the mean.
   if (outcome.interrupted_by != 0 && runs.size() > 1) runs.pop_back();
   if (!runs.empty()) print_table(runs.size() == 1 ? runs[0] : average_runs(runs));
+  if (const std::string advice = explain && !saw_work ? advice_on_descendants(counting.target) : "";
+      !advice.empty())
+    notes.push_back(advice);
   for (const std::string& note : notes) print_status(formatted("# {}\n", note));
   return outcome;
 }

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cli/shared/console.h"
 #include "kernel/events/event_parser.h"
+#include "kernel/machine/procfs.h"
 
 namespace reperf {
 namespace {
@@ -16,6 +17,15 @@ namespace {
 constexpr unsigned kMaxOpeners = 1024;
 /// More workers than this only wait for each other's locks in the kernel.
 constexpr unsigned kMaxDefaultOpeners = 16;
+
+std::string describe_processes(const std::vector<Pid>& pids) {
+  std::vector<std::string> names;
+  names.reserve(pids.size());
+  for (const Pid pid : pids)
+    names.push_back(formatted("{} ({})", raw(pid),
+                              printable(read_comm({pid, main_thread(pid)}).value_or("ended"))));
+  return formatted("The target is {}.", join(names, ", "));
+}
 
 }  // namespace
 
@@ -56,6 +66,20 @@ OptionTable TargetOptions::target_options() {
   };
   return {
       ids_option("p,pid", "PIDS", "All threads of these processes", target_.pids),
+      valued("name", "PATTERN",
+             "The processes whose name or command line matches this regular expression",
+             [this](std::string_view pattern) {
+               if (pattern.empty())
+                 throw Error("the pattern is empty", "Give a part of a name or command line.");
+               name_patterns_.emplace_back(pattern);
+             }),
+      {"tree", Takes::ids_if_any, "PIDS",
+       "Also the running descendants of these processes, or of those of -p and --name",
+       [this](std::string_view ids) {
+         target_.with_descendants = true;
+         if (ids.empty()) return;
+         for (const i32 id : parse_ids(ids)) target_.pids.push_back(Pid{id});
+       }},
       ids_option("t,tid", "TIDS", "These threads", target_.tids),
       valued("u,uid", "USER", "All threads of this user",
              [this](std::string_view name) { target_.user = parse_user(std::string(name)); }),
@@ -105,10 +129,17 @@ Target TargetOptions::target(Arguments command, bool whole_machine_implied,
                              std::string_view command_name) const {
   Target target = target_;
   target.command = std::move(command);
+  if (target.with_descendants && target.pids.empty() && name_patterns_.empty()) {
+    throw Error("--tree needs a running process to start from",
+                "Write -p PID --tree or --name PATTERN --tree. A command's children are followed "
+                "without it.");
+  }
+  add_found_processes(target, name_patterns_);
+  if (verbose_ && target.has_found_pids) print_note(describe_processes(target.pids));
   const bool in_cgroups = cgroups_for_all_ || each_cgroup_ || events_with_cgroups_ > 0;
   if (in_cgroups && target.names_tasks()) {
     throw Error("the kernel confines an event to a cgroup or to a thread, never to both",
-                "Leave out either the cgroups or -p, -t and -u.");
+                "Leave out either the cgroups or -p, -t, -u and --name.");
   }
   if (target.cpus && target.cpus->empty())
     throw Error("-C names no CPU", "Write CPUs as in 0,2-5.");
@@ -140,8 +171,9 @@ EventSpecs TargetOptions::events() const {
 }
 
 bool TargetOptions::names_only_tasks() const {
-  return !target_.user && !target_.all_cpus && !target_.cpus && !cgroups_for_all_ &&
-         !schedule_.starts_late() && !schedule_.control;
+  return !target_.user && name_patterns_.empty() && !target_.with_descendants &&
+         !target_.all_cpus && !target_.cpus && !cgroups_for_all_ && !schedule_.starts_late() &&
+         !schedule_.control;
 }
 
 CaptureOptions TargetOptions::capture(Target target, Provenance provenance,
@@ -187,6 +219,14 @@ Provenance provenance(const Arguments& command_line) {
   Provenance result{"reperf " REPERF_VERSION, command_line};
   result.command_line[0] = "reperf";
   return result;
+}
+
+std::string advice_on_descendants(const Target& target) {
+  const size_t count = unobserved_descendants(target).size();
+  if (count == 0) return {};
+  return formatted(
+      "The target has {} that started earlier and went unobserved. Add --tree to include {}.",
+      counted(count, "descendant"), count == 1 ? "it" : "them");
 }
 
 int conclude_run(const RunOutcome& outcome, const Target& target) {

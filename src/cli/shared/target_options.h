@@ -56,6 +56,7 @@ class TargetOptions {
   std::optional<std::string> each_cgroup_;
   std::optional<bool> only_user_;
   Target target_;
+  std::vector<std::string> name_patterns_;
   Schedule schedule_;
   unsigned jobs_ = 0;
   bool verbose_;
@@ -67,6 +68,10 @@ Option ring_size_option(size_t& pages, size_t* aux_pages = nullptr);
 
 /// The version and command line that a recording stores (HEADER_VERSION, HEADER_CMDLINE).
 Provenance provenance(const Arguments& command_line);
+
+/// For a run that saw little: a sentence that advises --tree, if that would have observed more.
+/// Otherwise it is empty.
+std::string advice_on_descendants(const Target& target);
 
 /// The exit status for a run. If a signal stopped it, this ends the process by that signal, as
 /// the shell and the tools that drive perf expect.

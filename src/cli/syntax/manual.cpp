@@ -36,7 +36,8 @@ std::string value_suffix(const Option& option) {
   switch (option.takes) {
     case Takes::value: return formatted(" {}", option.value_name);
     case Takes::attached_value: return formatted("[={}]", option.value_name);
-    case Takes::value_if_any: return formatted(" [{}]", option.value_name);
+    case Takes::value_if_any:
+    case Takes::ids_if_any: return formatted(" [{}]", option.value_name);
     case Takes::nothing: break;
   }
   return {};

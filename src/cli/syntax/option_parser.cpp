@@ -10,6 +10,13 @@
 namespace reperf {
 namespace {
 
+/// Whether the word after an option whose value is optional is that value.
+bool takes_word(Takes takes, std::string_view word) {
+  if (takes == Takes::value_if_any) return !word.starts_with('-');
+  return takes == Takes::ids_if_any && !word.empty() &&
+         word.find_first_not_of("0123456789,") == std::string_view::npos;
+}
+
 /// Drives getopt_long from an option table.
 class Parser {
  public:
@@ -50,10 +57,8 @@ class Parser {
       std::string_view value = optarg != nullptr ? optarg : "";
       if (!word.starts_with("--") && value.starts_with('=') && entry.takes != Takes::value)
         value.remove_prefix(1);
-      if (entry.takes == Takes::value_if_any && optarg == nullptr && optind < count &&
-          argv[optind][0] != '-') {
+      if (optarg == nullptr && optind < count && takes_word(entry.takes, argv[optind]))
         value = argv[optind++];
-      }
       perform(entry, value);
     }
   }

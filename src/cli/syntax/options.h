@@ -20,6 +20,8 @@ enum class Takes : u8 {
   attached_value,
   /// A value, attached or as the next word, unless that word is an option.
   value_if_any,
+  /// A value, attached or as the next word, if that word is a list of ids.
+  ids_if_any,
 };
 
 /// One row of a command's option table, which drives both parsing and help.

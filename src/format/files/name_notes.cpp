@@ -9,6 +9,7 @@ namespace {
 /// "reperf" and a number. perf's own records of this type had small event numbers here.
 constexpr u64 kMappedFileNote = 0x7265'7065'7266'0001;
 constexpr u64 kFilePieceNote = 0x7265'7065'7266'0002;
+constexpr u64 kCommandLineNote = 0x7265'7065'7266'0003;
 /// Leaves room in a record for the longest path.
 constexpr size_t kLargestPiece = 56 * kKiB;
 
@@ -34,7 +35,7 @@ void encode_note(ByteWriter& out, u64 kind, WriteBody write_body) {
 bool is_name_note(const Record& record) {
   if (record.type != RecordType::event_type || record.body.size() < sizeof(u64)) return false;
   const auto kind = record.cursor().read<u64>();
-  return kind == kMappedFileNote || kind == kFilePieceNote;
+  return kind == kMappedFileNote || kind == kFilePieceNote || kind == kCommandLineNote;
 }
 
 NameNote decode_name_note(const Record& record) {
@@ -45,6 +46,11 @@ NameNote decode_name_note(const Record& record) {
                       .file = {in.read<u32>(), in.read<u32>(), in.read<u64>(), in.read<u64>()},
                       .since = in.read<Timestamp>(),
                       .build_id = BuildId(read_counted(in))};
+  }
+  if (kind == kCommandLineNote) {
+    return CommandLineNote{.pid = in.read<Pid>(),
+                           .since = in.read<Timestamp>(),
+                           .text = as_text(read_counted(in)).substr(0, kLongestCommandLine)};
   }
   if (kind == kFilePieceNote) {
     return FilePiece{.name = as_text(read_counted(in)),
@@ -70,6 +76,22 @@ void encode_mapped_file_note(ByteWriter& out, const MappedFile& mapped) {
     write_counted(out, mapped.path);
     out.write_all(file.major, file.minor, file.inode, file.generation, mapped.since);
     write_counted(out, mapped.build_id.bytes());
+  });
+}
+
+void encode_command_line_note(ByteWriter& out, const CommandLineNote& note) {
+  encode_note(out, kCommandLineNote, [&] {
+    out.write_all(note.pid, note.since);
+    write_counted(out, note.text);
+  });
+}
+
+void blank_command_lines(std::span<char> records, ByteOrder order) {
+  constexpr size_t kBeforeText = kRecordHeaderSize + sizeof(u64) + sizeof(Pid) + sizeof(Timestamp);
+  for_each_record(records, order, [&](const Record& record, size_t offset) {
+    if (is_name_note(record) && record.cursor().read<u64>() == kCommandLineNote &&
+        record.size() > kBeforeText)
+      std::ranges::fill(records.subspan(offset + kBeforeText, record.size() - kBeforeText), '\0');
   });
 }
 

@@ -23,8 +23,20 @@ struct FilePiece {
   bool ends_whole = false;
 };
 
+/// The longest text of a CommandLineNote. Readers cut what is longer.
+constexpr size_t kLongestCommandLine = 4096;
+
+/// A process's arguments, with spaces between them. A later note on the same program replaces it.
+struct CommandLineNote {
+  Pid pid = Pid::none;
+  /// The time of the exec's PERF_RECORD_COMM; 0 for a program that ran before the recording did.
+  Timestamp since{};
+  /// It points into the record. Empty for unknown.
+  std::string_view text;
+};
+
 /// Empty for an EVENT_TYPE record that is no note.
-using NameNote = std::variant<std::monostate, MappedFile, FilePiece>;
+using NameNote = std::variant<std::monostate, MappedFile, FilePiece, CommandLineNote>;
 
 /// Throws Malformed.
 NameNote decode_name_note(const Record& record);
@@ -33,6 +45,9 @@ bool is_name_note(const Record& record);
 /// perf's own record (HEADER_BUILD_ID), for a path that has had one build so far.
 void encode_build_id_record(ByteWriter& out, const BuildIdEntry& entry);
 void encode_mapped_file_note(ByteWriter& out, const MappedFile& mapped);
+void encode_command_line_note(ByteWriter& out, const CommandLineNote& note);
+/// Overwrites the text of each command-line note among these records. All sizes stay the same.
+void blank_command_lines(std::span<char> records, ByteOrder order);
 /// Writes as many pieces as `bytes` takes, and returns where in `out` their contents lie.
 std::vector<Section> encode_file_pieces(ByteWriter& out, std::string_view name, Bytes bytes);
 

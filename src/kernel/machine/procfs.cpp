@@ -106,6 +106,32 @@ std::optional<std::string> read_comm(Task task) {
   return std::string(name.data(), length - 1);
 }
 
+std::string read_command_line(Pid pid) {
+  constexpr size_t kMostBytes = 256 * kKiB;
+  const UniqueFd fd(::open(formatted("/proc/{}/cmdline", raw(pid)).c_str(), O_RDONLY | O_CLOEXEC));
+  std::string line(4 * kKiB, '\0');
+  // One read gives one program's arguments. A second could go on with those of the next.
+  ssize_t length = fd ? ::pread(fd.get(), line.data(), line.size(), 0) : -1;
+  if (length == std::ssize(line)) {
+    line.resize(kMostBytes);
+    length = ::pread(fd.get(), line.data(), line.size(), 0);
+  }
+  line.resize(std::max<ssize_t>(0, length));
+  std::ranges::replace(line, '\0', ' ');
+  return std::string(trim(line));
+}
+
+Pid parent_of(Pid pid) {
+  constexpr int kParent = 4;
+  const auto parent = stat_field({pid, main_thread(pid)}, kParent);
+  return parent ? Pid{static_cast<i32>(*parent)} : Pid::none;
+}
+
+std::optional<u64> start_ticks_of(Pid pid) {
+  constexpr int kStartTime = 22;
+  return stat_field({pid, main_thread(pid)}, kStartTime);
+}
+
 std::optional<MmapRecord> parse_maps_line(std::string_view line) {
   std::string_view range = take_word(line);
   const std::string_view rights = take_word(line);

@@ -27,6 +27,13 @@ struct TaskStatus {
 std::optional<TaskStatus> read_task_status(Tid tid);
 
 std::optional<std::string> read_comm(Task task);
+/// A process's arguments with spaces between them; empty for a kernel thread, a zombie, and the
+/// middle of an exec. At most 256 KiB are read.
+std::string read_command_line(Pid pid);
+/// None if the process is gone.
+Pid parent_of(Pid pid);
+/// When a process was forked, in clock ticks since the boot.
+std::optional<u64> start_ticks_of(Pid pid);
 
 /// The CPU time in nanoseconds of a thread in state R or D: runnable, or in uninterruptible sleep.
 /// Nothing for any other state.

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+#include "base/types.h"
+
+namespace reperf {
+
+// Both searches leave out this process, and return ids in order.
+
+/// The children of these processes, their children, and so on. The roots are not among them.
+std::vector<Pid> find_descendants(std::span<const Pid> roots);
+
+/// The processes whose name or command line matches an extended regular expression.
+///
+/// Those that started us have the pattern among their arguments, so they match only if it is their
+/// very name. Kernel threads count only if nothing else matches. Throws for a bad pattern.
+std::vector<Pid> find_processes(const std::string& pattern);
+
+}  // namespace reperf
