@@ -90,6 +90,8 @@ struct ProfileEvent {
   WeightUnit unit = WeightUnit::count;
   /// All samples in the wanted times and CPUs, even those that other filters dropped.
   Weight total;
+  /// Its weights are elapsed time, and each timed sample lasts from its time for its period.
+  bool is_wall_clock = false;
 };
 
 /// What sets samples apart besides their callers.
