@@ -1,6 +1,7 @@
 #include "analysis/profile/keys.h"
 #include "base/formatted.h"
 #include "base/text.h"
+#include "format/records/wall_samples.h"
 #include "reading/samples/sample_reader.h"
 #include "symbols/tables/source_map.h"
 
@@ -251,6 +252,18 @@ constexpr std::array kKeys{
               return Label{.text = history.name(CommandLineId{static_cast<u32>(packed)})};
             },
         .text_field = "cmdline"},
+    Key{.name = "state",
+        .heading = "State",
+        .read =
+            [](SampleReader& reader, const SortKeys&) {
+              return u64{raw(state_of(reader.event(), reader.head().ip))};
+            },
+        .describe =
+            [](const TaskHistory&, u64 state) {
+              return Label{static_cast<i64>(state),
+                           std::string(state_name(static_cast<ThreadState>(state)))};
+            },
+        .text_field = "state"},
 };
 
 consteval const Key& key_named(const char* name) noexcept {
@@ -267,5 +280,6 @@ constinit const Key& kThreadKey = key_named("pid");
 constinit const Key& kProcessKey = key_named("tgid");
 constinit const Key& kBinaryKey = key_named("dso");
 constinit const Key& kSymbolKey = key_named("symbol");
+constinit const Key& kStateKey = key_named("state");
 
 }  // namespace reperf

@@ -94,6 +94,8 @@ extern const Key& kThreadKey;
 extern const Key& kProcessKey;
 extern const Key& kBinaryKey;
 extern const Key& kSymbolKey;
+/// Its label's number is a ThreadState.
+extern const Key& kStateKey;
 
 /// The keys that a view groups by.
 struct SortKeys {

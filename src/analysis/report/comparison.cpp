@@ -6,6 +6,7 @@
 #include "analysis/profile/stack_table.h"
 #include "analysis/profile/tidying.h"
 #include "base/formatted.h"
+#include "base/text.h"
 
 namespace reperf {
 namespace {
@@ -21,6 +22,32 @@ std::vector<EventIndex> sampled_events(const Profile& profile) {
   return events;
 }
 
+/// Hides the random part of the names of GCC's, Clang's and mktemp's temporary files, which would
+/// keep the same command from matching itself in another run.
+std::string without_random_names(std::string line) {
+  struct Form {
+    std::string_view before;
+    size_t length;
+    std::string_view characters;
+  };
+  constexpr std::string_view kAlphanumeric =
+      "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+  constexpr auto kForms = std::to_array<Form>({{"/cc", 6, kAlphanumeric},
+                                               {"/tmp.", 10, kAlphanumeric},
+                                               {"-", 6, kAlphanumeric.substr(0, 16)}});
+  for (const std::string_view word : split(line, " ")) {
+    if (word.find("/tmp/") == std::string_view::npos) continue;
+    for (const auto& [before, length, characters] : kForms) {
+      const size_t at = word.rfind(before);
+      if (at == std::string_view::npos) continue;
+      const size_t start = at + before.size();
+      if (std::min(word.size(), word.find_first_not_of(characters, start)) == start + length)
+        std::fill_n(line.begin() + (&word[start] - line.data()), length, 'X');
+    }
+  }
+  return line;
+}
+
 void fill_rows(Comparison& comparison, const std::array<const Profile*, 2>& profiles,
                const SortKeys& keys) {
   std::map<std::vector<std::string>, std::array<Weight, 2>> rows;
@@ -32,8 +59,10 @@ void fill_rows(Comparison& comparison, const std::array<const Profile*, 2>& prof
     comparison.losses[side] = profile.losses;
     for (const Row& row : histogram.rows) {
       std::vector<std::string> names;
-      for (const Key* key : keys)
+      for (const Key* key : keys) {
         names.push_back(key->text(key->value(profile, row.labels, row.place)));
+        if (key == &kCommandLineKey) names.back() = without_random_names(std::move(names.back()));
+      }
       rows[std::move(names)][side] += row.figures.self;
     }
   }
@@ -101,6 +130,14 @@ Profile overlay(Profile older, Profile newer, const Comparison& comparison, cons
     for (Stack& stack : profile.stacks) {
       if (std::exchange(stack.origin.event, EventIndex{side}) != comparison.event_indexes[side])
         stack.weight = {};
+    }
+    if (const auto key = std::ranges::find(profile.label_keys, &kCommandLineKey);
+        key != profile.label_keys.end()) {
+      for (LabelSet& labels : profile.label_sets) {
+        std::string& line = labels[key - profile.label_keys.begin()].text;
+        line = without_random_names(std::move(line));
+      }
+      sort_labels(profile);
     }
     project(profile, {.keys = keys, .by_name = true});
     // Only synthetic frames are left, so this also drops the binaries, whose ids would clash.

@@ -3,7 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <algorithm>
-#include <cassert>
+
 #include <numeric>
 
 #include "base/formatted.h"
@@ -38,7 +38,8 @@ class SeriesList {
  public:
   u32 add(const Series& series, size_t more_entries) {
     const auto [entry, added] =
-        indexes_.try_emplace({series.position, series.function, series.event, series.thread},
+        indexes_.try_emplace({series.position, series.function, series.event,
+                              series.thread * kThreadStateCount + raw(series.state)},
                              static_cast<u32>(all.size()));
     if (added) {
       all.push_back(series);
@@ -53,11 +54,11 @@ class SeriesList {
   std::vector<size_t> entries;
 
  private:
-  absl::flat_hash_map<std::tuple<u32, PlaceId, EventIndex, u32>, u32> indexes_;
+  absl::flat_hash_map<std::tuple<u32, PlaceId, EventIndex, size_t>, u32> indexes_;
 };
 
-/// Sums weights by series and slot. `for_each(add)` calls `add(series, slot, samples, period)` as
-/// often as the list says for each series.
+/// Sums weights by series and slot. `for_each(add)` calls `add(series, from, until, samples,
+/// period)` as often as the list says for each series. Each slot in that range gets the weight.
 template <class ForEach>
 PageProfile::Weights sum_by_slot(const SeriesList& list, u32 slots, ForEach for_each) {
   const std::vector<Series>& series = list.all;
@@ -65,12 +66,14 @@ PageProfile::Weights sum_by_slot(const SeriesList& list, u32 slots, ForEach for_
   std::partial_sum(list.entries.begin(), list.entries.end(), next.begin() + 1);
   struct Entry {
     u64 period;
-    u64 samples : 56;
-    u64 slot : 8;
+    u64 samples : 48;
+    u64 from : 8;
+    u64 until : 8;
   };
   LargeVector<Entry> entries(next.back());
-  for_each([&](u32 index, u32 slot, u64 samples, u64 period) {
-    entries[next[index]++] = {period, samples & (~u64{0} >> 8), static_cast<u8>(slot)};
+  for_each([&](u32 index, u32 from, u32 until, u64 samples, u64 period) {
+    entries[next[index]++] = {period, samples & (~u64{0} >> 16), static_cast<u8>(from),
+                              static_cast<u8>(until)};
   });
 
   std::vector<u32> order(series.size());
@@ -84,19 +87,52 @@ PageProfile::Weights sum_by_slot(const SeriesList& list, u32 slots, ForEach for_
     u32 first = slots;
     u32 last = 0;
     for (size_t at = index > 0 ? next[index - 1] : 0; at < next[index]; ++at) {
-      const u32 slot = entries[at].slot;
-      by_slot[slot] += {entries[at].samples, entries[at].period};
-      first = std::min(first, slot);
-      last = std::max(last, slot);
+      for (u32 slot = entries[at].from; slot < entries[at].until; ++slot) {
+        by_slot[slot] += {entries[at].samples, entries[at].period};
+        first = std::min(first, slot);
+        last = std::max(last, slot);
+      }
     }
     for (u32 slot = first; slot <= last; ++slot) {
-      if (by_slot[slot].samples > 0)
+      if (by_slot[slot] != Weight{})
         weights.cells.push_back({slot, std::exchange(by_slot[slot], {})});
     }
     weights.series.push_back(series[index]);
     weights.ends.push_back(weights.cells.size());
   }
   return weights;
+}
+
+bool lasts(const Profile& profile, const Stack& stack) {
+  return profile.event(stack.origin.event).is_wall_clock;
+}
+
+/// How often a timed sample of the stack is added to its series.
+size_t entries_per_sample(const Profile& profile, const Stack& stack) {
+  return lasts(profile, stack) ? 3 : 1;
+}
+
+std::optional<EventIndex> first_wall_event(const Profile& profile) {
+  for (u32 event = 0; event < profile.events.size(); ++event) {
+    if (profile.events[event].is_wall_clock && profile.events[event].total.samples > 0)
+      return EventIndex{event};
+  }
+  return std::nullopt;
+}
+
+TimeAxis time_axis(const Profile& profile, bool has_intervals) {
+  /// Over a century; it keeps sums of times from wrapping round.
+  constexpr u64 kLongestAxis = u64{1} << 62;
+  TimeAxis axis{std::ranges::min(profile.samples, {}, &TimedStack::time).time};
+  for (const TimedStack& sample : profile.samples) {
+    const u64 length =
+        has_intervals && lasts(profile, profile.stacks[sample.stack]) ? sample.period : 0;
+    axis.nanos = std::max(axis.nanos, std::min(sample.time - axis.first, kLongestAxis) +
+                                          std::min(length, kLongestAxis));
+  }
+  static_assert(StateTrack::kBins % kMostTimeSlots == 0);
+  if (has_intervals) axis.nanos = round_up(std::max<u64>(1, axis.nanos), StateTrack::kBins);
+  return axis;
 }
 
 }  // namespace
@@ -112,50 +148,63 @@ PageProfile::PageProfile(const Profile& profile, std::span<const PlaceId> annota
   for (u32 choice = 0; choice < threads.size(); ++choice)
     choice_of_thread[threads[choice]] = choice;
 
+  const bool has_states = SortKeys{profile.label_keys}.has(kStateKey);
   SeriesList of_stacks;
   std::vector<u32> series_of_stack;
   std::vector<bool> is_annotated;
-  for (size_t stack = 0; stack < profile.stacks.size(); ++stack) {
-    const auto& [event, labels, self] = profile.stacks[stack].origin;
+  for (size_t index = 0; index < profile.stacks.size(); ++index) {
+    const Stack& stack = profile.stacks[index];
+    const auto& [event, labels, self] = stack.origin;
+    const auto state =
+        static_cast<ThreadState>(has_states ? profile.label(labels, kStateKey).number : 0);
     series_of_stack.push_back(of_stacks.add(
-        {tree.node_of_stack[stack], self, event, choice_of_thread[all_threads.index_of(labels)]},
-        profile.samples.empty() ? 1 : profile.stacks[stack].weight.samples));
+        {tree.node_of_stack[index], self, event, choice_of_thread[all_threads.index_of(labels)],
+         state},
+        profile.samples.empty() ? 1 : stack.weight.samples * entries_per_sample(profile, stack)));
     is_annotated.push_back(std::ranges::find(annotated, self) != annotated.end());
   }
   if (profile.samples.empty()) {
     stacks = sum_by_slot(of_stacks, 1, [&](auto add) {
       for (size_t stack = 0; stack < profile.stacks.size(); ++stack)
-        add(series_of_stack[stack], 0, profile.stacks[stack].weight.samples,
+        add(series_of_stack[stack], 0, 1, profile.stacks[stack].weight.samples,
             profile.stacks[stack].weight.period);
     });
     return;
   }
 
-  assert(std::reduce(of_stacks.entries.begin(), of_stacks.entries.end()) == profile.samples.size());
   SeriesList of_instructions;
   std::vector<std::pair<u32, const TimedStack*>> hits;
-  Timestamp first{~u64{0}};
-  Timestamp last{};
   for (const TimedStack& sample : profile.samples) {
-    first = std::min(first, sample.time);
-    last = std::max(last, sample.time);
-
     if (!is_annotated[sample.stack]) continue;
     Series series = of_stacks.all[series_of_stack[sample.stack]];
     series.position = sample.offset;
-    hits.emplace_back(of_instructions.add(series, 1), &sample);
+    hits.emplace_back(
+        of_instructions.add(series, entries_per_sample(profile, profile.stacks[sample.stack])),
+        &sample);
   }
-  nanos = last - first;
+  tracked_event = first_wall_event(profile);
+  const TimeAxis axis = time_axis(profile, tracked_event.has_value());
+  nanos = axis.nanos;
 
   double scale = 0;
-  const auto slot_of = [&](const TimedStack& sample) {
-    return std::min(slots - 1, static_cast<u32>(static_cast<double>(sample.time - first) * scale));
+  const auto add_sample = [&](auto add, u32 series, const TimedStack& sample) {
+    if (tracked_event && lasts(profile, profile.stacks[sample.stack])) {
+      u64 count = 1;
+      axis.spread(sample, slots, [&](u32 from, u32 until, u64 period) {
+        add(series, from, until, std::exchange(count, 0), period);
+      });
+    } else {
+      const u32 slot = std::min(
+          slots - 1,
+          static_cast<u32>(static_cast<double>(std::min(sample.time - axis.first, nanos)) * scale));
+      add(series, slot, slot + 1, 1, sample.period);
+    }
   };
   for (slots = nanos > 0 ? kMostTimeSlots : 1;; slots /= 2) {
     scale = slots / (static_cast<double>(nanos) + 1);
     stacks = sum_by_slot(of_stacks, slots, [&](auto add) {
       for (const TimedStack& sample : profile.samples)
-        add(series_of_stack[sample.stack], slot_of(sample), 1, sample.period);
+        add_sample(add, series_of_stack[sample.stack], sample);
     });
     // Slots cannot help where nearly each series has but one.
     if (stacks.cells.size() <= std::max(kMostPageCells, 2 * stacks.series.size()) ||
@@ -163,8 +212,16 @@ PageProfile::PageProfile(const Profile& profile, std::span<const PlaceId> annota
       break;
   }
   instructions = sum_by_slot(of_instructions, slots, [&](auto add) {
-    for (const auto& [series, sample] : hits) add(series, slot_of(*sample), 1, sample->period);
+    for (const auto& [series, sample] : hits) add_sample(add, series, *sample);
   });
+  if (!tracked_event) return;
+
+  std::vector<TrackPlace> places;
+  places.reserve(series_of_stack.size());
+  for (const u32 series : series_of_stack)
+    places.push_back({of_stacks.all[series].thread, of_stacks.all[series].state});
+  const size_t count = std::min(threads.size() + 1, all_threads.threads.size());
+  tracks = build_state_tracks(profile, *tracked_event, axis, places, static_cast<u32>(count));
 }
 
 }  // namespace reperf

@@ -2,7 +2,9 @@
 
 #include <vector>
 
+#include <optional>
 #include "analysis/report/call_tree.h"
+#include "analysis/report/state_tracks.h"
 #include "analysis/report/thread_list.h"
 
 namespace reperf {
@@ -11,7 +13,8 @@ namespace reperf {
 /// time. Nothing is merged, so whatever the page sums is exactly what a report of the same samples
 /// says.
 struct PageProfile {
-  /// The weight in one slot of time.
+  /// The weight in one slot of time. A wall-clock sample is counted where it starts, and its period
+  /// is shared among the slots that it lasts through.
   struct Cell {
     u32 slot;
     Weight weight;
@@ -25,6 +28,7 @@ struct PageProfile {
     EventIndex event;
     /// An index into `threads`, or their number for all the others.
     u32 thread;
+    ThreadState state;
 
     auto operator<=>(const Series&) const = default;
   };
@@ -45,6 +49,9 @@ struct PageProfile {
   u64 nanos = 0;
   Weights stacks;
   Weights instructions;
+  /// The first wall-clock event with times, and its track for each value of `Series::thread`.
+  std::optional<EventIndex> tracked_event;
+  std::vector<StateTrack> tracks;
 
   /// The profile has been projected, and has the times of all its samples or of none.
   /// `annotated` are the functions whose instructions get weights.

@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <algorithm>
 #include "format/records/task_records.h"
+#include "format/records/wall_samples.h"
 #include "reading/session/session.h"
 
 namespace reperf {
@@ -150,6 +151,7 @@ class TaskLives {
     if (raw(sample.tid) <= 0 || raw(sample.pid) <= 0) return;
     Life& life = life_of({sample.pid, sample.tid});
     if (cpu_event_ == nullptr || timed.counted_event->index != cpu_event_->index) return;
+    if (state_of(*cpu_event_, sample.ip) != ThreadState::running) return;
     life.sampled +=
         cpu_event_->attr.is_clock() ? sample.period : kNanosPerSecond / cpu_event_->attr.period;
   }

@@ -19,6 +19,16 @@ function element(tag, className, ...children) {
   return made;
 }
 
+/** Shows a text beside the pointer; without one, hides it. */
+function showTooltip({clientX, clientY}, text) {
+  const tooltip = byId("tooltip");
+  tooltip.hidden = !text;
+  if (!text) return;
+  tooltip.textContent = text;
+  const left = Math.min(clientX + 12, innerWidth - tooltip.offsetWidth - 20);
+  Object.assign(tooltip.style, {left: `${left}px`, top: `${clientY + 16}px`});
+}
+
 /** Sizes a canvas for the screen's density, and returns its context in CSS pixels. */
 function prepareCanvas(canvas, height) {
   // Browsers refuse canvases much taller than this.
@@ -35,7 +45,7 @@ function prepareCanvas(canvas, height) {
 
 /**
  * A table that sorts by a click on a heading. A column has a title and a `value` of a row; one of
- * numbers also has their `text`, and may have a `share` to show as a bar.
+ * numbers also has their `text`, which may be an element, and may have a `share` to show as a bar.
  */
 class Table {
   constructor(node, columns, sortedBy, onChoose) {

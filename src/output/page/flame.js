@@ -20,16 +20,11 @@ class Flame {
   /** `view` has a frame's `colour`, `label` and `description`, and is told what is `chosen`. */
   constructor(canvas, view) {
     Object.assign(this, {canvas, view, boxes: []});
-    const tooltip = byId("tooltip");
     canvas.onmousemove = (event) => {
       const frame = this.frameAt(event);
-      tooltip.hidden = !frame;
-      if (!frame) return;
-      tooltip.textContent = view.description(frame);
-      const left = Math.min(event.clientX + 12, innerWidth - tooltip.offsetWidth - 20);
-      Object.assign(tooltip.style, {left: `${left}px`, top: `${event.clientY + 16}px`});
+      showTooltip(event, frame && view.description(frame));
     };
-    canvas.onmouseleave = () => tooltip.hidden = true;
+    canvas.onmouseleave = (event) => showTooltip(event, "");
     canvas.onclick = (event) => {
       const frame = this.frameAt(event);
       if (!frame) return;
@@ -76,6 +71,8 @@ class Flame {
     context.globalAlpha = faded ? 0.55 : 1;
     context.fillStyle = this.view.colour(frame);
     context.fillRect(left, top, width > 2 ? width - 1 : width, FRAME_HEIGHT - 1);
+    const hasStates = frame.byState.length > 0;
+    if (hasStates) this.drawStates(context, frame, left, top + FRAME_HEIGHT - 5, width - 1);
     if (width < 28) return;
     let label = this.view.label(frame);
     const room = width - 9;
@@ -83,7 +80,20 @@ class Flame {
       length = Math.floor(Math.min(length - 1, length * room / context.measureText(label).width));
       label = `${label.slice(0, length)}…`;
     }
-    context.fillStyle = textColour;
-    context.fillText(label, left + 4, top + FRAME_HEIGHT / 2);
+    // The colours of states are light in both themes.
+    context.fillStyle = hasStates ? "#10131a" : textColour;
+    context.fillText(label, left + 4, top + FRAME_HEIGHT / 2 - (hasStates ? 1 : 0));
+  }
+
+  /** A frame has the colour of its main state. If it has others too, a strip shows the shares. */
+  drawStates(context, {byState, weight}, left, top, width) {
+    if (width < 2 || byState.includes(weight)) return;
+    context.fillStyle = themeColour("--card");
+    context.fillRect(left, top - 0.5, width, 1);
+    byState.forEach((part, state) => {
+      context.fillStyle = STATES[state].colour;
+      context.fillRect(left, top + 0.5, width * part / weight, 3.5);
+      left += width * part / weight;
+    });
   }
 }

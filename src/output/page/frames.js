@@ -5,12 +5,15 @@ class Frame {
   /** `index` is its function, or -1 for the root. `makeChildren` gets the frame. */
   constructor(index, parent, makeChildren) {
     Object.assign(this, {index, parent, makeChildren, weight: 0, samples: 0, before: 0});
+    this.byState = [];
   }
 
   /** `sums` are by node, and so are `earlier`, which is null unless profiles are compared. */
   add(node, sums, earlier) {
     this.weight += sums.weight[node];
     this.samples += sums.samples[node];
+    sums.byState.forEach((weights, state) =>
+      this.byState[state] = (this.byState[state] || 0) + weights[node]);
     if (earlier) this.before += earlier.weight[node];
   }
 
@@ -21,12 +24,15 @@ class Frame {
   }
 }
 
+/** A range can hold a part of a long wait, whose sample is counted where it starts. */
+const hasAny = (sums, node) => sums.samples[node] > 0 || sums.weight[node] > 0;
+
 /** Callers above their callees. Each frame is a node of the model. */
 function callerFrame(model, selection, before, node = 0, parent = null) {
   const frame = new Frame(model.functionOf[node], parent, (self) => {
     const children = [];
     for (let child = node + 1; child < model.ends[node]; child = model.ends[child]) {
-      if (selection.below.samples[child] === 0) continue;
+      if (!hasAny(selection.below, child)) continue;
       children.push(callerFrame(model, selection, before, child, self));
     }
     return children;
@@ -57,7 +63,7 @@ function invertedRoot(model, selection, before) {
   };
   const root = makeFrame(-1, null);
   for (let node = 1; node < model.size; ++node) {
-    const inUse = selection.own.samples[node] > 0 || (before && before.own.samples[node] > 0);
+    const inUse = hasAny(selection.own, node) || (before && hasAny(before.own, node));
     if (inUse) addStack(root, node, node);
   }
   return root;

@@ -10,6 +10,12 @@ function growthText(then, now) {
   return `${noise ? "≈" : ""}${grown > 0 ? "+" : ""}${percentText(grown, then.weight)}`;
 }
 
+/** A line for each state that has any weight. */
+function statesText(byState) {
+  const line = (weight, state) => weight > 0 ? `${STATES[state].name} ${durationText(weight)}` : [];
+  return byState.flatMap(line).join("\n");
+}
+
 class FunctionPanes {
   constructor(model, isComparison) {
     Object.assign(this, {model, chosen: null});
@@ -30,13 +36,38 @@ class FunctionPanes {
       {...own[0], title: "After"},
       {title: "Growth", value: (row) => Math.abs(row.grown), text: (_, row) => row.growthText},
     ];
-    const columns = [...(isComparison ? changes : own), ...this.names];
-    this.table = new Table(byId("functions"), columns, 0, ({index}) => this.choose(index));
+    const ofWall = [
+      own[0],
+      own[1],
+      {title: "Time", value: own[1].value, text: durationText},
+      {
+        title: "States",
+        value: ({index}) => this.selection.totalByState[0][index] / this.selection.total[index],
+        text: (_, {index}) => this.stateBar(index),
+      },
+    ];
+    const makeTable = (columns) =>
+      new Table(byId("functions"), [...columns, ...this.names], 0, ({index}) => this.choose(index));
+    this.usualTable = makeTable(isComparison ? changes : own);
+    this.wallTable = makeTable(ofWall);
+  }
+
+  /** How a function's total time divides among the states. */
+  stateBar(index) {
+    const byState = this.selection.totalByState.map((totals) => totals[index]);
+    const parts = byState.map((weight, state) => {
+      const part = element("i");
+      part.style.width = percentText(weight, this.selection.total[index]);
+      part.style.background = STATES[state].colour;
+      return part;
+    });
+    return Object.assign(element("span", "states", ...parts), {title: statesText(byState)});
   }
 
   /** `matches` says for each function whether it is wanted; it is null if all are. */
   show(selection, before, matches) {
     this.selection = selection;
+    this.table = selection.totalByState.length > 0 ? this.wallTable : this.usualTable;
     this.rows = [];
     this.selection.total.forEach((total, index) => {
       if ((total > 0 || (before && before.total[index] > 0)) && (!matches || matches[index])) {

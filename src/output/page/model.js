@@ -6,6 +6,16 @@
 
 const KIND_NAMES = ["User", "Kernel", "Guest", "JIT", "Inlined", "Other"];
 
+// In the order of ThreadState. The first four colours are Okabe and Ito's, which people with any
+// common colour blindness can tell apart.
+const STATES = [
+  {name: "Running", colour: "#e69f00"},
+  {name: "Runnable", colour: "#009e73"},
+  {name: "Sleeping", colour: "#56b4e9"},
+  {name: "Disk wait", colour: "#cc79a7"},
+  {name: "Sleeping or runnable", colour: "#c3d9e8"},
+];
+
 function unpackNumbers(base64) {
   const bytes = atob(base64);
   const numbers = new Float64Array(bytes.length);
@@ -42,29 +52,30 @@ class Model {
   }
 
   /**
-   * Calls `visit(position, function, weight, samples)` for each series of the event and thread with
-   * samples in the range. Returns their weight in each slot of all time.
+   * Calls `visit(position, function, weight, samples, state)` for each series of the event and
+   * thread that reaches into the range. Returns their weight by state in each slot of all time.
    */
   forEachSeries(numbers, {event, thread, range: [from, until]}, visit) {
     const {events, slots} = this.data;
-    const overTime = new Float64Array(slots);
+    const overTime = STATES.map(() => new Float64Array(slots));
     for (let at = 0, position = 0; at < numbers.length;) {
       position += numbers[at];
       const index = numbers[at + 1];
       const wanted = numbers[at + 2] === event && (thread < 0 || numbers[at + 3] === thread);
       const {uniform, unit} = events[numbers[at + 2]];
       const step = uniform ? 2 : 3;
-      const end = at + 5 + step * numbers[at + 4];
+      const state = numbers[at + 4];
+      const end = at + 6 + step * numbers[at + 5];
       let weight = 0;
       let samples = 0;
-      for (at += 5; wanted && at < end; at += step) {
-        overTime[numbers[at]] += numbers[at + step - 1] * unit;
+      for (at += 6; wanted && at < end; at += step) {
+        overTime[state][numbers[at]] += numbers[at + step - 1] * unit;
         if (numbers[at] < from || numbers[at] >= until) continue;
         samples += numbers[at + 1];
         weight += numbers[at + step - 1] * unit;
       }
       at = end;
-      if (samples > 0) visit(position, index, weight, samples);
+      if (samples > 0 || weight > 0) visit(position, index, weight, samples, state);
     }
     return overTime;
   }
@@ -72,9 +83,14 @@ class Model {
   /** All sums for a choice of `event`, `thread` and `range`: by node, and by function. */
   select(choice) {
     const zeros = (length) => new Float64Array(length);
-    const own = {weight: zeros(this.size), samples: zeros(this.size)};
+    // Only wall-clock events have weights by state.
+    const states = this.data.events[choice.event].isWall ? STATES : [];
+    const byState = states.map(() => zeros(this.size));
+    const own = {weight: zeros(this.size), samples: zeros(this.size), byState};
+    const totalByState = states.map(() => zeros(this.functions.length));
     const [self, total, samples] = [0, 0, 0].map(() => zeros(this.functions.length));
-    const overTime = this.forEachSeries(this.stacks, choice, (node, index, weight, count) => {
+    const add = (node, index, weight, count, state) => {
+      if (states.length > 0) byState[state][node] += weight;
       own.weight[node] += weight;
       own.samples[node] += count;
       // The sampled function holds the code. Inlined ones may stand above it in the stack.
@@ -82,22 +98,34 @@ class Model {
       samples[index] += count;
       while (node > 0 && this.functionOf[node] !== index) node = this.parents[node];
       if (node === 0) total[index] += weight;
-    });
-    const below = {weight: own.weight.slice(), samples: own.samples.slice()};
-    for (let node = this.size - 1; node > 0; --node) {
-      below.weight[this.parents[node]] += below.weight[node];
-      below.samples[this.parents[node]] += below.samples[node];
-    }
-    this.sumOncePerStack(below, (node) => this.functionOf[node], total);
+      if (node === 0 && states.length > 0) totalByState[state][index] += weight;
+    };
+    const overTime = this.forEachSeries(this.stacks, choice, add);
+    const below = {
+      weight: this.withCallees(own.weight),
+      samples: this.withCallees(own.samples),
+      byState: byState.map((weights) => this.withCallees(weights)),
+    };
+    const functionAt = (node) => this.functionOf[node];
+    this.sumOncePerStack(below, functionAt, total);
+    below.byState.forEach((weight, state) =>
+      this.sumOncePerStack({weight}, functionAt, totalByState[state]));
     const [weight, count] = [below.weight[0], below.samples[0]];
-    return {choice, own, below, self, total, samples, overTime, weight, count};
+    return {choice, own, below, self, total, totalByState, samples, overTime, weight, count};
+  }
+
+  /** For each node, its own value and those of all below it. */
+  withCallees(own) {
+    const sums = own.slice();
+    for (let node = this.size - 1; node > 0; --node) sums[this.parents[node]] += sums[node];
+    return sums;
   }
 
   /** Adds each stack to `sums[keyOf(node)]` for its nodes, but once only. Keys below 0 are none. */
   sumOncePerStack(below, keyOf, sums) {
     const countedUntil = new Uint32Array(sums.length);
     for (let node = 1; node < this.size; ++node) {
-      const key = below.samples[node] > 0 ? keyOf(node) : -1;
+      const key = below.weight[node] > 0 ? keyOf(node) : -1;
       if (key < 0 || node < countedUntil[key]) continue;
       countedUntil[key] = this.ends[node];
       sums[key] += below.weight[node];

@@ -6,6 +6,10 @@ class ProfileView {
     this.isComparison = data.kind === "comparison";
     this.flame = new Flame(byId("flame"), this);
     this.timeline = new Timeline(byId("timeline"), data.slots, data.nanos, () => this.update());
+    this.tracks = new Tracks(byId("tracks"), data, (thread) => {
+      byId("thread").value = Number(byId("thread").value) === thread ? -1 : thread;
+      this.update();
+    });
     this.panes = new FunctionPanes(this.model, this.isComparison);
 
     data.events.forEach(({name, samples}, index) => {
@@ -40,7 +44,7 @@ class ProfileView {
     this.selection = select(this.isComparison ? 1 : Number(byId("event").value));
     const makeRoot = byId("invert").checked ? invertedRoot : callerFrame;
     this.flame.focus = makeRoot(this.model, this.selection, this.before);
-    this.timeline.weights = this.selection.overTime;
+    this.isWall = this.selection.totalByState.length > 0;
     this.search();
   }
 
@@ -65,9 +69,12 @@ class ProfileView {
 
   redraw() {
     this.flame.show();
-    this.timeline.show();
+    this.tracks.show(this.selection.choice, this.timeline.slots);
+    this.timeline.show(this.selection.overTime, this.isWall);
     const kinds = new Set(this.model.functions.map(({kind}) => kind));
-    const entries = this.isComparison ?
+    const states = this.selection.below.byState.flatMap(([weight], state) =>
+      weight > 0 ? [[`${STATES[state].name} ${durationText(weight)}`, STATES[state].colour]] : []);
+    const entries = this.isWall ? states : this.isComparison ?
       [["Grew", changeColour(0.6)], ["Shrank", changeColour(-0.6)], ["≈ within noise", "none"]] :
       [...kinds].sort().map((kind) => [KIND_NAMES[kind], kindColour(kind)]);
     byId("legend").replaceChildren(...entries.map(([name, colour]) => {
@@ -79,6 +86,7 @@ class ProfileView {
 
   /** Where samples stand for different lengths of time, their number alone would mislead. */
   amount(samples, weight) {
+    if (this.isWall) return `${durationText(weight)} of thread time`;
     const {isTime, uniform} = this.model.data.events[this.selection.choice.event];
     return `${countText(samples)} samples${isTime && !uniform ? ` (${durationText(weight)})` : ""}`;
   }
@@ -88,7 +96,11 @@ class ProfileView {
   }
 
   colour(frame) {
-    if (this.matches && this.matches[frame.index]) return isDark() ? "#b02fa0" : "#f08be0";
+    const isMatch = this.matches && this.matches[frame.index];
+    if (this.isWall) {
+      return isMatch ? "#f0e442" : STATES[frame.byState.indexOf(Math.max(...frame.byState))].colour;
+    }
+    if (isMatch) return isDark() ? "#b02fa0" : "#f08be0";
     if (frame.index < 0) return themeColour("--line");
     if (this.before) {
       const now = frame.weight / this.selection.weight;
@@ -103,7 +115,8 @@ class ProfileView {
     const share = percentText(frame.weight, this.selection.weight);
     const then = this.before ? ` (${percentText(frame.before, this.before.weight)} before)` : "";
     const amount = this.amount(frame.samples, frame.weight);
-    return `${this.label(frame)}${where}\n${share}${then}, ${amount}`;
+    const states = this.isWall ? `\n${statesText(frame.byState)}` : "";
+    return `${this.label(frame)}${where}\n${share}${then}, ${amount}${states}`;
   }
 
   chosen({index}) {

@@ -48,7 +48,7 @@ std::vector<PeriodScale> period_scales(const Profile& profile, const PageProfile
         *weights, [&](const PageProfile::Series& series, std::span<const PageProfile::Cell> cells) {
           PeriodScale& scale = scales[raw(series.event)];
           for (const auto& [slot, weight] : cells) {
-            if (scale.uniform && scale.unit == 0 && weight.period > 0)
+            if (scale.uniform && scale.unit == 0 && weight.samples > 0)
               scale.unit = weight.period / weight.samples;
             if (scale.uniform && scale.unit > 0 && weight.period == weight.samples * scale.unit)
               continue;
@@ -60,8 +60,8 @@ std::vector<PeriodScale> period_scales(const Profile& profile, const PageProfile
   return scales;
 }
 
-/// Each series is its position less the last one's, its function, event, thread and number of
-/// cells. Each cell is its slot, its samples, and its period unless that is uniform.
+/// Each series is its position less the last one's, its function, event, thread, state and number
+/// of cells. Each cell is its slot, its samples, and its period unless that is uniform.
 void write_weights(JsonWriter& json, const PageProfile::Weights& weights,
                    std::span<const PeriodScale> scales) {
   PackedNumbers numbers;
@@ -71,6 +71,7 @@ void write_weights(JsonWriter& json, const PageProfile::Weights& weights,
         numbers.add(series.position - std::exchange(position, series.position));
         for (const u32 number : {raw(series.function), raw(series.event), series.thread})
           numbers.add(number);
+        numbers.add(raw(series.state));
         numbers.add(cells.size());
         const PeriodScale& scale = scales[raw(series.event)];
         for (const auto& [slot, weight] : cells) {
@@ -117,6 +118,34 @@ void write_threads(JsonWriter& json, const PageProfile& page) {
   if (page.threads.size() < page.all_threads.threads.size()) json.value("All other threads");
 }
 
+/// A track is its thread and its runs. Each run is its number of bins, and each state's share.
+void write_tracks(JsonWriter& json, const PageProfile& page) {
+  // By id, which keeps a process's threads together. The track of all the others stays last.
+  std::vector<u32> order(page.tracks.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.begin() + std::ssize(page.threads), [&](u32 a, u32 b) {
+    const ThreadList::Thread& first = page.all_threads.threads[page.threads[a]];
+    const ThreadList::Thread& second = page.all_threads.threads[page.threads[b]];
+    return std::pair(first.pid, first.tid) < std::pair(second.pid, second.tid);
+  });
+  json.key("event").value(raw(page.tracked_event.value_or(EventIndex{})));
+  json.key("bins").value(StateTrack::kBins);
+  json.key("whole").value(u32{StateTrack::kWhole});
+  json.key("list").array([&] {
+    for (const u32 thread : order) {
+      PackedNumbers numbers;
+      for (const StateTrack::Run& run : page.tracks[thread].runs) {
+        numbers.add(run.bins);
+        for (const u8 share : run.shares) numbers.add(share);
+      }
+      json.array([&] {
+        json.value(thread);
+        numbers.write(json);
+      });
+    }
+  });
+}
+
 /// A line is its text, and then the instruction's offset unless it is source.
 void write_listing(JsonWriter& json, PlaceId function, const Annotation& code) {
   json.key("function").value(raw(function));
@@ -151,13 +180,14 @@ void write_profile_page(const Sink& sink, const PageFrame& frame, const Profile&
         json.object([&] {
           json.key("name").value(event.name);
           json.key("samples").value(event.total.samples);
-
+          json.key("isWall").value(event.is_wall_clock);
           json.key("isTime").value(event.unit == WeightUnit::nanoseconds);
           json.key("unit").value(scales[index].unit);
           json.key("uniform").value(scales[index].uniform);
         });
       }
     });
+    if (page.tracked_event) json.key("tracks").object([&] { write_tracks(json, page); });
     write_functions(json, profile);
     write_nodes(json.key("nodes"), page.tree);
     write_weights(json.key("stacks"), page.stacks, scales);

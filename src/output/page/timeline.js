@@ -1,5 +1,6 @@
-// Weight over time. Dragging chooses a range of slots, and a click chooses all again.
+// Weight over time, and each thread's states over the same time.
 
+/** Dragging chooses a range of slots, and a click chooses all again. */
 class Timeline {
   constructor(canvas, slots, nanos, onChange) {
     Object.assign(this, {canvas, slots, nanos});
@@ -35,19 +36,27 @@ class Timeline {
     return ` from ${from} to ${until}`;
   }
 
-  show(weights = this.weights) {
-    this.weights = weights;
+  /** `weights` are by state and slot. */
+  show(weights = this.weights, hasStates = this.hasStates) {
+    Object.assign(this, {weights, hasStates});
     if (this.canvas.hidden) return;
     const height = 38;
     const context = prepareCanvas(this.canvas, height + 18);
     const whole = this.canvas.clientWidth;
     const width = whole / this.slots;
-    const tallest = Math.max(...weights);
-    context.fillStyle = themeColour("--accent");
-    weights.forEach((weight, slot) => {
-      context.globalAlpha = slot >= this.range[0] && slot < this.range[1] ? 0.7 : 0.18;
-      const bar = Math.max(1, height * weight / tallest || 0);
-      context.fillRect(slot * width, height - bar, width - 1, bar);
+    const sums = weights[0].map((_, slot) => weights.reduce((sum, each) => sum + each[slot], 0));
+    const tallest = Math.max(...sums);
+    const accent = themeColour("--accent");
+    sums.forEach((sum, slot) => {
+      const isChosen = slot >= this.range[0] && slot < this.range[1];
+      context.globalAlpha = !isChosen ? 0.18 : hasStates ? 1 : 0.7;
+      let top = height;
+      (hasStates ? weights.map((each) => each[slot]) : [sum]).forEach((weight, state) => {
+        if (hasStates && weight === 0) return;
+        const bar = Math.max(hasStates ? 0.5 : 1, height * weight / tallest || 0);
+        context.fillStyle = hasStates ? STATES[state].colour : accent;
+        context.fillRect(slot * width, top -= bar, width - 1, bar);
+      });
     });
     context.globalAlpha = 1;
     context.fillStyle = themeColour("--faint");
@@ -56,5 +65,68 @@ class Timeline {
       const label = quarter === 0 ? "0" : durationText(this.nanos * quarter / 4);
       context.fillText(label, whole * quarter / 4, height + 11);
     }
+  }
+}
+
+const TRACK_HEIGHT = 27;
+
+/** A strip for each thread, with the shares of its states stacked. A click chooses the thread. */
+class Tracks {
+  constructor(canvas, data, onChoose) {
+    const {event = -1, bins, whole, list = []} = data.tracks || {};
+    Object.assign(this, {canvas, event, bins, whole, names: data.threads});
+    this.list = list.map(([thread, runs]) => ({thread, runs: unpackNumbers(runs)}));
+    const trackAt = ({offsetY}) => this.list[Math.floor(offsetY / TRACK_HEIGHT)];
+    canvas.onclick = (click) => trackAt(click) && onChoose(trackAt(click).thread);
+    canvas.onmousemove = (move) => showTooltip(move, trackAt(move) &&
+      this.description(trackAt(move), bins * move.offsetX / canvas.clientWidth));
+    canvas.onmouseleave = (leave) => showTooltip(leave, "");
+  }
+
+  /** Calls `visit(from, until, shares)` for each run of bins that look alike. */
+  forEachRun({runs}, visit) {
+    for (let at = 0, bin = 0; at < runs.length; at += STATES.length + 1) {
+      visit(bin, bin += runs[at], runs.subarray(at + 1, at + 1 + STATES.length));
+    }
+  }
+
+  description(track, bin) {
+    let states = [];
+    this.forEachRun(track, (from, until, shares) => {
+      if (from <= bin && bin < until) states = STATES.filter((_, state) => shares[state] > 0);
+    });
+    return `${this.names[track.thread]}\n${states.map(({name}) => name).join(", ")}`;
+  }
+
+  show({event, thread, range}, slots) {
+    this.canvas.hidden = event !== this.event;
+    if (this.canvas.hidden) return;
+    const context = prepareCanvas(this.canvas, this.list.length * TRACK_HEIGHT);
+    const width = this.canvas.clientWidth;
+    const edge = (bin) => Math.round(width * bin / this.bins);
+    const [height, text] = [12, themeColour("--text")];
+    this.list.forEach((track, index) => {
+      context.globalAlpha = thread < 0 || thread === track.thread ? 1 : 0.3;
+      context.fillStyle = text;
+      context.fillText(this.names[track.thread], 0, index * TRACK_HEIGHT + 8);
+      this.forEachRun(track, (from, until, shares) => {
+        const whole = Math.max(this.whole, shares.reduce((a, b) => a + b));
+        let top = (index + 1) * TRACK_HEIGHT;
+        shares.forEach((share, state) => {
+          if (share === 0) return;
+          const part = height * share / whole;
+          context.fillStyle = STATES[state].colour;
+          context.fillRect(edge(from), top -= part, Math.max(1, edge(until) - edge(from)), part);
+        });
+      });
+    });
+    context.globalAlpha = 0.75;
+    context.fillStyle = themeColour("--card");
+    const [from, until] = range.map((slot) => width * slot / slots);
+    this.list.forEach((_, index) => {
+      const top = (index + 1) * TRACK_HEIGHT - height;
+      context.fillRect(0, top, from, height);
+      context.fillRect(until, top, width - until, height);
+    });
   }
 }
