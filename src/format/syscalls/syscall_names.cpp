@@ -94,7 +94,7 @@ std::vector<NamedNumber> syscall_names(SyscallAbi abi) {
 std::string unknown_syscall_name(i32 number) { return formatted("syscall_{}", number); }
 
 std::string errno_name(i32 error) {
-  const std::vector<NamedNumber> names =
+  static const std::vector<NamedNumber> names =
       read_number_table(kKernelErrnoNames, 0, read_number_table(kErrnoNames));
   const auto known = std::ranges::find(names, error, &NamedNumber::number);
   return known != names.end() ? std::string(known->name) : formatted("E{}", error);

@@ -1,0 +1,99 @@
+#include "output/syscalls/summary_text.h"
+
+#include "base/formatted.h"
+#include "output/text/json.h"
+
+namespace reperf {
+namespace {
+
+constexpr auto kCallPercentiles = std::to_array<std::pair<std::string_view, double>>(
+    {{"p50_ns", 50}, {"p99_ns", 99}, {"p999_ns", 99.9}});
+
+constexpr std::string_view kCallHeadings =
+    "   syscall            calls  errors  total       min       avg       max       stddev"
+    "       p50       p99     p99.9\n"
+    "                                     (msec)    (msec)    (msec)    (msec)        (%) "
+    "    (msec)    (msec)    (msec)\n"
+    "   --------------- --------  ------ -------- --------- --------- ---------     ------"
+    " --------- --------- ---------\n";
+
+template <class Number>
+double in_millis(Number nanos) {
+  return static_cast<double>(nanos) / kNanosPerMilli;
+}
+
+std::string call_row_text(const CallStatistics& row, bool lists_errors) {
+  const Durations& times = row.durations;
+  std::string text =
+      formatted("   {:<15} {:>8} {:>6} {:>9.3f} {:>9.3f} {:>9.3f} {:>9.3f} {:>9.2f}%", row.name,
+                row.calls, row.errors, in_millis(times.total()), in_millis(times.min()),
+                in_millis(times.mean()), in_millis(times.max()), times.relative_error());
+  for (const auto& [name, percent] : kCallPercentiles)
+    text += formatted(" {:>9.3f}", in_millis(times.percentile(percent)));
+  text += '\n';
+  for (const auto& [error, count] : row.failures) {
+    if (lists_errors) text += formatted("\t\t\t\t{}: {}\n", errno_name(error), count);
+  }
+  return text;
+}
+
+void write_call_row(JsonWriter& json, const ThreadCalls& thread, const CallStatistics& row) {
+  const Durations& times = row.durations;
+  const auto write_time = [&](std::string_view name, auto nanos) {
+    times.count() > 0 ? json.key(name).value(nanos) : json.key(name).verbatim("null");
+  };
+  if (thread.task.tid != Tid::none) {
+    json.key("pid").value(raw(thread.task.pid));
+    json.key("tid").value(raw(thread.task.tid));
+    json.key("comm").value(thread.name);
+  }
+  json.key("name").value(row.name);
+  json.key("calls").value(row.calls);
+  json.key("errors").value(row.errors);
+  json.key("total_ns").value(times.total());
+  write_time("min_ns", times.min());
+  write_time("mean_ns", times.mean());
+  write_time("max_ns", times.max());
+  for (const auto& [name, percent] : kCallPercentiles) write_time(name, times.percentile(percent));
+  json.key("errnos").object([&] {
+    for (const auto& [error, count] : row.failures) json.key(errno_name(error)).value(count);
+  });
+}
+
+}  // namespace
+
+std::string call_summary_text(const CallSummary& summary, bool lists_errors) {
+  u64 events = 0;
+  for (const ThreadCalls& thread : summary.threads) events += thread.events;
+  std::string text = "\n Summary of events:\n\n";
+  for (const ThreadCalls& thread : summary.threads) {
+    text += thread.task.tid == Tid::none
+                ? formatted(" total, {} events\n\n", thread.events)
+                : formatted(" {} ({}), {} events, {:.1f}%\n\n", thread.name, raw(thread.task.tid),
+                            thread.events,
+                            100 * static_cast<double>(thread.events) / static_cast<double>(events));
+    text += kCallHeadings;
+    for (const CallStatistics& row : thread.calls) text += call_row_text(row, lists_errors);
+    text += "\n\n";
+  }
+  return text;
+}
+
+std::string call_summary_json(const CallSummary& summary) {
+  TextBuffer out;
+  JsonWriter json(out);
+  json.object([&] {
+    json.key("lost_events").value(summary.lost_events);
+    json.key("voided_calls").value(summary.voided_calls);
+    json.key("rows").array([&] {
+      for (const ThreadCalls& thread : summary.threads) {
+        for (const CallStatistics& row : thread.calls)
+          json.object([&] { write_call_row(json, thread, row); });
+      }
+    });
+  });
+  out.put('\n');
+  return std::string(out.text());
+}
+
+}  // namespace reperf

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+#include "analysis/syscalls/call_filter.h"
+#include "output/syscalls/call_text.h"
+#include "reading/samples/sample_reader.h"
+
+namespace reperf {
+
+struct TraceStyle {
+  bool shows_threads = true;
+  bool shows_comms = true;
+  bool full_times = false;
+  /// Shows every tracepoint that means nothing for calls.
+  bool shows_all_tracepoints = true;
+  /// Patterns for further ones to show.
+  std::vector<std::string> tracepoints;
+  ChainOptions chains;
+  /// Calls with shorter call chains are left out.
+  u32 least_frames = 0;
+  bool kernel_frames = false;
+  u64 most_lines = ~u64{0};
+};
+
+/// The texts that the workers have made for a run, so that the ordered stage has only to join them.
+struct alignas(64) TraceParts {
+  /// For one event: its call, result or tracepoint, and then its call chain. The first is empty
+  /// if the event is not shown.
+  struct Part {
+    u32 start = 0;
+    u32 chain_start = 0;
+    u32 end = 0;
+    u32 frames = 0;
+  };
+
+  [[nodiscard]] std::string_view head(const Part& part) const {
+    return {text.text().data() + part.start, part.chain_start - part.start};
+  }
+  [[nodiscard]] std::string_view chain(const Part& part) const {
+    return {text.text().data() + part.chain_start, part.end - part.chain_start};
+  }
+
+  TextBuffer text;
+  std::vector<Part> of_event;
+};
+
+/// Makes the parts of lines that need no order. Any number of threads may use it at once.
+class TracePartWriter {
+ public:
+  /// The arguments must outlive it.
+  TracePartWriter(const Session& session, const SyscallCatalog& catalog, const CallText& text,
+                  const CallFilter& filter, const TraceStyle& style);
+
+  /// `reader` is null if the recording has no call chains.
+  void write(std::span<const TimedRecord> records, const CallRun& run, SampleReader* reader,
+             TraceParts& parts) const;
+
+ private:
+  void write_tracepoint(TextBuffer& out, const TimedRecord& timed) const;
+  /// Returns the number of frames.
+  u32 write_chain(TextBuffer& out, SampleReader& reader) const;
+
+  const Session& session_;
+  const SyscallCatalog& catalog_;
+  const CallText& text_;
+  const CallFilter& filter_;
+  const TraceStyle& style_;
+  TracepointCatalog tracepoints_;
+  /// By event index; null for an event that is not shown as itself.
+  std::vector<const TracepointFormat*> shown_;
+};
+
+}  // namespace reperf
