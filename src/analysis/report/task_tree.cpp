@@ -54,7 +54,8 @@ class TaskLives {
     if (has_switches_ && session_.counts().lost() == 0 && now_ != Timestamp{}) {
       tree.cpu_source = CpuTimeSource::context_switches;
     } else if (cpu_event_ != nullptr) {
-      tree.cpu_source = CpuTimeSource::samples;
+      tree.cpu_source =
+          is_wall_clock(cpu_event_->attr) ? CpuTimeSource::wall_clock : CpuTimeSource::samples;
       tree.cpu_event = cpu_event_->name;
     }
     for (Life& life : lives_) {

@@ -10,7 +10,7 @@ namespace reperf {
 class Session;
 
 /// Where a recording's CPU times come from.
-enum class CpuTimeSource : u8 { unknown, samples, context_switches };
+enum class CpuTimeSource : u8 { unknown, samples, context_switches, wall_clock };
 
 /// One thread's life, as far as a recording shows it. Times are in nanoseconds.
 struct TaskRow {

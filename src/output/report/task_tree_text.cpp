@@ -1,6 +1,7 @@
 #include "output/report/task_tree_text.h"
 
 #include <algorithm>
+#include <array>
 #include "base/formatted.h"
 #include "base/text.h"
 #include "output/text/json.h"
@@ -32,8 +33,9 @@ std::string task_tree_legend(const TaskTree& tree) {
 }
 
 std::string_view cpu_source_name(CpuTimeSource source) {
-  if (source == CpuTimeSource::unknown) return "unknown";
-  return source == CpuTimeSource::samples ? "samples" : "context_switches";
+  constexpr auto kNames =
+      std::to_array<std::string_view>({"unknown", "samples", "context_switches", "wall_clock"});
+  return kNames[raw(source)];
 }
 
 /// The idle task is listed as in perf, but its time is no task's.
