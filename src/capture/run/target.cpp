@@ -9,6 +9,7 @@
 #include "base/formatted.h"
 #include "base/text.h"
 #include "kernel/machine/mounts.h"
+#include "kernel/machine/permissions.h"
 #include "kernel/machine/process_search.h"
 
 namespace reperf {
@@ -19,10 +20,15 @@ Error no_such_task(std::string_view kind, i32 id) {
                "Find the id with 'ps -eLf' or 'pgrep NAME'.");
 }
 
+/// Returns how many it has removed.
+size_t remove_out_of_reach(std::vector<Pid>& pids) {
+  return Permissions::current().privileged ? 0 : std::erase_if(pids, is_out_of_reach);
+}
+
 }  // namespace
 
-void add_found_processes(Target& target, const std::vector<std::string>& patterns) {
-  if (patterns.empty() && !target.with_descendants) return;
+size_t add_found_processes(Target& target, const std::vector<std::string>& patterns) {
+  if (patterns.empty() && !target.with_descendants) return 0;
   for (Pid& pid : target.pids) {
     const auto status = read_task_status(main_thread(pid));
     if (!status) throw no_such_task("process", raw(pid));
@@ -44,6 +50,12 @@ void add_found_processes(Target& target, const std::vector<std::string>& pattern
   // They are listed now, so that one stays in the target if its parent ends.
   if (target.with_descendants) add(find_descendants(target.pids));
   target.has_found_pids = true;
+  std::vector<Pid> reachable = target.pids;
+  const size_t left_out = remove_out_of_reach(reachable);
+  // With none left, opening them gives the cause and the fix.
+  if (reachable.empty()) return 0;
+  target.pids = std::move(reachable);
+  return left_out;
 }
 
 std::vector<Pid> unobserved_descendants(const Target& target) {
@@ -69,7 +81,9 @@ std::vector<Task> current_threads(const Target& target) {
     if (const auto status = read_task_status(tid)) threads.push_back({status->pid, tid});
   }
   if (target.with_descendants) {
-    for (const Pid pid : find_descendants(target.pids)) add_process(pid);
+    std::vector<Pid> descendants = find_descendants(target.pids);
+    remove_out_of_reach(descendants);
+    for (const Pid pid : descendants) add_process(pid);
   }
   if (target.user || target.every_thread) {
     for (const Pid pid : list_processes()) {

@@ -46,7 +46,8 @@ struct Target {
 
 /// Adds to `pids` the processes that match the patterns, and then the descendants if the target
 /// wants them. Throws if a pattern matches nothing, or a process that was named does not exist.
-void add_found_processes(Target& target, const std::vector<std::string>& patterns);
+/// Those that this user may not observe are left out, and their number is returned.
+size_t add_found_processes(Target& target, const std::vector<std::string>& patterns);
 
 /// The descendants of `pids` that are not observed, since they were born before this process.
 std::vector<Pid> unobserved_descendants(const Target& target);

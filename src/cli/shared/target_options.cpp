@@ -134,7 +134,11 @@ Target TargetOptions::target(Arguments command, bool whole_machine_implied,
                 "Write -p PID --tree or --name PATTERN --tree. A command's children are followed "
                 "without it.");
   }
-  add_found_processes(target, name_patterns_);
+  if (const size_t left_out = add_found_processes(target, name_patterns_); left_out > 0) {
+    print_note(
+        formatted("Leaving out {} {} that this user may not observe. Run as root to include all.",
+                  left_out, left_out == 1 ? "process" : "processes"));
+  }
   if (verbose_ && target.has_found_pids) print_note(describe_processes(target.pids));
   const bool in_cgroups = cgroups_for_all_ || each_cgroup_ || events_with_cgroups_ > 0;
   if (in_cgroups && target.names_tasks()) {

@@ -3,9 +3,11 @@
 #include <regex.h>
 #include <unistd.h>
 #include <algorithm>
+#include <cerrno>
 #include <map>
 #include <set>
 #include "base/error.h"
+#include "base/file.h"
 #include "base/formatted.h"
 #include "base/text.h"
 #include "kernel/machine/procfs.h"
@@ -69,6 +71,11 @@ std::vector<Pid> find_descendants(std::span<const Pid> roots) {
   }
   for (const Pid root : roots) family.erase(root);
   return {family.begin(), family.end()};
+}
+
+bool is_out_of_reach(Pid pid) {
+  char first = 0;
+  return ::readlink(formatted("/proc/{}/exe", raw(pid)).c_str(), &first, 1) < 0 && errno == EACCES;
 }
 
 std::vector<Pid> find_processes(const std::string& pattern) {

@@ -18,4 +18,7 @@ std::vector<Pid> find_descendants(std::span<const Pid> roots);
 /// very name. Kernel threads count only if nothing else matches. Throws for a bad pattern.
 std::vector<Pid> find_processes(const std::string& pattern);
 
+/// Whether the kernel would refuse this user events on that process, as it refuses ptrace.
+bool is_out_of_reach(Pid pid);
+
 }  // namespace reperf
