@@ -46,6 +46,30 @@ class SpanPairer {
   /// Steps must come in time order.
   void apply(std::span<const SpanStep> steps);
 
+  /// Back-to-back spans, such as the states of one thread, for a caller that needs each result at
+  /// once. Nothing is held back, so that caller must report each loss as soon as it has begun.
+  struct Timeline {
+    Timestamp start{};
+    u64 losses_before = 0;
+    /// Whose losses can touch the open span; Cpu::any for those of all.
+    Cpu cpu = Cpu::any;
+    bool open = false;
+  };
+
+  /// Finishes the timeline's span and opens the next. Returns whether there was one that no loss
+  /// could have touched.
+  bool restart(Timeline& line, Timestamp time, Cpu cpu) {
+    const bool voided =
+        line.open && line.losses_before != loss_count_ && lost_since(line.cpu, line.losses_before);
+    const bool whole = line.open && !voided && line.start <= time;
+    if (voided) ++losses_.voided_spans;
+    line = {time, loss_count_, cpu, true};
+    return whole;
+  }
+
+  /// Records were lost on this CPU, or on any if it is Cpu::any.
+  void note_loss(Cpu cpu);
+
   /// Stops waiting for late reports of losses: finishes the held spans, and returns the losses
   /// since the last call. Open spans stay open.
   SpanLosses settle();
@@ -100,7 +124,6 @@ class SpanPairer {
   /// Takes back the span that has just finished.
   void hold(Cpu cpu);
   void release(CpuState& cpu);
-  void note_loss(Cpu cpu);
   [[nodiscard]] bool lost_since(Cpu cpu, u64 losses_before) const;
   /// Drops the track's spans if a loss on their own CPUs, or on `step`'s, could have touched one.
   void void_if_touched(Track& track, const SpanStep* step);

@@ -149,18 +149,29 @@ void StepReader::identify(const StepRule& rule, Bytes data, SpanStep& step) cons
 
 bool StepReader::read_other(const TimedRecord& timed, SpanStep& step) const {
   const Record record = session_.record(timed);
-  const bool is_exit = record.type == RecordType::exit && rules_.paired_by == PairedBy::thread;
-  if (record.type != RecordType::lost && record.type != RecordType::throttle && !is_exit)
-    return false;
-  bool whole = false;
-  session_.guarded(timed, [&] {
+  std::optional<SpanStep> found = read_loss(session_, timed);
+  if (record.type == RecordType::exit && rules_.paired_by == PairedBy::thread) {
+    session_.guarded(timed, [&] {
+      const Cpu cpu = session_.recording().events.stamp_of(record).cpu;
+      found = SpanStep{.time = timed.moment.time,
+                       .identity = thread_identity(decode_task(record).tid, cpu),
+                       .cpu = cpu,
+                       .action = SpanAction::thread_exit};
+    });
+  }
+  if (found) step = *found;
+  return found.has_value();
+}
+
+std::optional<SpanStep> read_loss(const Session& session, const TimedRecord& timed) {
+  const Record record = session.record(timed);
+  if (record.type != RecordType::lost && record.type != RecordType::throttle) return std::nullopt;
+  std::optional<SpanStep> loss;
+  session.guarded(timed, [&] {
     // A throttled event drops records too, and does not count them.
-    const Stamp stamp = session_.recording().events.stamp_of(record);
-    step = {.time = timed.moment.time, .cpu = stamp.cpu, .action = SpanAction::loss};
-    if (is_exit) {
-      step.identity = thread_identity(decode_task(record).tid, stamp.cpu);
-      step.action = SpanAction::thread_exit;
-    } else if (record.type == RecordType::lost) {
+    const Stamp stamp = session.recording().events.stamp_of(record);
+    SpanStep step{.time = timed.moment.time, .cpu = stamp.cpu, .action = SpanAction::loss};
+    if (record.type == RecordType::lost) {
       step.key = decode_lost_count(record);
       // The kernel names the event whose buffer was full. A PERF_RECORD_LOST without an id is a
       // recorder's own, for records of any CPU; without a time too, it is the total at the end.
@@ -169,9 +180,9 @@ bool StepReader::read_other(const TimedRecord& timed, SpanStep& step) const {
         if (stamp.time == Timestamp{}) step.action = SpanAction::final_loss;
       }
     }
-    whole = true;
+    loss = step;
   });
-  return whole;
+  return loss;
 }
 
 }  // namespace reperf

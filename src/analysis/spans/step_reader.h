@@ -19,6 +19,9 @@ struct SpanFilter {
 /// Gives the stack of a sample that may open a span.
 using StackReader = std::function<SpanStackId(const TimedRecord&)>;
 
+/// The step for a record that reports lost or throttled events; nothing for any other.
+std::optional<SpanStep> read_loss(const Session& session, const TimedRecord& timed);
+
 /// Turns records into steps, as the rules say. Any number of threads may use it at once.
 class StepReader {
  public:

@@ -1,3 +1,4 @@
+#include "cli/commands/script.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/export.h"
 #include "cli/shared/input_options.h"
@@ -87,8 +88,9 @@ int run_script(InputOptions& input, ScriptRequest& request) {
 
 }  // namespace
 
-Command script_command() {
-  const auto input = std::make_shared<InputOptions>();
+Command script_command() { return script_command(std::make_shared<InputOptions>()); }
+
+Command script_command(const std::shared_ptr<InputOptions>& input) {
   const auto request = std::make_shared<ScriptRequest>();
   return {
       .description = "Lists a recording's samples in time order.",
