@@ -216,7 +216,7 @@ bool SchedReader::read_other(const TimedRecord& timed, SchedEvent& event) const 
       event.kind = record.type == RecordType::fork ? SchedEventKind::fork : SchedEventKind::exit;
       event.writer = {task.pid, task.tid};
       event.other = task.parent_tid;
-    } else if (raw(record.type) == PERF_RECORD_SWITCH && has_cpu &&
+    } else if (record.type == RecordType::context_switch && has_cpu &&
                (record.misc & PERF_RECORD_MISC_SWITCH_OUT) == 0) {
       event.kind = SchedEventKind::switch_in;
     } else {

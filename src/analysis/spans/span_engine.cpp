@@ -80,6 +80,7 @@ class SpanEngine::Stages {
 
   SpanPairer::Options pairer_options() {
     SpanPairer::Options options{rules_.nests, rules_.paired_by == PairedBy::thread};
+    options.forgets_closed = rules_.paired_by == PairedBy::value;
     if (rules_.numbers_threads && !rules_.has_tag_field())
       options.on_new_identity = [this](const SpanStep& step) { numbers_.add(step.pid, step.tid); };
     return options;
@@ -109,6 +110,11 @@ class SpanEngine::Stages {
       std::erase_if(spans, [&](const Span& span) {
         return !allows(options_.filter.pids, span.pid) || !allows(options_.filter.tids, span.tid);
       });
+    }
+    if (options_.only_slow_stacks) {
+      for (Span& span : spans) {
+        if (span.nanos() <= options_.slow_nanos) span.stack = SpanStackId::none;
+      }
     }
     for (SpanSink* sink : sinks_) sink->add(spans);
     spans.clear();

@@ -23,6 +23,8 @@ struct SpanOptions {
   /// Spans longer than this go to `on_slow` as they finish, unless they are flagged.
   u64 slow_nanos = ~u64{0};
   SlowSpans::Report on_slow;
+  /// Only the spans longer than `slow_nanos` weigh their stacks.
+  bool only_slow_stacks = false;
   /// A guest's name, or nothing. It is asked before the recording is.
   std::function<std::string(Pid)> name_guest;
   /// If set, spans carry the stack at their beginning into a profile. This needs one session

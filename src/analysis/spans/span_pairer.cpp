@@ -61,7 +61,11 @@ namespace reperf {
     case SpanAction::end:
       if (!open_key) open_key = key;
       finish(track, step);
-      return pop(track);
+      pop(track);
+      if (options_.forgets_closed && !track.open) [[unlikely]] {
+        forget(step.identity);
+      }
+      return;
     case SpanAction::claim_or_restart:
       if (track.open && !open_key) {
         open_key = key;

@@ -39,6 +39,8 @@ class SpanPairer {
     bool by_thread = true;
     /// Called with the first step of each identity. May be empty.
     std::function<void(const SpanStep&)> on_new_identity;
+    /// Identities never exit, so each is forgotten as soon as it has no open span.
+    bool forgets_closed = false;
   };
 
   explicit SpanPairer(Options options) : options_(std::move(options)) {}

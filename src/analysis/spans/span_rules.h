@@ -10,6 +10,8 @@
 
 namespace reperf {
 
+class Session;
+
 /// These read a tracepoint's raw data.
 using KeyReader = std::function<SpanKey(Bytes)>;
 using ActionReader = std::function<SpanAction(Bytes)>;
@@ -80,12 +82,16 @@ struct SpanRules {
   PairedBy paired_by = PairedBy::thread;
   /// A beginning inside an open span opens an inner one, which the next end finishes.
   bool nests = false;
+  /// Values are addresses, so the same one in two processes gives two identities.
+  bool values_per_process = false;
   /// Finds a tag in a thread's name. It is used if no event has a field for the tag.
   SpanTag (*tag_in_name)(std::string_view thread_name) = nullptr;
   /// Threads that still have no tag are numbered within their process, in the order of their tids.
   bool numbers_threads = false;
   /// Spans with these names are long by nature. They are never listed as slow, and can be hidden.
   std::vector<std::string> flagged_names;
+  /// If set, it may change each run of steps, on the worker that has read them.
+  std::function<void(const Session&, std::span<SpanStep>)> amend_steps;
   /// Something that the user should know about these rules.
   std::string caveat;
 
