@@ -27,7 +27,7 @@ class SchedLookahead {
   void add(std::span<SchedEvent> events) {
     if (started_ && held_.empty() && !expects_loss()) return pass_on(events);
     for (const SchedEvent& event : events) hold(event);
-    if (!started_ && held_.size() < kOpeningEvents) return;
+    if (!started_ && samples_held_ < kOpeningSamples && held_.size() < kMostHeld) return;
     size_t keep_from = end();
     if (expects_loss()) {
       for (const auto& [cpu, last] : last_of_cpu_) keep_from = std::min(keep_from, last);
@@ -41,7 +41,7 @@ class SchedLookahead {
   }
 
  private:
-  static constexpr size_t kOpeningEvents = 4096;
+  static constexpr size_t kOpeningSamples = 2048;
   /// Bounds the memory, at about 24 MB, when a CPU stays silent.
   static constexpr size_t kMostHeld = 1 << 18;
 
@@ -58,7 +58,10 @@ class SchedLookahead {
   }
 
   void hold(const SchedEvent& event) {
-    if (event.is_sample()) last_of_cpu_[event.cpu] = end();
+    if (event.is_sample()) {
+      last_of_cpu_[event.cpu] = end();
+      ++samples_held_;
+    }
     if (event.kind == SchedEventKind::loss) mark_gap(event.cpu);
     if (event.kind == SchedEventKind::final_loss) has_final_loss_ = true;
     if (event.kind >= SchedEventKind::loss) ++losses_seen_;
@@ -88,14 +91,19 @@ class SchedLookahead {
     }
   }
 
-  /// On the whole machine the idle task takes turns too, and whoever leaves a CPU had got it last.
+  /// On the whole machine the idle task takes turns too, the recorder names init and all other
+  /// processes, and whoever leaves a CPU had got it last.
   SchedScope survey() {
     bool saw_idle = false;
     bool saw_break = false;
+    bool names_init = false;
+    bool names_others = false;
     bool of_tasks = session_.recording().events.tracks(AttrFlag::enable_on_exec);
     absl::flat_hash_map<Cpu, Tid> running;
     for (const SchedEvent& event : held_) {
       if (event.kind == SchedEventKind::loss) running.clear();
+      if (event.kind == SchedEventKind::rename && event.time == Timestamp{})
+        (event.writer.pid == Pid{1} ? names_init : names_others) = true;
       of_tasks = of_tasks || event.kind == SchedEventKind::switch_in;
       if (event.kind != SchedEventKind::context_switch) continue;
       saw_idle = saw_idle || event.subject == Tid{0};
@@ -104,7 +112,8 @@ class SchedLookahead {
       nested_ = nested_ || (event.writer.tid != event.subject && event.writer.tid != Tid::none);
       if (raw(event.writer.tid) > 0) kernel_ids_.emplace(event.writer.tid, event.subject);
     }
-    return !saw_idle && (of_tasks || saw_break) ? SchedScope::tasks : SchedScope::machine;
+    of_tasks = of_tasks || (saw_break && !(names_init && names_others));
+    return of_tasks && !saw_idle ? SchedScope::tasks : SchedScope::machine;
   }
 
   void pass_on(std::span<SchedEvent> events) {
@@ -136,6 +145,7 @@ class SchedLookahead {
   /// Held events are numbered. This is the number of the first.
   size_t released_ = 0;
   absl::flat_hash_map<Cpu, size_t> last_of_cpu_;
+  u64 samples_held_ = 0;
   u64 losses_seen_ = 0;
   bool has_final_loss_ = false;
   bool started_ = false;

@@ -189,7 +189,7 @@ void ThreadTracker::migrate(const SchedEvent& event) {
     // CPU may write that account, as it wakes a thread for this one.
     const bool own = event.writer.tid == event.subject;
     if (quality_.scope == SchedScope::tasks ? own || thread.recorded
-                                            : own && thread.phase != Phase::unseen) {
+                                            : own && state_of(event.cpu).current != nullptr) {
       thread.recorded = true;
       const Timestamp start{raw(event.time) - std::min(raw(event.time), event.nanos)};
       ++quality_.estimated_arrivals;

@@ -36,7 +36,7 @@ class TimeHistory final : public SchedObserver {
         !is_wanted(row.priority))
       return;
     if (options_.idle_only) {
-      if (!is_idle && !to_idle) return;
+      if (is_idle ? !row.run.known() : !to_idle) return;
       if (!is_idle) row.wait = row.delay = row.before_migration = row.run = Measured::of(0);
     } else if (options_.sums_up && !is_idle) {
       add_stay(times_of(thread), row, departure.arrival.state);

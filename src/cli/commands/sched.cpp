@@ -5,7 +5,6 @@
 #include "cli/commands/record.h"
 #include "cli/commands/script.h"
 #include "cli/syntax/choices.h"
-#include "kernel/opening/ring.h"
 #include "output/sched/cpu_map.h"
 #include "output/sched/delay_text.h"
 #include "output/sched/sched_text.h"
@@ -25,8 +24,6 @@ constexpr auto kDelayKeys = word_table<DelayKey>("sort key", {{"avg", DelayKey::
 constexpr size_t kDefaultWorstDelays = 10;
 constexpr size_t kMostWorstDelays = 1000;
 constexpr u32 kDefaultSwitchFrames = 5;
-/// A busy CPU writes about 100 MB of these events a second.
-constexpr u64 kSchedRingSize = 4 * kMiB;
 
 std::string sched_tracepoints(const Tracefs& tracefs) {
   const auto has = [&](std::string_view name) { return !tracefs.find("sched", name).empty(); };
@@ -47,7 +44,6 @@ void adjust_sched_recording(RecordOptions& options) {
   options.sampling.extra_fields |= PERF_SAMPLE_PERIOD | PERF_SAMPLE_CPU;
   // A task's own sched_switch shows only when it leaves a CPU.
   if (!options.target.is_cpu_wide()) options.sampling.context_switches = true;
-  if (!options.sampling.per_thread) options.sampler.pages = kSchedRingSize / page_size();
 }
 
 Command sched_record_command() {

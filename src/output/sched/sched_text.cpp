@@ -26,7 +26,8 @@ std::vector<std::string> schedule_notes(const ScheduleQuality& quality) {
         quality.scope == SchedScope::tasks
             ? "a recording of single tasks lacks the wake-ups by timers and by other tasks. Record "
               "the whole machine, with 'reperf sched record' and no -p or -t"
-            : "no wake-up was recorded. 'reperf sched record' without -C takes them all"));
+            : "the recording lacks the wake-up. That needs sched_waking from all CPUs, which "
+              "'reperf sched record' takes unless it is given -C"));
   }
   if (quality.estimated_arrivals > 0 && quality.scope == SchedScope::tasks) {
     notes.push_back(formatted(
