@@ -5,29 +5,34 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "capture/counting/counters.h"
+#include "capture/probes/named_probes.h"
 #include "kernel/events/event_parser.h"
 
 namespace reperf {
 struct CounterSet::State {
-  State(const EventSpecs& events, const Scope& scope)
-      : counters(events, target_of(scope), Pid::none, {.jobs = available_cpus()}) {
+  State(const EventSpecs& events, std::shared_ptr<ProbeSource> own_probes, const Scope& scope)
+      : probes(std::move(own_probes)),
+        counters(events, target_of(scope), Pid::none, {.jobs = available_cpus()}) {
     for (const EventSpec& event : events) names.push_back(event.name);
   }
 
   OwnerProcess owner;
+  /// They can be removed only after their counters have closed.
+  std::shared_ptr<ProbeSource> probes;
   Counters counters;
   /// A fallback may change an event's name, but its user knows it by the first.
   std::vector<std::string> names;
 };
 
 CounterSet::CounterSet(std::string_view events, const Scope& scope) {
-  const EventSpecs specs = parse_events(events, {});
+  const EventSources sources = sources_with_probes();
+  const EventSpecs specs = parse_events(events, sources);
   for (const EventSpec& event : specs) {
     if (event.tool != ToolEvent::none)
       throw Error(formatted("'{}' is no event of the kernel's", event.name),
                   "Read a clock instead.");
   }
-  state_ = std::make_unique<State>(specs, scope);
+  state_ = std::make_unique<State>(specs, sources.probes, scope);
   const DroppedEvents& unsupported = state_->counters.counts().unsupported;
   if (unsupported.empty()) return;
   const auto& [index, why] = *unsupported.begin();

@@ -4,6 +4,7 @@
 #include "api/owner_process.h"
 #include "api/scope.h"
 #include "base/background.h"
+#include "capture/probes/named_probes.h"
 #include "format/files/round_source.h"
 #include "kernel/events/event_parser.h"
 #include "live/live_loop.h"
@@ -101,7 +102,7 @@ class StackSampler::State {
 
   OwnerProcess owner_;
   SampleHandler handler_;
-  EventSources sources_;
+  EventSources sources_ = sources_with_probes();
   CaptureOptions capture_;
   RunEnvironment environment_;
   Doorbell stop_;

@@ -8,6 +8,7 @@
 #include <exception>
 #include <tuple>
 
+#include <csignal>
 #include "base/background.h"
 #include "base/word_table.h"
 #include "capture/run/workload.h"
@@ -39,6 +40,10 @@ int report_exception() {
     throw;
   } catch (const OutputClosed&) {
     return 0;
+  } catch (const EndBySignal& end) {
+    std::ignore = std::signal(end.number, SIG_DFL);
+    std::ignore = std::raise(end.number);
+    return 128 + end.number;
   } catch (const CannotRun& error) {
     print_error(error);
     return error.status();

@@ -102,6 +102,14 @@ def test_the_kernel_and_its_modules_are_named_though_loaded_at_random(machine):
     )
 
 
+def test_the_kernel_takes_probes(machine):
+    machine.run("reperf probe -a __x64_sys_getpgid -a 'done=__x64_sys_getpgi?%return $retval'")
+    pair = "--begin probe:__x64_sys_getpgid --end probe:done__return"
+    assert "Total Samples:100," in machine.run(f"reperf latency {pair} workload calls 100")
+    assert "(on __x64_sys_getpgid%return with arg1)" in machine.run("reperf probe -l")
+    assert machine.run("reperf probe -q -d 'probe:*'; reperf probe -l") == ""
+
+
 def test_a_kernel_without_kvm_says_so(machine):
     assert "this kernel has no KVM" in machine.run("reperf kvm stat live", status=1)
 

@@ -3,13 +3,22 @@
 #include <optional>
 #include <string>
 
+#include <vector>
 #include "analysis/spans/span_rules.h"
 
 namespace reperf {
 
-/// The rules of `latency`: each thread's `begin` is paired with its next `end`. There is a key for
-/// each value of the first one's field, if one is named.
-SpanRules latency_rules(const Recording& recording, const std::string& begin,
-                        const std::string& end, const std::optional<std::string>& field);
+/// What `latency` pairs. Events are named as SYSTEM:NAME, or as the recording names them.
+struct LatencyPairs {
+  std::string begin;
+  std::string end;
+  /// There is a row for each value of this field of the beginning.
+  std::optional<std::string> field;
+  /// Fields whose values pair the events, on whatever threads they are. Each is FIELD, or
+  /// BEGIN_FIELD=END_FIELD. Without any, a thread's beginning is paired with its next end.
+  std::vector<std::string> keys;
+};
+
+SpanRules latency_rules(const Recording& recording, const LatencyPairs& pairs);
 
 }  // namespace reperf

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "capture/recording/mapped_file.h"
 #include "kernel/machine/procfs.h"
+#include "kernel/opening/ring.h"
 #include "symbols/tables/elf_file.h"
 #include "symbols/tables/load_segments.h"
 

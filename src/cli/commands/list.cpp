@@ -4,9 +4,11 @@
 #include "base/formatted.h"
 #include "base/text.h"
 #include "base/word_table.h"
+#include "capture/probes/named_probes.h"
 #include "cli/commands/commands.h"
 #include "cli/shared/console.h"
 #include "kernel/events/event_listing.h"
+#include "kernel/events/event_syntax.h"
 #include "output/text/list_text.h"
 
 namespace reperf {
@@ -35,7 +37,7 @@ constexpr auto kKindFilters = word_table<unsigned>(
 
 /// False if the word names other kinds.
 bool may_match(EventKind kind, std::string_view word) {
-  return (kKindFilters.find(word).value_or(~0U) & kinds(kind)) != 0;
+  return !probe_kind_of(word) && (kKindFilters.find(word).value_or(~0U) & kinds(kind)) != 0;
 }
 
 bool matches(const ListedEvent& event, const std::string& word) {
@@ -55,6 +57,12 @@ int run_list(const ListRequest& request, const Arguments& filters) {
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
   const EventSources sources;
   std::vector<ListedEvent> events;
+  for (const std::string& word : filters) {
+    const auto kind = probe_kind_of(word);
+    if (!kind) continue;
+    for (std::string& name : list_probe_events(*kind, word))
+      events.push_back({EventKind::tracepoint, std::move(name)});
+  }
   for (u8 kind = 0; kind <= raw(EventKind::tracepoint); ++kind) {
     const auto may_select = [&](const std::string& word) {
       return may_match(EventKind{kind}, word);
@@ -91,7 +99,9 @@ Command list_command() {
       .description =
           "Shows the events that this machine has. A filter is part of a name, a pattern such as "
           "'sched:*',\n"
-          "or one of hw, sw, cache, pmu, vendor, raw, breakpoint and tracepoint.",
+          "or one of hw, sw, cache, pmu, vendor, raw, breakpoint and tracepoint. uprobe:BINARY "
+          "and\n"
+          "usdt:BINARY show the probes that a program or library offers.",
       .options = {flag("j,json", "Print JSON", request->json),
                   flag("d,desc", "Describe vendor events (default; --no-desc)",
                        request->descriptions)},

@@ -12,6 +12,11 @@ namespace reperf {
 /// Thrown when nobody reads our output any more, which is no error.
 struct OutputClosed {};
 
+/// Thrown to end the process by a signal, once destructors have removed what would outlast it.
+struct EndBySignal {
+  int number;
+};
+
 /// `name` says what the descriptor is, should writing fail.
 void write_output(int fd, std::string_view name, std::string_view text);
 

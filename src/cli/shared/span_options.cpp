@@ -23,13 +23,22 @@ constexpr auto kSpanGroupings =
                                                {"process", SpanGrouping::process},
                                                {"thread", SpanGrouping::thread}});
 
-SpanOrder parse_pair_order(std::string_view name) {
-  // A share is in the same order as what it is a share of.
-  if (name.starts_with("percent_")) name.remove_prefix(name.find('_') + 1);
-  return kSpanOrders.parse(name);
+/// A share is in the same order as what it is a share of.
+std::string_view without_percent(std::string_view name) {
+  return name.starts_with("percent_") ? name.substr(name.find('_') + 1) : name;
 }
 
 }  // namespace
+
+bool is_span_order(std::string_view name) {
+  return kSpanOrders.find(without_percent(name)).has_value();
+}
+
+void SpanCommand::show_stacks_of_slow_spans() {
+  if (options_.slow_nanos == SpanOptions().slow_nanos) return;
+  options_.only_slow_stacks = true;
+  if (format_ == Format::text) stacks_.ask();
+}
 
 SpanCommand::SpanCommand(bool of_guests) { style_.of_guests = of_guests; }
 
@@ -55,7 +64,9 @@ OptionTable SpanCommand::table_options() {
       valued(
           "k,key", "KEY",
           "Order by " + list_alternatives(kSpanOrders.words, kSpanOrders.word_for(options_.order)),
-          [this](std::string_view name) { options_.order = parse_pair_order(name); }),
+          [this](std::string_view name) {
+            options_.order = kSpanOrders.parse(without_percent(name));
+          }),
       valued("duration", "US", "Also list each pair that took longer, halts aside",
              [this](std::string_view text) {
                options_.slow_nanos =

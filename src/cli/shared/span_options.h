@@ -9,6 +9,9 @@
 
 namespace reperf {
 
+/// Whether -k takes the word as an order of rows.
+bool is_span_order(std::string_view name);
+
 /// What `kvm stat` and `latency` have in common: their options, and the way from a recording or a
 /// running target to tables.
 class SpanCommand {
@@ -25,6 +28,10 @@ class SpanCommand {
   SpanFilter& filter() { return options_.filter; }
   SpanStyle& style() { return style_; }
   SpanStackOptions& stacks() { return stacks_; }
+  /// With --duration, stacks are those of the slow spans alone, and text has them without -g.
+  void show_stacks_of_slow_spans();
+  /// The sink must outlive the run.
+  void add_sink(SpanSink& sink) { options_.sinks.push_back(&sink); }
   void set_default_interval(Milliseconds interval) { interval_ = interval; }
   [[nodiscard]] bool has_live_options() const { return interval_ || metrics_path_ || pages_ != 0; }
 

@@ -70,8 +70,10 @@ void SpanStackOptions::add_to(CaptureOptions& capture) const {
 }
 
 std::string SpanStackOptions::take_text(SpanEngine& engine) const {
-  if (!prints()) return {};
-  const Profile profile = engine.take_stacks();
+  return prints() ? text_of(engine.take_stacks()) : "";
+}
+
+std::string SpanStackOptions::text_of(const Profile& profile) {
   const HistogramOptions rows = span_stack_rows();
   std::string text;
   write_report([&](std::string_view part) { text += part; }, profile,
@@ -81,8 +83,11 @@ std::string SpanStackOptions::take_text(SpanEngine& engine) const {
 }
 
 void SpanStackOptions::write_file(SpanEngine& engine, const Session& session) const {
+  if (output_ && exporter_) write_file(engine.take_stacks(), session);
+}
+
+void SpanStackOptions::write_file(Profile profile, const Session& session) const {
   if (!output_ || !exporter_) return;
-  Profile profile = engine.take_stacks();
   // The Gecko format has no weights.
   if (exporter_->format() == ExportFormat::firefox) spread_into_ticks(profile);
   write_export(*output_, mode_,

@@ -15,6 +15,8 @@ namespace reperf {
 class SpanStackOptions {
  public:
   OptionTable options();
+  /// Acts as -g.
+  void ask() { asked_ = true; }
 
   [[nodiscard]] bool wanted() const { return asked_ || names_method() || output_; }
   [[nodiscard]] bool prints() const { return wanted() && !output_; }
@@ -30,8 +32,10 @@ class SpanStackOptions {
 
   /// The heaviest stacks since the last call; empty unless `prints`.
   [[nodiscard]] std::string take_text(SpanEngine& engine) const;
+  [[nodiscard]] static std::string text_of(const Profile& profile);
   /// Writes the stacks of the whole run, if -o was given.
   void write_file(SpanEngine& engine, const Session& session) const;
+  void write_file(Profile profile, const Session& session) const;
 
  private:
   bool asked_ = false;

@@ -234,10 +234,7 @@ std::string advice_on_descendants(const Target& target) {
 }
 
 int conclude_run(const RunOutcome& outcome, const Target& target) {
-  if (outcome.interrupted_by != 0) {
-    std::ignore = std::signal(outcome.interrupted_by, SIG_DFL);
-    std::ignore = std::raise(outcome.interrupted_by);
-  }
+  if (outcome.interrupted_by != 0) throw EndBySignal{outcome.interrupted_by};
   if (!outcome.command || outcome.command_terminated) return 0;
   if (const int number = outcome.command->signal; number != 0 && number != SIGPIPE) {
     // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps that text for each thread.

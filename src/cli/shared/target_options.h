@@ -1,5 +1,6 @@
 #pragma once
 
+#include "capture/probes/named_probes.h"
 #include "capture/run/run.h"
 #include "capture/run/target.h"
 #include "capture/sampling/machine_features.h"
@@ -47,7 +48,7 @@ class TargetOptions {
  private:
   void add_filter(std::string_view filter);
 
-  EventSources sources_;
+  EventSources sources_ = sources_with_probes();
   EventSpecs events_;
   /// Where the events of the latest -e start.
   size_t latest_events_ = 0;

@@ -97,6 +97,7 @@ class NameResolver {
 
   [[nodiscard]] Expansion resolve() const {
     if (text_.head.starts_with("mem:")) return parse_breakpoint(text_.head);
+    if (const auto kind = probe_kind_of(text_.head)) return probes(*kind);
     std::string_view rest = text_.head;
     const std::string_view name = take_until(rest, ':');
     const std::string_view modifiers = text_.terms ? text_.modifiers : rest;
@@ -192,6 +193,40 @@ class NameResolver {
       EventSpec event = make_event("", PERF_TYPE_TRACEPOINT, sources_.tracefs.id_of(tracepoint));
       event.tracepoint = tracepoint;
       expansion.events.push_back(with_terms(event, tracepoint + std::string(suffix)));
+    }
+    return expansion;
+  }
+
+  /// KIND:BINARY:POINT[:MODIFIERS]
+  [[nodiscard]] Expansion probes(ProbeKind kind) const {
+    std::string_view point = text_.head;
+    take_until(point, ':');
+    const std::string_view binary = take_until(point, ':');
+    Expansion expansion{.modifiers = text_.modifiers};
+    const size_t colon = point.rfind(':');
+    if (!text_.terms && colon != std::string_view::npos && colon > 0 && point[colon - 1] != ':' &&
+        (kind != ProbeKind::usdt || point.find(':') != colon) &&
+        looks_like_modifiers(point.substr(colon + 1))) {
+      expansion.modifiers = point.substr(colon + 1);
+      point = point.substr(0, colon);
+    }
+    if (binary.empty() || point.empty()) {
+      throw SyntaxError(
+          text_.head, "a probe needs a binary and a place in it",
+          "Write uprobe:BINARY:FUNCTION, uretprobe:BINARY:FUNCTION or usdt:BINARY:PROVIDER:NAME.");
+    }
+    if (!sources_.probes)
+      throw SyntaxError(text_.head, "probes cannot be named here",
+                        "Add one with 'reperf probe', and name that.");
+    const std::string_view prefix(text_.whole.begin(), point.begin());
+    const std::string_view suffix(point.end(), text_.whole.end());
+    for (const ProbeEvent& probe :
+         sources_.probes->define({kind, binary, point}, sources_.tracefs)) {
+      EventSpec event =
+          make_event("", PERF_TYPE_TRACEPOINT, sources_.tracefs.id_of(probe.tracepoint));
+      event.tracepoint = probe.tracepoint;
+      expansion.events.push_back(
+          with_terms(event, formatted("{}{}{}", prefix, probe.point, suffix)));
     }
     return expansion;
   }

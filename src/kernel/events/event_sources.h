@@ -2,8 +2,10 @@
 
 #include <array>
 
+#include <memory>
 #include "format/event_spec.h"
 #include "kernel/events/pmu.h"
+#include "kernel/events/probe_source.h"
 #include "kernel/events/tracefs.h"
 #include "kernel/events/vendor_events.h"
 
@@ -14,6 +16,8 @@ struct EventSources {
   PmuCatalog pmus;
   Tracefs tracefs;
   VendorEvents vendor;
+  /// Null where probes cannot be named.
+  std::shared_ptr<ProbeSource> probes;
 };
 
 constexpr auto kToolEvents = std::to_array<std::pair<std::string_view, ToolEvent>>({

@@ -32,12 +32,41 @@ bool take(std::string_view& text, char wanted) {
   return true;
 }
 
+/// Removes and returns KIND:BINARY:POINT[:MODIFIERS]. A path has slashes, and a function's name may
+/// have commas and braces within brackets, or a slash as in Go's net/http.Get.
+std::string_view take_probe(std::string_view& text) {
+  constexpr std::string_view kOperator = "operator";
+  size_t at = std::min(text.find(':', text.find(':') + 1), text.size());
+  for (int depth = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    if (text.substr(0, at).ends_with(kOperator) &&
+        std::string_view("<>-/,").find(letter) != std::string_view::npos) {
+      while (at + 1 < text.size() &&
+             std::string_view("<>=").find(text[at + 1]) != std::string_view::npos)
+        ++at;
+      continue;
+    }
+    const std::string_view segment = text.substr(at + 1, text.find('/', at + 1) - at - 1);
+    const bool opens_terms =
+        letter == '/' && at + 1 + segment.size() < text.size() &&
+        (segment.find('=') != std::string_view::npos || is_one_of(segment, "inherit no-inherit"));
+    if (depth == 0 && (letter == ',' || letter == '}' || opens_terms)) break;
+    if (std::string_view("(<[{").find(letter) != std::string_view::npos) ++depth;
+    if (std::string_view(")>]}").find(letter) != std::string_view::npos && depth > 0) --depth;
+  }
+  const std::string_view taken = trim(text.substr(0, at));
+  text.remove_prefix(taken.size());
+  return taken;
+}
+
 EventText take_event(std::string_view& text) {
   skip_spaces(text);
   const char* start = text.data();
   EventText event;
   // In a breakpoint, a slash introduces the length.
-  event.head = take_before(text, text.starts_with("mem:") ? ",{} \t\r\n" : ",{}/ \t\r\n");
+  event.head = probe_kind_of(text)
+                   ? take_probe(text)
+                   : take_before(text, text.starts_with("mem:") ? ",{} \t\r\n" : ",{}/ \t\r\n");
   if (event.head.empty())
     throw SyntaxError(text, "an event's name is missing", "'reperf list' shows the events.");
   if (const std::string_view opening = text; text.starts_with('/')) {
@@ -80,6 +109,13 @@ Error SyntaxError::shown_in(std::string_view text) const {
   const size_t column = printable(std::string_view(text.data(), where_)).size();
   return Error(formatted("{}\n    {}\n    {}^", what(), printable(text), std::string(column, ' ')),
                fix());
+}
+
+std::optional<ProbeKind> probe_kind_of(std::string_view text) {
+  if (text.starts_with("uprobe:")) return ProbeKind::entry;
+  if (text.starts_with("uretprobe:")) return ProbeKind::on_return;
+  if (text.starts_with("usdt:")) return ProbeKind::usdt;
+  return std::nullopt;
 }
 
 std::vector<GroupText> split_event_list(std::string_view text) {

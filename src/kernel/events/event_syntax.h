@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "kernel/events/probe_source.h"
 
 namespace reperf {
 
@@ -44,6 +45,9 @@ class SyntaxError : public Error {
  private:
   const char* where_;
 };
+
+/// The kind of probe that an event's text starts with, if any.
+std::optional<ProbeKind> probe_kind_of(std::string_view text);
 
 /// Splits the argument of -e by its punctuation alone. Throws SyntaxError.
 std::vector<GroupText> split_event_list(std::string_view text);

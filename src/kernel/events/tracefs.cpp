@@ -5,6 +5,7 @@
 
 #include <cerrno>
 
+#include <fcntl.h>
 #include "base/formatted.h"
 #include "base/text.h"
 #include "kernel/events/pmu.h"
@@ -94,6 +95,12 @@ std::string Tracefs::format_of(std::string_view tracepoint) const {
     throw system_error(formatted("cannot read the format of the tracepoint {}", tracepoint), errno,
                        "Run as root.");
   return format;
+}
+
+UniqueFd Tracefs::open_to_append(std::string_view path) const {
+  // With O_TRUNC, opening a list of probes would delete them all.
+  return UniqueFd(
+      ::open(formatted("{}/{}", directory(), path).c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
 }
 
 std::string Tracefs::read(std::string_view path) const {

@@ -26,6 +26,8 @@ class Tracefs {
 
   /// The contents of a file below the mount; empty if it cannot be read.
   [[nodiscard]] std::string read(std::string_view path) const;
+  /// Opens a file below the mount for appending. On failure the result is empty and errno is set.
+  [[nodiscard]] UniqueFd open_to_append(std::string_view path) const;
 
  private:
   const std::string& directory() const;

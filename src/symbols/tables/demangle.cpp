@@ -34,7 +34,7 @@ constexpr size_t kMostPrintedParts = 8 * kKiB;
 struct OutputTooLong {};
 
 std::optional<std::string> run_demangler(decltype(&::rust_demangle_callback) demangler,
-                                         const char* name) {
+                                         const char* name, int options = DMGL_AUTO) {
   const auto append = [](const char* text, size_t size, void* target) {
     std::string& output = *static_cast<std::string*>(target);
     // The demanglers keep their state on the stack, so they can be left like this.
@@ -43,7 +43,7 @@ std::optional<std::string> run_demangler(decltype(&::rust_demangle_callback) dem
   };
   std::string plain;
   try {
-    if (demangler(name, DMGL_AUTO, append, &plain) == 0) return std::nullopt;
+    if (demangler(name, options, append, &plain) == 0) return std::nullopt;
   } catch (const OutputTooLong&) {
     return std::nullopt;
   }
@@ -76,7 +76,7 @@ void push_parts(const demangle_component& whole, std::vector<const demangle_comp
 }
 
 /// Before it prints a pack expansion or a pack's size, libiberty searches the whole pattern.
-bool hides_long_search(std::string_view name) {
+bool hides_long_search(std::string_view name, bool with_parameters = false) {
   // Each reference starts with an S, and at most doubles the pattern.
   constexpr ptrdiff_t kHarmlessReferences = 12;
   const auto has = [&](std::string_view code) { return name.find(code) != std::string_view::npos; };
@@ -86,7 +86,8 @@ bool hides_long_search(std::string_view name) {
 
   void* memory = nullptr;
   std::vector<const demangle_component*> waiting{::cplus_demangle_v3_components(
-      &name[name.find("_Z")], name.starts_with("_Z") ? 0 : DMGL_PARAMS, &memory)};
+      &name[name.find("_Z")], name.starts_with("_Z") && !with_parameters ? 0 : DMGL_PARAMS,
+      &memory)};
   if (waiting[0] == nullptr) return true;
   const std::unique_ptr<void, decltype(&std::free)> owner(memory, std::free);
   for (size_t count = 0; !waiting.empty();) {
@@ -131,6 +132,16 @@ std::string demangle(const char* name) {
   if (!hides_long_search(mangled)) plain = run_demangler(::cplus_demangle_v3_callback, name);
   if (!plain && mangled.starts_with("_Z")) plain = demangle_constrained(mangled, kMostPrintedParts);
   return plain && plain->size() <= kLongestDemangled ? std::move(*plain) : name;
+}
+
+std::string demangle_with_parameters(const char* name) {
+  const std::string_view mangled = name;
+  if (!mangled.starts_with("_Z") || mangled.size() > kLongestCppName ||
+      hides_long_search(mangled, true))
+    return demangle(name);
+  auto plain = run_demangler(::cplus_demangle_v3_callback, name,
+                             DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP);
+  return plain ? std::move(*plain) : demangle(name);
 }
 
 }  // namespace reperf
