@@ -103,10 +103,20 @@ class X86Decoder {
     if (is_64_bit_ && (peek() & 0xf0) == 0x40) rex_ = read();
   }
 
+  /// AMD's XOP is built like a VEX of three bytes. Its first is otherwise POP's opcode.
+  char read_xop_opcode() {
+    is_vector_ = true;
+    map_ = peek() & 0x1f;
+    at_ += 2;
+    opcode_ = read();
+    return map_ == 8 ? 'B' : map_ == 9 ? 'm' : map_ == 10 ? 'Z' : 'x';
+  }
+
   /// Returns the letter for what follows the opcode.
   char read_opcode() {
     read_prefixes();
     opcode_ = read();
+    if (opcode_ == 0x8f && (peek() & 0x1f) >= 8) return read_xop_opcode();
     is_vector_ =
         (opcode_ == 0xc4 || opcode_ == 0xc5 || opcode_ == 0x62) && (is_64_bit_ || peek() >= 0xc0);
     if (is_vector_) {
@@ -120,7 +130,9 @@ class X86Decoder {
       return kOneByteOperands[opcode_];
     }
     opcode_ = read();
-    if (map_ == 0) return 'x';
+    // APX's maps have immediates of their own, and so have EXTRQ and INSERTQ.
+    if (map_ == 0 || map_ == 4 || map_ == 7 || (map_ == 1 && !is_vector_ && opcode_ == 0x78))
+      return 'x';
     if (map_ != 1) return map_ == 3 ? 'B' : 'm';
     return is_vector_ && kTwoByteOperands[opcode_] == 'x' ? 'm' : kTwoByteOperands[opcode_];
   }

@@ -14,6 +14,7 @@ TEST(X86Instruction, HasItsLength) {
         "\xf7\x05\0\0\0\0\1\0\0\0"sv,           // testl $1,0(%rip)
         "\xf7\xd8"sv,                           // neg %eax
         "\xc4\xe3\x7d\x18\xc1\x01"sv,           // vinsertf128
+        "\x8f\x48\x78\xc3\xc8\x38"sv,           // vprotq $56,%xmm8,%xmm9
         "\x62\xf1\x7c\x48\x10\x44\x24\x01"sv,   // vmovups 64(%rsp),%zmm0
         "\x66\x2e\x0f\x1f\x84\0\0\0\0\0"sv}) {  // nopw
     EXPECT_EQ(decode_x86_64(code).value().size, code.size());
