@@ -64,6 +64,8 @@ def test_probes_are_found_by_their_names_in_the_source(program):
     assert "cloned.constprop" in run("nm", program).stdout
     expected = {name.format(program): count for name, count in expected.items()}
     assert hits(expected, program, "names") == expected
+    looping = [f"{kind}:{program}:count_down" for kind in ("uprobe", "uretprobe")]
+    assert list(hits(looping, program, "exits").values()) == [10, 10]
 
 
 def test_a_pattern_finds_functions_in_the_debug_file_of_a_program_on_path(program):

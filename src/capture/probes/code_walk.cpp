@@ -183,7 +183,7 @@ bool CodeWalk::takes_probe(ElfAddress address) const {
   const std::string_view bytes = as_text(bytes_of(address));
   const size_t first = bytes.find_first_not_of("\x64\x65\x66\x67\xf2\xf3");
   return first != std::string_view::npos &&
-         std::string_view("\x26\x2e\x36\x3e\xf0\xc4\xc5\x62").find(bytes[first]) ==
+         std::string_view("\x26\x2e\x36\x3e\xf0\xc4\xc5\x62\x8f").find(bytes[first]) ==
              std::string_view::npos;
 }
 

@@ -8,6 +8,33 @@
 namespace reperf {
 namespace {
 
+/// A loop may begin at a function's first instruction, where a probe would count its turns. Such a
+/// function's calls are counted at its return instructions. Empty for any other function, and for
+/// one that may also end in a tail call.
+std::vector<ElfAddress> returns_of_looping_function(const ProbedBinary& binary, ElfAddress point) {
+  const auto code = binary.code_around(point);
+  if (!code) return {};
+  const CodeWalk walk(binary, code->start);
+  if (walk.first_taking_probe(code->start) != point || !(walk.is_jump_target(point) || walk.is_jump_target(code->start)) || !walk.is_complete() || walk.ranges().size() > 1) return {};
+  std::vector<ElfAddress> returns;
+  for (const auto& [address, instruction] : walk.instructions()) {
+    if (jumps_indirectly(instruction) || (jumps_directly(instruction) && !code->holds(target_of(address, instruction)))) return {};
+    if (instruction.flow == Instruction::Flow::ret && walk.takes_probe(address)) returns.push_back(address);
+  }
+  return returns;
+}
+
+void add_function_sites(const ProbedBinary& binary, const NamedFunction& function, bool on_return, std::vector<ProbeSite>& sites) {
+  // The sites of one event are all return probes, or none is.
+  const bool may_move = !on_return || function.starts.size() == 1;
+  for (const ElfAddress point : function.starts) {
+    const std::vector<ElfAddress> returns = may_move ? returns_of_looping_function(binary, point) : std::vector<ElfAddress>();
+    for (const ElfAddress address : returns)
+      sites.push_back({false, probe_place(binary, address), !on_return ? "" : binary.is_x86() ? "retval=%ax" : "retval=%x0"});
+    if (returns.empty()) sites.push_back({on_return, probe_place(binary, point), on_return ? "retval=$retval" : ""});
+  }
+}
+
 class NamedProbes final : public ProbeSource {
  public:
   std::vector<ProbeEvent> define(const ProbeName& name, const Tracefs& tracefs) override {
@@ -31,9 +58,7 @@ class NamedProbes final : public ProbeSource {
     std::map<std::string, std::vector<ProbeSite>> sites;
     for (const NamedFunction& function : find_probe_points(binary, name.point)) {
       if (on_return) require_safe_return_probe(binaries, binary, function);
-      for (const ElfAddress point : function.starts)
-        sites[function.name].push_back(
-            {on_return, probe_place(binary, point), on_return ? "retval=$retval" : ""});
+      add_function_sites(binary, function, on_return, sites[function.name]);
     }
     return sites;
   }

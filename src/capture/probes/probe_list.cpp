@@ -88,8 +88,8 @@ std::string probe_definition(std::string_view tracepoint, const ProbeSite& site)
 }
 
 ProbeList::ProbeList(const Tracefs& tracefs, Of kind) {
-  if (const auto obstacle = tracefs.obstacle())
-    throw Error(formatted("probes are made in tracefs, and {}", obstacle->what()), "Run as root.");
+  if (tracefs.obstacle())
+    throw Error("this user may not make probes, which takes writing to tracefs", "Run as root.");
   fd_ = tracefs.open_to_append(probe_file(kind));
   if (fd_) return;
   if (errno == ENOENT) {

@@ -79,7 +79,10 @@ bool ProbedBinary::add_symbols(const ElfFile& source, u32 type) {
     if ((kind == STT_FUNC || kind == STT_GNU_IFUNC ||
          (entry != nullptr && entry->start == start)) &&
         is_code(start))
-      functions_.push_back({std::string(name), {start, symbol.st_size}, kind == STT_GNU_IFUNC});
+      functions_.push_back({std::string(name),
+                            {start, symbol.st_size},
+                            kind == STT_GNU_IFUNC,
+                            GELF_ST_BIND(symbol.st_info) != STB_LOCAL});
   });
   return !table.empty();
 }

@@ -18,6 +18,7 @@ struct FunctionSymbol {
   CodeRange code;
   /// The code only chooses the function's implementation, when the binary is loaded.
   bool is_ifunc = false;
+  bool is_global = false;
 };
 
 /// A program or library, with what is needed to place probes in it.

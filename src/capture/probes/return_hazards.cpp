@@ -23,7 +23,8 @@ constexpr std::string_view kReadersOfReturnAddress =
 constexpr std::string_view kCallersOfCallbacks =
     "qsort qsort_r bsearch lfind lsearch tsearch tfind tdelete twalk tdestroy ftw nftw ftw64 "
     "nftw64 scandir scandir64 glob "
-    "pthread_once call_once dl_iterate_phdr";
+    "pthread_once __pthread_once call_once dl_iterate_phdr __libc_start_main twalk_r scandirat "
+    "fts_read argp_parse _obstack_newchunk";
 
 bool mentions_any(const ProbedBinary& binary, std::string_view names) {
   return std::ranges::any_of(split(names, " "),
@@ -36,6 +37,15 @@ bool is_c_library(const ProbedBinary& binary) {
          name.starts_with("libpthread.so") || name.starts_with("ld-");
 }
 
+/// The C library's other public functions use pointers only for the vdso and for its own streams.
+bool takes_no_callback(const ProbedBinary& binary, ElfAddress start) {
+  const auto aliases = binary.functions_starting_at(start);
+  return is_c_library(binary) && std::ranges::any_of(aliases, &FunctionSymbol::is_global) &&
+         std::ranges::none_of(aliases, [](const FunctionSymbol& alias) {
+           return is_one_of(alias.name, kCallersOfCallbacks);
+         });
+}
+
 /// A search of the call graph. Hazards are clauses that follow "it"; empty for none.
 class HazardSearch {
  public:
@@ -43,7 +53,7 @@ class HazardSearch {
 
   std::string search(const ProbedBinary& binary, ElfAddress start) {
     constexpr size_t kMostFunctions = 5000;
-    if (binary.is_library())
+    if (binary.is_library() && !takes_no_callback(binary, start))
       pointer_hazard_ = "calls through a pointer, and a program's callback may throw";
     enter(binary, start, true);
     for (; hazard_.empty() && !waiting_.empty(); waiting_.pop_front()) {
@@ -62,7 +72,7 @@ class HazardSearch {
   };
 
   void enter(const ProbedBinary& binary, ElfAddress start, bool may_return) {
-    if (inspected_.insert(&binary).second) {
+    if (inspected_.insert(&binary).second && !is_c_library(binary)) {
       // A static C program holds the unwinder too, for cancelling threads.
       const bool is_static_c = binary.mentions("__libc_setup_tls") &&
                                !mentions_any(binary, "__gxx_personality_v0 rust_eh_personality");
@@ -72,7 +82,7 @@ class HazardSearch {
              return name.find("c++") != std::string::npos;
            })))
         pointer_hazard_ = "calls through a pointer, and an exception may pass through it";
-      if (!is_c_library(binary) && mentions_any(binary, kStackSwitchers))
+      if (mentions_any(binary, kStackSwitchers))
         pointer_hazard_ = "calls through a pointer, in a program that switches stacks";
     }
     if (seen_.emplace(&binary, start, may_return).second)
