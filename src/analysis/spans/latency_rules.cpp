@@ -6,6 +6,7 @@
 
 #include <absl/hash/hash.h>
 #include "analysis/spans/kvm_rules.h"
+#include "analysis/syscalls/syscall_keys.h"
 #include "base/error.h"
 #include "base/formatted.h"
 #include "base/text.h"
@@ -144,7 +145,10 @@ SpanRules latency_rules(const Recording& recording, const LatencyPairs& pairs) {
   rules.on(tracepoint_name(last), closing);
   // A tracepoint that is both gives the time from each hit to the next.
   rules.on(tracepoint_name(first), opening);
+  StepAmender amend;
+  if (field && is_syscall_number(begin, *field)) amend = separate_32_bit_calls(rules, recording);
   SpanRules result = rules.finish(field ? printable(*field) : "Event");
+  result.amend_steps = std::move(amend);
   if (!keys.empty()) result.paired_by = PairedBy::value;
   // A function may call itself before it returns.
   result.nests = keys.empty() &&

@@ -15,23 +15,35 @@ std::vector<ElfAddress> returns_of_looping_function(const ProbedBinary& binary, 
   const auto code = binary.code_around(point);
   if (!code) return {};
   const CodeWalk walk(binary, code->start);
-  if (walk.first_taking_probe(code->start) != point || !(walk.is_jump_target(point) || walk.is_jump_target(code->start)) || !walk.is_complete() || walk.ranges().size() > 1) return {};
+  if (walk.first_taking_probe(code->start) != point ||
+      !(walk.is_jump_target(point) || walk.is_jump_target(code->start)) || !walk.is_complete() ||
+      walk.ranges().size() > 1)
+    return {};
   std::vector<ElfAddress> returns;
   for (const auto& [address, instruction] : walk.instructions()) {
-    if (jumps_indirectly(instruction) || (jumps_directly(instruction) && !code->holds(target_of(address, instruction)))) return {};
-    if (instruction.flow == Instruction::Flow::ret && walk.takes_probe(address)) returns.push_back(address);
+    if (jumps_indirectly(instruction) ||
+        (jumps_directly(instruction) && !code->holds(target_of(address, instruction))))
+      return {};
+    if (instruction.flow == Instruction::Flow::ret && walk.takes_probe(address))
+      returns.push_back(address);
   }
   return returns;
 }
 
-void add_function_sites(const ProbedBinary& binary, const NamedFunction& function, bool on_return, std::vector<ProbeSite>& sites) {
+void add_function_sites(const ProbedBinary& binary, const NamedFunction& function, bool on_return,
+                        std::vector<ProbeSite>& sites) {
   // The sites of one event are all return probes, or none is.
   const bool may_move = !on_return || function.starts.size() == 1;
   for (const ElfAddress point : function.starts) {
-    const std::vector<ElfAddress> returns = may_move ? returns_of_looping_function(binary, point) : std::vector<ElfAddress>();
+    const std::vector<ElfAddress> returns =
+        may_move ? returns_of_looping_function(binary, point) : std::vector<ElfAddress>();
     for (const ElfAddress address : returns)
-      sites.push_back({false, probe_place(binary, address), !on_return ? "" : binary.is_x86() ? "retval=%ax" : "retval=%x0"});
-    if (returns.empty()) sites.push_back({on_return, probe_place(binary, point), on_return ? "retval=$retval" : ""});
+      sites.push_back({false, probe_place(binary, address),
+                       !on_return        ? ""
+                       : binary.is_x86() ? "retval=%ax"
+                                         : "retval=%x0"});
+    if (returns.empty())
+      sites.push_back({on_return, probe_place(binary, point), on_return ? "retval=$retval" : ""});
   }
 }
 

@@ -1,5 +1,6 @@
 #include "analysis/spans/call_rules.h"
 #include "analysis/spans/latency_rules.h"
+#include "analysis/syscalls/syscall_keys.h"
 #include "base/formatted.h"
 #include "base/text.h"
 #include "capture/probes/call_timing.h"
@@ -99,6 +100,8 @@ int run_latency(SpanCommand& spans, InputOptions& input, TargetOptions& targets,
     throw Error("--symfs, --kallsyms and --vmlinux name the stacks of a recording",
                 "Use them with -i and -g, or leave them out.");
   const auto make_rules = [&](const Recording& recording) {
+    if (is_syscall_number(pairs.begin, pairs.field.value_or("")))
+      spans.style().syscall_of_row = syscall_row_namer(recording);
     return latency_rules(recording, pairs);
   };
 

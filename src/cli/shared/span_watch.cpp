@@ -53,6 +53,9 @@ int SpanCommand::watch(TargetOptions& targets, const Target& target, std::string
                        const MakeRules& make_rules, const Review& review) {
   CaptureOptions capture = targets.capture(target, {}, {.tracking = Tracking::names});
   stacks_.add_to(capture);
+  // Mappings tell 32-bit tasks, whose system calls have other numbers.
+  if (capture.events.front().tracepoint.starts_with("raw_syscalls:"))
+    capture.sampling.tracking = Tracking::mappings;
   capture.target.sets_up_runtimes = stacks_.wanted() && targets.sets_up_runtimes();
   const u64 default_size =
       std::clamp(std::bit_floor(kLiveRingsTotal / available_cpus()), 2 * kMiB, kLiveRingSize);

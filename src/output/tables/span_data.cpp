@@ -47,6 +47,10 @@ std::vector<SpanColumn> span_data_columns(const SpanStyle& style) {
   };
   if (style.percentiles) add_percentile_columns(columns);
   if (style.histogram) columns.push_back(distribution_column("histogram"));
+  if (style.syscall_of_row)
+    columns.push_back({{"syscall"}, [&style](const SpanLine& line) {
+                         return style.syscall_of_row(line.row.name);
+                       }});
   return columns;
 }
 

@@ -72,6 +72,10 @@ std::vector<SpanColumn> span_text_columns(const std::string& title, const SpanSt
       {{.type = percent}, [](const SpanLine& line) { return line.row.durations.relative_error(); }},
   };
   if (style.percentiles) add_percentile_columns(columns);
+  if (style.syscall_of_row)
+    columns.push_back({{.heading = "System call"}, [&style](const SpanLine& line) {
+                         return style.syscall_of_row(line.row.name);
+                       }});
   return columns;
 }
 
@@ -83,6 +87,7 @@ std::string kvm_stat_layout(const Table& table) {
   const std::vector<TableColumn>& columns = table.columns();
   std::vector<size_t> widths{std::max<size_t>(20, columns[0].heading.size()), 10, 9, 9};
   widths.resize(columns.size(), kTimeWidth);
+  if (columns.back().type == ColumnType::text) widths.back() = 20;
   for (const TableRow& row : table.rows())
     widths[0] = std::max(widths[0], std::get<std::string>(row[0]).size());
 
@@ -91,7 +96,7 @@ std::string kvm_stat_layout(const Table& table) {
     text += formatted("{:>{}} ", columns[at].heading, widths[at]);
   text += formatted("{:>16} ", columns[kMean].heading);
   for (size_t at = kError + 1; at < columns.size(); ++at)
-    text += formatted("{:>{}}", columns[at].heading, at == kError + 1 ? 20 : kTimeWidth + 1);
+    text += formatted("{:>{}}", columns[at].heading, widths[at] + (at == kError + 1 ? 9 : 1));
   text += "\n\n";
   for (const TableRow& row : table.rows()) {
     for (size_t at = 0; at < columns.size(); ++at) {

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include "analysis/spans/span_engine.h"
 
 namespace reperf {
 
 struct SpanStyle {
+  /// If set, rows are numbers of system calls, and a last column has their names.
+  std::function<std::string(std::string_view row)> syscall_of_row;
   /// Owners are VMs and vCPUs, not processes and threads.
   bool of_guests = true;
   /// The durations are those of the guest's runs.
