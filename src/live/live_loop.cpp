@@ -66,7 +66,7 @@ LiveLoop::Supply LiveLoop::supply(std::string& records) {
       break;
     case Step::round:
       next_ = wait();
-      rings_.drain(records);
+      rings_.drain(records, tick_due_);
       break;
     case Step::settling_round:
       // A record is delivered only once a further round has shown that none comes before it.

@@ -40,9 +40,9 @@ bool LiveRings::exhausted() const {
   return threads_ ? threads_->exhausted() : sampler_.rings().exhausted();
 }
 
-void LiveRings::drain(std::string& records) {
+void LiveRings::drain(std::string& records, bool ends_interval) {
   if (!unwinder_) return sampler_.drain(records);
-  Batch round;
+  Batch round{.ends_file = ends_interval, .drained_after = sampler_.round_time()};
   sampler_.rings().drain_into(round.records);
   if (threads_) threads_->drain_all();
   // The threads go on delivering, so a batch of our own marks where the round ends.

@@ -19,8 +19,8 @@ class LiveRings {
   /// As `RingSet::note_poll_results`.
   bool note_poll_results(std::span<const pollfd>& results);
   [[nodiscard]] bool exhausted() const;
-  /// Appends a round.
-  void drain(std::string& records);
+  /// Appends a round. One that `ends_interval` has the unfinished waits too.
+  void drain(std::string& records, bool ends_interval = false);
   /// All the records that were dropped; for after the last round.
   [[nodiscard]] u64 count_losses();
   /// Why some call chains follow frame pointers; empty if none does.

@@ -153,6 +153,35 @@ std::optional<StackPlace> CallerSearch::by_frame_pointer(StackState& trial) {
   return is_first_record || caller.could_be_returned_to() ? std::optional(caller) : std::nullopt;
 }
 
+std::optional<StackPlace> CallerSearch::find_without_frame_pointer() {
+  constexpr u64 kLargestScannedFrame = 16 * kKiB;
+  const auto top = state_.get(machine_.stack_pointer);
+  if (!top) return std::nullopt;
+  const auto try_record_at = [&](u64 height) -> std::optional<StackPlace> {
+    StackState trial = state_;
+    trial.assume(machine_.frame_pointer, *top + height);
+    const auto address = trial.step(*place_.site.rule);
+    if (!address) return std::nullopt;
+    const StackPlace caller = sites_.place_at(resolver_, *address, false);
+    if (!caller.site.after_call || support_for(trial, caller) == Support::refuted)
+      return std::nullopt;
+    state_ = trial;
+    return caller;
+  };
+  // The prologue says where the record is, unless the frame has grown since.
+  const auto height = place_.interrupted ? std::nullopt : sites_.call_at(place_).record_height;
+  if (const auto caller = height ? try_record_at(*height) : std::nullopt) return caller;
+  for (u64 bytes = 0; bytes < kLargestScannedFrame; bytes += machine_.word_size) {
+    const auto address = state_.peek(*top + bytes + machine_.word_size);
+    if (!address) break;
+    // Finished calls have left records too, but hardly any of a call of this function.
+    const StackPlace guess = sites_.place_at(resolver_, *address, false);
+    if (!guess.site.after_call || !could_call_here(guess)) continue;
+    if (const auto caller = try_record_at(bytes)) return caller;
+  }
+  return std::nullopt;
+}
+
 CallerSearch::Outcome CallerSearch::find() {
   const CodeSite& site = place_.site;
   if (const auto outcome = site.rule != nullptr ? by_derived_rule() : std::nullopt) return *outcome;

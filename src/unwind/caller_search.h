@@ -40,6 +40,8 @@ class CallerSearch {
 
   /// Moves the state on to the caller, if it finds one.
   Outcome find();
+  /// The same for a frame whose rule needs a frame pointer that is not known.
+  std::optional<StackPlace> find_without_frame_pointer();
 
  private:
   enum class Support : u8 { refuted, unknown, confirmed };

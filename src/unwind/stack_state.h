@@ -30,6 +30,8 @@ class StackState {
     return value;
   }
 
+  void assume(unsigned number, u64 value) { set(number, value); }
+
   /// These move on to the caller and return its address; nothing if that cannot be done.
   [[gnu::always_inline]] std::optional<u64> step(const UnwindRule& rule) {
     if (!rule.is_plain || in_sampled_frame_) [[unlikely]] {

@@ -69,7 +69,7 @@ class StackWalk {
                       ? StackEnd::complete
                       : state_.end_of_copy());
     }
-    if (!address) return stop(StackEnd::lost_track);
+    if (!address) return step_without_register(rule);
     if (*address == 0) return stop(StackEnd::complete);
     const StackPlace caller =
         sites_.place_at(resolver_, *address, rule.signal_frame,
@@ -82,6 +82,16 @@ class StackWalk {
       return stop(StackEnd::lost_track);
     place_ = caller;
     return true;
+  }
+
+  /// Of a sleeping thread, /proc shows only the stack pointer and the address.
+  [[gnu::noinline]] bool step_without_register(const UnwindRule& rule) {
+    if (rule.cfa_register != machine_.frame_pointer || state_.get(machine_.frame_pointer))
+      return stop(StackEnd::lost_track);
+    const auto caller =
+        CallerSearch(sites_, resolver_, state_, place_).find_without_frame_pointer();
+    if (caller) place_ = *caller;
+    return caller || stop(StackEnd::lost_track);
   }
 
   [[nodiscard]] bool may_follow(const StackPlace& caller) const {

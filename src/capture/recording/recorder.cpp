@@ -177,9 +177,10 @@ class Recorder {
 
   /// Overwritten rings are drained only for a dump.
   void end_round(bool dump, bool ends_file) {
+    const Timestamp start = sampler_.round_time();
     // Mappings go first, so that a file that ends anywhere has them for its samples.
     drain_tasks();
-    Batch batch{std::exchange(early_records_, queue_.spare()), {}, true, ends_file};
+    Batch batch{std::exchange(early_records_, queue_.spare()), {}, true, ends_file, {}, start};
     const size_t noticed = batch.records.size();
     if (dump || !options_.sampling.overwrite) {
       sampler_.rings().drain_into(batch.records);
@@ -190,7 +191,7 @@ class Recorder {
     const bool others_delivered = std::exchange(delivered_early_, false) || others_drained;
     if (sampler_.unwinds()) complete_for_unwinding(batch);
     if (batch.records.empty() && batch.aux.empty() && !others_delivered && !ends_file &&
-        !names_.wants_round())
+        !names_.wants_round() && sampler_.waits() == nullptr)
       return queue_.recycle(std::move(batch.records));
     names_.note_round_drained();
     queue_.push(std::move(batch));

@@ -15,9 +15,13 @@ struct Batch {
   std::string aux;
   /// Every ring has been drained since the last batch that said so.
   bool ends_round = false;
+  /// It ends a file, or the interval of a live view.
   bool ends_file = false;
   /// What twin events have copied of stacks, in the batch that ends a round.
   std::string copies;
+  /// In that batch: the rings held no more records from before this time. Set only if waits are
+  /// observed.
+  Timestamp drained_after{};
 
   [[nodiscard]] size_t size() const { return records.size() + aux.size() + copies.size(); }
 };

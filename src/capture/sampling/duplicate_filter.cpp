@@ -1,6 +1,7 @@
 #include "capture/sampling/duplicate_filter.h"
 
 #include "capture/sampling/kernel_ticks.h"
+#include "format/records/wall_samples.h"
 
 namespace reperf {
 
@@ -22,7 +23,7 @@ bool DuplicateFilter::is_duplicate(const Record& record) {
     const RecordedEvent* event = events_.of_sample(record);
     if (event == nullptr) return false;
     event->layout.decode_head(record, head);
-    if (head.ip == kUnsampledKernelAddress) return false;
+    if (head.ip == address_of(Mark::unsampled_kernel)) return false;
   } else if (record.type == RecordType::lost) {
     return false;
   } else {

@@ -6,6 +6,8 @@
 
 #include "capture/counting/counters.h"
 #include "capture/sampling/existing_state.h"
+#include "capture/waits/sleeper_reader.h"
+#include "format/records/wall_samples.h"
 
 namespace reperf {
 namespace {
@@ -14,12 +16,6 @@ namespace {
 constexpr u64 kShortestTickNanos = 10'000;
 /// The pause after a reading, as a multiple of the CPU time that it took.
 constexpr u64 kPausePerReading = 50;
-
-u64 nanos_on(clockid_t clock) {
-  timespec time{};
-  ::clock_gettime(clock, &time);
-  return time.tv_sec * kNanosPerSecond + time.tv_nsec;
-}
 
 u64 clock_period(const EventAttr& attr) {
   return attr.has(AttrFlag::freq) ? kNanosPerSecond / attr.period : attr.period;
@@ -47,16 +43,16 @@ KernelTicks::KernelTicks(const EventGrid& grid, const EventList& events)
 
 Timestamp KernelTicks::now() const {
   const EventAttr& attr = events_.front().attr;
-  return Timestamp{nanos_on(attr.has(AttrFlag::use_clockid) ? attr.clockid : CLOCK_MONOTONIC)};
+  return time_on(attr.has(AttrFlag::use_clockid) ? attr.clockid : CLOCK_MONOTONIC);
 }
 
 void KernelTicks::start(std::span<const Task> threads, unsigned jobs, ByteWriter& out) {
   const std::scoped_lock lock(mutex_);
   describe_kernel_symbol(out,
-                         {.start = kUnsampledKernelAddress,
+                         {.start = address_of(Mark::unsampled_kernel),
                           .length = 1,
                           .kind = PERF_RECORD_KSYMBOL_TYPE_OOL,
-                          .name = "[kernel, not sampled]"},
+                          .name = mark_name(Mark::unsampled_kernel)},
                          std::string(events_.front().layout.trailer_size(), '\0'));
   owners_.add_existing(threads, jobs);
   settled_until_ = round_start_ = now();
@@ -107,7 +103,7 @@ DrainWrapper KernelTicks::watch_samples() {
 }
 
 void KernelTicks::take_reading() {
-  const u64 cpu_before = nanos_on(CLOCK_THREAD_CPUTIME_ID);
+  const Timestamp cpu_before = time_on(CLOCK_THREAD_CPUTIME_ID);
   Reading& reading = unsettled_.emplace_back(Reading{++readings_});
   for (size_t index = 0; index < accounts_.size(); ++index) {
     reading.counts.push_back(read_clock(accounts_[index]));
@@ -116,7 +112,7 @@ void KernelTicks::take_reading() {
   // Taken afterwards, so that every sample that the counts cover is older.
   reading.time = last_reading_ = now();
   reading.shares = owners_.end_interval(stopped_);
-  next_reading_ = now() + kPausePerReading * (nanos_on(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
+  next_reading_ = now() + kPausePerReading * (time_on(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
 }
 
 KernelTicks::Count KernelTicks::read_clock(Account& account) const {
@@ -197,10 +193,10 @@ void KernelTicks::settle(const Reading& reading, ByteWriter& out) {
 void KernelTicks::write_ticks(const Account& account, Sample sample, u64 ticks, Timestamp until,
                               ByteWriter& out) const {
   const RecordedEvent& event = events_[account.event];
-  const std::array<u64, 2> chain{u64{PERF_CONTEXT_KERNEL}, raw(kUnsampledKernelAddress)};
+  const std::array<u64, 2> chain{u64{PERF_CONTEXT_KERNEL}, raw(address_of(Mark::unsampled_kernel))};
   sample.id = sample.stream_id = event.ids.front();
   sample.mode = CpuMode::kernel;
-  sample.ip = kUnsampledKernelAddress;
+  sample.ip = address_of(Mark::unsampled_kernel);
   sample.period = clock_period(event.attr);
   sample.callchain =
       Words({reinterpret_cast<const char*>(chain.data()), sizeof chain}, ByteOrder::native);

@@ -20,9 +20,6 @@ namespace reperf {
 // Invariant: a reading is settled only after every ring has been drained again, so that a sample
 // that was still in a ring is never taken for a dropped one.
 
-/// No kernel has code here, and it lies below the markers of call chains.
-constexpr Address kUnsampledKernelAddress{0xffff'ffff'ffff'0000};
-
 /// Whether it is a clock that fell back to user code, against the user's wish.
 bool misses_kernel_ticks(const EventSpec& event);
 

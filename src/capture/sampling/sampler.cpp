@@ -17,6 +17,8 @@
 #include "capture/sampling/thread_creation.h"
 #include "capture/unwinding/copy_trimming.h"
 #include "capture/unwinding/twin_events.h"
+#include "capture/waits/interval_writer.h"
+#include "capture/waits/wait_watcher.h"
 #include "format/records/s390_samples.h"
 #include "kernel/machine/permissions.h"
 #include "kernel/machine/topology.h"
@@ -84,6 +86,7 @@ Sampler::Sampler(SamplingPlan plan, const Target& target, Pid command,
   watch_kernel_ticks();
   if (carries_copies()) rings_.copy_with(CopyTrimmer(events_));
   open_twins();
+  watch_waits();
 }
 
 Sampler::~Sampler() = default;
@@ -95,7 +98,8 @@ bool Sampler::carries_copies() const {
 void Sampler::open_twins() {
   if (copies_.twinned.empty()) return;
   try {
-    twins_ = std::make_unique<TwinEvents>(grid_, copies_.twinned, options_.opening, options_.jobs);
+    twins_ = std::make_unique<TwinEvents>(grid_, copies_.twinned, paced_event(), options_.opening,
+                                          options_.jobs);
   } catch (const Error& error) {
     copies_.note = formatted(
         "Call chains follow frame pointers, which many programs lack, since stacks cannot be "
@@ -119,8 +123,20 @@ size_t Sampler::choose_pages() const {
   return std::max<size_t>(1, size / page_size());
 }
 
+void Sampler::watch_waits() {
+  if (!options_.waits) return;
+  waits_ = std::make_unique<WaitWatcher>(*options_.waits, grid_, events_,
+                                         EventIndex{static_cast<u32>(sampling_events() - 1)},
+                                         twins_.get(), options_.opening, options_.jobs);
+  for (RingSet* rings : {&rings_, &task_rings_})
+    rings->wrap_drains([this] { return waits_->watch_drains(); });
+}
+
+Timestamp Sampler::round_time() const { return waits_ ? waits_->now() : Timestamp{}; }
+
 void Sampler::watch_kernel_ticks() {
-  if (std::ranges::none_of(specs(), misses_kernel_ticks)) return;
+  // A wall clock finds the kernel's time by itself, and a set of rings takes one wrapper.
+  if (options_.waits || std::ranges::none_of(specs(), misses_kernel_ticks)) return;
   kernel_ticks_ = std::make_unique<KernelTicks>(grid_, events_);
   rings_.wrap_drains([this] { return kernel_ticks_->watch_samples(); });
   task_rings_.wrap_drains([this] { return kernel_ticks_->watch_tasks(); });
@@ -220,6 +236,15 @@ Recording Sampler::describe(const EventSources& sources, const Provenance& prove
       // No binary is newer than a recording that is still being made.
       .modified = {std::numeric_limits<time_t>::max(), 0},
       .observes_new_tasks = target_.is_cpu_wide() || specs()[0].attr.has(AttrFlag::inherit)};
+  capture.events = unwound_events();
+  if (waits_)
+    capture.events = events_of_waits(capture.events, waits_->switches(), waits_->plan(),
+                                     target_.is_command() ? grid_.threads()[0].pid : Pid::none);
+  return capture;
+}
+
+EventList Sampler::unwound_events() const {
+  EventList events;
   std::vector<u32> copy_sizes = copies_.own_copies;
   for (const size_t index : copies_.twinned)
     copy_sizes[index] = twins_ ? wanted_copy(planned_[index]) : 0;
@@ -229,9 +254,9 @@ Recording Sampler::describe(const EventSources& sources, const Provenance& prove
       remove_stack_copy(attr, planned_[raw(event.index)].attr);
       attr.sample_stack_user = size;
     }
-    capture.events.add({attr, event.name, event.ids});
+    events.add({attr, event.name, event.ids});
   }
-  return capture;
+  return events;
 }
 
 std::vector<Task> Sampler::threads_to_describe() const {
@@ -272,24 +297,31 @@ std::string Sampler::start_tracking() {
   if (target_.is_command()) {
     describe_held_command(out, grid_.threads()[0].pid, trailer);
     if (kernel_ticks_) kernel_ticks_->start(grid_.threads(), 1, out);
+    if (waits_)
+      waits_->start(grid_.threads(),
+                    events_[waits_->switches()].attr.has(AttrFlag::enable_on_exec));
   } else {
     const TaskDetails details{events_.tracks(AttrFlag::mmap), events_.tracks(AttrFlag::mmap_data),
                               events_.tracks(AttrFlag::namespaces)};
     const std::vector<Task> threads = threads_to_describe();
     describe_threads(out, threads, details, options_.jobs, trailer);
     if (kernel_ticks_) kernel_ticks_->start(threads, options_.jobs, out);
+    if (waits_) waits_->start(threads, false);
   }
 
+  if (waits_ && waits_->plan().wall) describe_marks(out, trailer);
   if (events_.tracks(AttrFlag::cgroup)) describe_cgroups(out, trailer);
   return out.bytes();
 }
 
 void Sampler::start() {
-  const auto waits = [](const EventSpec& event) {
+  const auto is_off = [](const EventSpec& event) {
     return !event.attr.has(AttrFlag::task) && !event.attr.has(AttrFlag::enable_on_exec);
   };
-  if (twins_) twins_->set_enabled(true, waits);
-  grid_.set_enabled(true, waits);
+  if (twins_) twins_->set_enabled(true, is_off);
+  grid_.set_enabled(true,
+                    [&](const EventSpec& event) { return is_off(event) && !is_paced(event); });
+  if (waits_) waits_->set_observing(true);
 }
 
 bool Sampler::set_enabled(bool enabled, std::string_view name) {
@@ -298,12 +330,15 @@ bool Sampler::set_enabled(bool enabled, std::string_view name) {
                         [&](const EventSpec& twin) { return name.empty() || twin.name == name; });
   grid_.set_enabled(enabled, [&](const EventSpec& event) {
     const bool is_tracker = &event >= specs().data() + sampling_events();
-    return is_tracker ? enabled : name.empty() || event.name == name;
+    return is_tracker ? enabled : !is_paced(event) && (name.empty() || event.name == name);
   });
+  if (waits_ && (name.empty() || (waits_->plan().wall && name == specs()[0].name)))
+    waits_->set_observing(enabled);
   return name.empty() || has_event_named(specs(), name);
 }
 
 void Sampler::stop() {
+  if (waits_) waits_->set_observing(false);
   grid_.set_enabled(false, [](const EventSpec&) { return true; });
   if (twins_) twins_->set_enabled(false, [](const EventSpec&) { return true; });
   if (kernel_ticks_) kernel_ticks_->stop();

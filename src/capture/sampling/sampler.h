@@ -4,6 +4,7 @@
 #include "capture/sampling/machine_features.h"
 #include "capture/sampling/sampling_plan.h"
 #include "capture/unwinding/copy_plan.h"
+#include "capture/waits/wait_plan.h"
 #include "format/files/recording.h"
 #include "format/records/event_list.h"
 #include "kernel/machine/running_kernel.h"
@@ -15,6 +16,7 @@ namespace reperf {
 class DuplicateFilter;
 class KernelTicks;
 class TwinEvents;
+class WaitWatcher;
 
 struct SamplerOptions {
   OpenOptions opening;
@@ -26,6 +28,8 @@ struct SamplerOptions {
   bool finds_bpf_programs = true;
   /// Gets a note if the rings had to be smaller than `pages`.
   Notify notify;
+  /// Set by `plan_waits`.
+  std::optional<WaitPlan> waits;
 };
 
 /// What to sample, and how.
@@ -47,11 +51,18 @@ class Sampler {
 
   /// As the rings have them. With `unwinds`, a ChainUnwinder turns them into those of `describe`.
   [[nodiscard]] const EventList& events() const { return events_; }
-  [[nodiscard]] bool unwinds() const { return carries_copies() || twins_ != nullptr; }
+  [[nodiscard]] bool unwinds() const {
+    return carries_copies() || twins_ != nullptr || waits_ != nullptr;
+  }
   /// Whether the samples themselves hold copies to unwind, and so fill the rings quickly.
   [[nodiscard]] bool carries_copies() const;
-  /// Null if there are none.
+  /// The events once the copies are unwound, before waits are converted.
+  [[nodiscard]] EventList unwound_events() const;
+  /// These are null if there are none.
   [[nodiscard]] TwinEvents* twins() const { return twins_.get(); }
+  [[nodiscard]] WaitWatcher* waits() const { return waits_.get(); }
+  /// For `Batch::drained_after`, before a round is drained.
+  [[nodiscard]] Timestamp round_time() const;
   /// Why some automatic call graph makes do with frame pointers; empty if none does.
   [[nodiscard]] const std::string& call_graph_note() const { return copies_.note; }
   /// The events, and the features that are known before any fires, as a recording without a source.
@@ -85,6 +96,7 @@ class Sampler {
  private:
   [[nodiscard]] size_t choose_pages() const;
   void watch_kernel_ticks();
+  void watch_waits();
   void open_events();
   void open_twins();
   void adopt_late_threads();
@@ -94,6 +106,13 @@ class Sampler {
   [[nodiscard]] const EventSpecs& specs() const { return grid_.events(); }
   [[nodiscard]] size_t sampling_events() const {
     return specs().size() - (tracker_ != Tracker::none ? 1 : 0);
+  }
+  /// The event that a WaitWatcher switches on and off.
+  [[nodiscard]] std::optional<size_t> paced_event() const {
+    return options_.waits ? std::optional(sampling_events() - 1) : std::nullopt;
+  }
+  [[nodiscard]] bool is_paced(const EventSpec& event) const {
+    return paced_event() == static_cast<size_t>(&event - specs().data());
   }
   [[nodiscard]] bool observes_kernel() const;
   [[nodiscard]] std::vector<Task> threads_to_describe() const;
@@ -115,6 +134,7 @@ class Sampler {
   std::unique_ptr<DuplicateFilter> duplicates_;
   std::unique_ptr<KernelTicks> kernel_ticks_;
   std::unique_ptr<TwinEvents> twins_;
+  std::unique_ptr<WaitWatcher> waits_;
 };
 
 }  // namespace reperf

@@ -134,7 +134,7 @@ Tracker choose_tracker(const EventSpec& first, const SamplingOptions& options, c
                               first.terms.inherit.value_or(true) && first.terms.time.value_or(true);
   if (!first_sees_all || (first.sample_reads && options.overwrite)) return Tracker::listed;
   if (first.sample_reads) return Tracker::none;
-  if (options.overwrite) return Tracker::hidden;
+  if (options.overwrite || options.tracking == Tracking::prompt_threads) return Tracker::hidden;
   // It costs a descriptor for every thread on every CPU, and large services seldom end suddenly.
   constexpr size_t kMostThreads = 64;
   const bool worthwhile = options.tracking == Tracking::prompt_mappings && !options.per_thread &&
@@ -158,7 +158,7 @@ void set_tracking(SamplingPlan& plan, const SamplingOptions& options, const Targ
   attr.set(namespaces, options.namespaces);
   attr.set(enable_on_exec, target.is_command());
   if (plan.tracker == Tracker::none) return;
-  attr.set(watermark, options.tracking == Tracking::prompt_mappings);
+  attr.set(watermark, options.tracking >= Tracking::prompt_mappings);
   attr.wakeup = attr.has(watermark) ? 1 : 0;
 }
 

@@ -13,6 +13,8 @@ enum class Tracking : u8 {
   mappings,
   /// Through a ring of their own that wakes the reader at once, where that is affordable.
   prompt_mappings,
+  /// The same, whatever it costs.
+  prompt_threads,
 };
 
 /// What each sample holds and how often one is taken.

@@ -62,9 +62,13 @@ std::vector<Bytes> split_records(Bytes records, size_t count) {
 
 ChainUnwinder::ChainUnwinder(const Sampler& sampler, const Recording& capture, unsigned jobs)
     : drained_events_(sampler.events()),
+      stored_events_(sampler.unwound_events()),
       feed_(capture, drained_events_, WritesState::no),
-      jobs_(jobs) {
-  for (const RecordedEvent& event : capture.events) stored_events_.add(event);
+      jobs_(jobs),
+      watcher_(sampler.waits()) {
+  if (WaitWatcher* watcher = sampler.waits())
+    waits_.emplace(*watcher, stored_events_, capture.events,
+                   std::bind_front(&ChainUnwinder::unwind_sleeper, this));
   if (const TwinEvents* twins = sampler.twins()) twins_.emplace(*twins, drained_events_);
 }
 
@@ -108,14 +112,51 @@ void ChainUnwinder::unwind(Batch& round) {
   observe(round.records);
   // The samples are passed on now, so they cannot wait for the next round's mappings.
   history.advance(kEndOfTime);
+  rewrite_round(round);
+  if (waits_) waits_->convert(round);
+}
+
+void ChainUnwinder::add_workers(size_t count) {
+  while (workers_.size() < count)
+    workers_.push_back({.unwinder = {feed_.history().binaries().architecture(), ByteOrder::native},
+                        .out = ByteWriter()});
+}
+
+SharedChain ChainUnwinder::unwind_sleeper(Task task, Timestamp time, const SleeperStack& stack) {
+  const bool is_32_bit = (raw(stack.pointer) | raw(stack.code)) >> 32 == 0;
+  Sample sample{{.pid = task.pid, .tid = task.tid, .time = time}};
+  sample.user_regs.abi = is_32_bit ? PERF_SAMPLE_REGS_ABI_32 : PERF_SAMPLE_REGS_ABI_64;
+  const MachineRegisters* machine =
+      machine_registers(feed_.history().binaries().architecture(), sample.user_regs.abi);
+  if (machine == nullptr) return nullptr;
+  std::vector<u64> registers;
+  for (size_t bit = 0; bit < machine->sampled.size(); ++bit) {
+    const bool is_pointer = machine->sampled[bit] == machine->stack_pointer;
+    if (!is_pointer && machine->sampled[bit] != MachineRegisters::kProgramCounter) continue;
+    sample.user_regs.mask |= u64{1} << bit;
+    registers.push_back(raw(is_pointer ? stack.pointer : stack.code));
+  }
+  sample.user_regs.values = as_words(registers);
+  sample.user_stack = stack.bytes;
+  sample.user_stack_used = stack.bytes.size();
+
+  add_workers(1);
+  Resolver resolver(feed_.history(), feed_.history().binaries(), Naming::none);
+  const auto end =
+      unwind_sample(sample, {.sample_type = PERF_SAMPLE_TIME, .sample_stack_user = kUsualStackCopy},
+                    resolver, workers_[0]);
+  if (!end) return nullptr;
+  return std::make_shared<const KeptChain>(
+      KeptChain{workers_[0].chain, stack.code, with_recorded_end(0, *end)});
+}
+
+void ChainUnwinder::rewrite_round(Batch& round) {
   const size_t count = std::clamp<size_t>(round.size() / kBytesPerPiece, 1, jobs_);
   const bool has_twins = twins_ && twins_->pair(round.records, std::move(round.copies));
   if (!has_twins && !drained_events_.samples(PERF_SAMPLE_STACK_USER)) return;
 
   const std::vector<Bytes> pieces = split_records(round.records, count);
-  while (workers_.size() < pieces.size())
-    workers_.push_back(
-        {.unwinder = {history.binaries().architecture(), ByteOrder::native}, .out = ByteWriter()});
+  add_workers(pieces.size());
   parallel_for(pieces.size(), jobs_,
                [&](size_t piece, unsigned) { rewrite(pieces[piece], workers_[piece]); });
   round.records.clear();
@@ -195,12 +236,16 @@ std::string ChainUnwinder::note() const {
   // A few always do, while a process loads its program or exits.
   constexpr u64 kFewestWorthNoting = 100;
   const u64 plain = samples_ - std::min(samples_, copied_);
-  if (plain < kFewestWorthNoting || plain < samples_ / 20) return {};
-  return formatted(
-      "{:.0f}% of the call chains follow frame pointers, which many programs lack, since samples "
-      "came faster than their stacks could be copied. For whole stacks, sample less often with -c, "
-      "-F or --filter.",
-      100.0 * static_cast<double>(plain) / static_cast<double>(samples_));
+  const std::string of_waits = watcher_ != nullptr ? watcher_->note() : "";
+  if (plain < kFewestWorthNoting || plain < samples_ / 20) return of_waits;
+  return of_waits + (of_waits.empty() ? "" : "\n") +
+         formatted(
+             "{:.0f}% of the call chains follow frame pointers, which many programs lack, since "
+             "samples "
+             "came faster than their stacks could be copied. For whole stacks, sample less often "
+             "with -c, "
+             "-F or --filter.",
+             100.0 * static_cast<double>(plain) / static_cast<double>(samples_));
 }
 
 }  // namespace reperf

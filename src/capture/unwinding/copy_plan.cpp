@@ -9,8 +9,6 @@
 namespace reperf {
 namespace {
 
-/// A compiler's stacks are nearly all smaller, or else larger than the most that the kernel copies.
-constexpr u32 kUsualStackCopy = 32 * kKiB;
 /// A smaller one would seldom hold a whole stack.
 constexpr u32 kSmallestStackCopy = 8 * kKiB;
 /// Copying and unwinding then take a tenth of a core.

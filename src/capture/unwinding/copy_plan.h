@@ -14,6 +14,9 @@ namespace reperf {
 //   - One that fires as often as the program likes, such as a tracepoint, gets a twin: a second
 //     event that takes the copies into rings of their own, and may lose them or be paused.
 
+/// A compiler's stacks are nearly all smaller, or else larger than the most that the kernel copies.
+constexpr u32 kUsualStackCopy = 32 * kKiB;
+
 struct CopyPlan {
   /// By event, the size of the copy in its own samples, or 0.
   std::vector<u32> own_copies;

@@ -41,8 +41,9 @@ EventSpecs twins_of(const EventSpecs& events, const std::vector<size_t>& twinned
 }  // namespace
 
 TwinEvents::TwinEvents(const EventGrid& grid, std::vector<size_t> twinned,
-                       const OpenOptions& opening, unsigned jobs)
+                       std::optional<size_t> paced, const OpenOptions& opening, unsigned jobs)
     : twinned_(std::move(twinned)),
+      paced_(std::find(twinned_.begin(), twinned_.end(), paced) - twinned_.begin()),
       grid_(twins_of(grid.events(), twinned_), grid.cpus(), grid.threads(), jobs) {
   const u64 rings = grid.cpus()[0] == Cpu::any ? grid.threads().size() : grid.cpus().size();
   for (u64 size = affordable_ring_size(kLargestTwinRing, {rings, physical_memory()});; size /= 2) {
@@ -64,8 +65,10 @@ TwinEvents::TwinEvents(const EventGrid& grid, std::vector<size_t> twinned,
   }
   rings_.copy_with(
       [this, trim = CopyTrimmer(events_)](const Record& record, std::string& out) mutable {
-        ++copies_in_window_;
-        if (record.type == RecordType::sample) trim(record, out);
+        const RecordedEvent* twin =
+            record.type == RecordType::sample ? events_.of_sample(record) : nullptr;
+        if (twin == nullptr || raw(twin->index) != paced_) ++copies_in_window_;
+        if (twin != nullptr) trim(record, out);
       });
 }
 
@@ -83,7 +86,17 @@ void TwinEvents::set_enabled(bool enabled, const std::function<bool(const EventS
   for (size_t index = 0; index < wanted_.size(); ++index) {
     if (selected(grid_.events()[index])) wanted_[index] = enabled;
   }
-  if (!paused_until_) grid_.set_enabled(enabled, selected);
+  if (!paused_until_) switch_own(enabled, selected);
+}
+
+void TwinEvents::switch_own(bool enabled,
+                            const std::function<bool(const EventSpec&)>& selected) const {
+  grid_.set_enabled(
+      enabled, [&](const EventSpec& twin) { return index_of(twin) != paced_ && selected(twin); });
+}
+
+void TwinEvents::set_paced_enabled(bool enabled) const {
+  grid_.set_enabled(enabled, [&](const EventSpec& twin) { return index_of(twin) == paced_; });
 }
 
 void TwinEvents::drain_into(std::string& copies) {
@@ -96,12 +109,11 @@ void TwinEvents::drain_into(std::string& copies) {
   const u64 budget =
       kMostCopiesInWindow * std::max<u64>(1, grid_.cpus().size() / kCpusPerCopyBudget);
   if (!paused_until_ && copies_in_window_ > budget) {
-    grid_.set_enabled(false, [](const EventSpec&) { return true; });
+    switch_own(false, [](const EventSpec&) { return true; });
     paused_until_ = now + kCopyPause;
   } else if (paused_until_ && now >= *paused_until_) {
     paused_until_.reset();
-    grid_.set_enabled(
-        true, [this](const EventSpec& twin) { return wanted_[&twin - grid_.events().data()]; });
+    switch_own(true, [this](const EventSpec& twin) { return wanted_[index_of(twin)]; });
   }
 }
 

@@ -17,8 +17,9 @@ namespace reperf {
 class TwinEvents {
  public:
   /// `grid` is open, and `twinned` lists some of its events. Throws if the twins cannot be opened.
-  TwinEvents(const EventGrid& grid, std::vector<size_t> twinned, const OpenOptions& opening,
-             unsigned jobs);
+  /// Whoever bounds the rate of the event `paced` switches its twin too.
+  TwinEvents(const EventGrid& grid, std::vector<size_t> twinned, std::optional<size_t> paced,
+             const OpenOptions& opening, unsigned jobs);
 
   /// The twins, in the order of `twinned`.
   [[nodiscard]] const EventList& events() const { return events_; }
@@ -27,6 +28,7 @@ class TwinEvents {
 
   /// Follows the events' own switching.
   void set_enabled(bool enabled, const std::function<bool(const EventSpec&)>& selected);
+  void set_paced_enabled(bool enabled) const;
   /// Appends the waiting copies, and pauses or resumes the twins.
   void drain_into(std::string& copies);
 
@@ -35,7 +37,15 @@ class TwinEvents {
 
   void open(u64 ring_size, const OpenOptions& opening);
 
+  [[nodiscard]] size_t index_of(const EventSpec& twin) const {
+    return &twin - grid_.events().data();
+  }
+  /// As `EventGrid::set_enabled`, but for the paced twin.
+  void switch_own(bool enabled, const std::function<bool(const EventSpec&)>& selected) const;
+
   std::vector<size_t> twinned_;
+  /// The paced event's twin, or the number of twins.
+  size_t paced_;
   EventGrid grid_;
   EventList events_;
   RingSet rings_;

@@ -18,7 +18,7 @@ namespace {
 constexpr std::string_view kPerfOnlyRecordOptions =
     "n,no-samples r,realtime S,snapshot s,stat affinity aux-sample buildid-mmap clang-opt "
     "clang-path code-page-size data-page-size debuginfod dry-run exclude-perf group kcore "
-    "mmap-flush no-buffering num-thread-synthesize off-cpu proc-map-timeout running-time "
+    "mmap-flush no-buffering num-thread-synthesize proc-map-timeout running-time "
     "strict-freq switch-output-event synth tail-synthesize transaction vmlinux";
 
 /// With --per-thread there are many rings, each with one writer, so they are smaller.
@@ -26,6 +26,7 @@ constexpr u64 kDefaultThreadRingSize = 128 * kKiB;
 
 struct RecordRequest {
   RecordOptions options;
+  WaitOptions waits;
   size_t pages = 0;
   std::optional<std::string> page;
   bool raw_stacks = false;
@@ -227,15 +228,18 @@ int run_record(const KvmContext& context, const RecordPreset& preset, TargetOpti
   if (preset.watches_machine && target.is_command()) target.all_cpus = true;
   if (preset.events) targets.add_events(preset.events(targets.sources().tracefs));
   // Precise sampling misses guests on some processors.
-  if (!targets.names_events()) targets.add_events(context.guests ? "cycles" : "cycles:P");
+  if (!targets.names_events() && !request.waits.wall)
+    targets.add_events(context.guests ? "cycles" : "cycles:P");
 
   const size_t aux_pages = options.sampler.aux_pages;
   static_cast<CaptureOptions&>(options) =
       targets.capture(std::move(target), provenance(call.command_line), sampling);
   options.sampler.aux_pages = aux_pages;
   if (preset.adjust) preset.adjust(options);
+  plan_waits(options, request.waits, targets.sources());
   // Without stacks, the tracepoints of a preset name no user code.
-  const bool names_user_code = !preset.events || sampling.call_graph != CallGraph::none;
+  const bool names_user_code =
+      !preset.events || request.waits.any() || sampling.call_graph != CallGraph::none;
   if (!names_user_code) options.target.sets_up_runtimes = false;
   size_rings(request);
   if (!request.quiet) {
@@ -287,6 +291,9 @@ Command preset_record_command(const KvmContext& context, const RecordPreset& pre
                   : "Samples a command, running threads or whole CPUs into a perf.data file.\n"
                     "With another target, the command only times the run.",
           .options = preset.options + targets->event_options() + rate_options(options.sampling) +
+                     (preset.events ? OptionTable()
+                                    : OptionTable{wall_option(request->waits)} +
+                                          off_cpu_options(request->waits)) +
                      targets->target_options() + targets->runtime_options() +
                      record_options(*request) + sample_field_options(options.sampling),
           .refused = kPerfOnlyRecordOptions,

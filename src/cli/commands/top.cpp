@@ -15,6 +15,7 @@ namespace {
 
 struct TopRequest {
   SamplingOptions sampling;
+  WaitOptions waits;
   SortOptions sort;
   Milliseconds interval{2000};
   size_t pages = 0;
@@ -33,6 +34,7 @@ OptionTable top_options(TopRequest& request) {
       flag("z,zero", "Forget earlier samples at each refresh, where they otherwise fade",
            request.forgets),
       flag("children", "Order by samples with callees (default; --no-children)", request.children),
+      wall_option(request.waits),
       ring_size_option(request.pages),
       without_effect("n,show-nr-samples", "Show the number of samples, which reperf always does"),
   };
@@ -87,11 +89,13 @@ class TopView {
 int run_top(InputOptions& input, TargetOptions& targets, const TopRequest& request,
             Arguments command) {
   const Target target = targets.target(std::move(command), true, "top");
-  if (!targets.names_events()) targets.add_events(request.sampling.guests ? "cycles" : "cycles:P");
+  if (!targets.names_events() && !request.waits.wall)
+    targets.add_events(request.sampling.guests ? "cycles" : "cycles:P");
   const SortKeys keys = request.sort.keys({&kBinaryKey, &kSymbolKey});
   SamplingOptions sampling = request.sampling;
   for (const Key* key : keys) sampling.extra_fields |= key->needs;
   CaptureOptions capture = targets.capture(target, {}, sampling);
+  plan_waits(capture, request.waits, targets.sources());
   if (request.pages != 0) capture.sampler.pages = request.pages;
   input.set_jobs(1);
 

@@ -87,7 +87,9 @@ ProfileExport::ProfileExport(ExportRequest request)
 
 ProfileOptions ProfileExport::profile_options(SampleFilter filter, ChainOptions chains) const {
   return {.filter = std::move(filter),
-          .keys = format_ == ExportFormat::folded ? keys_ : with_threads(keys_),
+          .keys = format_ == ExportFormat::folded ? keys_
+                  : format_ == ExportFormat::html ? with_threads(keys_).with({&kStateKey})
+                                                  : with_threads(keys_),
           .grain = format_ == ExportFormat::pprof ? Grain::line : Grain::function,
           .by_address = false,
           .keeps_times = format_ == ExportFormat::html || format_ == ExportFormat::firefox,

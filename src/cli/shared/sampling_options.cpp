@@ -97,6 +97,23 @@ OptionTable rate_options(SamplingOptions& sampling) {
   };
 }
 
+Option wall_option(WaitOptions& waits) {
+  return flag("wall", "Weigh stacks by elapsed time, whether threads run or wait", waits.wall);
+}
+
+OptionTable off_cpu_options(WaitOptions& waits) {
+  return {flag("off-cpu", "Add perf's event offcpu-time: the stacks at which threads sleep",
+               waits.off_cpu),
+          valued("off-cpu-thresh", "MS",
+                 "The same, with a sample of its own for each wait this long (default: 500)",
+                 [&](std::string_view text) {
+                   waits.off_cpu = true;
+                   waits.off_cpu_threshold_nanos =
+                       kNanosPerMilli *
+                       parse_whole_number(text, 0, std::numeric_limits<u32>::max());
+                 })};
+}
+
 OptionTable sample_field_options(SamplingOptions& sampling) {
   const auto field = [&](std::string_view names, std::string_view help, u64 bits) {
     return Option{names, Takes::nothing, "", std::string(help),

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "capture/sampling/sampling_plan.h"
+#include "capture/waits/wait_plan.h"
 #include "cli/syntax/options.h"
 
 namespace reperf {
@@ -10,5 +11,8 @@ OptionTable rate_options(SamplingOptions& sampling);
 
 /// What else samples hold.
 OptionTable sample_field_options(SamplingOptions& sampling);
+
+Option wall_option(WaitOptions& waits);
+OptionTable off_cpu_options(WaitOptions& waits);
 
 }  // namespace reperf

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <ctime>
+#include "capture/waits/wait_steps.h"
+
+namespace reperf {
+
+Timestamp time_on(clockid_t clock);
+
+/// Looks at one thread through /proc, without stopping it. A sleeper's stack pointer and address
+/// are in /proc/PID/task/TID/syscall, and process_vm_readv copies its stack. The copy is good if
+/// the thread has had no turn on a CPU meanwhile.
+class SleeperReader {
+ public:
+  explicit SleeperReader(Task task) : task_(task) {}
+
+  /// A `look`, or an `exit` if the thread is gone. `buffer` has the size of the largest copy.
+  WaitStep look(clockid_t clock, std::span<char> buffer);
+
+  /// Whether the kernel has refused to show the stack.
+  [[nodiscard]] bool was_denied() const { return was_denied_; }
+
+ private:
+  using Registers = std::pair<Address, Address>;
+
+  /// Empty on failure.
+  std::string_view read(const char* name, std::span<char> buffer) const;
+  [[nodiscard]] std::optional<SchedulerTotals> read_totals() const;
+  /// The stack pointer and the address.
+  std::optional<Registers> read_registers();
+  void read_stack(ThreadLook& look, std::span<char> buffer);
+
+  Task task_;
+  /// Of the last stack that was read.
+  std::optional<u64> turns_;
+  Registers registers_{};
+  bool was_denied_ = false;
+};
+
+}  // namespace reperf

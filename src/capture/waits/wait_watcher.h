@@ -1,0 +1,112 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <thread>
+#include "base/background.h"
+#include "capture/waits/sleeper_reader.h"
+#include "capture/waits/wait_plan.h"
+#include "kernel/opening/grid_opening.h"
+#include "kernel/opening/ring_set.h"
+
+namespace reperf {
+
+class TwinEvents;
+
+/// The thread that observes what a target's own events cannot, and that bounds their cost.
+///
+/// - It drains the wake-ups of all CPUs.
+/// - It looks at the threads through /proc: once when switches begin to be reported, for those that
+///   sleep already; and about every millisecond where switches bring no stacks or are not reported.
+/// - Each reported switch costs the target some microseconds. While they are too frequent, it has
+///   the kernel stop reporting them.
+///
+/// Any thread may use it.
+class WaitWatcher {
+ public:
+  /// A wake-up, which may concern any thread of the machine.
+  struct Wake {
+    Timestamp time;
+    /// Tid::none for an interrupt.
+    Tid waker;
+    Tid woken;
+  };
+
+  /// `grid` is open, with `switches` as the event that reports them. The references and the twins,
+  /// if any, must outlive it.
+  WaitWatcher(const WaitPlan& plan, const EventGrid& grid, const EventList& events,
+              EventIndex switches, const TwinEvents* twins, const OpenOptions& opening,
+              unsigned jobs);
+  ~WaitWatcher();
+
+  /// Wrappers for the rings of samples and of tasks.
+  DrainWrapper watch_drains();
+
+  /// Names the threads that exist. A command's is observed from its exec on, if `from_exec`.
+  void start(std::span<const Task> threads, bool from_exec);
+  void set_observing(bool observing);
+  /// Asks for one look at every thread.
+  void request_looks();
+
+  /// Appends what has been observed since the last call.
+  void take(std::vector<WaitStep>& steps, std::vector<Wake>& wakes);
+
+  [[nodiscard]] Timestamp now() const { return time_on(clock_); }
+  [[nodiscard]] const WaitPlan& plan() const { return plan_; }
+  [[nodiscard]] EventIndex switches() const { return switches_; }
+  [[nodiscard]] bool follows_children() const { return follows_children_; }
+  /// Whether the kernel's own numbers of threads are ours.
+  [[nodiscard]] bool in_first_namespace() const { return in_first_namespace_; }
+  /// Why the waits are less exact than they could be; empty if they are not.
+  [[nodiscard]] std::string note() const;
+
+ private:
+  using Steady = std::chrono::steady_clock;
+
+  void open_wakes(const OpenOptions& opening, unsigned jobs);
+  void notice(Bytes records);
+  void work(const std::stop_token& stop);
+  /// Looks at every thread, and returns how long to rest before doing so again.
+  Steady::duration look_at_threads(Steady::duration interval, const std::stop_token& stop);
+
+  // These need the mutex.
+  void mark(WaitStep::Kind kind);
+  void report_switches(bool enabled);
+  void keep_pace(Steady::time_point time);
+  void drain_wakes();
+
+  const WaitPlan& plan_;
+  const EventGrid& grid_;
+  const EventList& events_;
+  EventIndex switches_;
+  const TwinEvents* twins_;
+  clockid_t clock_;
+  bool follows_children_;
+  bool in_first_namespace_;
+  std::optional<EventGrid> wake_grid_;
+  RingSet wake_rings_;
+  Doorbell bell_;
+
+  mutable std::mutex mutex_;
+  std::vector<WaitStep> steps_;
+  std::vector<Wake> wakes_;
+  size_t bytes_held_ = 0;
+  std::vector<Task> newborn_;
+  bool observing_ = false;
+  bool wants_looks_ = false;
+  bool was_denied_ = false;
+  /// The switches that may still be reported before a pause.
+  double allowance_;
+  Steady::time_point allowance_at_ = Steady::now();
+  std::optional<Steady::time_point> paused_at_;
+  Steady::duration paused_for_{};
+  /// When to repeat the last `report_switches`, for threads that were born during it.
+  std::optional<Steady::time_point> repeat_at_;
+
+  /// The thread's own.
+  std::map<Task, SleeperReader> readers_;
+  std::jthread thread_;
+};
+
+}  // namespace reperf
