@@ -29,6 +29,9 @@ namespace {
 /// Under constant churn every look finds new threads. But only those born of a thread that had no
 /// events yet matter, and each round leaves that gap open for a fraction of the one before.
 constexpr int kMaxAdoptionRounds = 4;
+/// A line of descent that grows by several generations in a round gets further rounds, for this
+/// long.
+constexpr Milliseconds kLongestChase{1000};
 /// Bounds the wait for threads that get no CPU or hang in the kernel.
 constexpr Milliseconds kLongestBirth{200};
 
@@ -41,6 +44,14 @@ constexpr size_t kWakeupsPerRing = 4;
 /// A ring that was made large for a late reader keeps nearly all of its room for that.
 constexpr u64 kLargestDefaultWatermark = kMiB;
 constexpr u64 kLargestWatermark = std::numeric_limits<i32>::max();
+
+/// The threads are in order.
+bool has_parent_and_child(const std::vector<Task>& threads) {
+  return std::ranges::any_of(threads, [&](Task thread) {
+    const Pid parent = parent_of(thread.pid);
+    return std::ranges::binary_search(threads, Task{parent, main_thread(parent)});
+  });
+}
 
 template <class T>
 std::vector<T> difference(const std::vector<T>& sorted, const std::vector<T>& sorted_known) {
@@ -162,7 +173,11 @@ void Sampler::open_events() {
 void Sampler::adopt_late_threads() {
   const Clock::time_point deadline = Clock::now() + kLongestBirth;
   std::vector<Task> late = grid_.threads();
-  for (int round = 0; round < kMaxAdoptionRounds; ++round) {
+  const Clock::time_point last_chase = Clock::now() + kLongestChase;
+  const auto outruns_us = [&] {
+    return target_.with_descendants && Clock::now() < last_chase && has_parent_and_child(late);
+  };
+  for (int round = 0; round < kMaxAdoptionRounds || outruns_us(); ++round) {
     await_thread_creation(late, options_.jobs, deadline);
     std::vector<Task> known = grid_.threads();
     std::sort(known.begin(), known.end());

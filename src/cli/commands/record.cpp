@@ -116,6 +116,8 @@ OptionTable record_options(RecordRequest& request) {
       flag("N,no-buildid-cache", "Do not copy binaries to the build-id cache", options.keep.cache,
            false),
       flag("B,no-buildid", "Do not store build ids either", options.keep.build_ids, false),
+      flag("no-command-lines", "Do not store the arguments of processes",
+           options.keep.command_lines, false),
       text_option("html", "FILE", "Afterwards, also export a web page; this implies -g",
                   request.page),
       flag("q,quiet", "Print nothing but errors", request.quiet),
@@ -201,6 +203,13 @@ void print_summary(const RecordSummary& summary) {
     print_note(formatted("Some names may be missing later: {}.", summary.cache_trouble));
 }
 
+void advise_on_few_samples(const OutputTotals& written, const Target& target) {
+  constexpr u64 kFewSamples = 100;
+  if (std::accumulate(written.samples.begin(), written.samples.end(), u64{0}) >= kFewSamples)
+    return;
+  if (const std::string advice = advice_on_descendants(target); !advice.empty()) print_note(advice);
+}
+
 void mention_large_cache() {
   const std::string note = BuildIdCache(SymbolDirectories::standard()).weekly_size_note();
   if (!note.empty()) print_note(note);
@@ -256,6 +265,7 @@ int run_record(const KvmContext& context, const RecordPreset& preset, TargetOpti
     if (names_user_code) options.keep.runtimes = &environment.runtimes;
     summary = record(options, targets.sources(), environment);
     if (!request.quiet) print_summary(summary);
+    if (!request.quiet) advise_on_few_samples(summary.written, options.target);
     for (const std::string& step : environment.runtimes.advice()) {
       if (!request.quiet) print_note(step);
     }

@@ -94,6 +94,8 @@ int run_top(InputOptions& input, TargetOptions& targets, const TopRequest& reque
   const SortKeys keys = request.sort.keys({&kBinaryKey, &kSymbolKey});
   SamplingOptions sampling = request.sampling;
   for (const Key* key : keys) sampling.extra_fields |= key->needs;
+  // A command line can be read only while its process lives.
+  if (keys.has(kCommandLineKey)) sampling.tracking = Tracking::prompt_mappings;
   CaptureOptions capture = targets.capture(target, {}, sampling);
   plan_waits(capture, request.waits, targets.sources());
   if (request.pages != 0) capture.sampler.pages = request.pages;

@@ -3,6 +3,7 @@
 #include "base/formatted.h"
 #include "format/files/file_writer.h"
 #include "format/files/metadata_records.h"
+#include "format/files/name_notes.h"
 #include "format/files/output_file.h"
 #include "format/files/stream_writer.h"
 #include "symbols/finding/source_loader.h"
@@ -33,7 +34,8 @@ void collect_elf_files(const FileFinder& finder, const BinaryIdentity& binary,
   collect_dwarf_files(finder, binary, debug ? *debug : *file, files);
 }
 
-void copy_records(Recording& recording, RecordingWriter& writer) {
+/// What follows a record outside its own size goes to `payloads`.
+void copy_records(Recording& recording, RecordingWriter& writer, RecordingWriter& payloads) {
   RecordSource& source = *recording.source;
   const ByteOrder order = recording.header.order;
   do {
@@ -51,10 +53,33 @@ void copy_records(Recording& recording, RecordingWriter& writer) {
       for (std::string part;
            payload > 0 && !(part = take_bytes(source, std::min(payload, kMiB))).empty();
            payload -= part.size())
-        writer.append(part);
+        payloads.append(part);
     }
   } while (source.next_part());
 }
+
+/// Passes records on without the command lines of processes.
+class CommandLineBlanker final : public RecordingWriter {
+ public:
+  CommandLineBlanker(RecordingWriter& next, ByteOrder order) : next_(next), order_(order) {}
+
+  void append(Bytes records) override {
+    buffer_.assign(as_text(records));
+    blank_command_lines(buffer_, order_);
+    next_.append(buffer_);
+  }
+  void commit() override { next_.commit(); }
+  void finish(const Features& features, std::span<const Attachment> attachments) override {
+    next_.finish(features, attachments);
+  }
+  void salvage() noexcept override { next_.salvage(); }
+  [[nodiscard]] u64 size() const override { return next_.size(); }
+
+ private:
+  RecordingWriter& next_;
+  ByteOrder order_;
+  std::string buffer_;
+};
 
 void keep_sections(const Recording& recording, Features& features) {
   features.verbatim = recording.raw_features.read_all();
@@ -166,7 +191,10 @@ std::vector<Feature> copy_recording(Recording& recording, Features features,
         std::make_unique<FileWriter>(output.fd(), path, events, Features(), recording.header.order);
     move_aux_index(recording, features, FileOffset{writer->size()});
   }
-  changes.write_records ? changes.write_records(*writer) : copy_records(recording, *writer);
+  CommandLineBlanker blanker(*writer, recording.header.order);
+  RecordingWriter& records = changes.drops_arguments ? blanker : *writer;
+  changes.write_records ? changes.write_records(records)
+                        : copy_records(recording, records, *writer);
   writer->finish(features, further);
   output.publish();
   return left_out;

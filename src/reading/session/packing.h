@@ -19,7 +19,7 @@ void add_missing_build_ids(Features& features, const Session& session,
 
 /// What a copy does not take over as it is.
 struct CopyChanges {
-  /// Of the command line, only the recorder's name stays.
+  /// Of the command line, only the recorder's name stays, and processes lose theirs.
   bool drops_arguments = false;
   /// If set, the copy has these events, and `write_records` gives its records, uncompressed.
   const EventList* events = nullptr;

@@ -28,7 +28,8 @@ struct SessionOptions {
   u64 most_bytes_waiting = 512 * kMiB;
 };
 
-/// Called with some of a recording's records, which last only for the call. No two calls that
+/// Called with some of a recording's records, which last for the call, and in an OrderedVisit
+/// until its `finish`. No two calls that
 /// overlap in time share a worker number.
 using RecordVisitor = std::function<void(std::span<const TimedRecord> records, unsigned worker)>;
 

@@ -271,6 +271,7 @@ void Skimmer::note_tool_record(const Record& record, Position position, Bytes pa
     if (index_.history.binaries().add_build_id(entry)) recording_.features.add_build_id(entry);
   } else if (record.type == RecordType::event_type) {
     absorb_name_note(decode_name_note(record), recording_, index_.history.binaries());
+    index_.history.add(record, {});
   } else if (is_metadata(record.type)) {
     absorb_metadata(record, payload, recording_);
     index_.counts.of_event.resize(recording_.events.size());
