@@ -6,6 +6,14 @@
 namespace reperf {
 namespace {
 
+/// One sample of elapsed time can outweigh all others, so it shrinks until little is left.
+void take_an_eighth_of_time(Weight& weight) {
+  constexpr u64 kLeastNanos = 100'000;
+  weight = weight.period < kLeastNanos
+               ? Weight{}
+               : Weight{weight.samples - weight.samples / 8, weight.period - weight.period / 8};
+}
+
 void take_an_eighth(Weight& weight, u64& debt) {
   debt += weight.samples;
   const u64 kept = weight.samples - debt / 8;
@@ -25,9 +33,13 @@ void FadingProfile::fade() {
     total = {total.samples - stack.weight.samples, total.period - stack.weight.period};
   }
   for (size_t event = 0; event < debts_.size(); ++event)
-    take_an_eighth(profile_.events[event].total, debts_[event][2]);
+    profile_.events[event].is_wall_clock
+        ? take_an_eighth_of_time(profile_.events[event].total)
+        : take_an_eighth(profile_.events[event].total, debts_[event][2]);
   for (Stack& stack : profile_.stacks) {
-    take_an_eighth(stack.weight, debts_[raw(stack.origin.event)][0]);
+    profile_.event(stack.origin.event).is_wall_clock
+        ? take_an_eighth_of_time(stack.weight)
+        : take_an_eighth(stack.weight, debts_[raw(stack.origin.event)][0]);
     profile_.events[raw(stack.origin.event)].total += stack.weight;
   }
   for (Hit& hit : profile_.hits) take_an_eighth(hit.weight, debts_[raw(hit.origin.event)][1]);

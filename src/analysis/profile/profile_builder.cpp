@@ -1,6 +1,7 @@
 #include "analysis/profile/profile_builder.h"
 
 #include "base/formatted.h"
+#include "format/records/wall_samples.h"
 #include "symbols/tables/function_map.h"
 
 namespace reperf {
@@ -9,6 +10,17 @@ namespace {
 constexpr size_t kPlacesPerBatch = 256;
 
 SyntheticFrame mark_frame(const char* name) { return {name, name}; }
+
+Timestamp start_of_sample(const SampleReader& reader) {
+  // perf counts the times of its sums of waits up from here.
+  constexpr Timestamp kFalseTimes{0xffff'ffff'0000'0000};
+  const Sample& sample = reader.head();
+  if (sample.time >= kFalseTimes && is_off_cpu(reader.event()))
+    return reader.session().recording().features.last_sample;
+  return is_wall_clock(reader.attr())
+             ? Timestamp{raw(sample.time) - std::min(raw(sample.time), sample.period)}
+             : sample.time;
+}
 
 Grain grain_of(const ProfileOptions& options) {
   return std::max(options.grain, options.keys.grain());
@@ -104,13 +116,12 @@ void ProfileBuilder::add(SampleReader& reader, EventIndex event, Weight weight) 
   const StackOrigin origin{event, labeler_.label(reader), place_of_sample(reader, self)};
   const auto first_frame = static_cast<u32>(batch_.frames.size());
   if (options_.whole_chains) batch_.frames.push_back(origin.self);
-  if (options_.call_chains && reader.attr().samples(PERF_SAMPLE_CALLCHAIN))
-    add_chain(reader, origin.self);
+  if (options_.call_chains && reader.has_chain()) add_chain(reader, origin.self);
   const PlaceInFunction own =
       options_.keeps_times || options_.keeps_hits ? reader.own_function() : PlaceInFunction{};
   if (options_.keeps_times && weight.samples > 0)
-    batch_.samples.push_back(
-        {reader.head().time, weight.period, static_cast<u32>(batch_.stacks.size()), own.offset});
+    batch_.samples.push_back({start_of_sample(reader), weight.period,
+                              static_cast<u32>(batch_.stacks.size()), own.offset});
   if (options_.keeps_hits && own.function != SymbolIndex::none)
     batch_.hits.push_back({origin, own.offset, weight});
   Stack& stack = batch_.stacks.emplace_back();

@@ -1,6 +1,8 @@
 #include "analysis/profile/profiler.h"
 
+#include "analysis/profile/critical_path.h"
 #include "base/parallel.h"
+#include "format/records/wall_samples.h"
 
 namespace reperf {
 
@@ -71,7 +73,10 @@ Profile Profiler::take() {
   profile.groups = event_groups(session_.recording());
   for (const RecordedEvent& event : session_.recording().events)
     profile.events.push_back(
-        {event.name, event.attr.is_clock() ? WeightUnit::nanoseconds : WeightUnit::count});
+        {event.name,
+         event.attr.is_clock() || is_off_cpu(event) ? WeightUnit::nanoseconds : WeightUnit::count,
+         {},
+         is_wall_clock(event.attr)});
   for (const auto& worker : workers) {
     for (size_t event = 0; event < worker->totals.size(); ++event)
       profile.events[event].total += worker->totals[event];
@@ -81,6 +86,7 @@ Profile Profiler::take() {
 }
 
 Profile build_profile(Session& session, const ProfileOptions& options) {
+  if (options.filter.critical_path) return critical_path_profile(session, options);
   Profiler profiler(session, options);
   profiler.consume();
   return profiler.take();

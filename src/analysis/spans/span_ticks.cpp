@@ -6,11 +6,13 @@
 
 namespace reperf {
 
-void spread_into_ticks(Profile& profile) {
+void spread_into_ticks(Profile& profile, EventIndex event, u64 shortest_tick) {
   constexpr u64 kMostTicks = 500'000;
-  assert(profile.events.size() == 1);
-  Weight& total = profile.events[0].total;
-  u64 tick = 1;
+  std::erase_if(profile.samples, [&](const TimedStack& span) {
+    return profile.stacks[span.stack].origin.event != event;
+  });
+  Weight& total = profile.events[raw(event)].total;
+  u64 tick = shortest_tick;
   while (total.period / tick > kMostTicks) tick *= 10;
 
   std::ranges::sort(profile.samples, [](const TimedStack& a, const TimedStack& b) {

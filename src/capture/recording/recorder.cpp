@@ -275,8 +275,11 @@ RecordSummary record(const RecordOptions& options, const EventSources& sources,
   RecordSummary summary;
   try {
     Recorder recorder(options, sampler, names, output);
+    const Clock::time_point start = Clock::now();
     recorder.follow(run);
+    const Clock::duration elapsed = Clock::now() - start;
     summary = recorder.finish();
+    summary.elapsed = elapsed;
   } catch (const Error& error) {
     sampler.stop();
     output.salvage();

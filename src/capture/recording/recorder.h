@@ -24,6 +24,8 @@ struct RecordSummary {
   RunOutcome outcome;
   OutputTotals written;
   std::map<std::string, u64> samples_by_event;
+  /// From the start of the run to its end.
+  Clock::duration elapsed{};
   u64 wakeups = 0;
   u64 ring_size = 0;
   /// The part of the loss that was the writer's fault, and not the rings'.

@@ -193,9 +193,10 @@ void WaitConverter::apply_to_all(const WaitStep& step) {
     for (auto& [tid, clock] : clocks_) clock.start(step.time);
     return;
   }
+  if (!observing_) return;
+  for (auto& [tid, clock] : clocks_)
+    step.kind == StepKind::resume ? clock.flush(step.time) : clock.close(step.time);
   if (step.kind == StepKind::resume) setting_.reports_switches = true;
-  if (!observing_ || step.kind == StepKind::resume) return;
-  for (auto& [tid, clock] : clocks_) clock.close(step.time);
   if (step.kind == StepKind::pause) setting_.reports_switches = false;
   if (step.kind == StepKind::loss) watcher_.request_looks();
   if (step.kind != StepKind::stop) return;

@@ -40,8 +40,8 @@ int run_export(InputOptions& input, const ExportRequest& request) {
   const mode_t mode = guard_output(output, {input.path()});
   Recording recording = input.open();
   const ProfileOptions options = exporter.profile_options(input.filter(recording), input.chains());
-  const bool of_exits =
-      exporter.format() == ExportFormat::html && has_kvm_exits(recording) && !request.sort.given();
+  const bool of_exits = exporter.format() == ExportFormat::html && has_kvm_exits(recording) &&
+                        !request.sort.given() && !options.filter.critical_path;
 
   const auto session = input.start(std::move(recording), !of_exits, output == "-");
   write_export(output, mode, [&](const Sink& sink) {
@@ -56,25 +56,25 @@ int run_export(InputOptions& input, const ExportRequest& request) {
 Command export_command(const KvmContext& context) {
   const auto input = std::make_shared<InputOptions>(context);
   const auto request = std::make_shared<ExportRequest>();
-  return {
-      .usage = "[OPTIONS] -o FILE",
-      .description = "Turns a recording into a web page, or into another tool's input.",
-      .options =
-          input->input_options() +
-          OptionTable{
-              text_option("o,output", "FILE", "Where to write (default: standard output)",
-                          request->output),
-              choice_option("format", "FORMAT", "{} (default: by the file's extension)",
-                            kExportFormats, request->format),
-              text_option("e,event", "EVENT",
-                          "The event, for folded and firefox (default: the first)", request->event),
-              flag("periods", "Count periods in folded stacks, not samples",
-                   request->counts_periods),
-              request->disclosure.arguments_option(), request->disclosure.source_option()} +
-          request->sort.options("s,sort",
-                                "Make frames of these (default: sym, and comm in folded stacks)") +
-          input->analysis_options(),
-      .run = [=](const Invocation&) { return run_export(*input, *request); }};
+  return {.usage = "[OPTIONS] -o FILE",
+          .description = "Turns a recording into a web page, or into another tool's input.",
+          .options =
+              input->input_options() +
+              OptionTable{text_option("o,output", "FILE",
+                                      "Where to write (default: standard output)", request->output),
+                          choice_option("format", "FORMAT", "{} (default: by the file's extension)",
+                                        kExportFormats, request->format),
+                          text_option("e,event", "EVENT",
+                                      "The event, for folded and firefox (default: the first)",
+                                      request->event),
+                          flag("periods", "Count periods in folded stacks, not samples",
+                               request->counts_periods),
+                          input->critical_path_option(), request->disclosure.arguments_option(),
+                          request->disclosure.source_option()} +
+              request->sort.options(
+                  "s,sort", "Make frames of these (default: sym, and comm in folded stacks)") +
+              input->analysis_options(),
+          .run = [=](const Invocation&) { return run_export(*input, *request); }};
 }
 
 }  // namespace reperf

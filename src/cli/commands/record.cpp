@@ -210,6 +210,24 @@ void advise_on_few_samples(const OutputTotals& written, const Target& target) {
   if (const std::string advice = advice_on_descendants(target); !advice.empty()) print_note(advice);
 }
 
+void mention_waiting(const RecordSummary& summary, const RecordOptions& options) {
+  const std::optional<CommandExit>& command = summary.outcome.command;
+  const EventAttr& first = options.events.front().attr;
+  const bool profiles_time =
+      first.is_clock() || (first.type == PERF_TYPE_HARDWARE &&
+                           (first.config & PERF_HW_EVENT_MASK) == PERF_COUNT_HW_CPU_CYCLES);
+  if (!command || !options.target.is_command() || options.sampler.waits || !profiles_time) return;
+  constexpr double kShortestRun = 0.2;
+  const double elapsed = std::chrono::duration<double>(summary.elapsed).count();
+  const double running =
+      static_cast<double>(command->user_nanos + command->system_nanos) / kNanosPerSecond;
+  if (elapsed < kShortestRun || running > elapsed / 3) return;
+  print_note(
+      formatted("The command was mostly waiting: it ran for {:.3f} s of {:.3f} s, and the samples "
+                "show only that. To see the waits too, record with --wall.",
+                running, elapsed));
+}
+
 void mention_large_cache() {
   const std::string note = BuildIdCache(SymbolDirectories::standard()).weekly_size_note();
   if (!note.empty()) print_note(note);
@@ -269,6 +287,7 @@ int run_record(const KvmContext& context, const RecordPreset& preset, TargetOpti
     for (const std::string& step : environment.runtimes.advice()) {
       if (!request.quiet) print_note(step);
     }
+    if (!request.quiet) mention_waiting(summary, options);
     if (!request.quiet && options.keep.cache) mention_large_cache();
     if (!request.quiet && preset.review) preset.review(summary.samples_by_event);
   }

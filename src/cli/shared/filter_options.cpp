@@ -77,6 +77,11 @@ OptionTable FilterOptions::options() {
   };
 }
 
+Option FilterOptions::critical_path_option() {
+  return flag("critical-path", "Of a --wall recording, only the time that its end had to wait for",
+              filter_.critical_path);
+}
+
 SampleFilter FilterOptions::filter(const Recording& recording) const {
   SampleFilter filter = filter_;
   if (times_) filter.times = parse_time_ranges(*times_, recording.features);

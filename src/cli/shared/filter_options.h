@@ -10,6 +10,8 @@ namespace reperf {
 class FilterOptions {
  public:
   OptionTable options();
+  /// For commands that show one profile.
+  Option critical_path_option();
 
   /// Needs the recording, since --time may name shares of it.
   [[nodiscard]] SampleFilter filter(const Recording& recording) const;

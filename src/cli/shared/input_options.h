@@ -24,6 +24,7 @@ class InputOptions {
   OptionTable symbol_options();
   /// The filters and the options for call chains and for symbols.
   OptionTable analysis_options();
+  Option critical_path_option() { return filters_.critical_path_option(); }
 
   void set_jobs(unsigned jobs) { jobs_ = jobs; }
   [[nodiscard]] bool names_input() const { return path_.has_value(); }

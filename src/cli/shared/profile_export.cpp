@@ -4,10 +4,12 @@
 
 #include "analysis/profile/projection.h"
 #include "analysis/report/thread_list.h"
+#include "analysis/spans/span_ticks.h"
 #include "base/formatted.h"
 #include "base/text.h"
 #include "base/word_table.h"
 #include "cli/shared/exporting.h"
+#include "format/records/wall_samples.h"
 #include "output/export/firefox.h"
 #include "output/export/folded_text.h"
 #include "output/export/pprof.h"
@@ -58,6 +60,12 @@ EventIndex choose_event(const Profile& profile, const std::optional<std::string>
     print_note(
         formatted("This format holds one event, here '{}'; --event chooses another.", sampled[0]));
   return profile.main_event();
+}
+
+/// The number of such an event's samples says nothing.
+bool is_elapsed_time(const Profile& profile, EventIndex event) {
+  return raw(event) < profile.events.size() &&
+         (profile.event(event).is_wall_clock || profile.event(event).name == kOffCpuName);
 }
 
 /// The name of the threads with the most samples.
@@ -111,15 +119,21 @@ void ProfileExport::write(const Sink& sink, Profile profile, const Session& sess
     case ExportFormat::html:
       return write_profile_page(sink, frame(), profile,
                                 {.with_source = request_.disclosure.source});
-    case ExportFormat::folded:
-      return write_folded(sink, profile, choose_event(profile, request_.event),
-                          request_.counts_periods);
+    case ExportFormat::folded: {
+      const EventIndex event = choose_event(profile, request_.event);
+      return write_folded(sink, profile, event,
+                          request_.counts_periods || is_elapsed_time(profile, event));
+    }
     case ExportFormat::pprof:
       return sink(encode_pprof(profile, recording_time(recording),
                                recording.features.last_sample - recording.features.first_sample));
-    case ExportFormat::firefox:
-      return write_firefox(sink, profile, choose_event(profile, request_.event), frame().title,
-                           recording_time(recording));
+    case ExportFormat::firefox: {
+      const EventIndex event = choose_event(profile, request_.event);
+      // The format has no weights.
+      constexpr u64 kShortestTick = 100'000;
+      if (is_elapsed_time(profile, event)) spread_into_ticks(profile, event, kShortestTick);
+      return write_firefox(sink, profile, event, frame().title, recording_time(recording));
+    }
   }
 }
 

@@ -7,6 +7,7 @@
 #include "base/formatted.h"
 #include "base/text.h"
 #include "format/records/event_names.h"
+#include "format/records/wall_samples.h"
 
 namespace reperf {
 namespace {
@@ -46,6 +47,7 @@ void EventList::add(RecordedEvent event) {
   }
   event.index = EventIndex{static_cast<u32>(events_.size())};
   event.name = event.name.empty() ? derive_event_name(event.attr) : printable(event.name);
+  event.embeds_sample = embeds_off_cpu_sample(event);
   timed_ =
       timed_ && event.attr.has(AttrFlag::sample_id_all) && event.attr.samples(PERF_SAMPLE_TIME);
   const std::vector<EventId> ids = std::exchange(event.ids, {});
@@ -75,7 +77,9 @@ void EventList::add_id(EventIndex index, EventId id) {
 }
 
 void EventList::rename(EventIndex index, std::string_view name) {
-  if (!name.empty()) events_[raw(index)].name = printable(name);
+  RecordedEvent& event = events_[raw(index)];
+  if (!name.empty()) event.name = printable(name);
+  event.embeds_sample = embeds_off_cpu_sample(event);
 }
 
 const RecordedEvent* EventList::find(EventId id) const {

@@ -30,6 +30,12 @@ struct RecordedEvent {
   std::string name;
   std::vector<EventId> ids;
   EventIndex index{};
+  /// Its samples' real fields are in their raw data: see `embeds_off_cpu_sample`.
+  bool embeds_sample = false;
+
+  [[nodiscard]] bool has_chains() const {
+    return attr.samples(PERF_SAMPLE_CALLCHAIN) || embeds_sample;
+  }
 };
 
 /// The events of a recording, and which of them each record belongs to. Any number of threads
@@ -68,6 +74,10 @@ class EventList {
   [[nodiscard]] bool samples(u64 fields) const {
     return std::any_of(begin(), end(),
                        [&](const RecordedEvent& event) { return event.attr.samples(fields); });
+  }
+
+  [[nodiscard]] bool has_chains() const {
+    return std::ranges::any_of(events_, &RecordedEvent::has_chains);
   }
 
   /// These give null for an id that no event has.

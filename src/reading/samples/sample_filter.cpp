@@ -107,6 +107,25 @@ bool SampleFilter::accepts(const Binary& binary) const {
          binaries.contains(binary.long_name());
 }
 
+TimeSpan SampleFilter::clip(TimeSpan span) const {
+  if (times.empty()) return span;
+  const Timestamp end = span.start + span.nanos;
+  TimeSpan wanted{end};
+  // The ranges may overlap, and come in any order.
+  for (Timestamp time = span.start; time < end;) {
+    Timestamp from = end;
+    Timestamp until = end;
+    for (const TimeRange& range : times) {
+      if (range.last <= time || std::max(range.first, time) >= from) continue;
+      from = std::max(range.first, time);
+      until = std::min(range.last, end);
+    }
+    wanted = {std::min(wanted.start, from), wanted.nanos + (until - from)};
+    time = until;
+  }
+  return wanted;
+}
+
 void SampleFilter::check_against(const Recording& recording) const {
   for (const RecordedEvent& event : recording.events) {
     if (event.attr.is_dummy()) continue;

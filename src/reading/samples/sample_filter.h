@@ -17,6 +17,11 @@ struct TimeRange {
   bool operator==(const TimeRange&) const = default;
 };
 
+struct TimeSpan {
+  Timestamp start{};
+  u64 nanos = 0;
+};
+
 /// An empty list allows every id.
 template <class T>
 bool allows(const std::vector<T>& wanted, T value) {
@@ -36,6 +41,9 @@ struct SampleFilter {
   NameSet symbols;
   bool host = true;
   bool guests = false;
+  /// Only the time that the end had to wait for. `build_profile` heeds it, and a SampleReader does
+  /// not.
+  bool critical_path = false;
 
   [[nodiscard]] bool shows(CpuMode mode) const { return is_guest(mode) ? guests : host; }
 
@@ -47,6 +55,8 @@ struct SampleFilter {
            });
   }
 
+  /// What lies in the wanted times: from its first such moment, for as long as they are together.
+  [[nodiscard]] TimeSpan clip(TimeSpan span) const;
   [[nodiscard]] bool selects_tasks() const {
     return !pids.empty() || !tids.empty() || !comms.empty();
   }

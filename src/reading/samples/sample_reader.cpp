@@ -1,6 +1,7 @@
 #include "reading/samples/sample_reader.h"
 #include <bit>
 #include "base/text.h"
+#include "format/records/wall_samples.h"
 
 namespace reperf {
 
@@ -21,6 +22,15 @@ void SampleReader::start_run(Naming naming) {
   resolver_ = std::make_unique<Resolver>(session_.history(), session_.binaries(), naming);
   // A stream may have described more events, which moves them all.
   last_event_ = nullptr;
+}
+
+bool SampleReader::cut_to_wanted_times() {
+  if (!is_wall_clock(attr())) return filter_.covers(sample_);
+  const u64 nanos = std::min(sample_.period, raw(sample_.time));
+  const TimeSpan wanted = filter_.clip({Timestamp{raw(sample_.time) - nanos}, nanos});
+  sample_.time = wanted.start + wanted.nanos;
+  sample_.period = wanted.nanos;
+  return wanted.nanos > 0 && (filter_.cpus.empty() || contains(filter_.cpus, sample_.cpu));
 }
 
 std::optional<Frame> SampleReader::restore_caller(const Frame& leaf) {

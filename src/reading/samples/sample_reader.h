@@ -66,7 +66,8 @@ class SampleReader {
   /// Must be called before each run of records, since the history may have changed in between.
   void start_run(Naming naming);
 
-  /// Moves to a sample. False if it lies outside the filter's times and CPUs.
+  /// Moves to a sample. False if it lies outside the filter's times and CPUs. A wall-clock sample
+  /// is cut to those times.
   bool seek(const TimedRecord& timed) {
     // Another event may have left fields in the sample that this one lacks.
     if (std::exchange(last_event_, timed.event) != timed.event) sample_ = {};
@@ -75,7 +76,7 @@ class SampleReader {
     self_.binary = nullptr;
     has_tail_ = false;
     session_.decode_head(timed, sample_);
-    return filter_.covers(sample_);
+    return filter_.times.empty() ? filter_.covers(sample_) : cut_to_wanted_times();
   }
 
   /// For a sample whose chain will soon be checked, which would otherwise wait for memory.
@@ -98,6 +99,8 @@ class SampleReader {
   [[nodiscard]] const RecordedEvent& event() const { return *timed_->counted_event; }
   /// The attribute that says which fields the sample has.
   [[nodiscard]] const EventAttr& attr() const { return timed_->event->attr; }
+
+  [[nodiscard]] bool has_chain() const { return timed_->event->has_chains(); }
 
   /// Only the fields at fixed places are valid: the stamp, mode, addresses and period.
   [[nodiscard]] const Sample& head() const { return sample_; }
@@ -164,6 +167,7 @@ class SampleReader {
   [[nodiscard]] const ChainOptions& chains() const { return chains_; }
 
  private:
+  bool cut_to_wanted_times();
   /// The user frames that lie outside the kernel's chain: deferred, in branches, or in a stack
   /// copy.
   std::span<const Frame> further_user_frames(u32 room);

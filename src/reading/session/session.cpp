@@ -1,6 +1,7 @@
 #include "reading/session/session.h"
 
 #include "base/parallel.h"
+#include "format/records/wall_samples.h"
 
 namespace reperf {
 namespace {
@@ -222,9 +223,21 @@ void Session::gather_counters(const TimedRecord& timed, Interval wanted, Counter
   });
 }
 
+void Session::decode_embedded(const TimedRecord& timed, Sample& sample) const {
+  guarded(timed, [&] {
+    decode_embedded_off_cpu(timed.event->layout.raw_data_of(record(timed)), recording_.header.order,
+                            sample);
+    // Some releases of perf swap the two in the samples of long waits.
+    const Task swapped{Pid{raw(sample.tid)}, main_thread(sample.pid)};
+    if (history().process_of(swapped.tid) == swapped.pid)
+      std::tie(sample.pid, sample.tid) = std::pair(swapped.pid, swapped.tid);
+  });
+}
+
 void Session::decode_tail(const TimedRecord& timed, Sample& sample) const {
   try {
     timed.event->layout.decode_tail(record(timed), sample);
+    if (timed.event->embeds_sample) decode_embedded(timed, sample);
     sample.deferred_callchain =
         sample.deferral_cookie ? index_.deferred_chains.find(sample.tid, *sample.deferral_cookie,
                                                              recording_.header.order)

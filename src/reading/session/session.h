@@ -84,6 +84,8 @@ class Session {
   void decode_head(const TimedRecord& timed, Sample& sample) const {
     timed.event->layout.decode_head(record(timed), sample);
     if (timed.growth != 0) sample.period = timed.growth;
+    if (timed.event->embeds_sample) [[unlikely]]
+      decode_embedded(timed, sample);
     if (is_guest(sample.mode) && !is_guest_sample(sample.mode, timed.event->attr))
       sample.mode = CpuMode::kernel;
   }
@@ -116,6 +118,8 @@ class Session {
  private:
   enum class Selection : u8 { samples, kernel_records, all_records };
   struct Workspace;
+
+  void decode_embedded(const TimedRecord& timed, Sample& sample) const;
 
   /// Calls `process(horizon)` whenever the segments before that moment are ready.
   void for_each_batch(size_t segment_size, const std::function<void(RecordTime horizon)>& process);
