@@ -12,6 +12,8 @@ constexpr u64 kFilePieceNote = 0x7265'7065'7266'0002;
 constexpr u64 kCommandLineNote = 0x7265'7065'7266'0003;
 /// Leaves room in a record for the longest path.
 constexpr size_t kLargestPiece = 56 * kKiB;
+/// The body of perf's own record of this type. Newer versions warn of each that is shorter.
+constexpr size_t kSmallestNote = 72;
 
 void write_counted(ByteWriter& out, Bytes bytes) {
   out.write(static_cast<u32>(bytes.size()));
@@ -26,7 +28,8 @@ void encode_note(ByteWriter& out, u64 kind, WriteBody write_body) {
     const size_t start = out.size();
     out.write(kind);
     write_body();
-    out.pad(round_up(out.size() - start, sizeof(u64)) - (out.size() - start));
+    const size_t size = out.size() - start;
+    out.pad(std::max(kSmallestNote, round_up(size, sizeof(u64))) - size);
   });
 }
 
