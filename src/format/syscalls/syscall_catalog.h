@@ -58,8 +58,7 @@ enum class SyscallRole : u8 {
   ioctl,
   unshare,
   io_uring,
-  futex,
-  socket,
+  futex, mmap, socket,
   socket_option,
 };
 
@@ -104,7 +103,10 @@ class SyscallCatalog {
                                            : refine(call, index, arguments);
   }
 
- private:
+ /// The names for a result that depends on the arguments, or null.
+[[nodiscard]] const ConstantSet* result_constants(const Syscall& call, const SyscallArguments& arguments) const;
+
+private:
   struct Signature {
     std::vector<SyscallValue> parameters;
     SyscallValue result{.kind = ValueKind::offset};

@@ -183,9 +183,15 @@ void TraceLines::leave(Thread& thread, const CallEvent& event, const TraceParts&
   }
   out_.pad_from(start, kCallWidth);
   out_.put(" = ");
-  // The worker knew only the exit's own number.
-  &call == &catalog_.find(event.number, event.is_32_bit) ? out_.put(parts.head(part))
-                                                         : text_.write_result(out_, call, result);
+  const ConstantSet* constants = has_entry && result.error == 0 ? catalog_.result_constants(call, thread.arguments) : nullptr;
+if (constants != nullptr) {
+constants->write(out_, static_cast<u32>(result.value));
+} else if (&call == &catalog_.find(event.number, event.is_32_bit)) {
+out_.put(parts.head(part));
+} else {
+// The worker knew only the exit's own number.
+text_.write_result(out_, call, result);
+}
   out_.put('\n');
   out_.put(chain_at_entry ? std::string_view(thread.chain) : parts.chain(part));
 }
