@@ -29,7 +29,7 @@ def trace(bench: Bench) -> None:
         bench.table.compare(work, times[0], times[1], "s", target)
 
     command = ["--", bench.workload, "calls", str(CALLS)]
-    times = medians_in_turns(([*perf, "-s", *command], 2), ([*ours, "-s", *command], 5))
+    times = medians_in_turns(([*perf, "-s", *command], 1), ([*ours, "-s", *command], 5))
     bench.table.compare("live `trace -s` on two million calls", times[0], times[1], "s", 3)
     rows = json.loads(run([*ours, "--json", *command]))["rows"]
     counted = sum(row["calls"] for row in rows if row["name"] == "getpgid")

@@ -233,6 +233,9 @@ def test_stacks_files_and_an_early_end():
     text = pathlib.Path("out").read_text()
     assert text.count("getpgid(") == 2 and text.count(f" main ({WORKLOAD})") == 2
     assert pathlib.Path("out.old").read_text() == "earlier"
+    reperf("trace", "record", "-g", "-o", "perf.data", WORKLOAD, "calls", 1)
+    text = reperf("trace", "-i", "perf.data", "-e", "getpgid", "--max-stack", 2).stderr
+    assert len(text.splitlines()) == 3 and "[kernel" not in text
 
 
 @needs_tracepoints

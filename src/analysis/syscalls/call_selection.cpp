@@ -46,13 +46,12 @@ void CallSelection::mark(std::string_view pattern, bool wanted) {
 std::string CallSelection::kernel_filter() const {
   // The kernel takes a filter of less than a page.
   constexpr size_t kLongestFilter = 3500;
-  // Whether any ABI wants the number.
-  std::map<i32, bool> passes{{-1, false}};
+  // Whether any ABI wants the number. A sigreturn returns as -1.
+  std::map<i32, bool> passes{{-1, true}};
   for (const Syscall& call : catalog_->calls()) {
     if (call.name.empty()) continue;
     passes[call.number] |= has(call);
-    // These return as -1, and an exec may return under the number that execve has in any ABI.
-    if (has(call) && call.role == SyscallRole::sigreturn) passes[-1] = true;
+    // An exec may return under the number that execve has in any ABI.
     if (!has(call) || call.role != SyscallRole::exec) continue;
     for (const Syscall& other : catalog_->calls()) {
       if (other.name == "execve") passes[other.number] = true;

@@ -67,6 +67,50 @@ size_t affordable_path_events(const Target& target) {
   return kMostPathDescriptors / (threads * available_cpus());
 }
 
+bool can_follow_descriptors(const CaptureOptions& capture, const TraceEventRequest& request,
+                            const SyscallCatalog& catalog, const Tracefs& tracefs) {
+  const auto shows_descriptor = [&](const Syscall& call) {
+    return request.calls->has(call) &&
+           (call.takes(ValueKind::descriptor) || call.takes(ValueKind::directory));
+  };
+  const auto misses_calls = [](const EventSpec& event) {
+    return !event.cgroup.empty() ||
+           (event.tracepoint.starts_with("raw_syscalls:") && !event.filter.empty());
+  };
+  return request.wants_paths && sees_whole_processes(capture, request) &&
+         std::ranges::none_of(capture.events, misses_calls) &&
+         std::ranges::any_of(catalog.calls(), shows_descriptor) && has_user_data(tracefs, "openat");
+}
+
+void narrow_to_calls(EventSpecs& events, const CallSelection& calls) {
+  for (EventSpec& event : events) {
+    if (event.tracepoint == kSyscallEntry || event.tracepoint == kSyscallExit)
+      narrow_filter(event, calls.kernel_filter());
+    // A call is shown with the stack at its entry, which exec and exit have too.
+    if (event.tracepoint == kSyscallExit) event.terms.call_graph = CallGraph::none;
+  }
+}
+
+/// Being first, a path comes just before its entry, so no other line can get between the two.
+void put_tracepoints_first(EventSpecs& events, const std::vector<std::string>& names,
+                           const EventSources& sources) {
+  EventSpecs added;
+  for (const std::string& name : names) {
+    if (std::ranges::find(events, name, &EventSpec::tracepoint) != events.end()) continue;
+    EventSpec& event = added.emplace_back(parse_events(name, sources).at(0));
+    event.terms.call_graph = CallGraph::none;
+    event.cgroup = events.back().cgroup;
+  }
+  events.insert(events.begin(), added.begin(), added.end());
+}
+
+void leave_out_threads(EventSpecs& events, const std::vector<Pid>& ids) {
+  std::vector<std::string> terms;
+  terms.reserve(ids.size());
+  for (const Pid id : ids) terms.push_back(formatted("common_pid!={}", raw(id)));
+  for (EventSpec& event : events) narrow_filter(event, join(terms, "&&"));
+}
+
 }  // namespace
 
 std::string syscall_tracepoints(const Tracefs& tracefs) {
@@ -78,56 +122,24 @@ std::string syscall_tracepoints(const Tracefs& tracefs) {
 
 bool add_trace_events(CaptureOptions& capture, const TraceEventRequest& request,
                       const SyscallCatalog& catalog, const EventSources& sources) {
-  EventSpecs& events = capture.events;
-  bool follows = false;
-  const auto entry = std::ranges::find(events, kSyscallEntry, &EventSpec::tracepoint);
-  if (request.calls != nullptr && entry != events.end()) {
-    const std::string cgroup = entry->cgroup;
+  const bool follows = request.calls != nullptr &&
+                       can_follow_descriptors(capture, request, catalog, sources.tracefs);
+  if (request.calls != nullptr) {
     CallSelection calls = *request.calls;
-    const auto shows = [&](auto test) {
-      return std::ranges::any_of(catalog.calls(), [&](const Syscall& call) {
-        return request.calls->has(call) && test(call);
-      });
-    };
-    const auto takes_descriptor = [](const Syscall& call) {
-      return call.takes(ValueKind::descriptor) || call.takes(ValueKind::directory);
-    };
-    follows = request.wants_paths && cgroup.empty() && entry->filter.empty() &&
-              sees_whole_processes(capture, request) && shows(takes_descriptor) &&
-              has_user_data(sources.tracefs, "openat");
     for (const Syscall& call : catalog.calls()) {
       if (follows && changes_descriptors(call)) calls.add(call);
     }
-    for (EventSpec& event : events) {
-      if (event.tracepoint == kSyscallEntry || event.tracepoint == kSyscallExit)
-        narrow_filter(event, calls.kernel_filter());
-      // A call is shown with the stack at its entry, which exec and exit have too.
-      if (event.tracepoint == kSyscallExit) event.terms.call_graph = CallGraph::none;
-    }
-
+    narrow_to_calls(capture.events, calls);
     std::vector<std::string> names;
-    if (request.wants_paths) names = path_tracepoints(calls, catalog, sources.tracefs);
-    names.resize(std::min(names.size(), affordable_path_events(capture.target)));
-    if (request.wants_paths &&
-        shows([](const Syscall& call) { return call.role == SyscallRole::exec; }))
+    if (request.wants_paths) {
+      names = path_tracepoints(calls, catalog, sources.tracefs);
+      names.resize(std::min(names.size(), affordable_path_events(capture.target)));
       names.emplace_back(kExecTracepoint);
-    if (follows) names.emplace_back(kNewTaskTracepoint);
-    EventSpecs added;
-    for (const std::string& name : names) {
-      if (std::ranges::find(events, name, &EventSpec::tracepoint) != events.end()) continue;
-      EventSpec& event = added.emplace_back(parse_events(name, sources).at(0));
-      event.terms.call_graph = CallGraph::none;
-      event.cgroup = cgroup;
     }
-    // Being first, a path comes just before its entry, so no other line can get between them.
-    events.insert(events.begin(), added.begin(), added.end());
+    if (follows) names.emplace_back(kNewTaskTracepoint);
+    put_tracepoints_first(capture.events, names, sources);
   }
-
-  std::vector<std::string> others;
-  others.reserve(request.hidden.size());
-  for (const Pid pid : request.hidden) others.push_back(formatted("common_pid!={}", raw(pid)));
-  if (!is_in_first_pid_namespace()) others.clear();
-  for (EventSpec& event : events) narrow_filter(event, join(others, "&&"));
+  if (is_in_first_pid_namespace()) leave_out_threads(capture.events, request.hidden);
   return follows;
 }
 

@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 #include <netinet/in.h>
+#include <sys/mman.h>
 #include <algorithm>
 #include "base/text.h"
 #include "base/word_table.h"
 #include "format/syscalls/syscall_signatures.h"
-#include <sys/mman.h>
 
 namespace reperf {
 namespace {
@@ -53,7 +53,9 @@ constexpr auto kSyscallRoles =
                                      {"io_uring_enter", SyscallRole::io_uring},
                                      {"futex", SyscallRole::futex},
                                      {"futex_time64", SyscallRole::futex},
-                                     {"mmap", SyscallRole::mmap}, {"mmap2", SyscallRole::mmap}, {"socket", SyscallRole::socket},
+                                     {"mmap", SyscallRole::mmap},
+                                     {"mmap2", SyscallRole::mmap},
+                                     {"socket", SyscallRole::socket},
                                      {"socketpair", SyscallRole::socket},
                                      {"setsockopt", SyscallRole::socket_option},
                                      {"getsockopt", SyscallRole::socket_option}});
@@ -134,10 +136,11 @@ SyscallValue SyscallCatalog::constant(std::string_view name, std::string_view se
   return {name, ValueKind::constant, &constants_.at(set)};
 }
 
-const ConstantSet* SyscallCatalog::result_constants(const Syscall& call, const SyscallArguments& arguments) const {
-const auto command = static_cast<u32>(arguments[1]);
-if (call.role != SyscallRole::fcntl || (command != F_GETFL && command != F_GETFD)) return nullptr;
-return &constants_.at(command == F_GETFL ? "open" : "cloexec");
+const ConstantSet* SyscallCatalog::result_constants(const Syscall& call,
+                                                    const SyscallArguments& arguments) const {
+  const auto command = static_cast<u32>(arguments[1]);
+  if (call.role != SyscallRole::fcntl || (command != F_GETFL && command != F_GETFD)) return nullptr;
+  return &constants_.at(command == F_GETFL ? "open" : "cloexec");
 }
 
 SyscallValue SyscallCatalog::refine_fcntl(u32 command) const {
@@ -174,8 +177,9 @@ SyscallValue SyscallCatalog::refine(const Syscall& call, size_t index,
                                                                                    : declared;
     case SyscallRole::fcntl: return refine_fcntl(second);
     case SyscallRole::futex: return futex_uses(second, index) ? declared : kUnused;
-    case SyscallRole::mmap: return index >= 4 && (arguments[3] & MAP_ANONYMOUS) != 0 ? kUnused : declared;
-case SyscallRole::socket:
+    case SyscallRole::mmap:
+      return index >= 4 && (arguments[3] & MAP_ANONYMOUS) != 0 ? kUnused : declared;
+    case SyscallRole::socket:
       return index == 2 && (first == AF_INET || first == AF_INET6)
                  ? constant(declared.name, "ip_protocol")
                  : declared;

@@ -58,7 +58,9 @@ enum class SyscallRole : u8 {
   ioctl,
   unshare,
   io_uring,
-  futex, mmap, socket,
+  futex,
+  mmap,
+  socket,
   socket_option,
 };
 
@@ -103,10 +105,11 @@ class SyscallCatalog {
                                            : refine(call, index, arguments);
   }
 
- /// The names for a result that depends on the arguments, or null.
-[[nodiscard]] const ConstantSet* result_constants(const Syscall& call, const SyscallArguments& arguments) const;
+  /// The names for a result that depends on the arguments, or null.
+  [[nodiscard]] const ConstantSet* result_constants(const Syscall& call,
+                                                    const SyscallArguments& arguments) const;
 
-private:
+ private:
   struct Signature {
     std::vector<SyscallValue> parameters;
     SyscallValue result{.kind = ValueKind::offset};

@@ -147,6 +147,21 @@ void TraceLines::enter(Thread& thread, const CallEvent& event, const SyscallArgu
   if (part.frames > 0) out_.put(thread.chain);
 }
 
+void TraceLines::start_return(const Thread& thread, const Syscall& call, i32 number,
+                              std::optional<u64> nanos) {
+  const size_t start =
+      start_line(thread, nanos ? std::optional(thread.open.start) : std::nullopt, nanos);
+  if (nanos && !thread.is_entry_shown) {
+    out_.put(thread.call_text.text());
+  } else {
+    out_.put(" ... [continued]: ");
+    CallText::write_name(out_, call, nanos ? thread.open.number : number);
+    out_.put("())");
+  }
+  out_.pad_from(start, kCallWidth);
+  out_.put(" = ");
+}
+
 void TraceLines::leave(Thread& thread, const CallEvent& event, const TraceParts& parts,
                        const TraceParts::Part& part) {
   // After a loss, this may be the exit of a later call.
@@ -166,32 +181,21 @@ void TraceLines::leave(Thread& thread, const CallEvent& event, const TraceParts&
                 : event.number != -1 && filter_.calls.has(call) && filter_.shows(event.task);
   const u64 nanos = has_entry ? std::max(event.time, thread.open.start) - thread.open.start : 0;
   const bool chain_at_entry = has_entry && thread.frames > 0;
-  if (!is_shown || !filter_.shows_result(nanos, result.error) ||
+  if (!is_shown || is_full() || !filter_.shows_result(nanos, result.error) ||
       (chain_at_entry ? thread.frames : part.frames) < style_.least_frames)
     return;
   if (!origin_) origin_ = event.time;
-
-  if (is_full()) return;
-  const size_t start = has_entry ? start_line(thread, thread.open.start, nanos)
-                                 : start_line(thread, std::nullopt, std::nullopt);
-  if (has_entry && !thread.is_entry_shown) {
-    out_.put(thread.call_text.text());
+  start_return(thread, call, event.number, has_entry ? std::optional(nanos) : std::nullopt);
+  const ConstantSet* constants =
+      has_entry && result.error == 0 ? catalog_.result_constants(call, thread.arguments) : nullptr;
+  if (constants != nullptr) {
+    constants->write(out_, static_cast<u32>(result.value));
+  } else if (&call == &catalog_.find(event.number, event.is_32_bit)) {
+    out_.put(parts.head(part));
   } else {
-    out_.put(" ... [continued]: ");
-    CallText::write_name(out_, call, has_entry ? thread.open.number : event.number);
-    out_.put("())");
+    // The worker knew only the exit's own number.
+    text_.write_result(out_, call, result);
   }
-  out_.pad_from(start, kCallWidth);
-  out_.put(" = ");
-  const ConstantSet* constants = has_entry && result.error == 0 ? catalog_.result_constants(call, thread.arguments) : nullptr;
-if (constants != nullptr) {
-constants->write(out_, static_cast<u32>(result.value));
-} else if (&call == &catalog_.find(event.number, event.is_32_bit)) {
-out_.put(parts.head(part));
-} else {
-// The worker knew only the exit's own number.
-text_.write_result(out_, call, result);
-}
   out_.put('\n');
   out_.put(chain_at_entry ? std::string_view(thread.chain) : parts.chain(part));
 }

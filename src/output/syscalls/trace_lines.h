@@ -56,6 +56,9 @@ class TraceLines {
   void add_paths_to_call(Thread& thread);
   /// Returns where the call's text starts.
   size_t start_line(const Thread& thread, std::optional<Timestamp> start, std::optional<u64> nanos);
+  /// Writes a line up to its result. There is no duration if the entry was not seen.
+  void start_return(const Thread& thread, const Syscall& call, i32 number,
+                    std::optional<u64> nanos);
   void show_unfinished(Thread& thread, size_t width, std::string_view end);
 
   const Session& session_;

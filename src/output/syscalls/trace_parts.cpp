@@ -45,6 +45,7 @@ TracePartWriter::TracePartWriter(const Session& session, const SyscallCatalog& c
       filter_(filter),
       style_(style),
       tracepoints_(session.recording().features.tracing_data) {
+  std::vector<std::string> missing = style.tracepoints;
   for (const RecordedEvent& event : session.recording().events) {
     const TracepointFormat* format =
         event.attr.type == PERF_TYPE_TRACEPOINT && event.attr.samples(PERF_SAMPLE_RAW)
@@ -54,11 +55,17 @@ TracePartWriter::TracePartWriter(const Session& session, const SyscallCatalog& c
         format != nullptr ? formatted("{}:{}", format->system, format->name) : "";
     const bool serves_calls =
         name == kExecTracepoint || name == kNewTaskTracepoint || name.starts_with(kPathTracepoint);
-    const bool is_named = std::ranges::any_of(style.tracepoints, [&](const std::string& pattern) {
+    const auto matches = [&](const std::string& pattern) {
       return ::fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
-    });
+    };
+    const bool is_named = std::ranges::any_of(style.tracepoints, matches);
+    std::erase_if(missing, matches);
     shown_.push_back(is_named || (style.shows_all_tracepoints && !serves_calls) ? format : nullptr);
   }
+  if (!missing.empty() && !style.shows_all_tracepoints)
+    throw Error(formatted("'{}' has no tracepoint '{}'", printable(session.recording().name),
+                          printable(missing[0])),
+                "'reperf evlist' shows what was recorded.");
 }
 
 void TracePartWriter::write(std::span<const TimedRecord> records, const CallRun& run,
@@ -116,6 +123,7 @@ u32 TracePartWriter::write_chain(TextBuffer& out, SampleReader& reader) const {
       style_.kernel_frames || !reader.event().name.starts_with("raw_syscalls:");
   reader.for_each_function([&](const Frame& frame, const SourceFrame& source) {
     if (frame.binary->identity().mode != CpuMode::user && !kernel_frames) return;
+    if (frames == style_.most_frames) return;
     ++frames;
     out.repeat(' ', kChainIndent);
     if (!source.function.empty()) {

@@ -17,7 +17,8 @@ struct TraceStyle {
   bool shows_all_tracepoints = true;
   /// Patterns for further ones to show.
   std::vector<std::string> tracepoints;
-  ChainOptions chains;
+  /// It counts only the frames that are shown.
+  std::optional<u32> most_frames;
   /// Calls with shorter call chains are left out.
   u32 least_frames = 0;
   bool kernel_frames = false;

@@ -35,9 +35,11 @@ Tracer::Tracer(Session& session, const SyscallCatalog& catalog, CallFilter filte
 
 void Tracer::consume() {
   const SampleFilter all;
+  ChainOptions chains;
+  if (options_.style.most_frames) chains.max_stack = kDefaultMaxUnwoundStack;
   std::optional<SampleReaders> readers;
   if (lines_ && session_.recording().events.samples(PERF_SAMPLE_CALLCHAIN))
-    readers.emplace(session_, all, options_.style.chains);
+    readers.emplace(session_, all, chains);
   std::atomic<bool> full = is_full();
   const auto read = [&](std::span<const TimedRecord> records, unsigned worker) {
     if (full) return;
