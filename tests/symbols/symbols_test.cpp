@@ -170,7 +170,7 @@ TEST(KallsymsCache, IsRebuiltWhenModulesChangeOrItIsDamaged) {
   }
   if (address == 0) GTEST_SKIP() << "kernel addresses are hidden from this user";
   const Scratch cache;
-  const std::string file = cache.path("kallsyms.v1");
+  const std::string file = cache.path("kallsyms.v2");
   const auto inode = [&] { return file_status(open_regular_file(file).get()).st_ino; };
   const size_t size = load_running_kernel_symbols(cache.root(), {}).image->size();
   const auto first = inode();
@@ -178,7 +178,7 @@ TEST(KallsymsCache, IsRebuiltWhenModulesChangeOrItIsDamaged) {
   EXPECT_EQ(inode(), first);
   load_running_kernel_symbols(cache.root(), {{"new_module", Address{1}, 1}});
   EXPECT_NE(inode(), first);
-  cache.write("kallsyms.v1", read_file(file).value_or("").substr(0, 5000));
+  cache.write("kallsyms.v2", read_file(file).value_or("").substr(0, 5000));
   EXPECT_EQ(
       load_running_kernel_symbols(cache.root(), {{"new_module", Address{1}, 1}}).image->size(),
       size);

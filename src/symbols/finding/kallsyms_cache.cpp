@@ -14,7 +14,7 @@ namespace reperf {
 namespace {
 
 /// A new layout takes a new name, so that releases can share a directory.
-constexpr std::string_view kFileName = "kallsyms.v1";
+constexpr std::string_view kFileName = "kallsyms.v2";
 
 std::string cache_key(const KernelAnchor& anchor, const std::vector<KernelModule>& modules) {
   const std::string boot = read_line("/proc/sys/kernel/random/boot_id");
