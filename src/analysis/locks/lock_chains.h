@@ -10,23 +10,23 @@
 namespace reperf {
 
 struct LockFrame {
-Address address{};
-/// Null where frames are missing; `name` then says so.
-const Binary* binary = nullptr;
-/// In the binary.
-u64 offset = 0;
-/// Empty if it has none.
-std::string_view name;
-u32 symbol_offset = 0;
-bool after_call = false;
+  Address address{};
+  /// Null where frames are missing; `name` then says so.
+  const Binary* binary = nullptr;
+  /// In the binary.
+  u64 offset = 0;
+  /// Empty if it has none.
+  std::string_view name;
+  u32 symbol_offset = 0;
+  bool after_call = false;
 };
 
 /// A call chain at which locks were asked for or released.
 struct LockChain {
-/// Innermost first.
-std::vector<LockFrame> frames;
-/// lockdep's name for the lock. Safe to print.
-std::string lock_name;
+  /// Innermost first.
+  std::vector<LockFrame> frames;
+  /// lockdep's name for the lock. Safe to print.
+  std::string lock_name;
 };
 
 /// The frames that are no part of the locking itself, after the first `skip`.
@@ -38,14 +38,16 @@ LockType kernel_lock_type(u32 flags);
 
 /// What a futex call's chain says about the object that it waits on.
 struct FutexCaller {
-LockType type = LockType::futex;
-/// The call came from within the C library, but the chain does not show from which function.
-bool is_cut_short = false;
-bool is_glibc = false;
-/// The first frame outside the C library.
-size_t own_frames = 0;
-/// The library's function that the program called; empty if that is not known.
-std::string_view entry;
+  LockType type = LockType::futex;
+  /// The call came from within the C library, but the chain does not show from which function.
+  bool is_cut_short = false;
+  bool is_glibc = false;
+/// The chain ends before any frame of the program's.
+bool lacks_callers = false;
+  /// The first frame outside the C library.
+  size_t own_frames = 0;
+  /// The library's function that the program called; empty if that is not known.
+  std::string_view entry;
 };
 
 /// The operation alone does not tell: a barrier waits as a mutex does, and a timed mutex as a
@@ -53,10 +55,10 @@ std::string_view entry;
 FutexCaller classify_futex_caller(const LockChain& chain, FutexOperation operation, u32 value);
 
 struct UserStackText {
-/// From the library's entry outward, with inlined functions.
-std::vector<std::string> frames;
-/// The first of them that is the program's own, with its line if that is known.
-std::string call_site;
+  /// From the library's entry outward, with inlined functions.
+  std::vector<std::string> frames;
+  /// The first of them that is the program's own, with its line if that is known. Empty if the chain lacks callers.
+  std::string call_site;
 };
 
 UserStackText user_stack_text(const LockChain& chain, const FutexCaller& caller);

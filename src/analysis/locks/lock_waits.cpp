@@ -8,270 +8,292 @@
 namespace reperf {
 
 class LockWaits::Stages {
-public:
-Stages(Session& session, const LockQuery& query, const ProfileOptions* stacks)
-: session_(session), query_(query), rules_(session.recording(), query.of_user, query.wants_acquisitions), sites_(session, rules_), runs_(session.jobs()) {
-if (stacks != nullptr) stacks_.emplace(session, rules_.spans(), *stacks, std::nullopt);
-}
+ public:
+  Stages(Session& session, const LockQuery& query, const ProfileOptions* stacks)
+      : session_(session),
+        query_(query),
+        rules_(session.recording(), query.of_user, query.wants_acquisitions),
+        sites_(session, rules_),
+        runs_(session.jobs()) {
+    if (stacks != nullptr) stacks_.emplace(session, rules_.spans(), *stacks, std::nullopt);
+  }
 
-void consume() {
-const SpanFilter all_threads;
-const SampleFilter all_samples;
-const StepReader steps(session_, rules_.spans(), all_threads, false);
-SampleReaders readers(session_, all_samples, {.max_stack = query_.of_user ? std::nullopt : std::optional(query_.max_stack)});
-if (stacks_) stacks_->start_visit();
-session_.visit_in_time_order({.prepare = [] {},
-.visit = [&](std::span<const TimedRecord> records, unsigned worker) { read(records, steps, readers[worker], worker); },
-.finish = [&](unsigned worker) { pair(worker); }});
-if (stacks_) stacks_->end_visit();
-}
+  void consume() {
+    const SpanFilter all_threads;
+    const SampleFilter all_samples;
+    const StepReader steps(session_, rules_.spans(), all_threads, false);
+    SampleReaders readers(
+        session_, all_samples,
+        {.max_stack = query_.of_user ? std::nullopt : std::optional(query_.max_stack)});
+    if (stacks_) stacks_->start_visit();
+    session_.visit_in_time_order(
+        {.prepare = [] {},
+         .visit = [&](std::span<const TimedRecord> records,
+                      unsigned worker) { read(records, steps, readers[worker], worker); },
+         .finish = [&](unsigned worker) { pair(worker); }});
+    if (stacks_) stacks_->end_visit();
+  }
 
-LockTable finish(std::optional<Timestamp> end) {
-if (session_.counts().lost_by_final_count > session_.counts().lost_in_buffers) apply({.action = SpanAction::final_loss});
-end_open_calls(std::max(last_time_, end.value_or(last_time_)));
-LockTable table{.losses = pairer_.settle()};
-deliver();
-table.losses.lost_events = std::max(table.losses.lost_events, session_.counts().lost());
-for (const LockSum& sum : sums_) {
-if (sum.outcome == LockOutcome::unfinished && is_wanted(sum.site)) table.unfinished += sum.durations.count();
-}
-table.overflowed = overflowed_;
-table.rows = build_lock_rows(sites_, sums_, query_);
-return table;
-}
+  LockTable finish(std::optional<Timestamp> end) {
+    if (session_.counts().lost_by_final_count > session_.counts().lost_in_buffers)
+      apply({.action = SpanAction::final_loss});
+    end_open_calls(std::max(last_time_, end.value_or(last_time_)));
+    LockTable table{.losses = pairer_.settle()};
+    deliver();
+    table.losses.lost_events = std::max(table.losses.lost_events, session_.counts().lost());
+    for (const LockSum& sum : sums_) {
+      if (!query_.of_user || !is_wanted(sum.site)) continue;
+const u64 count = sum.durations.count();
+table.user_waits += count;
+if (sum.outcome == LockOutcome::unfinished) table.unfinished += count;
+if (sites_[sum.site].caller.lacks_callers) table.without_callers += count;
+    }
+    table.overflowed = overflowed_;
+    table.rows = build_lock_rows(sites_, sums_, query_);
+    return table;
+  }
 
-Profile take_stacks() { return stacks_.value().take(); }
+  Profile take_stacks() { return stacks_.value().take(); }
 
-private:
-/// Bounds the memory: a site can have as many sums as it has releasers.
-static constexpr size_t kMostSums = 1 << 21;
+ private:
+  /// Bounds the memory: a site can have as many sums as it has releasers.
+  static constexpr size_t kMostSums = 1 << 21;
 
-/// What a worker has read of one run of records.
-struct alignas(64) Run {
-/// The stack of each is its index in `hits`.
-std::vector<SpanStep> steps;
-std::vector<LockHit> hits;
-/// By step; null for those that have none.
-std::vector<const LockHit*> hit_of_step;
-Timestamp last_time{};
+  /// What a worker has read of one run of records.
+  struct alignas(64) Run {
+    /// The stack of each is its index in `hits`.
+    std::vector<SpanStep> steps;
+    std::vector<LockHit> hits;
+    /// By step; null for those that have none.
+    std::vector<const LockHit*> hit_of_step;
+    Timestamp last_time{};
+  };
+
+  /// A futex call that has not returned.
+  struct FutexCall {
+    SpanStep entry;
+    LockSiteId site;
+  };
+
+  static void set_key(SpanStep& step, LockOutcome outcome, LockSiteId site,
+                      LockSiteId releaser = LockSiteId::none) {
+    step.namer = raw(outcome);
+    step.key = u64{raw(site)} << 32 | raw(releaser);
+  }
+
+  static LockSiteId site_in(SpanKey key) { return LockSiteId{static_cast<u32>(key.value >> 32)}; }
+
+  void read(std::span<const TimedRecord> records, const StepReader& steps, SampleReader& reader,
+            unsigned worker) {
+    Run& run = runs_[worker];
+    run.hits.clear();
+    if (!records.empty()) run.last_time = records.back().moment.time;
+    reader.start_run(Naming::on_request);
+    const StackReader hold_stack = stacks_ ? stacks_->start_run(worker) : StackReader();
+    const auto read_hit = [&](const TimedRecord& timed) {
+      reader.seek(timed);
+      LockHit& hit = run.hits.emplace_back(sites_.read(reader, timed, worker));
+      if (hold_stack && (!query_.of_user || FutexOperation{hit.flags}.waits()))
+        hit.stack = hold_stack(timed);
+      return SpanStackId{static_cast<u32>(run.hits.size() - 1)};
+    };
+    steps.read(records, read_hit, run.steps);
+    sites_.read_mappings(records, worker);
+    run.hit_of_step.clear();
+    for (SpanStep& step : run.steps) {
+      const LockHit* hit = step.stack != SpanStackId::none ? &run.hits[raw(step.stack)] : nullptr;
+      run.hit_of_step.push_back(hit);
+      if (hit != nullptr) step.stack = hit->stack;
+    }
+  }
+
+  void pair(unsigned worker) {
+    Run& run = runs_[worker];
+    last_time_ = std::max(last_time_, run.last_time);
+    sites_.adopt(worker);
+    if (stacks_) stacks_->adopt(worker, run.steps);
+    for (size_t index = 0; index < run.steps.size(); ++index) {
+      const SpanStep& step = run.steps[index];
+      const LockHit* hit = run.hit_of_step[index];
+      const LockSiteId site = hit != nullptr ? sites_.intern(*hit, worker) : LockSiteId::none;
+      if (step.action >= SpanAction::loss) {
+        pair_other(step);
+      } else if (!query_.of_user) {
+        pair_kernel(step, site);
+      } else if (hit != nullptr) {
+        enter_futex(step, site, hit->value);
+      } else {
+        return_from_futex(step);
+      }
+    }
+    deliver();
+  }
+
+  void apply(const SpanStep& step) { pairer_.apply(std::span(&step, 1)); }
+
+  /// The pairer must still learn that the step's CPU has written again.
+  void pass_over(SpanStep step) {
+    step.action = SpanAction::none;
+    step.namer = SpanKey::kNoNamer;
+    apply(step);
+  }
+
+  void forget(SpanIdentity identity) {
+    apply({.identity = identity, .action = SpanAction::thread_exit});
+  }
+
+  void pair_other(SpanStep step) {
+    if (step.action == SpanAction::thread_exit) calls_.erase(step.identity);
+    // A sleeper may have woken on any CPU, and gone to sleep again there.
+if (step.action == SpanAction::loss) step.cpu = Cpu::any;
+    apply(step);
+  }
+
+  /// Waits nest, as when an interrupt spins inside a mutex's wait. So the identity is a thread and
+  /// a lock together, which the pairer knows only while its span is open.
+  void pair_kernel(SpanStep step, LockSiteId site) {
+    constexpr u64 kOddMixer = 0x9e3779b97f4a7c15;
+    step.identity = SpanIdentity{step.key + raw(step.identity) * kOddMixer};
+    const bool is_open = pairer_.knows(step.identity);
+    switch (static_cast<LockStep>(step.namer)) {
+      case LockStep::wait_begin:
+        // A mutex begins again each time that it changes between spinning and sleeping.
+        if (is_open) return pass_over(step);
+        set_key(step, LockOutcome::waited, site);
+        return apply(step);
+      case LockStep::acquire: set_key(step, LockOutcome::uncontended, site); return apply(step);
+      case LockStep::acquire_at_once:
+        set_key(step, LockOutcome::uncontended, site);
+        return add({step.namer, step.key}, 0);
+      case LockStep::contended:
+        set_key(step, is_open ? LockOutcome::waited : LockOutcome::waited_to_read, site);
+        return apply(step);
+      case LockStep::wait_end:
+        if (!is_open) return;
+        step.namer = SpanKey::kNoNamer;
+        apply(step);
+        return forget(step.identity);
+      default: return forget(step.identity);
+    }
+  }
+
+  void enter_futex(SpanStep step, LockSiteId site, u32 value) {
+    calls_.insert_or_assign(step.identity, FutexCall{step, site});
+    const auto kind = static_cast<LockStep>(step.namer);
+    if (kind == LockStep::futex_wait) {
+      set_key(step, LockOutcome::waited, site);
+      return apply(step);
+    }
+    pass_over(step);
+    if (kind != LockStep::futex_wake || site == LockSiteId::none) return;
+    wakes_.begin(sites_[site].futex, step.time, site,
+                 sites_[site].operation.is_of_pi_lock() ? 1 : std::max<u32>(value, 1));
+  }
+
+  void return_from_futex(const SpanStep& step) {
+    constexpr i32 kInterrupted = -4;
+    constexpr i32 kTimedOut = -110;
+    constexpr i32 kFirstRestart = -512;
+    const auto found = calls_.find(step.identity);
+    if (found == calls_.end()) return pass_over(step);
+    const auto [entry, site] = found->second;
+    calls_.erase(found);
+    const auto result = static_cast<i32>(step.key);
+    if (static_cast<LockStep>(entry.namer) != LockStep::futex_wait) {
+      // FUTEX_UNLOCK_PI does not say whom it woke.
+      if (site != LockSiteId::none && (result < 0 || !sites_[site].operation.is_of_pi_lock()))
+        wakes_.end(sites_[site].futex, entry.time, site, static_cast<u32>(std::max(result, 0)));
+      return pass_over(step);
+    }
+    SpanStep key = step;
+    if (result == 0) {
+      const LockSiteId releaser =
+          site != LockSiteId::none ? wakes_.take(sites_[site].futex, entry.time) : LockSiteId::none;
+      set_key(key, LockOutcome::waited, site, releaser);
+    } else if (result == kTimedOut || result == kInterrupted || result <= kFirstRestart) {
+      set_key(key, result == kTimedOut ? LockOutcome::timed_out : LockOutcome::interrupted, site);
+    } else {
+      // The thread never slept: with EAGAIN, the word had changed already.
+      key.namer = SpanKey::kNoNamer;
+    }
+    end_under(key);
+  }
+
+  /// Ends a thread's wait under the step's key.
+  void end_under(SpanStep step) {
+    step.action = SpanAction::rekey;
+    apply(step);
+    step.action = SpanAction::end;
+    apply(step);
+  }
+
+  /// A deadlock has only such waits.
+  void end_open_calls(Timestamp end) {
+    std::map<SpanIdentity, FutexCall> in_order(calls_.begin(), calls_.end());
+    for (auto& [identity, call] : in_order) {
+      if (static_cast<LockStep>(call.entry.namer) != LockStep::futex_wait) continue;
+      
+      call.entry.time = end;
+      set_key(call.entry, LockOutcome::unfinished, call.site);
+      end_under(call.entry);
+    }
+  }
+
+  bool is_wanted(LockSiteId site) {
+    const auto [entry, added] = wanted_.try_emplace(site);
+    if (added)
+      entry->second =
+          site != LockSiteId::none && is_wanted_lock_site(sites_, sites_[site], query_.filter);
+    return entry->second;
+  }
+
+  void add(SpanKey key, u64 nanos) {
+    auto known = sum_indexes_.find(std::pair(key.value, key.namer));
+    if (known == sum_indexes_.end()) {
+      if (site_in(key) == LockSiteId::none || sums_.size() >= kMostSums) {
+        ++overflowed_;
+        return;
+      }
+      known = sum_indexes_.try_emplace(std::pair(key.value, key.namer), sums_.size()).first;
+      sums_.push_back({site_in(key), LockSiteId{static_cast<u32>(key.value)},
+                       static_cast<LockOutcome>(key.namer)});
+    }
+    sums_[known->second].durations.add(nanos);
+  }
+
+  void deliver() {
+    std::vector<Span>& spans = pairer_.finished();
+    for (const Span& span : spans) add(span.key, span.nanos());
+    if (stacks_) {
+      std::erase_if(spans, [&](const Span& span) {
+        return span.key.namer == raw(LockOutcome::uncontended) || !is_wanted(site_in(span.key));
+      });
+      stacks_->add(spans);
+    }
+    spans.clear();
+  }
+
+  Session& session_;
+  const LockQuery& query_;
+  LockRules rules_;
+  LockSites sites_;
+  std::optional<SpanStacks> stacks_;
+  /// By worker.
+  std::vector<Run> runs_;
+  SpanPairer pairer_{SpanPairer::Options()};
+  absl::flat_hash_map<SpanIdentity, FutexCall> calls_;
+  FutexWakes wakes_;
+  Timestamp last_time_{};
+  
+  /// In the order of their first spans.
+  std::vector<LockSum> sums_;
+  absl::flat_hash_map<std::pair<u64, u8>, size_t> sum_indexes_;
+  absl::flat_hash_map<LockSiteId, bool> wanted_;
+  u64 overflowed_ = 0;
 };
 
-/// A futex call that has not returned.
-struct FutexCall {
-SpanStep entry;
-LockSiteId site;
-};
-
-static void set_key(SpanStep& step, LockOutcome outcome, LockSiteId site, LockSiteId releaser = LockSiteId::none) {
-step.namer = raw(outcome);
-step.key = u64{raw(site)} << 32 | raw(releaser);
-}
-
-static LockSiteId site_in(SpanKey key) { return LockSiteId{static_cast<u32>(key.value >> 32)}; }
-
-void read(std::span<const TimedRecord> records, const StepReader& steps, SampleReader& reader, unsigned worker) {
-Run& run = runs_[worker];
-run.hits.clear();
-if (!records.empty()) run.last_time = records.back().moment.time;
-reader.start_run(Naming::on_request);
-const StackReader hold_stack = stacks_ ? stacks_->start_run(worker) : StackReader();
-const auto read_hit = [&](const TimedRecord& timed) {
-reader.seek(timed);
-LockHit& hit = run.hits.emplace_back(sites_.read(reader, timed, worker));
-if (hold_stack && (!query_.of_user || FutexOperation{hit.flags}.waits())) hit.stack = hold_stack(timed);
-return SpanStackId{static_cast<u32>(run.hits.size() - 1)};
-};
-steps.read(records, read_hit, run.steps);
-sites_.read_mappings(records, worker);
-run.hit_of_step.clear();
-for (SpanStep& step : run.steps) {
-const LockHit* hit = step.stack != SpanStackId::none ? &run.hits[raw(step.stack)] : nullptr;
-run.hit_of_step.push_back(hit);
-if (hit != nullptr) step.stack = hit->stack;
-}
-}
-
-void pair(unsigned worker) {
-Run& run = runs_[worker];
-last_time_ = std::max(last_time_, run.last_time);
-sites_.adopt(worker);
-if (stacks_) stacks_->adopt(worker, run.steps);
-for (size_t index = 0; index < run.steps.size(); ++index) {
-const SpanStep& step = run.steps[index];
-const LockHit* hit = run.hit_of_step[index];
-const LockSiteId site = hit != nullptr ? sites_.intern(*hit, worker) : LockSiteId::none;
-if (step.action >= SpanAction::loss) {
-pair_other(step);
-} else if (!query_.of_user) {
-pair_kernel(step, site);
-} else if (hit != nullptr) {
-enter_futex(step, site, hit->value);
-} else {
-return_from_futex(step);
-}
-}
-deliver();
-}
-
-void apply(const SpanStep& step) { pairer_.apply(std::span(&step, 1)); }
-
-/// The pairer must still learn that the step's CPU has written again.
-void pass_over(SpanStep step) {
-step.action = SpanAction::none;
-step.namer = SpanKey::kNoNamer;
-apply(step);
-}
-
-void forget(SpanIdentity identity) { apply({.identity = identity, .action = SpanAction::thread_exit}); }
-
-void pair_other(const SpanStep& step) {
-if (step.action == SpanAction::thread_exit) calls_.erase(step.identity);
-if (step.action == SpanAction::loss) last_loss_ = step.time;
-apply(step);
-}
-
-/// Waits nest, as when an interrupt spins inside a mutex's wait. So the identity is a thread and
-/// a lock together, which the pairer knows only while its span is open.
-void pair_kernel(SpanStep step, LockSiteId site) {
-constexpr u64 kOddMixer = 0x9e3779b97f4a7c15;
-step.identity = SpanIdentity{step.key + raw(step.identity) * kOddMixer};
-const bool is_open = pairer_.knows(step.identity);
-switch (static_cast<LockStep>(step.namer)) {
-case LockStep::wait_begin:
-// A mutex begins again each time that it changes between spinning and sleeping.
-if (is_open) return pass_over(step);
-set_key(step, LockOutcome::waited, site);
-return apply(step);
-case LockStep::acquire:
-set_key(step, LockOutcome::uncontended, site);
-return apply(step);
-case LockStep::acquire_at_once:
-set_key(step, LockOutcome::uncontended, site);
-return add({step.namer, step.key}, 0);
-case LockStep::contended:
-set_key(step, is_open ? LockOutcome::waited : LockOutcome::waited_to_read, site);
-return apply(step);
-case LockStep::wait_end:
-if (!is_open) return;
-step.namer = SpanKey::kNoNamer;
-apply(step);
-return forget(step.identity);
-default:
-return forget(step.identity);
-}
-}
-
-void enter_futex(SpanStep step, LockSiteId site, u32 value) {
-calls_.insert_or_assign(step.identity, FutexCall{step, site});
-const auto kind = static_cast<LockStep>(step.namer);
-if (kind == LockStep::futex_wait) {
-set_key(step, LockOutcome::waited, site);
-return apply(step);
-}
-pass_over(step);
-if (kind != LockStep::futex_wake || site == LockSiteId::none) return;
-wakes_.begin(sites_[site].futex, step.time, site, sites_[site].operation.is_of_pi_lock() ? 1 : std::max<u32>(value, 1));
-}
-
-void return_from_futex(const SpanStep& step) {
-constexpr i32 kInterrupted = -4;
-constexpr i32 kTimedOut = -110;
-constexpr i32 kFirstRestart = -512;
-const auto found = calls_.find(step.identity);
-if (found == calls_.end()) return pass_over(step);
-const auto [entry, site] = found->second;
-calls_.erase(found);
-const auto result = static_cast<i32>(step.key);
-if (static_cast<LockStep>(entry.namer) != LockStep::futex_wait) {
-// FUTEX_UNLOCK_PI does not say whom it woke.
-if (site != LockSiteId::none && (result < 0 || !sites_[site].operation.is_of_pi_lock()))
-wakes_.end(sites_[site].futex, entry.time, site, static_cast<u32>(std::max(result, 0)));
-return pass_over(step);
-}
-SpanStep key = step;
-if (result == 0) {
-const LockSiteId releaser = site != LockSiteId::none ? wakes_.take(sites_[site].futex, entry.time) : LockSiteId::none;
-// The true wake may be among the lost records.
-set_key(key, LockOutcome::waited, site, last_loss_ < entry.time ? releaser : LockSiteId::none);
-} else if (result == kTimedOut || result == kInterrupted || result <= kFirstRestart) {
-set_key(key, result == kTimedOut ? LockOutcome::timed_out : LockOutcome::waited, site);
-} else {
-// The thread never slept: with EAGAIN, the word had changed already.
-key.namer = SpanKey::kNoNamer;
-}
-end_under(key);
-}
-
-/// Ends a thread's wait under the step's key.
-void end_under(SpanStep step) {
-step.action = SpanAction::rekey;
-apply(step);
-step.action = SpanAction::end;
-apply(step);
-}
-
-/// A deadlock has only such waits.
-void end_open_calls(Timestamp end) {
-std::map<SpanIdentity, FutexCall> in_order(calls_.begin(), calls_.end());
-for (auto& [identity, call] : in_order) {
-if (static_cast<LockStep>(call.entry.namer) != LockStep::futex_wait) continue;
-// Its return may have been lost on any CPU, which is what a step without one stands for.
-call.entry.cpu = Cpu::any;
-call.entry.time = end;
-set_key(call.entry, LockOutcome::unfinished, call.site);
-end_under(call.entry);
-}
-}
-
-bool is_wanted(LockSiteId site) {
-const auto [entry, added] = wanted_.try_emplace(site);
-if (added) entry->second = site != LockSiteId::none && is_wanted_lock_site(sites_, sites_[site], query_.filter);
-return entry->second;
-}
-
-void add(SpanKey key, u64 nanos) {
-auto known = sum_indexes_.find(std::pair(key.value, key.namer));
-if (known == sum_indexes_.end()) {
-if (site_in(key) == LockSiteId::none || sums_.size() >= kMostSums) {
-++overflowed_;
-return;
-}
-known = sum_indexes_.try_emplace(std::pair(key.value, key.namer), sums_.size()).first;
-sums_.push_back({site_in(key), LockSiteId{static_cast<u32>(key.value)}, static_cast<LockOutcome>(key.namer)});
-}
-sums_[known->second].durations.add(nanos);
-}
-
-void deliver() {
-std::vector<Span>& spans = pairer_.finished();
-for (const Span& span : spans) add(span.key, span.nanos());
-if (stacks_) {
-std::erase_if(spans, [&](const Span& span) { return span.key.namer == raw(LockOutcome::uncontended) || !is_wanted(site_in(span.key)); });
-stacks_->add(spans);
-}
-spans.clear();
-}
-
-Session& session_;
-const LockQuery& query_;
-LockRules rules_;
-LockSites sites_;
-std::optional<SpanStacks> stacks_;
-/// By worker.
-std::vector<Run> runs_;
-SpanPairer pairer_{SpanPairer::Options()};
-absl::flat_hash_map<SpanIdentity, FutexCall> calls_;
-FutexWakes wakes_;
-Timestamp last_time_{};
-Timestamp last_loss_{};
-/// In the order of their first spans.
-std::vector<LockSum> sums_;
-absl::flat_hash_map<std::pair<u64, u8>, size_t> sum_indexes_;
-absl::flat_hash_map<LockSiteId, bool> wanted_;
-u64 overflowed_ = 0;
-};
-
-LockWaits::LockWaits(Session& session, const LockQuery& query, const ProfileOptions* stacks) : stages_(std::make_unique<Stages>(session, query, stacks)) {}
+LockWaits::LockWaits(Session& session, const LockQuery& query, const ProfileOptions* stacks)
+    : stages_(std::make_unique<Stages>(session, query, stacks)) {}
 
 LockWaits::~LockWaits() = default;
 

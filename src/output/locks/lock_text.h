@@ -8,18 +8,20 @@
 namespace reperf {
 
 struct LockStyle {
-std::vector<LockMeasure> columns;
-/// Stands between cells in place of the padding; times are then in nanoseconds.
-std::optional<std::string> separator;
-bool headings = true;
-/// The kernel's stacks are shown, and all of a program's in place of the heaviest.
-bool verbose = false;
+  std::vector<LockMeasure> columns;
+  /// Stands between cells in place of the padding; times are then in nanoseconds.
+  std::optional<std::string> separator;
+  bool headings = true;
+  /// The kernel's stacks are shown, and all of a program's in place of the heaviest.
+  bool verbose = false;
 };
 
 /// The text of `perf lock report`.
-std::string lock_report_text(const LockTable& table, const LockQuery& query, const LockStyle& style);
+std::string lock_report_text(const LockTable& table, const LockQuery& query,
+                             const LockStyle& style);
 /// The text of `perf lock contention`.
-std::string lock_contention_text(const LockTable& table, const LockQuery& query, const LockStyle& style);
+std::string lock_contention_text(const LockTable& table, const LockQuery& query,
+                                 const LockStyle& style);
 /// A program's locks in the same manner, by section, each with its stacks.
 std::string user_lock_text(const LockTable& table, const LockQuery& query, const LockStyle& style);
 /// The two lists of `perf lock info`.

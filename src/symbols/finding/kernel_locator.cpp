@@ -82,13 +82,15 @@ LoadedSymbols KernelLocator::load_kernel(const BinaryIdentity& binary) const {
 }
 
 bool KernelLocator::is_in_locking_text(u64 place) const {
-const auto& landmarks = found().symbols.landmarks;
-const auto lies_between = [&](std::string_view first, std::string_view last) {
-const auto start = landmarks.find(first);
-const auto end = landmarks.find(last);
-return start != landmarks.end() && end != landmarks.end() && raw(start->second) <= place && place < raw(end->second);
-};
-return lies_between("__sched_text_start", "__sched_text_end") || lies_between("__lock_text_start", "__lock_text_end");
+  const auto& landmarks = found().symbols.landmarks;
+  const auto lies_between = [&](std::string_view first, std::string_view last) {
+    const auto start = landmarks.find(first);
+    const auto end = landmarks.find(last);
+    return start != landmarks.end() && end != landmarks.end() && raw(start->second) <= place &&
+           place < raw(end->second);
+  };
+  return lies_between("__sched_text_start", "__sched_text_end") ||
+         lies_between("__lock_text_start", "__lock_text_end");
 }
 
 LoadedSymbols KernelLocator::load_module(const BinaryIdentity& binary) const {

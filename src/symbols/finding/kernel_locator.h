@@ -23,8 +23,8 @@ class KernelLocator {
   [[nodiscard]] std::shared_ptr<const SourceMap> load_module_sources(
       const BinaryIdentity& binary) const;
   [[nodiscard]] const ModuleFinder& modules() const { return modules_; }
-/// Whether a place in the kernel's symbol table lies in the code of the scheduler or the locks.
-[[nodiscard]] bool is_in_locking_text(u64 place) const;
+  /// Whether a place in the kernel's symbol table lies in the code of the scheduler or the locks.
+  [[nodiscard]] bool is_in_locking_text(u64 place) const;
 
  private:
   struct Found {

@@ -23,7 +23,7 @@ class SymbolLoader {
   [[nodiscard]] const RecordingOrigin& origin() const { return *origin_; }
   [[nodiscard]] const FileFinder& files() const { return files_; }
   [[nodiscard]] const JitLoader& jits() const { return jits_; }
-[[nodiscard]] const KernelLocator& kernel() const { return kernel_; }
+  [[nodiscard]] const KernelLocator& kernel() const { return kernel_; }
   [[nodiscard]] const GuestLocator& guests() const { return guests_; }
 
  private:

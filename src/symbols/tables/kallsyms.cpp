@@ -21,7 +21,7 @@ bool is_kernel_landmark(std::string_view name) {
 }
 
 bool is_locking_text_bound(std::string_view name) {
-return name.starts_with("__sched_text_") || name.starts_with("__lock_text_");
+  return name.starts_with("__sched_text_") || name.starts_with("__lock_text_");
 }
 
 void for_each_kallsyms_line(std::string_view text,

@@ -14,7 +14,8 @@ struct KernelSymbols {
   std::shared_ptr<const SymbolTable> image;
   /// By module name, without brackets.
   std::map<std::string, std::shared_ptr<const SymbolTable>, std::less<>> modules;
-  /// The symbols that recordings use as landmarks, such as _text, and the bounds of the locks' code.
+  /// The symbols that recordings use as landmarks, such as _text, and the bounds of the locks'
+  /// code.
   std::map<std::string, Address, std::less<>> landmarks;
 
   [[nodiscard]] bool empty() const { return !image || image->size() == 0; }
