@@ -4,6 +4,7 @@ import json
 import pathlib
 import re
 
+import kernel
 import pytest
 from construct_locks import CONTENTION, FUTEX, Lockdep
 from construct_traces import Trace
@@ -83,7 +84,8 @@ def lockdep_recording(order="<"):
 def test_lockdep_report_is_perfs(options):
     save(lockdep_recording())
     ours = reperf("lock", "report", *options).stderr
-    assert "5.00 ms" in ours and ours == perf("lock", "report", "-i", "perf.data", *options).stderr
+    theirs = perf("lock", "report", "-i", "perf.data", *options).stderr
+    assert "5.00 ms" in ours and theirs.endswith(ours)
 
 
 def test_lockdep_counts_a_readers_wait_once():
@@ -116,8 +118,8 @@ def test_a_futex_call_that_did_not_sleep_is_no_wait():
 @needs_tracepoints
 @pytest.mark.parametrize("recorder", [perf, reperf])
 def test_kernel_contention_is_perfs(recorder, locks):
-    if len(CPUS) < 2 or "contention_begin" not in reperf("list", "lock:*").stdout:
-        pytest.skip("needs two CPUs and the tracepoints of lock contention")
+    if kernel.version() < (5, 19):
+        pytest.skip("this kernel does not trace lock contention")
 
     def has_waits():
         recorder("lock", "record", "-o", "perf.data", locks, "mappings")

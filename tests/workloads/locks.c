@@ -183,28 +183,30 @@ static void two_processes(void) {
 
 // For the kernel's locks: these threads fight over that of their address space.
 static void* change_mappings(void* unused) {
-for (int round = 0; round < 1000; ++round) {
-char* memory = mmap(NULL, 1 << 16, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-munmap(memory, 1 << 16);
-}
-return unused;
+  for (int round = 0; round < 1000; ++round) {
+    char* memory = mmap(NULL, 1 << 16, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    munmap(memory, 1 << 16);
+  }
+  return unused;
 }
 
 int main(int count, char** words) {
   waiter = map_shared();
-if (count > 1 && strcmp(words[1], "mappings") == 0) {
-pthread_t threads[4];
-for (int index = 0; index < 4; ++index) pthread_create(&threads[index], NULL, change_mappings, NULL);
-for (int index = 0; index < 4; ++index) pthread_join(threads[index], NULL);
-return 0;
-}
+  if (count > 1 && strcmp(words[1], "mappings") == 0) {
+    pthread_t threads[4];
+    for (int index = 0; index < 4; ++index)
+      pthread_create(&threads[index], NULL, change_mappings, NULL);
+    for (int index = 0; index < 4; ++index) pthread_join(threads[index], NULL);
+    return 0;
+  }
   if (count > 1 && strcmp(words[1], "fork") == 0) {
     two_processes();
     return 0;
   }
   if (count > 1 && strcmp(words[1], "deadlock") == 0) {
-puts("ready");
-fflush(stdout);
+    puts("ready");
+    fflush(stdout);
     getchar();
     pthread_mutex_lock(chosen = &guard);
     start(take_mutex);

@@ -131,8 +131,8 @@ std::string_view called_function(const LockFrame& frame) {
 /// Whether a function belongs to a language's own wrappers of locks, and so is nobody's call site.
 bool wraps_locks(std::string_view name) {
   constexpr auto kWrappers = std::to_array<std::string_view>(
-      {"std::", "__gthread_", "__glibcxx_", "__cxa_guard", "core::", "<std::", "<alloc::", "parking_lot",
-       "lock_api::", "runtime.", "sync.", "["});
+      {"std::", "__gthread_", "__glibcxx_", "__cxa_guard",
+       "core::", "<std::", "<alloc::", "parking_lot", "lock_api::", "runtime.", "sync.", "["});
   return starts_with_any(name, kWrappers);
 }
 
@@ -195,8 +195,12 @@ FutexCaller classify_futex_caller(const LockChain& chain, FutexOperation operati
   constexpr u32 kLockedWithWaiters = 2;
   const std::vector<LockFrame>& frames = chain.frames;
   FutexCaller caller;
-caller.lacks_callers = std::ranges::all_of(frames, [](const LockFrame& frame) { return frame.binary == nullptr || is_libc_frame(frame); }) && (frames.empty() || frames.back().binary == nullptr);
-std::optional<LockType> type;
+  caller.lacks_callers =
+      std::ranges::all_of(
+          frames,
+          [](const LockFrame& frame) { return frame.binary == nullptr || is_libc_frame(frame); }) &&
+      (frames.empty() || frames.back().binary == nullptr);
+  std::optional<LockType> type;
   for (; caller.own_frames < frames.size() && is_libc_frame(frames[caller.own_frames]);
        ++caller.own_frames) {
     const LockFrame& frame = frames[caller.own_frames];
@@ -230,17 +234,18 @@ std::optional<LockType> type;
 
 UserStackText user_stack_text(const LockChain& chain, const FutexCaller& caller) {
   if (caller.lacks_callers) return {{"[callers unknown]"}};
-UserStackText text;
-if (!caller.entry.empty()) {
+  UserStackText text;
+  if (!caller.entry.empty()) {
     const bool is_known = type_of_libc_function(caller.entry).has_value();
     text.frames.emplace_back(is_known ? plain_libc_name(caller.entry) : caller.entry);
   } else if (caller.own_frames > 0) {
     text.frames.push_back(frame_or_file(chain.frames[caller.own_frames - 1]));
   }
   const size_t entry_frames = text.frames.size();
-// What lies beyond the C library's next frame only started the thread.
-bool seeks_call_site = true;
-const auto add = [&](const std::string& function, const SourceFrame& source, u32 offset) { const bool is_call_site = seeks_call_site && !wraps_locks(function) &&
+  // What lies beyond the C library's next frame only started the thread.
+  bool seeks_call_site = true;
+  const auto add = [&](const std::string& function, const SourceFrame& source, u32 offset) {
+    const bool is_call_site = seeks_call_site && !wraps_locks(function) &&
                               source.file.find("/include/c++/") == std::string_view::npos &&
                               !source.file.starts_with("/rustc/");
     if (!is_call_site) return text.frames.push_back(function);
@@ -249,18 +254,19 @@ const auto add = [&](const std::string& function, const SourceFrame& source, u32
                      : offset != 0 ? formatted("{}+{:#x}", function, offset)
                                    : function;
     text.frames.push_back(text.call_site);
-seeks_call_site = false;
+    seeks_call_site = false;
   };
   for (const LockFrame& frame : std::span(chain.frames).subspan(caller.own_frames)) {
     const u32 offset = frame.name.empty() ? 0 : frame.symbol_offset + (frame.after_call ? 0 : 1);
     if (is_libc_frame(frame)) seeks_call_site = false;
-const auto sources = sources_of_lock_frame(frame);
+    const auto sources = sources_of_lock_frame(frame);
     if (sources.empty()) add(frame_or_file(frame), {}, offset);
     for (const SourceFrame& source : sources)
       add(source.function.empty() ? frame_or_file(frame) : std::string(source.function), source,
           offset);
   }
-  if (text.call_site.empty() && !text.frames.empty()) text.call_site = text.frames[std::min(entry_frames, text.frames.size() - 1)];
+  if (text.call_site.empty() && !text.frames.empty())
+    text.call_site = text.frames[std::min(entry_frames, text.frames.size() - 1)];
   return text;
 }
 

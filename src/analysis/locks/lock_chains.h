@@ -42,8 +42,8 @@ struct FutexCaller {
   /// The call came from within the C library, but the chain does not show from which function.
   bool is_cut_short = false;
   bool is_glibc = false;
-/// The chain ends before any frame of the program's.
-bool lacks_callers = false;
+  /// The chain ends before any frame of the program's.
+  bool lacks_callers = false;
   /// The first frame outside the C library.
   size_t own_frames = 0;
   /// The library's function that the program called; empty if that is not known.
@@ -57,7 +57,8 @@ FutexCaller classify_futex_caller(const LockChain& chain, FutexOperation operati
 struct UserStackText {
   /// From the library's entry outward, with inlined functions.
   std::vector<std::string> frames;
-  /// The first of them that is the program's own, with its line if that is known. Empty if the chain lacks callers.
+  /// The first of them that is the program's own, with its line if that is known. Empty if the
+  /// chain lacks callers.
   std::string call_site;
 };
 

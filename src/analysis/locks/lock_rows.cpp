@@ -163,14 +163,14 @@ class LockRowBuilder {
     const auto wrappers =
         static_cast<size_t>(std::ranges::find(frames, entry->second.call_site) - frames.begin());
     frames.resize(std::min(frames.size(), wrappers + query_.max_stack));
-    
+
     return entry->second;
   }
 
   std::vector<std::string> releaser_of(const LockSum& sum) {
     if (sum.releaser != LockSiteId::none) return text_of(sites_[sum.releaser]).frames;
     if (sum.outcome == LockOutcome::timed_out) return {"[timed out]"};
-if (sum.outcome == LockOutcome::interrupted) return {"[interrupted]"};
+    if (sum.outcome == LockOutcome::interrupted) return {"[interrupted]"};
     if (sum.outcome == LockOutcome::unfinished) return {"[still waiting]"};
     return {"[no wake seen]"};
   }
@@ -187,11 +187,11 @@ if (sum.outcome == LockOutcome::interrupted) return {"[interrupted]"};
       if (query_.wants_releasers && group.row.type != LockType::join)
         releasers[releaser_of(*sum)].merge(sum->durations);
     }
-    
+
     group.row.waiters = heaviest_first(waiters);
     group.row.releasers = heaviest_first(releasers);
     if (call_sites.empty()) return;
-group.row.caller = std::ranges::max_element(call_sites, {}, [](const auto& entry) {
+    group.row.caller = std::ranges::max_element(call_sites, {}, [](const auto& entry) {
                          return entry.second;
                        })->first;
   }

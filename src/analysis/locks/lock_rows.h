@@ -15,8 +15,8 @@ enum class LockOutcome : u8 {
   /// lockdep: the wait of a reader, whose acquisition has been counted already.
   waited_to_read,
   timed_out,
-/// By a signal, or by the end of the process.
-interrupted,
+  /// By a signal, or by the end of the process.
+  interrupted,
   unfinished
 };
 

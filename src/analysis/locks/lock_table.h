@@ -150,9 +150,9 @@ struct LockTable {
   /// By section, and then in the query's order.
   std::vector<LockRow> rows;
   SpanLosses losses;
-/// All of a program's waits, and those whose stacks end within the C library.
-u64 user_waits = 0;
-u64 without_callers = 0;
+  /// All of a program's waits, and those whose stacks end within the C library.
+  u64 user_waits = 0;
+  u64 without_callers = 0;
   /// Waits that were still going on at the end, and count up to there.
   u64 unfinished = 0;
   /// Waits that are left out, since there were too many different ones to keep.

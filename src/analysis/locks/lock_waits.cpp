@@ -43,10 +43,10 @@ class LockWaits::Stages {
     table.losses.lost_events = std::max(table.losses.lost_events, session_.counts().lost());
     for (const LockSum& sum : sums_) {
       if (!query_.of_user || !is_wanted(sum.site)) continue;
-const u64 count = sum.durations.count();
-table.user_waits += count;
-if (sum.outcome == LockOutcome::unfinished) table.unfinished += count;
-if (sites_[sum.site].caller.lacks_callers) table.without_callers += count;
+      const u64 count = sum.durations.count();
+      table.user_waits += count;
+      if (sum.outcome == LockOutcome::unfinished) table.unfinished += count;
+      if (sites_[sum.site].caller.lacks_callers) table.without_callers += count;
     }
     table.overflowed = overflowed_;
     table.rows = build_lock_rows(sites_, sums_, query_);
@@ -138,14 +138,10 @@ if (sites_[sum.site].caller.lacks_callers) table.without_callers += count;
     apply(step);
   }
 
-  void forget(SpanIdentity identity) {
-    apply({.identity = identity, .action = SpanAction::thread_exit});
-  }
-
   void pair_other(SpanStep step) {
     if (step.action == SpanAction::thread_exit) calls_.erase(step.identity);
     // A sleeper may have woken on any CPU, and gone to sleep again there.
-if (step.action == SpanAction::loss) step.cpu = Cpu::any;
+    if (step.action == SpanAction::loss) step.cpu = Cpu::any;
     apply(step);
   }
 
@@ -171,9 +167,10 @@ if (step.action == SpanAction::loss) step.cpu = Cpu::any;
       case LockStep::wait_end:
         if (!is_open) return;
         step.namer = SpanKey::kNoNamer;
-        apply(step);
-        return forget(step.identity);
-      default: return forget(step.identity);
+        return apply(step);
+      default:
+        // A release, of a lock whose acquisition lockdep may never have reported.
+        return apply({.identity = step.identity, .action = SpanAction::thread_exit});
     }
   }
 
@@ -232,7 +229,7 @@ if (step.action == SpanAction::loss) step.cpu = Cpu::any;
     std::map<SpanIdentity, FutexCall> in_order(calls_.begin(), calls_.end());
     for (auto& [identity, call] : in_order) {
       if (static_cast<LockStep>(call.entry.namer) != LockStep::futex_wait) continue;
-      
+
       call.entry.time = end;
       set_key(call.entry, LockOutcome::unfinished, call.site);
       end_under(call.entry);
@@ -280,11 +277,11 @@ if (step.action == SpanAction::loss) step.cpu = Cpu::any;
   std::optional<SpanStacks> stacks_;
   /// By worker.
   std::vector<Run> runs_;
-  SpanPairer pairer_{SpanPairer::Options()};
+  SpanPairer pairer_{SpanPairer::Options{.forgets_closed = !query_.of_user}};
   absl::flat_hash_map<SpanIdentity, FutexCall> calls_;
   FutexWakes wakes_;
   Timestamp last_time_{};
-  
+
   /// In the order of their first spans.
   std::vector<LockSum> sums_;
   absl::flat_hash_map<std::pair<u64, u8>, size_t> sum_indexes_;

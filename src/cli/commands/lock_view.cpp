@@ -93,8 +93,9 @@ OptionTable LockView::contention_options() {
   OptionTable stacks = stacks_.options();
   // perf's --output is the table's file.
   for (Option& option : stacks) {
-    if (option.names == "g") option.help = "Also show the waiters' stacks as a tree, weighted by their time";
-if (option.names != "o,output") continue;
+    if (option.names == "g")
+      option.help = "Also show the waiters' stacks as a tree, weighted by their time";
+    if (option.names != "o,output") continue;
     option.names = "o";
     option.help = "Write the waiters' stacks to FILE.folded, .html, .pb.gz or .json";
   }
@@ -158,9 +159,13 @@ void LockView::explain(const LockTable& table) const {
     print_note(formatted("Counted {} that had not ended, as far as the events go.",
                          counted(table.unfinished, "wait")));
   if (const double share = percent_of(table.without_callers, table.user_waits); share >= 5) {
-print_note(formatted("{:.0f}% of the waits have unknown callers; their counts and times are whole. Only so many stacks a second are copied. To copy all, run or record with --call-graph dwarf and a large -m.", share));
-}
-if (!table.rows.empty() || query_.most_rows == 0) return;
+    print_note(
+        formatted("{:.0f}% of the waits have unknown callers; their counts and times are whole. "
+                  "Only so many stacks a second are copied. To copy all, run or record with "
+                  "--call-graph dwarf and a large -m.",
+                  share));
+  }
+  if (!table.rows.empty() || query_.most_rows == 0) return;
   const LockFilter& filter = query_.filter;
   if (!filter.types.empty() || !filter.locks.empty() || !filter.functions.empty())
     return print_note("No wait passed the filters.");
@@ -232,7 +237,7 @@ int LockView::watch(TargetOptions& targets, const Target& target, size_t pages) 
   // With mappings, records are stamped by CLOCK_MONOTONIC.
   const std::chrono::nanoseconds now = std::chrono::steady_clock::now().time_since_epoch();
   // While --control has the events off, a wait may end unseen.
-show(waits, session, Timestamp{targets.schedule().control ? 0 : static_cast<u64>(now.count())});
+  show(waits, session, Timestamp{targets.schedule().control ? 0 : static_cast<u64>(now.count())});
   for (const std::string& warning : session.warnings()) {
     if (style_.headings) print_note(warning);
   }
