@@ -164,6 +164,24 @@ def test_a_wakeup_just_before_its_switch_counts():
     assert stays(10)[1] == (50, 50, 50)
 
 
+def test_time_on_a_cpu_that_was_not_recorded_is_no_delay():
+    trace = Schedule()
+    trace.task(10, "web")
+    trace.switch(0, 0, "R", 10)
+    trace.switch(100, 0, "R", 0)
+    trace.migrate(5000, 0, 10, 1, 0)
+    trace.switch(5010, 0, "R", 10)
+    trace.switch(5110, 0, "S", 0)
+    save(trace)
+    assert stays(10)[1] == (None, None, 100)
+
+
+def test_idle_time_goes_to_whoever_left_the_cpu():
+    save(four_threads(Schedule()))
+    [web] = timehist("-I", "-s")[0]["tasks"]
+    assert (web["tid"], web["idle"]["count"], web["idle"]["total_ns"]) == (10, 2, 3_750_000)
+
+
 def test_a_recording_without_switches_is_refused():
     trace = Schedule()
     trace.tracepoints.pop(0)

@@ -95,7 +95,8 @@ Measured ThreadTracker::unseen_start(bool after_loss) const {
 
 [[gnu::always_inline]] inline void ThreadTracker::arrive(Thread& thread, Timestamp time, Cpu cpu) {
   const Timestamp since = thread.line.start;
-  const bool whole = pairer_.restart(thread.line, time, cpu) && thread.recorded;
+  const bool has_strayed = !thread.moves.empty() && cpu != Cpu::any && thread.moved_to != cpu;
+  const bool whole = pairer_.restart(thread.line, time, cpu) && thread.recorded && !has_strayed;
   const Phase phase = std::exchange(thread.phase, Phase::running);
   Arrival& arrival = thread.arrival = {.state = thread.left_as};
   if (phase == Phase::unseen) {
@@ -179,6 +180,12 @@ void ThreadTracker::migrate(const SchedEvent& event) {
   Thread& thread = find_named(event.subject, event.cpu, event.subject_comm);
   if (thread.moves.size() == kMostMoves) thread.moves.pop_back();
   thread.moves.push_back({event.time, event.from});
+  thread.moved_to = event.to;
+  // It comes back from a CPU that is not recorded, where it may have run.
+  const auto from = static_cast<size_t>(raw(event.from));
+  if (quality_.scope == SchedScope::machine && thread.waited.known() &&
+      (from >= cpus_.size() || cpus_[from].current == nullptr))
+    thread.line.open = false;
   observer_.on_action(actor_of(event), thread, event);
 }
 

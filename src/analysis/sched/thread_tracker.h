@@ -47,6 +47,8 @@ class ThreadTracker {
     Arrival arrival;
     RawComm comm{};
     std::vector<QueueMove> moves;
+    /// Where the last of those led.
+    Cpu moved_to = Cpu::any;
   };
 
   struct CpuState {

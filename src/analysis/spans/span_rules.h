@@ -33,6 +33,7 @@ class NumberField {
   u64 operator()(Bytes data) const {
     if (offset_ + size_ > data.size()) return 0;
     if (size_ == sizeof(u32)) return load<u32>(&data[offset_], order_);
+    if (size_ == sizeof(u64)) return load<u64>(&data[offset_], order_);
     return load_unsigned(data.subspan(offset_), size_, order_);
   }
 

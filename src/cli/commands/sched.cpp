@@ -46,7 +46,10 @@ void adjust_sched_recording(RecordOptions& options) {
   if (!options.target.is_cpu_wide()) options.sampling.context_switches = true;
 }
 
-Command sched_record_command() {
+Command sched_record_command(bool follows_input_options) {
+  if (follows_input_options)
+    throw Error("the options before 'record' are for reading a recording",
+                "Leave them out, and name the file with 'reperf sched record -o FILE'.");
   return preset_record_command(
       {}, {.events = sched_tracepoints,
            .name = "sched record",
@@ -260,21 +263,22 @@ Command sched_map_command(const SharedInput& input) {
 
 Command sched_command() {
   const auto input = std::make_shared<InputOptions>();
+  const auto has_options = std::make_shared<bool>(false);
   return {.usage = "[OPTIONS] record|latency|timehist|script|map [OPTIONS]",
           .description =
               "Shows how long threads wait for a CPU, and who held it. Each command takes --help.",
-          .options = sched_input_options(*input),
+          .options = noting_use(sched_input_options(*input), *has_options),
           .refused = "v,verbose",
-          .subcommands = {
-              {"record", "Record context switches and wake-ups", sched_record_command, true},
-              {"latency", "Sum up the waits for a CPU",
-               [=] { return sched_latency_command(input); }, true, true},
-              {"timehist", "List each stay on a CPU", [=] { return sched_timehist_command(input); },
-               false, true},
-              {"script", "List the recorded events", [=] { return script_command(input); }, false,
-               true},
-              {"map", "Show who runs on each CPU", [=] { return sched_map_command(input); }, false,
-               true}}};
+          .subcommands = {{"record", "Record context switches and wake-ups",
+                           [=] { return sched_record_command(*has_options); }, true, true},
+                          {"latency", "Sum up the waits for a CPU",
+                           [=] { return sched_latency_command(input); }, true, true},
+                          {"timehist", "List each stay on a CPU",
+                           [=] { return sched_timehist_command(input); }, false, true},
+                          {"script", "List the recorded events",
+                           [=] { return script_command(input); }, false, true},
+                          {"map", "Show who runs on each CPU",
+                           [=] { return sched_map_command(input); }, false, true}}};
 }
 
 }  // namespace reperf

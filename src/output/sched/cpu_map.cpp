@@ -25,6 +25,10 @@ class CpuMap final : public SchedObserver {
     const bool follows_shown = std::exchange(shown_task_left_, false);
     if (cpu == Cpu::any || !is_shown(cpu)) return;
     const bool is_new_cpu = add_column(cpu);
+    for (Cell& cell : cells_) {
+      // It has left that CPU unseen.
+      if (cell.thread == &thread) cell = kUnknownCell;
+    }
     cells_[raw(cpu)] = {&thread, is_shown(thread) ? short_name(thread) : ShortName{'-', ' '}};
     if (is_shown(thread) || follows_shown) put_line(thread, time, cpu, is_new_cpu);
     // It will leave unseen.

@@ -26,8 +26,8 @@ std::vector<std::string> schedule_notes(const ScheduleQuality& quality) {
         quality.scope == SchedScope::tasks
             ? "a recording of single tasks lacks the wake-ups by timers and by other tasks. Record "
               "the whole machine, with 'reperf sched record' and no -p or -t"
-            : "the recording lacks the wake-up. That needs sched_waking from all CPUs, which "
-              "'reperf sched record' takes unless it is given -C"));
+            : "no wake-up was recorded. The kernel never traces those of the recorder itself; the "
+              "others need sched_waking from all CPUs, as 'reperf sched record' takes it"));
   }
   if (quality.estimated_arrivals > 0 && quality.scope == SchedScope::tasks) {
     notes.push_back(formatted(
