@@ -9,6 +9,7 @@ import os
 import resource
 import shutil
 import sys
+import tempfile
 from typing import Callable
 from xml.etree import ElementTree
 
@@ -51,6 +52,8 @@ EXCUSES: dict[str, Callable[[], bool]] = {
     "this kernel has no time slices to choose": lambda: kernel.version() < (6, 12),
     "this kernel does not show time slices": lacks("/proc/self/sched"),
     "the kernel keeps no schedstat": lacks("/proc/self/schedstat"),
+    "this kernel does not trace lock contention": lambda: kernel.version() < (5, 19),
+    "the temporary folder is in memory": lambda: kernel.is_in_memory(tempfile.gettempdir()),
     # Tests that only the optimised build can pass.
     "the sanitizer keeps freed memory": lambda: bool(SANITIZERS),
     "a sanitized library needs a sanitized user": lambda: bool(SANITIZERS),

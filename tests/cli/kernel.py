@@ -130,3 +130,8 @@ def paranoid() -> int | None:
 
 def version() -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
+
+
+def is_in_memory(folder: str) -> bool:
+    kind = subprocess.check_output(["stat", "--file-system", "--format=%T", folder], text=True)
+    return kind.strip() in ("tmpfs", "ramfs")

@@ -307,7 +307,8 @@ std::string Sampler::start_tracking() {
   ByteWriter out;
   if (uses_aux_area(specs()[0].attr))
     encode_record(out, RecordType::auxtrace_info, 0, [&] { out.write_all(kS390AuxKind, u32{0}); });
-  if (observes_kernel() && events_.tracks(AttrFlag::mmap))
+  if (waits_ && waits_->plan().wall) describe_marks(out, trailer);
+if (observes_kernel() && events_.tracks(AttrFlag::mmap))
     describe_kernel(out, modules_, options_.finds_bpf_programs, trailer);
   if (target_.is_command()) {
     describe_held_command(out, grid_.threads()[0].pid, trailer);
@@ -324,7 +325,7 @@ std::string Sampler::start_tracking() {
     if (waits_) waits_->start(threads, false);
   }
 
-  if (waits_ && waits_->plan().wall) describe_marks(out, trailer);
+  
   if (events_.tracks(AttrFlag::cgroup)) describe_cgroups(out, trailer);
   return out.bytes();
 }
