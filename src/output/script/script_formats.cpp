@@ -18,8 +18,7 @@ void ScriptFormats::update(const Recording& recording, const FieldSelection& sel
   for (const RecordedEvent& event : recording.events) {
     const FieldSet fields = selection.fields_for(event);
     formats_.push_back(
-        {fields,
-         fields.has(ScriptField::ip) && call_chains && event.attr.samples(PERF_SAMPLE_CALLCHAIN),
+        {fields, fields.has(ScriptField::ip) && call_chains && event.has_chains(),
          std::string(widest - std::min(widest, event.name.size()), ' ') + event.name + ": ",
          fields.has(ScriptField::trace) ? printer_for(event.attr, recording.header.order)
                                         : nullptr});
