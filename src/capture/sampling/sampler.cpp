@@ -139,15 +139,13 @@ void Sampler::watch_waits() {
   waits_ = std::make_unique<WaitWatcher>(*options_.waits, grid_, events_,
                                          EventIndex{static_cast<u32>(sampling_events() - 1)},
                                          twins_.get(), options_.opening, options_.jobs);
-  for (RingSet* rings : {&rings_, &task_rings_})
-    rings->wrap_drains([this] { return waits_->watch_drains(); });
+  for (RingSet* rings : {&rings_, &task_rings_}) rings->wrap_drains([this] { return waits_->watch_drains(); });
 }
 
 Timestamp Sampler::round_time() const { return waits_ ? waits_->now() : Timestamp{}; }
 
 void Sampler::watch_kernel_ticks() {
-  // A wall clock finds the kernel's time by itself, and a set of rings takes one wrapper.
-  if (options_.waits || std::ranges::none_of(specs(), misses_kernel_ticks)) return;
+  if (std::ranges::none_of(specs(), misses_kernel_ticks)) return;
   kernel_ticks_ = std::make_unique<KernelTicks>(grid_, events_);
   rings_.wrap_drains([this] { return kernel_ticks_->watch_samples(); });
   task_rings_.wrap_drains([this] { return kernel_ticks_->watch_tasks(); });

@@ -18,7 +18,7 @@ namespace {
 using namespace std::chrono_literals;
 
 /// At this rate, reporting switches takes about a tenth of a CPU from the target.
-constexpr double kMostSwitchesPerSecond = 20'000;
+constexpr double kMostSwitchesPerSecond = 15'000;
 /// The switches beyond that rate that cause a pause: at first, and right after a pause.
 constexpr double kSwitchBurst = 10'000;
 constexpr double kSwitchBurstAfterPause = 500;
