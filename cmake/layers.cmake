@@ -33,6 +33,18 @@ function(reperf_compile_in_batches)
   set_target_properties(${ARGN} PROPERTIES UNITY_BUILD ON)
 endfunction()
 
+# The same for those of a target's files whose paths below src/ match one of the expressions.
+function(reperf_compile_some_in_batches target)
+  if(CMAKE_UNITY_BUILD)
+    return()
+  endif()
+  reperf_compile_in_batches(${target})
+  get_target_property(alone ${target} SOURCES)
+  list(JOIN ARGN "|" expression)
+  list(FILTER alone EXCLUDE REGEX "/src/[a-z]+/(${expression})[^/]*$")
+  set_source_files_properties(${alone} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endfunction()
+
 # Lets a target include the headers of these layers, and of no other.
 function(reperf_use_layers target)
   list(TRANSFORM ARGN PREPEND reperf_)

@@ -16,6 +16,18 @@ reperf_layer(api USES ${samples} kernel capture live)
 reperf_layer(selftest USES base format kernel symbols api)
 reperf_layer(cli USES ${samples} kernel capture analysis output live selftest)
 reperf_compile_in_batches(reperf_kernel reperf_capture reperf_api reperf_cli)
+reperf_compile_some_in_batches(reperf_base background cpu_list destination error file mapping
+  output_wait replacing_file shared_library shortage spreadsheet temporary_name text_file word_table)
+reperf_compile_some_in_batches(reperf_format files/ tracepoints/ syscalls/
+  "records/(build_id|clocks|data_source|event_attr|event_names|register_names|stat_records)")
+reperf_compile_some_in_batches(reperf_symbols finding/
+  "tables/(disassembler|dwarf_handle|elf_layout|expansion|go_table|jit_runtimes|load_segments)"
+  "tables/(module_file|plt|split_dwarf|supplement_link|vmlinux|zip_directory)")
+reperf_compile_some_in_batches(reperf_analysis counts/ locks/
+  "profile/(critical_path|fading|losses|used_binaries)" "spans/(span_table|span_ticks)"
+  "report/(annotation|comparison|task_tree|thread_list)")
+reperf_compile_some_in_batches(reperf_output text/ tables/ terminal/ locks/
+  "report/(annotation|diff|task)" "sched/(delay|sched|time_summary)")
 
 include(${PROJECT_SOURCE_DIR}/cmake/page.cmake)
 target_include_directories(reperf_output SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)

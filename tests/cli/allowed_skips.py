@@ -52,6 +52,7 @@ EXCUSES: dict[str, Callable[[], bool]] = {
     "this kernel has no time slices to choose": lambda: kernel.version() < (6, 12),
     "this kernel does not show time slices": lacks("/proc/self/sched"),
     "the kernel keeps no schedstat": lacks("/proc/self/schedstat"),
+    "the kernel has no uprobes": lacks("/sys/bus/event_source/devices/uprobe"),
     "this kernel does not trace lock contention": lambda: kernel.version() < (5, 19),
     "the temporary folder is in memory": lambda: kernel.is_in_memory(tempfile.gettempdir()),
     # Tests that only the optimised build can pass.

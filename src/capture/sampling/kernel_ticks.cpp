@@ -26,10 +26,10 @@ u64 clock_period(const EventAttr& attr) {
 bool misses_kernel_ticks(const EventSpec& event) {
   const EventAttr& attr = event.attr;
   // With :S a sample's weight includes the kernel's time; overwritten samples cannot be counted.
-// A wall clock finds that time by itself.
-return attr.is_clock() && !event.name.starts_with(kWallClockName) && attr.period != 0 && attr.has(AttrFlag::exclude_kernel) &&
-         !event.levels_chosen && !attr.samples(PERF_SAMPLE_READ) &&
-         !attr.has(AttrFlag::write_backward);
+  // A wall clock finds that time by itself.
+  return attr.is_clock() && !event.name.starts_with(kWallClockName) && attr.period != 0 &&
+         attr.has(AttrFlag::exclude_kernel) && !event.levels_chosen &&
+         !attr.samples(PERF_SAMPLE_READ) && !attr.has(AttrFlag::write_backward);
 }
 
 KernelTicks::KernelTicks(const EventGrid& grid, const EventList& events)

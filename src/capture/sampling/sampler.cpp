@@ -139,7 +139,8 @@ void Sampler::watch_waits() {
   waits_ = std::make_unique<WaitWatcher>(*options_.waits, grid_, events_,
                                          EventIndex{static_cast<u32>(sampling_events() - 1)},
                                          twins_.get(), options_.opening, options_.jobs);
-  for (RingSet* rings : {&rings_, &task_rings_}) rings->wrap_drains([this] { return waits_->watch_drains(); });
+  for (RingSet* rings : {&rings_, &task_rings_})
+    rings->wrap_drains([this] { return waits_->watch_drains(); });
 }
 
 Timestamp Sampler::round_time() const { return waits_ ? waits_->now() : Timestamp{}; }
@@ -306,7 +307,7 @@ std::string Sampler::start_tracking() {
   if (uses_aux_area(specs()[0].attr))
     encode_record(out, RecordType::auxtrace_info, 0, [&] { out.write_all(kS390AuxKind, u32{0}); });
   if (waits_ && waits_->plan().wall) describe_marks(out, trailer);
-if (observes_kernel() && events_.tracks(AttrFlag::mmap))
+  if (observes_kernel() && events_.tracks(AttrFlag::mmap))
     describe_kernel(out, modules_, options_.finds_bpf_programs, trailer);
   if (target_.is_command()) {
     describe_held_command(out, grid_.threads()[0].pid, trailer);
@@ -323,7 +324,6 @@ if (observes_kernel() && events_.tracks(AttrFlag::mmap))
     if (waits_) waits_->start(threads, false);
   }
 
-  
   if (events_.tracks(AttrFlag::cgroup)) describe_cgroups(out, trailer);
   return out.bytes();
 }

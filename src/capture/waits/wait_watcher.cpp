@@ -130,12 +130,13 @@ void WaitWatcher::report_switches(bool enabled) {
     if (wake_grid_) wake_grid_->set_enabled(enabled, [](const EventSpec&) { return true; });
   };
   if (enabled) switch_wakes();
-  
+
   grid_.set_enabled(
       enabled, [&](const EventSpec& event) { return &event == &grid_.events()[raw(switches_)]; });
-  // The kernel serves first the event that was enabled last, and a copy must come before its sample.
-if (twins_ != nullptr) twins_->set_paced_enabled(enabled);
-if (!enabled) switch_wakes();
+  // The kernel serves first the event that was enabled last, and a copy must come before its
+  // sample.
+  if (twins_ != nullptr) twins_->set_paced_enabled(enabled);
+  if (!enabled) switch_wakes();
   repeat_at_ = Steady::now() + 20ms;
 }
 

@@ -57,14 +57,17 @@ RingSet::RingSet(const EventGrid& grid, size_t first_event, size_t end_event,
 
 void RingSet::wrap_drains(std::function<DrainWrapper()> make) {
   const auto nest = [](DrainWrapper outer, DrainWrapper inner) -> DrainWrapper {
-  if (!inner) return outer;
-  return [outer = std::move(outer), inner = std::move(inner)](std::string& records, const std::function<void()>& drain) {
-    outer(records, [&] { inner(records, drain); });
+    if (!inner) return outer;
+    return [outer = std::move(outer), inner = std::move(inner)](
+               std::string& records, const std::function<void()>& drain) {
+      outer(records, [&] { inner(records, drain); });
+    };
   };
-};
-if (!make) return;
-wrapper_ = nest(make(), std::move(wrapper_));
-make_wrapper_ = [nest, make = std::move(make), make_inner = std::move(make_wrapper_)] { return nest(make(), make_inner ? make_inner() : nullptr); };
+  if (!make) return;
+  wrapper_ = nest(make(), std::move(wrapper_));
+  make_wrapper_ = [nest, make = std::move(make), make_inner = std::move(make_wrapper_)] {
+    return nest(make(), make_inner ? make_inner() : nullptr);
+  };
 }
 
 std::vector<RingSet> RingSet::split(const std::function<i64(Cpu)>& group_of_cpu) {

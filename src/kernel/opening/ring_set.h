@@ -24,7 +24,8 @@ class RingSet {
   /// Maps rings for the events from `first_event` up to `end_event`. Throws RingTooLarge.
   RingSet(const EventGrid& grid, size_t first_event, size_t end_event, const RingShape& shape);
 
-  /// `make` is called once for this set, and once for each that is later split from it. Its wrapper goes around any earlier one.
+  /// `make` is called once for this set, and once for each that is later split from it. Its wrapper
+  /// goes around any earlier one.
   void wrap_drains(std::function<DrainWrapper()> make);
   /// Each set that is later split from this one gets a copy.
   void copy_with(RecordCopier copier) { copier_ = std::move(copier); }
