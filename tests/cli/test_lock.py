@@ -61,6 +61,18 @@ def test_kernel_waits_nest_and_begin_again(order):
     assert "spinlock" in refusal("lock", "contention", "-Y", "spinlok")
 
 
+def test_a_late_report_of_a_loss_voids_the_waits_since_that_cpu_wrote():
+    trace = Trace(FUTEX)
+    for start, end, cpu in [(1000, 1100, 0), (2000, 2200, 1), (3000, 9000, 0)]:
+        trace.hit("sys_enter_futex", start, cpu=cpu, uaddr=0x1000, op=0x80)
+        trace.hit("sys_exit_futex", end, cpu=cpu)
+    trace.lost(9500, 2, cpu=1)
+    save(trace)
+    result = table(*USER)
+    assert figures(result["unknown"], "address") == {"0x1000": (2, 300)}
+    assert result["voided_waits"] == 1
+
+
 def lockdep_recording(order="<"):
     trace = Lockdep(order)
     time = 0

@@ -39,7 +39,8 @@ class LockWaits::Stages {
       apply({.action = SpanAction::final_loss});
     end_open_calls(std::max(last_time_, end.value_or(last_time_)));
     LockTable table{.losses = pairer_.settle()};
-    deliver();
+    deliver(0);
+    table.losses.voided_spans += voided_late_;
     table.losses.lost_events = std::max(table.losses.lost_events, session_.counts().lost());
     for (const LockSum& sum : sums_) {
       if (!query_.of_user || !is_wanted(sum.site)) continue;
@@ -58,6 +59,8 @@ class LockWaits::Stages {
  private:
   /// Bounds the memory: a site can have as many sums as it has releasers.
   static constexpr size_t kMostSums = 1 << 21;
+  /// How many finished waits a late report of a loss can still void.
+  static constexpr size_t kMostRecentSpans = 1 << 18;
 
   /// What a worker has read of one run of records.
   struct alignas(64) Run {
@@ -67,6 +70,12 @@ class LockWaits::Stages {
     /// By step; null for those that have none.
     std::vector<const LockHit*> hit_of_step;
     Timestamp last_time{};
+  };
+
+  struct RecentSpan {
+    Span span;
+    /// Of this span and all before it.
+    Timestamp latest_end;
   };
 
   /// A futex call that has not returned.
@@ -116,6 +125,7 @@ class LockWaits::Stages {
       const SpanStep& step = run.steps[index];
       const LockHit* hit = run.hit_of_step[index];
       const LockSiteId site = hit != nullptr ? sites_.intern(*hit, worker) : LockSiteId::none;
+      if (step.action < SpanAction::loss) last_written_[step.cpu] = step.time;
       if (step.action >= SpanAction::loss) {
         pair_other(step);
       } else if (!query_.of_user) {
@@ -126,7 +136,7 @@ class LockWaits::Stages {
         return_from_futex(step);
       }
     }
-    deliver();
+    deliver(kMostRecentSpans);
   }
 
   void apply(const SpanStep& step) { pairer_.apply(std::span(&step, 1)); }
@@ -138,10 +148,28 @@ class LockWaits::Stages {
     apply(step);
   }
 
+  void void_recent_since(Cpu cpu) {
+    const auto written = last_written_.find(cpu);
+    if (written == last_written_.end()) return;
+    deliver(kMostRecentSpans);
+    // Spans are not quite in the order of their ends, but the latest end so far only grows.
+    const auto first =
+        std::ranges::upper_bound(recent_, written->second, {}, &RecentSpan::latest_end);
+    const auto kept_end = std::remove_if(first, recent_.end(), [&](const RecentSpan& recent) {
+      return recent.span.end > written->second;
+    });
+    voided_late_ += static_cast<u64>(recent_.end() - kept_end);
+    recent_.erase(kept_end, recent_.end());
+  }
+
   void pair_other(SpanStep step) {
     if (step.action == SpanAction::thread_exit) calls_.erase(step.identity);
-    // A sleeper may have woken on any CPU, and gone to sleep again there.
-    if (step.action == SpanAction::loss) step.cpu = Cpu::any;
+    // A sleeper may have woken on the losing CPU and gone to sleep again there, wherever its wait
+    // began and ended. So a loss voids all waits that were open since that CPU last wrote.
+    if (step.action == SpanAction::loss) {
+      void_recent_since(step.cpu);
+      step.cpu = Cpu::any;
+    }
     apply(step);
   }
 
@@ -258,8 +286,14 @@ class LockWaits::Stages {
     sums_[known->second].durations.add(nanos);
   }
 
-  void deliver() {
+  /// Sums the finished spans, except for the latest `kept`.
+  void deliver(size_t kept) {
     std::vector<Span>& spans = pairer_.finished();
+    for (const Span& span : spans)
+      recent_.push_back(
+          {span, recent_.empty() ? span.end : std::max(span.end, recent_.back().latest_end)});
+    spans.clear();
+    for (; recent_.size() > kept; recent_.pop_front()) spans.push_back(recent_.front().span);
     for (const Span& span : spans) add(span.key, span.nanos());
     if (stacks_) {
       std::erase_if(spans, [&](const Span& span) {
@@ -281,6 +315,9 @@ class LockWaits::Stages {
   absl::flat_hash_map<SpanIdentity, FutexCall> calls_;
   FutexWakes wakes_;
   Timestamp last_time_{};
+  absl::flat_hash_map<Cpu, Timestamp> last_written_;
+  std::deque<RecentSpan> recent_;
+  u64 voided_late_ = 0;
 
   /// In the order of their first spans.
   std::vector<LockSum> sums_;
