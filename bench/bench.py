@@ -8,8 +8,11 @@ import sys
 from measuring import run
 from reading_suites import analysis, dwarf, exports, formats, inlines, kvm, names, scaling
 from running_suites import attaching, endurance, latency, recorder, startup, top
+from sched_suite import sched
 from setting import Bench
 from stack_suites import stacks
+from trace_suite import trace
+from wall_suite import wall
 
 SUITES = [
     analysis,
@@ -25,6 +28,9 @@ SUITES = [
     inlines,
     names,
     exports,
+    sched,
+    trace,
+    wall,
     top,
     endurance,
 ]

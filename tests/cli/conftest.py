@@ -15,7 +15,7 @@ from harness import REPERF, ROOT, WORKLOAD, SPLIT  # noqa: E402
 
 # Options and commands that make reperf share its work among threads.
 THREADED = re.compile(
-    r"""--jobs|--threads|--switch-output|--overwrite|--queue-size|"(-z|top|live|latency)"|"""
+    r"""--jobs|--threads|--switch-output|--overwrite|--queue-size|"(-z|top|live|latency|trace|timehist|--wall)"|"""
     r"sample_stacks|churn|growing"
 )
 

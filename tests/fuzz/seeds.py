@@ -7,6 +7,7 @@ import pathlib
 import re
 import struct
 import subprocess
+import sys
 import tarfile
 
 TESTS = pathlib.Path(__file__).parents[1]
@@ -22,6 +23,8 @@ PERF_OPTIONS = [
     "record -e {cpu-clock,faults}:S -c 100000",
     f"record -c 20 -e {TRACEPOINTS}",
     "stat record -e task-clock,cs",
+    "trace record",
+    "lock record",
 ]
 DWARF_FLAGS = ["-g -c", "-gdwarf-4", "-gdwarf-5 -fno-asynchronous-unwind-tables"]
 TEXTS = {
@@ -44,6 +47,17 @@ def released_recordings() -> list[bytes]:
     with tarfile.open(TESTS / "released/0.1.0/stored.tar.xz") as archive:
         members = [archive.extractfile(each) for each in archive if each.name.endswith(".data")]
         return [member.read() for member in members if member]
+
+
+def constructed_recordings() -> list[bytes]:
+    sys.path.append(str(TESTS / "cli"))
+    from construct_locks import Lockdep
+    from construct_sched import Schedule, four_threads
+
+    locks = Lockdep()
+    for time, step in enumerate(("acquire", "contended", "acquired", "release")):
+        locks.step(step, 100 * time, 11, "inode", 0x10)
+    return [four_threads(Schedule()).file(), locks.file()]
 
 
 def perfs_recordings(scratch: pathlib.Path) -> list[bytes]:
@@ -152,7 +166,8 @@ def main() -> None:
     parser.add_argument("recordings", type=pathlib.Path, nargs="*")
     arguments = parser.parse_args()
     arguments.corpus.mkdir(parents=True, exist_ok=True)
-    recordings = released_recordings() + [path.read_bytes() for path in arguments.recordings]
+    recordings = released_recordings() + constructed_recordings()
+    recordings += [path.read_bytes() for path in arguments.recordings]
     if arguments.perf:
         recordings += perfs_recordings(arguments.corpus / "perf.data")
     make_seeds(arguments.build, arguments.corpus, recordings)

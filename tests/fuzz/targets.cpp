@@ -3,13 +3,23 @@
 #include <fcntl.h>
 
 #include "analysis/counts/recorded_counts.h"
+#include "analysis/locks/lock_waits.h"
 #include "analysis/profile/profiler.h"
 #include "analysis/spans/kvm_rules.h"
+#include "capture/probes/function_search.h"
+#include "capture/probes/usdt.h"
 #include "kernel/events/event_parser.h"
 #include "kernel/machine/procfs.h"
+#include "output/locks/lock_text.h"
 #include "output/report/report_text.h"
+#include "output/report/task_tree_text.h"
+#include "output/sched/cpu_map.h"
+#include "output/sched/delay_text.h"
+#include "output/sched/time_history_text.h"
 #include "output/script/script_text.h"
 #include "output/script/tracepoint_text.h"
+#include "output/syscalls/summary_text.h"
+#include "output/syscalls/tracer.h"
 #include "output/tables/span_text.h"
 #include "output/text/dump_text.h"
 #include "output/text/header_text.h"
@@ -86,6 +96,44 @@ void show_pairs(Session& session) {
   discard(pair_text(engine.take(rules), {.percentiles = true, .histogram = true}));
 }
 
+void show_critical_path(Session& session) {
+  build_profile(session, {.filter = {.critical_path = true}, .call_chains = true});
+}
+
+void show_tasks(Session& session) {
+  discard(task_tree_text(build_task_tree(session), {.command_lines = true}));
+}
+
+void show_delays(Session& session) {
+  const DelayReport report = sum_delays(session, {.distributions = true, .worst = 3});
+  discard(delay_text(report, {.percentiles = true, .histogram = true}) + delay_json(report));
+}
+
+void show_time_history(Session& session) {
+  write_time_history(discard, session,
+                     {.sums_up = true, .wakeups = true, .migrations = true, .most_frames = 5},
+                     {.cpu_visual = true, .next = true, .state = true});
+}
+
+void show_cpu_map(Session& session) { write_cpu_map(discard, session, {.compact = true}); }
+
+void show_calls(Session& session) {
+  const SyscallCatalog catalog(session.recording().features.arch);
+  Tracer tracer(session, catalog, {.calls = CallSelection(catalog, {})},
+                {.summary = SpanGrouping::thread, .sees_all_descriptors = true}, discard);
+  tracer.consume();
+  discard(call_summary_text(tracer.take_summary(), true));
+}
+
+template <bool kOfUser>
+void show_locks(Session& session) {
+  const LockQuery query{
+      .of_user = kOfUser, .wants_releasers = kOfUser, .grouping = LockGrouping::lock};
+  LockWaits waits(session, query, nullptr);
+  waits.consume();
+  discard(lock_json(waits.finish(std::nullopt), query));
+}
+
 void show_counts(Session& session) {
   StatAggregator aggregator(Aggregation::thread, true);
   replay_counts(session, [&](const CountSnapshot& snapshot, const StatConfig&) {
@@ -128,7 +176,9 @@ void exercise_recording(Bytes input) {
   const UniqueFd kallsyms =
       memory_file(std::string_view("ffffffff81000000 T _text\nffffffff82000000 T _etext\n"));
   bool streamed = input.size() % 2 == 0;
-  for (const auto show : {show_report, show_script, show_dump, show_counts, show_pairs}) {
+  for (const auto show : {show_report, show_script, show_dump, show_counts, show_pairs,
+                          show_critical_path, show_tasks, show_delays, show_time_history,
+                          show_cpu_map, show_calls, show_locks<false>, show_locks<true>}) {
     streamed = !streamed;
     tolerating_refusal([&] {
       // Under this root no name in the input leads to a file.
@@ -167,6 +217,11 @@ void exercise_symbols(Bytes input) {
         discard(go->line_at(function.start + function.size / 2).value_or(GoTable::Line{}).file);
     }
     tolerating_refusal([&] { look_up_all(*read_elf_symbols(*file, nullptr)); });
+    tolerating_refusal([&] {
+      const ProbedBinary binary("/proc/self/fd/" + std::to_string(file->fd()));
+      tolerating_refusal([&] { find_usdt_probes(binary, "*"); });
+      find_probe_points(binary, "m*");
+    });
     return;
   }
   discard(expand_file(input));

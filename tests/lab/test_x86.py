@@ -110,6 +110,26 @@ def test_the_kernel_takes_probes(machine):
     assert machine.run("reperf probe -q -d 'probe:*'; reperf probe -l") == ""
 
 
+def test_waits_of_the_whole_machine_are_timed(machine):
+    machine.run("reperf record --wall -a -F 200 sleep 1")
+    text = machine.run(
+        "reperf report -q -g none --no-children -t , --show-total-period -s comm,state"
+    )
+    nanos = {(row[2].strip(), row[3].strip()): int(row[1]) for row in csv_rows(text)}
+    assert 0.9e9 < nanos["sleep", "sleeping"] < 1.1e9
+    assert nanos["kthreadd", "sleeping"] > 0.9e9
+    assert not any(comm.startswith("swapper") for comm, _ in nanos)
+
+
+def test_calls_of_the_whole_machine_are_traced(machine):
+    def calls(options):
+        text = machine.run(f"reperf trace -s -e getpgid {options} workload calls-on-each-cpu 10")
+        return sum(map(int, re.findall(r"getpgid +(\d+)", text)))
+
+    assert calls("-a") == calls("-a --filter-pids 1") == sum(range(10, 10 + machine.cpus))
+    assert calls("-C 1") == 11
+
+
 def test_a_kernel_without_kvm_says_so(machine):
     assert "this kernel has no KVM" in machine.run("reperf kvm stat live", status=1)
 
