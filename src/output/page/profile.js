@@ -42,9 +42,11 @@ class ProfileView {
       this.model.select({event, thread: Number(byId("thread").value), range: this.timeline.range});
     this.before = this.isComparison ? select(0) : null;
     this.selection = select(this.isComparison ? 1 : Number(byId("event").value));
+    this.isWall = this.selection.totalByState.length > 0;
+    // The legend of states also explains the tracks, so it must be in sight with them.
+    if (this.isWall) byId("time-box").before(byId("legend"));
     const makeRoot = byId("invert").checked ? invertedRoot : callerFrame;
     this.flame.focus = makeRoot(this.model, this.selection, this.before);
-    this.isWall = this.selection.totalByState.length > 0;
     this.search();
   }
 

@@ -68,7 +68,9 @@ class Timeline {
   }
 }
 
-const TRACK_HEIGHT = 27;
+const TRACK_HEIGHT = 31;
+const STRIP_TOP = 15;
+const STRIP_HEIGHT = 12;
 
 /** A strip for each thread, with the shares of its states stacked. A click chooses the thread. */
 class Tracks {
@@ -104,17 +106,19 @@ class Tracks {
     const context = prepareCanvas(this.canvas, this.list.length * TRACK_HEIGHT);
     const width = this.canvas.clientWidth;
     const edge = (bin) => Math.round(width * bin / this.bins);
-    const [height, text] = [12, themeColour("--text")];
+    const [text, lane] = ["--text", "--page"].map(themeColour);
     this.list.forEach((track, index) => {
       context.globalAlpha = thread < 0 || thread === track.thread ? 1 : 0.3;
       context.fillStyle = text;
       context.fillText(this.names[track.thread], 0, index * TRACK_HEIGHT + 8);
+      context.fillStyle = lane;
+      context.fillRect(0, index * TRACK_HEIGHT + STRIP_TOP, width, STRIP_HEIGHT);
       this.forEachRun(track, (from, until, shares) => {
         const whole = Math.max(this.whole, shares.reduce((a, b) => a + b));
-        let top = (index + 1) * TRACK_HEIGHT;
+        let top = index * TRACK_HEIGHT + STRIP_TOP + STRIP_HEIGHT;
         shares.forEach((share, state) => {
           if (share === 0) return;
-          const part = height * share / whole;
+          const part = STRIP_HEIGHT * share / whole;
           context.fillStyle = STATES[state].colour;
           context.fillRect(edge(from), top -= part, Math.max(1, edge(until) - edge(from)), part);
         });
@@ -124,9 +128,9 @@ class Tracks {
     context.fillStyle = themeColour("--card");
     const [from, until] = range.map((slot) => width * slot / slots);
     this.list.forEach((_, index) => {
-      const top = (index + 1) * TRACK_HEIGHT - height;
-      context.fillRect(0, top, from, height);
-      context.fillRect(until, top, width - until, height);
+      const top = index * TRACK_HEIGHT + STRIP_TOP;
+      context.fillRect(0, top, from, STRIP_HEIGHT);
+      context.fillRect(until, top, width - until, STRIP_HEIGHT);
     });
   }
 }
