@@ -39,6 +39,7 @@ struct ReportRequest {
   ReportStyle style;
   bool stats = false;
   bool tasks = false;
+  bool critical_path = false;
   bool json = false;
   bool wants_text = false;
   bool wants_browser = false;
@@ -125,7 +126,7 @@ int browse(InputOptions& input, Session& session, const ReportRequest& request) 
 
 /// Fills in what depends on whether the recording has call chains.
 void settle_call_graphs(ReportRequest& request, const Recording& recording) {
-  const bool has_chains = recording.events.samples(PERF_SAMPLE_CALLCHAIN);
+  const bool has_chains = recording.events.has_chains();
   if (!has_chains && request.call_trees.value_or(false)) {
     throw Error(formatted("'{}' has no call chains", recording.name),
                 "Leave out -g, or record again with 'reperf record -g'.");
@@ -184,6 +185,9 @@ int run_report(InputOptions& input, ReportRequest& request) {
   if (request.json && (request.stats || input.shows_header() || request.histogram.by_mode))
     throw Error("--json has no place for --stats, --header or --show-cpu-utilization",
                 "Ask for those on their own.");
+  if (request.critical_path && (request.stats || request.tasks || input.dumps()))
+    throw Error("--critical-path chooses samples, and --stats, --tasks and -D show all records",
+                "Ask for those on their own.");
   Recording recording = input.open();
   if (input.show_header(recording)) return 0;
   if (input.dumps()) return input.dump(std::move(recording));
@@ -239,6 +243,7 @@ Command report_command(const KvmContext& context) {
                       flag("children",
                            "Add callees to their callers (default with call chains; --no-children)",
                            request->children)} +
+          noting_use({input->critical_path_option()}, request->critical_path) +
           input->analysis_options(),
       .refused = kPerfOnlyReportOptions,
       .run = [=](const Invocation&) { return run_report(*input, *request); }};
