@@ -5,6 +5,7 @@
 #include "base/formatted.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "format/records/wall_samples.h"
 #include "kernel/machine/bpf_programs.h"
 #include "kernel/machine/mounts.h"
 #include "symbols/tables/kallsyms.h"
@@ -82,8 +83,9 @@ void describe_kernel(ByteWriter& out, const std::vector<KernelModule>& modules, 
                 trailer);
   };
   // The end of the kernel's code stands tens of milliseconds further on in kallsyms. Readers take
-  // it from the symbols anyway, so the range simply runs to whatever comes next.
-  Address end{anchor.address == Address{} ? 0 : ~u64{0}};
+  // it from the symbols anyway, so the range simply runs to whatever comes next: at most, to the
+  // marks of wall-clock samples, which it would otherwise hide.
+  Address end = anchor.address == Address{} ? Address{} : address_of(Mark::unsampled_kernel);
   for (const KernelModule& module : modules) {
     if (module.start > anchor.address) end = std::min(end, module.start);
   }
