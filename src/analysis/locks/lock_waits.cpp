@@ -72,6 +72,12 @@ class LockWaits::Stages {
     Timestamp last_time{};
   };
 
+  /// Of a CPU's latest two records.
+  struct WriteTimes {
+    Timestamp last{};
+    Timestamp before_last{};
+  };
+
   struct RecentSpan {
     Span span;
     /// Of this span and all before it.
@@ -125,7 +131,10 @@ class LockWaits::Stages {
       const SpanStep& step = run.steps[index];
       const LockHit* hit = run.hit_of_step[index];
       const LockSiteId site = hit != nullptr ? sites_.intern(*hit, worker) : LockSiteId::none;
-      if (step.action < SpanAction::loss) last_written_[step.cpu] = step.time;
+      if (step.action < SpanAction::loss) {
+        WriteTimes& written = written_[step.cpu];
+        written.before_last = std::exchange(written.last, step.time);
+      }
       if (step.action >= SpanAction::loss) {
         pair_other(step);
       } else if (!query_.of_user) {
@@ -149,15 +158,15 @@ class LockWaits::Stages {
   }
 
   void void_recent_since(Cpu cpu) {
-    const auto written = last_written_.find(cpu);
-    if (written == last_written_.end()) return;
+    const auto written = written_.find(cpu);
+    if (written == written_.end()) return;
+    // The first record after a loss may be stamped a moment before the report that it brings along.
+    const Timestamp since = written->second.before_last;
     deliver(kMostRecentSpans);
     // Spans are not quite in the order of their ends, but the latest end so far only grows.
-    const auto first =
-        std::ranges::upper_bound(recent_, written->second, {}, &RecentSpan::latest_end);
-    const auto kept_end = std::remove_if(first, recent_.end(), [&](const RecentSpan& recent) {
-      return recent.span.end > written->second;
-    });
+    const auto first = std::ranges::upper_bound(recent_, since, {}, &RecentSpan::latest_end);
+    const auto kept_end = std::remove_if(
+        first, recent_.end(), [&](const RecentSpan& recent) { return recent.span.end > since; });
     voided_late_ += static_cast<u64>(recent_.end() - kept_end);
     recent_.erase(kept_end, recent_.end());
   }
@@ -315,7 +324,7 @@ class LockWaits::Stages {
   absl::flat_hash_map<SpanIdentity, FutexCall> calls_;
   FutexWakes wakes_;
   Timestamp last_time_{};
-  absl::flat_hash_map<Cpu, Timestamp> last_written_;
+  absl::flat_hash_map<Cpu, WriteTimes> written_;
   std::deque<RecentSpan> recent_;
   u64 voided_late_ = 0;
 
