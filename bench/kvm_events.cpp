@@ -6,7 +6,7 @@
 #include <random>
 #include <tuple>
 
-#include "analysis/spans/kvm_rules.h"
+#include "analysis/spans/rules/kvm_rules.h"
 #include "analysis/spans/span_engine.h"
 #include "base/formatted.h"
 #include "base/replacing_file.h"

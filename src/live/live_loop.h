@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "capture/recording/jit_feed.h"
+#include "capture/names/jit_feed.h"
 #include "capture/run/run.h"
 #include "capture/sampling/sampler.h"
 #include "format/files/round_source.h"

@@ -18,6 +18,11 @@ struct SignalFrame {
   i32 address_at;
 };
 
+/// In a sample's mask of registers.
+constexpr u64 kArm64LinkRegisterBit = u64{1} << 30;
+/// Above these bits of a return address may lie a pointer authentication code.
+constexpr u64 kArm64AddressMask = (u64{1} << 48) - 1;
+
 /// What unwinding must know of an architecture. Registers have their DWARF numbers.
 struct MachineRegisters {
   /// Our own number for the program counter, just above those that rules use.

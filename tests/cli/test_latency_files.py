@@ -63,6 +63,17 @@ def test_a_loss_voids_only_the_pairs_of_its_cpu_and_counts_them():
     assert "Voided pairs: 2." in latency(lossy(), "--csv").stderr
 
 
+def test_a_loss_counts_before_the_record_that_brings_it():
+    trace = Trace(SOFTIRQS)
+    for start in range(0, 3_000_000, 1000):
+        trace.hit("softirq_entry", start + 10)
+        trace.hit("softirq_exit", start + 20)
+        trace.hit("softirq_entry", start + 30)
+        trace.lost(start + 901, 2)
+        trace.hit("softirq_exit", start + 900)
+    assert only_row(trace) == (3000, 10, 10)
+
+
 def test_a_loss_in_the_recorder_voids_the_pairs_of_all_cpus():
     table = json.loads(latency(lossy(event_id=0), "--json").stdout)
     assert (table["rows"], table["voided_pairs"]) == ([], 3)

@@ -5,7 +5,7 @@
 #include "analysis/counts/recorded_counts.h"
 #include "analysis/locks/lock_waits.h"
 #include "analysis/profile/profiler.h"
-#include "analysis/spans/kvm_rules.h"
+#include "analysis/spans/rules/kvm_rules.h"
 #include "capture/probes/function_search.h"
 #include "capture/probes/usdt.h"
 #include "kernel/events/event_parser.h"

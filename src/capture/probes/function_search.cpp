@@ -251,21 +251,22 @@ std::vector<NamedFunction> find_probe_points(const ProbedBinary& binary, std::st
   if (const auto address = point.starts_with("0x") ? parse_number(point) : std::nullopt)
     return {{std::string(point), {checked_instruction(binary, ElfAddress{*address})}}};
   const size_t plus = point.rfind('+');
-  const auto offset = plus != std::string_view::npos && plus > 0
-                          ? parse_number(point.substr(plus + 1))
-                          : std::nullopt;
+  const std::string_view number =
+      plus != std::string_view::npos && plus > 0 ? point.substr(plus + 1) : "";
+  const bool has_offset = parse_number(number).has_value();
+  const u64 offset = parse_number(number).value_or(0);
   std::vector<NamedFunction> functions =
-      find_functions(binary, offset ? point.substr(0, plus) : point);
+      find_functions(binary, has_offset ? point.substr(0, plus) : point);
   for (NamedFunction& function : functions) {
-    if (offset) function.name += point.substr(plus);
+    if (has_offset) function.name += point.substr(plus);
     for (ElfAddress& start : function.starts) {
       const auto code = binary.code_around(start);
-      if (offset && code && *offset >= code->size)
+      if (has_offset && code && offset >= code->size)
         throw Error(formatted("'{}' lies beyond the function's {} bytes", printable(function.name),
                               code->size),
                     "Give a smaller offset.");
-      start = offset.value_or(0) != 0 ? checked_instruction(binary, start + *offset)
-                                      : entry_point(binary, CodeWalk(binary, start), start);
+      start = offset != 0 ? checked_instruction(binary, start + offset)
+                          : entry_point(binary, CodeWalk(binary, start), start);
     }
   }
   return functions;

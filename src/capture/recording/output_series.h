@@ -2,8 +2,8 @@
 
 #include <deque>
 #include <memory>
+#include "capture/names/name_collector.h"
 #include "capture/recording/history_feed.h"
-#include "capture/recording/name_collector.h"
 #include "capture/recording/output_directory.h"
 #include "capture/sampling/batch_queue.h"
 #include "format/files/compression.h"

@@ -6,6 +6,7 @@
 #include "kernel/machine/permissions.h"
 #include "kernel/machine/running_kernel.h"
 #include "kernel/opening/ring_set.h"
+#include "unwind/machine_registers.h"
 
 namespace reperf {
 namespace {
@@ -14,7 +15,6 @@ using enum AttrFlag;
 
 constexpr u64 kDefaultFrequency = 4000;
 constexpr u32 kDefaultKeptCopy = 8192;
-constexpr u64 kArm64LinkRegister = u64{1} << 30;
 
 void set_rate(EventSpec& event, const SamplingOptions& options, u64 frequency) {
   // Each hit of a tracepoint or breakpoint is of interest, unless the user says otherwise.
@@ -72,7 +72,7 @@ void set_call_graph(EventSpec& event, const SamplingOptions& options) {
   } else if (options.user_chains && system_names().machine == "aarch64") {
     // A leaf function's caller is in no frame record.
     attr.sample_type |= PERF_SAMPLE_REGS_USER;
-    attr.sample_regs_user |= kArm64LinkRegister;
+    attr.sample_regs_user |= kArm64LinkRegisterBit;
   }
 }
 

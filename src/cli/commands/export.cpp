@@ -1,7 +1,7 @@
 #include "cli/commands/export.h"
 
 #include "analysis/profile/profiler.h"
-#include "analysis/spans/kvm_rules.h"
+#include "analysis/spans/rules/kvm_rules.h"
 #include "analysis/spans/span_engine.h"
 #include "base/formatted.h"
 #include "base/text.h"

@@ -1,10 +1,10 @@
 #include <unistd.h>
-#include "analysis/spans/kvm_rules.h"
+#include "analysis/spans/rules/kvm_rules.h"
 #include "base/formatted.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/record.h"
-#include "cli/shared/span_options.h"
+#include "cli/shared/spans/span_options.h"
 
 namespace reperf {
 namespace {

@@ -302,8 +302,10 @@ void write_script(const Sink& sink, Session& session, const ScriptOptions& optio
     readers[worker].start_run(names ? Naming::at_once : Naming::none);
     ScriptWriter(readers[worker], options, formats, buffers[worker]).write(records);
   };
-  session.visit_in_time_order(
-      {prepare, visit, [&](unsigned worker) { buffers[worker].flush_to(sink); }});
+  session.visit_in_time_order({.prepare = prepare,
+                               .visit = visit,
+                               .finish = [&](unsigned worker) { buffers[worker].flush_to(sink); },
+                               .keeps_stamps_of_losses = true});
 }
 
 }  // namespace reperf

@@ -34,16 +34,13 @@ bool SampleReader::cut_to_wanted_times() {
 }
 
 std::optional<Frame> SampleReader::restore_caller(const Frame& leaf) {
-  constexpr u64 kLinkRegister = u64{1} << 30;
-  // Above these bits may lie a pointer authentication code.
-  constexpr u64 kAddressMask = (u64{1} << 48) - 1;
   const Registers& registers = sample_.user_regs;
-  if (registers.abi != PERF_SAMPLE_REGS_ABI_64 || (registers.mask & kLinkRegister) == 0 ||
+  if (registers.abi != PERF_SAMPLE_REGS_ABI_64 || (registers.mask & kArm64LinkRegisterBit) == 0 ||
       !has_frame_pointer_chain() || checker_.link_of(leaf) != FrameLink::link_register)
     return std::nullopt;
-  const u64 address = registers.values[std::popcount(registers.mask & (kLinkRegister - 1))];
+  const u64 address = registers.values[std::popcount(registers.mask & (kArm64LinkRegisterBit - 1))];
   Frame caller =
-      resolver().resolve_caller(CpuMode::user, Address{address & kAddressMask}, leaf.address);
+      resolver().resolve_caller(CpuMode::user, Address{address & kArm64AddressMask}, leaf.address);
   caller.in_link_register = true;
   return caller.binary->identity().kind != BinaryKind::unknown ? std::optional(caller)
                                                                : std::nullopt;

@@ -177,8 +177,10 @@ void Session::gather_bytes(const Segment& segment, Bytes bytes, Interval wanted,
                                    records, wants);
     const auto record = first_record(bytes.subspan(offset), recording_.header.order);
     if (!record) return;
-    const auto timed = interpret(*record, segment.position + offset, selection);
+    auto timed = interpret(*record, segment.position + offset, selection);
     offset += record->size();
+    if (timed && record->type == RecordType::lost && selection == Selection::losses_first)
+      backdate_loss(*timed, bytes.subspan(offset));
     if (!timed || (wants && !wants(*timed))) continue;
     if (selection != Selection::all_records && record->type == RecordType::sample &&
         carries_counters(timed->event->attr)) {
@@ -187,6 +189,21 @@ void Session::gather_bytes(const Segment& segment, Bytes bytes, Interval wanted,
       records.push_back(*timed);
     }
   }
+}
+
+void Session::backdate_loss(TimedRecord& loss, Bytes following) const {
+  const auto next = first_record(following, recording_.header.order);
+  const auto bringer = next ? interpret(*next, {}, Selection::kernel_records) : std::nullopt;
+  if (!bringer || bringer->moment.time == Timestamp{}) return;
+  guarded(loss, [&] {
+    const EventList& events = recording_.events;
+    const Cpu cpu = next->type == RecordType::sample ? bringer->event->layout.cpu_of(*next)
+                                                     : events.stamp_of(*next).cpu;
+    // One without an id is a recorder's own.
+    if (record(loss).cursor().read<EventId>() != EventId{} &&
+        events.stamp_of(record(loss)).cpu == cpu)
+      loss.moment.time = std::min(loss.moment.time, bringer->moment.time);
+  });
 }
 
 size_t Session::gather_plain_samples(Bytes bytes, Position position, Interval wanted,
@@ -272,8 +289,9 @@ void Session::visit_in_time_order(const OrderedVisit& visit) {
     const std::vector<Slice> slices = cut_into_slices(skimmer_.segments(), horizon);
     const auto sort_and_visit = [&](size_t index, unsigned worker) {
       Workspace& workspace = workspaces_[worker];
-      gather(slices[index].parts, slices[index].until, Selection::kernel_records, workspace,
-             visit.wants);
+      gather(slices[index].parts, slices[index].until,
+             visit.keeps_stamps_of_losses ? Selection::kernel_records : Selection::losses_first,
+             workspace, visit.wants);
       visit.visit(workspace.merger.merge(workspace.records), worker);
     };
     parallel_pipeline(slices.size(), options_.jobs, sort_and_visit,

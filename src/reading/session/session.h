@@ -45,6 +45,10 @@ struct OrderedVisit {
   std::function<void(unsigned worker)> finish;
   /// If set, the records that it refuses are dropped before they are sorted.
   RecordChoice wants;
+  /// The kernel stamps a PERF_RECORD_LOST just after the record that brings it along. Unless this
+  /// is set, the loss is handed out first, so that nothing takes that record for one from before
+  /// the gap.
+  bool keeps_stamps_of_losses = false;
 };
 
 /// One reading of a recording, by either `skim` or one of the visits. During a visit, any worker
@@ -116,7 +120,7 @@ class Session {
   }
 
  private:
-  enum class Selection : u8 { samples, kernel_records, all_records };
+  enum class Selection : u8 { samples, kernel_records, losses_first, all_records };
   struct Workspace;
 
   void decode_embedded(const TimedRecord& timed, Sample& sample) const;
@@ -134,6 +138,8 @@ class Session {
               Workspace& workspace, const RecordChoice& wants) const;
   void gather_bytes(const Segment& segment, Bytes bytes, Interval wanted, Selection selection,
                     std::vector<TimedRecord>& records, const RecordChoice& wants) const;
+  /// Gives a loss the time of the first record in `following`, if that has brought it along.
+  void backdate_loss(TimedRecord& loss, Bytes following) const;
   /// The fast way for the samples at the start of `bytes`. Returns the bytes that it has covered.
   size_t gather_plain_samples(Bytes bytes, Position position, Interval wanted,
                               std::vector<TimedRecord>& records, const RecordChoice& wants) const;

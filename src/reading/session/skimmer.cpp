@@ -60,6 +60,8 @@ bool Skimmer::step(size_t segment_size) {
 size_t Skimmer::skim_window(const Window& window, size_t segment_size) {
   size_t offset = 0;
   Timestamp previous = latest_;
+  // A report of a loss stays in one segment with the record that has brought it.
+  std::optional<size_t> after_loss;
   while (const auto record = first_record(window.bytes.subspan(offset), recording_.header.order)) {
     if (const size_t plain = skim_plain_samples(
             window.bytes.subspan(offset),
@@ -71,7 +73,8 @@ size_t Skimmer::skim_window(const Window& window, size_t segment_size) {
     }
     if (!record->from_kernel() && needs_source(*record)) break;
     const Position position = window.position + offset;
-    if (position - segment_.position >= segment_size) close_segment(window, position);
+    const bool may_cut = offset != after_loss;
+    if (may_cut && position - segment_.position >= segment_size) close_segment(window, position);
     std::optional<Timestamp> time;
     try {
       time =
@@ -85,9 +88,10 @@ size_t Skimmer::skim_window(const Window& window, size_t segment_size) {
       }
     }
     offset += record->size();
+    if (may_cut && record->type == RecordType::lost) after_loss = offset;
     if (!time) continue;
     // Time runs backwards where another CPU's records start. A cut there keeps segments brief.
-    if (*time < previous && position - segment_.position >= segment_size / 16 &&
+    if (may_cut && *time < previous && position - segment_.position >= segment_size / 16 &&
         segment_.counters.empty())
       close_segment(window, position);
     segment_.earliest = std::min(segment_.earliest, *time);

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include "base/formatted.h"
+#include "symbols/finding/debug_files.h"
 #include "symbols/finding/file_finder.h"
 
 namespace reperf {
@@ -56,11 +57,10 @@ std::vector<std::string> ModuleFinder::candidates(const BinaryIdentity& module) 
       if (plain + suffix != paths.front()) paths.push_back(plain + suffix);
     }
   }
-  if (const std::string hex = module.build_id.hex(); hex.size() > 2) {
+  if (module.build_id.hex().size() > 2) {
     paths.push_back(directories.cached(module.build_id, "elf"));
     paths.push_back(directories.cached(module.build_id, "debug"));
-    paths.push_back(formatted("{}/usr/lib/debug/.build-id/{}/{}.debug", directories.root,
-                              hex.substr(0, 2), hex.substr(2)));
+    paths.push_back(directories.root + system_debug_path(module.build_id));
   }
   listing_.run([&] { list_installed(); });
   if (const auto found = installed_.find(module.short_name); found != installed_.end())

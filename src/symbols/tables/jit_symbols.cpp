@@ -7,14 +7,8 @@
 namespace reperf {
 namespace {
 
-constexpr u32 kJitdumpMagic = 0x4a695444;
-constexpr u32 kJitCodeLoad = 0;
-constexpr u32 kJitCodeMove = 1;
-constexpr u32 kJitDebugInfo = 2;
-constexpr u32 kJitUnwindingInfo = 4;
 /// What V8 puts into the padding of the header.
 constexpr u32 kV8Padding = 0xdeadbeef;
-constexpr size_t kJitRecordHeaderSize = 16;
 
 /// Reads a jitdump through a buffer. Most of the file is machine code, which is skipped.
 class JitdumpWindow {

@@ -7,6 +7,14 @@
 
 namespace reperf {
 
+// From the jitdump specification.
+constexpr u32 kJitdumpMagic = 0x4a695444;
+constexpr u32 kJitCodeLoad = 0;
+constexpr u32 kJitCodeMove = 1;
+constexpr u32 kJitDebugInfo = 2;
+constexpr u32 kJitUnwindingInfo = 4;
+constexpr size_t kJitRecordHeaderSize = 16;
+
 /// No JIT makes a function this large.
 constexpr u64 kLargestJitFunction = 1024 * kMiB;
 /// A function's line and unwind tables are left out if they are larger.

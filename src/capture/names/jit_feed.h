@@ -1,0 +1,35 @@
+#pragma once
+
+#include "capture/names/command_line_watch.h"
+#include "capture/names/copied_text_watch.h"
+#include "capture/names/jit_collector.h"
+#include "capture/names/name_records.h"
+#include "capture/run/runtime_setup.h"
+
+namespace reperf {
+
+/// Does for a live view what a NameCollector does for a file: it adds to the records what the JITs'
+/// files have gained, so that the session learns of functions as they are compiled. It also adds
+/// the command lines of processes.
+class JitFeed {
+ public:
+  /// The arguments must outlive it.
+  JitFeed(const EventList& events, RuntimeSetup& runtimes)
+      : events_(events),
+        runtimes_(runtimes),
+        copied_text_(events.front().layout.trailer_size()),
+        command_lines_(events) {}
+
+  /// Call it with each round.
+  void amend(std::string& records);
+
+ private:
+  const EventList& events_;
+  RuntimeSetup& runtimes_;
+  CopiedTextWatch copied_text_;
+  CommandLineWatch command_lines_;
+  JitCollector jits_;
+  u64 rounds_ = 0;
+};
+
+}  // namespace reperf

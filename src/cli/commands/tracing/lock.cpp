@@ -1,0 +1,167 @@
+#include <unistd.h>
+#include "base/formatted.h"
+#include "cli/commands/commands.h"
+#include "cli/commands/tracing/lock_record.h"
+#include "cli/commands/tracing/lock_view.h"
+#include "cli/shared/console.h"
+
+namespace reperf {
+namespace {
+
+/// Those that only perf's BPF program has, and its dump.
+constexpr std::string_view kPerfOnlyLockOptions =
+    "D,dump-raw-trace J,inject-delay M,map-nr-entries lock-owner lock-cgroup cgroup-filter";
+
+OptionTable lock_input_options(InputOptions& input) {
+  return input.input_options() + without_letters(input.symbol_options(), "k");
+}
+
+Command lock_report_command() {
+  const auto view = std::make_shared<LockView>(true);
+  const auto input = std::make_shared<InputOptions>();
+  return {
+      .description = "Shows how often each kernel lock in a recording was taken and waited for.",
+      .options =
+          view->table_options() + lock_input_options(*input) + OptionTable{input->jobs_option()},
+      .refused = "D,dump-raw-trace",
+      .run = [=](const Invocation&) { return view->read(*input); }};
+}
+
+struct LockContentionRequest {
+  LockView view{false};
+  InputOptions input;
+  TargetOptions targets;
+  size_t pages = 0;
+  bool names_symbols = false;
+};
+
+int run_lock_contention(LockContentionRequest& request, Arguments command) {
+  auto& [view, input, targets, pages, names_symbols] = request;
+  const Target& named = targets.named_target();
+  const bool needs_run = !command.empty() || !targets.names_only_tasks() || pages != 0;
+  if (!input.names_input() && (needs_run || named.names_tasks())) {
+    if (names_symbols)
+      throw Error("--symfs, --kallsyms and --vmlinux name the stacks of a recording",
+                  "Use them with -i, or leave them out.");
+    return view.watch(targets, targets.target(std::move(command), false, "lock contention"), pages);
+  }
+  if (needs_run)
+    throw Error("-i reads a recording, so nothing can be run or watched",
+                "Choose its threads with -p or --tid, and leave out the rest.");
+  if (view.stacks().names_method())
+    throw Error("a recording has its call chains already", "Leave out --call-graph.");
+  view.query().filter.pids = named.pids;
+  view.query().filter.tids = named.tids;
+  input.set_jobs(targets.jobs());
+  return view.read(input);
+}
+
+Command lock_contention_command() {
+  const auto request = std::make_shared<LockContentionRequest>();
+  return {
+      .usage = "[OPTIONS] [-i FILE | [--] COMMAND...]",
+      .description =
+          "Shows who waits for which locks: the kernel's, or with --user a program's own.\n"
+          "It watches a command or another target, or else reads a recording.",
+      .options = request->view.contention_options() + request->input.input_options() +
+                 noting_use(without_letters(request->input.symbol_options(), "k"),
+                            request->names_symbols) +
+                 without_letters(without(request->targets.target_options(),
+                                         "no-inherit for-each-cgroup verbose"),
+                                 "tD") +
+                 request->targets.runtime_options() +
+                 OptionTable{
+                     ring_size_option(request->pages),
+                     without_effect("b,use-bpf", "Has no effect: reperf watches live without BPF")},
+      .refused = kPerfOnlyLockOptions,
+      .operands = Operands::trailing,
+      .run = [=](const Invocation& call) { return run_lock_contention(*request, call.operands); }};
+}
+
+int run_lock_info(InputOptions& input, bool threads, bool map) {
+  if (threads == map) input.allow_rereading();
+  int status = 0;
+  for (const LockGrouping grouping : {LockGrouping::thread, LockGrouping::lock}) {
+    const bool of_threads = grouping == LockGrouping::thread;
+    if (threads != map && of_threads != threads) continue;
+    const LockQuery query{.wants_acquisitions = true, .grouping = grouping};
+    const auto session = input.start(input.open(), true, false);
+    LockWaits waits(*session, query, nullptr);
+    waits.consume();
+    input.end_progress();
+    const std::string text =
+        (of_threads ? lock_threads_text : lock_map_text)(waits.finish(std::nullopt));
+    const bool is_last = !of_threads || threads != map;
+    write_output(STDERR_FILENO, "standard error", is_last ? text : text + '\n');
+    if (is_last) status = input.conclude(*session);
+  }
+  return status;
+}
+
+Command lock_info_command() {
+  const auto input = std::make_shared<InputOptions>();
+  const auto lists = std::make_shared<std::pair<bool, bool>>();
+  return {
+      .description = "Lists the threads and the kernel locks of a recording.",
+      .options = OptionTable{flag("t,threads", "Only the threads", lists->first),
+                             flag("m,map", "Only the locks' addresses and names", lists->second)} +
+                 lock_input_options(*input),
+      .refused = "D,dump-raw-trace",
+      .run = [=](const Invocation&) { return run_lock_info(*input, lists->first, lists->second); }};
+}
+
+/// Options that stood before the subcommand, by long name, with their values.
+using EarlyLockOptions = std::vector<std::pair<std::string_view, std::string>>;
+
+Command with_early_options(Command command, std::string_view name, const EarlyLockOptions& early) {
+  for (const auto& given : early) {
+    const auto option = std::ranges::find(command.options, given.first, [](const Option& known) {
+      return Spelling(known.names).name;
+    });
+    if (option == command.options.end())
+      throw Error(formatted("lock {} has no --{}", name, given.first), "Leave it out.");
+    option->apply(given.second);
+  }
+  return command;
+}
+
+}  // namespace
+
+Command lock_command() {
+  const auto early = std::make_shared<EarlyLockOptions>();
+  const auto passed_on = [&](std::string_view names, std::string_view value_name,
+                             std::string_view help) {
+    return Option{names, value_name.empty() ? Takes::nothing : Takes::value, value_name,
+                  std::string(help), [early, names](std::string_view value) {
+                    early->emplace_back(Spelling(names).name, value);
+                  }};
+  };
+  const auto below = [&](std::string_view name, std::string_view summary,
+                         std::function<Command()> make) {
+    return Subcommand{
+        name, summary,
+        [early, name, make = std::move(make)] { return with_early_options(make(), name, *early); },
+        true, true};
+  };
+  return {.usage = "[OPTIONS] record|report|contention|script|info ...",
+          .description =
+              "Shows which locks are waited for: the kernel's, or with --user a program's own.",
+          .options = {passed_on("i,input", "FILE", "The recording to read"),
+                      passed_on("f,force", "", "Read it even if it belongs to another user"),
+                      passed_on("q,quiet", "", "Print only the rows"),
+                      passed_on("v,verbose", "", "Show more stacks"),
+                      passed_on("output", "FILE", "Write there"),
+                      passed_on("kallsyms", "FILE", "The recorded machine's /proc/kallsyms"),
+                      passed_on("vmlinux", "FILE", "The recorded kernel's image, with symbols")},
+          .refused = "D,dump-raw-trace",
+          .subcommands = {
+              below("record", "Record the waits for locks", lock_record_command),
+              below("report", "Show how often each kernel lock was taken and waited for",
+                    lock_report_command),
+              below("contention", "Show who waits for which locks, live or in a recording",
+                    lock_contention_command),
+              below("script", "List a recording's events", [] { return script_command(); }),
+              below("info", "List a recording's threads and kernel locks", lock_info_command)}};
+}
+
+}  // namespace reperf

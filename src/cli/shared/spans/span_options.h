@@ -1,0 +1,68 @@
+#pragma once
+
+#include <map>
+#include "analysis/spans/span_engine.h"
+#include "cli/shared/input_options.h"
+#include "cli/shared/spans/span_stack_options.h"
+#include "cli/shared/target_options.h"
+#include "output/tables/span_text.h"
+
+namespace reperf {
+
+/// Whether -k takes the word as an order of rows.
+bool is_span_order(std::string_view name);
+
+/// What `kvm stat` and `latency` have in common: their options, and the way from a recording or a
+/// running target to tables.
+class SpanCommand {
+ public:
+  using MakeRules = std::function<SpanRules(const Recording&)>;
+  /// Callback with the number of samples of each event, after all have been read.
+  using Review = std::function<void(const std::map<std::string, u64>& samples)>;
+
+  explicit SpanCommand(bool of_guests);
+
+  OptionTable table_options();
+  OptionTable live_options();
+
+  SpanFilter& filter() { return options_.filter; }
+  SpanStyle& style() { return style_; }
+  SpanStackOptions& stacks() { return stacks_; }
+  /// With --duration, stacks are those of the slow spans alone, and text has them without -g.
+  void show_stacks_of_slow_spans();
+  /// The sink must outlive the run.
+  void add_sink(SpanSink& sink) { options_.sinks.push_back(&sink); }
+  void set_default_interval(Milliseconds interval) { interval_ = interval; }
+  [[nodiscard]] bool has_live_options() const { return interval_ || metrics_path_ || pages_ != 0; }
+
+  /// These return the exit status. `metric` starts the names of the metrics.
+  int report(InputOptions& input, const MakeRules& make_rules, const Review& review = {});
+  int watch(TargetOptions& targets, const Target& target, std::string_view metric,
+            const MakeRules& make_rules, const Review& review = {});
+
+ private:
+  enum class Format : u8 { text, json, csv };
+
+  static void add_sample_counts(std::map<std::string, u64>& samples, const Session& session);
+
+  SpanOptions settle();
+  /// Prints the table, and after it the engine's stacks if those are wanted as text.
+  void show(const SpanTable& table, SpanEngine& engine, std::optional<u64> unix_millis);
+  void export_metrics(const SpanTable& table, std::string_view metric);
+
+  SpanOptions options_;
+  SpanStyle style_;
+  SpanStackOptions stacks_;
+  Format format_ = Format::text;
+  /// perf's `kvm stat report` prints to standard error, where scripts expect it.
+  bool text_to_stderr_ = false;
+  bool refreshes_ = false;
+  bool header_shown_ = false;
+  std::string slow_lines_;
+  std::optional<Milliseconds> interval_;
+  size_t pages_ = 0;
+  std::optional<std::string> metrics_path_;
+  SpanTable totals_;
+};
+
+}  // namespace reperf

@@ -1,0 +1,97 @@
+#include "cli/shared/spans/span_stack_options.h"
+
+#include "analysis/spans/span_ticks.h"
+#include "base/formatted.h"
+#include "base/replacing_file.h"
+#include "base/text.h"
+#include "cli/shared/exporting.h"
+#include "cli/shared/sampling_options.h"
+#include "output/report/report_text.h"
+
+namespace reperf {
+namespace {
+
+/// Those of `report --no-children`. With children, each frame of the tracepoint's own way into the
+/// kernel would repeat the whole tree.
+HistogramOptions span_stack_rows() {
+  HistogramOptions rows;
+  rows.call_trees = true;
+  return rows;
+}
+
+ExportFormat format_of_output(const std::string& path) {
+  try {
+    return ProfileExport({.output = path}).format();
+  } catch (const Error&) {
+    throw Error(formatted("the format of '{}' is not clear", printable(path)),
+                "End -o's name in .folded, .html, .pb.gz or .json.");
+  }
+}
+
+}  // namespace
+
+OptionTable SpanStackOptions::options() {
+  OptionTable method = rate_options(sampling_);
+  std::erase_if(method, [](const Option& option) { return option.names != "call-graph"; });
+  return OptionTable{flag("g", "Also show the stacks at which pairs began, weighted by their time",
+                          asked_)} +
+         method +
+         OptionTable{text_option(
+             "o,output", "FILE",
+             "Write those stacks to FILE.folded, .html, .pb.gz or .json; implies -g", output_)};
+}
+
+void SpanStackOptions::read_from(const std::string& recording) {
+  if (output_) mode_ = guard_output(*output_, {recording});
+}
+
+std::optional<ProfileOptions> SpanStackOptions::settle() {
+  if (!wanted()) return std::nullopt;
+  if (!output_) return profile_options_for(span_stack_rows());
+  const ExportFormat format = format_of_output(*output_);
+  exporter_.emplace(
+      ExportRequest{.format = format, .counts_periods = format == ExportFormat::folded});
+  // A run must not end with nowhere to put its result. This file is never published.
+  const ReplacingFile trial(*output_, mode_);
+  return exporter_->profile_options({}, {});
+}
+
+void SpanStackOptions::add_to(CaptureOptions& capture) const {
+  if (!wanted()) return;
+  SamplingOptions& sampling = capture.sampling;
+  sampling.tracking = Tracking::mappings;
+  sampling.call_graph = names_method() ? sampling_.call_graph : CallGraph::automatic;
+  sampling.stack_size = sampling_.stack_size;
+  sampling.max_stack = sampling_.max_stack;
+  for (EventSpec& event : capture.events) {
+    if (event.tracepoint != capture.events.front().tracepoint)
+      event.terms.call_graph = CallGraph::none;
+  }
+}
+
+std::string SpanStackOptions::take_text(SpanEngine& engine) const {
+  return prints() ? text_of(engine.take_stacks()) : "";
+}
+
+std::string SpanStackOptions::text_of(const Profile& profile) {
+  const HistogramOptions rows = span_stack_rows();
+  std::string text;
+  write_report([&](std::string_view part) { text += part; }, profile,
+               build_histograms(profile, rows), rows,
+               {.show_samples = true, .min_percent = rows.min_branch_percent});
+  return text;
+}
+
+void SpanStackOptions::write_file(SpanEngine& engine, const Session& session) const {
+  if (output_ && exporter_) write_file(engine.take_stacks(), session);
+}
+
+void SpanStackOptions::write_file(Profile profile, const Session& session) const {
+  if (!output_ || !exporter_) return;
+  // The Gecko format has no weights.
+  if (exporter_->format() == ExportFormat::firefox) spread_into_ticks(profile);
+  write_export(*output_, mode_,
+               [&](const Sink& sink) { exporter_->write(sink, std::move(profile), session); });
+}
+
+}  // namespace reperf

@@ -1,0 +1,101 @@
+// The half of SpanCommand that watches a running target.
+
+#include <unistd.h>
+
+#include "base/formatted.h"
+#include "base/parallel.h"
+#include "base/replacing_file.h"
+#include "cli/shared/keyboard.h"
+#include "cli/shared/spans/span_options.h"
+#include "live/live_loop.h"
+#include "output/tables/span_data.h"
+
+namespace reperf {
+namespace {
+
+/// Tracepoints come in millions a second, and the reader shares its time with the analysis.
+constexpr u64 kLiveRingSize = 16 * kMiB;
+constexpr u64 kLiveRingsTotal = 256 * kMiB;
+
+u64 unix_millis_now() {
+  return std::chrono::duration_cast<Milliseconds>(
+             std::chrono::system_clock::now().time_since_epoch())
+      .count();
+}
+
+}  // namespace
+
+OptionTable SpanCommand::live_options() {
+  return {
+      valued("d,display", "SECONDS", "Print a table this often",
+             [this](std::string_view text) { interval_ = parse_interval(text); }),
+      ring_size_option(pages_),
+      text_option("prometheus", "FILE", "Also keep running totals there, for node_exporter",
+                  metrics_path_),
+  };
+}
+
+void SpanCommand::export_metrics(const SpanTable& table, std::string_view metric) {
+  if (!metrics_path_) return;
+  totals_.merge(table);
+  ReplacingFile file(*metrics_path_, kPublicMode);
+  file.write(pair_metrics(totals_, style_, metric));
+  file.publish();
+  // The series of an owner that has gone end here, or a busy host's would pile up.
+  std::erase_if(totals_.sections, [](const SpanSection& section) {
+    const SpanOwner& owner = section.owner;
+    return owner.pid != Pid::none &&
+           !read_task_status(owner.tid != Tid::none ? owner.tid : main_thread(owner.pid));
+  });
+}
+
+int SpanCommand::watch(TargetOptions& targets, const Target& target, std::string_view metric,
+                       const MakeRules& make_rules, const Review& review) {
+  CaptureOptions capture = targets.capture(target, {}, {.tracking = Tracking::names});
+  stacks_.add_to(capture);
+  // Mappings tell 32-bit tasks, whose system calls have other numbers.
+  if (capture.events.front().tracepoint.starts_with("raw_syscalls:"))
+    capture.sampling.tracking = Tracking::mappings;
+  capture.target.sets_up_runtimes = stacks_.wanted() && targets.sets_up_runtimes();
+  const u64 default_size =
+      std::clamp(std::bit_floor(kLiveRingsTotal / available_cpus()), 2 * kMiB, kLiveRingSize);
+  capture.sampler.pages = pages_ != 0 ? pages_ : default_size / page_size();
+  if (pages_ == 0) capture.sampler.notify = nullptr;
+  if (metrics_path_ && !interval_) interval_ = Milliseconds(1000);
+  style_.filter = {target.pids, target.tids, options_.filter.tag};
+  refreshes_ = interval_ && format_ == Format::text && ::isatty(STDOUT_FILENO) != 0;
+  SpanOptions options = settle();
+  options.name_guest = read_guest_name;
+  SpanEngine engine(std::move(options));
+  export_metrics({}, metric);
+
+  RunEnvironment environment(targets.schedule(), print_note);
+  LiveLoop loop(capture, targets.sources(), environment);
+  Session session(loop.open(), {.wants_symbols = stacks_.wanted()});
+  const SpanRules rules = make_rules(session.recording());
+  const auto end_interval = [&] {
+    const SpanTable table = engine.take(rules);
+    export_metrics(table, metric);
+    show(table, engine, interval_ ? std::optional(unix_millis_now()) : std::nullopt);
+  };
+  // A command keeps the terminal's input to itself.
+  const Keyboard keyboard(target.command.empty());
+  loop.run(session, {.consume = [&] { engine.consume(session, rules); },
+                     .interval = interval_,
+                     .tick = end_interval,
+                     .input_fd = keyboard.fd(),
+                     .take_input = [&] { return !keyboard.asks_to_quit(); }});
+  std::map<std::string, u64> samples;
+  add_sample_counts(samples, session);
+  end_interval();
+  stacks_.write_file(engine, session);
+  if (stacks_.wanted()) {
+    for (const std::string& warning : session.warnings()) print_note(warning);
+  }
+  if (!rules.caveat.empty()) print_note(rules.caveat);
+  if (review) review(samples);
+  const RunOutcome outcome = loop.finish();
+  return outcome.interrupted_by != 0 ? 0 : conclude_run(outcome, target);
+}
+
+}  // namespace reperf
