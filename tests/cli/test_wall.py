@@ -171,6 +171,15 @@ def test_each_file_has_its_share_of_a_long_wait(waits):
     assert time_in(folded("-i", second), "idle_pool", "[sleeping]") > 100 * MS
 
 
+@needs_tracepoints
+def test_frequent_waits_get_their_stacks_from_looks(waits):
+    measured = told(reperf("record", "--wall", waits, "turns", 2500, 100_000))
+    stacks = folded()
+    assert_near(max(by("tid").values()), measured["main"], 20 * MS)
+    assert time_in(stacks, "take_turns", "[sleeping]") > 0.5 * time_in(stacks, "[sleeping]")
+    assert_near(time_in(folded("--critical-path")), measured["main"], 20 * MS)
+
+
 @needs_events
 @pytest.mark.repetitive
 def test_totals_stay_right_in_a_storm_of_switches(waits):

@@ -107,12 +107,14 @@ class Sampler {
   [[nodiscard]] size_t sampling_events() const {
     return specs().size() - (tracker_ != Tracker::none ? 1 : 0);
   }
-  /// The event that a WaitWatcher switches on and off.
+  /// The first of the events that a WaitWatcher switches on and off.
   [[nodiscard]] std::optional<size_t> paced_event() const {
-    return options_.waits ? std::optional(sampling_events() - 1) : std::nullopt;
+    if (!options_.waits) return std::nullopt;
+    return sampling_events() - (options_.waits->scheduler ? 2 : 1);
   }
   [[nodiscard]] bool is_paced(const EventSpec& event) const {
-    return paced_event() == static_cast<size_t>(&event - specs().data());
+    const size_t index = &event - specs().data();
+    return index >= paced_event().value_or(specs().size()) && index < sampling_events();
   }
   [[nodiscard]] bool observes_kernel() const;
   [[nodiscard]] std::vector<Task> threads_to_describe() const;

@@ -63,7 +63,9 @@ void ThreadClock::apply(const WaitStep& step) {
   if (step.cpu != Cpu::any) cpu_ = step.cpu;
   switch (step.kind) {
     case Kind::tick: return tick(step, now);
-    case Kind::leave: leaving_ = {.state = step.state, .chain = step.chain}; return;
+    case Kind::leave:
+      leaving_ = {.state = step.state, .is_traced = true, .chain = step.chain};
+      return;
     case Kind::switch_out: return switch_out(step, now);
     case Kind::switch_in: return switch_in(now);
     case Kind::look: return look(step, now);
@@ -112,6 +114,7 @@ void ThreadClock::switch_out(const WaitStep& step, Timestamp now) {
 void ThreadClock::switch_in(Timestamp now) {
   if (phase_ == Phase::waiting && wait_.state != ThreadState::runnable && early_waker_ &&
       wait_.asleep_until == Timestamp{}) {
+    share_stack(now);
     wait_.state = ThreadState::runnable;
     wait_.waker = *early_waker_;
   }
@@ -137,9 +140,24 @@ void ThreadClock::be_woken(Timestamp now, Tid waker) {
   }
   if (phase_ == Phase::running) early_waker_ = waker;
   if (phase_ != Phase::waiting || wait_.state == ThreadState::runnable) return;
+  share_stack(now);
   write_wait(now, wait_.state, false);
   wait_.state = ThreadState::runnable;
   wait_.waker = waker;
+}
+
+void ThreadClock::share_stack(Timestamp now) {
+  // By then, looks have stopped coming or the thread does something else.
+  constexpr u64 kMostLentIntervals = 8;
+  const u64 length = now - wait_.start;
+  if (length > 2 * look_interval_) return;
+  if (wait_.chain) {
+    lent_ = {wait_.chain, wait_.state, kMostLentIntervals * look_interval_};
+  } else if (length <= lent_.nanos) {
+    lent_.nanos -= length;
+    wait_.chain = lent_.chain;
+    wait_.state = lent_.state;
+  }
 }
 
 void ThreadClock::wake_another(Timestamp now) {
@@ -192,7 +210,7 @@ void ThreadClock::look(const WaitStep& step, Timestamp now) {
     return;
   if (is_asleep) {
     if (chain && (!wait_.chain || (wait_.chain->misc & kStackEndBits) == 0)) wait_.chain = chain;
-    if (!sees_wakes_) wait_.state = step.state;
+    if (!wait_.is_traced) wait_.state = step.state;
     wait_.asleep_until = now;
   } else if (!sees_wakes_ && wait_.asleep_until != Timestamp{}) {
     write_wait(wait_.asleep_until, wait_.state, false);
@@ -281,6 +299,7 @@ void ThreadClock::exec(Timestamp now) {
   }
   settle_running(before);
   settle_claims(before);
+  lent_ = {};
   last_tick_ = last_look_ = nullptr;
 }
 

@@ -42,7 +42,8 @@ struct ClockSetting {
 ///
 /// Sleep that no stack is known for is shared among the stacks that looks have caught. A look
 /// catches a short wait with a probability of its length over the interval between looks, so each
-/// such stack claims one interval.
+/// such stack claims one interval. If the wake-ups are seen, each wait is written where it was, and
+/// a short one without a stack borrows the last that was caught, which comes to the same.
 class ThreadClock {
  public:
   /// The setting must outlive it.
@@ -82,6 +83,8 @@ class ThreadClock {
   struct Wait {
     ThreadState state = ThreadState::runnable;
     bool is_voluntary = false;
+    /// sched_switch has told its state.
+    bool is_traced = false;
     Timestamp start{};
     /// The last time that a look found it asleep.
     Timestamp asleep_until{};
@@ -107,6 +110,8 @@ class ThreadClock {
   i64 advance(Timestamp now);
   /// Accounts for time in the unknown phase that ticks have not taken as a wait of unknown kind.
   void bridge(Timestamp now);
+  /// For a sleep that ends now, and is written as it was.
+  void share_stack(Timestamp now);
   void write_wait(Timestamp until, ThreadState state, bool ends);
   /// Writes the wait so far; all of it if it `ends`, and else what is certain.
   void settle_wait(Timestamp now, bool ends);
@@ -130,7 +135,9 @@ class ThreadClock {
   std::optional<Tid> early_waker_;
   SharedChain last_tick_;
   SharedChain last_look_;
-  u64 look_interval_ = 0;
+  /// The last short wait with a stack, and for how much of the next ones that may stand.
+  Claim lent_{};
+  u64 look_interval_ = kNanosPerMilli;
   /// At the last look in the unknown phase.
   std::optional<SchedulerTotals> totals_;
   /// The scheduler's totals lag by up to a tick of its own, so these can be negative for a while.

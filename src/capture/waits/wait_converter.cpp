@@ -55,8 +55,7 @@ void WaitConverter::read_sample(const Record& record, const RecordedEvent& event
                 .task = {sample.pid, sample.tid},
                 .cpu = sample.cpu,
                 .cgroup = sample.cgroup};
-  if (const auto& fields = watcher_.plan().scheduler;
-      fields && event.index == watcher_.switches()) {
+  if (const auto& fields = watcher_.plan().scheduler; fields && takes_stacks(event)) {
     step.kind = StepKind::leave;
     step.state = state_in_switch(fields->leaving_state.number_in(sample.raw_data, record.order));
     step.other = Tid{static_cast<i32>(fields->leaving.number_in(sample.raw_data, record.order))};
@@ -82,8 +81,8 @@ bool WaitConverter::read(const Record& record) {
     case RecordType::sample: {
       const RecordedEvent* event = events_.of_sample(record);
       const bool is_ours =
-          event != nullptr && (event->index == watcher_.switches() ||
-                               (watcher_.plan().wall && event->index == EventIndex{0}));
+          event != nullptr &&
+          (takes_stacks(*event) || (watcher_.plan().wall && event->index == EventIndex{0}));
       if (is_ours) read_sample(record, *event);
       return is_ours;
     }

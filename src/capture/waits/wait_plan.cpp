@@ -82,19 +82,19 @@ void plan_waits(CaptureOptions& capture, const WaitOptions& options, const Event
                                    : CallGraph::automatic;
 
   WaitPlan& plan = capture.sampler.waits.emplace(WaitPlan{options});
-  EventSpec switches = parse_events("dummy:u", sources).front();
-  switches.terms.call_graph = CallGraph::none;
   try {
     plan.scheduler = find_scheduler_events(sources);
-    switches = parse_events("sched:sched_switch", sources).front();
-    switches.terms.call_graph = call_graph;
+    EventSpec& stacks =
+        capture.events.emplace_back(parse_events("sched:sched_switch", sources).front());
+    stacks.terms = {.period = 1, .call_graph = call_graph};
     // Its samples never reach the recording, which thus needs no format for them.
-    switches.tracepoint.clear();
+    stacks.tracepoint.clear();
   } catch (const Error& error) {
     plan.scheduler.reset();
     plan.obstacle = formatted("{}. {}", error.what(), error.fix());
   }
-  switches.terms.period = 1;
+  EventSpec switches = parse_events("dummy:u", sources).front();
+  switches.terms = {.period = 1, .call_graph = CallGraph::none};
   switches.attr.set(AttrFlag::context_switch);
   capture.events.push_back(std::move(switches));
   if (!options.wall) return;
@@ -110,9 +110,10 @@ EventList events_of_waits(const EventList& sampled, EventIndex switches, const W
   EventList events;
   for (const RecordedEvent& event : sampled) {
     EventAttr attr = attr_of_intervals(event.attr);
-    if (event.index == switches) {
-      attr.config = plan.off_cpu ? PERF_COUNT_SW_BPF_OUTPUT : PERF_COUNT_SW_DUMMY;
-      events.add({attr, plan.off_cpu ? std::string(kOffCpuName) : "dummy:HG", event.ids});
+    if (event.index == switches || plan.takes_stacks(event.index, switches)) {
+      const bool is_off_cpu = plan.off_cpu && event.index == switches;
+      attr.config = is_off_cpu ? PERF_COUNT_SW_BPF_OUTPUT : PERF_COUNT_SW_DUMMY;
+      events.add({attr, is_off_cpu ? std::string(kOffCpuName) : "dummy:HG", event.ids});
     } else if (plan.wall && event.index == EventIndex{0}) {
       attr.sample_type |= PERF_SAMPLE_RAW;
       encode_wall_clock(attr, {plan.scheduler.has_value(), command});

@@ -31,11 +31,16 @@ struct SchedulerEvents {
 };
 
 /// How a capture observes waits. With `wall`, its first event is the clock. Its last sampling event
-/// reports the context switches.
+/// reports the context switches. With `scheduler`, the one before that is sched_switch, which takes
+/// their stacks.
 struct WaitPlan : WaitOptions {
   std::optional<SchedulerEvents> scheduler;
   /// Why there are none, and the remedy.
   std::string obstacle;
+
+  [[nodiscard]] bool takes_stacks(EventIndex event, EventIndex switches) const {
+    return scheduler && raw(event) + 1 == raw(switches);
+  }
 };
 
 /// Adds the events that the options need, and sets the capture's plan. Throws if the capture cannot
@@ -43,7 +48,7 @@ struct WaitPlan : WaitOptions {
 void plan_waits(CaptureOptions& capture, const WaitOptions& options, const EventSources& sources);
 
 /// The events that a recording has in place of the sampled ones: wall-clock for the clock, and
-/// offcpu-time or a dummy for the one at `switches`.
+/// offcpu-time or a dummy for the one at `switches`. sched_switch becomes a dummy too.
 EventList events_of_waits(const EventList& sampled, EventIndex switches, const WaitPlan& plan,
                           Pid command);
 

@@ -17,10 +17,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// At this rate, reporting switches takes about a tenth of a CPU from the target.
-constexpr double kMostSwitchesPerSecond = 15'000;
-/// The switches beyond that rate that cause a pause: at first, and right after a pause.
-constexpr double kSwitchBurst = 10'000;
+/// A storm that goes on is thus noticed again at once.
 constexpr double kSwitchBurstAfterPause = 500;
 constexpr auto kSwitchPause = 1s;
 
@@ -54,8 +51,7 @@ WaitWatcher::WaitWatcher(const WaitPlan& plan, const EventGrid& grid, const Even
       clock_(events[switches].attr.clockid),
       follows_children_(events[switches].attr.has(AttrFlag::inherit) ||
                         grid.threads()[0].tid == Tid::none),
-      in_first_namespace_(is_in_first_pid_namespace()),
-      allowance_(kSwitchBurst) {
+      in_first_namespace_(is_in_first_pid_namespace()) {
   if (plan.scheduler) open_wakes(opening, jobs);
 }
 
@@ -101,7 +97,7 @@ void WaitWatcher::notice(Bytes records) {
       born.push_back({task.pid, task.tid});
     }
   });
-  if (switches == 0 && born.empty()) return;
+
   // More CPUs share the cost, but one thread still has to read it all.
   const double cpus = std::clamp(static_cast<double>(grid_.cpus().size()) / 4, 1.0, 4.0);
   const std::scoped_lock lock(mutex_);
@@ -111,32 +107,39 @@ void WaitWatcher::notice(Bytes records) {
     wants_looks_ = true;
     bell_.ring();
   }
-  if (paused_at_) return;
+  if (paused_at_ || !observing_) return;
   const Steady::time_point time = Steady::now();
   const std::chrono::duration<double> elapsed = time - std::exchange(allowance_at_, time);
-  allowance_ = std::min(kSwitchBurst, allowance_ + elapsed.count() * kMostSwitchesPerSecond -
-                                          static_cast<double>(switches) / cpus);
-  if (allowance_ >= 0 || !observing_) return;
-  mark(WaitStep::Kind::pause);
-  paused_at_ = time;
-  report_switches(false);
+  for (Allowance* allowed : {&stacks_allowed_, &reports_allowed_})
+    allowed->spend(static_cast<double>(switches) / cpus, elapsed.count());
+  const bool takes_stacks = stacks_allowed_.left > (takes_stacks_ ? 0 : stacks_allowed_.most / 2);
+  if (reports_allowed_.left < 0) {
+    mark(WaitStep::Kind::pause);
+    paused_at_ = time;
+  } else if (takes_stacks == takes_stacks_) {
+    return;
+  }
+  takes_stacks_ = takes_stacks;
+  switch_events();
+  wants_looks_ = true;
   bell_.ring();
 }
 
 void WaitWatcher::mark(WaitStep::Kind kind) { steps_.push_back({.time = now(), .kind = kind}); }
 
-void WaitWatcher::report_switches(bool enabled) {
-  const auto switch_wakes = [&] {
-    if (wake_grid_) wake_grid_->set_enabled(enabled, [](const EventSpec&) { return true; });
+void WaitWatcher::switch_events() {
+  const bool reports = observing_ && !paused_at_;
+  const auto index_of = [&](const EventSpec& event) {
+    return EventIndex{static_cast<u32>(&event - grid_.events().data())};
   };
-  if (enabled) switch_wakes();
-
-  grid_.set_enabled(
-      enabled, [&](const EventSpec& event) { return &event == &grid_.events()[raw(switches_)]; });
+  if (wake_grid_) wake_grid_->set_enabled(reports, [](const EventSpec&) { return true; });
+  grid_.set_enabled(reports && takes_stacks_, [&](const EventSpec& event) {
+    return plan_.takes_stacks(index_of(event), switches_);
+  });
   // The kernel serves first the event that was enabled last, and a copy must come before its
   // sample.
-  if (twins_ != nullptr) twins_->set_paced_enabled(enabled);
-  if (!enabled) switch_wakes();
+  if (twins_ != nullptr) twins_->set_paced_enabled(reports && takes_stacks_);
+  grid_.set_enabled(reports, [&](const EventSpec& event) { return index_of(event) == switches_; });
   repeat_at_ = Steady::now() + 20ms;
 }
 
@@ -161,9 +164,9 @@ void WaitWatcher::set_observing(bool observing) {
   if (std::exchange(observing_, observing) == observing) return;
   if (paused_at_) paused_for_ += Steady::now() - *paused_at_;
   paused_at_.reset();
-  if (observing) report_switches(true);
+  if (observing) switch_events();
   mark(observing ? WaitStep::Kind::start : WaitStep::Kind::stop);
-  if (!observing) report_switches(false);
+  if (!observing) switch_events();
   wants_looks_ = observing;
   bell_.ring();
 }
@@ -176,15 +179,15 @@ void WaitWatcher::request_looks() {
 
 void WaitWatcher::keep_pace(Steady::time_point time) {
   if (repeat_at_ && time >= *repeat_at_) {
-    report_switches(observing_ && !paused_at_);
+    switch_events();
     repeat_at_.reset();
   }
   if (!paused_at_ || time < *paused_at_ + kSwitchPause) return;
   paused_for_ += time - *paused_at_;
   paused_at_.reset();
-  report_switches(true);
+  switch_events();
   mark(WaitStep::Kind::resume);
-  allowance_ = kSwitchBurstAfterPause;
+  reports_allowed_.left = kSwitchBurstAfterPause;
   allowance_at_ = time;
   wants_looks_ = true;
 }
@@ -245,7 +248,7 @@ void WaitWatcher::work(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     drain_wakes();
     keep_pace(Steady::now());
-    const bool keeps_looking = observing_ && (always_looks || paused_at_);
+    const bool keeps_looking = observing_ && (always_looks || paused_at_ || !takes_stacks_);
     const bool is_due = wants_looks_ || keeps_looking;
     if (is_due && Steady::now() >= next_look) {
       for (const Task thread : std::exchange(newborn_, {})) {

@@ -19,8 +19,8 @@ class TwinEvents;
 /// - It drains the wake-ups of all CPUs.
 /// - It looks at the threads through /proc: once when switches begin to be reported, for those that
 ///   sleep already; and about every millisecond where switches bring no stacks or are not reported.
-/// - Each reported switch costs the target some microseconds. While they are too frequent, it has
-///   the kernel stop reporting them.
+/// - The stack of a switch costs the target some 12 us, and its bare report 3. So as switches grow
+///   more frequent, it has the kernel stop taking the stacks, and then stop reporting them.
 ///
 /// Any thread may use it.
 class WaitWatcher {
@@ -64,6 +64,17 @@ class WaitWatcher {
  private:
   using Steady = std::chrono::steady_clock;
 
+  /// A token bucket of switches.
+  struct Allowance {
+    double per_second;
+    double most;
+    double left = most;
+
+    void spend(double switches, double seconds) {
+      left = std::clamp(left + seconds * per_second - switches, -most, most);
+    }
+  };
+
   void open_wakes(const OpenOptions& opening, unsigned jobs);
   void notice(Bytes records);
   void work(const std::stop_token& stop);
@@ -72,7 +83,8 @@ class WaitWatcher {
 
   // These need the mutex.
   void mark(WaitStep::Kind kind);
-  void report_switches(bool enabled);
+  /// Switches the events on or off, as `observing_`, `paused_at_` and `takes_stacks_` say.
+  void switch_events();
   void keep_pace(Steady::time_point time);
   void drain_wakes();
 
@@ -96,12 +108,13 @@ class WaitWatcher {
   bool observing_ = false;
   bool wants_looks_ = false;
   bool was_denied_ = false;
-  /// The switches that may still be reported before a pause.
-  double allowance_;
+  bool takes_stacks_ = true;
+  Allowance stacks_allowed_{.per_second = 1500, .most = 1000};
+  Allowance reports_allowed_{.per_second = 20'000, .most = 10'000};
   Steady::time_point allowance_at_ = Steady::now();
   std::optional<Steady::time_point> paused_at_;
   Steady::duration paused_for_{};
-  /// When to repeat the last `report_switches`, for threads that were born during it.
+  /// When to repeat the last `switch_events`, for threads that were born during it.
   std::optional<Steady::time_point> repeat_at_;
 
   /// The thread's own.
