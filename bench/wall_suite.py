@@ -6,30 +6,26 @@ import statistics
 from measuring import Command, run
 from setting import Bench
 
-SOURCE = "tests/workloads/waits.c"
+SOURCE = pathlib.Path(__file__).parents[1] / "tests/workloads/waits.c"
 
 
 def wall(bench: Bench) -> None:
     program = str(bench.directory / "waits")
-    run(["gcc", "-O2", "-pthread", str(pathlib.Path(__file__).parents[1] / SOURCE), "-o", program])
+    run(["cc", "-O2", "-pthread", str(SOURCE), "-o", program])
     record = [bench.reperf, "record", "-q", "--wall", "-o", str(bench.directory / "wall.data")]
 
-    def seconds(prefix: Command, turns: int, work: int) -> float:
-        """By the program's own clock. Each turn has two switches."""
-        lines = run([*prefix, program, "turns", str(turns), str(work)]).splitlines()
-        return int(dict(line.split() for line in lines)["main"]) / 1e9
+    def seconds(command: Command) -> float:
+        """By the program's own clock."""
+        return int(dict(line.split() for line in run(command).splitlines())["main"]) / 1e9
 
-    def compare(title: str, turns: int, work: int, most: float | None) -> None:
-        pairs = [(seconds([], turns, work), seconds(record, turns, work)) for _ in range(9)]
-        alone = statistics.median(alone for alone, _ in pairs)
-        slowdown = statistics.median(observed / alone for alone, observed in pairs)
-        rate = f"{2 * turns / alone:,.0f} switches a second"
-        bench.table.require(
-            f"slowdown {title}, at {rate}, percent", 100 * (slowdown - 1), most=most
-        )
-
-    bench.table.start("`record --wall` on two threads that take turns on one CPU")
-    trial_work = 100_000
-    per_switch = statistics.median(seconds([], 1000, trial_work) for _ in range(5)) / 2000
-    compare("of a busy program", 5000, round(trial_work * 1e-4 / per_switch), 8)
-    compare("in a storm", 500_000, 0, None)
+    bench.table.start("The slowdown by `record --wall`, in percent")
+    for title, words, switches, most in (
+        ("two threads that take turns", "turns 5000 95000", 10_000, 8),
+        ("a thread that naps", "naps 10000 20000", 10_000, 8),
+        ("two threads that do nothing else", "turns 400000 0", 800_000, None),
+    ):
+        command = [program, *words.split()]
+        pairs = [(seconds(command), seconds([*record, *command])) for _ in range(9)]
+        rate = switches / statistics.median(alone for alone, _ in pairs)
+        slowdown = statistics.median(observed / alone for alone, observed in pairs) - 1
+        bench.table.require(f"{title}, {rate:,.0f} switches a second", 100 * slowdown, most=most)

@@ -111,11 +111,20 @@ static int pipes[2][2];
 static long turns;
 static long work_per_turn;
 
+// Only time without interruptions counts, so the work is the same at any speed of the processor.
+static void be_busy(long nanos) {
+  for (long last = nanos > 0 ? wall() : 0; nanos > 0;) {
+    const long time = wall();
+    if (time - last < 1000) nanos -= time - last;
+    last = time;
+  }
+}
+
 static void take_turns(int side) {
   char byte = 0;
   for (long turn = 0; turn < turns; ++turn) {
     if (side == 1 && read(pipes[0][0], &byte, 1) != 1) abort();
-    for (volatile long step = 0; step < work_per_turn; ++step) continue;
+    be_busy(work_per_turn);
     if (write(pipes[side][1], &byte, 1) != 1) abort();
     if (side == 0 && read(pipes[1][0], &byte, 1) != 1) abort();
   }
@@ -139,6 +148,11 @@ int main(int count, char** words) {
     sync_file(NULL);
   } else if (strcmp(name, "path") == 0) {
     follow_path();
+  } else if (strcmp(name, "naps") == 0 && count == 4) {
+    for (long turn = atol(words[2]); turn > 0; --turn) {
+      be_busy(atol(words[3]));
+      nap(1);
+    }
   } else if (strcmp(name, "idle") == 0) {
     pthread_join(start_thread_at(idle_pool), NULL);
   } else if (strcmp(name, "turns") == 0 && count == 4 && pipe(pipes[0]) == 0 &&

@@ -108,9 +108,11 @@ bool Sampler::carries_copies() const {
 
 void Sampler::open_twins() {
   if (copies_.twinned.empty()) return;
+  const auto stacks = wait_events().value_or(WaitEvents{}).stacks;
   try {
-    twins_ = std::make_unique<TwinEvents>(grid_, copies_.twinned, paced_event(), options_.opening,
-                                          options_.jobs);
+    twins_ = std::make_unique<TwinEvents>(
+        grid_, copies_.twinned, stacks ? std::optional<size_t>(raw(*stacks)) : std::nullopt,
+        options_.opening, options_.jobs);
   } catch (const Error& error) {
     copies_.note = formatted(
         "Call chains follow frame pointers, which many programs lack, since stacks cannot be "
@@ -137,10 +139,14 @@ size_t Sampler::choose_pages() const {
 void Sampler::watch_waits() {
   if (!options_.waits) return;
   waits_ = std::make_unique<WaitWatcher>(*options_.waits, grid_, events_,
-                                         EventIndex{static_cast<u32>(sampling_events() - 1)},
+                                         options_.waits->events_among(sampling_events()),
                                          twins_.get(), options_.opening, options_.jobs);
   for (RingSet* rings : {&rings_, &task_rings_})
     rings->wrap_drains([this] { return waits_->watch_drains(); });
+}
+
+bool Sampler::is_paced(const EventSpec& event) const {
+  return waits_ && waits_->events().is_paced(EventIndex{static_cast<u32>(&event - specs().data())});
 }
 
 Timestamp Sampler::round_time() const { return waits_ ? waits_->now() : Timestamp{}; }
@@ -160,6 +166,8 @@ void Sampler::open_events() {
     if (event.attr.has(AttrFlag::write_backward)) continue;
     remove_stack_copy(event.attr, planned_[index].attr);
     if (copies_.own_copies[index] > 0) add_stack_copy(event.attr, copies_.own_copies[index]);
+    if (wait_events().value_or(WaitEvents{}).slow_clock == EventIndex{static_cast<u32>(index)})
+      event.attr.set(AttrFlag::enable_on_exec, false);
     event.attr.set(AttrFlag::watermark);
     event.attr.wakeup = static_cast<u32>(std::min<u64>(
         ring_size() / kWakeupsPerRing, carries_copies() ? kLargestWatermark : largest_watermark_));
@@ -252,7 +260,7 @@ Recording Sampler::describe(const EventSources& sources, const Provenance& prove
       .observes_new_tasks = target_.is_cpu_wide() || specs()[0].attr.has(AttrFlag::inherit)};
   capture.events = unwound_events();
   if (waits_)
-    capture.events = events_of_waits(capture.events, waits_->switches(), waits_->plan(),
+    capture.events = events_of_waits(capture.events, waits_->events(), waits_->plan(),
                                      target_.is_command() ? grid_.threads()[0].pid : Pid::none);
   return capture;
 }
@@ -314,7 +322,7 @@ std::string Sampler::start_tracking() {
     if (kernel_ticks_) kernel_ticks_->start(grid_.threads(), 1, out);
     if (waits_)
       waits_->start(grid_.threads(),
-                    events_[waits_->switches()].attr.has(AttrFlag::enable_on_exec));
+                    events_[waits_->events().switches].attr.has(AttrFlag::enable_on_exec));
   } else {
     const TaskDetails details{events_.tracks(AttrFlag::mmap), events_.tracks(AttrFlag::mmap_data),
                               events_.tracks(AttrFlag::namespaces)};

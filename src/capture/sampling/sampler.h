@@ -107,15 +107,11 @@ class Sampler {
   [[nodiscard]] size_t sampling_events() const {
     return specs().size() - (tracker_ != Tracker::none ? 1 : 0);
   }
-  /// The first of the events that a WaitWatcher switches on and off.
-  [[nodiscard]] std::optional<size_t> paced_event() const {
-    if (!options_.waits) return std::nullopt;
-    return sampling_events() - (options_.waits->scheduler ? 2 : 1);
+  [[nodiscard]] std::optional<WaitEvents> wait_events() const {
+    return options_.waits ? std::optional(options_.waits->events_among(sampling_events()))
+                          : std::nullopt;
   }
-  [[nodiscard]] bool is_paced(const EventSpec& event) const {
-    const size_t index = &event - specs().data();
-    return index >= paced_event().value_or(specs().size()) && index < sampling_events();
-  }
+  [[nodiscard]] bool is_paced(const EventSpec& event) const;
   [[nodiscard]] bool observes_kernel() const;
   [[nodiscard]] std::vector<Task> threads_to_describe() const;
 

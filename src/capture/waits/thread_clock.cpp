@@ -9,7 +9,7 @@ namespace {
 /// Enough claims that chance plays little part, and few enough that they are near in time.
 constexpr size_t kClaimsPerSettling = 16;
 /// How far ticks may be ahead of the scheduler's totals.
-constexpr i64 kMostRunningDebt = 20 * kNanosPerMilli;
+constexpr i64 kMostRunningDebt = 30 * kNanosPerMilli;
 
 u64 take_credit(i64& owed) {
   const i64 credit = std::max<i64>(owed, 0);
@@ -80,13 +80,15 @@ void ThreadClock::apply(const WaitStep& step) {
 
 void ThreadClock::tick(const WaitStep& step, Timestamp now) {
   // Its switch to the CPU was lost.
-  if (phase_ == Phase::waiting) close(std::max(since_, Timestamp{raw(now) - setting_->tick_nanos}));
+  if (phase_ == Phase::waiting) close(std::max(since_, Timestamp{raw(now) - step.tick_nanos}));
+  // After a change of clocks, the time since the last tick may be the sum of both periods.
+  const u64 earlier = std::exchange(tick_nanos_, step.tick_nanos);
+  const u64 tick = step.tick_nanos + (earlier != step.tick_nanos && last_tick_ ? earlier : 0);
   last_tick_ = step.chain;
-  const u64 tick = setting_->tick_nanos;
   if (!setting_->reports_switches) {
     if (running_owed_ < -kMostRunningDebt) return;
-    running_owed_ -= static_cast<i64>(tick);
-    return write({.end = now, .nanos = tick, .chain = step.chain});
+    running_owed_ -= static_cast<i64>(tick_nanos_);
+    return write({.end = now, .nanos = tick_nanos_, .chain = step.chain});
   }
   phase_ = Phase::running;
   running_owed_ += advance(now);
@@ -281,7 +283,7 @@ void ThreadClock::settle_claims(Timestamp now) {
 
 void ThreadClock::settle_running(Timestamp now) {
   const u64 nanos = take_credit(running_owed_);
-  if (!setting_->ticks_in_kernel && nanos > setting_->tick_nanos)
+  if (!setting_->ticks_in_kernel && nanos > tick_nanos_)
     return write({.end = now, .nanos = nanos, .mark = Mark::unsampled_kernel});
   write({.end = now,
          .nanos = nanos,
@@ -308,7 +310,7 @@ void ThreadClock::flush(Timestamp now) {
   if (phase_ == Phase::waiting) settle_wait(now, false);
   if (phase_ == Phase::running) running_owed_ += advance(now);
   // Less than that is the next tick's.
-  if (running_owed_ > 2 * static_cast<i64>(setting_->tick_nanos)) settle_running(now);
+  if (running_owed_ > 2 * static_cast<i64>(tick_nanos_)) settle_running(now);
   settle_claims(now);
 }
 

@@ -25,8 +25,7 @@ struct LifeInterval {
 /// What all threads' clocks share.
 struct ClockSetting {
   std::function<void(const LifeInterval&)> write;
-  /// The running time between two ticks.
-  u64 tick_nanos = 0;
+
   /// Whether the clock also ticks in the kernel.
   bool ticks_in_kernel = true;
   /// Whether the kernel reports switches at present.
@@ -134,6 +133,7 @@ class ThreadClock {
   /// A wake-up can come while the thread is still on its way to sleep.
   std::optional<Tid> early_waker_;
   SharedChain last_tick_;
+  u64 tick_nanos_ = kNanosPerMilli;
   SharedChain last_look_;
   /// The last short wait with a stack, and for how much of the next ones that may stand.
   Claim lent_{};

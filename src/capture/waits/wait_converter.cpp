@@ -37,12 +37,13 @@ WaitConverter::WaitConverter(WaitWatcher& watcher, const EventList& sampled,
                              const EventList& stored, UnwindStack unwind)
     : watcher_(watcher),
       events_(sampled),
+      roles_(watcher.events()),
       unwind_(std::move(unwind)),
-      writer_(watcher.plan(), stored, watcher.switches()),
+      writer_(watcher.plan(), stored, roles_.switches),
       setting_{[this](const LifeInterval& interval) { writer_.add(interval); },
-               nanos_per_tick(sampled.front().attr),
+
                !sampled.front().attr.has(AttrFlag::exclude_kernel)},
-      awaits_exec_(sampled[watcher.switches()].attr.has(AttrFlag::enable_on_exec)) {}
+      awaits_exec_(sampled[roles_.switches].attr.has(AttrFlag::enable_on_exec)) {}
 
 void WaitConverter::read_sample(const Record& record, const RecordedEvent& event) {
   Sample sample;
@@ -55,7 +56,7 @@ void WaitConverter::read_sample(const Record& record, const RecordedEvent& event
                 .task = {sample.pid, sample.tid},
                 .cpu = sample.cpu,
                 .cgroup = sample.cgroup};
-  if (const auto& fields = watcher_.plan().scheduler; fields && takes_stacks(event)) {
+  if (const auto& fields = watcher_.plan().scheduler; fields && event.index == roles_.stacks) {
     step.kind = StepKind::leave;
     step.state = state_in_switch(fields->leaving_state.number_in(sample.raw_data, record.order));
     step.other = Tid{static_cast<i32>(fields->leaving.number_in(sample.raw_data, record.order))};
@@ -64,6 +65,7 @@ void WaitConverter::read_sample(const Record& record, const RecordedEvent& event
         !is_context_marker(chain.words[1]))
       chain.words.erase(chain.words.begin() + 1);
   }
+  if (step.kind == StepKind::tick) step.tick_nanos = nanos_per_tick(event.attr);
   step.chain = std::make_shared<const KeptChain>(std::move(chain));
   steps_.push_back(std::move(step));
 }
@@ -81,14 +83,13 @@ bool WaitConverter::read(const Record& record) {
     case RecordType::sample: {
       const RecordedEvent* event = events_.of_sample(record);
       const bool is_ours =
-          event != nullptr &&
-          (takes_stacks(*event) || (watcher_.plan().wall && event->index == EventIndex{0}));
+          event != nullptr && (event->index == roles_.stacks || roles_.is_clock(event->index));
       if (is_ours) read_sample(record, *event);
       return is_ours;
     }
     case RecordType::context_switch:
     case RecordType::switch_cpu_wide: {
-      if (events_.of_trailer(record).index != watcher_.switches()) return false;
+      if (events_.of_trailer(record).index != roles_.switches) return false;
       const bool is_out = (record.misc & PERF_RECORD_MISC_SWITCH_OUT) != 0;
       add(is_out ? StepKind::switch_out : StepKind::switch_in, {}).state =
           (record.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0 ? ThreadState::runnable

@@ -34,9 +34,7 @@ class WaitConverter {
   /// Returns whether the record is used up.
   bool read(const Record& record);
   void read_sample(const Record& record, const RecordedEvent& event);
-  [[nodiscard]] bool takes_stacks(const RecordedEvent& event) const {
-    return watcher_.plan().takes_stacks(event.index, watcher_.switches());
-  }
+
   void add_wakes(Timestamp horizon);
   void apply(WaitStep& step);
   void apply_to_all(const WaitStep& step);
@@ -49,6 +47,7 @@ class WaitConverter {
 
   WaitWatcher& watcher_;
   const EventList& events_;
+  WaitEvents roles_;
   UnwindStack unwind_;
   IntervalWriter writer_;
   ClockSetting setting_;

@@ -11,6 +11,10 @@
 namespace reperf {
 namespace {
 
+/// In a virtual machine, the usual 4,000 ticks a second alone slow a program by some 7%.
+constexpr u64 kWallFrequency = 999;
+constexpr u64 kSlowWallFrequency = 99;
+
 void check_wait_target(const CaptureOptions& capture, std::string_view option) {
   const bool in_cgroup = std::ranges::any_of(
       capture.events, [](const EventSpec& event) { return !event.cgroup.empty(); });
@@ -81,7 +85,18 @@ void plan_waits(CaptureOptions& capture, const WaitOptions& options, const Event
                                    ? CallGraph::frame_pointers
                                    : CallGraph::automatic;
 
-  WaitPlan& plan = capture.sampler.waits.emplace(WaitPlan{options});
+  WaitPlan& plan = capture.sampler.waits.emplace(
+      WaitPlan{options, options.wall && !sampling.frequency && !sampling.period});
+  if (options.wall) {
+    EventSpec clock = parse_events("cpu-clock", sources).front();
+    clock.name = kWallClockName;
+    clock.terms.call_graph = call_graph;
+    if (plan.has_slow_clock) {
+      capture.events.emplace_back(clock).terms.frequency = kSlowWallFrequency;
+      clock.terms.frequency = kWallFrequency;
+    }
+    capture.events.insert(capture.events.begin(), std::move(clock));
+  }
   try {
     plan.scheduler = find_scheduler_events(sources);
     EventSpec& stacks =
@@ -97,24 +112,27 @@ void plan_waits(CaptureOptions& capture, const WaitOptions& options, const Event
   switches.terms = {.period = 1, .call_graph = CallGraph::none};
   switches.attr.set(AttrFlag::context_switch);
   capture.events.push_back(std::move(switches));
-  if (!options.wall) return;
-
-  EventSpec clock = parse_events("cpu-clock", sources).front();
-  clock.name = kWallClockName;
-  clock.terms.call_graph = call_graph;
-  capture.events.insert(capture.events.begin(), std::move(clock));
 }
 
-EventList events_of_waits(const EventList& sampled, EventIndex switches, const WaitPlan& plan,
+WaitEvents WaitPlan::events_among(size_t sampling_events) const {
+  auto next = static_cast<u32>(sampling_events);
+  WaitEvents events{.switches = EventIndex{--next}};
+  if (scheduler) events.stacks = EventIndex{--next};
+  if (has_slow_clock) events.slow_clock = EventIndex{--next};
+  if (wall) events.clock = EventIndex{0};
+  return events;
+}
+
+EventList events_of_waits(const EventList& sampled, const WaitEvents& roles, const WaitPlan& plan,
                           Pid command) {
   EventList events;
   for (const RecordedEvent& event : sampled) {
     EventAttr attr = attr_of_intervals(event.attr);
-    if (event.index == switches || plan.takes_stacks(event.index, switches)) {
-      const bool is_off_cpu = plan.off_cpu && event.index == switches;
+    if (roles.is_auxiliary(event.index)) {
+      const bool is_off_cpu = plan.off_cpu && event.index == roles.switches;
       attr.config = is_off_cpu ? PERF_COUNT_SW_BPF_OUTPUT : PERF_COUNT_SW_DUMMY;
       events.add({attr, is_off_cpu ? std::string(kOffCpuName) : "dummy:HG", event.ids});
-    } else if (plan.wall && event.index == EventIndex{0}) {
+    } else if (event.index == roles.clock) {
       attr.sample_type |= PERF_SAMPLE_RAW;
       encode_wall_clock(attr, {plan.scheduler.has_value(), command});
       events.add({attr, std::string(kWallClockName), event.ids});

@@ -30,17 +30,38 @@ struct SchedulerEvents {
   TraceField leaving_state;
 };
 
-/// How a capture observes waits. With `wall`, its first event is the clock. Its last sampling event
-/// reports the context switches. With `scheduler`, the one before that is sched_switch, which takes
-/// their stacks.
+/// Where the events for waits are among a capture's.
+struct WaitEvents {
+  std::optional<EventIndex> clock;
+  /// Takes the clock's place while switches are frequent. A timer that is due before the kernel's
+  /// own tick must be programmed at each switch, which takes microseconds in a virtual machine.
+  std::optional<EventIndex> slow_clock;
+  /// sched_switch.
+  std::optional<EventIndex> stacks;
+  /// A dummy that reports the context switches.
+  EventIndex switches{};
+
+  [[nodiscard]] bool is_clock(EventIndex event) const {
+    return event == clock || event == slow_clock;
+  }
+  /// Whether nothing but a dummy, or offcpu-time, stands for it in the recording.
+  [[nodiscard]] bool is_auxiliary(EventIndex event) const {
+    return event == slow_clock || event == stacks || event == switches;
+  }
+  /// Whether a WaitWatcher switches it on and off.
+  [[nodiscard]] bool is_paced(EventIndex event) const {
+    return is_auxiliary(event) || (slow_clock && event == clock);
+  }
+};
+
+/// How a capture observes waits.
 struct WaitPlan : WaitOptions {
+  bool has_slow_clock = false;
   std::optional<SchedulerEvents> scheduler;
   /// Why there are none, and the remedy.
   std::string obstacle;
 
-  [[nodiscard]] bool takes_stacks(EventIndex event, EventIndex switches) const {
-    return scheduler && raw(event) + 1 == raw(switches);
-  }
+  [[nodiscard]] WaitEvents events_among(size_t sampling_events) const;
 };
 
 /// Adds the events that the options need, and sets the capture's plan. Throws if the capture cannot
@@ -48,8 +69,8 @@ struct WaitPlan : WaitOptions {
 void plan_waits(CaptureOptions& capture, const WaitOptions& options, const EventSources& sources);
 
 /// The events that a recording has in place of the sampled ones: wall-clock for the clock, and
-/// offcpu-time or a dummy for the one at `switches`. sched_switch becomes a dummy too.
-EventList events_of_waits(const EventList& sampled, EventIndex switches, const WaitPlan& plan,
+/// offcpu-time or dummies for the auxiliary ones.
+EventList events_of_waits(const EventList& sampled, const WaitEvents& roles, const WaitPlan& plan,
                           Pid command);
 
 }  // namespace reperf

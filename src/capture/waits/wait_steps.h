@@ -77,6 +77,8 @@ struct WaitStep {
   /// kernel numbers it outside all pid namespaces.
   Tid other = Tid::none;
   u64 cgroup = 0;
+  /// For `tick`: the running time between two ticks of its clock.
+  u64 tick_nanos = 0;
   SharedChain chain;
   std::unique_ptr<ThreadLook> look;
 };

@@ -40,16 +40,16 @@ bool is_in_first_pid_namespace() {
 
 }  // namespace
 
-WaitWatcher::WaitWatcher(const WaitPlan& plan, const EventGrid& grid, const EventList& events,
-                         EventIndex switches, const TwinEvents* twins, const OpenOptions& opening,
-                         unsigned jobs)
+WaitWatcher::WaitWatcher(const WaitPlan& plan, const EventGrid& grid, const EventList& listed,
+                         const WaitEvents& events, const TwinEvents* twins,
+                         const OpenOptions& opening, unsigned jobs)
     : plan_(plan),
       grid_(grid),
       events_(events),
-      switches_(switches),
+
       twins_(twins),
-      clock_(events[switches].attr.clockid),
-      follows_children_(events[switches].attr.has(AttrFlag::inherit) ||
+      clock_(listed[events.switches].attr.clockid),
+      follows_children_(listed[events.switches].attr.has(AttrFlag::inherit) ||
                         grid.threads()[0].tid == Tid::none),
       in_first_namespace_(is_in_first_pid_namespace()) {
   if (plan.scheduler) open_wakes(opening, jobs);
@@ -129,17 +129,20 @@ void WaitWatcher::mark(WaitStep::Kind kind) { steps_.push_back({.time = now(), .
 
 void WaitWatcher::switch_events() {
   const bool reports = observing_ && !paused_at_;
-  const auto index_of = [&](const EventSpec& event) {
-    return EventIndex{static_cast<u32>(&event - grid_.events().data())};
+  const bool in_detail = reports && takes_stacks_;
+  const auto set = [&](std::optional<EventIndex> index, bool enabled) {
+    if (index)
+      grid_.set_enabled(
+          enabled, [&](const EventSpec& event) { return &event == &grid_.events()[raw(*index)]; });
   };
   if (wake_grid_) wake_grid_->set_enabled(reports, [](const EventSpec&) { return true; });
-  grid_.set_enabled(reports && takes_stacks_, [&](const EventSpec& event) {
-    return plan_.takes_stacks(index_of(event), switches_);
-  });
+  if (events_.slow_clock) set(events_.clock, in_detail);
+  set(events_.slow_clock, observing_ && !in_detail);
+  set(events_.stacks, in_detail);
   // The kernel serves first the event that was enabled last, and a copy must come before its
   // sample.
-  if (twins_ != nullptr) twins_->set_paced_enabled(reports && takes_stacks_);
-  grid_.set_enabled(reports, [&](const EventSpec& event) { return index_of(event) == switches_; });
+  if (twins_ != nullptr) twins_->set_paced_enabled(in_detail);
+  set(events_.switches, reports);
   repeat_at_ = Steady::now() + 20ms;
 }
 

@@ -20,7 +20,8 @@ class TwinEvents;
 /// - It looks at the threads through /proc: once when switches begin to be reported, for those that
 ///   sleep already; and about every millisecond where switches bring no stacks or are not reported.
 /// - The stack of a switch costs the target some 12 us, and its bare report 3. So as switches grow
-///   more frequent, it has the kernel stop taking the stacks, and then stop reporting them.
+///   more frequent, it has the kernel stop taking the stacks and slow the clock, and then stop
+///   reporting them.
 ///
 /// Any thread may use it.
 class WaitWatcher {
@@ -33,10 +34,10 @@ class WaitWatcher {
     Tid woken;
   };
 
-  /// `grid` is open, with `switches` as the event that reports them. The references and the twins,
+  /// `grid` is open, with the events of the plan. The references and the twins,
   /// if any, must outlive it.
-  WaitWatcher(const WaitPlan& plan, const EventGrid& grid, const EventList& events,
-              EventIndex switches, const TwinEvents* twins, const OpenOptions& opening,
+  WaitWatcher(const WaitPlan& plan, const EventGrid& grid, const EventList& listed,
+              const WaitEvents& events, const TwinEvents* twins, const OpenOptions& opening,
               unsigned jobs);
   ~WaitWatcher();
 
@@ -54,7 +55,7 @@ class WaitWatcher {
 
   [[nodiscard]] Timestamp now() const { return time_on(clock_); }
   [[nodiscard]] const WaitPlan& plan() const { return plan_; }
-  [[nodiscard]] EventIndex switches() const { return switches_; }
+  [[nodiscard]] const WaitEvents& events() const { return events_; }
   [[nodiscard]] bool follows_children() const { return follows_children_; }
   /// Whether the kernel's own numbers of threads are ours.
   [[nodiscard]] bool in_first_namespace() const { return in_first_namespace_; }
@@ -90,8 +91,7 @@ class WaitWatcher {
 
   const WaitPlan& plan_;
   const EventGrid& grid_;
-  const EventList& events_;
-  EventIndex switches_;
+  WaitEvents events_;
   const TwinEvents* twins_;
   clockid_t clock_;
   bool follows_children_;
@@ -109,7 +109,7 @@ class WaitWatcher {
   bool wants_looks_ = false;
   bool was_denied_ = false;
   bool takes_stacks_ = true;
-  Allowance stacks_allowed_{.per_second = 1500, .most = 1000};
+  Allowance stacks_allowed_{.per_second = 1500, .most = 800};
   Allowance reports_allowed_{.per_second = 20'000, .most = 10'000};
   Steady::time_point allowance_at_ = Steady::now();
   std::optional<Steady::time_point> paused_at_;
