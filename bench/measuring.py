@@ -136,7 +136,8 @@ class Table:
         met = (least is None or value >= least) and (most is None or value <= most)
         if not met:
             self.missed.append(work)
-        target = f"at least {least:g}" if least is not None else f"at most {most:g}"
+        bounds = {"at least": least, "at most": most}
+        target = "".join(f"{name} {bound:g}" for name, bound in bounds.items() if bound is not None)
         release = self._release_cells(work, value, "", is_rate=least is not None)
         print(
             f"| {work} | | {value:.4g} | | {target}{'' if met else ' MISSED'} |{release}",

@@ -14,7 +14,7 @@ def sched(bench: Bench) -> None:
     run(["cc", "-O2", "-pthread", str(TURNS), "-o", program])
     events = ",".join(f"sched:sched_{name}" for name in EVENTS.split())
     options = ["-a", "-R", "-c", "1", "-m", "8192", "-e", events]
-    path = bench.recording("sched", options, [program, "pipe", "160000"], WITH_TRACEFS)
+    path = bench.recording("sched", options, [program, "pipe", "200000"], WITH_TRACEFS)
     bench.table.start(f"Two threads that wake each other: {bench.describe(path)}")
     for view in ("latency", "timehist"):
         words = ["sched", "-i", str(path), view]

@@ -77,6 +77,8 @@ WaitStep SleeperReader::look(clockid_t clock, std::span<char> buffer) {
   const auto totals = read_totals();
   if (!totals || letter == 'X' || letter == 'Z') return step;
 
+  recent_turns_ =
+      totals->turns - std::exchange(turns_at_look_, totals->turns).value_or(totals->turns);
   step.kind = WaitStep::Kind::look;
   step.state = letter == 'R'   ? ThreadState::runnable
                : letter == 'D' ? ThreadState::disk_wait

@@ -17,6 +17,8 @@ class SleeperReader {
   /// A `look`, or an `exit` if the thread is gone. `buffer` has the size of the largest copy.
   WaitStep look(clockid_t clock, std::span<char> buffer);
 
+  /// The turns on a CPU between the last two looks.
+  [[nodiscard]] u64 recent_turns() const { return recent_turns_; }
   /// Whether the kernel has refused to show the stack.
   [[nodiscard]] bool was_denied() const { return was_denied_; }
 
@@ -35,6 +37,8 @@ class SleeperReader {
   std::optional<u64> turns_;
   Registers registers_{};
   bool was_denied_ = false;
+  std::optional<u64> turns_at_look_;
+  u64 recent_turns_ = 0;
 };
 
 }  // namespace reperf

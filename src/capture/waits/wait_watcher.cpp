@@ -84,6 +84,12 @@ DrainWrapper WaitWatcher::watch_drains() {
   };
 }
 
+double WaitWatcher::scaled(u64 switches) const {
+  // More CPUs share the cost, but one thread still has to read it all.
+  return static_cast<double>(switches) /
+         std::clamp(static_cast<double>(grid_.cpus().size()) / 4, 1.0, 4.0);
+}
+
 void WaitWatcher::notice(Bytes records) {
   u64 switches = 0;
   std::vector<Task> born;
@@ -98,8 +104,6 @@ void WaitWatcher::notice(Bytes records) {
     }
   });
 
-  // More CPUs share the cost, but one thread still has to read it all.
-  const double cpus = std::clamp(static_cast<double>(grid_.cpus().size()) / 4, 1.0, 4.0);
   const std::scoped_lock lock(mutex_);
   newborn_.insert(newborn_.end(), born.begin(), born.end());
   // Without a look now and then, ended threads would pile up.
@@ -111,15 +115,10 @@ void WaitWatcher::notice(Bytes records) {
   const Steady::time_point time = Steady::now();
   const std::chrono::duration<double> elapsed = time - std::exchange(allowance_at_, time);
   for (Allowance* allowed : {&stacks_allowed_, &reports_allowed_})
-    allowed->spend(static_cast<double>(switches) / cpus, elapsed.count());
+    allowed->spend(scaled(switches), elapsed.count());
   const bool takes_stacks = stacks_allowed_.left > (takes_stacks_ ? 0 : stacks_allowed_.most / 2);
-  if (reports_allowed_.left < 0) {
-    mark(WaitStep::Kind::pause);
-    paused_at_ = time;
-  } else if (takes_stacks == takes_stacks_) {
-    return;
-  }
-  takes_stacks_ = takes_stacks;
+  if (reports_allowed_.left < 0) return pause(time);
+  if (std::exchange(takes_stacks_, takes_stacks) == takes_stacks) return;
   switch_events();
   wants_looks_ = true;
   bell_.ring();
@@ -180,12 +179,22 @@ void WaitWatcher::request_looks() {
   bell_.ring();
 }
 
+void WaitWatcher::pause(Steady::time_point time) {
+  mark(WaitStep::Kind::pause);
+  paused_at_ = time;
+  takes_stacks_ = false;
+  switch_events();
+  bell_.ring();
+}
+
 void WaitWatcher::keep_pace(Steady::time_point time) {
   if (repeat_at_ && time >= *repeat_at_) {
     switch_events();
     repeat_at_.reset();
   }
-  if (!paused_at_ || time < *paused_at_ + kSwitchPause) return;
+  const bool is_storm = turns_allowed_.left < 0;
+  if (is_storm && observing_ && !paused_at_ && !takes_stacks_) pause(time);
+  if (!paused_at_ || is_storm || time < *paused_at_ + kSwitchPause) return;
   paused_for_ += time - *paused_at_;
   paused_at_.reset();
   switch_events();
@@ -225,8 +234,10 @@ WaitWatcher::Steady::duration WaitWatcher::look_at_threads(Steady::duration inte
                                                            const std::stop_token& stop) {
   const Timestamp cpu_time = time_on(CLOCK_THREAD_CPUTIME_ID);
   std::array<char, kUsualStackCopy> buffer;
+  u64 turns = 0;
   for (auto reader = readers_.begin(); reader != readers_.end() && !stop.stop_requested();) {
     WaitStep step = reader->second.look(clock_, buffer);
+    if (step.look) turns += reader->second.recent_turns();
     const std::scoped_lock lock(mutex_);
     was_denied_ = was_denied_ || reader->second.was_denied();
     if (step.look) step.look->interval_nanos = std::chrono::nanoseconds(interval).count();
@@ -235,6 +246,10 @@ WaitWatcher::Steady::duration WaitWatcher::look_at_threads(Steady::duration inte
     reader = step.look ? std::next(reader) : readers_.erase(reader);
     steps_.push_back(std::move(step));
   }
+  const std::scoped_lock lock(mutex_);
+  const Steady::time_point time = Steady::now();
+  turns_allowed_.spend(
+      scaled(turns), std::chrono::duration<double>(time - std::exchange(turns_at_, time)).count());
   return std::max<Steady::duration>(
       kShortestLookInterval,
       std::chrono::nanoseconds(kRestPerLook * (time_on(CLOCK_THREAD_CPUTIME_ID) - cpu_time)));
@@ -266,7 +281,7 @@ void WaitWatcher::work(const std::stop_token& stop) {
     }
     Steady::time_point deadline = is_due ? next_look : Steady::now() + 1h;
     if (repeat_at_) deadline = std::min(deadline, *repeat_at_);
-    if (paused_at_) deadline = std::min(deadline, *paused_at_ + kSwitchPause);
+
     watched.assign({{bell_.fd(), POLLIN, 0}});
     wake_rings_.add_to(watched);
     lock.unlock();

@@ -77,6 +77,8 @@ class WaitWatcher {
   };
 
   void open_wakes(const OpenOptions& opening, unsigned jobs);
+  /// As if they were those of four CPUs.
+  [[nodiscard]] double scaled(u64 switches) const;
   void notice(Bytes records);
   void work(const std::stop_token& stop);
   /// Looks at every thread, and returns how long to rest before doing so again.
@@ -86,6 +88,7 @@ class WaitWatcher {
   void mark(WaitStep::Kind kind);
   /// Switches the events on or off, as `observing_`, `paused_at_` and `takes_stacks_` say.
   void switch_events();
+  void pause(Steady::time_point time);
   void keep_pace(Steady::time_point time);
   void drain_wakes();
 
@@ -109,8 +112,11 @@ class WaitWatcher {
   bool wants_looks_ = false;
   bool was_denied_ = false;
   bool takes_stacks_ = true;
-  Allowance stacks_allowed_{.per_second = 1500, .most = 800};
+  Allowance stacks_allowed_{.per_second = 1500, .most = 500};
   Allowance reports_allowed_{.per_second = 20'000, .most = 10'000};
+  /// The same by what looks see, which is known sooner than a drain's count, and during a pause.
+  Allowance turns_allowed_ = reports_allowed_;
+  Steady::time_point turns_at_ = Steady::now();
   Steady::time_point allowance_at_ = Steady::now();
   std::optional<Steady::time_point> paused_at_;
   Steady::duration paused_for_{};
