@@ -23,7 +23,7 @@ class Lockdep(Trace):
     def __init__(self, order: str = "<") -> None:
         fields = {"flags": 4, "place": 4, "lockdep_addr": 8, "text": 8}
         steps = "acquire", "acquired", "contended", "release"
-        points = [LockdepPoint(f"lock:lock_{step}", fields) for step in steps]
+        points: list[Tracepoint] = [LockdepPoint(f"lock:lock_{step}", fields) for step in steps]
         super().__init__(points, order)
 
     def step(self, step: str, time: int, tid: int, name: str, address: int, flags: int = 0) -> None:
