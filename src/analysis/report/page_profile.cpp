@@ -135,6 +135,13 @@ TimeAxis time_axis(const Profile& profile, bool has_intervals) {
   return axis;
 }
 
+/// A thread that is not among the chosen gets the number after theirs.
+std::vector<u32> choices_by_thread(const auto& chosen, size_t thread_count) {
+  std::vector<u32> choices(thread_count, static_cast<u32>(chosen.size()));
+  for (u32 choice = 0; choice < chosen.size(); ++choice) choices[chosen[choice]] = choice;
+  return choices;
+}
+
 }  // namespace
 
 PageProfile::PageProfile(const Profile& profile, std::span<const PlaceId> annotated)
@@ -144,9 +151,7 @@ PageProfile::PageProfile(const Profile& profile, std::span<const PlaceId> annota
                           kMostPageNodes),
                 "Choose a part of it with --time, --pid or --max-stack.");
   }
-  std::vector<u32> choice_of_thread(all_threads.threads.size(), static_cast<u32>(threads.size()));
-  for (u32 choice = 0; choice < threads.size(); ++choice)
-    choice_of_thread[threads[choice]] = choice;
+  const std::vector<u32> choice_of_thread = choices_by_thread(threads, all_threads.threads.size());
 
   const bool has_states = SortKeys{profile.label_keys}.has(kStateKey);
   SeriesList of_stacks;

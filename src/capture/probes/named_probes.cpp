@@ -54,6 +54,7 @@ class NamedProbes final : public ProbeSource {
     const auto sites = find_sites(binaries, name);
     if (!run_) run_.emplace(tracefs);
     std::vector<ProbeEvent> events;
+    events.reserve(sites.size());
     const bool is_pattern = name.point.find_first_of("*?[") != std::string_view::npos;
     for (const auto& [point, own_sites] : sites)
       events.push_back({is_pattern || sites.size() > 1 ? point : std::string(name.point),

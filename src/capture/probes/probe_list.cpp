@@ -114,7 +114,7 @@ std::vector<ListedProbe> ProbeList::read(const Tracefs& tracefs, Of kind) {
   return probes;
 }
 
-void ProbeList::add(const std::string& tracepoint, std::span<const ProbeSite> sites) {
+void ProbeList::add(const std::string& tracepoint, std::span<const ProbeSite> sites) const {
   for (const ProbeSite& site : sites) {
     const std::string line = probe_definition(tracepoint, site);
     const int error = write_probe_command(fd(), line);
@@ -127,7 +127,7 @@ void ProbeList::add(const std::string& tracepoint, std::span<const ProbeSite> si
   }
 }
 
-int ProbeList::remove(std::string_view tracepoint) { return delete_probe(fd(), tracepoint); }
+int ProbeList::remove(std::string_view tracepoint) const { return delete_probe(fd(), tracepoint); }
 
 void RunProbes::remove_abandoned(const Tracefs& tracefs) {
   const UniqueFd list = tracefs.open_to_append(probe_file(ProbeList::Of::programs));

@@ -44,9 +44,9 @@ class ProbeList {
   static std::vector<ListedProbe> read(const Tracefs& tracefs, Of kind);
 
   /// Adds all sites, or throws and leaves none.
-  void add(const std::string& tracepoint, std::span<const ProbeSite> sites);
+  void add(const std::string& tracepoint, std::span<const ProbeSite> sites) const;
   /// Returns 0 or an errno, which is EBUSY while an event is open.
-  int remove(std::string_view tracepoint);
+  int remove(std::string_view tracepoint) const;
   [[nodiscard]] int fd() const { return fd_.get(); }
 
  private:

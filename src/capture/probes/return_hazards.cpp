@@ -124,9 +124,9 @@ class HazardSearch {
     });
   }
 
-  void visit(Visit here) {
+  /// Returns whether they show that the function is safe, whatever it calls.
+  bool check_names(const Visit& here, const CodeWalk& walk) {
     const ProbedBinary& binary = *here.binary;
-    const CodeWalk walk(binary, here.start);
     bool is_known_to_be_safe = false;
     for (const CodeRange& range : walk.ranges()) {
       for (const FunctionSymbol& alias : binary.functions_starting_at(range.start)) {
@@ -139,7 +139,13 @@ class HazardSearch {
                                            is_one_of(alias.name, "_Unwind_Resume abort")));
       }
     }
-    if (is_known_to_be_safe) return;
+    return is_known_to_be_safe;
+  }
+
+  void visit(Visit here) {
+    const ProbedBinary& binary = *here.binary;
+    const CodeWalk walk(binary, here.start);
+    if (check_names(here, walk)) return;
     here.may_return =
         here.may_return && std::ranges::any_of(walk.instructions(), [&](const auto& entry) {
           const auto& [address, instruction] = entry;

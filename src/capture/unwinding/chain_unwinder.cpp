@@ -236,7 +236,7 @@ std::string ChainUnwinder::note() const {
   // A few always do, while a process loads its program or exits.
   constexpr u64 kFewestWorthNoting = 100;
   const u64 plain = samples_ - std::min(samples_, copied_);
-  const std::string of_waits = watcher_ != nullptr ? watcher_->note() : "";
+  std::string of_waits = watcher_ != nullptr ? watcher_->note() : "";
   if (plain < kFewestWorthNoting || plain < samples_ / 20) return of_waits;
   return of_waits + (of_waits.empty() ? "" : "\n") +
          formatted(

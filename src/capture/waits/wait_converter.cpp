@@ -204,6 +204,13 @@ void WaitConverter::apply_to_all(const WaitStep& step) {
   writer_.flush(true);
 }
 
+void WaitConverter::apply_wake(const WaitStep& step, ThreadClock* waker) {
+  ThreadClock* woken = clock_of_kernel_thread(step.other);
+  if (woken == nullptr) return;
+  if (waker != nullptr) waker->wake_another(step.time);
+  woken->be_woken(step.time, waker != nullptr ? step.task.tid : Tid::none);
+}
+
 void WaitConverter::apply(WaitStep& step) {
   if (step.kind >= StepKind::start) return apply_to_all(step);
   if (step.kind == StepKind::birth) return add_thread(step);
@@ -221,12 +228,7 @@ void WaitConverter::apply(WaitStep& step) {
   const bool is_switch = step.kind >= StepKind::leave && step.kind <= StepKind::wake;
   if (!observing_ || (is_switch && !setting_.reports_switches)) return;
 
-  if (step.kind == StepKind::wake) {
-    ThreadClock* woken = clock_of_kernel_thread(step.other);
-    if (woken != nullptr && clock != nullptr) clock->wake_another(step.time);
-    if (woken != nullptr) woken->be_woken(step.time, clock != nullptr ? step.task.tid : Tid::none);
-    return;
-  }
+  if (step.kind == StepKind::wake) return apply_wake(step, clock);
   // Its birth was lost, or fell in the time of attaching.
   if (clock == nullptr && (step.kind == StepKind::tick || is_switch)) {
     add_thread(step);

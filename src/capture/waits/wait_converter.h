@@ -38,6 +38,8 @@ class WaitConverter {
   void add_wakes(Timestamp horizon);
   void apply(WaitStep& step);
   void apply_to_all(const WaitStep& step);
+  /// `waker` is null for one that is not observed.
+  void apply_wake(const WaitStep& step, ThreadClock* waker);
   void add_thread(const WaitStep& step);
   void end_other_threads(const WaitStep& exec);
   /// Null for a thread that is not observed.

@@ -168,8 +168,8 @@ void write_lock_row(JsonWriter& json, const LockRow& row, const LockQuery& query
   const auto text_or_null = [&](std::string_view key, std::string_view text) {
     text.empty() ? json.key(key).verbatim("null") : json.key(key).value(text);
   };
-  for (u8 measure = query.wants_acquisitions ? 0 : 1; measure < kLockColumns.size(); ++measure)
-    json.key(kLockColumns[measure].json_name).value(row.measure(LockMeasure{measure}));
+  for (size_t measure = query.wants_acquisitions ? 0 : 1; measure < kLockColumns.size(); ++measure)
+    json.key(kLockColumns[measure].json_name).value(row.measure(static_cast<LockMeasure>(measure)));
   if (query.grouping == LockGrouping::thread || query.of_user)
     json.key("pid").value(raw(row.task.pid));
   if (query.grouping == LockGrouping::thread) {

@@ -11,9 +11,9 @@ namespace {
 
 constexpr size_t kTaskWidth = 30;
 
-class RowFormatter {
+class HistoryRowFormatter {
  public:
-  RowFormatter(const TimeHistoryOptions& options, const TimeHistoryStyle& style, size_t cpus)
+  HistoryRowFormatter(const TimeHistoryOptions& options, const TimeHistoryStyle& style, size_t cpus)
       : style_(style),
         pads_for_wakeups_(options.wakeups),
         cpu_columns_(std::max<size_t>(cpus, 1) + 1) {}
@@ -160,7 +160,7 @@ class RowFormatter {
 /// for the next worker that is free, and its text is written when its turn has come.
 class RowPipeline final : public TimeHistorySink {
  public:
-  RowPipeline(const Sink& sink, const RowFormatter& formatter, std::string heading)
+  RowPipeline(const Sink& sink, const HistoryRowFormatter& formatter, std::string heading)
       : sink_(sink), formatter_(formatter), heading_(std::move(heading)) {}
 
   void add(std::vector<TimeHistoryRow>& rows) override {
@@ -211,7 +211,7 @@ class RowPipeline final : public TimeHistorySink {
   }
 
   const Sink& sink_;
-  const RowFormatter& formatter_;
+  const HistoryRowFormatter& formatter_;
   std::string heading_;
   std::deque<std::unique_ptr<Batch>> unwritten_;
   std::vector<std::unique_ptr<Batch>> spare_;
@@ -225,7 +225,7 @@ class RowPipeline final : public TimeHistorySink {
 ScheduleQuality write_time_history(const Sink& sink, Session& session,
                                    const TimeHistoryOptions& options,
                                    const TimeHistoryStyle& style) {
-  const RowFormatter formatter(options, style, recorded_cpus(session));
+  const HistoryRowFormatter formatter(options, style, recorded_cpus(session));
   RowPipeline rows(sink, formatter, options.lists_rows && !style.json ? formatter.heading() : "");
   const TimeHistorySummary summary = trace_time_history(session, options, rows);
   if (options.sums_up)

@@ -96,9 +96,9 @@ int run_probe(ProbeRequest& request, const Arguments& operands) {
     request.additions.push_back(join(operands, " "));
   }
   const bool changes = !request.additions.empty() || !request.deletions.empty();
-  if (int{changes} + int{request.list.has_value()} + int{request.functions.has_value()} +
-          int{!request.definitions.empty()} !=
-      1)
+  const std::array asked{changes, request.list.has_value(), request.functions.has_value(),
+                         !request.definitions.empty()};
+  if (std::ranges::count(asked, true) != 1)
     throw Error("probe does one thing at a time",
                 "Name a function to add, or use one of -d, -l, -F and -D.");
   if (request.filter && !request.functions)
