@@ -221,6 +221,14 @@ def test_the_critical_path_of_make_is_its_longest_chain():
     assert_near(sum(path.values()), max(by("tid").values()))
 
 
+@needs_tracepoints
+def test_a_longer_wait_is_no_noise():
+    for seconds in (0.1, 0.3):
+        reperf("record", "--wall", "sleep", seconds)
+    (row,) = [line for line in reperf("diff").stdout.splitlines() if "[sleeping]" in line]
+    assert "(noise)" not in row and "(time: noise)" not in row
+
+
 @needs_events
 def test_plain_record_names_wall_for_a_command_that_waits():
     assert "--wall" in reperf("record", "sleep", "0.3").stderr

@@ -48,6 +48,12 @@ std::string without_random_names(std::string line) {
   return line;
 }
 
+/// A wait is one sample however long it is, but it was measured and not drawn by chance.
+Weight as_clock_ticks(Weight weight) {
+  constexpr u64 kLongestTick = 5 * kNanosPerMilli;
+  return {std::max(weight.samples, weight.period / kLongestTick), weight.period};
+}
+
 void fill_rows(Comparison& comparison, const std::array<const Profile*, 2>& profiles,
                const SortKeys& keys) {
   std::map<std::vector<std::string>, std::array<Weight, 2>> rows;
@@ -56,6 +62,7 @@ void fill_rows(Comparison& comparison, const std::array<const Profile*, 2>& prof
     const Histogram histogram =
         build_histograms(profile, {.keys = keys, .event = comparison.event_indexes[side]}).at(0);
     comparison.totals[side] = histogram.totals[0];
+    comparison.trials[side] = histogram.totals[0].samples;
     comparison.losses[side] = profile.losses;
     for (const Row& row : histogram.rows) {
       std::vector<std::string> names;
@@ -63,7 +70,10 @@ void fill_rows(Comparison& comparison, const std::array<const Profile*, 2>& prof
         names.push_back(key->text(key->value(profile, row.labels, row.place)));
         if (key == &kCommandLineKey) names.back() = without_random_names(std::move(names.back()));
       }
-      rows[std::move(names)][side] += row.figures.self;
+      const bool lasts = profile.event(comparison.event_indexes[side]).is_wall_clock;
+      const Weight weight = lasts ? as_clock_ticks(row.figures.self) : row.figures.self;
+      comparison.trials[side] += weight.samples - row.figures.self.samples;
+      rows[std::move(names)][side] += weight;
     }
   }
   for (const auto& [names, weights] : rows) comparison.rows.push_back({names, weights});
@@ -78,8 +88,8 @@ double Comparison::share(const ComparedRow& row, size_t side) const {
 bool Comparison::is_share_noise(const ComparedRow& row) const {
   // The two-sided test of two proportions, with the correction that small counts need.
 
-  const auto before = static_cast<double>(totals[0].samples);
-  const auto after = static_cast<double>(totals[1].samples);
+  const auto before = static_cast<double>(trials[0]);
+  const auto after = static_cast<double>(trials[1]);
   const double pooled =
       static_cast<double>(row.weights[0].samples + row.weights[1].samples) / (before + after);
   const double spread = 1 / before + 1 / after;

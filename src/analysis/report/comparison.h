@@ -17,6 +17,8 @@ struct Comparison {
   std::string event;
   std::array<EventIndex, 2> event_indexes{};
   std::array<Weight, 2> totals;
+  /// The samples that the tests of noise reckon with, in which a long wait counts as many.
+  std::array<u64, 2> trials{};
   std::array<Losses, 2> losses;
   /// Unset if the events count different things, so that only their shares can be compared.
   std::optional<WeightUnit> unit;

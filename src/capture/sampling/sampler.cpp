@@ -113,6 +113,7 @@ void Sampler::open_twins() {
     twins_ = std::make_unique<TwinEvents>(
         grid_, copies_.twinned, stacks ? std::optional<size_t>(raw(*stacks)) : std::nullopt,
         options_.opening, options_.jobs);
+    if (!options_.rations_copies) twins_->never_pause();
   } catch (const Error& error) {
     copies_.note = formatted(
         "Call chains follow frame pointers, which many programs lack, since stacks cannot be "

@@ -28,6 +28,8 @@ struct SamplerOptions {
   bool finds_bpf_programs = true;
   /// Gets a note if the rings had to be smaller than `pages`.
   Notify notify;
+  /// Whether twin events pause while their copies would cost the target much.
+  bool rations_copies = true;
   /// Set by `plan_waits`.
   std::optional<WaitPlan> waits;
 };

@@ -108,7 +108,7 @@ void TwinEvents::drain_into(std::string& copies) {
   rings_.drain_into(copies);
   const u64 budget =
       kMostCopiesInWindow * std::max<u64>(1, grid_.cpus().size() / kCpusPerCopyBudget);
-  if (!paused_until_ && copies_in_window_ > budget) {
+  if (may_pause_ && !paused_until_ && copies_in_window_ > budget) {
     switch_own(false, [](const EventSpec&) { return true; });
     paused_until_ = now + kCopyPause;
   } else if (paused_until_ && now >= *paused_until_) {

@@ -29,6 +29,7 @@ class TwinEvents {
   /// Follows the events' own switching.
   void set_enabled(bool enabled, const std::function<bool(const EventSpec&)>& selected);
   void set_paced_enabled(bool enabled) const;
+  void never_pause() { may_pause_ = false; }
   /// Appends the waiting copies, and pauses or resumes the twins.
   void drain_into(std::string& copies);
 
@@ -53,6 +54,7 @@ class TwinEvents {
   std::vector<bool> wanted_;
   Steady::time_point window_start_;
   u64 copies_in_window_ = 0;
+  bool may_pause_ = true;
   std::optional<Steady::time_point> paused_until_;
 };
 

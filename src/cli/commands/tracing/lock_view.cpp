@@ -161,7 +161,7 @@ void LockView::explain(const LockTable& table) const {
   if (const double share = percent_of(table.without_callers, table.user_waits); share >= 5) {
     print_note(
         formatted("{:.0f}% of the waits have unknown callers; they are still counted and timed. "
-                  "Only so many stacks a second are copied. To copy all, run or record with "
+                  "Stacks came faster than they could be copied. To copy all, run or record with "
                   "--call-graph dwarf and a large -m.",
                   share));
   }
