@@ -35,7 +35,7 @@ def test_it_introduces_itself_as_perf_and_as_itself(as_perf):
     )
     assert (
         "record" in as_perf("--help").stdout
-        and "perf's command 'sched'" in as_perf("sched", status=1).stderr
+        and "perf's command 'kmem'" in as_perf("kmem", status=1).stderr
     )
 
 

@@ -163,9 +163,10 @@ def test_later_files_list_only_the_binaries_that_are_still_mapped():
             shell.stdout.readline()
 
         first, later, *_ = record_in_files(shell, [run_once, ""])
-    assert b"/passing" in pathlib.Path(first).read_bytes()
+    path = os.fsencode(os.path.abspath("passing"))
+    assert path in pathlib.Path(first).read_bytes()
     listed = reperf("buildid-list", "-i", later).stdout
-    assert "libc" in listed and b"/passing" not in pathlib.Path(later).read_bytes()
+    assert "libc" in listed and path not in pathlib.Path(later).read_bytes()
 
 
 @needs_events

@@ -66,8 +66,8 @@ def test_a_late_report_of_a_loss_voids_the_waits_since_that_cpu_wrote():
     for start, end, cpu in [(1000, 1100, 0), (2000, 2200, 1), (3000, 9000, 0)]:
         trace.hit("sys_enter_futex", start, cpu=cpu, uaddr=0x1000, op=0x80)
         trace.hit("sys_exit_futex", end, cpu=cpu)
-    trace.hit("sys_exit_futex", 9499, tid=12, cpu=1)
     trace.lost(9500, 2, cpu=1)
+    trace.hit("sys_exit_futex", 9499, tid=12, cpu=1)
     save(trace)
     result = table(*USER)
     assert figures(result["unknown"], "address") == {"0x1000": (2, 300)}
