@@ -53,6 +53,9 @@ std::string lock_tracepoints(const Tracefs& tracefs, bool of_user, bool prefers_
 void prepare_futex_capture(CaptureOptions& capture, bool wants_wakes) {
   // A hot lock's many wakes would use up the ration, and its stacks are what the user wants.
   capture.sampler.rations_copies = false;
+  // Each copy takes its full size in a ring, and the innermost frames matter most.
+  constexpr u32 kFutexStackCopy = 6 * kKiB;
+  capture.sampling.stack_size = capture.sampling.stack_size.value_or(kFutexStackCopy);
   capture.sampling.kernel_chains = false;
   // This brings the mappings of data, which show the locks that processes share.
   capture.sampling.extra_fields |= PERF_SAMPLE_ADDR;
