@@ -7,6 +7,7 @@ namespace reperf {
 LiveRings::LiveRings(Sampler& sampler, const Recording& capture, unsigned jobs)
     : sampler_(sampler), queue_(sampler.events(), BatchQueue::kDefaultCapacity) {
   if (sampler.unwinds()) unwinder_.emplace(sampler, capture, jobs);
+  if (TwinEvents* twins = sampler.twins()) twins->drain_in_background();
   if (!sampler.carries_copies()) return;
   threads_.emplace(
       sampler.rings().split(copying_group_of), queue_,
@@ -22,18 +23,17 @@ std::string LiveRings::start_tracking() {
 void LiveRings::add_to(std::vector<pollfd>& watched) const {
   sampler_.task_rings().add_to(watched);
   sampler_.rings().add_to(watched);
-  if (TwinEvents* twins = sampler_.twins()) twins->rings().add_to(watched);
+
   watched.push_back({bell_.fd(), POLLIN, 0});
 }
 
 bool LiveRings::note_poll_results(std::span<const pollfd>& results) {
   const bool has_tasks = sampler_.task_rings().note_poll_results(results);
   const bool has_samples = sampler_.rings().note_poll_results(results);
-  const bool has_copies =
-      sampler_.twins() != nullptr && sampler_.twins()->rings().note_poll_results(results);
+
   const bool was_rung = results.front().revents != 0 && bell_.answer();
   results = results.subspan(1);
-  return has_tasks || has_samples || has_copies || was_rung;
+  return has_tasks || has_samples || was_rung;
 }
 
 bool LiveRings::exhausted() const {

@@ -1,8 +1,10 @@
 #include "capture/unwinding/twin_events.h"
 
+#include <poll.h>
 #include "capture/sampling/ring_sizing.h"
 #include "capture/unwinding/copy_plan.h"
 #include "capture/unwinding/copy_trimming.h"
+#include "kernel/machine/time_slice.h"
 
 namespace reperf {
 namespace {
@@ -72,6 +74,8 @@ TwinEvents::TwinEvents(const EventGrid& grid, std::vector<size_t> twinned,
       });
 }
 
+TwinEvents::~TwinEvents() { stop_.ring(); }
+
 void TwinEvents::open(u64 ring_size, const OpenOptions& opening) {
   for (size_t index = 0; index < grid_.events().size(); ++index) {
     EventSpec twin = grid_.events()[index];
@@ -83,6 +87,7 @@ void TwinEvents::open(u64 ring_size, const OpenOptions& opening) {
 }
 
 void TwinEvents::set_enabled(bool enabled, const std::function<bool(const EventSpec&)>& selected) {
+  const std::scoped_lock lock(mutex_);
   for (size_t index = 0; index < wanted_.size(); ++index) {
     if (selected(grid_.events()[index])) wanted_[index] = enabled;
   }
@@ -99,7 +104,39 @@ void TwinEvents::set_paced_enabled(bool enabled) const {
   grid_.set_enabled(enabled, [&](const EventSpec& twin) { return index_of(twin) == paced_; });
 }
 
+void TwinEvents::drain_in_background() {
+  try {
+    thread_ = std::jthread([this] { follow_rings(); });
+  } catch (const std::system_error& error) {
+    throw cannot_start_thread(error);
+  }
+}
+
+void TwinEvents::follow_rings() {
+  constexpr size_t kMostHeld = 256 * kMiB;
+  const ShortTimeSlice prompt;
+  std::vector<pollfd> watched;
+  for (std::unique_lock lock(mutex_);;) {
+    watched.clear();
+    rings_.add_to(watched);
+    watched.push_back({stop_.fd(), POLLIN, 0});
+    lock.unlock();
+    ::poll(watched.data(), watched.size(), -1);
+    if (watched.back().revents != 0) return;
+    lock.lock();
+    std::span<const pollfd> results = watched;
+    if (rings_.note_poll_results(results) && held_.size() < kMostHeld) collect(held_);
+  }
+}
+
 void TwinEvents::drain_into(std::string& copies) {
+  const std::scoped_lock lock(mutex_);
+  copies.append(held_);
+  held_.clear();
+  collect(copies);
+}
+
+void TwinEvents::collect(std::string& copies) {
   const Steady::time_point now = Steady::now();
   if (now >= window_start_ + kCopyWindow) {
     window_start_ = now;

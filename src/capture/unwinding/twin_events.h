@@ -1,6 +1,9 @@
 #pragma once
 
 #include <chrono>
+#include <mutex>
+#include <thread>
+#include "base/background.h"
 #include "format/records/event_list.h"
 #include "kernel/opening/grid_opening.h"
 #include "kernel/opening/ring_set.h"
@@ -13,13 +16,14 @@ namespace reperf {
 /// opened later, and the kernel serves the latest event of a hit first: a copy belongs to the next
 /// sample of its thread and event. While hits are too frequent, the twins pause.
 ///
-/// One thread at a time may use it, apart from the const members.
+/// One thread at a time may use it, apart from the const members and its own thread.
 class TwinEvents {
  public:
   /// `grid` is open, and `twinned` lists some of its events. Throws if the twins cannot be opened.
   /// Whoever bounds the rate of the event `paced` switches its twin too.
   TwinEvents(const EventGrid& grid, std::vector<size_t> twinned, std::optional<size_t> paced,
              const OpenOptions& opening, unsigned jobs);
+  ~TwinEvents();
 
   /// The twins, in the order of `twinned`.
   [[nodiscard]] const EventList& events() const { return events_; }
@@ -32,11 +36,17 @@ class TwinEvents {
   void never_pause() { may_pause_ = false; }
   /// Appends the waiting copies, and pauses or resumes the twins.
   void drain_into(std::string& copies);
+  /// Has a thread of its own empty the rings, for a caller that may be busy for long. That caller
+  /// must not poll them.
+  void drain_in_background();
 
  private:
   using Steady = std::chrono::steady_clock;
 
   void open(u64 ring_size, const OpenOptions& opening);
+  /// Needs the mutex.
+  void collect(std::string& copies);
+  void follow_rings();
 
   [[nodiscard]] size_t index_of(const EventSpec& twin) const {
     return &twin - grid_.events().data();
@@ -56,6 +66,11 @@ class TwinEvents {
   u64 copies_in_window_ = 0;
   bool may_pause_ = true;
   std::optional<Steady::time_point> paused_until_;
+  std::mutex mutex_;
+  /// What the thread has drained.
+  std::string held_;
+  Doorbell stop_;
+  std::jthread thread_;
 };
 
 }  // namespace reperf
