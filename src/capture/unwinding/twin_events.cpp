@@ -125,15 +125,22 @@ void TwinEvents::follow_rings() {
     if (watched.back().revents != 0) return;
     lock.lock();
     std::span<const pollfd> results = watched;
-    if (rings_.note_poll_results(results) && held_.size() < kMostHeld) collect(held_);
+    if (!rings_.note_poll_results(results) || bytes_held_ > kMostHeld) continue;
+    collect(held_.emplace_back());
+    bytes_held_ += held_.back().size();
   }
 }
 
 void TwinEvents::drain_into(std::string& copies) {
-  const std::scoped_lock lock(mutex_);
-  copies.append(held_);
-  held_.clear();
-  collect(copies);
+  std::unique_lock lock(mutex_);
+  if (held_.empty()) return collect(copies);
+  collect(held_.emplace_back());
+  const std::vector<std::string> pieces = std::exchange(held_, {});
+  const size_t size = std::exchange(bytes_held_, 0) + pieces.back().size();
+  // Joining them takes longer than a ring lasts.
+  lock.unlock();
+  copies.reserve(copies.size() + size);
+  for (const std::string& piece : pieces) copies.append(piece);
 }
 
 void TwinEvents::collect(std::string& copies) {

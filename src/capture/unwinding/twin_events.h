@@ -68,7 +68,8 @@ class TwinEvents {
   std::optional<Steady::time_point> paused_until_;
   std::mutex mutex_;
   /// What the thread has drained.
-  std::string held_;
+  std::vector<std::string> held_;
+  size_t bytes_held_ = 0;
   Doorbell stop_;
   std::jthread thread_;
 };
