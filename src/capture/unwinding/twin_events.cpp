@@ -1,6 +1,8 @@
 #include "capture/unwinding/twin_events.h"
 
 #include <poll.h>
+#include <sys/resource.h>
+#include <unistd.h>
 #include "capture/sampling/ring_sizing.h"
 #include "capture/unwinding/copy_plan.h"
 #include "capture/unwinding/copy_trimming.h"
@@ -115,6 +117,10 @@ void TwinEvents::drain_in_background() {
 void TwinEvents::follow_rings() {
   constexpr size_t kMostHeld = 256 * kMiB;
   const ShortTimeSlice prompt;
+  // Beside busy threads, an equal share of a CPU cannot keep up with their copies. Only root gets
+  // more.
+  constexpr int kUrgentNice = -10;
+  ::setpriority(PRIO_PROCESS, static_cast<id_t>(::gettid()), kUrgentNice);
   std::vector<pollfd> watched;
   for (std::unique_lock lock(mutex_);;) {
     watched.clear();
