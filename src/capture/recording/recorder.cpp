@@ -67,6 +67,7 @@ class Recorder {
         has_task_rings_(!sampler.task_rings().exhausted()),
         look_at_(has_task_rings_ || options.sampling.overwrite ? Clock::time_point::max()
                                                                : Clock::now()) {
+    if (twins_ != nullptr && !polls_twins_) twins_->drain_in_background();
     const bool needs_threads =
         sampler.carries_copies() && sampler.rings().cpus().size() > kCpusPerCopyingThread;
     if (!options.drain_group && !needs_threads) return;
@@ -126,14 +127,14 @@ class Recorder {
     sampler_.rings().add_to(watched_);
     for (pollfd& ring : watched_) ring.events = options_.sampling.overwrite ? 0 : POLLIN;
     sampler_.task_rings().add_to(watched_);
-    if (twins_ != nullptr) twins_->rings().add_to(watched_);
+    if (polls_twins_) twins_->rings().add_to(watched_);
     watched_.push_back({bell_.fd(), POLLIN, 0});
     const bool going = run.wait(
         watched_, deadline != Clock::time_point::max() ? std::optional(deadline) : std::nullopt);
     std::span<const pollfd> results = watched_;
     round_due = sampler_.rings().note_poll_results(results);
     if (sampler_.task_rings().note_poll_results(results)) drain_tasks();
-    if (twins_ != nullptr && twins_->rings().note_poll_results(results))
+    if (polls_twins_ && twins_->rings().note_poll_results(results))
       twins_->drain_into(early_copies_);
     // Most of a ring of copies is empty room, so it fills long before a round is worth its cost.
     if (sampler_.carries_copies() && std::exchange(round_due, false)) drain_early();
@@ -222,6 +223,8 @@ class Recorder {
   std::string early_records_;
   std::string early_copies_;
   TwinEvents* twins_ = sampler_.twins();
+  /// Without a ration, copies come too fast for this thread.
+  bool polls_twins_ = twins_ != nullptr && options_.sampler.rations_copies;
   bool delivered_early_ = false;
   u64 wakeups_ = 0;
   std::optional<DrainThreads> threads_;
