@@ -1,7 +1,7 @@
 #include "capture/waits/wait_watcher.h"
 
 #include <poll.h>
-#include <sys/stat.h>
+
 #include <unistd.h>
 #include "base/formatted.h"
 #include "base/text.h"
@@ -9,6 +9,7 @@
 #include "capture/unwinding/copy_plan.h"
 #include "capture/unwinding/twin_events.h"
 #include "format/records/task_records.h"
+#include "kernel/machine/process_search.h"
 #include "kernel/machine/time_slice.h"
 #include "kernel/machine/topology.h"
 
@@ -30,13 +31,6 @@ constexpr size_t kMostHeldStackBytes = 64 * kMiB;
 constexpr u64 kWakeRingSize = 2 * kMiB;
 /// TRACE_FLAG_HARDIRQ, TRACE_FLAG_SOFTIRQ and TRACE_FLAG_NMI.
 constexpr u64 kInInterrupt = 0x08 | 0x10 | 0x40;
-
-bool is_in_first_pid_namespace() {
-  // PROC_PID_INIT_INO.
-  constexpr ino_t kFirstNamespace = 0xeffffffc;
-  struct stat status {};
-  return ::stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == kFirstNamespace;
-}
 
 }  // namespace
 

@@ -1,6 +1,7 @@
 #include "kernel/machine/process_search.h"
 
 #include <regex.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <algorithm>
 #include <cerrno>
@@ -71,6 +72,13 @@ std::vector<Pid> find_descendants(std::span<const Pid> roots) {
   }
   for (const Pid root : roots) family.erase(root);
   return {family.begin(), family.end()};
+}
+
+bool is_in_first_pid_namespace() {
+  // PROC_PID_INIT_INO.
+  constexpr ino_t kFirstNamespace = 0xeffffffc;
+  struct stat status {};
+  return ::stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == kFirstNamespace;
 }
 
 bool is_out_of_reach(Pid pid) {

@@ -21,4 +21,7 @@ std::vector<Pid> find_processes(const std::string& pattern);
 /// Whether the kernel would refuse this user events on that process, as it refuses ptrace.
 bool is_out_of_reach(Pid pid);
 
+/// Whether our ids of threads are the kernel's own, which tracepoints hold.
+bool is_in_first_pid_namespace();
+
 }  // namespace reperf

@@ -6,6 +6,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "kernel/events/event_parser.h"
+#include "kernel/machine/process_search.h"
 #include "kernel/machine/procfs.h"
 
 namespace reperf {
@@ -13,13 +14,6 @@ namespace {
 
 /// Each event takes a descriptor for every thread on every CPU. Paths get no more than this many.
 constexpr size_t kMostPathDescriptors = 16'384;
-
-/// Filters see the ids of the first pid namespace, whose inode number is fixed.
-bool is_in_first_pid_namespace() {
-  constexpr ino_t kFirst = 0xeffffffc;
-  struct stat own {};
-  return ::stat("/proc/self/ns/pid", &own) != 0 || own.st_ino == kFirst;
-}
 
 void narrow_filter(EventSpec& event, const std::string& filter) {
   if (filter.empty() || event.attr.type != PERF_TYPE_TRACEPOINT) return;
@@ -139,6 +133,7 @@ bool add_trace_events(CaptureOptions& capture, const TraceEventRequest& request,
     if (follows) names.emplace_back(kNewTaskTracepoint);
     put_tracepoints_first(capture.events, names, sources);
   }
+  // Filters see the kernel's own ids.
   if (is_in_first_pid_namespace()) leave_out_threads(capture.events, request.hidden);
   return follows;
 }
