@@ -28,7 +28,8 @@ reperf_compile_alone(reperf_history "(address_space|resolver|task_history|task_t
 reperf_compile_alone(reperf_unwind "(chain_tail|code_sites|stack_state|unwinder|x86_instruction)")
 reperf_compile_alone(reperf_reading "samples/.*" "session/(segment|session|skimmer|timed_record)")
 reperf_compile_alone(reperf_analysis "sched/.*"
-  "profile/(address_labels|branch_keys|key_table|labeler|profile_builder|profiler|stack_table|tidying)"
+  "keys/(address_labels|branch_keys|key_table|labeler)"
+  "profile/(profile_builder|profiler|stack_table|tidying)"
   "report/(call_tree|histogram|page_profile|row_order)"
   "spans/(phase_clock|span_inside|span_pairer|span_sums|step_reader)"
   "syscalls/(call_events|call_summary|descriptors|task_cache)")

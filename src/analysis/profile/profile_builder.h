@@ -2,8 +2,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "analysis/keys/labeler.h"
 #include "analysis/profile/branch_history.h"
-#include "analysis/profile/labeler.h"
 #include "analysis/profile/stack_table.h"
 #include "reading/samples/sample_reader.h"
 

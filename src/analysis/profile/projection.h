@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/profile/keys.h"
+#include "analysis/keys/keys.h"
 #include "analysis/profile/profile.h"
 
 namespace reperf {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "analysis/profile/keys.h"
+#include "analysis/keys/keys.h"
 
 namespace reperf {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/profile/keys.h"
+#include "analysis/keys/keys.h"
 
 namespace reperf {
 

@@ -1,6 +1,6 @@
 #include "analysis/sharing/shared_lines.h"
 
-#include "analysis/profile/address_labels.h"
+#include "analysis/keys/address_labels.h"
 #include "analysis/sharing/line_variables.h"
 #include "base/formatted.h"
 #include "format/files/memory_nodes.h"

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "analysis/profile/keys.h"
+#include "analysis/keys/keys.h"
 #include "cli/syntax/options.h"
 
 namespace reperf {

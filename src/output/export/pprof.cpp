@@ -4,7 +4,7 @@
 #include <zlib.h>
 #include <numeric>
 #include <protozero/pbf_writer.hpp>
-#include "analysis/profile/keys.h"
+#include "analysis/keys/keys.h"
 #include "analysis/report/call_tree.h"
 #include "base/text.h"
 #include "symbols/tables/source_map.h"

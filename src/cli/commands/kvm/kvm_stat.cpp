@@ -2,7 +2,7 @@
 #include "cli/commands/kvm/exit_events.h"
 #include "cli/commands/kvm/kvm_analysis.h"
 #include "cli/commands/kvm/qmp_options.h"
-#include "cli/commands/record.h"
+#include "cli/commands/recording/record.h"
 
 namespace reperf {
 namespace {

@@ -3,7 +3,7 @@
 #include "analysis/locks/lock_rules.h"
 #include "base/formatted.h"
 #include "base/text.h"
-#include "cli/commands/record.h"
+#include "cli/commands/recording/record.h"
 
 namespace reperf {
 namespace {

@@ -4,7 +4,7 @@
 #include "base/formatted.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "cli/commands/record.h"
+#include "cli/commands/recording/record.h"
 #include "cli/commands/tracing/trace_events.h"
 #include "cli/commands/tracing/trace_request.h"
 #include "cli/shared/console.h"

@@ -2,8 +2,8 @@
 #include "base/text.h"
 #include "base/word_table.h"
 #include "cli/commands/commands.h"
-#include "cli/commands/memory_record.h"
-#include "cli/commands/report.h"
+#include "cli/commands/recording/memory_record.h"
+#include "cli/commands/report/report.h"
 #include "output/script/access_dump.h"
 
 namespace reperf {

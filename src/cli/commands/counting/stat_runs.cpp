@@ -1,4 +1,4 @@
-#include "cli/commands/stat_runs.h"
+#include "cli/commands/counting/stat_runs.h"
 
 #include <set>
 

@@ -1,4 +1,4 @@
-#include "cli/commands/report_metrics.h"
+#include "cli/commands/report/report_metrics.h"
 
 #include "base/formatted.h"
 #include "format/metrics/recorded_metrics.h"

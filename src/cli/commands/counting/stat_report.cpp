@@ -1,4 +1,4 @@
-#include "cli/commands/stat_report.h"
+#include "cli/commands/counting/stat_report.h"
 
 #include "analysis/counts/recorded_counts.h"
 #include "base/formatted.h"

@@ -2,7 +2,7 @@
 
 // The values of the keys `vm` and `vcpu`. Neither is known before the records have been skimmed.
 
-#include "analysis/profile/keys.h"
+#include "analysis/keys/keys.h"
 
 namespace reperf {
 

@@ -1,4 +1,4 @@
-#include "analysis/profile/address_labels.h"
+#include "analysis/keys/address_labels.h"
 
 #include "base/formatted.h"
 #include "reading/samples/sample_reader.h"

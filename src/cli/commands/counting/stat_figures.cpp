@@ -1,4 +1,4 @@
-#include "cli/commands/stat_figures.h"
+#include "cli/commands/counting/stat_figures.h"
 
 #include <set>
 

@@ -1,10 +1,10 @@
-#include "cli/commands/report.h"
+#include "cli/commands/report/report.h"
 
 #include "analysis/profile/profiler.h"
 #include "base/formatted.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "cli/commands/report_metrics.h"
+#include "cli/commands/report/report_metrics.h"
 #include "cli/syntax/choices.h"
 #include "output/report/report_json.h"
 #include "output/report/task_tree_text.h"

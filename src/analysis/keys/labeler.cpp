@@ -1,4 +1,4 @@
-#include "analysis/profile/labeler.h"
+#include "analysis/keys/labeler.h"
 
 #include <absl/hash/hash.h>
 

@@ -1,4 +1,4 @@
-#include "cli/commands/export.h"
+#include "cli/commands/views/export.h"
 
 #include "analysis/profile/profiler.h"
 #include "analysis/spans/rules/kvm_rules.h"

@@ -3,7 +3,7 @@
 // What the keys of further addresses share: those of data, and of a branch's two ends. A sample is
 // labelled with them, so unlike its own place, they are kept as text.
 
-#include "analysis/profile/keys.h"
+#include "analysis/keys/keys.h"
 
 namespace reperf {
 

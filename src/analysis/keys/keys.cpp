@@ -1,4 +1,4 @@
-#include "analysis/profile/keys.h"
+#include "analysis/keys/keys.h"
 
 #include "base/formatted.h"
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "cli/commands/stat_figures.h"
+#include "cli/commands/counting/stat_figures.h"
 #include "cli/shared/stat_output.h"
 #include "cli/syntax/command.h"
 

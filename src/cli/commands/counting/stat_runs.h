@@ -1,7 +1,7 @@
 #pragma once
 
 #include "capture/counting/count_writer.h"
-#include "cli/commands/stat_figures.h"
+#include "cli/commands/counting/stat_figures.h"
 #include "cli/shared/stat_output.h"
 
 namespace reperf {

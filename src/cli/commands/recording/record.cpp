@@ -1,11 +1,11 @@
-#include "cli/commands/record.h"
+#include "cli/commands/recording/record.h"
 
 #include <numeric>
 #include "base/formatted.h"
 #include "base/text.h"
 #include "capture/recording/recorder.h"
 #include "capture/recording/stack_scrubber.h"
-#include "cli/commands/export.h"
+#include "cli/commands/views/export.h"
 #include "cli/shared/console.h"
 #include "cli/shared/output_guard.h"
 #include "cli/shared/sampling_options.h"

@@ -1,6 +1,6 @@
-#include "cli/commands/script.h"
+#include "cli/commands/views/script.h"
 #include "cli/commands/commands.h"
-#include "cli/commands/export.h"
+#include "cli/commands/views/export.h"
 #include "cli/shared/input_options.h"
 #include "output/script/script_json.h"
 #include "output/script/script_text.h"

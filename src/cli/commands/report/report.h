@@ -2,7 +2,7 @@
 
 #include "analysis/report/histogram.h"
 #include "base/word_table.h"
-#include "cli/commands/report_modes.h"
+#include "cli/commands/report/report_modes.h"
 #include "cli/shared/input_options.h"
 #include "cli/shared/metric_options.h"
 #include "cli/syntax/command.h"

@@ -1,10 +1,10 @@
-#include "cli/commands/memory_record.h"
+#include "cli/commands/recording/memory_record.h"
 
 #include <cassert>
 
 #include "base/formatted.h"
 #include "base/text.h"
-#include "cli/commands/record.h"
+#include "cli/commands/recording/record.h"
 #include "cli/shared/console.h"
 #include "cli/shared/sampling_options.h"
 

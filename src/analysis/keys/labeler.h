@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "analysis/profile/keys.h"
+#include "analysis/keys/keys.h"
 #include "analysis/profile/stack_table.h"
 #include "base/index_table.h"
 

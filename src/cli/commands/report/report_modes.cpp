@@ -1,4 +1,4 @@
-#include "cli/commands/report_modes.h"
+#include "cli/commands/report/report_modes.h"
 
 #include "base/formatted.h"
 #include "format/records/branches.h"

@@ -2,7 +2,7 @@
 #include "analysis/profile/fading_profile.h"
 #include "analysis/profile/profiler.h"
 #include "cli/commands/commands.h"
-#include "cli/commands/report_modes.h"
+#include "cli/commands/report/report_modes.h"
 #include "cli/shared/input_options.h"
 #include "cli/shared/keyboard.h"
 #include "cli/shared/sampling_options.h"

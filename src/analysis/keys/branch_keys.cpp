@@ -1,6 +1,6 @@
 // The key table's rows for branches. Each reads the branch that the reader is at.
 
-#include "analysis/profile/address_labels.h"
+#include "analysis/keys/address_labels.h"
 #include "base/formatted.h"
 #include "reading/samples/sample_reader.h"
 

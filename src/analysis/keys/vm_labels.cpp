@@ -1,4 +1,4 @@
-#include "analysis/profile/vm_labels.h"
+#include "analysis/keys/vm_labels.h"
 
 #include "analysis/spans/rules/kvm_rules.h"
 #include "base/formatted.h"
