@@ -14,7 +14,7 @@ from typing import Callable
 from xml.etree import ElementTree
 
 import kernel
-from harness import RECORDINGS, SANITIZERS, VENDOR_EVENTS
+from harness import NEWEST_PERF, RECORDINGS, SANITIZERS, VENDOR_EVENTS
 
 
 def lacks(path: str | os.PathLike[str]) -> Callable[[], bool]:
@@ -69,6 +69,7 @@ EXCUSES: dict[str, Callable[[], bool]] = {
     # What neither the repository nor Debian has.
     str(RECORDINGS): lacks(RECORDINGS),
     str(VENDOR_EVENTS): lacks(VENDOR_EVENTS),
+    "REPERF_NEWEST_PERF names no perf": lambda: not NEWEST_PERF,
     "samply is not installed": lambda: not shutil.which("samply"),
     "python3.13 is not installed": lambda: not shutil.which("micromamba"),
     "needs libc6-i386": lambda: os.uname().machine != "x86_64",

@@ -29,6 +29,8 @@ CPUS = sorted(os.sched_getaffinity(0))
 NOBODY = 65534
 # As root, perf mounts tracefs by itself, which nothing else should see.
 PERF = ["unshare", "--mount", "perf"] if kernel.may_mount() else ["perf"]
+# A second oracle, for what the installed perf is too old to have.
+NEWEST_PERF = os.environ.get("REPERF_NEWEST_PERF")
 CALL = kernel.CALL
 # What the first release wrote and documented.
 RELEASE = ROOT / "tests/released/0.1.0"
@@ -80,6 +82,12 @@ def perf(*words: Word, tracefs: bool = False, **options: Any) -> Result:
     mount = 'mount -t tracefs none /sys/kernel/tracing 2>/dev/null; exec perf "$@"'
     prefix = ["unshare", "--mount", "sh", "-c", mount, "perf"] if tracefs else PERF
     return run(*prefix, *words, **options)
+
+
+def newest_perf(*words: Word, **options: Any) -> Result:
+    if not NEWEST_PERF:
+        pytest.skip("REPERF_NEWEST_PERF names no perf")
+    return run(*PERF[:-1], NEWEST_PERF, *words, **options)
 
 
 def as_nobody(*words: Word, status: int | None = 0, **options: Any) -> Result:
