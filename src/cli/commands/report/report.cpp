@@ -23,37 +23,8 @@ constexpr std::string_view kPerfOnlyReportOptions =
     "show-ref-call-graph no-skip-empty socket-filter source stdio-color stitch-lbr switch-off "
     "switch-on symbol-filter total-cycles";
 
-constexpr auto kGraphValues = word_table<GraphValue>("value", {{"percent", GraphValue::percent},
-                                                               {"period", GraphValue::period},
-                                                               {"count", GraphValue::count}});
 constexpr auto kIsRelative =
     word_table<bool>("kind of percentage", {{"absolute", false}, {"relative", true}});
-
-void parse_call_graph(std::string_view list, ReportRequest& request) {
-  GraphStyle& graph = request.style.graph;
-  request.call_trees = true;
-  bool threshold_given = false;
-  for (const std::string_view word : split(list, ",")) {
-    if (word == "none") {
-      request.call_trees = false;
-    } else if (const auto shape = kGraphShapes.find(word)) {
-      graph.shape = *shape;
-    } else if (const auto order = kChainOrders.find(word)) {
-      request.order = order;
-    } else if (const auto value = kGraphValues.find(word)) {
-      graph.value = *value;
-    } else if (parse_real(word) && !std::exchange(threshold_given, true)) {
-      request.histogram.min_branch_percent = parse_percent(word);
-    } else if (const auto limit = parse_integer<u32>(word)) {
-      graph.branch_limit = *limit;
-    } else if (word != "function") {
-      throw Error(formatted("reperf has no call-graph setting '{}'", printable(word)),
-                  "Combine none, graph or folded; a threshold in percent; a limit on branches; "
-                  "caller or callee; "
-                  "and percent, period or count.");
-    }
-  }
-}
 
 OptionTable report_options(ReportRequest& request) {
   ReportStyle& style = request.style;
@@ -64,10 +35,7 @@ OptionTable report_options(ReportRequest& request) {
       flag("tasks", "Only show the tree of processes and threads, with elapsed and CPU times",
            request.tasks),
 
-      {"g,call-graph", Takes::value_if_any, "HOW",
-       "Any of none|graph|folded, THRESHOLD, LIMIT, caller|callee, percent|period|count",
-       [&](std::string_view list) { parse_call_graph(list, request); },
-       [&] { request.call_trees = false; }},
+      call_graph_option({style.graph, request.histogram, request.call_trees, request.order}),
       {"G,inverted", Takes::nothing, "", "The same as -g caller",
        [&](std::string_view) { request.order = ChainOrder::caller; }},
       flag("n,show-nr-samples", "Add a column with the number of samples", style.show_samples),

@@ -1,20 +1,14 @@
 #pragma once
 
 #include "analysis/report/histogram.h"
-#include "base/word_table.h"
 #include "cli/commands/report/report_modes.h"
+#include "cli/shared/call_graph_option.h"
 #include "cli/shared/input_options.h"
 #include "cli/shared/metric_options.h"
 #include "cli/syntax/command.h"
 #include "output/report/report_text.h"
 
 namespace reperf {
-
-/// Words of -g.
-inline constexpr auto kGraphShapes =
-    word_table<GraphShape>("shape", {{"graph", GraphShape::graph}, {"folded", GraphShape::folded}});
-inline constexpr auto kChainOrders = word_table<ChainOrder>(
-    "order", {{"caller", ChainOrder::caller}, {"callee", ChainOrder::callee}});
 
 struct ReportRequest {
   HistogramOptions histogram;
