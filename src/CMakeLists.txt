@@ -20,7 +20,8 @@ reperf_layer(cli USES ${samples} kernel capture analysis output live selftest)
 reperf_compile_in_batches(reperf_kernel reperf_capture reperf_live reperf_api reperf_selftest
   reperf_cli)
 reperf_compile_alone(reperf_base "(bytes|formatted|large_vector|parallel|text)")
-reperf_compile_alone(reperf_format "records/(event_list|record|sample|task_records)")
+reperf_compile_alone(reperf_format "records/(event_list|record|sample|task_records)"
+  "tracepoints/(printf_pattern|tracepoint_text)")
 reperf_compile_alone(reperf_symbols functions
   "tables/(demangle|dwarf_reader|elf_symbols|frame_rules|frame_table|function_map|jit_map)"
   "tables/(kallsyms|source_map|symbol_table|unwind_table)")
@@ -34,7 +35,7 @@ reperf_compile_alone(reperf_analysis "sched/.*"
   "spans/(phase_clock|span_inside|span_pairer|span_sums|step_reader)"
   "syscalls/(call_events|call_summary|descriptors|task_cache)")
 reperf_compile_alone(reperf_output page/profile_page "report/(call_graph|report)_text"
-  "script/(printf_pattern|script_json|script_text|tracepoint_text)"
+  "script/(script_json|script_text)"
   "sched/time_history_text" "syscalls/(call_text|trace_lines|trace_parts)")
 
 include(${PROJECT_SOURCE_DIR}/cmake/page.cmake)

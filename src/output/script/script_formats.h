@@ -1,8 +1,8 @@
 #pragma once
 
 #include "format/files/recording.h"
+#include "format/tracepoints/tracepoint_text.h"
 #include "output/script/script_fields.h"
-#include "output/script/tracepoint_text.h"
 
 namespace reperf {
 

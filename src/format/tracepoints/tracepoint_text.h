@@ -2,9 +2,9 @@
 
 #include <functional>
 
+#include "format/tracepoints/printf_pattern.h"
 #include "format/tracepoints/trace_expression.h"
 #include "format/tracepoints/tracing_data.h"
-#include "output/script/printf_pattern.h"
 
 namespace reperf {
 
@@ -19,9 +19,19 @@ class TracepointPrinter {
                     ByteOrder order);
 
   void write(TextBuffer& out, Bytes data, const KernelNamer& namer) const;
+  /// What that text has after "NAME=", up to the next space; if it has no such part, the raw value.
+  void write_field(TextBuffer& out, const TraceField& field, Bytes data,
+                   const KernelNamer& namer) const;
+  /// These leave the print format aside. The first writes " NAME=VALUE" for each field.
+  void write_raw_fields(TextBuffer& out, Bytes data) const;
+  void write_raw_field(TextBuffer& out, const TraceField& field, Bytes data) const;
 
  private:
-  void write_fields(TextBuffer& out, Bytes data) const;
+  using Arguments = std::vector<TraceExpression>::const_iterator;
+
+  /// Moves `argument` past those that the piece takes.
+  void write_conversion(TextBuffer& out, const PrintfPiece& piece, Arguments& argument, Bytes data,
+                        const KernelNamer& namer) const;
   void write_text(TextBuffer& out, const TraceExpression& expression, Bytes data) const;
   void write_field_text(TextBuffer& out, const TraceField& field, Bytes data) const;
   void write_pointer(TextBuffer& out, const PrintfPiece& piece, const TraceExpression& expression,

@@ -1,4 +1,4 @@
-#include "output/script/tracepoint_text.h"
+#include "format/tracepoints/tracepoint_text.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "output/script/pointer_text.h"
+#include "format/tracepoints/pointer_text.h"
 
 #include <arpa/inet.h>
 

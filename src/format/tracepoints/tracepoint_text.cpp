@@ -1,15 +1,15 @@
-#include "output/script/tracepoint_text.h"
+#include "format/tracepoints/tracepoint_text.h"
 
 #include "base/formatted.h"
 #include "base/text.h"
-#include "output/script/pointer_text.h"
+#include "format/tracepoints/pointer_text.h"
 
 namespace reperf {
 namespace {
 
 using Kind = TraceExpression::Kind;
 
-size_t arguments_needed(const std::vector<PrintfPiece>& pieces) {
+size_t arguments_needed(std::span<const PrintfPiece> pieces) {
   size_t count = 0;
   for (const PrintfPiece& piece : pieces) {
     for (const bool takes_one :
@@ -87,34 +87,68 @@ TracepointPrinter::TracepointPrinter(const TracepointCatalog& catalog,
                     std::make_move_iterator(expressions->end()));
 }
 
-void TracepointPrinter::write(TextBuffer& out, Bytes data, const KernelNamer& namer) const {
-  if (pieces_.empty()) write_fields(out, data);
-  auto argument = arguments_.begin();
+[[gnu::always_inline]] inline void TracepointPrinter::write_conversion(
+    TextBuffer& out, const PrintfPiece& piece, Arguments& argument, Bytes data,
+    const KernelNamer& namer) const {
   const auto resolve = [&](int width) {
     return width != PrintfPiece::kFromArgument
                ? width
                : static_cast<int>(
                      std::min<u64>((argument++)->evaluate(data, order_), PrintfPiece::kMaxWidth));
   };
+  const int width = resolve(piece.width);
+  const int precision = resolve(piece.precision);
+  const TraceExpression& expression = *argument++;
+  const size_t start = out.size();
+  if (piece.conversion == 's') {
+    write_text(out, expression, data);
+    if (precision >= 0) out.truncate(start + precision);
+  } else if (piece.conversion == 'c') {
+    const auto character = static_cast<char>(expression.evaluate(data, order_));
+    out.put_printable({&character, 1});
+  } else if (piece.conversion == 'p') {
+    write_pointer(out, piece, expression, data, width, namer);
+  } else {
+    write_integer(out, piece, expression.evaluate(data, order_), width, precision);
+  }
+  if (width > 0) piece.left ? out.pad_from(start, width) : out.pad_before(start, width);
+}
+
+void TracepointPrinter::write(TextBuffer& out, Bytes data, const KernelNamer& namer) const {
+  if (pieces_.empty()) {
+    out.put("[FAILED TO PARSE]");
+    write_raw_fields(out, data);
+  }
+  auto argument = arguments_.begin();
   for (const PrintfPiece& piece : pieces_) {
     out.put(piece.literal);
     if (piece.conversion == '\0') break;
-    const int width = resolve(piece.width);
-    const int precision = resolve(piece.precision);
-    const TraceExpression& expression = *argument++;
-    const size_t start = out.size();
-    if (piece.conversion == 's') {
-      write_text(out, expression, data);
-      if (precision >= 0) out.truncate(start + precision);
-    } else if (piece.conversion == 'c') {
-      const auto character = static_cast<char>(expression.evaluate(data, order_));
-      out.put_printable({&character, 1});
-    } else if (piece.conversion == 'p') {
-      write_pointer(out, piece, expression, data, width, namer);
-    } else {
-      write_integer(out, piece, expression.evaluate(data, order_), width, precision);
-    }
-    if (width > 0) piece.left ? out.pad_from(start, width) : out.pad_before(start, width);
+    write_conversion(out, piece, argument, data, namer);
+  }
+}
+
+void TracepointPrinter::write_field(TextBuffer& out, const TraceField& field, Bytes data,
+                                    const KernelNamer& namer) const {
+  std::string_view prefix;
+  auto piece = std::ranges::find_if(pieces_, [&](const PrintfPiece& candidate) {
+    prefix = candidate.literal;
+    prefix.remove_prefix(prefix.rfind(' ') + 1);
+    return candidate.conversion != '\0' && take_until(prefix, '=') == field.name &&
+           candidate.literal.ends_with(prefix.empty() ? "=" : prefix);
+  });
+  if (piece == pieces_.end()) return write_raw_field(out, field, data);
+  auto argument =
+      arguments_.begin() + static_cast<ptrdiff_t>(arguments_needed({pieces_.begin(), piece}));
+  out.put(prefix);
+  // A value may be made of several conversions, as in "dev=%d:%d".
+  while (true) {
+    write_conversion(out, *piece, argument, data, namer);
+    if (++piece == pieces_.end()) return;
+    const std::string_view literal = piece->literal;
+    const size_t end = literal.find_first_of(" \t\n");
+    const std::string_view rest = literal.substr(0, end);
+    if (end == std::string_view::npos || rest != ",") out.put(rest);
+    if (end != std::string_view::npos || piece->conversion == '\0') return;
   }
 }
 
@@ -185,25 +219,31 @@ void TracepointPrinter::write_pointer(TextBuffer& out, const PrintfPiece& piece,
   }
 }
 
-void TracepointPrinter::write_fields(TextBuffer& out, Bytes data) const {
-  out.put("[FAILED TO PARSE]");
+void TracepointPrinter::write_raw_fields(TextBuffer& out, Bytes data) const {
   for (const TraceField& field : format_.fields) {
     if (field.name.starts_with("common_")) continue;
-    out.put(formatted(" {}=", printable(field.name)));
-    const Bytes bytes = field.bytes_in(data, order_);
-    const std::string_view text = until_nul(bytes);
-    if (field.storage != TraceField::Storage::scalar) {
-      out.put(field.is_text() && printable(text) == text
-                  ? std::string(text)
-                  : formatted("ARRAY[{}]", hex_bytes(bytes, ", ")));
-    } else if (field.type.find('*') != std::string::npos ||
-               (!field.is_signed && field.type.find("long") != std::string::npos)) {
-      write_hex(out, field.number_in(data, order_));
-    } else {
-      const PrintfPiece number{.conversion = field.is_signed ? 'd' : 'u',
-                               .size = std::clamp<u32>(field.size, 1, sizeof(u64))};
-      write_integer(out, number, field.number_in(data, order_), 0, PrintfPiece::kUnset);
-    }
+    out.put(' ');
+    out.put_printable(field.name);
+    out.put('=');
+    write_raw_field(out, field, data);
+  }
+}
+
+void TracepointPrinter::write_raw_field(TextBuffer& out, const TraceField& field,
+                                        Bytes data) const {
+  const Bytes bytes = field.bytes_in(data, order_);
+  const std::string_view text = until_nul(bytes);
+  if (field.storage != TraceField::Storage::scalar) {
+    out.put(field.is_text() && printable(text) == text
+                ? std::string(text)
+                : formatted("ARRAY[{}]", hex_bytes(bytes, ", ")));
+  } else if (field.type.find('*') != std::string::npos ||
+             (!field.is_signed && field.type.find("long") != std::string::npos)) {
+    write_hex(out, field.number_in(data, order_));
+  } else {
+    const PrintfPiece number{.conversion = field.is_signed ? 'd' : 'u',
+                             .size = std::clamp<u32>(field.size, 1, sizeof(u64))};
+    write_integer(out, number, field.number_in(data, order_), 0, PrintfPiece::kUnset);
   }
 }
 

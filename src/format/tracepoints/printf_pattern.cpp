@@ -1,4 +1,4 @@
-#include "output/script/printf_pattern.h"
+#include "format/tracepoints/printf_pattern.h"
 
 #include <algorithm>
 
