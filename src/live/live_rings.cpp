@@ -22,7 +22,7 @@ std::string LiveRings::start_tracking() {
 
 void LiveRings::add_to(std::vector<pollfd>& watched) const {
   sampler_.task_rings().add_to(watched);
-  sampler_.rings().add_to(watched);
+  sampler_.add_rings_to(watched);
 
   watched.push_back({bell_.fd(), POLLIN, 0});
 }

@@ -8,6 +8,7 @@
 #include "base/formatted.h"
 #include "kernel/machine/procfs.h"
 #include "symbols/finding/file_check.h"
+#include "symbols/tables/elf_file.h"
 
 namespace reperf {
 namespace {
@@ -19,6 +20,11 @@ WallTime to_wall_time(const timespec& time) {
                   std::chrono::nanoseconds(time.tv_nsec));
 }
 
+bool has_build_id(int fd, const BuildId& id) {
+  const auto file = ElfFile::open(duplicate(fd));
+  return file && file->build_id() == id;
+}
+
 }  // namespace
 
 UniqueFd open_mapped_file(const MmapRecord& mmap) {
@@ -28,8 +34,12 @@ UniqueFd open_mapped_file(const MmapRecord& mmap) {
                                                  raw(mmap.start), raw(mmap.start + mmap.length)),
                                        formatted("/proc/{}/exe", raw(mmap.pid))}) {
     UniqueFd fd = open_regular_file(candidate);
-    if (fd && (mmap.file.known() ? is_same_file(fd.get(), mmap.file) : candidate == path))
+    if (!fd) continue;
+    if (mmap.file.known()) {
+      if (is_same_file(fd.get(), mmap.file)) return fd;
+    } else if (mmap.build_id.empty() ? candidate == path : has_build_id(fd.get(), mmap.build_id)) {
       return fd;
+    }
   }
   return {};
 }

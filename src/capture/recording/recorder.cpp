@@ -2,6 +2,8 @@
 
 #include <numeric>
 #include "base/formatted.h"
+#include "capture/recording/kcore_copy.h"
+#include "capture/recording/switch_trigger.h"
 #include "capture/sampling/drain_threads.h"
 #include "capture/sampling/existing_state.h"
 #include "capture/unwinding/chain_unwinder.h"
@@ -57,11 +59,12 @@ constexpr std::chrono::seconds kIdleAfter{1};
 class Recorder {
  public:
   Recorder(const RecordOptions& options, Sampler& sampler, NameCollector& names,
-           OutputSeries& output)
+           OutputSeries& output, SwitchTrigger* trigger)
       : options_(options),
         sampler_(sampler),
         names_(names),
         output_(output),
+        trigger_(trigger),
         queue_(sampler.events(), options.queue_capacity),
         writer_(queue_, output, sampler, bell_),
         has_task_rings_(!sampler.task_rings().exhausted()),
@@ -77,7 +80,7 @@ class Recorder {
           if (!has_task_rings_) batch.records += names_.notice(batch.records);
           queue_.push(std::move(batch));
         },
-        bell_);
+        bell_, options.drains_near_rings);
   }
 
   void follow(Run& run) {
@@ -91,20 +94,27 @@ class Recorder {
     Clock::time_point switch_at = after(switch_time);
     bool round_due = false;
     while (wait(run, std::min({flush_at, switch_at, look_at_}), round_due)) {
-      const bool dump = run.take_dump_request();
+      const bool dump = std::exchange(triggered_, false) || run.take_dump_request();
       const bool timed_switch = Clock::now() >= switch_at;
       if (timed_switch) switch_at = after(switch_time);
-      if (!round_due && !dump && !timed_switch && Clock::now() < flush_at) continue;
-      ++wakeups_;
+      const bool is_forced = round_due || dump || timed_switch;
+      if (!is_forced && Clock::now() < flush_at) continue;
       flush_at = after(options_.flush_interval);
-      end_round(dump || timed_switch, timed_switch || (dump && options_.output.switch_on_signal));
+      if (!is_forced && !is_worth_flushing()) continue;
+      ++wakeups_;
+      const bool ends_file = timed_switch || (dump && options_.output.switch_on_signal);
+      if (ends_file) describe_living_tasks();
+      end_round(dump || timed_switch, ends_file);
     }
   }
 
   RecordSummary finish() {
     // Writing causes events of its own, so with the events on, draining might never end.
     sampler_.stop();
+    describe_living_tasks();
     end_round(true, false);
+    if (std::string counts = sampler_.read_thread_counts(); !counts.empty())
+      queue_.push({.records = std::move(counts), .ends_round = true});
     RecordSummary summary{.wakeups = wakeups_ + 1 + (threads_ ? threads_->wakeups() : 0),
                           .ring_size = sampler_.ring_size()};
     std::vector<u64> losses = sampler_.read_losses(threads_ && threads_->may_have_dropped());
@@ -125,10 +135,10 @@ class Recorder {
   /// Returns whether to go on.
   bool wait(Run& run, Clock::time_point deadline, bool& round_due) {
     watched_.clear();
-    sampler_.rings().add_to(watched_);
-    for (pollfd& ring : watched_) ring.events = options_.sampling.overwrite ? 0 : POLLIN;
+    sampler_.add_rings_to(watched_);
     sampler_.task_rings().add_to(watched_);
     if (polls_twins_) twins_->rings().add_to(watched_);
+    if (trigger_ != nullptr) trigger_->add_to(watched_);
     watched_.push_back({bell_.fd(), POLLIN, 0});
     const bool going = run.wait(
         watched_, deadline != Clock::time_point::max() ? std::optional(deadline) : std::nullopt);
@@ -137,13 +147,29 @@ class Recorder {
     if (sampler_.task_rings().note_poll_results(results)) drain_tasks();
     if (polls_twins_ && twins_->rings().note_poll_results(results))
       twins_->drain_into(early_copies_);
+    if (trigger_ != nullptr && trigger_->note_poll_results(results)) triggered_ = true;
     // Most of a ring of copies is empty room, so it fills long before a round is worth its cost.
-    if (sampler_.carries_copies() && std::exchange(round_due, false)) drain_early();
+    if (sampler_.carries_copies() && !options_.sampler.unbuffered &&
+        std::exchange(round_due, false))
+      drain_early();
     if (Clock::now() >= look_at_) look_for_mappings();
     round_due = (results[0].revents != 0 && bell_.answer()) || round_due ||
                 early_records_.size() + early_copies_.size() > kMiB;
     const bool all_ended = threads_ ? threads_->exhausted() : sampler_.rings().exhausted();
     return going && writer_.wants_more() && (!all_ended || !options_.target.command.empty());
+  }
+
+  bool is_worth_flushing() {
+    if (options_.least_flush == 0 || options_.sampling.overwrite) return true;
+    drain_early();
+    return early_records_.size() + (threads_ ? threads_->bytes_in_round() : 0) >=
+           options_.least_flush;
+  }
+
+  void describe_living_tasks() {
+    if (!options_.describes_tasks_at_end) return;
+    const std::string tasks = sampler_.describe_living_tasks();
+    early_records_ += tasks + names_.notice(tasks);
   }
 
   void drain_tasks() {
@@ -213,6 +239,9 @@ class Recorder {
   Sampler& sampler_;
   NameCollector& names_;
   OutputSeries& output_;
+  /// Null if there is none.
+  SwitchTrigger* trigger_;
+  bool triggered_ = false;
   Doorbell bell_;
   BatchQueue queue_;
   WritingThread writer_;
@@ -237,14 +266,21 @@ RecordSummary record(const RecordOptions& options, const EventSources& sources,
                      RunEnvironment& environment) {
   const Target& target = options.target;
   const Schedule& schedule = environment.schedule;
-  const OutputDirectory directory(options.output.path,
-                                  options.output.switches() || options.output.timestamped);
+  std::optional<KcoreDirectory> kcore;
+  if (options.with_kcore) kcore.emplace(options.output.path);
+  const std::string path = kcore ? kcore->data_path() : options.output.path;
+  const OutputDirectory directory(path, options.output.switches() || options.output.timestamped);
   SamplingPlan plan = plan_sampling(options.events, options.sampling, target, schedule, Topology(),
                                     environment.notify);
-  environment.reserve_for_recording(options.output.path);
+  environment.reserve_for_recording(path);
   Run run(target, environment);
-  auto file = std::make_unique<OutputFile>(options.output.path);
+  auto file = std::make_unique<OutputFile>(path);
 
+  // Its rings come first, since the sampler's may take all the memory that can be locked.
+  std::optional<SwitchTrigger> trigger;
+  if (!options.switch_events.empty())
+    trigger.emplace(options.switch_events, target, run.command_pid(), options.sampler.opening,
+                    options.sampler.jobs);
   Sampler sampler(std::move(plan), target, run.command_pid(), options.sampler);
   const EventList& events = sampler.events();
 
@@ -275,10 +311,11 @@ RecordSummary record(const RecordOptions& options, const EventSources& sources,
   run.start(
       [&](bool enabled, std::string_view name) { return sampler.set_enabled(enabled, name); });
   output.publish();
+  if (kcore) kcore->publish();
 
   RecordSummary summary;
   try {
-    Recorder recorder(options, sampler, names, output);
+    Recorder recorder(options, sampler, names, output, trigger ? &*trigger : nullptr);
     const Clock::time_point start = Clock::now();
     recorder.follow(run);
     const Clock::duration elapsed = Clock::now() - start;

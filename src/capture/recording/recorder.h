@@ -13,8 +13,18 @@ struct RecordOptions : CaptureOptions {
   GuestOptions guests;
   /// No sample waits longer than this to be written; 0 for no limit.
   Milliseconds flush_interval{1000};
+  /// Unless fewer bytes than this have come.
+  u64 least_flush = 0;
+  /// Each hit of these ends a file, as SIGUSR2 does.
+  EventSpecs switch_events;
+  /// Each file ends with a description of the tasks that are alive.
+  bool describes_tasks_at_end = false;
+  /// The output is a KcoreDirectory.
+  bool with_kcore = false;
   /// If set, the CPUs that it gives the same number share a thread that drains their rings.
   std::function<i64(Cpu)> drain_group;
+  /// Each such thread runs only on its CPUs.
+  bool drains_near_rings = false;
   u64 queue_capacity = BatchQueue::kDefaultCapacity;
   /// Told the name of each file that is finished under a new one, on any thread.
   Notify announce_file = [](std::string_view) {};

@@ -28,6 +28,10 @@ void sleep_on(std::span<pollfd> watched, std::optional<Clock::time_point> deadli
   }
 }
 
+std::optional<Clock::time_point> next_of(const std::vector<Clock::time_point>& latest_first) {
+  return latest_first.empty() ? std::nullopt : std::optional(latest_first.back());
+}
+
 }  // namespace
 
 RunEnvironment::RunEnvironment(const Schedule& run_schedule, Notify notify_user)
@@ -61,6 +65,8 @@ void Run::start(EventSwitch event_switch) {
   const Clock::time_point now = Clock::now();
   if (schedule.delay > Milliseconds(0)) enable_at_ = now + schedule.delay;
   if (schedule.timeout) stop_at_ = enable_at_.value_or(now) + *schedule.timeout;
+  for (const Milliseconds toggle : schedule.toggles)
+    toggles_.insert(toggles_.begin(), now + toggle);
   if (target_.names_tasks() && !schedule.starts_late()) plan_repeat(true, "");
 }
 
@@ -70,12 +76,8 @@ void Run::plan_repeat(bool enabled, std::string_view name) {
   repeat_ = {enabled, std::string(name), {now + kLastRepeat, now + kFirstRepeat}};
 }
 
-std::optional<Clock::time_point> Run::next_repeat() const {
-  return repeat_.times.empty() ? std::nullopt : std::optional(repeat_.times.back());
-}
-
 bool Run::wait(std::vector<pollfd>& watched, std::optional<Clock::time_point> deadline) {
-  for (const auto& own : {enable_at_, stop_at_, next_repeat()}) {
+  for (const auto& own : {enable_at_, stop_at_, next_of(repeat_.times), next_of(toggles_)}) {
     if (own && (!deadline || *own < *deadline)) deadline = own;
   }
   const size_t given = watched.size();
@@ -137,7 +139,11 @@ void Run::keep_schedule() {
     enable_at_.reset();
     switch_events(true, "");
   }
-  if (Clock::now() >= next_repeat().value_or(Clock::time_point::max())) {
+  while (Clock::now() >= next_of(toggles_).value_or(Clock::time_point::max())) {
+    toggles_.pop_back();
+    switch_events(toggles_.size() % 2 == 0, "");
+  }
+  if (Clock::now() >= next_of(repeat_.times).value_or(Clock::time_point::max())) {
     repeat_.times.pop_back();
     event_switch_(repeat_.enabled, repeat_.name);
   }

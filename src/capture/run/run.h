@@ -21,6 +21,8 @@ struct Schedule {
   /// Negative: off until the control channel enables them.
   Milliseconds delay{0};
   std::optional<Milliseconds> timeout;
+  /// After the delay, the events go off and on again in turn at these times from the start.
+  std::vector<Milliseconds> toggles;
   /// The argument of --control.
   std::optional<std::string> control;
 
@@ -94,7 +96,6 @@ class Run {
   };
 
   void plan_repeat(bool enabled, std::string_view name);
-  [[nodiscard]] std::optional<Clock::time_point> next_repeat() const;
   void take_signals();
   void take_commands();
   void switch_events(bool enabled, std::string_view name);
@@ -107,6 +108,8 @@ class Run {
   Repeat repeat_{};
   std::optional<Clock::time_point> enable_at_;
   std::optional<Clock::time_point> stop_at_;
+  /// Those to come, latest first.
+  std::vector<Clock::time_point> toggles_;
   bool over_ = false;
   bool dump_requested_ = false;
   std::optional<CaughtSignal> interruption_;

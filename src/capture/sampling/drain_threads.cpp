@@ -5,8 +5,12 @@
 
 namespace reperf {
 DrainThreads::DrainThreads(std::vector<RingSet> groups, BatchQueue& queue, Deliver deliver,
-                           const Doorbell& bell)
-    : queue_(queue), deliver_(std::move(deliver)), bell_(bell), running_(groups.size()) {
+                           const Doorbell& bell, bool stay_near_rings)
+    : queue_(queue),
+      deliver_(std::move(deliver)),
+      bell_(bell),
+      stay_near_rings_(stay_near_rings),
+      running_(groups.size()) {
   for (RingSet& rings : groups) groups_.emplace_back(std::move(rings));
   try {
     for (Group& group : groups_) threads_.emplace_back([this, &group] { follow(group); });
@@ -41,7 +45,8 @@ bool DrainThreads::may_have_dropped() {
 void DrainThreads::follow(Group& group) {
   // Readers hold a round or two in memory.
   constexpr u64 kLargestRound = 32 * kMiB;
-  if (const CpuList cpus = group.rings.cpus(); cpus.size() == 1) move_thread_to(cpus[0]);
+  if (const CpuList cpus = group.rings.cpus(); cpus.size() == 1 || stay_near_rings_)
+    confine_thread_to(cpus);
   const ShortTimeSlice prompt;
   std::vector<pollfd> watched;
   while (!group.rings.exhausted()) {

@@ -20,15 +20,17 @@ class DrainThreads {
   /// Takes a batch from whichever thread drained it.
   using Deliver = std::function<void(Batch)>;
 
-  /// `bell` is rung when a round is due, and when a group's writers have all ended.
+  /// `bell` is rung when a round is due, and when a group's writers have all ended. A thread
+  /// for one CPU runs there; with `stay_near_rings`, every thread keeps to its CPUs.
   DrainThreads(std::vector<RingSet> groups, BatchQueue& queue, Deliver deliver,
-               const Doorbell& bell);
+               const Doorbell& bell, bool stay_near_rings = false);
   ~DrainThreads() { stop_.ring(); }
 
   /// Drains every group on the calling thread. True if anything came since the last call.
   bool drain_all();
   [[nodiscard]] bool may_have_dropped();
   [[nodiscard]] bool exhausted() const { return running_ == 0; }
+  [[nodiscard]] u64 bytes_in_round() const { return bytes_in_round_; }
   [[nodiscard]] u64 wakeups() const { return wakeups_; }
 
  private:
@@ -46,6 +48,7 @@ class DrainThreads {
   BatchQueue& queue_;
   Deliver deliver_;
   const Doorbell& bell_;
+  bool stay_near_rings_;
   Doorbell stop_;
   std::deque<Group> groups_;
   std::atomic<size_t> running_;

@@ -1,10 +1,13 @@
 #include "capture/sampling/existing_state.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
+#include <atomic>
 #include "base/file.h"
 #include "base/formatted.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "capture/names/mapped_file.h"
 #include "format/records/wall_samples.h"
 #include "kernel/machine/bpf_programs.h"
 #include "kernel/machine/mounts.h"
@@ -17,22 +20,45 @@ namespace {
 /// The threads of one unit of work, so that one process with thousands of them is shared out too.
 constexpr size_t kThreadsPerBatch = 64;
 
-void describe_mappings(ByteWriter& out, std::span<const Task> threads, bool with_data,
+/// Gives whole lines. False if time ran out before the last.
+bool read_maps(Task thread, std::optional<std::chrono::milliseconds> timeout, std::string& maps) {
+  const auto start = std::chrono::steady_clock::now();
+  const UniqueFd fd =
+      open_regular_file(formatted("/proc/{}/task/{}/maps", raw(thread.pid), raw(thread.tid)));
+  std::array<char, 16 * kKiB> chunk{};
+  for (ssize_t got = 0; fd && (got = ::read(fd.get(), chunk.data(), chunk.size())) > 0;) {
+    if (timeout && !maps.empty() && std::chrono::steady_clock::now() - start > *timeout) {
+      maps.resize(maps.rfind('\n') + 1);
+      return false;
+    }
+    maps.append(chunk.data(), got);
+  }
+  return true;
+}
+
+/// False if they were cut short.
+bool describe_mappings(ByteWriter& out, std::span<const Task> threads, const TaskDetails& details,
                        Bytes trailer) {
   const Pid pid = threads[0].pid;
   std::string maps;
+  bool is_whole = true;
   // A main thread that has ended shows no mappings, though its process goes on.
   for (auto thread = threads.begin(); maps.empty() && thread != threads.end() && thread->pid == pid;
        ++thread) {
-    maps = read_file(formatted("/proc/{}/task/{}/maps", raw(pid), raw(thread->tid))).value_or("");
+    is_whole = read_maps(*thread, details.maps_timeout, maps);
   }
   for (const std::string_view line : split(maps, "\n")) {
     auto mmap = parse_maps_line(line);
-    if (!mmap || (!mmap->executable && !with_data)) continue;
+    if (!mmap || (!mmap->executable && !details.data_mappings)) continue;
     mmap->pid = pid;
     mmap->tid = main_thread(pid);
+    if (details.build_ids && mmap->executable && mmap->file.known()) {
+      if (const auto file = ElfFile::open(open_mapped_file(*mmap)))
+        mmap->build_id = file->build_id();
+    }
     encode_mmap(out, *mmap, trailer);
   }
+  return is_whole;
 }
 
 void describe_namespaces(ByteWriter& out, Task thread, Bytes trailer) {
@@ -58,11 +84,13 @@ void describe_cgroup_tree(ByteWriter& out, const std::string& root, const std::s
     describe_cgroup_tree(out, root, formatted("{}/{}", path, name), trailer);
 }
 
-void describe_thread(ByteWriter& out, Task thread, Pid parent, Bytes trailer) {
+void describe_thread(ByteWriter& out, Task thread, Pid parent, bool with_fork, Bytes trailer) {
   const auto name = read_comm(thread);
   if (!name) return;
-  encode_task(out, RecordType::fork,
-              {thread.pid, parent, thread.tid, main_thread(parent), Timestamp{}, true}, trailer);
+  if (with_fork) {
+    encode_task(out, RecordType::fork,
+                {thread.pid, parent, thread.tid, main_thread(parent), Timestamp{}, true}, trailer);
+  }
   encode_comm(out, {thread.pid, thread.tid, false, *name}, trailer);
 }
 
@@ -118,9 +146,10 @@ void describe_kernel(ByteWriter& out, const std::vector<KernelModule>& modules, 
                            trailer);
 }
 
-void describe_threads(ByteWriter& out, const std::vector<Task>& threads, const TaskDetails& details,
-                      unsigned jobs, Bytes trailer) {
+size_t describe_threads(ByteWriter& out, const std::vector<Task>& threads,
+                        const TaskDetails& details, unsigned jobs, Bytes trailer) {
   std::vector<ByteWriter> batches((threads.size() + kThreadsPerBatch - 1) / kThreadsPerBatch);
+  std::atomic<size_t> cut_short = 0;
   parallel_for(batches.size(), jobs, [&](size_t batch, unsigned) {
     for (size_t index = batch * kThreadsPerBatch;
          index < std::min(threads.size(), (batch + 1) * kThreadsPerBatch); ++index) {
@@ -129,16 +158,19 @@ void describe_threads(ByteWriter& out, const std::vector<Task>& threads, const T
       // The main thread comes first, wanted or not: its record starts the process afresh.
       if (index == 0 || threads[index - 1].pid != thread.pid) {
         const auto status = read_task_status(main.tid);
-        describe_thread(batches[batch], main, status ? status->parent : Pid{0}, trailer);
-        if (details.code_mappings)
-          describe_mappings(batches[batch], std::span(threads).subspan(index),
-                            details.data_mappings, trailer);
+        describe_thread(batches[batch], main, status ? status->parent : Pid{0}, details.forks,
+                        trailer);
+        if (details.code_mappings &&
+            !describe_mappings(batches[batch], std::span(threads).subspan(index), details, trailer))
+          ++cut_short;
       }
-      if (thread != main) describe_thread(batches[batch], thread, thread.pid, trailer);
+      if (thread != main)
+        describe_thread(batches[batch], thread, thread.pid, details.forks, trailer);
       if (details.namespaces) describe_namespaces(batches[batch], thread, trailer);
     }
   });
   for (const ByteWriter& batch : batches) out.append(batch.bytes());
+  return cut_short;
 }
 
 void describe_held_command(ByteWriter& out, Pid pid, Bytes trailer) {

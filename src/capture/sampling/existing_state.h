@@ -3,6 +3,7 @@
 // Records for what existed before the recording began, which the kernel will never report.
 // Each takes the trailer to end its records with.
 
+#include <chrono>
 #include <string>
 #include <vector>
 
@@ -30,12 +31,17 @@ struct TaskDetails {
   bool code_mappings = true;
   bool data_mappings = false;
   bool namespaces = false;
+  /// Mappings of code carry build ids.
+  bool build_ids = false;
+  /// False for threads that the recording has announced already.
+  bool forks = true;
+  std::optional<std::chrono::milliseconds> maps_timeout;
 };
 
 /// The names and details of threads, which must be in order. Those that have ended
-/// meanwhile are left out.
-void describe_threads(ByteWriter& out, const std::vector<Task>& threads, const TaskDetails& details,
-                      unsigned jobs, Bytes trailer);
+/// meanwhile are left out. Returns the number of processes whose mappings the timeout cut short.
+size_t describe_threads(ByteWriter& out, const std::vector<Task>& threads,
+                        const TaskDetails& details, unsigned jobs, Bytes trailer);
 
 /// A held command needs only a name: the kernel reports the rest when it executes.
 void describe_held_command(ByteWriter& out, Pid pid, Bytes trailer);

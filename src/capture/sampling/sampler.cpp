@@ -6,20 +6,20 @@
 #include <atomic>
 #include <cerrno>
 #include <limits>
-#include <set>
 
 #include "base/formatted.h"
 #include "capture/counting/counters.h"
 #include "capture/sampling/duplicate_filter.h"
-#include "capture/sampling/existing_state.h"
 #include "capture/sampling/kernel_ticks.h"
+#include "capture/sampling/own_samples.h"
+#include "capture/sampling/realtime_priority.h"
 #include "capture/sampling/ring_sizing.h"
+#include "capture/sampling/thread_counts.h"
 #include "capture/sampling/thread_creation.h"
 #include "capture/unwinding/copy_trimming.h"
 #include "capture/unwinding/twin_events.h"
 #include "capture/waits/interval_writer.h"
 #include "capture/waits/wait_watcher.h"
-#include "format/records/s390_samples.h"
 #include "kernel/machine/permissions.h"
 #include "kernel/machine/topology.h"
 #include "kernel/opening/watchdog.h"
@@ -33,8 +33,6 @@ constexpr int kMaxAdoptionRounds = 4;
 /// A line of descent that grows by several generations in a round gets further rounds, for this
 /// long.
 constexpr Milliseconds kLongestChase{1000};
-/// Bounds the wait for threads that get no CPU or hang in the kernel.
-constexpr Milliseconds kLongestBirth{200};
 
 /// Room for the mappings of some fifty processes that start before the reader gets to run.
 constexpr u64 kTaskRingSize = 128 * kKiB;
@@ -54,9 +52,9 @@ bool has_parent_and_child(const std::vector<Task>& threads) {
   });
 }
 
-template <class T>
-std::vector<T> difference(const std::vector<T>& sorted, const std::vector<T>& sorted_known) {
-  std::vector<T> rest;
+std::vector<Task> difference(const std::vector<Task>& sorted,
+                             const std::vector<Task>& sorted_known) {
+  std::vector<Task> rest;
   std::set_difference(sorted.begin(), sorted.end(), sorted_known.begin(), sorted_known.end(),
                       std::back_inserter(rest));
   return rest;
@@ -71,6 +69,7 @@ Sampler::Sampler(SamplingPlan plan, const Target& target, Pid command,
       task_pages_(std::max<size_t>(1, kTaskRingSize / page_size())),
       largest_watermark_(options.pages == 0 ? kLargestDefaultWatermark : kLargestWatermark),
       tracker_(plan.tracker),
+      synthesis_(plan.synthesis),
       earlier_processes_(target.names_tasks() ? list_processes() : std::vector<Pid>()),
       grid_(std::move(plan.events), std::move(plan.cpus), grid_threads(target, command),
             options.jobs),
@@ -100,6 +99,15 @@ Sampler::Sampler(SamplingPlan plan, const Target& target, Pid command,
   if (carries_copies()) rings_.copy_with(CopyTrimmer(events_));
   open_twins();
   watch_waits();
+  drop_own_samples(rings_, specs(), events_);
+  if (events_.tracks(AttrFlag::inherit_stat)) {
+    thread_counts_ =
+        std::make_unique<ThreadCounts>(grid_, events_, options_.opening, options_.jobs);
+    rings_.wrap_drains([this] { return thread_counts_->watch_drains(); });
+  }
+  // The command has been forked, and so keeps its own priority.
+  if (plan.realtime_priority > 0)
+    realtime_ = std::make_unique<RealtimePriority>(plan.realtime_priority);
 }
 
 Sampler::~Sampler() = default;
@@ -174,6 +182,7 @@ void Sampler::open_events() {
     event.attr.set(AttrFlag::watermark);
     event.attr.wakeup = static_cast<u32>(std::min<u64>(
         ring_size() / kWakeupsPerRing, carries_copies() ? kLargestWatermark : largest_watermark_));
+    if (options_.unbuffered) event.attr.wakeup = 1;
     grid_.replace_event(index, std::move(event));
   }
   open_grid(grid_, options_.opening);
@@ -226,7 +235,7 @@ void Sampler::list_events() {
     EventAttr attr = specs()[index].attr;
     attr.size = attr_size;
     for (const AttrFlag flag :
-         {mmap, mmap2, mmap_data, comm, comm_exec, task, ksymbol, cgroup, namespaces}) {
+         {mmap, mmap2, mmap_data, comm, comm_exec, task, ksymbol, cgroup, namespaces, build_id}) {
       if (index == 0 && tracker_ == Tracker::hidden) attr.set(flag, specs().back().attr.has(flag));
     }
     events_.add(RecordedEvent(attr, specs()[index].name, {}));
@@ -284,61 +293,6 @@ EventList Sampler::unwound_events() const {
   return events;
 }
 
-std::vector<Task> Sampler::threads_to_describe() const {
-  if (target_.is_cpu_wide()) return current_threads({.every_thread = true});
-  std::vector<Task> threads = current_threads(target_);
-  // Children born while we attached have inherited the events, but no record announced them.
-  std::set<Pid> family;
-  for (const Task& thread : threads) family.insert(thread.pid);
-  for (const Pid pid : difference(list_processes(), earlier_processes_)) {
-    const auto status = read_task_status(main_thread(pid));
-    if (!status || !family.contains(status->parent) || !family.insert(pid).second) continue;
-    for (const Task thread : list_threads(pid)) threads.push_back(thread);
-  }
-  std::sort(threads.begin(), threads.end());
-  return threads;
-}
-
-void Sampler::enable_tracking() {
-  const auto tracks = [](const EventSpec& event) { return event.attr.has(AttrFlag::task); };
-  grid_.set_enabled(true, tracks);
-  if (!duplicates_) return;
-  // Threads are being born, and one may have copied its events just before they went on.
-  await_thread_creation(current_threads(target_), options_.jobs, Clock::now() + kLongestBirth);
-  grid_.set_enabled(true, tracks);
-}
-
-std::string Sampler::start_tracking() {
-  // The first event may be the one that tracks, and then starts to sample here.
-  if (twins_ && !target_.is_command() && tracker_ == Tracker::none)
-    twins_->set_enabled(true, [](const EventSpec&) { return true; });
-  if (!target_.is_command()) enable_tracking();
-  const std::string trailer(events_.front().layout.trailer_size(), '\0');
-  ByteWriter out;
-  if (uses_aux_area(specs()[0].attr))
-    encode_record(out, RecordType::auxtrace_info, 0, [&] { out.write_all(kS390AuxKind, u32{0}); });
-  if (waits_ && waits_->plan().wall) describe_marks(out, trailer);
-  if (observes_kernel() && events_.tracks(AttrFlag::mmap))
-    describe_kernel(out, modules_, options_.finds_bpf_programs, trailer);
-  if (target_.is_command()) {
-    describe_held_command(out, grid_.threads()[0].pid, trailer);
-    if (kernel_ticks_) kernel_ticks_->start(grid_.threads(), 1, out);
-    if (waits_)
-      waits_->start(grid_.threads(),
-                    events_[waits_->events().switches].attr.has(AttrFlag::enable_on_exec));
-  } else {
-    const TaskDetails details{events_.tracks(AttrFlag::mmap), events_.tracks(AttrFlag::mmap_data),
-                              events_.tracks(AttrFlag::namespaces)};
-    const std::vector<Task> threads = threads_to_describe();
-    describe_threads(out, threads, details, options_.jobs, trailer);
-    if (kernel_ticks_) kernel_ticks_->start(threads, options_.jobs, out);
-    if (waits_) waits_->start(threads, false);
-  }
-
-  if (events_.tracks(AttrFlag::cgroup)) describe_cgroups(out, trailer);
-  return out.bytes();
-}
-
 void Sampler::start() {
   const auto is_off = [](const EventSpec& event) {
     return !event.attr.has(AttrFlag::task) && !event.attr.has(AttrFlag::enable_on_exec);
@@ -367,6 +321,13 @@ void Sampler::stop() {
   grid_.set_enabled(false, [](const EventSpec&) { return true; });
   if (twins_) twins_->set_enabled(false, [](const EventSpec&) { return true; });
   if (kernel_ticks_) kernel_ticks_->stop();
+}
+
+void Sampler::add_rings_to(std::vector<pollfd>& watched) const {
+  const size_t first = watched.size();
+  rings_.add_to(watched);
+  if (!specs()[0].attr.has(AttrFlag::write_backward)) return;
+  for (pollfd& ring : std::span(watched).subspan(first)) ring.events = 0;
 }
 
 void Sampler::drain(std::string& records) {

@@ -16,6 +16,8 @@ namespace reperf {
 
 class DuplicateFilter;
 class KernelTicks;
+class RealtimePriority;
+class ThreadCounts;
 class TwinEvents;
 class WaitWatcher;
 
@@ -25,8 +27,8 @@ struct SamplerOptions {
   /// Powers of two: the data pages of each ring, or 0 to suit the events; and those of an AUX area.
   size_t pages = 0;
   size_t aux_pages = 128;
-  /// Whether the BPF programs that are loaded already get names.
-  bool finds_bpf_programs = true;
+  /// Each record wakes the reader.
+  bool unbuffered = false;
   /// Gets a note if the rings had to be smaller than `pages`.
   Notify notify;
   /// Whether twin events pause while their copies would cost the target much.
@@ -74,12 +76,16 @@ class Sampler {
   [[nodiscard]] size_t ring_size() const { return options_.pages * page_size(); }
 
   RingSet& rings() { return rings_; }
+  /// As `rings().add_to`, but overwritten rings signal only their end.
+  void add_rings_to(std::vector<pollfd>& watched) const;
   /// The rings that carry only tasks and mappings; empty if the plan has no tracker.
   RingSet& task_rings() { return task_rings_; }
 
   /// Switches on the reports of new tasks and mappings, and then returns records for those that
   /// exist. In that order nothing falls between the two.
   std::string start_tracking();
+  /// Records of the present time, with the names and mappings of the tasks that are alive.
+  [[nodiscard]] std::string describe_living_tasks() const;
   /// Switches on the sampling events that no exec will.
   void start();
   /// Switches the sampling events of that name, or all for an empty one. False if there is none.
@@ -93,6 +99,9 @@ class Sampler {
   /// For records that were taken from the rings directly.
   void remove_duplicates(std::string& records);
 
+  /// The threads' counts that the kernel does not report, if they are wanted; for after the last
+  /// drain.
+  [[nodiscard]] std::string read_thread_counts() const;
   /// By event, the records that its rings dropped; for after the last drain. Whoever took rings
   /// away says whether those may have dropped any.
   [[nodiscard]] std::vector<u64> read_losses(bool dropped_elsewhere = false) const;
@@ -118,12 +127,15 @@ class Sampler {
   [[nodiscard]] bool is_paced(const EventSpec& event) const;
   [[nodiscard]] bool observes_kernel() const;
   [[nodiscard]] std::vector<Task> threads_to_describe() const;
+  void describe_tasks(ByteWriter& out, const std::vector<Task>& threads, Stamp stamp) const;
+  [[nodiscard]] Timestamp now() const;
 
   const Target& target_;
   SamplerOptions options_;
   size_t task_pages_;
   u64 largest_watermark_;
   Tracker tracker_;
+  Synthesis synthesis_;
   std::vector<Pid> earlier_processes_;
   EventGrid grid_;
   /// The events before they were given stack copies.
@@ -137,6 +149,8 @@ class Sampler {
   std::unique_ptr<KernelTicks> kernel_ticks_;
   std::unique_ptr<TwinEvents> twins_;
   std::unique_ptr<WaitWatcher> waits_;
+  std::unique_ptr<ThreadCounts> thread_counts_;
+  std::unique_ptr<RealtimePriority> realtime_;
 };
 
 }  // namespace reperf

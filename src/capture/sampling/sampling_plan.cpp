@@ -37,12 +37,12 @@ void set_rates(EventSpecs& events, const SamplingOptions& options, const Notify&
     set_rate(event, options, std::min(wanted, highest));
     is_used = is_used || (event.attr.has(freq) && !event.terms.frequency);
   }
-  if (is_used && wanted > highest && wanted != kHighestFrequency) {
-    notify(
-        formatted("Sampling at {} Hz, the most that the kernel allows. For more: sudo sysctl "
-                  "kernel.perf_event_max_sample_rate={}",
-                  highest, wanted));
-  }
+  if (!is_used || wanted <= highest || wanted == kHighestFrequency) return;
+  const std::string fix =
+      formatted("For more: sudo sysctl kernel.perf_event_max_sample_rate={}", wanted);
+  if (options.strict_frequency)
+    throw Error(formatted("the kernel allows at most {} Hz", highest), fix);
+  notify(formatted("Sampling at {} Hz, the most that the kernel allows. {}", highest, fix));
 }
 
 void set_call_graph(EventSpec& event, const SamplingOptions& options) {
@@ -81,7 +81,9 @@ void set_sample_fields(EventSpec& event, const SamplingOptions& options, const T
   EventAttr& attr = event.attr;
   attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | options.extra_fields;
   if (event.terms.time.value_or(true)) attr.sample_type |= PERF_SAMPLE_TIME;
-  if (attr.has(freq)) attr.sample_type |= PERF_SAMPLE_PERIOD;
+  // These tracepoints count nanoseconds. Without a period in its samples, each would write one.
+  const bool counts_time = event.tracepoint.starts_with("sched:sched_stat_") && attr.period == 1;
+  if (attr.has(freq) || counts_time) attr.sample_type |= PERF_SAMPLE_PERIOD;
   if (target.all_cpus || target.cpus) attr.sample_type |= PERF_SAMPLE_CPU;
   if (attr.type == PERF_TYPE_TRACEPOINT) attr.sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_CPU;
   if (options.user_registers != 0) attr.sample_type |= PERF_SAMPLE_REGS_USER;
@@ -145,6 +147,22 @@ void choose_sampling_members(EventSpecs& events) {
   }
 }
 
+void check_thread_counts(const EventSpecs& events, const SamplingOptions& options,
+                         const Target& target) {
+  if (target.is_cpu_wide())
+    throw Error("-s counts for each thread, and -a, -C and cgroups count for CPUs",
+                "Name a command or -p, or use 'reperf stat -a --per-thread'.");
+  if (options.overwrite || std::ranges::any_of(events, &EventSpec::sample_reads))
+    throw Error("-s goes with neither --overwrite nor :S", "Leave one of them out.");
+}
+
+void set_counting(std::span<EventSpec> events, const SamplingOptions& options) {
+  for (EventSpec& event : events) {
+    if (!options.takes_samples) make_counter(event);
+    event.attr.set(inherit_stat, options.thread_counts);
+  }
+}
+
 /// Kernels before 6.12 cannot read inherited counters into a sample.
 void stop_inheriting_sampled_reads(EventSpecs& events, const Notify& notify) {
   const auto inherits_reads = [](const EventSpec& event) {
@@ -180,7 +198,8 @@ Tracker choose_tracker(const EventSpec& first, const SamplingOptions& options, c
                        const Schedule& schedule, const CpuList& online) {
   // A mapping can be made on any CPU, in any cgroup and at any time, whatever is sampled.
   const bool first_sees_all = !target.is_cpu_wide() && !schedule.starts_late() &&
-                              !schedule.control && (options.per_thread || first.cpus == online) &&
+                              !schedule.control && schedule.toggles.empty() &&
+                              (options.per_thread || first.cpus == online) &&
                               first.terms.inherit.value_or(true) && first.terms.time.value_or(true);
   if (!first_sees_all || (first.sample_reads && options.overwrite)) return Tracker::listed;
   if (first.sample_reads) return Tracker::none;
@@ -200,10 +219,11 @@ void set_tracking(SamplingPlan& plan, const SamplingOptions& options, const Targ
   for (const AttrFlag flag : {mmap, mmap2, ksymbol})
     attr.set(flag, options.tracking != Tracking::names);
   // perf finds unwind tables through the mappings that hold them, which are not executable.
-  attr.set(mmap_data,
-           std::any_of(plan.events.begin(), plan.events.end(), [](const EventSpec& event) {
-             return event.attr.samples(PERF_SAMPLE_ADDR | PERF_SAMPLE_STACK_USER);
-           }));
+  const bool needs_data = std::ranges::any_of(plan.events, [](const EventSpec& event) {
+    return event.attr.samples(PERF_SAMPLE_ADDR | PERF_SAMPLE_STACK_USER);
+  });
+  attr.set(mmap_data, options.data_mappings.value_or(needs_data));
+  attr.set(build_id, options.build_ids_in_mappings && attr.has(mmap2));
   attr.set(cgroup, (options.extra_fields & PERF_SAMPLE_CGROUP) != 0);
   attr.set(namespaces, options.namespaces);
   attr.set(enable_on_exec, target.is_command());
@@ -222,6 +242,12 @@ std::optional<i32> choose_clock(const EventSpecs& events, const SamplingOptions&
       std::ranges::any_of(events, [](const EventSpec& event) { return uses_aux_area(event.attr); });
   if (has_aux || running_kernel_version() < KernelVersion{4, 1}) return std::nullopt;
   return CLOCK_MONOTONIC;
+}
+
+u64 read_format_for(const SamplingOptions& options) {
+  constexpr u64 kTimes = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+  return PERF_FORMAT_ID | PERF_FORMAT_LOST |
+         (options.running_times || options.thread_counts ? kTimes : 0);
 }
 
 /// Confines each event to the CPUs that both the user and its PMU want.
@@ -264,12 +290,15 @@ SamplingPlan plan_sampling(EventSpecs events, const SamplingOptions& options, co
   if ((options.extra_fields & PERF_SAMPLE_DATA_SRC) != 0)
     events = group_behind_loads_aux(std::move(events));
   mark_sampled_reads(events);
+  if (options.thread_counts) check_thread_counts(events, options, target);
   confine(events, target, target_cpus(target, topology));
   set_rates(events, options, notify);
   for (EventSpec& event : events) set_sample_fields(event, options, target);
   const Tracker tracker = choose_tracker(events[0], options, target, schedule, online);
   const bool needs_ids = events.size() > 1 || tracker == Tracker::listed || target.names_tasks();
-  SamplingPlan plan{std::move(events), options.per_thread ? CpuList{Cpu::any} : online, tracker};
+  const size_t sampling_events = events.size();
+  SamplingPlan plan{std::move(events), options.per_thread ? CpuList{Cpu::any} : online, tracker,
+                    options.synthesis, options.realtime_priority};
   if (tracker != Tracker::none) plan.events.push_back(make_tracker(plan.events[0].attr, tracker));
 
   const std::optional<i32> clock = choose_clock(plan.events, options);
@@ -279,7 +308,7 @@ SamplingPlan plan_sampling(EventSpecs events, const SamplingOptions& options, co
     EventAttr& attr = event.attr;
     if (needs_ids || (options.extra_fields & PERF_SAMPLE_IDENTIFIER) != 0)
       attr.sample_type |= PERF_SAMPLE_IDENTIFIER;
-    attr.read_format = PERF_FORMAT_ID | PERF_FORMAT_LOST;
+    attr.read_format = read_format_for(options);
     attr.set(sample_id_all);
     attr.set(disabled, !event.follows_leader);
     attr.set(inherit,
@@ -290,6 +319,7 @@ SamplingPlan plan_sampling(EventSpecs events, const SamplingOptions& options, co
     attr.clockid = clock.value_or(0);
   }
   choose_sampling_members(plan.events);
+  set_counting(std::span(plan.events).first(sampling_events), options);
   stop_inheriting_sampled_reads(plan.events, notify);
 
   set_tracking(plan, options, target);

@@ -17,10 +17,31 @@ enum class Tracking : u8 {
   prompt_threads,
 };
 
+/// Which records are made up for what exists already, and how: perf's synthesized events.
+struct Synthesis {
+  bool tasks = true;
+  /// Only with `tasks`.
+  bool mappings = true;
+  bool cgroups = true;
+  bool bpf_programs = true;
+  /// Unset: as many threads as open the events.
+  std::optional<unsigned> jobs;
+  /// The longest that reading one process's mappings may take.
+  std::optional<Milliseconds> maps_timeout;
+};
+
 /// What each sample holds and how often one is taken.
 struct SamplingOptions {
   std::optional<u64> frequency;
   std::optional<u64> period;
+  /// A frequency that the kernel does not allow is an error, and is not lowered.
+  bool strict_frequency = false;
+  /// Otherwise the events only count, and report tasks and mappings.
+  bool takes_samples = true;
+  /// Each thread's counts are recorded, as PERF_RECORD_READ.
+  bool thread_counts = false;
+  /// Counts come with the times for which their events were enabled and running.
+  bool running_times = false;
   CallGraph call_graph = CallGraph::none;
   /// Of each stack copy.
   std::optional<u32> stack_size;
@@ -34,6 +55,10 @@ struct SamplingOptions {
   bool user_chains = true;
   bool context_switches = false;
   bool namespaces = false;
+  /// Unset: if the samples need them.
+  std::optional<bool> data_mappings;
+  /// Mappings carry build ids in place of inodes.
+  bool build_ids_in_mappings = false;
   /// Whether events that do not say otherwise count in the host, and in guests.
   bool host = true;
   bool guests = false;
@@ -43,6 +68,9 @@ struct SamplingOptions {
   /// The rings keep only their latest records.
   bool overwrite = false;
   Tracking tracking = Tracking::mappings;
+  Synthesis synthesis;
+  /// The SCHED_FIFO priority of the threads that take the samples; 0 for none.
+  int realtime_priority = 0;
 };
 
 /// An extra event that takes no samples and only reports tasks and mappings, into rings of its
@@ -59,6 +87,8 @@ struct SamplingPlan {
   EventSpecs events;
   CpuList cpus;
   Tracker tracker = Tracker::none;
+  Synthesis synthesis;
+  int realtime_priority = 0;
 };
 
 /// A frequency that stands for the highest that the kernel allows.

@@ -33,7 +33,7 @@ EventSpecs twins_of(const EventSpecs& events, const std::vector<size_t>& twinned
     attr.read_format = 0;
     attr.branch_sample_type = attr.sample_regs_intr = 0;
     for (const AttrFlag flag : {mmap, mmap2, mmap_data, comm, comm_exec, task, ksymbol, cgroup,
-                                namespaces, context_switch})
+                                namespaces, context_switch, build_id, inherit_stat})
       attr.set(flag, false);
     attr.set(enable_on_exec, events[group_of(events, index).leader].attr.has(enable_on_exec));
     attr.set(watermark);

@@ -26,6 +26,8 @@ void check_wait_target(const CaptureOptions& capture, std::string_view option) {
   if (capture.sampling.overwrite)
     throw Error(formatted("{} needs every context switch, and --overwrite drops them", option),
                 "Use --switch-output with --switch-max-files to keep only the latest.");
+  if (!capture.sampling.takes_samples || capture.sampling.thread_counts)
+    throw Error(formatted("{} goes with neither -n nor -s", option), "Leave one of them out.");
   if (!capture.sampling.host)
     throw Error(formatted("{} times the host's threads", option), "Add --host.");
   if (!read_file("/proc/self/schedstat"))

@@ -36,6 +36,7 @@ u64 parse_registers(std::string_view list) {
   for (size_t bit = 0; bit < names.size(); ++bit) {
     if (((all >> bit) & 1) != 0) valid.push_back(names[bit]);
   }
+  if (list == "?") throw Error(formatted("available registers: {}", join(valid, " ")));
   u64 mask = 0;
   for (const std::string_view word : split(list, ",")) {
     const auto bit = std::find_if(names.begin(), names.end(),
@@ -97,6 +98,38 @@ OptionTable rate_options(SamplingOptions& sampling) {
   };
 }
 
+Option maps_timeout_option(std::optional<Milliseconds>& timeout) {
+  return valued("proc-map-timeout", "MS",
+                "The longest to read a running process's mappings (default: no limit)",
+                [&timeout](std::string_view text) {
+                  timeout =
+                      Milliseconds(parse_whole_number(text, 0, std::numeric_limits<u32>::max()));
+                });
+}
+
+OptionTable collection_options(SamplingOptions& sampling) {
+  constexpr u64 kHighestPriority = 99;
+  constexpr u64 kMostThreads = 1024;
+  Synthesis& synthesis = sampling.synthesis;
+  return {
+      flag("overwrite", "Keep only the latest samples in the buffers, and read those when needed",
+           sampling.overwrite),
+      number_option("r,realtime", "PRIORITY", "Collect under SCHED_FIFO, at 1 to 99",
+                    sampling.realtime_priority, 0, kHighestPriority),
+      {"all-cgroups", Takes::nothing, "", "Record each sample's cgroup",
+       [&](std::string_view) { sampling.extra_fields |= PERF_SAMPLE_CGROUP; }},
+      flag("namespaces", "Record each task's namespaces", sampling.namespaces),
+      flag("no-bpf-event", "Do not look for BPF programs that are loaded already",
+           synthesis.bpf_programs, false),
+      valued("num-thread-synthesize", "N",
+             "Threads for describing the running tasks (default: as --jobs)",
+             [&](std::string_view text) {
+               synthesis.jobs = static_cast<unsigned>(parse_whole_number(text, 1, kMostThreads));
+             }),
+      maps_timeout_option(synthesis.maps_timeout),
+  };
+}
+
 u64 weight_field() {
   return running_kernel_version() < KernelVersion{5, 12} ? PERF_SAMPLE_WEIGHT
                                                          : PERF_SAMPLE_WEIGHT_STRUCT;
@@ -149,12 +182,15 @@ OptionTable sample_field_options(SamplingOptions& sampling) {
             PERF_SAMPLE_RAW | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU),
       field("d,data", "Record data addresses, and data mappings",
             PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC),
+      field("sample-mem-info", "Record where in memory each access was served",
+            PERF_SAMPLE_DATA_SRC),
+      flag("data-mmap", "Record mappings of data too (--no-data-mmap: not even with -d)",
+           sampling.data_mappings),
       field("phys-data", "Record physical data addresses", PERF_SAMPLE_PHYS_ADDR),
       field("data-page-size", "Record the size of the data address's page",
             PERF_SAMPLE_DATA_PAGE_SIZE),
       field("code-page-size", "Record the size of the instruction's page",
             PERF_SAMPLE_CODE_PAGE_SIZE),
-      field("all-cgroups", "Record each sample's cgroup", PERF_SAMPLE_CGROUP),
       {"W,weight", Takes::nothing, "", "Record each sample's cost, where the hardware gives one",
        [&](std::string_view) { sampling.extra_fields |= weight_field(); }},
       field("transaction", "Record why hardware transactions aborted", PERF_SAMPLE_TRANSACTION),
@@ -166,7 +202,12 @@ OptionTable sample_field_options(SamplingOptions& sampling) {
       flag("user-callchains", "Leave kernel frames out of call chains", sampling.kernel_chains,
            false),
       flag("switch-events", "Record context switches", sampling.context_switches),
-      flag("namespaces", "Record each task's namespaces", sampling.namespaces),
+      flag("latency", "The same, for 'report --latency'", sampling.context_switches),
+      flag("s,stat", "Record each thread's counts, for 'report -T'", sampling.thread_counts),
+      flag("n,no-samples", "Take no samples; record only tasks, mappings and counts",
+           sampling.takes_samples, false),
+      flag("running-time", "With :S, record how long each event was enabled and running",
+           sampling.running_times),
   };
   return fields + branch_options(sampling);
 }

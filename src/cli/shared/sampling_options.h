@@ -9,6 +9,10 @@ namespace reperf {
 /// How often samples are taken, and their call chains: for `record` and `top`.
 OptionTable rate_options(SamplingOptions& sampling);
 
+/// What is collected besides the samples, and how: for `record` and `top`.
+OptionTable collection_options(SamplingOptions& sampling);
+Option maps_timeout_option(std::optional<Milliseconds>& timeout);
+
 /// -b and -j.
 OptionTable branch_options(SamplingOptions& sampling);
 

@@ -41,6 +41,27 @@ std::vector<Pid> find_chosen_vms(const VmChoice& choice) {
       vms, Permissions::current().privileged ? "running" : "running that this user may see");
 }
 
+void parse_delay(std::string_view text, Schedule& schedule) {
+  const auto parse = [](std::string_view word) {
+    return Milliseconds(parse_whole_number(word, 0, std::numeric_limits<i32>::max()));
+  };
+  if (text.starts_with('-') || text.find('-') == std::string_view::npos) {
+    schedule.delay = text == "-1" ? Milliseconds(-1) : parse(text);
+    return;
+  }
+  std::vector<Milliseconds> times;
+  for (std::string_view range : split(text, ",")) {
+    times.push_back(parse(take_until(range, '-')));
+    times.push_back(parse(range));
+  }
+  if (std::ranges::adjacent_find(times, std::greater_equal()) != times.end())
+    throw Error(formatted("the times in '{}' do not rise", printable(text)),
+                "Write ranges of milliseconds as in 10-20,30-40.");
+  schedule.delay = times.front();
+  schedule.timeout = times.back() - times.front();
+  schedule.toggles.assign(times.begin() + 1, times.end() - 1);
+}
+
 }  // namespace
 
 OptionTable TargetOptions::event_options() {
@@ -80,11 +101,6 @@ OptionTable TargetOptions::target_options() {
     assign_cgroups(latest, list);
     for (EventSpec& event : latest) events_[events_with_cgroups_++] = std::move(event);
   };
-  const auto set_delay = [this](std::string_view text) {
-    schedule_.delay =
-        text == "-1" ? Milliseconds(-1)
-                     : Milliseconds(parse_whole_number(text, 0, std::numeric_limits<i32>::max()));
-  };
   return process_options() +
          OptionTable{
              valued("name", "PATTERN",
@@ -115,8 +131,9 @@ OptionTable TargetOptions::target_options() {
                          "Repeat the events for these cgroups or regular expressions",
                          each_cgroup_),
              flag("i,no-inherit", "Do not follow new threads and children", target_.inherit, false),
-             valued("D,delay", "MS", "Start after this long; -1: when --control says so",
-                    set_delay),
+             valued("D,delay", "MS",
+                    "Start after this long; -1: when --control says so; 10-20,30-40: only then",
+                    [this](std::string_view text) { parse_delay(text, schedule_); }),
              text_option("control", "CHANNEL",
                          "Take enable, disable and stop from fifo:CTL[,ACK] or fd:CTL[,ACK]",
                          schedule_.control),

@@ -45,6 +45,8 @@ class TargetOptions {
   /// Adds events as -e does.
   void add_events(std::string_view list);
   void add_events(const EventSpecs& events);
+  /// As --filter does.
+  void add_filter(std::string_view filter);
   /// Adds the event to sample on if the user named none: cycles, or else a timer.
   void add_default_sampling_event(bool guests);
   /// The events, in their cgroups.
@@ -58,7 +60,6 @@ class TargetOptions {
 
  private:
   OptionTable process_options();
-  void add_filter(std::string_view filter);
 
   EventSources sources_ = sources_with_probes();
   EventSpecs events_;

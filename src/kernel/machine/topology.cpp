@@ -72,9 +72,14 @@ bool ScopedAffinity::move_to(Cpu cpu) {
   return moved;
 }
 
-bool move_thread_to(Cpu cpu) {
-  CpuMask mask(raw(cpu) / kBitsPerWord + 1);
-  mask.back() = 1UL << (raw(cpu) % kBitsPerWord);
+bool move_thread_to(Cpu cpu) { return confine_thread_to({cpu}); }
+
+bool confine_thread_to(const CpuList& cpus) {
+  CpuMask mask;
+  for (const Cpu cpu : cpus) {
+    mask.resize(std::max(mask.size(), raw(cpu) / kBitsPerWord + 1));
+    mask[raw(cpu) / kBitsPerWord] |= 1UL << (raw(cpu) % kBitsPerWord);
+  }
   return set_affinity(mask);
 }
 

@@ -27,6 +27,7 @@ class Topology {
 
 /// False if the CPU is offline or outside this process's cpuset.
 bool move_thread_to(Cpu cpu);
+bool confine_thread_to(const CpuList& cpus);
 
 /// Moves the calling thread from CPU to CPU, and gives it back its affinity in the end.
 class ScopedAffinity {

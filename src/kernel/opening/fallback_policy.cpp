@@ -142,7 +142,7 @@ Fallback to_clock(EventSpec event) {
         "Sampling on the timer cpu-clock in place of '{}', since this machine has no hardware "
         "counters (PMU).",
         printable(event.name));
-  } else if (!event.attr.has(freq)) {
+  } else if (!event.attr.has(freq) && event.attr.period != 0) {
     warning = formatted(
         "Sampling on the timer cpu-clock, since no PMU here samples cycles. So the period of {} is "
         "in nanoseconds.",

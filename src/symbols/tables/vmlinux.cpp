@@ -14,10 +14,12 @@ std::optional<std::string> find_vmlinux(const BuildId& id, std::string_view rele
                                         std::string_view root) {
   if (id.empty()) return std::nullopt;
   const std::vector<std::string> candidates{
-      "vmlinux", formatted("{}/boot/vmlinux-{}", root, release),
+      "vmlinux",
+      formatted("{}/boot/vmlinux-{}", root, release),
       formatted("{}/usr/lib/debug/boot/vmlinux-{}", root, release),
       formatted("{}/usr/lib/debug/lib/modules/{}/vmlinux", root, release),
-      formatted("{}/lib/modules/{}/build/vmlinux", root, release)};
+      formatted("{}/lib/modules/{}/build/vmlinux", root, release),
+      SymbolDirectories::standard().cached(id, "elf")};
   for (const std::string& path : candidates) {
     const auto file = open_with_build_id(path, id);
     if (file && file->find_section_of_type(SHT_SYMTAB) != nullptr) return path;

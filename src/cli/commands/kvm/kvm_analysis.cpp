@@ -5,6 +5,7 @@
 #include "base/word_table.h"
 #include "cli/commands/kvm/device_options.h"
 #include "cli/commands/kvm/exit_events.h"
+#include "cli/shared/sampling_options.h"
 #include "cli/shared/vm_options.h"
 
 namespace reperf {
@@ -67,6 +68,7 @@ OptionTable KvmAnalysis::report_options(InputOptions& input) {
 OptionTable KvmAnalysis::live_options(const KvmContext& context, TargetOptions& targets) {
   live_symbols_.guests = context.guest_files;
   return spans.live_options() + spans.stacks().options() + qmp_.options() +
+         OptionTable{maps_timeout_option(maps_timeout_)} +
          noting_use(guest_file_options(live_symbols_.guests) + targets.guest_memory_options(),
                     names_guest_code_);
 }
@@ -139,6 +141,7 @@ int KvmAnalysis::watch(TargetOptions& targets, const Target& target) {
   targets.add_events(tracepoints);
   const auto adjust = [&](CaptureOptions& capture) {
     complete_exit_capture(capture, tracepoints);
+    capture.sampling.synthesis.maps_timeout = maps_timeout_;
     qmp_.adjust(capture);
   };
   const std::string metric = formatted(

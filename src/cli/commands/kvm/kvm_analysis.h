@@ -32,6 +32,7 @@ class KvmAnalysis {
   KvmQuestion question_;
   QmpOptions qmp_;
   SymbolOptions live_symbols_;
+  std::optional<Milliseconds> maps_timeout_;
   bool names_host_code_ = false;
   bool names_guest_code_ = false;
 };

@@ -46,7 +46,6 @@ Command kvm_stat_live_command(const KvmContext& context) {
               "Shows why guests exit, and for how long, as they run. It watches all VMs unless "
               "told otherwise.",
           .options = noting_tracing_options(options, counters->tracing_option),
-          .refused = "proc-map-timeout",
           .operands = Operands::trailing,
           .run = [=](const Invocation& call) {
             if (counters->wanted && !counters->tracing_option.empty()) {

@@ -1,152 +1,38 @@
 #include "cli/commands/recording/record.h"
 
 #include <numeric>
+#include "analysis/profile/used_binaries.h"
 #include "base/formatted.h"
 #include "base/text.h"
 #include "capture/recording/recorder.h"
 #include "capture/recording/stack_scrubber.h"
+#include "cli/commands/recording/record_options.h"
 #include "cli/commands/views/export.h"
 #include "cli/shared/console.h"
 #include "cli/shared/output_guard.h"
 #include "cli/shared/sampling_options.h"
 #include "cli/shared/target_options.h"
 #include "symbols/finding/build_id_cache.h"
+#include "symbols/tables/vmlinux.h"
 
 namespace reperf {
 namespace {
 
 constexpr std::string_view kPerfOnlyRecordOptions =
-    "n,no-samples r,realtime S,snapshot s,stat affinity aux-sample buildid-mmap clang-opt "
-    "clang-path debuginfod dry-run exclude-perf group kcore "
-    "mmap-flush no-buffering num-thread-synthesize proc-map-timeout running-time "
-    "strict-freq switch-output-event synth tail-synthesize vmlinux";
+    "S,snapshot aux-sample clang-opt clang-path group setup-filter";
 
 /// With --per-thread there are many rings, each with one writer, so they are smaller.
 constexpr u64 kDefaultThreadRingSize = 128 * kKiB;
 
-struct RecordRequest {
-  RecordOptions options;
-  WaitOptions waits;
-  size_t pages = 0;
-  std::optional<std::string> page;
-  bool raw_stacks = false;
-  bool quiet = false;
-};
-
-u64 parse_file_size(std::string_view text) {
-  if (const u64 size = parse_size(text).value_or(0); size > 0) return size;
-  throw Error(formatted("'{}' is not a size", printable(text)), "Write it as in 500K, 100M or 2G.");
-}
-
-void parse_switch_output(std::string_view list, OutputOptions& output) {
-  constexpr std::string_view kTimeUnits = "smhd";
-  constexpr auto kSeconds = std::to_array({1, 60, 3600, 86400});
-  for (const std::string_view word : split(list.empty() ? "signal" : list, ",")) {
-    const auto count = parse_integer<u32>(word.substr(0, word.size() - 1)).value_or(0);
-    if (word == "signal") {
-      output.switch_on_signal = true;
-    } else if (const size_t unit = kTimeUnits.find(word.back());
-               count > 0 && unit != std::string_view::npos) {
-      output.switch_time =
-          std::chrono::seconds(std::min(i64{count} * kSeconds[unit], i64{1} << 30));
-    } else if (count > 0 && std::string_view("BKMG").find(word.back()) != std::string_view::npos) {
-      output.switch_size = parse_file_size(word);
-    } else {
-      throw Error(formatted("'{}' is no signal, size or time", printable(word)),
-                  "Write signal, a size in B, K, M or G, or a time in s, m, h or d.");
-    }
-  }
-}
-
-std::function<i64(Cpu)> parse_drain_groups(std::string_view text) {
-  const auto place = [](Cpu cpu) { return Topology().place_of(cpu); };
-  if (text.empty() || text == "cpu") return [](Cpu cpu) { return raw(cpu); };
-  if (text == "core")
-    return [=](Cpu cpu) { return i64{place(cpu).socket} << 32 | place(cpu).core; };
-  if (text == "package") return [=](Cpu cpu) { return place(cpu).socket; };
-  if (text == "numa") return [=](Cpu cpu) { return place(cpu).node; };
-  if (const i64 count = parse_integer<u16>(text).value_or(0); count > 0)
-    return [count, cpus = raw(Topology().present().back()) + 1](Cpu cpu) {
-      return raw(cpu) * count / cpus;
-    };
-  throw Error(formatted("'{}' is no way to group CPUs", printable(text)),
-              "Write cpu, core, package, numa or a number of threads.");
-}
-
-OptionTable record_options(RecordRequest& request) {
-  RecordOptions& options = request.options;
-  OutputOptions& output = options.output;
-  return {
-      text_option("o,output", "FILE",
-                  "Where to write, or - (default: perf.data); an earlier file becomes FILE.old",
-                  output.path),
-      {"z,compression-level", Takes::attached_value, "N",
-       "Compress with zstd, at level 1 (default) to 22",
-       [&](std::string_view text) {
-         output.compression_level =
-             text.empty() ? 1
-                          : static_cast<u32>(parse_whole_number(text, 0, Compressor::kMaxLevel));
-       }},
-      flag("raw-stacks", "With -z, keep all of each stack copy, not just what unwinding needs",
-           request.raw_stacks),
-      ring_size_option(request.pages, &options.sampler.aux_pages),
-      valued("flush-interval", "MS",
-             "Write at least this often (default: 1000; 0: only when a buffer fills)",
-             [&](std::string_view text) {
-               options.flush_interval =
-                   Milliseconds(parse_whole_number(text, 0, std::numeric_limits<i32>::max()));
-             }),
-      valued("queue-size", "SIZE", "The most to hold for a slow disk (default: 256M)",
-             [&](std::string_view text) { options.queue_capacity = parse_file_size(text); }),
-      flag("per-thread", "One buffer for each thread; new threads are not followed",
-           options.sampling.per_thread),
-      {"threads", Takes::attached_value, "GROUPS",
-       "A draining thread per cpu (default), core, package or numa; or N of them",
-       [&](std::string_view text) { options.drain_group = parse_drain_groups(text); }},
-      flag("overwrite", "Keep only the latest samples; write them on SIGUSR2 and at the end",
-           options.sampling.overwrite),
-      {"switch-output", Takes::attached_value, "WHEN",
-       "Start a new file on SIGUSR2 (signal), at a size (100M) or after a time (30s)",
-       [&](std::string_view list) { parse_switch_output(list, output); }},
-      number_option("switch-max-files", "N", "Keep only the latest N of those files",
-                    output.most_files),
-      flag("timestamp-filename", "Append the time to the file's name", output.timestamped),
-      valued("max-size", "SIZE", "Stop after writing this much",
-             [&](std::string_view text) { output.most_bytes = parse_file_size(text); }),
-      flag("N,no-buildid-cache", "Do not copy binaries to the build-id cache", options.keep.cache,
-           false),
-      flag("B,no-buildid", "Do not store build ids either", options.keep.build_ids, false),
-      flag("no-command-lines", "Do not store the arguments of processes",
-           options.keep.command_lines, false),
-      text_option("html", "FILE", "Afterwards, also export a web page; this implies -g",
-                  request.page),
-      flag("q,quiet", "Print nothing but errors", request.quiet),
-      {"aio", Takes::attached_value, "N", "Write in the background, which reperf always does",
-       [](std::string_view) {}},
-      without_effect("timestamp-boundary",
-                     "Store the first and last sample's time, which reperf always does"),
-      without_effect("buildid-all",
-                     "Store build ids of all mapped files, which reperf always does"),
-      flag("no-bpf-event", "Do not look for BPF programs that are loaded already",
-           options.sampler.finds_bpf_programs, false),
-  };
-}
-
-void check_combination(const RecordOptions& options) {
-  if (options.output.most_files > 0 && !options.output.switches())
-    throw Error("--switch-max-files limits the files of --switch-output", "Add that option.");
-  if (options.drain_group && (options.sampling.per_thread || options.sampling.overwrite))
-    throw Error("--threads goes with neither --per-thread nor --overwrite",
-                "Leave one of them out.");
-  if (!options.sampling.kernel_chains && !options.sampling.user_chains)
-    throw Error("--kernel-callchains and --user-callchains exclude each other",
-                "Leave out both to see both.");
+/// For an option that reads the recording afterwards.
+void check_rereading(std::string_view option, const RecordOptions& options) {
+  const OutputOptions& output = options.output;
+  if (output.switches() || (!options.with_kcore && OutputFile(output.path).is_stream()))
+    throw Error(formatted("{} needs the recording in one file", option),
+                "Leave out --switch-output, and name a file with -o.");
 }
 
 void check_page(const std::string& path, const OutputOptions& output) {
-  if (output.switches() || OutputFile(output.path).is_stream())
-    throw Error("--html needs the recording in one file",
-                "Leave out --switch-output, and name a file with -o.");
   const std::string recording = find_destination(output.path).path;
   guard_output(path, {recording, recording + ".old"});
   // Fail now, and not after a long run, if the page cannot be written.
@@ -214,7 +100,8 @@ void advise_on_few_samples(const OutputTotals& written, const Target& target) {
 void mention_waiting(const RecordSummary& summary, const RecordOptions& options) {
   const std::optional<CommandExit>& command = summary.outcome.command;
   const EventAttr& first = options.events.front().attr;
-  const bool profiles_time = first.is_clock() || first.is_cycles();
+  const bool profiles_time =
+      options.sampling.takes_samples && (first.is_clock() || first.is_cycles());
   if (!command || !options.target.is_command() || options.sampler.waits || !profiles_time) return;
   constexpr double kShortestRun = 0.2;
   const double elapsed = std::chrono::duration<double>(summary.elapsed).count();
@@ -236,6 +123,8 @@ void settle_output(RecordRequest& request, const RecordPreset& preset) {
   OutputOptions& output = request.options.output;
   CallGraph& call_graph = request.options.sampling.call_graph;
   if (output.switches() || output.timestamped) settle_renamed_path(output.path);
+  if (request.downloads.wanted()) check_rereading("--debuginfod", request.options);
+  if (request.page) check_rereading("--html", request.options);
   if (request.page) check_page(*request.page, output);
   if (request.page && call_graph == CallGraph::none && !preset.events)
     call_graph = CallGraph::automatic;
@@ -252,20 +141,43 @@ void check_guest_options(const KvmContext& context, const RecordRequest& request
 void review_recording(const RecordSummary& summary, const RecordOptions& options,
                       const std::vector<std::string>& runtime_advice, const RecordPreset& preset) {
   print_summary(summary);
-  advise_on_few_samples(summary.written, options.target);
+  if (options.sampling.takes_samples) advise_on_few_samples(summary.written, options.target);
   for (const std::string& step : runtime_advice) print_note(step);
   mention_waiting(summary, options);
   if (options.keep.cache) mention_large_cache();
   if (preset.review) preset.review(summary.samples_by_event);
 }
 
+void cache_vmlinux(const std::string& path) {
+  const ElfFile image = open_vmlinux(path);
+  const BuildId id = running_kernel_build_id();
+  if (id.empty() || image.build_id() != id)
+    throw Error(formatted("'{}' does not have the running kernel's build id", printable(path)),
+                "'reperf buildid-list -k' shows that id.");
+  const BuildIdCache cache(SymbolDirectories::standard());
+  if (!cache.touch(id, "elf")) cache.add(id, "[kernel.kallsyms]", "elf", image.fd(), false);
+}
+
+void cache_debug_files(DebugDownloads& downloads, const std::string& recording) {
+  Session session(open_recording(recording, ForeignOwner::accept), {.wants_symbols = false});
+  const BuildIdCache cache(SymbolDirectories::standard());
+  for (const BinaryId id : find_used_binaries(session, false)) {
+    const BinaryIdentity& binary = session.binaries()[id].identity();
+    if (const auto file = session.binaries().loader().files().find_binary(binary).file)
+      downloads.complete(*file, binary.path, cache);
+  }
+  downloads.conclude();
+}
+
 int run_record(const KvmContext& context, const RecordPreset& preset, TargetOptions& targets,
                RecordRequest& request, const Invocation& call) {
   RecordOptions& options = request.options;
   const SamplingOptions& sampling = options.sampling;
-  check_combination(options);
+  check_record_options(request);
   check_guest_options(context, request);
+  if (request.dry_run) return 0;
   settle_output(request, preset);
+  if (request.vmlinux) cache_vmlinux(*request.vmlinux);
   const bool for_kvm = preset.events || context.guests;
   Target target = targets.target(call.operands, for_kvm, preset.name);
   if (preset.watches_machine && target.is_command()) target.all_cpus = true;
@@ -277,10 +189,11 @@ int run_record(const KvmContext& context, const RecordPreset& preset, TargetOpti
   if (!targets.names_events() && !request.waits.wall)
     targets.add_default_sampling_event(context.guests);
 
-  const size_t aux_pages = options.sampler.aux_pages;
+  const SamplerOptions chosen = options.sampler;
   static_cast<CaptureOptions&>(options) =
       targets.capture(std::move(target), provenance(call.command_line), sampling);
-  options.sampler.aux_pages = aux_pages;
+  options.sampler.aux_pages = chosen.aux_pages;
+  options.sampler.unbuffered = chosen.unbuffered;
   if (preset.adjust) preset.adjust(options);
   plan_waits(options, request.waits, targets.sources());
   // Without stacks, the tracepoints of a preset name no user code.
@@ -302,6 +215,7 @@ int run_record(const KvmContext& context, const RecordPreset& preset, TargetOpti
     summary = record(options, targets.sources(), environment);
     if (!request.quiet) review_recording(summary, options, environment.runtimes.advice(), preset);
   }
+  if (request.downloads.wanted()) cache_debug_files(request.downloads, summary.written.path);
   if (request.page) {
     InputOptions input(context);
     input.set_path(summary.written.path);
@@ -336,8 +250,8 @@ Command preset_record_command(const KvmContext& context, const RecordPreset& pre
                                     : OptionTable{wall_option(request->waits)} +
                                           off_cpu_options(request->waits)) +
                      targets->target_options() + targets->runtime_options() +
-                     targets->guest_memory_options() + record_options(*request) +
-                     sample_field_options(options.sampling),
+                     targets->guest_memory_options() + record_options(*request, *targets) +
+                     collection_options(options.sampling) + sample_field_options(options.sampling),
           .refused = kPerfOnlyRecordOptions,
           .operands = Operands::trailing,
           .run = [=](const Invocation& call) {

@@ -1,0 +1,38 @@
+#include "capture/sampling/own_samples.h"
+
+#include <unistd.h>
+
+#include "base/formatted.h"
+
+namespace reperf {
+
+std::string own_samples_filter() { return formatted("(common_pid != {})", ::getpid()); }
+
+void drop_own_samples(RingSet& rings, const EventSpecs& specs, const EventList& events) {
+  const std::string filter = own_samples_filter();
+  std::vector<bool> filtered;
+  for (const EventSpec& spec : specs)
+    filtered.push_back(spec.filter.find(filter) != std::string::npos);
+  if (std::find(filtered.begin(), filtered.end(), true) == filtered.end()) return;
+
+  const auto is_own = [&events, filtered, own = Pid{::getpid()}](const Record& record) {
+    const RecordedEvent* event =
+        record.type == RecordType::sample ? events.of_sample(record) : nullptr;
+    return event != nullptr && filtered[raw(event->index)] && event->layout.pid_of(record) == own;
+  };
+  rings.wrap_drains([is_own]() -> DrainWrapper {
+    return [is_own](std::string& records, const std::function<void()>& drain) {
+      size_t kept = records.size();
+      drain();
+      for_each_record(Bytes(records).subspan(kept), ByteOrder::native,
+                      [&](const Record& record, size_t) {
+                        if (is_own(record)) return;
+                        std::memmove(&records[kept], record.bytes().data(), record.size());
+                        kept += record.size();
+                      });
+      records.resize(kept);
+    };
+  });
+}
+
+}  // namespace reperf
