@@ -33,8 +33,8 @@ def test_every_manual_page_belongs_to_a_command_with_the_same_help():
         ("script --ns report gecko", "unexpected argument 'report'", "-i FILE"),
         ("stat -e cs report", "stat report counts nothing", "put -- before it"),
         ("version 2", "unexpected argument '2'", "reperf version --help"),
-        ("diff -c ration", "no measure 'ration'", "'ratio'? Write delta, delta-abs or ratio."),
-        ("export --format svg", "no format 'svg'", "html, folded, pprof or firefox"),
+        ("diff -c ration", "no measure 'ration'", "'ratio'? Write delta, delta-abs, ratio,"),
+        ("export --format png", "no format 'png'", "firefox, svg or perfetto"),
         ("report --percentage relativ", "'relativ'", "Did you mean 'relative'?"),
         ("latency --by cpu", "no kind of owner 'cpu'", "vm, vcpu, process or thread"),
     ],
@@ -45,7 +45,7 @@ def test_a_wrong_word_is_refused_with_a_fix(line, cause, fix):
 
 
 def test_help_lists_a_choices_words_and_marks_the_default():
-    assert " delta, delta-abs (default) or ratio\n" in reperf("diff", "--help").stdout
+    assert " by level (default) or hpp\n" in reperf("diff", "--help").stdout
 
 
 @needs_events

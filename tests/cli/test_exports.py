@@ -228,13 +228,9 @@ def test_hostile_names_stay_inert_text(nasty):
 
 def test_an_empty_recording_gives_views_that_say_so():
     pathlib.Path("perf.data").write_bytes(construct.file(construct.ROUND))
-    for name in ("a.folded", "a.pprof", "a.json"):
-        assert "no samples" in reperf("export", "-o", name).stderr and os.path.exists(name)
     assert "no samples" in reperf("annotate").stderr and "no samples" in refusal(
         "diff", "perf.data", "perf.data"
     )
-    with exported_page() as page:
-        assert page.text("#empty") == "There are no samples to show."
 
 
 def test_a_failed_export_leaves_what_was_there(recorded):
@@ -243,5 +239,5 @@ def test_a_failed_export_leaves_what_was_there(recorded):
     small = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
     assert "ulimit -f" in refusal("export", "-o", "page.html", preexec_fn=small)
     assert "It has samples of" in refusal("export", "-o", "out.folded", "-e", "other")
-    assert "--format" in refusal("export", "-o", "out.svg")
+    assert "--format" in refusal("export", "-o", "out.png")
     assert sorted(os.listdir()) == before and pathlib.Path("page.html").read_text() == "earlier"

@@ -60,22 +60,19 @@ void drop_what_differs_between_runs(Profile& profile) {
   sort_labels(profile);
 }
 
-/// A wait is one sample however long it is, but it was measured and not drawn by chance.
-Weight as_clock_ticks(Weight weight) {
-  constexpr u64 kLongestTick = 5 * kNanosPerMilli;
-  return {std::max(weight.samples, weight.period / kLongestTick), weight.period};
-}
-
 void fill_rows(Comparison& comparison, const std::array<const Profile*, 2>& profiles,
-               const SortKeys& keys) {
+               const SortKeys& keys, bool relative) {
   std::map<std::vector<std::string>, std::array<Weight, 2>> rows;
   for (size_t side = 0; side < 2; ++side) {
     const Profile& profile = *profiles[side];
     const Histogram histogram =
-        build_histograms(profile, {.keys = keys, .event = comparison.event_indexes[side]}).at(0);
+        build_histograms(
+            profile, {.keys = keys, .relative = relative, .event = comparison.event_indexes[side]})
+            .at(0);
     comparison.totals[side] = histogram.totals[0];
     comparison.trials[side] = histogram.totals[0].samples;
     comparison.losses[side] = profile.losses;
+    comparison.lasts[side] = profile.event(comparison.event_indexes[side]).is_wall_clock;
     for (const Row& row : histogram.rows) {
       std::vector<std::string> names;
       for (const Key* key : keys) {
@@ -83,8 +80,8 @@ void fill_rows(Comparison& comparison, const std::array<const Profile*, 2>& prof
         names.push_back(key == &kVmKey ? key->field_text(value) : key->text(value));
         if (key == &kCommandLineKey) names.back() = without_random_names(std::move(names.back()));
       }
-      const bool lasts = profile.event(comparison.event_indexes[side]).is_wall_clock;
-      const Weight weight = lasts ? as_clock_ticks(row.figures.self) : row.figures.self;
+      const Weight weight =
+          comparison.lasts[side] ? as_clock_ticks(row.figures.self) : row.figures.self;
       comparison.trials[side] += weight.samples - row.figures.self.samples;
       rows[std::move(names)][side] += weight;
     }
@@ -92,7 +89,42 @@ void fill_rows(Comparison& comparison, const std::array<const Profile*, 2>& prof
   for (const auto& [names, weights] : rows) comparison.rows.push_back({names, weights});
 }
 
+void align_rows(ComparisonSet& set) {
+  if (set.size() == 1) return;
+  std::map<std::vector<std::string>, Weight> baseline;
+  for (const Comparison& comparison : set) {
+    for (const ComparedRow& row : comparison.rows) baseline[row.names] = row.weights[0];
+  }
+  for (Comparison& comparison : set) {
+    const std::vector<ComparedRow> own = std::exchange(comparison.rows, {});
+    auto next = own.begin();
+    for (const auto& [names, weight] : baseline) {
+      const bool has_it = next != own.end() && next->names == names;
+      comparison.rows.push_back({names, {weight, has_it ? (next++)->weights[1] : Weight{}}});
+    }
+  }
+}
+
+long double diff_rank(const Comparison& comparison, const ComparedRow& row,
+                      const DiffOrder& order) {
+  if (comparison.file != order.file) return row.weights[0].period;
+  if (order.measure == DiffMeasure::delta) return comparison.change(row);
+  if (order.measure == DiffMeasure::ratio) return row.ratio().value_or(0);
+  if (order.measure == DiffMeasure::weighted) return row.weighted_change(order.factors);
+  return std::abs(comparison.change(row));
+}
+
 }  // namespace
+
+Weight as_clock_ticks(Weight weight) {
+  constexpr u64 kLongestTick = 5 * kNanosPerMilli;
+  return {std::max(weight.samples, weight.period / kLongestTick), weight.period};
+}
+
+std::optional<double> ComparedRow::ratio() const {
+  if (weights[0].period == 0) return std::nullopt;
+  return static_cast<double>(weights[1].period) / static_cast<double>(weights[0].period);
+}
 
 double Comparison::share(const ComparedRow& row, size_t side) const {
   return percent_of(row.weights[side].period, totals[side].period);
@@ -125,7 +157,7 @@ bool is_weight_noise(const std::array<Weight, 2>& weights) {
 }
 
 std::vector<Comparison> compare_profiles(const Profile& older, const Profile& newer,
-                                         const SortKeys& keys) {
+                                         const SortKeys& keys, bool relative) {
   const std::vector<EventIndex> old_events = sampled_events(older);
   const std::vector<EventIndex> new_events = sampled_events(newer);
   std::vector<Comparison> comparisons;
@@ -136,14 +168,49 @@ std::vector<Comparison> compare_profiles(const Profile& older, const Profile& ne
       if (name != new_name && old_events.size() + new_events.size() > 2) continue;
       comparisons.push_back({name == new_name ? name : formatted("{}' against '{}", name, new_name),
                              {before, after}});
+      comparisons.back().event_names = {name, new_name};
       const WeightUnit unit = older.event(before).unit;
       if (name == new_name || (unit == WeightUnit::nanoseconds && unit == newer.event(after).unit))
         comparisons.back().unit = unit;
-      fill_rows(comparisons.back(), {&older, &newer}, keys);
+      fill_rows(comparisons.back(), {&older, &newer}, keys, relative);
       break;
     }
   }
   return comparisons;
+}
+
+std::vector<ComparisonSet> compare_with_baseline(std::span<const Profile> profiles,
+                                                 const SortKeys& keys, bool relative) {
+  std::map<EventIndex, ComparisonSet> by_event;
+  for (size_t file = 1; file < profiles.size(); ++file) {
+    for (Comparison& comparison : compare_profiles(profiles[0], profiles[file], keys, relative)) {
+      comparison.file = file;
+      ComparisonSet& set = by_event[comparison.event_indexes[0]];
+      set.push_back(std::move(comparison));
+    }
+  }
+  std::vector<ComparisonSet> sets;
+  sets.reserve(by_event.size());
+  for (auto& [event, set] : by_event) align_rows(sets.emplace_back(std::move(set)));
+  return sets;
+}
+
+void arrange_rows(ComparisonSet& set, const DiffOrder& order) {
+  const auto chosen = std::ranges::find(set, order.file, &Comparison::file);
+  const Comparison& leader = chosen != set.end() ? *chosen : set.front();
+  std::vector<size_t> shown;
+  for (size_t row = 0; row < leader.rows.size(); ++row) {
+    if (!order.baseline_only || leader.rows[row].weights[0].samples > 0) shown.push_back(row);
+  }
+  std::ranges::stable_sort(shown, std::greater(), [&](size_t index) {
+    const ComparedRow& row = leader.rows[index];
+    return std::tuple(!row.is_absent(), diff_rank(leader, row, order),
+                      std::abs(row.period_change()));
+  });
+  for (Comparison& comparison : set) {
+    std::vector<ComparedRow> all = std::exchange(comparison.rows, {});
+    for (const size_t row : shown) comparison.rows.push_back(std::move(all[row]));
+  }
 }
 
 Profile overlay(Profile older, Profile newer, const Comparison& comparison, const SortKeys& keys) {

@@ -40,6 +40,9 @@ class SpanEngine::Stages {
     if (options_.stacks && !stacks_)
       sinks_.push_back(
           &stacks_.emplace(session, rules_, owners_, *options_.stacks, options_.filter.tag));
+    if (options_.slices && !slices_)
+      sinks_.push_back(&slices_.emplace(rules_, owners_, *options_.slices, options_.filter.tag,
+                                        options_.hides_flagged));
     const auto read = [&](std::span<const TimedRecord> records, unsigned worker) {
       reader.read(records, stacks_ ? stacks_->start_run(worker) : StackReader(), runs_[worker]);
     };
@@ -153,6 +156,7 @@ class SpanEngine::Stages {
   SpanSums sums_;
   std::optional<SlowSpans> slow_;
   std::optional<SpanStacks> stacks_;
+  std::optional<SpanSlices> slices_;
   std::optional<TimelineSink> timeline_;
   std::vector<SpanSink*> sinks_{&sums_};
 };

@@ -11,6 +11,7 @@
 #include "analysis/spans/span_table.h"
 #include "analysis/spans/span_timeline.h"
 #include "analysis/spans/step_reader.h"
+#include "analysis/timeline/span_slices.h"
 
 namespace reperf {
 
@@ -31,6 +32,8 @@ struct SpanOptions {
   std::optional<ProfileOptions> stacks;
   /// Keeps a timeline of all spans.
   bool timeline = false;
+  /// If set, each span also becomes a slice. This too needs one session throughout.
+  std::optional<SliceOptions> slices;
   /// Further sinks, which must outlive the engine. They get every span that passes the filter.
   std::vector<SpanSink*> sinks;
 };

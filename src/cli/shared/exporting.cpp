@@ -8,6 +8,63 @@
 #include "output/text/header_text.h"
 
 namespace reperf {
+namespace {
+
+std::vector<std::string_view> filters_given(const SampleFilter& filter) {
+  std::vector<std::string_view> given;
+  const auto note = [&](bool is_given, std::string_view option) {
+    if (is_given) given.push_back(option);
+  };
+  note(!filter.comms.empty(), "--comms");
+  note(!filter.binaries.empty(), "--dsos");
+  note(!filter.symbols.empty(), "--symbols");
+  note(!filter.pids.empty(), "--pid");
+  note(!filter.vms.empty(), "--vm");
+  note(!filter.tids.empty(), "--tid");
+  note(!filter.cpus.empty(), "--cpu");
+  note(!filter.times.empty(), "--time");
+  note(filter.critical_path, "--critical-path");
+  return given;
+}
+
+}  // namespace
+
+bool holds_counts(const Recording& recording) {
+  // What `perf stat record` writes to a pipe has no features, but none of its events samples.
+  const EventList& events = recording.events;
+  const auto only_counts = [](const RecordedEvent& event) {
+    return event.attr.period == 0 && !event.attr.samples(PERF_SAMPLE_IP | PERF_SAMPLE_TID);
+  };
+  return recording.features.has(Feature::stat) ||
+         (!events.empty() && std::all_of(events.begin(), events.end(), only_counts));
+}
+
+Error no_samples_error(const Session& session, const SampleFilter& filter, std::string_view verb) {
+  if (const auto corruption = session.corruption()) return *corruption;
+  const auto because = [&](std::string_view cause, std::string fix) {
+    return Error(formatted("'{}' has no samples to {}: {}", printable(session.recording().name),
+                           verb, cause),
+                 std::move(fix));
+  };
+  const RecordCounts& counts = session.counts();
+  u64 samples = 0;
+  for (const EventCounts& event : counts.of_event) samples += event.samples;
+  if (holds_counts(session.recording()))
+    return because("it holds counts", "Read it with 'reperf stat report', or use 'reperf record'.");
+  if (samples == 0)
+    return because("none was recorded", "Record for longer, or at a higher rate with -F.");
+  if (!filter.guests && counts.guest_samples == samples)
+    return because("all were taken in guests",
+                   formatted("Use 'reperf kvm --guest {}'.", verb == "compare" ? "diff" : verb));
+  if (const auto given = filters_given(filter); !given.empty())
+    return because(formatted("none of its {} passes {}", samples, join(given, " and ")),
+                   "Loosen the filter; 'reperf report' and 'reperf script' show what there is.");
+  if (!filter.host && counts.guest_samples == 0)
+    return because("none was taken in a guest", "Add --host after 'kvm'.");
+  return because("its events form nothing whole",
+                 "Record for longer; 'reperf script' shows what there is.");
+}
+
 void write_export(const std::string& path, mode_t mode,
                   const std::function<void(const Sink&)>& write) {
   if (path == "-") return write(print);

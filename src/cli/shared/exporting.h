@@ -17,6 +17,12 @@ void write_export(const std::string& path, mode_t mode,
 PageFrame frame_for(const Session& session, const Disclosure& disclosure,
                     std::string_view program = {});
 
+/// Whether it is from `stat record`.
+bool holds_counts(const Recording& recording);
+
+/// Says why a session that has been read gave nothing to `verb`, and what would help.
+Error no_samples_error(const Session& session, const SampleFilter& filter, std::string_view verb);
+
 /// When a recording was made, in nanoseconds since 1970; at least roughly.
 u64 recording_time(const Recording& recording);
 

@@ -6,13 +6,16 @@
 #include "analysis/profile/projection.h"
 #include "analysis/report/thread_list.h"
 #include "analysis/spans/span_ticks.h"
+#include "analysis/timeline/sample_items.h"
 #include "base/formatted.h"
 #include "base/text.h"
 #include "base/word_table.h"
 #include "cli/shared/exporting.h"
 #include "format/records/wall_samples.h"
 #include "output/export/firefox.h"
+#include "output/export/flame_svg.h"
 #include "output/export/folded_text.h"
+#include "output/export/perfetto.h"
 #include "output/export/pprof.h"
 #include "output/page/profile_page.h"
 
@@ -27,49 +30,68 @@ constexpr auto kExportExtensions =
                                            {"pprof", ExportFormat::pprof},
                                            {"pb", ExportFormat::pprof},
                                            {"gz", ExportFormat::pprof},
-                                           {"json", ExportFormat::firefox}});
+                                           {"json", ExportFormat::firefox},
+                                           {"svg", ExportFormat::svg},
+                                           {"pftrace", ExportFormat::perfetto},
+                                           {"perfetto-trace", ExportFormat::perfetto},
+                                           {"perfetto", ExportFormat::perfetto}});
 
 ExportFormat settle_format(const ExportRequest& request) {
-  const std::string name = lower_case(request.output.value_or(""));
-  const auto format =
-      request.format ? request.format : kExportExtensions.find(name.substr(name.rfind('.') + 1));
+  using enum ExportFormat;
+  const auto format = request.format ? request.format : format_of_name(request.output.value_or(""));
   if (!format)
-    throw Error("the format is not clear",
-                "Add --format, or end -o's name in .html, .folded, .pb.gz or .json.");
-  if (request.event && format != ExportFormat::folded && format != ExportFormat::firefox)
+    throw Error(
+        "the format is not clear",
+        "Add --format, or end -o's name in .html, .svg, .folded, .pb.gz, .json or .pftrace.");
+  if (request.event && format != folded && format != firefox && format != svg)
     throw Error("this format holds every event", "Leave out --event.");
-  if (request.counts_periods && format != ExportFormat::folded)
+  if (request.counts_periods && format != folded)
     throw Error("--periods is for folded stacks", "Leave it out.");
-  if (request.disclosure.source && format != ExportFormat::html)
+  if (request.disclosure.source && format != html)
     throw Error("only the page has room for source lines", "Leave out --with-source.");
-  if (request.disclosure.arguments && format != ExportFormat::html &&
-      format != ExportFormat::firefox)
+  if (request.disclosure.arguments && format != html && format != firefox && format != svg)
     throw Error("this format has no room for the command line", "Leave out --with-arguments.");
+  if (request.sort.given() && format == perfetto)
+    throw Error("a timeline has a track for each thread, and functions as frames",
+                "Leave out --sort.");
   return *format;
 }
 
 std::vector<const Key*> usual_export_keys(ExportFormat format, const ExportRequest& request) {
   if (request.has_roots) return {&kSymbolKey};
-  if (format == ExportFormat::folded) return {&kCommKey, &kSymbolKey};
-  if (format == ExportFormat::html && request.shows_guests) return {&kVmKey, &kSymbolKey};
+  const bool is_drawn = format == ExportFormat::html || format == ExportFormat::svg;
+  if (is_drawn && request.shows_guests) return {&kVmKey, &kSymbolKey};
+  if (format == ExportFormat::folded || format == ExportFormat::svg)
+    return {&kCommKey, &kSymbolKey};
   return {&kSymbolKey};
 }
 
 bool is_of_one_kind(std::string_view event) { return !pmu_in_name(event).empty(); }
 
+/// One that has stacks, of a profile that has some.
 EventIndex choose_event(const Profile& profile, const std::optional<std::string>& wanted) {
+  std::vector<bool> has_stacks(profile.events.size());
+  for (const Stack& stack : profile.stacks) has_stacks[raw(stack.origin.event)] = true;
   std::vector<std::string> sampled;
+  std::optional<EventIndex> chosen;
   for (u32 index = 0; index < profile.events.size(); ++index) {
-    if (profile.events[index].name == wanted) return EventIndex{index};
-    if (profile.events[index].total.samples > 0) sampled.push_back(profile.events[index].name);
+    if (!has_stacks[index]) continue;
+    sampled.push_back(profile.events[index].name);
+    if (!chosen && (!wanted || sampled.back() == wanted)) chosen = EventIndex{index};
   }
-  if (wanted)
-    throw Error(formatted("the recording has no event '{}'", printable(*wanted)),
-                formatted("It has samples of {}.", join(sampled, ", ")));
-  if (sampled.size() > 1)
+  if (!chosen) {
+    const auto known = std::ranges::find(profile.events, wanted, &ProfileEvent::name);
+    const std::string name = printable(wanted.value_or(""));
+    throw Error(known == profile.events.end() ? formatted("the recording has no event '{}'", name)
+                : known->total.samples == 0
+                    ? formatted("the event '{}' has no samples", name)
+                    : formatted("no sample of '{}' passes the filters", name),
+                formatted("It has samples of {}; name one with --event.", join(sampled, ", ")));
+  }
+  if (!wanted && sampled.size() > 1)
     print_note(
         formatted("This format holds one event, here '{}'; --event chooses another.", sampled[0]));
-  return profile.main_event();
+  return *chosen;
 }
 
 /// The number of such an event's samples says nothing.
@@ -93,6 +115,10 @@ std::string busiest_program(const Profile& profile) {
 
 }  // namespace
 
+std::optional<ExportFormat> format_of_name(std::string_view path) {
+  return kExportExtensions.find(lower_case(path.substr(path.rfind('.') + 1)));
+}
+
 ProfileExport::ProfileExport(ExportRequest request)
     : request_(std::move(request)),
       format_(settle_format(request_)),
@@ -103,15 +129,20 @@ ProfileExport::ProfileExport(ExportRequest request)
 }
 
 ProfileOptions ProfileExport::profile_options(SampleFilter filter, ChainOptions chains) const {
-  SortKeys keys = format_ == ExportFormat::folded ? keys_ : with_threads(keys_);
-  if (format_ == ExportFormat::html) keys = keys.with({&kStateKey});
+  const bool follows_time = format_ == ExportFormat::html || format_ == ExportFormat::firefox ||
+                            format_ == ExportFormat::perfetto;
+  SortKeys keys = format_ == ExportFormat::folded ? keys_
+                  : format_ == ExportFormat::svg  ? keys_.with({&kCommKey})
+                                                  : with_threads(keys_);
+  if (format_ == ExportFormat::html || format_ == ExportFormat::perfetto)
+    keys = keys.with({&kStateKey});
   if (filter.guests && format_ != ExportFormat::folded) keys = keys.with({&kVmKey});
   if (filter.guests && format_ == ExportFormat::pprof) keys = keys.with({&kVcpuKey});
   return {.filter = std::move(filter),
           .keys = std::move(keys),
           .grain = format_ == ExportFormat::pprof ? Grain::line : Grain::function,
           .by_address = false,
-          .keeps_times = format_ == ExportFormat::html || format_ == ExportFormat::firefox,
+          .keeps_times = follows_time,
           .call_chains = true,
           .whole_chains = true,
           .chains = chains,
@@ -119,10 +150,10 @@ ProfileOptions ProfileExport::profile_options(SampleFilter filter, ChainOptions 
           .merges_core_kinds = !request_.event || !is_of_one_kind(*request_.event)};
 }
 
-void ProfileExport::write(const Sink& sink, Profile profile, const Session& session) const {
+void ProfileExport::write(const Sink& sink, Profile profile, const Session& session,
+                          const SampleFilter& filter) const {
   const Recording& recording = session.recording();
-  if (profile.stacks.empty())
-    print_note(formatted("There are no samples to show in '{}'.", recording.name));
+  if (profile.stacks.empty()) throw no_samples_error(session, filter, "export");
   project(profile, {.keys = format_ == ExportFormat::pprof ? SortKeys{keys_.of_frames()} : keys_,
                     .shows_binaries = format_ != ExportFormat::folded});
   const auto frame = [&] {
@@ -146,6 +177,13 @@ void ProfileExport::write(const Sink& sink, Profile profile, const Session& sess
       constexpr u64 kShortestTick = 100'000;
       if (is_elapsed_time(profile, event)) spread_into_ticks(profile, event, kShortestTick);
       return write_firefox(sink, profile, event, frame().title, recording_time(recording));
+    }
+    case ExportFormat::svg:
+      return write_flame_svg(sink, profile, choose_event(profile, request_.event), frame().title);
+    case ExportFormat::perfetto: {
+      PerfettoTrace trace(sink);
+      add_lasting_samples(trace, session, profile);
+      return trace.finish(session.counts().lost());
     }
   }
 }

@@ -9,7 +9,10 @@
 
 namespace reperf {
 
-enum class ExportFormat : u8 { html, folded, pprof, firefox };
+enum class ExportFormat : u8 { html, folded, pprof, firefox, svg, perfetto };
+
+/// By its extension.
+std::optional<ExportFormat> format_of_name(std::string_view path);
 
 struct ExportRequest {
   /// By default, the output's extension tells.
@@ -34,8 +37,11 @@ class ProfileExport {
   [[nodiscard]] ExportFormat format() const { return format_; }
   /// What the profile must keep.
   [[nodiscard]] ProfileOptions profile_options(SampleFilter filter, ChainOptions chains) const;
-  /// The session, which has been read, gives the title and the warnings.
-  void write(const Sink& sink, Profile profile, const Session& session) const;
+  /// The session, which has been read, gives the title and the warnings. Throws before it writes
+  /// anything if there are no samples; the filter is for that message. For Perfetto, the samples
+  /// must be spans or those of a wall clock: others take the way of timeline_export.h.
+  void write(const Sink& sink, Profile profile, const Session& session,
+             const SampleFilter& filter = {}) const;
 
  private:
   ExportRequest request_;

@@ -37,7 +37,7 @@ std::string count_remark(const ComparedCount& count) {
 
 }  // namespace
 
-std::string count_diff_text(const std::vector<ComparedCount>& counts, const DiffStyle& style) {
+Table count_diff_table(const std::vector<ComparedCount>& counts, const DiffStyle& style) {
   const bool as_ratio = style.measure == DiffMeasure::ratio;
   Table table({{"before", ColumnType::real, "Before"},
                {"after", ColumnType::real, "After"},
@@ -62,6 +62,10 @@ std::string count_diff_text(const std::vector<ComparedCount>& counts, const Diff
                    change ? TableCell(*change) : TableCell(), count.unit, count.event,
                    count_remark(count)});
   }
+  return table;
+}
+
+std::string count_diff_text(const Table& table, const DiffStyle& style) {
   return (style.quiet
               ? ""
               : "# Counts of one run each. 'reperf compare' tells a change from noise.\n#\n") +

@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <algorithm>
+#include "analysis/compare/paired_differences.h"
 #include "analysis/report/call_tree.h"
 #include "analysis/report/thread_list.h"
 #include "base/formatted.h"
@@ -96,19 +97,18 @@ class GeckoThread {
 };
 
 /// In nanoseconds. Unless the event is a clock, it is the median gap between a thread's samples.
-u64 sampling_interval(const ProfileEvent& event, std::span<const std::vector<TimedStack>> threads) {
+double sampling_interval(const ProfileEvent& event,
+                         std::span<const std::vector<TimedStack>> threads) {
   if (event.unit == WeightUnit::nanoseconds && event.total.samples > 0)
-    return event.total.period / event.total.samples;
-  std::vector<u64> gaps;
+    return static_cast<double>(event.total.period) / static_cast<double>(event.total.samples);
+  std::vector<double> gaps;
   for (const std::vector<TimedStack>& samples : threads) {
     for (size_t at = 1; at < samples.size(); ++at) {
-      if (const u64 gap = samples[at].time - samples[at - 1].time; gap > 0) gaps.push_back(gap);
+      if (const u64 gap = samples[at].time - samples[at - 1].time; gap > 0)
+        gaps.push_back(static_cast<double>(gap));
     }
   }
-  if (gaps.empty()) return kNanosPerMilli;
-  const auto middle = gaps.begin() + std::ssize(gaps) / 2;
-  std::nth_element(gaps.begin(), middle, gaps.end());
-  return *middle;
+  return gaps.empty() ? kNanosPerMilli : median(std::move(gaps));
 }
 
 void write_gecko_meta(JsonWriter& json, const std::string& title, double interval, u64 unix_nanos) {
@@ -159,7 +159,7 @@ void write_firefox(const Sink& sink, const Profile& profile, EventIndex event,
              std::tie(b.time, tree.node_of_stack[b.stack]);
     });
   }
-  const double interval = to_millis(sampling_interval(profile.event(event), of_thread));
+  const double interval = sampling_interval(profile.event(event), of_thread) / kNanosPerMilli;
 
   TextBuffer out;
   JsonWriter json(out);

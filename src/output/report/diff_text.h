@@ -5,18 +5,29 @@
 
 namespace reperf {
 
-enum class DiffMeasure : u8 { delta, absolute_delta, ratio };
-
-struct DiffStyle {
+struct DiffStyle : DiffOrder {
   SortKeys keys{{&kBinaryKey, &kSymbolKey}};
-  DiffMeasure measure = DiffMeasure::absolute_delta;
-  bool baseline_only = false;
+  /// As the user named them, safe to print. The baseline is the first.
+  std::vector<std::string> files;
+  bool shows_periods = false;
+  bool shows_formulas = false;
+  /// With DiffMeasure::cycles.
+  bool shows_spread = false;
   bool quiet = false;
   std::optional<std::string> separator;
+
+  /// With more than two files, a column's heading says whose it is.
+  [[nodiscard]] std::string heading(std::string_view text, size_t of_file) const;
+  /// The comment that numbers the files, if there are more than two.
+  [[nodiscard]] std::string file_list() const;
 };
+
+/// How a row's measure comes about, in periods.
+std::string diff_formula(const Comparison& comparison, const ComparedRow& row,
+                         const DiffOrder& order);
 
 /// The text of `perf diff`, with the totals, each row's change of weight after its names,
 /// and a mark on the changes that are within sampling noise.
-std::string diff_text(Comparison comparison, const DiffStyle& style);
+std::string diff_text(const ComparisonSet& set, const DiffStyle& style);
 
 }  // namespace reperf

@@ -160,6 +160,11 @@ IdentityReader identity_from(const TracepointFormat& format, const std::vector<s
 
 }  // namespace
 
+std::string return_probe_of(std::string_view entry) {
+  return entry.starts_with("uprobe:") ? formatted("uretprobe{}", entry.substr(entry.find(':')))
+                                      : formatted("{}__return", entry);
+}
+
 SpanRules latency_rules(const Recording& recording, const LatencyPairs& pairs) {
   const std::string& begin = pairs.begin;
   const std::string& end = pairs.end;
@@ -192,9 +197,7 @@ SpanRules latency_rules(const Recording& recording, const LatencyPairs& pairs) {
   if (result.labeler) result.meaning_title = "Name";
   if (!keys.empty()) result.paired_by = PairedBy::value;
   // A function may call itself before it returns.
-  result.nests = keys.empty() &&
-                 (begin.starts_with("uprobe:") ? "uretprobe:" + begin.substr(begin.find(':') + 1)
-                                               : begin + "__return") == end;
+  result.nests = keys.empty() && return_probe_of(begin) == end;
   // Any tracepoint can be timed on one vCPU's thread, with --vcpu.
   result.tag_in_name = vcpu_in_name;
   return result;

@@ -19,6 +19,9 @@ struct LatencyPairs {
   std::vector<std::string> keys;
 };
 
+/// What the event for a function's return is called, if `entry` is the probe at its start.
+std::string return_probe_of(std::string_view entry);
+
 SpanRules latency_rules(const Recording& recording, const LatencyPairs& pairs);
 
 }  // namespace reperf

@@ -34,6 +34,7 @@ void export_exits_page(const Sink& sink, Session& session, const SampleFilter& f
   engine.consume(session, rules);
   find_recorded_vms(filter.vms, session);
   const SpanTimeline timeline = engine.take_timeline();
+  if (timeline.tracks.empty()) throw no_samples_error(session, filter, "export");
   write_exits_page(sink, frame_for(session, disclosure), engine.take(rules), timeline);
 }
 
@@ -56,7 +57,7 @@ void export_exit_stacks(const Sink& sink, Session& session, const ProfileOptions
   check_device_vms(devices, session);
   Profile profile = engine.take_stacks();
   if (!has_samples && exporter.format() == ExportFormat::firefox) spread_into_ticks(profile);
-  exporter.write(sink, std::move(profile), session);
+  exporter.write(sink, std::move(profile), session, options.filter);
 }
 
 }  // namespace reperf

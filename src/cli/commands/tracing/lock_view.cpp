@@ -97,7 +97,8 @@ OptionTable LockView::contention_options() {
       option.help = "Also show the waiters' stacks as a tree, weighted by their time";
     if (option.names != "o,output") continue;
     option.names = "o";
-    option.help = "Write the waiters' stacks to FILE.folded, .html, .pb.gz or .json";
+    option.help =
+        "Write the waiters' stacks to FILE.folded, .html, .svg, .pb.gz, .json or .pftrace";
   }
   return OptionTable{
              flag("user", "A program's own locks, from its futex calls, in place of the kernel's",

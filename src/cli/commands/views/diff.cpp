@@ -2,138 +2,202 @@
 #include "base/formatted.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
+#include "cli/commands/views/diff_request.h"
 #include "cli/shared/exporting.h"
-#include "cli/shared/sort_options.h"
-#include "cli/syntax/choices.h"
+#include "output/compare/branch_diff_text.h"
 #include "output/compare/count_diff_text.h"
+#include "output/export/flame_svg.h"
 #include "output/page/profile_page.h"
-#include "output/report/diff_text.h"
+#include "output/report/diff_json.h"
 
 namespace reperf {
 namespace {
 
-constexpr auto kDiffMeasures =
-    word_table<DiffMeasure>("measure", {{"delta", DiffMeasure::delta},
-                                        {"delta-abs", DiffMeasure::absolute_delta},
-                                        {"ratio", DiffMeasure::ratio}});
+/// One run of `diff`.
+class DiffRun {
+ public:
+  DiffRun(InputOptions& input, DiffRequest request, const Arguments& paths)
+      : input_(input),
+        request_(std::move(request)),
+        output_(request_.page.value_or(request_.picture.value_or("-"))),
+        mode_(guard_output(output_, paths)) {
+    for (const std::string& path : paths) {
+      input.set_path(path);
+      recordings_.push_back(input.open());
+    }
+    kind_ = request_.settle(input, paths, std::ranges::any_of(recordings_, holds_counts));
+  }
 
-struct DiffRequest {
-  DiffStyle style;
-  SortOptions sort;
-  Disclosure disclosure;
-  std::optional<std::string> page;
-  /// Whether an option was given that means nothing for files of counts.
-  bool shapes_profiles = false;
+  int run() {
+    switch (kind_) {
+      case DiffKind::rows: print_rows(); break;
+      case DiffKind::counts: print_counts(); break;
+      case DiffKind::page:
+      case DiffKind::picture: write_diff_picture(); break;
+      case DiffKind::blocks: print_blocks(); break;
+      case DiffKind::streams: print_streams(); break;
+      case DiffKind::dump:
+        for (Recording& recording : recordings_) note(input_.dump(std::move(recording)));
+    }
+    return status_;
+  }
+
+ private:
+  void note(int status) { status_ = std::max(status_, status); }
+
+  /// Calls `read` for each file in turn. It returns whether the file had anything to compare.
+  void read_each(const std::function<bool(Session&, const SampleFilter&)>& read) {
+    for (size_t file = 0; file < recordings_.size(); ++file) {
+      const SampleFilter filter = request_.filter(input_, recordings_[file], file);
+      const auto session =
+          input_.start(std::move(recordings_[file]), kind_ != DiffKind::counts, false);
+      const bool has_samples = read(*session, filter);
+      frames_.push_back(frame_for(*session, request_.disclosure));
+      note(input_.conclude(*session));
+      if (!has_samples) throw no_samples_error(*session, filter, "compare");
+    }
+  }
+
+  std::vector<Profile> read_profiles(ProfileOptions options) {
+    std::vector<Profile> profiles;
+    read_each([&](Session& session, const SampleFilter& filter) {
+      options.filter = filter;
+      return !profiles.emplace_back(build_profile(session, options)).stacks.empty();
+    });
+    return profiles;
+  }
+
+  [[nodiscard]] std::vector<ComparisonSet> compare(std::span<const Profile> profiles) const {
+    auto sets = compare_with_baseline(profiles, style_.keys, request_.relative);
+    for (size_t file = 1; file < profiles.size(); ++file) {
+      const auto has_file = [&](const ComparisonSet& set) {
+        return std::ranges::find(set, file, &Comparison::file) != set.end();
+      };
+      if (std::ranges::none_of(sets, has_file))
+        throw Error(
+            formatted("'{}' and '{}' have no event in common", style_.files[0], style_.files[file]),
+            "'reperf evlist' shows each one's.");
+    }
+    return sets;
+  }
+
+  void print_rows() {
+    std::vector<ComparisonSet> sets = compare(
+        read_profiles({.keys = style_.keys, .by_address = false, .chains = input_.chains()}));
+    for (ComparisonSet& set : sets) arrange_rows(set, style_);
+    if (request_.json) return print(diff_json(sets, style_));
+    for (const ComparisonSet& set : sets) print(diff_text(set, style_));
+  }
+
+  void write_diff_picture() {
+    std::vector<Profile> profiles = read_profiles({.keys = style_.keys.with({&kCommKey}),
+                                                   .by_address = false,
+                                                   .call_chains = true,
+                                                   .whole_chains = true,
+                                                   .chains = input_.chains()});
+    std::vector<Comparison> comparisons;
+    for (ComparisonSet& set : compare(profiles)) comparisons.push_back(std::move(set[0]));
+    if (kind_ == DiffKind::picture && comparisons.size() > 1)
+      print_note(formatted("The picture holds one event, here '{}'; --html shows all.",
+                           comparisons[0].event));
+    write_export(output_, mode_, [&](const Sink& sink) {
+      const Profile both =
+          overlay(std::move(profiles[0]), std::move(profiles[1]), comparisons[0], style_.keys);
+      if (kind_ == DiffKind::picture)
+        return write_comparison_svg(sink, both, comparisons[0],
+                                    {frames_[0].title, frames_[1].title});
+      PageFrame frame{.title = formatted("{} against {}", base_name(style_.files[1]),
+                                         base_name(style_.files[0]))};
+      for (const PageFrame& own : frames_) {
+        frame.facts.push_back(
+            formatted("{}: {}", frame.facts.empty() ? "Before" : "After", own.title));
+        frame.warnings.insert(frame.warnings.end(), own.warnings.begin(), own.warnings.end());
+      }
+      frame.facts.push_back(comparisons[0].event);
+      write_profile_page(sink, frame, both, {.is_comparison = true});
+    });
+  }
+
+  void print_counts() {
+    const auto counted_file = std::ranges::find_if(recordings_, holds_counts);
+    if (const auto sampled = std::ranges::find_if_not(recordings_, holds_counts);
+        sampled != recordings_.end())
+      throw Error(formatted("'{}' holds counts, and '{}' samples", printable(counted_file->name),
+                            printable(sampled->name)),
+                  "Make all with 'reperf stat record', or all with 'reperf record'.");
+    std::vector<StatTable> totals;
+    read_each([&](Session& session, const SampleFilter&) {
+      std::optional<StatTable> total = total_counts(session);
+      if (!total)
+        throw session.corruption().value_or(
+            Error(formatted("'{}' holds no counts", style_.files[totals.size()]),
+                  "Its run did not end. Record it again."));
+      totals.push_back(std::move(*total));
+      return true;
+    });
+    std::vector<Table> tables;
+    for (size_t file = 1; file < totals.size(); ++file)
+      tables.push_back(count_diff_table(compare_counts(totals[0], totals[file]), style_));
+    if (request_.json) return print(count_diff_json(tables, style_));
+    for (size_t file = 1; file < totals.size(); ++file) {
+      if (file > 1) print("\n");
+      if (totals.size() > 2 && !style_.quiet)
+        print(formatted("# {} against {}\n", style_.files[file], style_.files[0]));
+      print(count_diff_text(tables[file - 1], style_));
+    }
+  }
+
+  void require_branches() const {
+    for (const Recording& recording : recordings_) {
+      if (std::none_of(recording.events.begin(), recording.events.end(),
+                       [](const RecordedEvent& event) { return has_last_branches(event.attr); }))
+        throw Error(formatted("'{}' has no branches", printable(recording.name)),
+                    "Record with 'reperf record -b'.");
+    }
+  }
+
+  void print_blocks() {
+    require_branches();
+    std::vector<TimedBlocks> blocks;
+    read_each([&](Session& session, const SampleFilter& filter) {
+      if (blocks.emplace_back(time_blocks(session, filter, input_.chains())).empty())
+        throw Error(formatted("no block of '{}' has both a function and cycles",
+                              style_.files[blocks.size() - 1]),
+                    "Loosen any filters, and see with 'reperf report -b' that the branches have "
+                    "names and cycles: not every processor times them.");
+      return true;
+    });
+    print(block_diff_text(compare_blocks(blocks, style_.file), style_));
+  }
+
+  void print_streams() {
+    require_branches();
+    ProfileOptions options{.call_chains = true, .chains = input_.chains()};
+    options.chains.branch_history = true;
+    const std::vector<Profile> profiles = read_profiles(options);
+    print(stream_diff_text(compare_streams(profiles[0], profiles[1])));
+  }
+
+  InputOptions& input_;
+  DiffRequest request_;
+  const DiffStyle& style_ = request_.style;
+  std::string output_;
+  mode_t mode_;
+  std::vector<Recording> recordings_;
+  DiffKind kind_;
+  /// Of the files that have been read.
+  std::vector<PageFrame> frames_;
+  int status_ = 0;
 };
-
-OptionTable diff_options(DiffStyle& style) {
-  return {
-
-      choice_option("c,compute", "MEASURE", "{}", kDiffMeasures, style.measure),
-      flag("b,baseline-only", "Only what the older recording has", style.baseline_only),
-      valued("t,field-separator", "TEXT", "Separate columns by TEXT",
-             [&](std::string_view text) { style.separator = parse_separator(text); }),
-      flag("q,quiet", "Print only the rows", style.quiet),
-  };
-}
-
-/// What `perf stat record` writes to a pipe has no features, but none of its events samples.
-bool holds_counts(const Recording& recording) {
-  const EventList& events = recording.events;
-  const auto only_counts = [](const RecordedEvent& event) {
-    return event.attr.period == 0 && !event.attr.samples(PERF_SAMPLE_IP | PERF_SAMPLE_TID);
-  };
-  return recording.features.has(Feature::stat) ||
-         (!events.empty() && std::all_of(events.begin(), events.end(), only_counts));
-}
-
-int diff_counts(InputOptions& input, const DiffRequest& request, const Arguments& paths,
-                std::vector<Recording>& recordings) {
-  if (holds_counts(recordings[0]) != holds_counts(recordings[1])) {
-    const size_t counted = holds_counts(recordings[0]) ? 0 : 1;
-    throw Error(formatted("'{}' holds counts, and '{}' samples", printable(paths[counted]),
-                          printable(paths[1 - counted])),
-                "Make both with 'reperf stat record', or both with 'reperf record'.");
-  }
-  if (request.shapes_profiles)
-    throw Error("files of counts have no samples to sort, filter or draw",
-                "Of the options, only -b, -c, -f, -q and -t apply to them.");
-  std::vector<StatTable> totals;
-  int status = 0;
-  for (size_t side = 0; side < 2; ++side) {
-    const auto session = input.start(std::move(recordings[side]), false, false);
-    std::optional<StatTable> total = total_counts(*session);
-    status = std::max(status, input.conclude(*session));
-    if (!total)
-      throw Error(formatted("'{}' holds no counts", printable(paths[side])),
-                  "Its run did not end. Record it again.");
-    totals.push_back(std::move(*total));
-  }
-  print(count_diff_text(compare_counts(totals[0], totals[1]), request.style));
-  return status;
-}
 
 int run_diff(const KvmContext& context, InputOptions& input, const DiffRequest& request,
              Arguments paths) {
-  DiffStyle style = request.style;
-  style.keys = request.sort.keys(style.keys.list);
-  const std::optional<std::string>& page = request.page;
-  if (request.disclosure.arguments && !page)
-    throw Error("--with-arguments is for the page", "Add --html FILE.");
-  if (paths.size() > 2)
-    throw Error("reperf compares two recordings at a time", "Name OLD and NEW.");
   if (paths.empty()) paths.push_back(context.input);
+  if (paths.back().ends_with(".svg"))
+    throw Error(formatted("'{}' stands among the recordings", printable(paths.back())),
+                "To write a picture there, put --svg before it.");
   if (paths.size() == 1) paths.insert(paths.begin(), context.input + ".old");
-
-  const mode_t mode = guard_output(page.value_or("-"), paths);
-  std::vector<Recording> recordings;
-  for (const std::string& path : paths) {
-    input.set_path(path);
-    recordings.push_back(input.open());
-  }
-  if (std::ranges::any_of(recordings, holds_counts))
-    return diff_counts(input, request, paths, recordings);
-
-  std::vector<Profile> profiles;
-  PageFrame frame{
-      .title = printable(formatted("{} against {}", base_name(paths[1]), base_name(paths[0])))};
-  int status = 0;
-  for (const std::string& path : paths) {
-    Recording& recording = recordings[profiles.size()];
-    const ProfileOptions options{.filter = input.filter(recording),
-                                 .keys = page ? style.keys.with({&kCommKey}) : style.keys,
-                                 .by_address = false,
-                                 .call_chains = page.has_value(),
-                                 .whole_chains = page.has_value(),
-                                 .chains = input.chains()};
-    const auto session = input.start(std::move(recording), true, false);
-    profiles.push_back(build_profile(*session, options));
-    const PageFrame own = frame_for(*session, request.disclosure);
-    frame.facts.push_back(
-        formatted("{}: {}", profiles.size() == 1 ? "Before" : "After", own.title));
-    frame.warnings.insert(frame.warnings.end(), own.warnings.begin(), own.warnings.end());
-    status = std::max(status, input.conclude(*session));
-    if (profiles.back().stacks.empty())
-      throw Error(formatted("'{}' has no samples to compare", printable(path)),
-                  "Record for longer, or loosen the filters.");
-  }
-
-  const std::vector<Comparison> comparisons =
-      compare_profiles(profiles[0], profiles[1], style.keys);
-  if (comparisons.empty())
-    throw Error("the recordings have no event in common", "'reperf evlist' shows each one's.");
-  if (page) {
-    frame.facts.push_back(comparisons[0].event);
-    write_export(*page, mode, [&](const Sink& sink) {
-      write_profile_page(
-          sink, frame,
-          overlay(std::move(profiles[0]), std::move(profiles[1]), comparisons[0], style.keys),
-          {.is_comparison = true});
-    });
-    return status;
-  }
-  for (const Comparison& comparison : comparisons) print(diff_text(comparison, style));
-  return status;
+  return DiffRun(input, request, paths).run();
 }
 
 }  // namespace
@@ -141,26 +205,13 @@ int run_diff(const KvmContext& context, InputOptions& input, const DiffRequest& 
 Command diff_command(const KvmContext& context) {
   const auto input = std::make_shared<InputOptions>(context);
   const auto request = std::make_shared<DiffRequest>();
-  const auto for_profiles = [&](OptionTable table) {
-    return noting_use(std::move(table), request->shapes_profiles);
-  };
-  return {.usage = "[OPTIONS] [[OLD] NEW]",
+  return {.usage = "[OPTIONS] [[OLD] NEW...]",
           .description =
-              "Compares two recordings by their functions' names (default: perf.data.old and "
-              "perf.data).\n"
-              "For two files from 'stat record', it compares each event's count.",
-          .options =
-              for_profiles(request->sort.options("s,sort", "Match by these (default: dso,sym)")) +
-              diff_options(request->style) +
-              for_profiles({text_option("html", "FILE",
-                                        "Write a page with a differential flame graph instead",
-                                        request->page),
-                            request->disclosure.arguments_option()}) +
-              without(input->input_options(), "input") +
-              for_profiles(without_letters(input->analysis_options(), "cC")),
-          .refused =
-              "D,dump-raw-trace F,formula m,modules o,order p,period v,verbose cycles-hist "
-              "percentage stream",
+              "Compares recordings with the first, by their functions' names (default: "
+              "perf.data.old and\nperf.data). For files from 'stat record', it compares each "
+              "event's count.",
+          .options = request->options(*input),
+          .refused = "m,modules v,verbose",
           .operands = Operands::mixed,
           .run = [=](const Invocation& call) {
             return run_diff(context, *input, *request, call.operands);

@@ -41,7 +41,9 @@ void SpanCommand::show_stacks_of_slow_spans() {
   if (format_ == Format::text) stacks_.ask();
 }
 
-SpanCommand::SpanCommand(bool of_guests) : stacks_(of_guests) { style_.of_guests = of_guests; }
+SpanCommand::SpanCommand(bool of_guests) : stacks_(of_guests, true) {
+  style_.of_guests = of_guests;
+}
 
 OptionTable SpanCommand::table_options() {
   const auto choose = [this](Format format) {
@@ -88,6 +90,12 @@ SpanOptions SpanCommand::settle() {
                 "Write them to a file with -o FILE.folded.");
   SpanOptions options = options_;
   options.stacks = stacks_.settle();
+  options.slices = stacks_.slices();
+  if (options.slices) {
+    options.slices->rename = [this](std::string_view row) {
+      return style_.syscall_of_row ? style_.syscall_of_row(row) : std::string(row);
+    };
+  }
   options.distributions = style_.percentiles || style_.histogram || metrics_path_;
   if (options.slow_nanos != SpanOptions().slow_nanos) {
     options.on_slow = [this](const SlowSpan& pair) {

@@ -20,12 +20,15 @@ HistogramOptions span_stack_rows() {
 }
 
 ExportFormat format_of_output(const std::string& path) {
-  try {
-    return ProfileExport({.output = path}).format();
-  } catch (const Error&) {
-    throw Error(formatted("the format of '{}' is not clear", printable(path)),
-                "End -o's name in .folded, .html, .pb.gz or .json.");
-  }
+  if (const auto format = format_of_name(path)) return *format;
+  throw Error(formatted("the format of '{}' is not clear", printable(path)),
+              "End -o's name in .folded, .html, .svg, .pb.gz, .json or .pftrace.");
+}
+
+Error nothing_timed(const std::string& path) {
+  return Error(
+      formatted("nothing was timed, so there is nothing to write to '{}'", printable(path)),
+      "Watch for longer or under more load, or loosen the filters.");
 }
 
 }  // namespace
@@ -40,13 +43,20 @@ OptionTable SpanStackOptions::options() {
                  : "Also show the stacks at which pairs began, weighted by their time",
              asked_)} +
          method +
-         OptionTable{text_option(
-             "o,output", "FILE",
-             "Write those stacks to FILE.folded, .html, .pb.gz or .json; implies -g", output_)};
+         OptionTable{valued("o,output", "FILE",
+                            "Write those stacks to FILE.folded, .html, .svg, .pb.gz or .json, or a "
+                            "timeline to FILE.pftrace",
+                            [this](std::string_view path) {
+                              output_ = timeline_path_ = std::nullopt;
+                              const bool is_streamed =
+                                  streams_slices_ && format_of_name(path) == ExportFormat::perfetto;
+                              (is_streamed ? timeline_path_ : output_) = path;
+                            })};
 }
 
 void SpanStackOptions::read_from(const std::string& recording) {
-  if (output_) mode_ = guard_output(*output_, {recording});
+  if (const auto& path = output_ ? output_ : timeline_path_)
+    mode_ = guard_output(*path, {recording});
 }
 
 std::optional<ProfileOptions> SpanStackOptions::settle() {
@@ -58,6 +68,12 @@ std::optional<ProfileOptions> SpanStackOptions::settle() {
   // A run must not end with nowhere to put its result. This file is never published.
   const ReplacingFile trial(*output_, mode_);
   return exporter_->profile_options({}, {});
+}
+
+std::optional<SliceOptions> SpanStackOptions::slices() {
+  if (!timeline_path_) return std::nullopt;
+  timeline_ = std::make_unique<SpanTraceFile>(*timeline_path_, mode_);
+  return SliceOptions{&timeline_->trace(), of_exits_ ? "KVM exits" : "pairs"};
 }
 
 void SpanStackOptions::add_to(CaptureOptions& capture) const {
@@ -88,10 +104,14 @@ std::string SpanStackOptions::text_of(const Profile& profile) {
 
 void SpanStackOptions::write_file(SpanEngine& engine, const Session& session) const {
   if (output_ && exporter_) write_file(engine.take_stacks(), session);
+  if (!timeline_path_) return;
+  if (timeline_->trace().empty()) throw nothing_timed(*timeline_path_);
+  timeline_->publish(session.counts().lost());
 }
 
 void SpanStackOptions::write_file(Profile profile, const Session& session) const {
   if (!output_ || !exporter_) return;
+  if (profile.stacks.empty()) throw nothing_timed(*output_);
   // The Gecko format has no weights.
   if (exporter_->format() == ExportFormat::firefox) spread_into_ticks(profile);
   write_export(*output_, mode_,

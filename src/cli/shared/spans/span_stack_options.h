@@ -8,6 +8,7 @@
 #include "base/replacing_file.h"
 #include "capture/sampling/sampler.h"
 #include "cli/shared/profile_export.h"
+#include "cli/shared/spans/span_trace_file.h"
 
 namespace reperf {
 
@@ -15,7 +16,9 @@ namespace reperf {
 class SpanStackOptions {
  public:
   /// The stacks of exits are those of the host's samples in them.
-  explicit SpanStackOptions(bool of_exits = false) : of_exits_(of_exits) {}
+  /// With `streams_slices`, a timeline is written as spans end, and needs no stacks.
+  explicit SpanStackOptions(bool of_exits = false, bool streams_slices = false)
+      : of_exits_(of_exits), streams_slices_(streams_slices) {}
 
   OptionTable options();
   /// Acts as -g.
@@ -30,21 +33,27 @@ class SpanStackOptions {
   void read_from(const std::string& recording);
   /// What the engine must keep, if anything. Throws if the output cannot be written.
   std::optional<ProfileOptions> settle();
+  /// After that, for a SpanEngine: where its spans go, if -o names a timeline.
+  std::optional<SliceOptions> slices();
   /// Makes a live run take call chains, only at its first tracepoint, which begins the spans.
   void add_to(CaptureOptions& capture) const;
 
   /// The heaviest stacks since the last call; empty unless `prints`.
   [[nodiscard]] std::string take_text(SpanEngine& engine) const;
   [[nodiscard]] static std::string text_of(const Profile& profile);
-  /// Writes the stacks of the whole run, if -o was given.
+  /// Writes the stacks or the timeline of the whole run, if -o was given. Throws if it is empty.
   void write_file(SpanEngine& engine, const Session& session) const;
   void write_file(Profile profile, const Session& session) const;
 
  private:
   bool of_exits_;
+  bool streams_slices_;
   bool asked_ = false;
   SamplingOptions sampling_;
+  /// At most one of these is set.
   std::optional<std::string> output_;
+  std::optional<std::string> timeline_path_;
+  std::unique_ptr<SpanTraceFile> timeline_;
   mode_t mode_ = kPrivateMode;
   std::optional<ProfileExport> exporter_;
 };

@@ -1,0 +1,81 @@
+#include "analysis/timeline/recorded_spans.h"
+
+#include "analysis/spans/rules/kvm_architectures.h"
+#include "analysis/spans/rules/kvm_rules.h"
+#include "analysis/spans/rules/latency_rules.h"
+#include "analysis/syscalls/call_events.h"
+#include "analysis/syscalls/syscall_keys.h"
+#include "base/formatted.h"
+#include "base/text.h"
+
+namespace reperf {
+namespace {
+
+/// For the name of an event that begins a call: what is called, and the event that ends it.
+using CallEnding = std::optional<std::pair<std::string, std::string>> (*)(std::string_view begin);
+
+std::optional<std::pair<std::string, std::string>> end_of_probed_call(std::string_view begin) {
+  return std::pair(std::string(begin.substr(begin.starts_with("uprobe:") ? begin.find(':', 7) + 1
+                                                                         : begin.find(':') + 1)),
+                   return_probe_of(begin));
+}
+
+std::optional<std::pair<std::string, std::string>> end_of_named_syscall(std::string_view begin) {
+  constexpr std::string_view kPrefix = "syscalls:sys_enter_";
+  if (!begin.starts_with(kPrefix)) return std::nullopt;
+  begin.remove_prefix(kPrefix.size());
+  return std::pair(std::string(begin), formatted("syscalls:sys_exit_{}", begin));
+}
+
+/// One rule set for all the calls that have an event at each end. Unset if there are none.
+std::optional<SpanRules> named_call_rules(const Recording& recording, CallEnding ending) {
+  const TracepointCatalog catalog(recording.features.tracing_data);
+  SpanRuleBuilder rules(recording);
+  // A probe's event has the name that the user typed, and its tracepoint one that was made up.
+  std::map<std::string, std::string> tracepoints;
+  for (const RecordedEvent& event : recording.events) {
+    const TracepointFormat* format =
+        event.attr.type == PERF_TYPE_TRACEPOINT ? catalog.find(event.attr.config) : nullptr;
+    if (format == nullptr) continue;
+    const std::string tracepoint = formatted("{}:{}", format->system, format->name);
+    if (rules.find(tracepoint) != nullptr) tracepoints[event.name] = tracepoint;
+  }
+  NameTable names;
+  const u8 namer = rules.next_namer();
+  for (const auto& [event, tracepoint] : tracepoints) {
+    const auto call = ending(event);
+    if (!call || !tracepoints.contains(call->second)) continue;
+    const SpanKey key{namer, names.size()};
+    names[key.value] = printable(call->first);
+    rules.on(tracepoint, {SpanAction::begin, [key](Bytes) { return key; }});
+    rules.on(tracepoints.at(call->second), {SpanAction::end});
+  }
+  if (names.empty()) return std::nullopt;
+  rules.add_names(std::move(names));
+  return rules.finish({});
+}
+
+}  // namespace
+
+std::vector<RecordedSpans> recorded_spans(const Recording& recording) {
+  std::vector<RecordedSpans> found;
+  const auto add = [&](const char* track, SpanRules rules) -> RecordedSpans& {
+    note_cpus(rules);
+    found.push_back({track, std::move(rules)});
+    return found.back();
+  };
+  const SpanRuleBuilder tracepoints(recording);
+  if (tracepoints.field(kSyscallEntry, "id") && tracepoints.find(kSyscallExit) != nullptr) {
+    add("system calls",
+        latency_rules(recording, {std::string(kSyscallEntry), std::string(kSyscallExit), "id"}))
+        .rename = syscall_row_namer(recording);
+  } else if (auto rules = named_call_rules(recording, end_of_named_syscall)) {
+    add("system calls", std::move(*rules));
+  }
+  if (auto rules = named_call_rules(recording, end_of_probed_call))
+    add("calls", std::move(*rules)).rules.nests = true;
+  if (find_kvm_architecture(tracepoints) != nullptr) add("KVM exits", kvm_rules(recording));
+  return found;
+}
+
+}  // namespace reperf

@@ -1,0 +1,31 @@
+#include "analysis/timeline/slice_lanes.h"
+
+#include <algorithm>
+
+namespace reperf {
+
+bool SliceLanes::add_to(Lane& lane, Stretch slice) {
+  constexpr ptrdiff_t kMostStretches = 64;
+  const auto first = std::partition_point(
+      lane.begin(), lane.end(), [&](const Stretch& each) { return each.end <= slice.start; });
+  auto last = first;
+  for (; last != lane.end() && last->start <= slice.end; ++last) {
+    if (last->start <= slice.start || last->end > slice.end) return false;
+  }
+  lane.insert(lane.erase(first, last), slice);
+  if (std::ssize(lane) > kMostStretches) {
+    lane.front().end = lane[kMostStretches / 2 - 1].end;
+    lane.erase(lane.begin() + 1, lane.begin() + kMostStretches / 2);
+  }
+  return true;
+}
+
+size_t SliceLanes::place(Timestamp start, Timestamp end) {
+  size_t lane = 0;
+  for (;; ++lane) {
+    if (lane == lanes_.size()) lanes_.emplace_back();
+    if (add_to(lanes_[lane], {start, end})) return lane;
+  }
+}
+
+}  // namespace reperf

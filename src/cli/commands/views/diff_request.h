@@ -1,0 +1,35 @@
+#pragma once
+
+#include "cli/shared/disclosure.h"
+#include "cli/shared/input_options.h"
+#include "cli/shared/sort_options.h"
+#include "output/report/diff_text.h"
+
+namespace reperf {
+
+/// What `diff` compares, and where the result goes.
+enum class DiffKind : u8 { rows, counts, page, picture, blocks, streams, dump };
+
+/// The options of `diff`.
+struct DiffRequest {
+  DiffStyle style;
+  SortOptions sort;
+  Disclosure disclosure;
+  std::optional<std::string> page;
+  std::optional<std::string> picture;
+  std::optional<std::string> times;
+  bool relative = false;
+  bool json = false;
+  bool streams = false;
+  /// Whether an option was given that means nothing for files of counts.
+  bool shapes_profiles = false;
+
+  OptionTable options(InputOptions& input);
+  /// Notes the files in `style`, and throws if the options do not fit them or each other.
+  DiffKind settle(const InputOptions& input, const Arguments& paths, bool of_counts);
+  /// --time may have a part for each file.
+  [[nodiscard]] SampleFilter filter(InputOptions& input, const Recording& recording,
+                                    size_t file) const;
+};
+
+}  // namespace reperf
