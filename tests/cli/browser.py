@@ -18,18 +18,13 @@ class Page:
         self._received = b""
         self._calls = 0
         self._session: dict[str, str] = {}
+        self.loads = 0
         self.events: list[dict[str, Any]] = []
         target = self.call("Target.createTarget", url="about:blank")
         self._session = self.call("Target.attachToTarget", flatten=True, **target)
         for domain in ("Runtime", "Network", "Page"):
             self.call(f"{domain}.enable")
-        self.call(
-            "Emulation.setDeviceMetricsOverride",
-            width=1280,
-            height=860,
-            deviceScaleFactor=1,
-            mobile=False,
-        )
+        self.resize(1280)
 
     def _next_message(self) -> dict[str, Any]:
         assert self._process.stdout
@@ -49,12 +44,42 @@ class Page:
             self.events.append(message)
         return message["result"]
 
-    def open(self, path: pathlib.Path) -> None:
-        self.call("Page.navigate", url=path.resolve().as_uri())
+    def resize(self, width: int, height: int = 860) -> None:
+        size = {"width": width, "height": height}
+        self.call("Emulation.setDeviceMetricsOverride", deviceScaleFactor=1, mobile=False, **size)
+        self.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
+
+    def open(self, path: pathlib.Path, fragment: str = "") -> None:
+        """Loads it anew, as a link does that was passed on."""
+        self.loads += 1
+        address = f"{path.resolve().as_uri()}?{self.loads}{fragment}"
+        self.call("Page.navigate", url=address)
         while not self.evaluate(
-            'location.protocol == "file:" && document.readyState == "complete"'
+            f'location.search == "?{self.loads}" && document.readyState == "complete"'
         ):
             pass
+
+    def go(self, steps: int) -> None:
+        """Back or Forward, within the page."""
+        self.evaluate(
+            f"new Promise((done) => {{ onpopstate = () => setTimeout(done); history.go({steps}); }})"
+        )
+
+    def press(self, *keys: str) -> None:
+        """Each is a character or a key's name, perhaps after "Shift+"."""
+        for key in keys:
+            name = key.removeprefix("Shift+")
+            text = {"Enter": "\r"}.get(name, name if len(name) == 1 else "")
+            code = {"Tab": 9, "Enter": 13, "Escape": 27}.get(name, 0)
+            common = {"key": name, "windowsVirtualKeyCode": code, "modifiers": 8 * (name != key)}
+            self.call("Input.dispatchKeyEvent", type="keyDown", text=text, **common)
+            self.call("Input.dispatchKeyEvent", type="keyUp", **common)
+
+    def rows(self, table: str) -> list[list[str]]:
+        cells = "(row) => [...row.cells].map((it) => it.textContent)"
+        return list(
+            self.evaluate(f"[...document.querySelector({table!r}).tBodies[0].rows].map({cells})")
+        )
 
     def evaluate(self, expression: str) -> Any:
         answer = self.call(
@@ -70,6 +95,7 @@ class Page:
         self, selector: str, start: tuple[float, float], end: tuple[float, float] | None = None
     ) -> None:
         """A point is a share of the element's width, and pixels from its top. With one, this clicks."""
+        self.evaluate(f"document.querySelector({selector!r}).scrollIntoView({{block: 'nearest'}})")
         box = self.evaluate(
             f"document.querySelector({selector!r}).getBoundingClientRect().toJSON()"
         )
@@ -96,6 +122,17 @@ class Page:
             f"{{ const field = document.querySelector({selector!r}); field.value = {value!r}; field.dispatchEvent(new Event('input')); }}"
         )
 
+    def choose(self, selector: str, index: int) -> None:
+        """An option of a menu."""
+        self.fill(selector, self.evaluate(f"document.querySelector({selector!r})[{index}].value"))
+
+    def choose_threads(self, kind: str, *keys: str) -> None:
+        """Toggles some of the "command", "process" or "thread" choices; without keys, the first."""
+        self.click("#thread")
+        for wanted in [f'[value="{key}"]' for key in keys] or [""]:
+            self.click(f"#thread-list [name={kind}]{wanted}")
+        self.press("Escape")
+
     def screenshot(self) -> bytes:
         return base64.b64decode(self.call("Page.captureScreenshot")["data"])
 
@@ -121,4 +158,4 @@ def page(path: pathlib.Path) -> Iterator[Page]:
     assert "Runtime.exceptionThrown" not in kinds, opened.events[
         kinds.index("Runtime.exceptionThrown")
     ]
-    assert kinds.count("Network.requestWillBeSent") == 1
+    assert kinds.count("Network.requestWillBeSent") == opened.loads

@@ -95,6 +95,10 @@ def test_a_change_shows_in_text_json_page_and_status():
         assert page.evaluate("document.querySelectorAll('.interval .more').length") >= 2
         page.click("#verdicts tbody tr:nth-child(3)")
         assert page.text("#runs-title").endswith("peak-memory")
+        page.press("Tab", "End")
+        assert re.match(r"Round 14\nsmall: .* MiB\n<b>large", page.text("#tooltip"))
+        page.go(-1)
+        assert page.text("#runs-title").endswith("elapsed")
 
 
 @needs_events

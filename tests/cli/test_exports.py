@@ -143,7 +143,7 @@ def test_the_page_zooms_searches_inverts_and_selects(recorded):
             "stacks",
         ]
         assert "awkward" in page.text("#callers") and "clock_gettime" in page.text("#callees")
-        assert "sink * 31" in page.text("#details pre")
+        assert "sink * 31" in page.text("#listing")
         picture = page.evaluate("flame.toDataURL()")
         assert (
             frame_at(page, 1) in ("_start", "clone3")
@@ -162,7 +162,7 @@ def test_the_page_zooms_searches_inverts_and_selects(recorded):
         page.drag("#timeline", (0.25, 9), (0.5, 9))
         assert 0 < count(page) < recorded.total() / 2 and " from " in page.text("#summary")
         page.click("#timeline")
-        page.fill("#thread", "0")
+        page.choose_threads("thread")
         assert count(page) == max(samples_by("pid").values())
         light = page.evaluate("getComputedStyle(document.body).backgroundColor")
         page.click("#theme")
@@ -175,7 +175,7 @@ def test_the_page_switches_events_and_comes_straight_from_record():
     faults = json.loads(reperf("report", "--json").stdout)["events"][1]["samples"]
     with browser.page(pathlib.Path("page.html")) as page:
         assert "example::sixty" in page.text("#functions tbody tr")
-        page.fill("#event", "1")
+        page.choose("#event", 1)
         assert page.text("#summary") == f"{faults} samples"
     assert "cannot write" in refusal(
         "record", "--html", "no/page.html", "touch", "ran"
@@ -189,7 +189,8 @@ def test_the_page_for_exits_has_vms_vcpus_and_distributions():
         assert page.text("#reasons tbody tr").split()[:2] == [
             "io",
             "1,458",
-        ] and "re-entry: io" in page.text("#distribution")
+        ] and "re-entry: All VMs, io" in page.text("#distribution")
+        page.click("#owners th")
         page.click("#owners tbody tr:nth-child(3)")
         assert page.text("#owner").endswith("(252), vCPU 0") and page.text(
             "#reasons tbody tr"

@@ -221,6 +221,8 @@ def test_the_page_starts_stacks_with_their_vm(profile):
     needs_program("chromium")
     reperf("kvm", "-i", "perf.data.kvm", "export", "-f", "-o", "page.html")
     with browser.page(pathlib.Path("page.html")) as page:
-        assert "web: CPU 0/KVM (173)" in page.text("#thread")
+        page.press("t")
+        assert "web: CPU 0/KVM (173)" in page.text("#thread-list")
+        page.press("Escape")
         page.drag("#flame", (0.98, 19 + 9))
         assert page.text("#details h2") in ["web", "qemu-system-x86 (228)"]

@@ -8,8 +8,6 @@ import construct
 from harness import *
 from stacks import DWARF, build
 
-TABLE = "[...functions.tBodies[0].rows].map((row) => [...row.cells].map((it) => it.textContent))"
-
 
 def opened_page(*words):
     needs_program("chromium")
@@ -29,7 +27,7 @@ def assert_table_is_reports(page, *words, event=0):
             pytest.approx(shares, abs=0.0051)
         )
     # Addresses without names are one row on the page, and one each in the report.
-    shown = [row for row in page.evaluate(TABLE) if not row[3].startswith("[")]
+    shown = [row for row in page.rows("#functions") if not row[3].startswith("[")]
     assert len(shown) >= min(250, sum(not row["symbol"].startswith("0") for row in rows)) > 2
     for own, total, samples, name, binary in shown:
         shares = [float(own[:-1]), float(total[:-1])]
@@ -69,8 +67,8 @@ def test_a_bushy_tree_keeps_every_functions_figures():
 
 def pane(page):
     """The samples in the heading, and each instruction's share by its address."""
-    samples = int(re.search(r": ([\d,]+) samples", page.text("#details h3"))[1].replace(",", ""))
-    return samples, listed_shares(page.text("#details pre"))
+    samples = int(re.search(r": ([\d,]+) samples", page.text("#code-title"))[1].replace(",", ""))
+    return samples, listed_shares(page.text("#listing"))
 
 
 def listed_shares(text):
@@ -85,16 +83,16 @@ def test_inlined_code_threads_events_and_ranges_have_exact_figures():
     with opened_page() as page:
         assert_table_is_reports(page)
         # Its loop is an inlined function.
-        assert page.evaluate(TABLE)[0][3] == "leaf"
+        assert page.rows("#functions")[0][3] == "leaf"
         listings = reperf("annotate", "leaf").stdout.split("Percent |")[1:]
         assert pane(page)[1] == pytest.approx(listed_shares(listings[0]), abs=0.011)
-        page.fill("#event", "1")
+        page.choose("#event", 1)
         assert_table_is_reports(page, event=1)
         assert pane(page)[1] == pytest.approx(listed_shares(listings[1]), abs=0.011)
 
-        page.fill("#event", "0")
-        page.fill("#thread", "0")
-        tid = re.search(r"\((\d+)\)", page.evaluate("thread.selectedOptions[0].text"))[1]
+        page.choose("#event", 0)
+        page.choose_threads("thread")
+        tid = re.search(r"\((\d+)\)", page.text("#thread"))[1]
         assert_table_is_reports(page, "--tid", tid)
         listing = reperf("annotate", "leaf", "--tid", tid).stdout.split("Percent |")[1]
         samples, shares = pane(page)
@@ -104,3 +102,15 @@ def test_inlined_code_threads_events_and_ranges_have_exact_figures():
         page.drag("#timeline", (0.3, 9), (0.6, 9))
         in_range, shares = pane(page)
         assert 0 < in_range < samples and sum(shares.values()) == pytest.approx(100, abs=0.5)
+        times = page.text("#time-option").split()
+        assert f": {in_range} samples" in reperf("annotate", "leaf", "--tid", tid, *times).stdout
+
+        ranked = sorted(filter(None, shares.values()), reverse=True)
+        for key, rank in [("h", 0), ("h", 1), ("H", 0)]:
+            page.press(key)
+            assert list(listed_shares(page.text("#listing .chosen")).values()) == [
+                ranked[rank % len(ranked)]
+            ]
+        assert page.evaluate("document.activeElement.id") == "listing"
+        page.fill("#search", "thread_main")
+        assert "none of these samples was taken in its own code" in page.text("#no-code")

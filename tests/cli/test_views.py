@@ -2,7 +2,6 @@
 
 import signal
 
-import browser
 import construct
 import pytest
 from harness import *
@@ -147,13 +146,6 @@ def test_diff_matches_by_name_and_marks_noise():
         "               +9.00%  [.] new         +90.0      new",
         "    50.00%     +1.00%  [.] steady      +10.0    +2.0%  (noise)",
     ]
-    needs_program("chromium")
-    reperf("diff", "perf.data.old", "perf.data", "--symfs", ".", "--html", "diff.html")
-    with browser.page(pathlib.Path("diff.html")) as page:
-        assert [line.split()[:5] for line in page.text("#functions tbody").splitlines()[::3]] == [
-            ["-30.00%", "30.00%", "0.00%", "-100.00%", "gone"],
-            ["≈+1.00%", "50.00%", "51.00%", "≈+2.00%", "steady"],
-        ]
 
 
 def compared(before, after, *words):

@@ -1,5 +1,7 @@
 """The page of a wall-clock profile."""
 
+import json
+
 import browser
 from harness import *
 
@@ -35,9 +37,12 @@ def test_a_range_counts_the_part_of_a_wait_that_lies_inside_it():
         whole = page.evaluate("JSON.parse(data.textContent).nanos") / 1e6
         page.drag("#timeline", (0.404, 9), (0.596, 9))
         assert millis(page.text("#summary")) == pytest.approx(whole / 5, rel=0.01)
+        report = reperf("report", "--json", *page.text("#time-option").split()).stdout
+        nanos = sum(row["period"] for row in json.loads(report)["events"][0]["rows"])
+        assert nanos / 1e6 == pytest.approx(whole / 5, rel=1e-6)
         assert "Running" not in page.text("#legend")
         assert re.match(r"100.00%\s+100.00%.*\[sleeping", page.text("#functions tbody tr"), re.S)
         page.click("#reset")
         page.drag("#tracks", (0.5, 48))
         assert millis(page.text("#legend").split("Running")[1]) == pytest.approx(20, rel=0.5)
-        assert page.evaluate("thread.value") != "-1"
+        assert re.fullmatch(r"family \(\d+\)", page.text("#thread"))

@@ -3,8 +3,9 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <algorithm>
-
+#include <map>
 #include <numeric>
+#include <set>
 
 #include "base/formatted.h"
 
@@ -21,16 +22,52 @@ constexpr size_t kMostPageThreads = 200;
 constexpr u32 kMostTimeSlots = 120;
 constexpr u32 kFewestTimeSlots = 15;
 
-std::vector<u32> heaviest_threads(const Profile& profile, const ThreadList& list) {
+/// The indexes of as many of the largest counts as a page has threads, largest first.
+std::vector<u32> heaviest_for_page(std::span<const u64> samples) {
+  std::vector<u32> indexes(samples.size());
+  std::iota(indexes.begin(), indexes.end(), 0);
+  std::stable_sort(indexes.begin(), indexes.end(),
+                   [&](u32 a, u32 b) { return samples[a] > samples[b]; });
+  indexes.resize(std::min(indexes.size(), kMostPageThreads));
+  return indexes;
+}
+
+/// Fills in the page's threads, and returns which of them each of the list's belongs to.
+std::vector<u32> group_page_threads(const Profile& profile, const ThreadList& list,
+                                    PageProfile& page) {
   std::vector<u64> samples(list.threads.size());
   for (const Stack& stack : profile.stacks)
     samples[list.index_of(stack.origin.labels)] += stack.weight.samples;
-  std::vector<u32> threads(samples.size());
-  std::iota(threads.begin(), threads.end(), 0);
-  std::stable_sort(threads.begin(), threads.end(),
-                   [&](u32 a, u32 b) { return samples[a] > samples[b]; });
-  threads.resize(std::min(threads.size(), kMostPageThreads));
-  return threads;
+  // The list is in the order of names, so a command's first thread can hold its sum.
+  std::vector<u64> by_command(samples.size());
+  for (size_t index = 0, first = 0; index < samples.size(); ++index) {
+    if (list.threads[index].name != list.threads[first].name) first = index;
+    by_command[first] += samples[index];
+  }
+  std::set<std::string_view> names;
+  for (const u32 index : heaviest_for_page(by_command)) names.insert(list.threads[index].name);
+
+  constexpr u32 kInGroup = ~u32{0};
+  std::vector<u32> choices(samples.size(), kInGroup);
+  std::set<Pid> pids;
+  for (const u32 index : heaviest_for_page(samples)) {
+    choices[index] = page.single_threads++;
+    page.threads.push_back(list.threads[index]);
+    names.insert(list.threads[index].name);
+    pids.insert(list.threads[index].pid);
+  }
+  std::map<ThreadList::Thread, u32> groups;
+  for (size_t index = 0; index < choices.size(); ++index) {
+    if (choices[index] != kInGroup) continue;
+    ThreadList::Thread group;
+    if (names.contains(list.threads[index].name)) group = list.threads[index];
+    group.pid = pids.contains(list.threads[index].pid) ? list.threads[index].pid : Pid::none;
+    group.tid = Tid::none;
+    const auto [entry, added] = groups.try_emplace(group, static_cast<u32>(page.threads.size()));
+    if (added) page.threads.push_back(std::move(group));
+    choices[index] = entry->second;
+  }
+  return choices;
 }
 
 /// Numbers series as they come.
@@ -131,27 +168,23 @@ TimeAxis time_axis(const Profile& profile, bool has_intervals) {
                                           std::min(length, kLongestAxis));
   }
   static_assert(StateTrack::kBins % kMostTimeSlots == 0);
-  if (has_intervals) axis.nanos = round_up(std::max<u64>(1, axis.nanos), StateTrack::kBins);
+  // Slots of whole nanoseconds have edges that --time can name.
+  if (has_intervals || axis.nanos > 0)
+    axis.nanos = round_up(axis.nanos + 1, has_intervals ? StateTrack::kBins : kMostTimeSlots);
   return axis;
-}
-
-/// A thread that is not among the chosen gets the number after theirs.
-std::vector<u32> choices_by_thread(const auto& chosen, size_t thread_count) {
-  std::vector<u32> choices(thread_count, static_cast<u32>(chosen.size()));
-  for (u32 choice = 0; choice < chosen.size(); ++choice) choices[chosen[choice]] = choice;
-  return choices;
 }
 
 }  // namespace
 
 PageProfile::PageProfile(const Profile& profile, std::span<const PlaceId> annotated)
-    : tree(profile), all_threads(profile), threads(heaviest_threads(profile, all_threads)) {
+    : tree(profile) {
   if (tree.nodes.size() > kMostPageNodes) {
     throw Error(formatted("the call tree has more than {} frames, which no browser can open",
                           kMostPageNodes),
                 "Choose a part of it with --time, --pid or --max-stack.");
   }
-  const std::vector<u32> choice_of_thread = choices_by_thread(threads, all_threads.threads.size());
+  const ThreadList all_threads(profile);
+  const std::vector<u32> choice_of_thread = group_page_threads(profile, all_threads, *this);
 
   const bool has_states = SortKeys{profile.label_keys}.has(kStateKey);
   SeriesList of_stacks;
@@ -188,10 +221,9 @@ PageProfile::PageProfile(const Profile& profile, std::span<const PlaceId> annota
         &sample);
   }
   tracked_event = first_wall_event(profile);
-  const TimeAxis axis = time_axis(profile, tracked_event.has_value());
-  nanos = axis.nanos;
+  axis = time_axis(profile, tracked_event.has_value());
 
-  double scale = 0;
+  u64 slot_nanos = 0;
   const auto add_sample = [&](auto add, u32 series, const TimedStack& sample) {
     if (tracked_event && lasts(profile, profile.stacks[sample.stack])) {
       u64 count = 1;
@@ -199,14 +231,13 @@ PageProfile::PageProfile(const Profile& profile, std::span<const PlaceId> annota
         add(series, from, until, std::exchange(count, 0), period);
       });
     } else {
-      const u32 slot = std::min(
-          slots - 1,
-          static_cast<u32>(static_cast<double>(std::min(sample.time - axis.first, nanos)) * scale));
+      const auto slot =
+          static_cast<u32>(std::min<u64>(slots - 1, (sample.time - axis.first) / slot_nanos));
       add(series, slot, slot + 1, 1, sample.period);
     }
   };
-  for (slots = nanos > 0 ? kMostTimeSlots : 1;; slots /= 2) {
-    scale = slots / (static_cast<double>(nanos) + 1);
+  for (slots = axis.nanos > 0 ? kMostTimeSlots : 1;; slots /= 2) {
+    slot_nanos = std::max<u64>(1, axis.nanos / slots);
     stacks = sum_by_slot(of_stacks, slots, [&](auto add) {
       for (const TimedStack& sample : profile.samples)
         add_sample(add, series_of_stack[sample.stack], sample);
@@ -224,8 +255,9 @@ PageProfile::PageProfile(const Profile& profile, std::span<const PlaceId> annota
   std::vector<TrackPlace> places;
   places.reserve(series_of_stack.size());
   for (const u32 series : series_of_stack)
-    places.push_back({of_stacks.all[series].thread, of_stacks.all[series].state});
-  const size_t count = std::min(threads.size() + 1, all_threads.threads.size());
+    places.push_back(
+        {std::min(of_stacks.all[series].thread, single_threads), of_stacks.all[series].state});
+  const size_t count = std::min<size_t>(single_threads + 1, threads.size());
   tracks = build_state_tracks(profile, *tracked_event, axis, places, static_cast<u32>(count));
 }
 

@@ -26,7 +26,7 @@ struct PageProfile {
     u32 position;
     PlaceId function;
     EventIndex event;
-    /// An index into `threads`, or their number for all the others.
+    /// An index into `threads`.
     u32 thread;
     ThreadState state;
 
@@ -41,15 +41,18 @@ struct PageProfile {
   };
 
   FlatTree tree;
-  ThreadList all_threads;
-  /// The heaviest of those, which can be chosen on their own.
-  std::vector<u32> threads;
-  /// The time is cut into this many slots; 1 if the profile has no times.
+  /// The heaviest threads, and after those `single_threads` the rest in groups without a tid. A
+  /// group has a pid if a single thread has it, and a name if that is among the heaviest. So each
+  /// process and command that is named here can be summed whole.
+  std::vector<ThreadList::Thread> threads;
+  u32 single_threads = 0;
+  /// The time is cut into this many slots of whole nanoseconds; 1 if the profile has no times.
   u32 slots = 1;
-  u64 nanos = 0;
+  TimeAxis axis;
   Weights stacks;
   Weights instructions;
-  /// The first wall-clock event with times, and its track for each value of `Series::thread`.
+  /// The first wall-clock event with times, with a track for each single thread and one for the
+  /// rest.
   std::optional<EventIndex> tracked_event;
   std::vector<StateTrack> tracks;
 

@@ -3,8 +3,32 @@
 const byId = (id) => document.getElementById(id);
 const isDark = () => document.documentElement.classList.contains("dark");
 const themeColour = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
-const countText = (count) => count.toLocaleString("en");
+const countText = new Intl.NumberFormat("en").format;
 const percentText = (part, whole) => `${(whole ? 100 * part / whole : 0).toFixed(2)}%`;
+const signedText = (value, text) =>
+  (value > 0 ? "+" : value < 0 ? "-" : "") + text(Math.abs(value));
+const clamp = (value, least, most) => Math.max(least, Math.min(most, value));
+const sumOf = (values) => values.reduce((sum, value) => sum + value, 0);
+
+/** Returns a function that calls `compute` only if an argument is not the same as last time. */
+function remembered(compute) {
+  let last = null;
+  let result;
+  return (...now) => {
+    if (!last || now.some((each, at) => each !== last[at])) result = compute(...now);
+    last = now;
+    return result;
+  };
+}
+
+/** Numbers the names that come again, so that a link can tell them apart. */
+function distinctNames(names) {
+  const seen = new Map();
+  return names.map((name) => {
+    seen.set(name, (seen.get(name) || 0) + 1);
+    return seen.get(name) > 1 ? `${name} #${seen.get(name)}` : name;
+  });
+}
 
 function durationText(nanos) {
   const units = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]];
@@ -19,6 +43,32 @@ function element(tag, className, ...children) {
   return made;
 }
 
+/** An element without a text is hidden. */
+function showText(id, text) {
+  byId(id).hidden = !text;
+  byId(id).textContent = text;
+}
+
+/** Scrolls the box, and not the page, if that part of its content is out of sight. */
+function reveal(box, top, height, margin) {
+  const inSight = top - margin >= box.scrollTop && top + height <= box.scrollTop + box.clientHeight;
+  if (!inSight) box.scrollTop = top - box.clientHeight / 3;
+}
+
+/** A bar that is split among parts, each with a `name`, a `colour` and `nanos`. */
+function splitBar(parts) {
+  const whole = sumOf(parts.map(({nanos}) => nanos));
+  const bar = element("div", "states", ...parts.map(({colour, nanos}) => {
+    const part = element("i");
+    Object.assign(part.style, {width: percentText(nanos, whole), background: colour});
+    return part;
+  }));
+  return Object.assign(bar, {title: partsText(parts)});
+}
+
+const partsText = (parts, separator = "\n") => parts.filter(({nanos}) => nanos > 0)
+  .map(({name, nanos}) => `${name} ${durationText(nanos)}`).join(separator);
+
 function legendEntry(name, colour) {
   const swatch = element("i");
   swatch.style.background = colour;
@@ -27,12 +77,21 @@ function legendEntry(name, colour) {
 
 /** Shows a text beside the pointer; without one, hides it. */
 function showTooltip({clientX, clientY}, text) {
-  const tooltip = byId("tooltip");
-  tooltip.hidden = !text;
+  showText("tooltip", text);
   if (!text) return;
-  tooltip.textContent = text;
-  const left = Math.min(clientX + 12, innerWidth - tooltip.offsetWidth - 20);
-  Object.assign(tooltip.style, {left: `${left}px`, top: `${clientY + 16}px`});
+  const {offsetWidth, offsetHeight, style} = byId("tooltip");
+  const fitsBelow = clientY + 16 + offsetHeight <= innerHeight;
+  style.left = `${Math.max(0, Math.min(clientX + 12, innerWidth - offsetWidth - 20))}px`;
+  style.top = `${fitsBelow ? clientY + 16 : Math.max(0, clientY - offsetHeight - 16)}px`;
+}
+
+/** The text, cut to that many pixels. */
+function fittedText(context, text, room) {
+  for (let length = text.length; length > 0 && context.measureText(text).width > room;) {
+    length = Math.floor(Math.min(length - 1, length * room / context.measureText(text).width));
+    text = `${text.slice(0, length)}…`;
+  }
+  return text;
 }
 
 /** Sizes a canvas for the screen's density, and returns its context in CSS pixels. */
@@ -47,57 +106,4 @@ function prepareCanvas(canvas, height) {
   context.font = "12px system-ui, sans-serif";
   context.textBaseline = "middle";
   return context;
-}
-
-/**
- * A table that sorts by a click on a heading. A column has a title and a `value` of a row; one of
- * numbers also has their `text`, which may be an element, and may have a `share` to show as a bar.
- */
-class Table {
-  constructor(node, columns, sortedBy, onChoose) {
-    Object.assign(this, {node, columns, sortedBy, onChoose, reversed: false});
-  }
-
-  show(rows, isChosen = () => false) {
-    const mostRows = 300;
-    const sorted = [...rows];
-    if (this.sortedBy !== null) {
-      const {value, text} = this.columns[this.sortedBy];
-      const sign = Boolean(text) === this.reversed ? 1 : -1;
-      sorted.sort((a, b) => sign * ((value(a) > value(b)) - (value(a) < value(b))));
-    }
-    const headings = this.columns.map((column, index) => {
-      const heading = element("th", column.text ? "" : "name", column.title);
-      if (index === this.sortedBy) heading.setAttribute("aria-sort", "other");
-      heading.onclick = () => {
-        if (this.sortedBy === null) return;
-        this.reversed = index === this.sortedBy && !this.reversed;
-        this.sortedBy = index;
-        this.show(rows, isChosen);
-      };
-      return heading;
-    });
-    const lines = sorted.slice(0, mostRows).map((row) => this.line(row, isChosen(row)));
-    this.node.replaceChildren(
-      element("thead", "", element("tr", "", ...headings)), element("tbody", "", ...lines));
-    if (sorted.length > mostRows) {
-      const caption = this.node.createCaption();
-      caption.append(`${countText(sorted.length - mostRows)} more rows; search to find them`);
-      caption.style.captionSide = "bottom";
-    }
-  }
-
-  line(row, chosen) {
-    const line = element("tr", chosen ? "chosen" : "", ...this.columns.map((column) => {
-      const value = column.value(row);
-      if (!column.text) return Object.assign(element("td", "name", value), {title: value});
-      const cell = element("td", column.share ? "bar" : "", column.text(value, row));
-      if (column.share) cell.style.setProperty("--share", `${100 * column.share(value)}%`);
-      return cell;
-    }));
-    line.tabIndex = 0;
-    line.onclick = () => this.onChoose(row);
-    line.onkeydown = (event) => event.key === "Enter" && this.onChoose(row);
-    return line;
-  }
 }

@@ -11,86 +11,73 @@ const EXIT_STATES = [
   {name: "In the guest", colour: "#16a34a"},
 ];
 
-/** A bar that is split among the phases. */
-function phaseBar(phases, total) {
-  const bar = element("div", "states", ...phases.map((nanos, phase) => {
-    const part = element("i");
-    Object.assign(part.style,
-      {width: percentText(nanos, total), background: EXIT_STATES[phase].colour});
-    return part;
-  }));
-  bar.title = phases.map((nanos, phase) =>
-    `${EXIT_STATES[phase].name}: ${durationText(nanos)}`).join("\n");
-  return bar;
-}
-
 /** A canvas with time across, labels on its left and a scale below. */
-class TimeChart {
+class TimeChart extends GridChart {
   constructor(canvas, data) {
-    this.canvas = canvas;
+    super(canvas);
     this.binNanos = data.binNanos;
     this.binCount = data.tracks.reduce(
       (most, {last}) => Math.max(most, Math.floor(last / data.binNanos) + 1), 1);
-    this.lines = 0;
-    canvas.onpointerleave = (event) => showTooltip(event);
-    canvas.onpointermove = (event) => {
-      const {bin, line} = this.cellAt(event);
-      const inside = bin >= 0 && bin < this.binCount && line < this.lines;
-      const time = `at ${durationText(bin * this.binNanos)}`;
-      showTooltip(event, inside ? this.describe(bin, line, time) : "");
-    };
   }
 
-  cellAt({offsetX, offsetY}) {
-    return {
-      bin: Math.floor((offsetX - this.left) / this.binWidth),
-      line: Math.floor(offsetY / this.lineHeight),
-    };
-  }
-
-  /** Clears it, draws the labels and the scale, and returns its context. */
-  start(labels, lineHeight) {
-    const width = this.canvas.clientWidth;
-    const left = Math.min(170, width / 3);
-    const height = labels.length * lineHeight;
-    const binWidth = (width - left) / this.binCount;
-    Object.assign(this, {left, lineHeight, binWidth, lines: labels.length});
-    const context = prepareCanvas(this.canvas, height + 18);
+  /**
+   * Clears it, draws the labels and the scale, and returns its context. Labels that would take too
+   * much of the width stand above their rows.
+   */
+  start(labels, height) {
+    const whole = this.canvas.clientWidth;
+    const ruler = prepareCanvas(element("canvas"), 1);
+    const widest = Math.ceil(Math.max(0, ...labels.map((it) => ruler.measureText(it).width))) + 8;
+    const left = widest < whole / 3 ? widest : 0;
+    const rowHeight = height + (left > 0 ? 0 : 16);
+    this.grid = {left, width: whole - left, columns: this.binCount, rows: labels.length, rowHeight};
+    const context = prepareCanvas(this.canvas, labels.length * rowHeight + 18);
     context.fillStyle = themeColour("--faint");
     labels.forEach((label, line) =>
-      context.fillText(label, 0, (line + 0.5) * lineHeight, left - 6));
-    const ticks = Math.max(1, Math.floor((width - left) / 110));
+      context.fillText(label, 0, line * rowHeight + (left > 0 ? height / 2 : 8), whole));
+    const ticks = Math.max(1, Math.floor(this.grid.width / 110));
     for (let tick = 0; tick < ticks; tick++) {
       const time = durationText(this.binCount * this.binNanos * tick / ticks);
-      context.fillText(`|${time}`, left + (width - left) * tick / ticks, height + 10);
+      context.fillText(
+        `|${time}`, left + this.grid.width * tick / ticks, labels.length * rowHeight + 10);
     }
     return context;
   }
 
+  timeText(bin) {
+    return `at ${durationText(bin * this.binNanos)}`;
+  }
+
   /** Whole pixels, so that neighbours leave no seams. */
   fill(context, bin, top, height) {
-    const from = Math.round(this.left + bin * this.binWidth);
-    context.fillRect(from, top, Math.round(this.left + (bin + 1) * this.binWidth) - from, height);
+    const edge = (at) => Math.round(this.grid.left + this.grid.width * at / this.binCount);
+    context.fillRect(edge(bin), top, edge(bin + 1) - edge(bin), height);
   }
 }
 
 class VcpuTimeline extends TimeChart {
+  constructor(canvas, data, onChoose) {
+    super(canvas, data);
+    this.choose = ({row}) => onChoose(this.tracks[row].owner);
+  }
+
   /** Thousandths of the bin for each state. What no exit took while it was seen was the guest's. */
   sharesOf({first, last, bins}, bin) {
     const shares = bins[bin] || new Array(EXIT_STATES.length - 1).fill(0);
     const seen = Math.min(last, (bin + 1) * this.binNanos) - Math.max(first, bin * this.binNanos);
-    const outside = shares.reduce((sum, share) => sum + share, 0);
-    return [...shares, Math.max(0, Math.round(1000 * seen / this.binNanos) - outside)];
+    return [...shares, Math.max(0, Math.round(1000 * seen / this.binNanos) - sumOf(shares))];
   }
 
-  draw(tracks) {
+  /** Those that are not `isChosen` are pale. */
+  draw(tracks, isChosen) {
     const mostTracks = 1000;
     this.tracks = tracks.slice(0, mostTracks);
-    const context = this.start(this.tracks.map(({name}) => name), tracks.length > 16 ? 16 : 30);
-    const height = this.lineHeight - 3;
+    const height = tracks.length > 16 ? 13 : 27;
+    const context = this.start(this.tracks.map(({name}) => name), height + 3);
     this.tracks.forEach((track, line) => {
+      context.globalAlpha = isChosen(track) ? 1 : 0.45;
       for (let bin = 0; bin < this.binCount; bin++) {
-        let bottom = line * this.lineHeight + height;
+        let bottom = (line + 1) * this.grid.rowHeight - 3;
         this.sharesOf(track, bin).forEach((share, state) => {
           if (share === 0) return;
           context.fillStyle = EXIT_STATES[state].colour;
@@ -101,10 +88,10 @@ class VcpuTimeline extends TimeChart {
     });
   }
 
-  describe(bin, line, time) {
+  describe({column: bin, row: line}) {
     const parts = this.sharesOf(this.tracks[line], bin).map((share, state) =>
       share ? `\n${EXIT_STATES[state].name}: ${(share / 10).toFixed(1)}%` : "");
-    return `${this.tracks[line].name} ${time}${parts.join("")}`;
+    return `${this.tracks[line].name} ${this.timeText(bin)}${parts.join("")}`;
   }
 }
 
@@ -129,14 +116,13 @@ class LatencyMap extends TimeChart {
       if (count === 0) return;
       // One slow exit among a million fast ones must still show.
       context.globalAlpha = 0.25 + 0.75 * Math.log(count) / Math.log(most + 1);
-      this.fill(context, bin, line * this.lineHeight, this.lineHeight - 1);
+      this.fill(context, bin, (line + 1) * this.grid.rowHeight - 14, 13);
     }));
   }
 
-  describe(bin, line, time) {
+  describe({column: bin, row: line}) {
     const least = 2 ** (this.highest - line);
-    const count = this.rows[line][bin];
-    return count
-      ? `${countText(count)} ${time}, of ${durationText(least)} to ${durationText(2 * least)}` : "";
+    return `${countText(this.rows[line][bin] || 0)} ${this.timeText(bin)}, ` +
+      `of ${durationText(least)} to ${durationText(2 * least)}`;
   }
 }

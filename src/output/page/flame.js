@@ -17,53 +17,89 @@ function changeColour(change) {
 }
 
 class Flame {
-  /** `view` has a frame's `colour`, `label` and `description`, and is told what is `chosen`. */
+  /**
+   * `view` has a frame's `colour`, `label` and `description`. It is told to `zoom` into a frame,
+   * and when the keys `point` at one.
+   */
   constructor(canvas, view) {
-    Object.assign(this, {canvas, view, boxes: []});
+    Object.assign(this, {canvas, view, boxes: [], focus: null, cursor: null});
+    this.marker = new Marker(canvas, () => this.mark());
     canvas.onmousemove = (event) => {
-      const frame = this.frameAt(event);
-      showTooltip(event, frame && view.description(frame));
+      const box = this.boxAt(event);
+      showTooltip(event, box && view.description(box.frame));
     };
-    canvas.onmouseleave = (event) => showTooltip(event, "");
-    canvas.onclick = (event) => {
-      const frame = this.frameAt(event);
-      if (!frame) return;
-      this.show(frame);
-      view.chosen(frame);
+    canvas.onclick = (event) => this.boxAt(event) && view.zoom(this.boxAt(event).frame);
+    canvas.onkeydown = (event) => {
+      const above = this.focus.parent || this.focus;
+      const move = (box) => () => box && this.moveTo(box.frame);
+      const row = (step) => this.boxes.filter(({depth}) => depth === this.cursor.depth + step)
+        .sort((a, b) => a.left - b.left);
+      const peers = row(0);
+      const used = handleKey(event, {
+        ArrowUp: move(row(-1).find(({frame}) => frame === this.cursor.frame.parent)),
+        ArrowDown: move(row(1).find(({frame}) => frame.parent === this.cursor.frame)),
+        ArrowLeft: move(peers[peers.indexOf(this.cursor) - 1]),
+        ArrowRight: move(peers[peers.indexOf(this.cursor) + 1]),
+        Home: move(this.boxes[0]),
+        Enter: () => view.zoom(this.cursor.frame),
+        Backspace: () => view.zoom(above),
+      });
+      if (used) this.mark();
     };
   }
 
-  frameAt({offsetX, offsetY}) {
+  boxAt({offsetX, offsetY}) {
     const depth = Math.floor(offsetY / FRAME_HEIGHT);
-    const box = this.boxes.find((each) =>
+    return this.boxes.find((each) =>
       each.depth === depth && offsetX >= each.left && offsetX < each.left + each.width);
-    return box && box.frame;
   }
 
-  /** Gives a frame the whole width. */
-  show(focus = this.focus) {
-    this.focus = focus;
-    const whole = this.canvas.clientWidth;
-    const above = [];
-    for (let frame = focus.parent; frame; frame = frame.parent) above.unshift(frame);
-    this.boxes = above.map((frame, depth) => ({frame, depth, left: 0, width: whole, faded: true}));
-    const pending = [{frame: focus, depth: above.length, left: 0, width: whole}];
-    let deepest = 0;
-    while (pending.length > 0) {
-      const box = pending.pop();
-      this.boxes.push(box);
-      deepest = Math.max(deepest, box.depth);
-      let left = box.left;
-      for (const frame of box.frame.children) {
+  moveTo(frame) {
+    this.cursor = this.boxes.find((box) => box.frame === frame);
+    this.view.point(frame);
+  }
+
+  mark() {
+    const {frame, depth, left, width} = this.cursor;
+    this.marker.show({left, width, top: depth * FRAME_HEIGHT, height: FRAME_HEIGHT},
+      this.view.description(frame));
+  }
+
+  /** Gives the focus the whole width, below the frames that lead to it. */
+  layOut(focus, whole) {
+    const boxes = focus.path.map((frame, depth) =>
+      ({frame, depth, left: 0, width: whole, faded: frame !== focus}));
+    for (let at = boxes.length - 1; at < boxes.length; ++at) {
+      let left = boxes[at].left;
+      for (const frame of boxes[at].frame.children) {
         const width = whole * frame.weight / focus.weight;
         if (!(width >= 0.4)) break;
-        pending.push({frame, depth: box.depth + 1, left, width});
+        boxes.push({frame, depth: boxes[at].depth + 1, left, width});
         left += width;
       }
     }
-    const context = prepareCanvas(this.canvas, (deepest + 1) * FRAME_HEIGHT);
-    const textColour = themeColour("--text");
-    for (const box of this.boxes) this.draw(context, box, textColour);
+    return boxes;
+  }
+
+  /** The frames of the function `chosen` get an outline. */
+  show(focus, chosen) {
+    const isNew = focus !== this.focus;
+    const boxOf = (wanted) => this.boxes.find(({frame}) => frame === wanted);
+    this.focus = focus;
+    this.boxes = this.layOut(focus, this.canvas.clientWidth);
+    this.cursor = (!isNew && boxOf(this.cursor.frame)) || boxOf(focus);
+    const depths = this.boxes[this.boxes.length - 1].depth + 1;
+    const context = prepareCanvas(this.canvas, depths * FRAME_HEIGHT);
+    const textColour = context.strokeStyle = themeColour("--text");
+    for (const box of this.boxes) {
+      this.draw(context, box, textColour);
+      if (chosen < 0 || box.frame.index !== chosen) continue;
+      context.strokeRect(box.left + 0.5, box.depth * FRAME_HEIGHT + 0.5,
+        Math.max(0, box.width - 2), FRAME_HEIGHT - 2);
+    }
+    if (!isNew) return;
+    this.marker.hide();
+    reveal(byId("flame-box"), this.cursor.depth * FRAME_HEIGHT, 3 * FRAME_HEIGHT, 0);
   }
 
   draw(context, {frame, depth, left, width, faded}, textColour) {
@@ -74,12 +110,7 @@ class Flame {
     const hasStates = frame.byState.length > 0;
     if (hasStates) this.drawStates(context, frame, left, top + FRAME_HEIGHT - 5, width - 1);
     if (width < 28) return;
-    let label = this.view.label(frame);
-    const room = width - 9;
-    for (let length = label.length; context.measureText(label).width > room;) {
-      length = Math.floor(Math.min(length - 1, length * room / context.measureText(label).width));
-      label = `${label.slice(0, length)}…`;
-    }
+    const label = fittedText(context, this.view.label(frame), width - 9);
     // The colours of states are light in both themes.
     context.fillStyle = hasStates ? "#10131a" : textColour;
     context.fillText(label, left + 4, top + FRAME_HEIGHT / 2 - (hasStates ? 1 : 0));

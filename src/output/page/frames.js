@@ -4,17 +4,26 @@
 class Frame {
   /** `index` is its function, or -1 for the root. `makeChildren` gets the frame. */
   constructor(index, parent, makeChildren) {
-    Object.assign(this, {index, parent, makeChildren, weight: 0, samples: 0, before: 0});
-    this.byState = [];
+    Object.assign(this, {index, parent, makeChildren, weight: 0, samples: 0});
+    Object.assign(this, {byState: [], otherWeight: 0, otherSamples: 0});
   }
 
-  /** `sums` are by node, and so are `earlier`, which is null unless profiles are compared. */
-  add(node, sums, earlier) {
+  /** `sums` are by node, and so are `other`, which is null unless profiles are compared. */
+  add(node, sums, other) {
     this.weight += sums.weight[node];
     this.samples += sums.samples[node];
     sums.byState.forEach((weights, state) =>
       this.byState[state] = (this.byState[state] || 0) + weights[node]);
-    if (earlier) this.before += earlier.weight[node];
+    if (!other) return;
+    this.otherWeight += other.weight[node];
+    this.otherSamples += other.samples[node];
+  }
+
+  /** The frames from the root to this one. */
+  get path() {
+    const frames = [];
+    for (let frame = this; frame; frame = frame.parent) frames.push(frame);
+    return frames.reverse();
   }
 
   /** Heaviest first. */
@@ -28,21 +37,21 @@ class Frame {
 const hasAny = (sums, node) => sums.samples[node] > 0 || sums.weight[node] > 0;
 
 /** Callers above their callees. Each frame is a node of the model. */
-function callerFrame(model, selection, before, node = 0, parent = null) {
+function callerFrame(model, selection, other, node = 0, parent = null) {
   const frame = new Frame(model.functionOf[node], parent, (self) => {
     const children = [];
     for (let child = node + 1; child < model.ends[node]; child = model.ends[child]) {
       if (!hasAny(selection.below, child)) continue;
-      children.push(callerFrame(model, selection, before, child, self));
+      children.push(callerFrame(model, selection, other, child, self));
     }
     return children;
   });
-  frame.add(node, selection.below, before && before.below);
+  frame.add(node, selection.below, other && other.below);
   return frame;
 }
 
 /** Callees above their callers. Each frame has the stacks through it, and their next nodes. */
-function invertedRoot(model, selection, before) {
+function invertedRoot(model, selection, other) {
   const makeChildren = (self) => {
     const children = new Map();
     self.stacks.forEach((stack, at) => {
@@ -57,13 +66,13 @@ function invertedRoot(model, selection, before) {
   const makeFrame = (index, parent) =>
     Object.assign(new Frame(index, parent, makeChildren), {stacks: [], nextNodes: []});
   const addStack = (frame, stack, nextNode) => {
-    frame.add(stack, selection.own, before && before.own);
+    frame.add(stack, selection.own, other && other.own);
     frame.stacks.push(stack);
     frame.nextNodes.push(nextNode);
   };
   const root = makeFrame(-1, null);
   for (let node = 1; node < model.size; ++node) {
-    const inUse = hasAny(selection.own, node) || (before && hasAny(before.own, node));
+    const inUse = hasAny(selection.own, node) || (other && hasAny(other.own, node));
     if (inUse) addStack(root, node, node);
   }
   return root;

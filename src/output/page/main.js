@@ -9,34 +9,44 @@ function showWarnings({warnings}) {
   box.append(...warnings.map((text) => element("p", "", text)));
 }
 
-function startView(data) {
-  if (data.kind === "trial") {
-    byId("trial").hidden = false;
-    return new TrialView(data);
-  }
-  const ofExits = data.kind === "exits";
-  const isEmpty = (ofExits ? data.owners : data.stacks).length === 0;
-  byId("empty").textContent = `There are no ${ofExits ? "exits" : "samples"} to show.`;
-  byId(isEmpty ? "empty" : ofExits ? "exits" : "profile").hidden = false;
-  return isEmpty ? {redraw() {}} : ofExits ? new ExitsView(data) : new ProfileView(data);
+/** Null if there is nothing to show. */
+function makeView(data, state) {
+  const [View, part, things, list] = {
+    profile: [ProfileView, "profile", "samples", data.stacks],
+    comparison: [ComparisonView, "profile", "samples", data.stacks],
+    exits: [ExitsView, "exits", "exits", data.owners],
+    trial: [TrialView, "trial", "runs", data.commands],
+  }[data.kind];
+  showText("empty", list.length > 0 ? "" : `There are no ${things} to show.`);
+  byId(part).hidden = list.length === 0;
+  return list.length > 0 ? new View(data, state) : null;
 }
 
 function start() {
   const data = JSON.parse(byId("data").textContent);
   const root = document.documentElement;
-  root.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
+  const wantsDark = matchMedia("(prefers-color-scheme: dark)");
+  root.classList.toggle("dark", wantsDark.matches);
   document.title = `${data.title} - reperf`;
   byId("title").textContent = data.title;
-  byId("facts").textContent = data.facts.join(" · ");
+  byId("facts").textContent = data.facts.join(data.kind === "comparison" ? "\n" : " · ");
   showWarnings(data);
 
-  const view = startView(data);
-  byId("theme").onclick = () => {
-    root.classList.toggle("dark");
-    view.redraw();
+  const state = new ViewState();
+  const view = makeView(data, state) || {fields: {}, keys: [], draw() {}};
+  state.start(view);
+  startKeys(view.keys);
+  const setDark = (dark) => {
+    root.classList.toggle("dark", dark);
+    state.draw();
   };
-  // A scroll bar that appears changes the width too.
-  new ResizeObserver(() => view.redraw()).observe(byId("facts").parentNode.parentNode);
+  byId("theme").onclick = () => setDark(!isDark());
+  wantsDark.onchange = () => setDark(wantsDark.matches);
+  let width = byId("header").clientWidth;
+  new ResizeObserver(() => {
+    if (width !== byId("header").clientWidth) state.draw();
+    width = byId("header").clientWidth;
+  }).observe(byId("header"));
   document.body.dataset.ready = performance.now();
 }
 

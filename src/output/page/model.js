@@ -16,6 +16,9 @@ const STATES = [
   {name: "Sleeping or runnable", colour: "#c3d9e8"},
 ];
 
+/** The states as parts of a bar. */
+const stateParts = (byState) => byState.map((nanos, state) => ({...STATES[state], nanos}));
+
 function unpackNumbers(base64) {
   const bytes = atob(base64);
   const numbers = new Float64Array(bytes.length);
@@ -51,17 +54,53 @@ class Model {
     }
   }
 
+  /** The functions by name. Most visits never need that, so it is made on first use. */
+  get byName() {
+    if (this.namesakes) return this.namesakes;
+    this.namesakes = new Map();
+    this.functions.forEach(({name}, index) => {
+      if (!this.namesakes.has(name)) this.namesakes.set(name, []);
+      this.namesakes.get(name).push(index);
+    });
+    return this.namesakes;
+  }
+
+  /** What a link calls each function of a name: "NAME", or among several "NAME in MODULE". */
+  linkNames(name) {
+    const indexes = this.byName.get(name) || [];
+    const names = indexes.map((index) =>
+      indexes.length > 1 ? `${name} in ${this.functions[index].module}` : name);
+    return {indexes, names: distinctNames(names)};
+  }
+
+  linkName(index) {
+    const {indexes, names} = this.linkNames(this.functions[index].name);
+    return names[indexes.indexOf(index)];
+  }
+
+  /** The function that a link names, or -1. The link may be from another recording's page. */
+  find(linkName) {
+    if (this.byName.has(linkName)) return this.byName.get(linkName)[0];
+    for (let at = linkName.indexOf(" in "); at >= 0; at = linkName.indexOf(" in ", at + 1)) {
+      const {indexes, names} = this.linkNames(linkName.slice(0, at));
+      if (indexes.length > 0) return indexes[Math.max(0, names.indexOf(linkName))];
+    }
+    return -1;
+  }
+
   /**
-   * Calls `visit(position, function, weight, samples, state)` for each series of the event and
-   * thread that reaches into the range. Returns their weight by state in each slot of all time.
+   * Calls `visit(position, function, weight, samples, state, thread)` for each series of the event
+   * that reaches into the range, and whose entry in `threads` is true unless that is null. Returns
+   * their weight by state in each slot of all time.
    */
-  forEachSeries(numbers, {event, thread, range: [from, until]}, visit) {
+  forEachSeries(numbers, {event, threads, range: [from, until]}, visit) {
     const {events, slots} = this.data;
     const overTime = STATES.map(() => new Float64Array(slots));
     for (let at = 0, position = 0; at < numbers.length;) {
       position += numbers[at];
       const index = numbers[at + 1];
-      const wanted = numbers[at + 2] === event && (thread < 0 || numbers[at + 3] === thread);
+      const thread = numbers[at + 3];
+      const wanted = numbers[at + 2] === event && (!threads || threads[thread]);
       const {uniform, unit} = events[numbers[at + 2]];
       const step = uniform ? 2 : 3;
       const state = numbers[at + 4];
@@ -75,12 +114,12 @@ class Model {
         weight += numbers[at + step - 1] * unit;
       }
       at = end;
-      if (samples > 0 || weight > 0) visit(position, index, weight, samples, state);
+      if (samples > 0 || weight > 0) visit(position, index, weight, samples, state, thread);
     }
     return overTime;
   }
 
-  /** All sums for a choice of `event`, `thread` and `range`: by node, and by function. */
+  /** All sums for a choice of `event`, `threads` and `range`: by node, and by function. */
   select(choice) {
     const zeros = (length) => new Float64Array(length);
     // Only wall-clock events have weights by state.
@@ -114,6 +153,21 @@ class Model {
     return {choice, own, below, self, total, totalByState, samples, overTime, weight, count};
   }
 
+  /** The weight of each thread, chosen or not, in the event and range of a selection. */
+  threadWeights({choice}) {
+    const weights = this.data.threads.map(() => 0);
+    this.forEachSeries(this.stacks, {...choice, threads: null},
+      (_node, _index, weight, _samples, _state, thread) => weights[thread] += weight);
+    return weights;
+  }
+
+  /** For each function, the samples that have it in their stacks. */
+  totalSamples({below, samples}) {
+    const sums = this.sumOncePerStack({weight: below.samples}, (node) => this.functionOf[node],
+      new Float64Array(this.functions.length));
+    return sums.map((sum, index) => Math.max(sum, samples[index]));
+  }
+
   /** For each node, its own value and those of all below it. */
   withCallees(own) {
     const sums = own.slice();
@@ -138,15 +192,15 @@ class Model {
     return this.sumOncePerStack(below, (node) => matches[this.functionOf[node]] ? 0 : -1, [0])[0];
   }
 
-  /** The weight of each direct caller, or else callee. */
-  relatives({below}, wanted, callers) {
+  /** By function, the `weights` of nodes in which it is a direct caller, or else callee. */
+  relatives(weights, wanted, callers) {
     const relativeAt = (node) => {
-      const [inner, outer] = [this.functionOf[node], this.functionOf[this.parents[node]]];
+      const inner = this.functionOf[node];
+      const outer = this.functionOf[this.parents[node]];
       return (callers ? inner : outer) !== wanted ? -1 : callers ? outer : inner;
     };
-    const weights =
-      this.sumOncePerStack(below, relativeAt, new Float64Array(this.functions.length));
-    return Array.from(weights, (weight, index) => ({index, weight})).filter((it) => it.weight > 0);
+    return this.sumOncePerStack(
+      {weight: weights}, relativeAt, new Float64Array(this.functions.length));
   }
 
   /** For each line of a listing, its weight and samples. */

@@ -8,6 +8,7 @@
 #include <map>
 #include <numeric>
 
+#include "analysis/report/page_listings.h"
 #include "analysis/report/page_profile.h"
 #include "base/formatted.h"
 #include "output/report/annotation_text.h"
@@ -110,12 +111,11 @@ void write_functions(JsonWriter& json, const Profile& profile) {
 }
 
 void write_threads(JsonWriter& json, const PageProfile& page) {
-  for (const u32 index : page.threads) {
-    const ThreadList::Thread& thread = page.all_threads.threads[index];
-    json.value(thread.tid == Tid::none ? thread.full_name()
-                                       : formatted("{} ({})", thread.full_name(), raw(thread.tid)));
-  }
-  if (page.threads.size() < page.all_threads.threads.size()) json.value("All other threads");
+  json.key("singleThreads").value(page.single_threads);
+  json.key("threads").array([&] {
+    for (const ThreadList::Thread& thread : page.threads)
+      json.values(thread.full_name(), raw(thread.pid), raw(thread.tid));
+  });
 }
 
 /// A track is its thread and its runs. Each run is its number of bins, and each state's share.
@@ -123,9 +123,9 @@ void write_tracks(JsonWriter& json, const PageProfile& page) {
   // By id, which keeps a process's threads together. The track of all the others stays last.
   std::vector<u32> order(page.tracks.size());
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.begin() + std::ssize(page.threads), [&](u32 a, u32 b) {
-    const ThreadList::Thread& first = page.all_threads.threads[page.threads[a]];
-    const ThreadList::Thread& second = page.all_threads.threads[page.threads[b]];
+  std::stable_sort(order.begin(), order.begin() + page.single_threads, [&](u32 a, u32 b) {
+    const ThreadList::Thread& first = page.threads[a];
+    const ThreadList::Thread& second = page.threads[b];
     return std::pair(first.pid, first.tid) < std::pair(second.pid, second.tid);
   });
   json.key("event").value(raw(page.tracked_event.value_or(EventIndex{})));
@@ -157,6 +157,23 @@ void write_listing(JsonWriter& json, PlaceId function, const Annotation& code) {
   });
 }
 
+void write_page_comparison(JsonWriter& json, const PageComparison& comparison) {
+  json.key("nameHeading").value(comparison.name_heading);
+  json.key("moduleHeading").value(comparison.module_heading);
+  json.key("baselineOnly").value(comparison.baseline_only);
+  json.key("byRatio").value(comparison.measure == DiffMeasure::ratio);
+  json.key("byShare").value(comparison.measure == DiffMeasure::delta);
+  json.key("pairs").array([&] {
+    for (const PageComparison::Pair& pair : comparison.pairs) {
+      json.object([&] {
+        json.key("name").value(pair.name);
+        json.key("hasAmounts").value(pair.has_amounts);
+        json.key("lasts").value(pair.lasts);
+      });
+    }
+  });
+}
+
 }  // namespace
 
 void write_profile_page(const Sink& sink, const PageFrame& frame, const Profile& profile,
@@ -164,16 +181,21 @@ void write_profile_page(const Sink& sink, const PageFrame& frame, const Profile&
   const std::vector<PlaceId> hottest = hottest_functions(profile);
   // Reading the debug information takes as long as the rest of the page.
   auto listings = std::async(std::launch::async | std::launch::deferred, [&] {
-    return list_code(profile, hottest,
-                     style.with_source ? CodeSources::all : CodeSources::binaries);
+    return PageListings(profile, hottest,
+                        style.with_source ? CodeSources::all : CodeSources::binaries);
   });
   const PageProfile page(profile, hottest);
   const std::vector<PeriodScale> scales = period_scales(profile, page);
   write_page(sink, frame, [&](JsonWriter& json) {
-    json.key("kind").value(style.is_comparison ? "comparison" : "profile");
+    json.key("kind").value(style.comparison != nullptr ? "comparison" : "profile");
+    if (style.comparison != nullptr) write_page_comparison(json, *style.comparison);
+    json.key("withSource").value(style.with_source);
     json.key("slots").value(page.slots);
-    json.key("nanos").value(page.nanos);
-    json.key("threads").array([&] { write_threads(json, page); });
+    json.key("nanos").value(page.axis.nanos);
+    // In two parts, since JavaScript's numbers cannot hold every time.
+    json.key("start").values(raw(page.axis.first) / kNanosPerSecond,
+                             raw(page.axis.first) % kNanosPerSecond);
+    write_threads(json, page);
     json.key("events").array([&] {
       for (size_t index = 0; index < scales.size(); ++index) {
         const ProfileEvent& event = profile.events[index];
@@ -192,9 +214,14 @@ void write_profile_page(const Sink& sink, const PageFrame& frame, const Profile&
     write_nodes(json.key("nodes"), page.tree);
     write_weights(json.key("stacks"), page.stacks, scales);
     write_weights(json.key("instructions"), page.instructions, scales);
+    const PageListings code = listings.get();
     json.key("listings").array([&] {
-      for (const auto& listing : listings.get())
+      for (const auto& listing : code.listed)
         json.object([&] { write_listing(json, listing.first, listing.second); });
+    });
+    json.key("unlisted").array([&] {
+      for (const auto& [function, error] : code.unlisted)
+        json.values(raw(function), std::string_view(error.what()), error.fix());
     });
   });
 }

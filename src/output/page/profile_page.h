@@ -1,13 +1,13 @@
 #pragma once
 
-#include "analysis/profile/profile.h"
+#include "analysis/report/page_overlay.h"
 #include "output/page/html_page.h"
 
 namespace reperf {
 
 struct PageStyle {
-  /// The profile is an overlay of two.
-  bool is_comparison = false;
+  /// Set if the profile is an overlay of two.
+  const PageComparison* comparison = nullptr;
   /// The listings have the lines of source files, and code from the running kernel's memory.
   bool with_source = false;
 };

@@ -1,68 +1,142 @@
 // Weight over time, and each thread's states over the same time.
 
-/** Dragging chooses a range of slots, and a click chooses all again. */
-class Timeline {
-  constructor(canvas, slots, nanos, onChange) {
-    Object.assign(this, {canvas, slots, nanos});
-    this.reset();
-    canvas.hidden = slots < 2;
+const TIMELINE_HEIGHT = 38;
+const BILLION = 1e9;
+
+/** Turns a range of slots, whose end is not in it, into the value of --time and back. */
+class TimeScale {
+  constructor({slots, nanos, start}) {
+    Object.assign(this, {slots, nanos, start, slotNanos: nanos / slots});
+    this.field = {initial: "", settle: (text) => this.text(this.range(text))};
+  }
+
+  /** Empty for all the time. */
+  text([from, until]) {
+    if (until - from === this.slots) return "";
+    return [from * this.slotNanos, until * this.slotNanos - 1].map((offset) => {
+      const nanos = this.start[1] + offset;
+      const seconds = this.start[0] + Math.floor(nanos / BILLION);
+      return `${seconds}.${String(nanos % BILLION).padStart(9, "0")}`;
+    }).join(",");
+  }
+
+  /** The slots that the times touch; all of them if that is none. */
+  range(text) {
+    const times = text.split(",").map((time) => /^(\d+)(?:\.(\d{0,9}))?$/.exec(time));
+    if (times.length !== 2 || times.includes(null) || this.slots < 2) return [0, this.slots];
+    const [first, last] = times.map(([, seconds, fraction = ""]) => Math.floor(
+      ((seconds - this.start[0]) * BILLION + (fraction.padEnd(9, "0") - this.start[1])) /
+      this.slotNanos));
+    const [from, until] = [Math.max(0, first), Math.min(this.slots, last + 1)];
+    return from < until ? [from, until] : [0, this.slots];
+  }
+
+  /** Empty for all the time. */
+  words([from, until]) {
+    if (until - from === this.slots) return "";
+    const edge = (slot) => slot === 0 ? "0" : durationText(slot * this.slotNanos);
+    return `from ${edge(from)} to ${edge(until)}`;
+  }
+}
+
+/** Dragging, or Shift with the arrows, chooses a range. A click chooses all again. */
+class Timeline extends GridChart {
+  constructor(canvas, scale, state) {
+    super(canvas);
+    Object.assign(this, {scale, state, anchor: 0});
+    canvas.hidden = byId("range").hidden = scale.slots < 2;
     const slotAt = ({offsetX}) =>
-      Math.max(0, Math.min(slots - 1, Math.floor(slots * offsetX / canvas.clientWidth)));
-    let anchor = null;
+      clamp(Math.floor(scale.slots * offsetX / canvas.clientWidth), 0, scale.slots - 1);
+    // The sums follow only when the drag ends, since they can take a while.
+    let dragged = null;
+    canvas.onclick = null;
     canvas.onpointerdown = (event) => {
+      if (event.button !== 0) return;
       canvas.setPointerCapture(event.pointerId);
-      anchor = slotAt(event);
-      this.reset();
+      this.cursor.column = this.anchor = slotAt(event);
+      dragged = [0, scale.slots];
     };
     canvas.onpointermove = (event) => {
-      if (anchor === null || (slotAt(event) === anchor && !this.describe())) return;
-      this.range = [Math.min(anchor, slotAt(event)), Math.max(anchor, slotAt(event)) + 1];
-      this.show();
+      if (!dragged || slotAt(event) === this.cursor.column) return;
+      this.cursor.column = slotAt(event);
+      this.draw(dragged = this.fromAnchor());
     };
-    canvas.onpointerup = () => {
-      anchor = null;
-      onChange();
+    canvas.onpointerup = canvas.onpointercancel = ({type}) => {
+      if (dragged && type === "pointerup") state.change({time: scale.text(dragged)});
+      dragged = null;
+      this.draw(this.selection.choice.range);
+    };
+    byId("copy-time").onclick = () => {
+      getSelection().selectAllChildren(byId("time-option"));
+      // Unlike navigator.clipboard, this also works on a page that came over plain HTTP.
+      document.execCommand("copy");
     };
   }
 
-  reset() {
-    this.range = [0, this.slots];
+  fromAnchor() {
+    const {column} = this.cursor;
+    return [Math.min(this.anchor, column), Math.max(this.anchor, column) + 1];
   }
 
-  /** The chosen range in words; empty if that is all. */
-  describe() {
-    if (this.range[1] - this.range[0] === this.slots) return "";
-    const [from, until] = this.range.map((slot) => durationText(slot * this.nanos / this.slots));
-    return ` from ${from} to ${until}`;
+  keys(event) {
+    return {...super.keys(event), Backspace: () => this.state.change({time: ""})};
   }
 
-  /** `weights` are by state and slot. */
-  show(weights = this.weights, hasStates = this.hasStates) {
-    Object.assign(this, {weights, hasStates});
-    if (this.canvas.hidden) return;
-    const height = 38;
+  moveTo(cell, event) {
+    super.moveTo(cell);
+    if (event && event.shiftKey) this.choose();
+    else this.anchor = this.cursor.column;
+  }
+
+  choose() {
+    this.state.change({time: this.scale.text(this.fromAnchor())}, "range");
+  }
+
+  describe({column}) {
+    const weight = sumOf(this.selection.overTime.map((slots) => slots[column]));
+    return `${this.weightText(weight)} ${this.scale.words([column, column + 1])}`;
+  }
+
+  show(selection, weightText) {
+    Object.assign(this, {selection, weightText});
+    if (!this.canvas.hidden) this.draw(selection.choice.range);
+  }
+
+  draw(range) {
+    const {slots, nanos} = this.scale;
+    const time = this.scale.text(range);
+    showText("time-option", time && `--time ${time}`);
+    byId("copy-time").hidden = !time;
+    byId("range-hint").hidden = Boolean(time);
+
+    const weights = this.selection.overTime;
+    const hasStates = this.selection.totalByState.length > 0;
+    const height = TIMELINE_HEIGHT;
     const context = prepareCanvas(this.canvas, height + 18);
     const whole = this.canvas.clientWidth;
-    const width = whole / this.slots;
-    const sums = weights[0].map((_, slot) => weights.reduce((sum, each) => sum + each[slot], 0));
+    const width = whole / slots;
+    this.grid = {left: 0, width: whole, columns: slots, rows: 1, rowHeight: height};
+    context.fillStyle = themeColour("--wash");
+    if (time) context.fillRect(range[0] * width, 0, (range[1] - range[0]) * width, height);
+    const sums = weights[0].map((_, slot) => sumOf(weights.map((each) => each[slot])));
     const tallest = Math.max(...sums);
     const accent = themeColour("--accent");
     sums.forEach((sum, slot) => {
-      const isChosen = slot >= this.range[0] && slot < this.range[1];
+      const isChosen = slot >= range[0] && slot < range[1];
       context.globalAlpha = !isChosen ? 0.18 : hasStates ? 1 : 0.7;
       let top = height;
       (hasStates ? weights.map((each) => each[slot]) : [sum]).forEach((weight, state) => {
         if (hasStates && weight === 0) return;
         const bar = Math.max(hasStates ? 0.5 : 1, height * weight / tallest || 0);
         context.fillStyle = hasStates ? STATES[state].colour : accent;
-        context.fillRect(slot * width, top -= bar, width - 1, bar);
+        context.fillRect(slot * width, top -= bar, width > 4 ? width - 1 : width, bar);
       });
     });
     context.globalAlpha = 1;
     context.fillStyle = themeColour("--faint");
     for (let quarter = 0; quarter <= 4; ++quarter) {
       context.textAlign = quarter === 0 ? "left" : quarter === 4 ? "right" : "center";
-      const label = quarter === 0 ? "0" : durationText(this.nanos * quarter / 4);
+      const label = quarter === 0 ? "0" : durationText(nanos * quarter / 4);
       context.fillText(label, whole * quarter / 4, height + 11);
     }
   }
@@ -72,17 +146,20 @@ const TRACK_HEIGHT = 31;
 const STRIP_TOP = 15;
 const STRIP_HEIGHT = 12;
 
-/** A strip for each thread, with the shares of its states stacked. A click chooses the thread. */
-class Tracks {
-  constructor(canvas, data, onChoose) {
+/** A strip for each thread, with the shares of its states stacked. */
+class Tracks extends GridChart {
+  constructor(canvas, data, picker) {
+    super(canvas);
     const {event = -1, bins, whole, list = []} = data.tracks || {};
-    Object.assign(this, {canvas, event, bins, whole, names: data.threads});
-    this.list = list.map(([thread, runs]) => ({thread, runs: unpackNumbers(runs)}));
-    const trackAt = ({offsetY}) => this.list[Math.floor(offsetY / TRACK_HEIGHT)];
-    canvas.onclick = (click) => trackAt(click) && onChoose(trackAt(click).thread);
-    canvas.onmousemove = (move) => showTooltip(move, trackAt(move) &&
-      this.description(trackAt(move), bins * move.offsetX / canvas.clientWidth));
-    canvas.onmouseleave = (leave) => showTooltip(leave, "");
+    Object.assign(this, {event, bins, whole, picker});
+    this.list = list.map(([thread, runs]) =>
+      ({...picker.threadChoices[thread], runs: unpackNumbers(runs)}));
+  }
+
+  choose({row}, {shiftKey, ctrlKey, metaKey}) {
+    const {key} = this.list[row];
+    if (shiftKey || ctrlKey || metaKey) this.picker.toggle("thread", key);
+    else this.picker.toggleAlone("thread", key);
   }
 
   /** Calls `visit(from, until, shares)` for each run of bins that look alike. */
@@ -92,29 +169,32 @@ class Tracks {
     }
   }
 
-  description(track, bin) {
-    let states = [];
-    this.forEachRun(track, (from, until, shares) => {
-      if (from <= bin && bin < until) states = STATES.filter((_, state) => shares[state] > 0);
+  describe({column, row}) {
+    const each = this.bins / this.grid.columns;
+    const seen = new Set();
+    this.forEachRun(this.list[row], (from, until, shares) => {
+      if (from >= (column + 1) * each || until <= column * each) return;
+      shares.forEach((share, state) => share > 0 && seen.add(STATES[state].name));
     });
-    return `${this.names[track.thread]}\n${states.map(({name}) => name).join(", ")}`;
+    return `${this.list[row].label}\n${[...seen].join(", ")}`;
   }
 
-  show({event, thread, range}, slots) {
+  show({event, threads, range}, slots) {
     this.canvas.hidden = event !== this.event;
     if (this.canvas.hidden) return;
     const context = prepareCanvas(this.canvas, this.list.length * TRACK_HEIGHT);
     const width = this.canvas.clientWidth;
+    this.grid = {left: 0, width, columns: slots, rows: this.list.length, rowHeight: TRACK_HEIGHT};
     const edge = (bin) => Math.round(width * bin / this.bins);
     const [text, lane] = ["--text", "--page"].map(themeColour);
     this.list.forEach((track, index) => {
-      context.globalAlpha = thread < 0 || thread === track.thread ? 1 : 0.3;
+      context.globalAlpha = !threads || track.members.some((thread) => threads[thread]) ? 1 : 0.3;
       context.fillStyle = text;
-      context.fillText(this.names[track.thread], 0, index * TRACK_HEIGHT + 8);
+      context.fillText(track.label, 0, index * TRACK_HEIGHT + 8);
       context.fillStyle = lane;
       context.fillRect(0, index * TRACK_HEIGHT + STRIP_TOP, width, STRIP_HEIGHT);
       this.forEachRun(track, (from, until, shares) => {
-        const whole = Math.max(this.whole, shares.reduce((a, b) => a + b));
+        const whole = Math.max(this.whole, sumOf(shares));
         let top = index * TRACK_HEIGHT + STRIP_TOP + STRIP_HEIGHT;
         shares.forEach((share, state) => {
           if (share === 0) return;

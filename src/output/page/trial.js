@@ -10,7 +10,7 @@ function measureText(value, {unit}) {
   return `${value >= 1000 ? countText(Math.round(value)) : Number(value.toPrecision(4))} ${unit}`;
 }
 
-const changeText = (nanos) => (nanos < 0 ? "-" : "+") + durationText(Math.abs(nanos));
+const changeText = (nanos) => signedText(nanos, durationText);
 
 /** The columns that give the rows' intervals, and draw them about a line for no change. */
 function intervalColumns(rows, text, distance) {
@@ -35,65 +35,26 @@ function intervalColumns(rows, text, distance) {
   ];
 }
 
-class TrialView {
-  constructor({commands}) {
-    this.commands = commands;
-    this.measure = 0;
-    this.tables = commands.slice(1).map((command) => this.addCard(command));
-    byId("run-legend").append(...commands.map(({name, command}, index) =>
-      legendEntry(command ? `${name}: ${command}` : name, runColour(index))));
-    this.redraw();
+/** A dot for each run of each command, in the order of the rounds. */
+class RunChart extends GridChart {
+  describe({column}) {
+    const lines = this.series.map((measure, command) =>
+      `${this.names[command]}: ${measureText(measure.values[column], measure)}`);
+    return [`Round ${column + 1}`, ...lines].join("\n");
   }
 
-  /** Returns what redraws its table of measures. */
-  addCard(command) {
-    const first = this.commands[0];
-    const rows = command.measures.map((measure, index) =>
-      ({...measure, index, before: first.measures[index].median}));
-    const ratioText = (ratio) => Number.isFinite(ratio) ? ratio.toFixed(3) : "";
-    const measures = new Table(element("table"), [
-      {title: "Measure", value: ({name}) => name},
-      {title: first.name, value: ({before}) => before, text: measureText},
-      {title: command.name, value: ({median}) => median, text: measureText},
-      {title: "Ratio", value: ({ratio}) => ratio, text: ratioText},
-      ...intervalColumns(rows, ratioText, Math.log),
-      {title: "Verdict", value: ({text}) => text || ""},
-    ], null, ({index}) => {
-      this.measure = index;
-      this.redraw();
-    });
-    const card = element("section", "card",
-      element("h2", "", command.conclusion), element("div", "wide", measures.node));
-    if (command.functions) card.append(...this.functionsOf(command));
-    byId("verdicts").append(card);
-    return () => measures.show(rows, ({index}) => index === this.measure);
-  }
-
-  functionsOf({name, functions}) {
-    const table = new Table(element("table", "changed-functions"), [
-      {title: "Function", value: (row) => row.name},
-      {title: "Shared Object", value: (row) => row.binary},
-      {title: this.commands[0].name, value: (row) => row.before_ns, text: durationText},
-      {title: name, value: (row) => row.after_ns, text: durationText},
-      {title: "Change", value: (row) => row.change_ns, text: changeText},
-      ...intervalColumns(functions, changeText, Number),
-      {title: "Verdict", value: (row) => row.verdict},
-    ], null, () => {});
-    table.show(functions);
-    return [
-      element("h3", "", "Each function's own time in a run"), element("div", "wide", table.node)];
-  }
-
-  redraw() {
-    this.tables.forEach((show) => show());
-    const series = this.commands.map(({measures}) => measures[this.measure]);
-    byId("runs-title").textContent = `Every run, in order: ${series[0].name}`;
+  /** `series` has one measure of each command. */
+  draw(series, names) {
+    Object.assign(this, {series, names});
     const [left, top, height] = [80, 10, 220];
-    const context = prepareCanvas(byId("runs"), height + 2 * top);
-    const width = byId("runs").clientWidth - left - 8;
+    const context = prepareCanvas(this.canvas, height + 2 * top);
+    const width = this.canvas.clientWidth - left - 8;
+    const rounds = series[0].values.length;
+    this.grid = {left, width, columns: rounds, rows: 1, rowHeight: height + 2 * top};
     const known = series.flatMap(({values}) => values).filter((value) => value !== null)
       .sort((a, b) => a - b);
-    if (known.length === 0) return;
+    context.fillStyle = themeColour("--faint");
+    if (known.length === 0) return context.fillText("No run has this measure.", 0, top);
     // The highest hundredth is drawn at the top, so that a spike does not flatten the rest.
     const least = known[0];
     const range = known[Math.ceil(0.99 * (known.length - 1))] - least || 1;
@@ -104,7 +65,6 @@ class TrialView {
       context.fillStyle = themeColour("--line");
       context.fillRect(left, yOf(value), width, 1);
     }
-    const rounds = series[0].values.length;
     const size = rounds > 500 ? 2 : 5;
     for (let round = 0; round < rounds; ++round) {
       series.forEach(({values}, command) => {
@@ -114,5 +74,81 @@ class TrialView {
           left + width * (round + 0.5) / rounds, yOf(values[round]) - size / 2, size, size);
       });
     }
+  }
+}
+
+class TrialView {
+  constructor({commands}, state) {
+    Object.assign(this, {commands, state, chart: new RunChart(byId("runs"))});
+    this.measures = distinctNames(commands[0].measures.map(({name}) => name));
+    this.titles = distinctNames(commands.map(({name}) => name));
+    this.fields = {
+      measure: oneOf(this.measures),
+      order: orderField(
+        ["Function", "Shared Object", ...this.titles, "Change", "Interval", "Verdict"]),
+    };
+    this.tables = commands.flatMap((_, index) => index > 0 ? this.addCard(index) : []);
+    byId("run-legend").append(...commands.map(({name, command}, index) =>
+      legendEntry(command ? `${name}: ${command}` : name, runColour(index))));
+    this.keys = [
+      ["Escape", "Reset the view", () => state.reset(Object.keys(this.fields))],
+      ["Chart of the runs"],
+      ...CHART_KEYS,
+    ];
+  }
+
+  /** Returns what draws each of its tables. */
+  addCard(index) {
+    const {conclusion, functions} = this.commands[index];
+    const card = element("section", "card", element("h2", "", conclusion));
+    byId("verdicts").append(card);
+    const addTable = (className) =>
+      card.appendChild(element("div", "wide")).appendChild(element("table", className));
+    const measures = this.measureTable(addTable(), index);
+    if (!functions) return [measures];
+    card.append(element("h3", "", "Each function's own time in a run"));
+    return [measures, this.functionTable(addTable("changed-functions"), index)];
+  }
+
+  measureTable(node, command) {
+    const rows = this.commands[command].measures.map((measure, index) =>
+      ({...measure, key: this.measures[index], before: this.commands[0].measures[index].median}));
+    const ratioText = (ratio) => Number.isFinite(ratio) ? ratio.toFixed(3) : "";
+    const columns = [
+      {title: "Measure", value: ({name}) => name},
+      {title: this.titles[0], value: ({before}) => before, text: measureText},
+      {title: this.titles[command], value: ({median}) => median, text: measureText},
+      {title: "Ratio", value: ({ratio}) => ratio, text: ratioText},
+      ...intervalColumns(rows, ratioText, Math.log),
+      {title: "Verdict", value: ({text}) => text || ""},
+    ];
+    const table = new Table(node, {
+      keyOf: ({key}) => key,
+      follows: true,
+      onChoose: ({key}, gesture) => this.state.change({measure: key}, gesture),
+    });
+    return ({measure}) => table.show({columns, rows, chosen: measure});
+  }
+
+  functionTable(node, command) {
+    const rows = this.commands[command].functions;
+    const columns = [
+      {title: "Function", value: (row) => row.name},
+      {title: "Shared Object", value: (row) => row.binary},
+      {title: this.titles[0], value: (row) => row.before_ns, text: durationText},
+      {title: this.titles[command], value: (row) => row.after_ns, text: durationText},
+      {title: "Change", value: (row) => row.change_ns, text: changeText},
+      ...intervalColumns(rows, changeText, Number),
+      {title: "Verdict", value: (row) => row.verdict},
+    ];
+    const table = new Table(node, {onOrder: (order) => this.state.change({order})});
+    return ({order}) => table.show({columns, rows, order, none: "No function has enough samples."});
+  }
+
+  draw(values) {
+    this.tables.forEach((show) => show(values));
+    const measure = this.measures.indexOf(values.measure);
+    byId("runs-title").textContent = `Every run, in order: ${values.measure}`;
+    this.chart.draw(this.commands.map(({measures}) => measures[measure]), this.titles);
   }
 }

@@ -3,6 +3,8 @@
 #include "analysis/spans/rules/kvm_rules.h"
 #include "analysis/spans/span_engine.h"
 #include "analysis/spans/span_ticks.h"
+#include "base/formatted.h"
+#include "base/text.h"
 #include "cli/commands/kvm/device_options.h"
 #include "cli/shared/exporting.h"
 #include "cli/shared/vm_options.h"
@@ -17,6 +19,19 @@ SpanFilter exit_filter(const SampleFilter& filter) {
     throw Error("exits can be chosen only by --vm, --pid and --tid",
                 "Leave out the other filters.");
   return {.pids = filter.pids, .tids = filter.tids, .vms = filter.vms};
+}
+
+/// The guests' names for a title, or their number if they are many.
+std::string exit_page_guests(const SpanTable& table) {
+  constexpr size_t kMostNamed = 3;
+  std::map<Pid, std::string> guests;
+  for (const SpanSection& section : table.sections)
+    guests.try_emplace(section.owner.pid, section.owner.name);
+  if (guests.size() > kMostNamed) return counted(guests.size(), "VM");
+  std::vector<std::string> names;
+  names.reserve(guests.size());
+  for (const auto& [pid, name] : guests) names.push_back(formatted("{} ({})", name, raw(pid)));
+  return join(names, ", ");
 }
 
 }  // namespace
@@ -35,7 +50,8 @@ void export_exits_page(const Sink& sink, Session& session, const SampleFilter& f
   find_recorded_vms(filter.vms, session);
   const SpanTimeline timeline = engine.take_timeline();
   if (timeline.tracks.empty()) throw no_samples_error(session, filter, "export");
-  write_exits_page(sink, frame_for(session, disclosure), engine.take(rules), timeline);
+  const SpanTable table = engine.take(rules);
+  write_exits_page(sink, frame_for(session, disclosure, exit_page_guests(table)), table, timeline);
 }
 
 void export_exit_stacks(const Sink& sink, Session& session, const ProfileOptions& options,

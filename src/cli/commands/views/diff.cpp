@@ -2,12 +2,12 @@
 #include "base/formatted.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
+#include "cli/commands/views/diff_page.h"
 #include "cli/commands/views/diff_request.h"
 #include "cli/shared/exporting.h"
 #include "output/compare/branch_diff_text.h"
 #include "output/compare/count_diff_text.h"
 #include "output/export/flame_svg.h"
-#include "output/page/profile_page.h"
 #include "output/report/diff_json.h"
 
 namespace reperf {
@@ -101,20 +101,11 @@ class DiffRun {
       print_note(formatted("The picture holds one event, here '{}'; --html shows all.",
                            comparisons[0].event));
     write_export(output_, mode_, [&](const Sink& sink) {
+      if (kind_ != DiffKind::picture)
+        return write_diff_page(sink, frames_, std::move(profiles), comparisons, style_);
       const Profile both =
           overlay(std::move(profiles[0]), std::move(profiles[1]), comparisons[0], style_.keys);
-      if (kind_ == DiffKind::picture)
-        return write_comparison_svg(sink, both, comparisons[0],
-                                    {frames_[0].title, frames_[1].title});
-      PageFrame frame{.title = formatted("{} against {}", base_name(style_.files[1]),
-                                         base_name(style_.files[0]))};
-      for (const PageFrame& own : frames_) {
-        frame.facts.push_back(
-            formatted("{}: {}", frame.facts.empty() ? "Before" : "After", own.title));
-        frame.warnings.insert(frame.warnings.end(), own.warnings.begin(), own.warnings.end());
-      }
-      frame.facts.push_back(comparisons[0].event);
-      write_profile_page(sink, frame, both, {.is_comparison = true});
+      write_comparison_svg(sink, both, comparisons[0], {frames_[0].title, frames_[1].title});
     });
   }
 
