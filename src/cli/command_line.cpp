@@ -10,10 +10,15 @@
 
 #include <csignal>
 #include "base/background.h"
+#include "base/file.h"
+#include "base/formatted.h"
+#include "base/text.h"
 #include "base/word_table.h"
 #include "capture/run/workload.h"
 #include "cli/commands/commands.h"
+#include "cli/config/preferences.h"
 #include "cli/shared/console.h"
+#include "cli/shared/pager.h"
 #include "cli/syntax/manual.h"
 
 namespace reperf {
@@ -22,16 +27,60 @@ namespace {
 constexpr auto kCommandsAsOptions = word_table<std::string_view>(
     "option", {{"--version", "version"}, {"-v", "version"}, {"--help", "help"}, {"-h", "help"}});
 
+/// The options that stand before a command's name.
+struct LeadingOptions {
+  std::optional<bool> paginate;
+  std::optional<std::string> build_id_directory;
+  /// The words from the command's name on.
+  std::span<const std::string> rest;
+
+  explicit LeadingOptions(const Arguments& command_line) {
+    for (rest = std::span(command_line).subspan(1); !rest.empty(); rest = rest.subspan(1)) {
+      std::string_view value = rest[0];
+      if (is_one_of(value, "-p --paginate --no-pager")) {
+        paginate = value != "--no-pager";
+        continue;
+      }
+      if (take_until(value, '=') != "--buildid-dir") break;
+      if (rest[0] == "--buildid-dir" && rest.size() > 1) {
+        rest = rest.subspan(1);
+        value = rest[0];
+      }
+      if (value.empty()) throw Error("--buildid-dir needs a value", "Name a directory.");
+      build_id_directory = value;
+    }
+  }
+};
+
+/// As in perf, the choice goes into the environment, where a profiled perf or reperf finds it too.
+void choose_build_id_cache(const LeadingOptions& options, const Settings& settings) {
+  constexpr const char* kVariable = "PERF_BUILDID_DIR";
+  std::string directory = options.build_id_directory.value_or(environment(kVariable));
+  if (const Setting* setting = settings.find("buildid.dir");
+      setting != nullptr && directory.empty())
+    directory = setting->value;
+  if (directory.starts_with("~/")) directory.replace(0, 1, environment("HOME"));
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): no thread has started yet.
+  if (!directory.empty()) ::setenv(kVariable, directory.c_str(), 1);
+}
+
 int dispatch(const Arguments& command_line) {
-  const auto word = std::find_if(command_line.begin() + 1, command_line.end(),
-                                 [](const std::string& given) { return given != "--no-pager"; });
-  if (word == command_line.end()) {
+  const LeadingOptions options(command_line);
+  if (options.rest.empty()) {
     print_status(overview_text(top_level_commands()));
     return 1;
   }
-  const Subcommand chosen = top_level_command(kCommandsAsOptions.find(*word).value_or(*word));
-  return run_command(std::string(chosen.name), chosen.make(), {word + 1, command_line.end()},
-                     command_line);
+  const std::string& word = options.rest[0];
+  const Subcommand chosen = top_level_command(kCommandsAsOptions.find(word).value_or(word));
+  const Preferences preferences{Settings(config_paths()), options.paginate};
+  for (const Error& fault : preferences.settings.faults()) {
+    // That command tells of the faults in the files that it is asked about.
+    if (chosen.name != "config")
+      print_note(formatted("Ignoring settings: {}. {}", fault.what(), fault.fix()));
+  }
+  choose_build_id_cache(options, preferences.settings);
+  return run_command(std::string(chosen.name), chosen.make(),
+                     {options.rest.begin() + 1, options.rest.end()}, command_line, &preferences);
 }
 
 /// Prints the exception that is being handled, and returns the exit status for it.
@@ -63,6 +112,7 @@ int report_exception() {
 /// A failure on a thread that has nobody to hand it to is still told in plain words.
 [[noreturn]] void end_on_uncaught_exception() {
   try {
+    Pager::finish();
     if (std::current_exception()) {
       const int status = report_exception();
       StopSignals::abandon_run();

@@ -112,8 +112,9 @@ def private_home(tmp_path_factory):
     """Keeps both tools' caches out of the user's home."""
     os.environ["HOME"] = str(tmp_path_factory.mktemp("home"))
     os.environ.pop("XDG_CACHE_HOME", None)
-    for name in ("PERF_BUILDID_DIR", "DEBUGINFOD_URLS"):
+    for name in ("PERF_BUILDID_DIR", "DEBUGINFOD_URLS", "PERF_CONFIG"):
         os.environ.pop(name, None)
+    os.environ |= {"PERF_CONFIG_NOSYSTEM": "1", "PERF_PAGER": "cat"}
     os.environ["LC_ALL"] = "C"
     # A job in the background or under nohup ignores these, and its children would inherit that.
     signal.signal(signal.SIGHUP, signal.SIG_DFL)

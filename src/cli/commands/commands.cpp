@@ -8,7 +8,7 @@ namespace reperf {
 namespace {
 
 constexpr std::string_view kPerfOnlyCommands =
-    "bench config daemon data ftrace iostat kallsyms kmem kwork timechart";
+    "bench daemon data ftrace iostat kallsyms kmem kwork timechart";
 
 std::function<Command()> outside_kvm(Command (*make)(const KvmContext&)) {
   return [make] { return make({}); };
@@ -42,6 +42,7 @@ std::vector<Subcommand> top_level_commands() {
       {"archive", "Pack a recording with its symbols", archive_command},
       {"inject", "Add build ids or JIT symbols to a recording", inject_command},
       {"list", "Show the events that this machine has", list_command},
+      {"config", "Show or change the settings in ~/.perfconfig", config_command},
       {"test", "Check that counting and sampling work here", test_command},
       {"help", "", help_command},
       {"version", "", version_command},

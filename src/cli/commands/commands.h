@@ -18,6 +18,7 @@ Command buildid_cache_command();
 Command buildid_list_command(const KvmContext& context);
 Command c2c_command();
 Command compare_command();
+Command config_command();
 Command diff_command(const KvmContext& context);
 Command evlist_command();
 Command export_command(const KvmContext& context);

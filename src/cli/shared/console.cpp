@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/formatted.h"
 #include "base/text.h"
+#include "cli/shared/pager.h"
 
 namespace reperf {
 namespace {
@@ -15,7 +16,6 @@ using namespace std::chrono_literals;
 
 constexpr auto kQuietStart = 200ms;
 constexpr auto kUpdateInterval = 100ms;
-constexpr std::string_view kEraseLine = "\r\x1b[K";
 
 /// Messages quote names from recordings and from the user. Whatever slips through unescaped can
 /// neither steer the terminal nor, since further lines are indented, pass for a message of its own.
@@ -38,12 +38,11 @@ void write_output(int fd, std::string_view name, std::string_view text) {
                        "Free some space, or send it elsewhere.");
 }
 
-void print(std::string_view text) { write_output(STDOUT_FILENO, "standard output", text); }
-
-void print_status(std::string_view text) {
-  // If this fails there is nowhere left to say so.
-  static_cast<void>(write_all(STDERR_FILENO, text));
+void print(std::string_view text) {
+  if (!text.empty()) write_output(Pager::output(), "standard output", text);
 }
+
+void print_status(std::string_view text) { Pager::print_message(text); }
 
 void print_note(std::string_view note) {
   print_status(formatted("reperf: {}\n", printable_lines(note)));
@@ -65,12 +64,12 @@ void ProgressLine::update(std::string_view activity, double share) {
   if (!on_terminal_ || now < next_update_) return;
   next_update_ = now + kUpdateInterval;
   visible_ = true;
-  print_status(formatted("{}{}: {}%", kEraseLine, activity, static_cast<int>(100 * share)));
+  Pager::print_progress(formatted("{}: {}%", activity, static_cast<int>(100 * share)));
 }
 
 void ProgressLine::erase() {
   const std::scoped_lock lock(mutex_);
-  if (std::exchange(visible_, false)) print_status(kEraseLine);
+  if (std::exchange(visible_, false)) Pager::print_progress({});
 }
 
 }  // namespace reperf

@@ -2,7 +2,9 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
+#include "cli/config/preferences.h"
 #include "cli/shared/console.h"
+#include "cli/shared/pager.h"
 #include "cli/syntax/manual.h"
 #include "cli/syntax/option_parser.h"
 
@@ -55,6 +57,22 @@ ParsedOptions parse_remainder(std::string_view name, const Command& command, Par
   return parsed;
 }
 
+/// Parses the words without applying any option.
+OptionNames find_typed_options(std::string_view name, Command command, const Arguments& words) {
+  OptionNames typed;
+  for (Option& option : command.options) {
+    const std::string_view long_name = Spelling(option.names).name;
+    const auto note = [&typed, key = long_name.empty() ? option.names : long_name] {
+      typed.insert(key);
+    };
+    option.apply = [note](std::string_view) { note(); };
+    if (option.negate) option.negate = note;
+  }
+  ParsedOptions parsed = parse_options(name, command, words);
+  if (command.subcommands.empty()) parse_remainder(name, command, std::move(parsed));
+  return typed;
+}
+
 }  // namespace
 
 const Subcommand* find_subcommand(std::span<const Subcommand> subcommands, std::string_view word) {
@@ -74,16 +92,21 @@ Error unknown_subcommand(std::string_view name, const Command& command, std::str
 }
 
 int run_command(const std::string& name, const Command& command, const Arguments& words,
-                const Arguments& command_line) {
+                const Arguments& command_line, const Preferences* preferences) {
+  if (preferences != nullptr) {
+    apply_settings(preferences->settings, name, command,
+                   [&] { return find_typed_options(name, command, words); });
+  }
   ParsedOptions parsed = parse_options(name, command, words);
   if (const Subcommand* chosen =
           chosen_subcommand(command, parsed, parsed.rest.size() < words.size())) {
     return run_command(formatted("{} {}", name, chosen->name), chosen->make(),
-                       {parsed.rest.begin() + 1, parsed.rest.end()}, command_line);
+                       {parsed.rest.begin() + 1, parsed.rest.end()}, command_line, preferences);
   }
   if (!command.run && !parsed.wants_help)
     throw unknown_subcommand(name, command, parsed.rest.empty() ? "" : parsed.rest[0]);
   parsed = parse_remainder(name, command, std::move(parsed));
+  const Pager pager(preferences != nullptr ? preferences->pager_for(name, parsed.wants_help) : "");
   if (!parsed.wants_help) return command.run({std::move(parsed.rest), command_line});
   print(help_text(name, command));
   return 0;

@@ -15,6 +15,7 @@ namespace reperf {
 // their state.
 
 struct Command;
+struct Preferences;
 
 struct Subcommand {
   std::string_view name;
@@ -63,8 +64,9 @@ const Subcommand* find_subcommand(std::span<const Subcommand> subcommands, std::
 Error unknown_subcommand(std::string_view name, const Command& command, std::string_view word);
 
 /// Parses the words after a command's name, and runs it or the subcommand that they select.
-/// `name` is the full one, as in "kvm stat live".
+/// `name` is the full one, as in "kvm stat live". Without `preferences`, there are neither defaults
+/// from configuration files nor a pager.
 int run_command(const std::string& name, const Command& command, const Arguments& words,
-                const Arguments& command_line);
+                const Arguments& command_line, const Preferences* preferences = nullptr);
 
 }  // namespace reperf

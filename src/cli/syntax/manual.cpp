@@ -87,6 +87,8 @@ std::string main_page(std::span<const ManualEntry> entries, std::string_view ver
   for (const auto& [name, meaning] :
        {std::pair("PERF_BUILDID_DIR", "The cache of recorded binaries (default: ~/.debug)"),
         {"REPERF_CACHE_LIMIT", "The most that reperf adds to it (default: no limit)"},
+        {"PERF_CONFIG", "The file of settings, in place of /etc/perfconfig and ~/.perfconfig"},
+        {"PERF_PAGER", "The pager for long text on a terminal (default: PAGER, or less)"},
         {"XDG_CACHE_HOME", "Holds reperf/, the cache of kernel symbols (default: ~/.cache)"},
         {"DEBUGINFOD_URLS", "Servers to ask for missing binaries and debug files"},
         {"DEBUGINFOD_TIMEOUT", "How many seconds to wait for them (default: 10)"}})
@@ -183,7 +185,9 @@ std::string overview_text(std::span<const Subcommand> commands) {
   for (const Subcommand& command : commands) {
     if (!command.summary.empty()) text += formatted("  {:<14}{}\n", command.name, command.summary);
   }
-  return text + "\n'reperf COMMAND --help' lists a command's options.\n";
+  return text +
+         "\n'reperf COMMAND --help' lists a command's options. Before the command may stand\n"
+         "--no-pager, -p or --paginate, and --buildid-dir DIRECTORY for the cache of binaries.\n";
 }
 
 std::string help_text(std::string_view name, const Command& command) {

@@ -70,6 +70,7 @@ OptionTable without_letters(OptionTable table, std::string_view letters) {
 
 OptionTable noting_use(OptionTable table, bool& used) {
   for (Option& option : table) {
+    if (!option.preset) option.preset = option.apply;
     option.apply = [&used, apply = option.apply](std::string_view value) {
       used = true;
       apply(value);

@@ -35,6 +35,9 @@ struct Option {
   std::function<void(std::string_view)> apply;
   /// What --no-NAME does, if that is allowed.
   std::function<void()> negate;
+  /// Takes the place of `apply` for a default from a configuration file, if `apply` also notes that
+  /// the user typed the option.
+  std::function<void(std::string_view)> preset;
 };
 
 using OptionTable = std::vector<Option>;
