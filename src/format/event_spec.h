@@ -28,6 +28,10 @@ enum class CallGraph : u8 {
 /// The events that Intel's cores accept only in certain groups.
 enum class EventRole : u8 { none, slots, top_down, loads_aux, loads };
 
+/// The config of topdown-retiring. Those of Intel's other topdown-* events follow in steps of
+/// 0x100.
+constexpr u64 kFirstTopDownConfig = 0x8000;
+
 /// Settings from an event's own terms, which beat the command's options.
 struct EventTerms {
   std::optional<u64> period;
@@ -37,6 +41,8 @@ struct EventTerms {
   std::optional<bool> time;
   std::optional<bool> inherit;
   std::optional<u16> max_stack;
+  /// The term percore: where `stat` has a row for each CPU, it sums those of a core.
+  bool per_core = false;
 };
 
 /// An event to open, and what the user said about it.

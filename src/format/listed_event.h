@@ -28,6 +28,9 @@ struct ListedEvent {
   std::string description;
   double scale = 1;
   std::string unit;
+  /// Only where long descriptions were asked for.
+  std::string long_description;
+  bool deprecated = false;
 };
 
 }  // namespace reperf

@@ -192,9 +192,10 @@ CheckResult SelfCheck::run(const CheckContext& context) const {
   try {
     return experiment(context);
   } catch (const Error& error) {
-    const std::string_view cause = error.what();
-    return {is_withheld(requirement, context.sources) ? Verdict::skipped : Verdict::failed,
-            std::string(cause.substr(0, cause.find('\n')))};
+    std::string_view rest = error.what();
+    const std::string cause(take_until(rest, '\n'));
+    return {is_withheld(requirement, context.sources) ? Verdict::skipped : Verdict::failed, cause,
+            formatted("{}{}{}", rest, rest.empty() ? "" : "\n", error.fix())};
   }
 }
 

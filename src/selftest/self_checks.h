@@ -14,6 +14,8 @@ enum class Verdict : u8 { ok, skipped, failed };
 struct CheckResult {
   Verdict verdict = Verdict::ok;
   std::string reason;
+  /// The rest of the error behind the reason, with its fix.
+  std::string details;
 };
 
 inline CheckResult judge(bool passed, std::string complaint) {

@@ -39,6 +39,10 @@ class Replay {
     for (const RecordedEvent& event :
          std::span(events.begin(), events.end()).subspan(counts_.events.size())) {
       counts_.events.push_back({.name = event.name, .attr = event.attr});
+      // Only the name tells of this term.
+      counts_.events.back().terms.per_core = std::ranges::any_of(
+          split(event.name, "/,"),
+          [](std::string_view term) { return is_one_of(term, "percore percore=1"); });
     }
     const RecordedEvent* event = events.find(id);
     return event != nullptr ? &counts_.events[raw(event->index)] : nullptr;

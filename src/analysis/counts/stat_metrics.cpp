@@ -55,7 +55,6 @@ struct TopDownShare {
   std::string_view rest;
 };
 
-constexpr u64 kFirstShareConfig = 0x8000;
 constexpr size_t kSharesOfLevelOne = 4;
 constexpr auto kTopDownShares = std::to_array<TopDownShare>({
     {"Retiring"},
@@ -70,7 +69,7 @@ constexpr auto kTopDownShares = std::to_array<TopDownShare>({
 
 /// Its position in kTopDownShares. A recording does not hold EventSpec::role.
 std::optional<size_t> top_down_share(const EventSpec& event) {
-  const u64 index = (event.attr.config - kFirstShareConfig) >> 8;
+  const u64 index = (event.attr.config - kFirstTopDownConfig) >> 8;
   const bool is_share = event.attr.type == PERF_TYPE_RAW && (event.attr.config & 0xff) == 0 &&
                         index < kTopDownShares.size() &&
                         event.name.find("topdown-") != std::string::npos;

@@ -40,6 +40,19 @@ std::pair<double, double> mean_and_noise(const std::vector<double>& values) {
           values.size() < 2 || mean == 0 ? 0 : std::sqrt(squares / (count - 1) / count) / mean};
 }
 
+i32 cluster_of(Cpu cpu, const PlaceDetails& details) {
+  const std::vector<i32>& clusters = details.sharing.clusters;
+  return raw(cpu) >= 0 && raw(cpu) < std::ssize(clusters) ? clusters[raw(cpu)] : -1;
+}
+
+/// A cache goes by the first of its CPUs.
+i32 cache_of(Cpu cpu, const PlaceDetails& details) {
+  for (const CpuCache& cache : details.sharing.caches) {
+    if (cache.level == details.cache_level && contains(cache.cpus, cpu)) return raw(cache.cpus[0]);
+  }
+  return -1;
+}
+
 void finish(StatTable& table) {
   if (table.aggregation == Aggregation::thread) {
     std::stable_sort(table.rows.begin(), table.rows.end(), [](const StatRow& a, const StatRow& b) {
@@ -51,23 +64,52 @@ void finish(StatTable& table) {
 
 }  // namespace
 
-StatAggregator::Place StatAggregator::place_of(const CellCount& cell,
-                                               const CountSnapshot& snapshot) {
-  if (aggregation_ == Aggregation::global) return {};
+StatAggregator::Place StatAggregator::place_of_cpu(Cpu cpu, Aggregation aggregation) {
+  if (aggregation == Aggregation::cpu) return {{raw(cpu)}, formatted("CPU{}", raw(cpu))};
+  const auto [entry, is_new] = cpu_places_.try_emplace({cpu, aggregation});
+  Place& place = entry->second;
+  if (!is_new) return place;
+  const CpuPlace where = locate_(cpu);
+  const auto within_die = [&](std::string_view kind, i32 number) {
+    return Place{{where.socket, where.die, number},
+                 formatted("S{}-D{}-{}{}", where.socket, where.die, kind, number)};
+  };
+  switch (aggregation) {
+    case Aggregation::core: place = within_die("C", where.core); break;
+    case Aggregation::cluster: place = within_die("CLS", cluster_of(cpu, details_)); break;
+    case Aggregation::cache:
+      place = within_die(formatted("L{}-ID", details_.cache_level), cache_of(cpu, details_));
+      break;
+    case Aggregation::die:
+      place = {{where.socket, where.die}, formatted("S{}-D{}", where.socket, where.die)};
+      break;
+    case Aggregation::socket: place = {{where.socket}, formatted("S{}", where.socket)}; break;
+    default: place = {{where.node}, formatted("N{}", where.node)};
+  }
+  return place;
+}
+
+std::vector<StatAggregator::Place> StatAggregator::places_of(const CellCount& cell,
+                                                             const CountSnapshot& snapshot) {
+  if (aggregation_ == Aggregation::global) return {Place{}};
   if (aggregation_ == Aggregation::thread) {
     const auto name = snapshot.thread_names.find(cell.task.tid);
-    return {{raw(cell.task.tid)},
-            formatted("{}-{}", name != snapshot.thread_names.end() ? name->second : "all",
-                      raw(cell.task.tid))};
+    return {Place{{raw(cell.task.tid)},
+                  formatted("{}-{}", name != snapshot.thread_names.end() ? name->second : "all",
+                            raw(cell.task.tid))}};
   }
-  if (aggregation_ == Aggregation::cpu) return {{raw(cell.cpu)}, formatted("CPU{}", raw(cell.cpu))};
-  if (!cpu_places_.contains(cell.cpu)) cpu_places_[cell.cpu] = locate_(cell.cpu);
-  const auto [socket, die, core, node] = cpu_places_[cell.cpu];
-  if (aggregation_ == Aggregation::core)
-    return {{socket, die, core}, formatted("S{}-D{}-C{}", socket, die, core)};
-  if (aggregation_ == Aggregation::die) return {{socket, die}, formatted("S{}-D{}", socket, die)};
-  return aggregation_ == Aggregation::socket ? Place{{socket}, formatted("S{}", socket)}
-                                             : Place{{node}, formatted("N{}", node)};
+  const EventSpec& event = snapshot.counts.events[cell.event];
+  if (aggregation_ != Aggregation::cpu || !event.terms.per_core)
+    return {place_of_cpu(cell.cpu, aggregation_)};
+  const Place core = place_of_cpu(cell.cpu, Aggregation::core);
+  // A metric takes all its events from the rows of one place.
+  if (!details_.repeats_core_sums && !event.metric_input) return {core};
+  std::set<Place> siblings;
+  for (const CellCount& other : snapshot.counts.cells) {
+    if (other.event == cell.event && place_of_cpu(other.cpu, Aggregation::core).order == core.order)
+      siblings.insert(place_of_cpu(other.cpu, Aggregation::cpu));
+  }
+  return {siblings.begin(), siblings.end()};
 }
 
 void StatAggregator::assign_rows(const CountSnapshot& snapshot) {
@@ -81,9 +123,11 @@ void StatAggregator::assign_rows(const CountSnapshot& snapshot) {
   std::set<size_t> placed;
   for (size_t index = 0; index < counts.cells.size(); ++index) {
     const CellCount& cell = counts.cells[index];
-    Members& members = rows[{place_of(cell, snapshot), shown_event(counts.events, cell.event)}];
-    members.cells.push_back(index);
-    members.cpus.insert(cell.cpu);
+    for (const Place& place : places_of(cell, snapshot)) {
+      Members& members = rows[{place, shown_event(counts.events, cell.event)}];
+      members.cells.push_back(index);
+      members.cpus.insert(cell.cpu);
+    }
     placed.insert(cell.event);
   }
   if (!rows.empty()) first_place = rows.begin()->first.first;
@@ -101,10 +145,10 @@ void StatAggregator::assign_rows(const CountSnapshot& snapshot) {
       return a->first.second < b->first.second;
     });
   }
-  row_of_cell_.resize(counts.cells.size());
+  rows_of_cell_.resize(counts.cells.size());
   for (const auto* row : order) {
     const auto& [place, event] = row->first;
-    for (const size_t cell : row->second.cells) row_of_cell_[cell] = blank_rows_.size();
+    for (const size_t cell : row->second.cells) rows_of_cell_[cell].push_back(blank_rows_.size());
     blank_rows_.push_back(
         {place.name, static_cast<u32>(row->second.cpus.size()), event,
          counts.unsupported.contains(event) ? CountState::not_supported : CountState::not_counted});
@@ -130,10 +174,12 @@ StatTable StatAggregator::next_table(const CountSnapshot& snapshot) {
   for (size_t cell = 0; cell < counts.cells.size(); ++cell) {
     const CounterValue& now = counts.cells[cell].count;
     const CounterValue before = std::exchange(previous_[cell], now);
-    StatRow& row = table.rows[row_of_cell_[cell]];
-    sums[row_of_cell_[cell]] += now.value - before.value;
-    row.enabled_nanos += std::max(now.enabled, before.enabled) - before.enabled;
-    row.running_nanos += now.running - before.running;
+    for (const size_t index : rows_of_cell_[cell]) {
+      StatRow& row = table.rows[index];
+      sums[index] += now.value - before.value;
+      row.enabled_nanos += std::max(now.enabled, before.enabled) - before.enabled;
+      row.running_nanos += now.running - before.running;
+    }
   }
   for (size_t index = 0; index < table.rows.size(); ++index) {
     StatRow& row = table.rows[index];
@@ -151,6 +197,13 @@ StatTable StatAggregator::next_table(const CountSnapshot& snapshot) {
   }
   finish(table);
   return table;
+}
+
+StatTable StatAggregator::table_since_start(const CountSnapshot& snapshot) const {
+  StatAggregator whole = *this;
+  std::ranges::fill(whole.previous_, CounterValue{});
+  whole.previous_nanos_ = 0;
+  return whole.next_table(snapshot);
 }
 
 void CountSum::add(const StatRow& row) {

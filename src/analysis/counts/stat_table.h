@@ -7,12 +7,13 @@
 #include <vector>
 
 #include "format/counts.h"
-#include "format/files/features.h"
+#include "format/files/cpu_sharing.h"
 
 namespace reperf {
 
-/// What gets a row of its own for each event.
-enum class Aggregation : u8 { global, cpu, core, die, socket, node, thread };
+/// What gets a row of its own for each event. No aggregator makes rows for PCIe's root ports: each
+/// has events of its own.
+enum class Aggregation : u8 { global, cpu, core, die, socket, node, thread, cluster, cache, port };
 
 /// A figure derived from a count and others, such as instructions per cycle.
 struct RowMetric {
@@ -83,13 +84,29 @@ class CountSum {
 /// Needed for rows by core, die, socket or node.
 using CpuLocator = std::function<CpuPlace(Cpu)>;
 
+/// What only some rows need.
+struct PlaceDetails {
+  /// For rows by cluster or cache.
+  CpuSharing sharing;
+  u32 cache_level = 0;
+  /// Among rows for CPUs, an event with the term percore has its core's sum in each of them, in
+  /// place of a row for the core.
+  bool repeats_core_sums = false;
+};
+
 /// Turns one run's snapshots into tables, each for the time since the one before.
 class StatAggregator {
  public:
-  StatAggregator(Aggregation aggregation, bool scale, CpuLocator locate = {})
-      : aggregation_(aggregation), scale_(scale), locate_(std::move(locate)) {}
+  StatAggregator(Aggregation aggregation, bool scale, CpuLocator locate = {},
+                 PlaceDetails details = {})
+      : aggregation_(aggregation),
+        scale_(scale),
+        locate_(std::move(locate)),
+        details_(std::move(details)) {}
 
   StatTable next_table(const CountSnapshot& snapshot);
+  /// The table for all the time up to the snapshot. It has no bearing on the next one.
+  [[nodiscard]] StatTable table_since_start(const CountSnapshot& snapshot) const;
 
  private:
   struct Place {
@@ -99,15 +116,18 @@ class StatAggregator {
     auto operator<=>(const Place&) const = default;
   };
 
-  Place place_of(const CellCount& cell, const CountSnapshot& snapshot);
+  Place place_of_cpu(Cpu cpu, Aggregation aggregation);
+  /// Those of the rows that the cell counts in.
+  std::vector<Place> places_of(const CellCount& cell, const CountSnapshot& snapshot);
   void assign_rows(const CountSnapshot& snapshot);
 
   Aggregation aggregation_;
   bool scale_;
   CpuLocator locate_;
-  std::map<Cpu, CpuPlace> cpu_places_;
+  PlaceDetails details_;
+  std::map<std::pair<Cpu, Aggregation>, Place> cpu_places_;
   std::vector<StatRow> blank_rows_;
-  std::vector<size_t> row_of_cell_;
+  std::vector<std::vector<size_t>> rows_of_cell_;
   std::vector<CounterValue> previous_;
   u64 previous_nanos_ = 0;
 };

@@ -3,6 +3,9 @@
 #include <set>
 
 #include "base/formatted.h"
+#include "format/files/file_writer.h"
+#include "format/files/stream_writer.h"
+#include "kernel/machine/cache_topology.h"
 
 namespace reperf {
 namespace {
@@ -13,8 +16,6 @@ EventId id_of_cell(size_t cell) { return EventId{cell + 1}; }
 }  // namespace
 
 void CountWriter::start(const CountSnapshot& snapshot, ByteWriter& out) {
-  if (output_.is_stream())
-    throw Error("reperf cannot keep counts in a pipe", "Name a file with -o.");
   const Counts& counts = snapshot.counts;
   for (const EventSpec& event : counts.events) {
     if (event.tool != ToolEvent::none)
@@ -53,7 +54,12 @@ void CountWriter::start(const CountSnapshot& snapshot, ByteWriter& out) {
     features_.cpu_places.push_back(topology.place_of(Cpu{static_cast<i32>(cpu)}));
   for (const Feature feature : {Feature::stat, Feature::cpu_topology, Feature::numa_topology})
     features_.add(feature);
-  writer_.emplace(output_.fd(), output_.path(), events_, features_);
+  if (!cpus.contains(Cpu::any)) add_cpu_sharing(features_, read_cpu_sharing());
+  if (output_.is_stream()) {
+    writer_ = std::make_unique<StreamWriter>(output_.fd(), output_.path(), events_, features_);
+  } else {
+    writer_ = std::make_unique<FileWriter>(output_.fd(), output_.path(), events_, features_);
+  }
   output_.publish();
 }
 

@@ -1,14 +1,16 @@
 #pragma once
 
+#include <memory>
+
 #include "capture/counting/counting.h"
 #include "capture/sampling/machine_features.h"
-#include "format/files/file_writer.h"
 #include "format/files/output_file.h"
+#include "format/files/recording_writer.h"
 #include "format/records/stat_records.h"
 
 namespace reperf {
 
-/// Keeps the snapshots of one run in a perf.data file, for `stat report`.
+/// Keeps the snapshots of one run in a perf.data file or a pipe, for `stat report`.
 class CountWriter {
  public:
   CountWriter(const std::string& path, StatConfig config, const EventSources& sources,
@@ -27,7 +29,7 @@ class CountWriter {
   Provenance provenance_;
   EventList events_;
   Features features_;
-  std::optional<FileWriter> writer_;
+  std::unique_ptr<RecordingWriter> writer_;
   std::map<Tid, u32> thread_indexes_;
 };
 

@@ -113,6 +113,7 @@ void Counters::add_part(const std::vector<size_t>& events, CpuList cpus,
   Part& part = parts_.emplace_back(
       Part{EventGrid(std::move(specs), std::move(cpus), threads, options.jobs), events});
   part.confined = confined;
+  if (!options.moves_to_cpus) part.grid.stay_on_cpus();
   const EventGrid& grid = part.grid;
   const bool may_gain_threads = (!target.pids.empty() || target.has_optional_threads()) &&
                                 std::ranges::any_of(grid.events(), [](const EventSpec& event) {

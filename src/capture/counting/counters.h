@@ -16,6 +16,8 @@ struct CounterOptions {
   bool enable_on_exec = false;
   /// Readings of a gauge add up, so that it differs from one to the next by its level.
   bool sums_gauges = false;
+  /// A CPU's events are opened, switched and read from that CPU, which saves interrupts.
+  bool moves_to_cpus = true;
 };
 
 /// Events that count for a target. They start disabled.

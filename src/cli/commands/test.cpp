@@ -1,4 +1,7 @@
+#include <absl/strings/str_replace.h>
+
 #include "base/formatted.h"
+#include "base/replacing_file.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/shared/console.h"
@@ -9,12 +12,26 @@
 namespace reperf {
 namespace {
 
-bool is_selected(size_t number, std::string_view title, const Arguments& words) {
-  return words.empty() || std::any_of(words.begin(), words.end(), [&](const std::string& word) {
-           const auto wanted = parse_integer<size_t>(word);
-           return wanted ? wanted == number
-                         : lower_case(title).find(lower_case(word)) != std::string::npos;
-         });
+struct TestRequest {
+  CheckContext context;
+  Arguments skipped;
+  unsigned runs = 1;
+  bool verbose = false;
+  std::optional<std::string> junit;
+};
+
+struct CheckRun {
+  std::string_view title;
+  CheckResult result;
+  double seconds = 0;
+};
+
+bool names_check(const Arguments& words, size_t number, std::string_view title) {
+  return std::any_of(words.begin(), words.end(), [&](const std::string& word) {
+    const auto wanted = parse_integer<size_t>(word);
+    return wanted ? wanted == number
+                  : lower_case(title).find(lower_case(word)) != std::string::npos;
+  });
 }
 
 std::string describe(const CheckResult& result) {
@@ -23,23 +40,68 @@ std::string describe(const CheckResult& result) {
                    result.reason);
 }
 
-int run_test(CheckContext& context, Arguments words) {
+CheckRun run_check(const SelfCheck& check, size_t number, const TestRequest& request) {
+  const auto start = std::chrono::steady_clock::now();
+  CheckRun run{check.title, {Verdict::skipped, "by --skip"}};
+  if (!names_check(request.skipped, number, check.title)) run.result = check.run(request.context);
+  run.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  print(formatted("{:3}: {:<48}: {}\n", number, check.title, describe(run.result)));
+  if (!request.verbose) return run;
+  for (const std::string_view line : split(run.result.details, "\n"))
+    print(formatted("     {}\n", line));
+  print(formatted("     It took {:.3f} s.\n", run.seconds));
+  return run;
+}
+
+std::string junit_text(const std::vector<CheckRun>& runs) {
+  const auto attribute = [](std::string_view text) {
+    return absl::StrReplaceAll(printable(text), {{"&", "&amp;"}, {"<", "&lt;"}, {"\"", "&quot;"}});
+  };
+  std::string text = formatted(
+      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
+      "  <testsuite name=\"reperf\" tests=\"{}\">\n",
+      runs.size());
+  for (const auto& [title, result, seconds] : runs) {
+    text += formatted(R"(    <testcase classname="reperf" name="{}" time="{:.3f}">)",
+                      attribute(title), seconds);
+    if (result.verdict != Verdict::ok) {
+      text += formatted(R"(<{} message="{}"/>)",
+                        result.verdict == Verdict::skipped ? "skipped" : "failure",
+                        attribute(result.reason));
+    }
+    text += "</testcase>\n";
+  }
+  return text + "  </testsuite>\n</testsuites>\n";
+}
+
+int run_test(const TestRequest& request, Arguments words) {
+  const CheckContext& context = request.context;
   if (context.vmlinux) open_vmlinux(*context.vmlinux);
   const bool only_list = !words.empty() && words[0] == "list";
   if (only_list) words.erase(words.begin());
+  std::optional<ReplacingFile> junit;
+  if (request.junit && !only_list) junit.emplace(*request.junit, kPublicMode);
 
   std::optional<Verdict> worst;
+  std::vector<CheckRun> runs;
   size_t number = 0;
   for (const SelfCheck& check : self_checks()) {
-    if (!is_selected(++number, check.title, words)) continue;
-    const CheckResult result = only_list ? CheckResult{} : check.run(context);
-    print(only_list ? formatted("{:3}: {}\n", number, check.title)
-                    : formatted("{:3}: {:<48}: {}\n", number, check.title, describe(result)));
-    worst = std::max(worst.value_or(Verdict::ok), result.verdict);
+    if (!names_check(words, ++number, check.title) && !words.empty()) continue;
+    worst = worst.value_or(Verdict::ok);
+    if (only_list) print(formatted("{:3}: {}\n", number, check.title));
+    for (unsigned done = 0; !only_list && done < request.runs; ++done) {
+      runs.push_back(run_check(check, number, request));
+      if (!names_check(request.skipped, number, check.title))
+        worst = std::max(*worst, runs.back().result.verdict);
+    }
   }
   if (!worst)
     throw Error(formatted("no check matches '{}'", printable(join(words, " "))),
                 "'reperf test list' shows them.");
+  if (junit) {
+    junit->write(junit_text(runs));
+    junit->publish();
+  }
   if (worst == Verdict::ok) return 0;
 
   const std::vector<Error> obstacles = find_obstacles(context.sources);
@@ -53,16 +115,31 @@ int run_test(CheckContext& context, Arguments words) {
 }  // namespace
 
 Command test_command() {
-  const auto context = std::make_shared<CheckContext>();
+  const auto request = std::make_shared<TestRequest>();
   return {
       .usage = "[OPTIONS] [list] [NUMBER|WORD...]",
       .description =
           "Checks counting and sampling on the running kernel, and says what stands in their way.",
-      .options = {text_option("k,vmlinux", "FILE", "The running kernel's image, with symbols",
-                              context->vmlinux)},
-      .refused = "F,dont-fork s,skip v,verbose",
-      .operands = Operands::trailing,
-      .run = [=](const Invocation& call) { return run_test(*context, call.operands); }};
+      .options =
+          {text_option("k,vmlinux", "FILE", "The running kernel's image, with symbols",
+                       request->context.vmlinux),
+           valued("s,skip", "CHECKS", "Leave out these numbers or words, with commas between",
+                  [&skipped = request->skipped](std::string_view list) {
+                    for (const std::string_view word : split(list, ",")) skipped.emplace_back(word);
+                  }),
+           number_option("r,runs-per-test", "N", "Run each check N times", request->runs, 1),
+           flag("v,verbose", "Give each error in full, and each check's time", request->verbose),
+           {"j,junit", Takes::attached_value, "FILE",
+            "Also write the results as JUnit XML (default: test.xml)",
+            [&junit = request->junit](std::string_view path) {
+              junit = path.empty() ? "test.xml" : path;
+            }},
+           without_effect("F,dont-fork",
+                          "Run the checks in this process, which reperf always does"),
+           without_effect("S,sequential", "Run one check at a time, which reperf always does")},
+      .refused = "w,workload dso failure-snippet-lines list-workloads objdump record-ctl",
+      .operands = Operands::mixed,
+      .run = [=](const Invocation& call) { return run_test(*request, call.operands); }};
 }
 
 }  // namespace reperf

@@ -69,13 +69,17 @@ void MetricOptions::select(const VendorTables& tables, const PmuCatalog& pmus,
   std::vector<std::string> words = words_;
   for (const std::string& path : files_) {
     const std::vector<std::string> names = tables.add_file(path);
-    if (!words_.empty()) continue;
+    if (names_some()) continue;
     if (names.empty())
       throw Error(formatted("'{}' defines no metric", printable(path)), "Name some with -M.");
     words.insert(words.end(), names.begin(), names.end());
   }
   MetricCatalog& catalog = selection.catalog = tables.metrics(pmus);
   for (const Metric& metric : own_) catalog.add(metric);
+  unsigned deepest = top_down_level_.value_or(0);
+  if (top_down_level_ == 0U) deepest = catalog.select("TopdownL2").empty() ? 1 : 2;
+  for (unsigned level = 1; level <= deepest; ++level)
+    words.push_back(formatted("TopdownL{}", level));
 
   const auto choose = [&](const Metric* metric, bool required) {
     for (MetricChoice& earlier : selection.choices) {

@@ -19,7 +19,9 @@ class MetricOptions {
 
   /// Names a metric or a group, as -M does.
   void add(std::string_view word) { words_.emplace_back(word); }
-  [[nodiscard]] bool any() const { return !words_.empty() || !own_.empty() || !files_.empty(); }
+  /// Names the top-down levels from 1 to this one; 0 stands for the deepest that is built in.
+  void add_top_down(unsigned deepest) { top_down_level_ = deepest; }
+  [[nodiscard]] bool any() const { return names_some() || !own_.empty() || !files_.empty(); }
 
   /// Settings that `add_events` uses. By default each kind of core gets its own figures.
   MetricPlanOptions& planning() { return planning_; }
@@ -40,9 +42,11 @@ class MetricOptions {
     std::vector<MetricChoice> choices;
   };
 
+  [[nodiscard]] bool names_some() const { return !words_.empty() || top_down_level_; }
   void select(const VendorTables& tables, const PmuCatalog& pmus, Selection& selection) const;
 
   std::vector<std::string> words_;
+  std::optional<unsigned> top_down_level_;
   std::vector<Metric> own_;
   std::vector<std::string> files_;
   MetricPlanOptions planning_;

@@ -237,7 +237,7 @@ std::string_view feature_name(Feature feature) {
       // clang-format on
   });
   static constexpr auto kOwnNames = std::to_array<std::string_view>(
-      {"GUEST_NAMES", "MAPPED_FILES", "ATTACHMENTS", "ATTACHMENT_PIECES"});
+      {"GUEST_NAMES", "MAPPED_FILES", "ATTACHMENTS", "ATTACHMENT_PIECES", "CPU_CLUSTERS"});
   const u32 own = raw(feature) - raw(Feature::guest_names);
   if (own < kOwnNames.size()) return kOwnNames[own];
   return raw(feature) < kNames.size() ? kNames[raw(feature)] : "";

@@ -52,6 +52,7 @@ enum class Feature : u32 {
   mapped_files,
   attachments,
   attachment_pieces,
+  cpu_clusters,
 };
 
 using FeatureSet = std::bitset<256>;

@@ -12,6 +12,8 @@ namespace {
 /// These need only the kernel's generic events.
 constexpr auto kGenericMetrics = std::to_array<MetricRow>({
     {"ipc", "instructions / cycles", "", "Summary", "Instructions per cycle"},
+    {"insn_per_cycle", "instructions / cycles", "1instructions", "",
+     "The same as ipc, as perf names it"},
     {"cpi", "cycles / instructions", "", "", "Cycles per instruction"},
     {"cycles_frequency", "cycles / task\\-clock", "1GHz", "Summary",
      "Cycles per second of CPU time"},
@@ -43,6 +45,21 @@ constexpr auto kGenericMetrics = std::to_array<MetricRow>({
      "Moves to another CPU per second of CPU time"},
     {"page_faults_per_second", "1e9 * page\\-faults / task\\-clock", "1/sec", "Software",
      "Page faults per second of CPU time"},
+});
+
+/// What `stat -T` and `stat --smi-cost` show on Intel's cores, from events that the kernel names.
+constexpr auto kIntelKernelMetrics = std::to_array<MetricRow>({
+    {"tsx_transactional_cycles", "cpu@cycles\\-t@ / cycles", "100%", "transaction",
+     "Share of the cycles that were spent in transactions"},
+    {"tsx_aborted_cycles", "max(cpu@cycles\\-t@ - cpu@cycles\\-ct@, 0) / cycles", "100%",
+     "transaction", "Share of the cycles that were spent in transactions that then aborted"},
+    {"tsx_cycles_per_transaction", "cpu@cycles\\-t@ / cpu@tx\\-start@", "1cycles", "transaction",
+     "Cycles in transactions for each one that was started"},
+    {"tsx_cycles_per_elision", "cpu@cycles\\-t@ / cpu@el\\-start@", "1cycles", "transaction",
+     "Cycles in transactions for each lock that was elided"},
+    {"smi_cycles", "max(msr@aperf@ - cycles, 0) / msr@aperf@ if msr@smi@ > 0 else 0", "100%", "smi",
+     "Share of the cycles in system management mode; it is right only with --smi-cost"},
+    {"smi_num", "msr@smi@", "1SMI#", "smi", "System management interrupts"},
 });
 
 bool is_among_processors(std::string_view patterns, std::string_view cpu_id) {
@@ -99,6 +116,7 @@ BuiltinEvents builtin_events(std::string_view cpu_id) {
 MetricCatalog builtin_metrics(std::string_view cpu_id) {
   MetricCatalog catalog;
   add_metric_rows(kGenericMetrics, "", catalog);
+  if (cpu_id.starts_with("GenuineIntel")) add_metric_rows(kIntelKernelMetrics, "", catalog);
   for (const auto& [pmu, design] : designs_of(cpu_id)) {
     for (const MetricRows rows : design->metrics) add_metric_rows(rows, pmu, catalog);
   }

@@ -7,7 +7,7 @@ namespace {
 
 enum class UpdateKind : u64 { unit, scale, name };
 enum class CpuMapKind : u16 { list, mask, range };
-enum class ConfigTag : u64 { aggregation, interval, scale };
+enum class ConfigTag : u64 { aggregation, interval, scale, cache_level };
 
 constexpr size_t kThreadNameSize = 16;
 constexpr u16 kAnyCpu = 0xffff;
@@ -74,6 +74,7 @@ StatConfig decode_stat_config(const Record& record) {
     if (tag == ConfigTag::aggregation) config.aggregation = value;
     if (tag == ConfigTag::interval) config.interval_millis = value;
     if (tag == ConfigTag::scale) config.scale = value != 0;
+    if (tag == ConfigTag::cache_level) config.cache_level = value;
   }
   return config;
 }
@@ -131,8 +132,10 @@ void encode_cpu_map(ByteWriter& out, const CpuList& cpus) {
 
 void encode_stat_config(ByteWriter& out, const StatConfig& config) {
   encode_record(out, RecordType::stat_config, 0, [&] {
-    out.write_all(u64{3}, ConfigTag::aggregation, config.aggregation, ConfigTag::interval,
-                  config.interval_millis, ConfigTag::scale, static_cast<u64>(config.scale));
+    out.write_all(u64{config.cache_level ? 4U : 3U}, ConfigTag::aggregation, config.aggregation,
+                  ConfigTag::interval, config.interval_millis, ConfigTag::scale,
+                  static_cast<u64>(config.scale));
+    if (config.cache_level) out.write_all(ConfigTag::cache_level, *config.cache_level);
   });
 }
 

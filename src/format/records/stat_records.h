@@ -29,10 +29,11 @@ struct NamedThread {
 };
 
 struct StatConfig {
-  /// perf's number for it: 0 none, 1 global, 2 socket, 3 die, 4 core, 5 thread.
+  /// perf's number for it. The numbers changed when `cache_level` came.
   u64 aggregation = 1;
   u64 interval_millis = 0;
   bool scale = true;
+  std::optional<u64> cache_level;
 
   bool operator==(const StatConfig&) const = default;
 };

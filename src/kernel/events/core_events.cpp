@@ -58,7 +58,6 @@ std::optional<u64> arm_config_for(const EventAttr& attr, const Pmu& pmu) {
 }
 
 EventRole role_of(u64 config, const Pmu& pmu) {
-  constexpr u64 kFirstTopDownConfig = 0x8000;
   constexpr u64 kLoadsConfig = 0x01cd;
   const u64 code = config & 0xffff;
   if (config == kSlotsConfig && pmu.has_alias("slots")) return EventRole::slots;

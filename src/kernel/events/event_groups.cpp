@@ -81,10 +81,6 @@ void lead_with(EventSpecs& group, EventRole role, EventRole member) {
   }
 }
 
-bool is_top_down(const EventSpec& event) {
-  return event.role == EventRole::slots || event.role == EventRole::top_down;
-}
-
 /// One register holds all the fractions, so a group has each once, and under one set of modifiers.
 bool may_join(const EventSpecs& group, const EventSpec& event) {
   return std::ranges::any_of(group, is_top_down) &&
@@ -96,6 +92,10 @@ bool may_join(const EventSpecs& group, const EventSpec& event) {
 }
 
 }  // namespace
+
+bool is_top_down(const EventSpec& event) {
+  return event.role == EventRole::slots || event.role == EventRole::top_down;
+}
 
 EventSpecs group_by_pmu(const EventSpecs& members) {
   if (members.empty()) return {};

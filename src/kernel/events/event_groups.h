@@ -6,6 +6,9 @@
 
 namespace reperf {
 
+/// Whether it is `slots` or one of the topdown-* events.
+bool is_top_down(const EventSpec& event);
+
 /// Turns the members that stand in one pair of braces into groups. A group cannot span PMUs, so
 /// each kind of core and each uncore box gets one of the members that it has. Members that go with
 /// any PMU, such as software events, join the group of each kind of core.

@@ -11,7 +11,7 @@
 namespace reperf {
 namespace {
 
-bool exists_here(const std::string& name, const EventSources& sources) {
+bool exists_here(const std::string& name, const EventSources& sources, const Notify& explain) {
   for (EventSpec& event : parse_events(name + ":u", sources)) {
     event.attr.set(AttrFlag::disabled);
     const int result = open_kernel_event({attr_to_open(event), 0, Cpu::any, -1, false});
@@ -19,16 +19,17 @@ bool exists_here(const std::string& name, const EventSources& sources) {
     if (UniqueFd(result) ||
         ((result == -EACCES || result == -EPERM) && sources.pmus.has_core_pmu()))
       return true;
+    if (explain) explain(formatted("{} does not open: {}.", event.name, errno_text(-result)));
   }
   return false;
 }
 
-void add_generic_events(EventKind kind, const EventSources& sources,
+void add_generic_events(EventKind kind, const EventSources& sources, const Notify& explain,
                         std::vector<ListedEvent>& events) {
   for (const GenericEvent& event : generic_events()) {
     const bool hardware = event.type == PERF_TYPE_HARDWARE;
     if (hardware != (kind == EventKind::hardware) ||
-        (hardware && !exists_here(std::string(event.name), sources)))
+        (hardware && !exists_here(std::string(event.name), sources, explain)))
       continue;
     // perf lists these two under their long names.
     const bool long_name_first = event.name == "cycles" || event.name == "branches";
@@ -51,36 +52,61 @@ void add_pmu_events(const EventSources& sources, std::vector<ListedEvent>& event
   }
 }
 
-void add_named_events(const EventSources& sources, std::vector<ListedEvent>& events) {
-  for (const auto& [event, pmu] : sources.tables.list(sources.pmus)) {
-    events.push_back({.kind = EventKind::vendor,
-                      .name = event->name,
-                      .pmu = pmu->name(),
-                      .encoding = formatted("{}/{}/", pmu->name(), event->terms),
-                      .description = event->description,
-                      .scale = event->scale,
-                      .unit = event->unit});
+/// The PMUs under which a vendor event is listed. `first` stands for all that have it.
+std::vector<const Pmu*> listed_hosts(const NamedEvent& event, const Pmu* first,
+                                     const EventSources& sources, const ListingOptions& options) {
+  if (!options.in_full && options.pmus.empty()) return {first};
+  std::vector<const Pmu*> hosts = sources.tables.pmus_with(event.name, sources.pmus);
+  std::erase_if(hosts, [&](const Pmu* pmu) {
+    return sources.tables.find(event.name, *pmu, sources.pmus) != &event ||
+           (!options.pmus.empty() && std::ranges::count(options.pmus, pmu) == 0);
+  });
+  if (!options.in_full && !hosts.empty()) hosts.resize(1);
+  return hosts;
+}
+
+void add_named_events(const EventSources& sources, const ListingOptions& options,
+                      std::vector<ListedEvent>& events) {
+  for (const auto& [event, first] : sources.tables.list(sources.pmus)) {
+    if (event->deprecated && !options.with_deprecated) {
+      if (options.explain) options.explain(formatted("{} is deprecated.", event->name));
+      continue;
+    }
+    const std::vector<const Pmu*> hosts = listed_hosts(*event, first, sources, options);
+    for (const Pmu* pmu : hosts) {
+      events.push_back(
+          {.kind = EventKind::vendor,
+           .name = hosts.size() > 1 ? formatted("{}/{}/", pmu->name(), event->name) : event->name,
+           .pmu = pmu->name(),
+           .encoding = formatted("{}/{}/", pmu->name(), event->terms),
+           .description = event->description,
+           .scale = event->scale,
+           .unit = event->unit,
+           .long_description = options.in_full ? event->long_description : "",
+           .deprecated = event->deprecated});
+    }
   }
 }
 
 }  // namespace
 
-std::vector<ListedEvent> list_events(EventKind kind, const EventSources& sources) {
+std::vector<ListedEvent> list_events(EventKind kind, const EventSources& sources,
+                                     const ListingOptions& options) {
   std::vector<ListedEvent> events;
   switch (kind) {
     case EventKind::hardware:
-    case EventKind::software: add_generic_events(kind, sources, events); break;
+    case EventKind::software: add_generic_events(kind, sources, options.explain, events); break;
     case EventKind::tool:
       for (const auto& [name, tool] : kToolEvents) events.push_back({kind, std::string(name)});
       break;
     case EventKind::cache:
       for (const std::string& name : cache_event_names()) {
-        if (exists_here(name, sources)) events.push_back({kind, name});
+        if (exists_here(name, sources, options.explain)) events.push_back({kind, name});
       }
       break;
     case EventKind::pmu: add_pmu_events(sources, events); break;
     case EventKind::vendor:
-      add_named_events(sources, events);
+      add_named_events(sources, options, events);
       // libpfm4 goes by the processor's model, even in a virtual machine that hides its PMU.
       if (!sources.pmus.has_core_pmu()) break;
       for (const VendorEvent& event : sources.vendor.list()) {

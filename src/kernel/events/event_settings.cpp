@@ -12,7 +12,7 @@ namespace {
 constexpr std::string_view kModifiers = "ukhGHIpPSDWe";
 constexpr std::string_view kCommonTerms =
     "config config1 config2 config3 name period freq time call-graph stack-size max-stack inherit "
-    "no-inherit";
+    "no-inherit percore";
 constexpr u32 kMostPrecise = 3;
 
 u64 number_of(const TermText& term, u64 most = std::numeric_limits<u64>::max()) {
@@ -39,6 +39,8 @@ bool apply_common_term(EventSpec& event, const TermText& term) {
     terms.frequency = number_of(term);
   } else if (term.key == "time") {
     terms.time = number_of(term, 1) != 0;
+  } else if (term.key == "percore") {
+    terms.per_core = number_of(term, 1) != 0;
   } else if (term.key == "max-stack") {
     terms.max_stack = static_cast<u16>(number_of(term, std::numeric_limits<u16>::max()));
   } else if (term.key == "inherit" || term.key == "no-inherit") {

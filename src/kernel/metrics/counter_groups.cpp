@@ -2,6 +2,7 @@
 
 #include <cerrno>
 
+#include "kernel/events/event_groups.h"
 #include "kernel/opening/watchdog.h"
 
 namespace reperf {
@@ -15,10 +16,6 @@ const EventSpec* find_alike(const EventSpecs& events, const EventSpec& wanted) {
     return event.attr == wanted.attr;
   });
   return found != events.end() ? &*found : nullptr;
-}
-
-bool belongs_with_slots(const EventSpec& event) {
-  return event.role == EventRole::slots || event.role == EventRole::top_down;
 }
 
 /// Opens an event for this thread, as any user may. Gives a descriptor, or an errno negated.
@@ -41,8 +38,7 @@ bool is_countable(const EventSpec& event) {
 
 EventSpecs CounterGroups::joined(EventSpecs members, const EventSpecs& more) const {
   for (const EventSpec& event : more) {
-    if (slots_ && belongs_with_slots(event) &&
-        (members.empty() || members[0].role != EventRole::slots))
+    if (slots_ && is_top_down(event) && (members.empty() || members[0].role != EventRole::slots))
       members.insert(members.begin(), event.role == EventRole::slots ? event : *slots_);
     if (find_alike(members, event) == nullptr) members.push_back(event);
   }
@@ -69,10 +65,10 @@ bool CounterGroups::fits(const EventSpecs& members) const {
 std::vector<EventSpecs> CounterGroups::split_up(const EventSpecs& wanted, bool together) const {
   std::vector<EventSpecs> parts(1);
   for (const EventSpec& event : wanted) {
-    if (belongs_with_slots(event)) parts[0] = joined(parts[0], {event});
+    if (is_top_down(event)) parts[0] = joined(parts[0], {event});
   }
   for (const EventSpec& event : wanted) {
-    if (belongs_with_slots(event)) continue;
+    if (is_top_down(event)) continue;
     const auto part = std::find_if(parts.begin(), parts.end(), [&](const EventSpecs& each) {
       return find_alike(each, event) != nullptr || (together && fits(joined(each, {event})));
     });

@@ -115,7 +115,7 @@ void EventGrid::for_each_range(const std::function<void(size_t, size_t)>& work) 
   // The kernel locks per thread for a thread's events, and per CPU for the others.
   const bool by_cpu = threads_[0].tid == Tid::none;
   const size_t step = by_cpu ? events_.size() : round_up(kCellsPerRange, cells_per_thread());
-  const bool pinned = by_cpu && events_.size() >= kMinEventsForPinning;
+  const bool pinned = moves_to_cpus_ && by_cpu && events_.size() >= kMinEventsForPinning;
   const unsigned jobs = size() >= kMinCellsForWorkers ? jobs_ : 1;
   if (!pinned) {
     parallel_for((size() + step - 1) / step, jobs, [&](size_t range, unsigned) {

@@ -89,6 +89,9 @@ class EventGrid {
   /// inter-processor interrupt for each call.
   void for_each_range(const std::function<void(size_t first, size_t end)>& work) const;
 
+  /// From now on, `for_each_range` leaves its threads on the CPUs where they are.
+  void stay_on_cpus() { moves_to_cpus_ = false; }
+
   /// These close the cells that they affect.
   void replace_event(size_t event, EventSpec changed);
   void ungroup(size_t event);
@@ -109,6 +112,7 @@ class EventGrid {
   CpuList cpus_;
   std::vector<Task> threads_;
   unsigned jobs_;
+  bool moves_to_cpus_ = true;
   std::vector<bool> dropped_events_;
   std::vector<bool> dropped_cpus_;
   std::vector<bool> dropped_threads_;

@@ -4,8 +4,7 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
-#include "output/text/json.h"
-#include "output/text/json_spacing.h"
+#include "output/text/listed_object.h"
 
 namespace reperf {
 namespace {
@@ -15,22 +14,19 @@ constexpr auto kKindLabels = std::to_array<std::string_view>(
      "Vendor event", "Raw hardware event descriptor", "Hardware breakpoint", "Tracepoint event"});
 
 std::string listed_event_json(const ListedEvent& event) {
-  TextBuffer out;
-  JsonWriter json(out);
-  const auto add = [&](std::string_view key, std::string_view value) {
-    if (!value.empty()) json.key(key).verbatim(json_string(value));
-  };
-  json.object([&] {
-    add("EventName", event.name);
-    add("EventAlias", event.alias);
-    add("EventType", kKindLabels[raw(event.kind)]);
-    add("Unit", event.pmu);
-    add("Encoding", event.encoding);
-    add("ScaleUnit",
-        event.unit.empty() && event.scale == 1 ? "" : formatted("{}{}", event.scale, event.unit));
-    add("BriefDescription", event.description);
+  return ListedObject::text_of([&](ListedObject& object) {
+    object.add("EventName", event.name);
+    object.add("EventAlias", event.alias);
+    object.add("EventType", kKindLabels[raw(event.kind)]);
+    object.add("Unit", event.pmu);
+    object.add("Encoding", event.encoding);
+    object.add("ScaleUnit", event.unit.empty() && event.scale == 1
+                                ? ""
+                                : formatted("{}{}", event.scale, event.unit));
+    object.add("BriefDescription", event.description);
+    object.add("PublicDescription", event.long_description);
+    object.add("Deprecated", event.deprecated ? "1" : "");
   });
-  return spaced_json(out.text(), ": ");
 }
 
 }  // namespace
@@ -43,8 +39,10 @@ std::string format_event_list(const std::vector<ListedEvent>& events, bool descr
                       event.alias.empty() ? printable(event.name)
                                           : formatted("{} OR {}", event.name, event.alias),
                       kKindLabels[raw(event.kind)]);
-    if (descriptions && !event.description.empty())
-      text += formatted("       [{}]\n", printable(event.description));
+    const std::string& description =
+        event.long_description.empty() ? event.description : event.long_description;
+    if (descriptions && !description.empty())
+      text += formatted("       [{}]\n", printable(description));
     if (encodings && !event.encoding.empty())
       text += formatted("       {}\n", printable(event.encoding));
   }

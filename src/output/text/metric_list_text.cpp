@@ -2,33 +2,21 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
-#include "output/text/json.h"
-#include "output/text/json_spacing.h"
+#include "output/text/listed_object.h"
 
 namespace reperf {
 namespace {
 
-template <class Fill>
-std::string listed_object(Fill fill) {
-  TextBuffer out;
-  JsonWriter json(out);
-  json.object([&] { fill(json); });
-  return spaced_json(out.text(), ": ");
-}
-
 std::string listed_metric_json(const Metric& metric) {
-  return listed_object([&](JsonWriter& json) {
-    const auto add = [&](std::string_view key, std::string_view value) {
-      if (!value.empty()) json.key(key).verbatim(json_string(value));
-    };
-    add("MetricGroup", join(metric.groups, ";"));
-    add("MetricName", metric.name);
-    add("MetricExpr", metric.formula);
-    add("MetricThreshold", metric.threshold);
+  return ListedObject::text_of([&](ListedObject& object) {
+    object.add("MetricGroup", join(metric.groups, ";"));
+    object.add("MetricName", metric.name);
+    object.add("MetricExpr", metric.formula);
+    object.add("MetricThreshold", metric.threshold);
     if (!metric.unit.empty() || metric.scale != 1)
-      add("ScaleUnit", formatted("{}{}", metric.scale, metric.unit));
-    add("Unit", metric.pmu);
-    add("BriefDescription", metric.description);
+      object.add("ScaleUnit", formatted("{}{}", metric.scale, metric.unit));
+    object.add("Unit", metric.pmu);
+    object.add("BriefDescription", metric.description);
   });
 }
 
@@ -58,7 +46,8 @@ std::vector<std::string> metric_list_objects(const MetricListing& listing) {
   objects.reserve(listing.metrics.size() + listing.groups.size());
   for (const Metric* metric : listing.metrics) objects.push_back(listed_metric_json(*metric));
   for (const auto& group : listing.groups) {
-    objects.push_back(listed_object([&](JsonWriter& json) {
+    objects.push_back(ListedObject::text_of([&](ListedObject& object) {
+      JsonWriter& json = object.json();
       json.key("MetricGroup").value(group.first);
       json.key("Metrics").array([&] {
         for (const std::string& name : group.second) json.value(name);

@@ -45,7 +45,8 @@ class GridFormatter {
     if (style_.format == StatFormat::json || grid_.rows.empty()) return {};
     if (style_.format == StatFormat::text) {
       const size_t width = leading_.text(*grid_.rows[0].place).size();
-      const std::string start = style_.intervals ? leading_.text_heading() : "";
+      std::string start = table_.aggregation == Aggregation::port ? "   port" : "";
+      if (style_.intervals) start = leading_.text_heading();
       return text_line(formatted("{:<{}}", start, width), "cgroup", grid_.headings) + '\n';
     }
     std::vector<std::string> fields = leading_.csv_heading();

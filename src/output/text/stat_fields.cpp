@@ -18,6 +18,8 @@ struct PlaceLayout {
   /// The widths of the place and, if it is shown, of its number of CPUs.
   size_t width;
   size_t cpus_width;
+  /// perf renamed it after 6.1, which has no rows for clusters and caches.
+  std::string_view cpus_key = "aggregate-number";
 };
 
 constexpr auto kPlaceLayouts = std::to_array<PlaceLayout>({
@@ -28,6 +30,9 @@ constexpr auto kPlaceLayouts = std::to_array<PlaceLayout>({
     {"socket", "socket cpus ", 6, 4},
     {"node", "node   cpus ", 6, 4},
     {"thread", "            comm-pid      ", 0, 0},
+    {"cluster", "cluster              cpus ", 20, 4, "counters"},
+    {"cache", "cache                  cpus ", 22, 4, "counters"},
+    {"port", "port    ", 7, 0},
 });
 
 const PlaceLayout& layout_of(const StatTable& table) {
@@ -53,6 +58,7 @@ std::string LeadingFields::text(const StatRow& row) const {
 std::vector<std::string> LeadingFields::csv(const StatRow& row) const {
   std::vector<std::string> fields;
   if (style_.intervals) fields.push_back(stat_seconds_text(table_.end_nanos, 6));
+  if (style_.marks_summary) fields.push_back(formatted("{:>16}", "summary"));
   if (table_.aggregation != Aggregation::global)
     fields.push_back(stat_name_field(row.place, style_.separator));
   if (layout_of(table_).cpus_width > 0) fields.push_back(std::to_string(row.cpus));
@@ -64,9 +70,11 @@ void LeadingFields::write_json(JsonWriter& writer, const StatRow& row) const {
   if (style_.intervals) writer.key("interval").verbatim(stat_seconds_text(table_.end_nanos, 1));
   if (table_.aggregation != Aggregation::global) {
     const bool is_cpu = table_.aggregation == Aggregation::cpu && row.place.starts_with("CPU");
-    writer.key(layout.json_key).verbatim(json_string(is_cpu ? row.place.substr(3) : row.place));
+    const bool is_core = table_.aggregation == Aggregation::cpu && !is_cpu;
+    writer.key(is_core ? "core" : layout.json_key)
+        .verbatim(json_string(is_cpu ? row.place.substr(3) : row.place));
   }
-  if (layout.cpus_width > 0) writer.key("aggregate-number").value(row.cpus);
+  if (layout.cpus_width > 0) writer.key(layout.cpus_key).value(row.cpus);
 }
 
 std::string LeadingFields::text_heading() const {
@@ -75,7 +83,7 @@ std::string LeadingFields::text_heading() const {
 
 std::vector<std::string> LeadingFields::csv_heading() const {
   std::vector<std::string> fields;
-  if (style_.intervals) fields.emplace_back("time");
+  if (style_.intervals || style_.marks_summary) fields.emplace_back("time");
   if (table_.aggregation != Aggregation::global)
     fields.emplace_back(table_.aggregation == Aggregation::thread ? "comm-pid"
                                                                   : layout_of(table_).json_key);

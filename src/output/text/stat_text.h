@@ -15,6 +15,8 @@ struct StatStyle {
   std::string thousands_separator;
   /// Each row starts with its time, and there is no frame around the table.
   bool intervals = false;
+  /// In CSV, each row starts with the word "summary" where an interval's has its time.
+  bool marks_summary = false;
   /// The footer has the time of each repeated run.
   bool lists_runs = false;
   /// If not 0, the columns of --metric-only for a whole run go on below once a line is this long.

@@ -2,6 +2,7 @@
 #include <tuple>
 
 #include "base/formatted.h"
+#include "base/replacing_file.h"
 #include "base/text.h"
 #include "base/word_table.h"
 #include "capture/probes/named_probes.h"
@@ -53,11 +54,51 @@ bool matches(const ListedEvent& event, const std::string& word) {
   return matches_glob(pattern, lower_case(event.name)) || matches_glob(pattern, event.alias);
 }
 
+bool matches_any(const ListedEvent& event, const Arguments& words) {
+  return words.empty() ||
+         std::ranges::any_of(words, [&](const std::string& word) { return matches(event, word); });
+}
+
 struct ListRequest {
   bool json = false;
   bool descriptions = true;
   bool details = false;
+  bool only_names = false;
+  bool debug = false;
+  std::optional<std::string> unit;
+  std::optional<std::string> output;
+  ListingOptions listing;
 };
+
+/// The PMUs of --unit. A kind of core may lack its prefix, as in "atom".
+std::vector<const Pmu*> pmus_of_unit_option(const std::string& unit, const PmuCatalog& pmus) {
+  for (const std::string& pattern : {unit, "cpu_" + unit}) {
+    if (std::vector<const Pmu*> found = pmus.matching(pattern); !found.empty()) return found;
+  }
+  std::vector<std::string_view> names;
+  for (const Pmu& pmu : pmus.all()) names.emplace_back(pmu.name());
+  throw unknown_word("PMU", unit, names);
+}
+
+/// An empty name stands for every kind of core.
+bool is_among_pmus(std::string_view name, const std::vector<const Pmu*>& pmus) {
+  return pmus.empty() || std::ranges::any_of(pmus, [&](const Pmu* pmu) {
+           return name.empty() ? pmu->is_core() : pmu->name() == name;
+         });
+}
+
+/// The PMU that all events of a kind have, in the form of `is_among_pmus`, if there is one.
+std::optional<std::string_view> pmu_of_kind(EventKind kind) {
+  switch (kind) {
+    case EventKind::software:
+    case EventKind::tool: return "software";
+    case EventKind::breakpoint: return "breakpoint";
+    case EventKind::tracepoint: return "tracepoint";
+    case EventKind::pmu:
+    case EventKind::vendor: return std::nullopt;
+    default: return "";
+  }
+}
 
 /// The filters, sorted into those for events and those for metrics.
 struct ListFilters {
@@ -94,9 +135,15 @@ struct ListFilters {
 };
 
 MetricListing find_metrics(const ListFilters& filters, const MetricCatalog& catalog,
-                           const EventSources& sources) {
+                           const EventSources& sources, const ListingOptions& options) {
   MetricListing listing;
   std::vector<const Metric*> metrics = countable_metrics(catalog, sources);
+  for (const Metric& metric : catalog.all()) {
+    if (options.explain && std::ranges::count(metrics, &metric) == 0)
+      options.explain(formatted("{} needs what this machine lacks.", metric.name));
+  }
+  std::erase_if(metrics,
+                [&](const Metric* metric) { return !is_among_pmus(metric->pmu, options.pmus); });
   std::stable_sort(metrics.begin(), metrics.end(), [](const Metric* a, const Metric* b) {
     return lower_case(a->name) < lower_case(b->name);
   });
@@ -113,7 +160,8 @@ MetricListing find_metrics(const ListFilters& filters, const MetricCatalog& cata
   return listing;
 }
 
-std::vector<ListedEvent> find_events(const Arguments& filters, const EventSources& sources) {
+std::vector<ListedEvent> find_events(const Arguments& filters, const EventSources& sources,
+                                     const ListingOptions& options) {
   std::vector<ListedEvent> events;
   for (const std::string& word : filters) {
     const auto kind = probe_kind_of(word);
@@ -126,29 +174,67 @@ std::vector<ListedEvent> find_events(const Arguments& filters, const EventSource
       return may_match(EventKind{kind}, word);
     };
     if (!filters.empty() && std::none_of(filters.begin(), filters.end(), may_select)) continue;
+    const auto common_pmu = pmu_of_kind(EventKind{kind});
+    if (common_pmu && !is_among_pmus(*common_pmu, options.pmus)) continue;
     if (const auto obstacle =
             EventKind{kind} == EventKind::tracepoint ? sources.tracefs.obstacle() : std::nullopt) {
       if (filters == Arguments{"tracepoint"}) throw Error(*obstacle);
       print_error(*obstacle);
       continue;
     }
-    for (ListedEvent& event : list_events(EventKind{kind}, sources)) {
-      if (filters.empty() ||
-          std::any_of(filters.begin(), filters.end(),
-                      [&](const std::string& word) { return matches(event, word); })) {
-        events.push_back(std::move(event));
-      }
-    }
+    std::ranges::copy_if(list_events(EventKind{kind}, sources, options), std::back_inserter(events),
+                         [&](const ListedEvent& event) {
+                           return (common_pmu || is_among_pmus(event.pmu, options.pmus)) &&
+                                  matches_any(event, filters);
+                         });
   }
   return events;
 }
 
-int run_list(const ListRequest& request, const Arguments& words) {
+std::string list_as_text(const ListRequest& request, const std::vector<ListedEvent>& events,
+                         const MetricListing& metrics) {
+  if (request.json) return format_event_list_as_json(events, metric_list_objects(metrics));
+  if (!request.only_names) {
+    return format_event_list(events, request.descriptions, request.details) +
+           format_metric_list(metrics, request.descriptions, request.details);
+  }
+  std::string names;
+  std::string_view previous;
+  const auto add = [&](std::string_view name) {
+    // Each kind of core may have its own of that name.
+    if (std::exchange(previous, name) != name) names += printable(name) + ' ';
+  };
+  for (const ListedEvent& event : events) {
+    // These show a form, and are no names.
+    if (event.kind != EventKind::raw && event.kind != EventKind::breakpoint) add(event.name);
+  }
+  for (const Metric* metric : metrics.metrics) add(metric->name);
+  for (const auto& group : metrics.groups) add(group.first);
+  return names + '\n';
+}
+
+void settle_listing(ListRequest& request, const EventSources& sources) {
+  if (request.json && request.only_names)
+    throw Error("--json and --raw-dump each choose a format", "Use one of them.");
+  if (request.unit) request.listing.pmus = pmus_of_unit_option(*request.unit, sources.pmus);
+  if (!request.debug) return;
+  request.listing.explain = print_note;
+  std::vector<std::string> names;
+  for (const Pmu& pmu : sources.pmus.all()) names.push_back(pmu.name());
+  print_note(
+      formatted("The PMUs are {}.{}", join(names, ", "), sources.tables.advice(sources.pmus)));
+}
+
+int run_list(ListRequest& request, const Arguments& words) {
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
   const EventSources sources;
+  settle_listing(request, sources);
+  std::optional<ReplacingFile> file;
+  if (request.output.value_or("-") != "-") file.emplace(request.output.value_or(""), kPublicMode);
   ListFilters filters(words);
   const std::vector<ListedEvent> events =
-      filters.events ? find_events(*filters.events, sources) : std::vector<ListedEvent>();
+      filters.events ? find_events(*filters.events, sources, request.listing)
+                     : std::vector<ListedEvent>();
   const bool names_metrics = filters.metrics || filters.groups;
   // A word that is no event's name may be a metric's.
   if (!names_metrics && events.empty() && words.size() == 1 && !kKindFilters.find(words[0]))
@@ -157,10 +243,13 @@ int run_list(const ListRequest& request, const Arguments& words) {
   const MetricCatalog catalog =
       has_metrics ? sources.tables.metrics(sources.pmus) : MetricCatalog();
   const MetricListing metrics =
-      has_metrics ? find_metrics(filters, catalog, sources) : MetricListing();
-  print(request.json ? format_event_list_as_json(events, metric_list_objects(metrics))
-                     : format_event_list(events, request.descriptions, request.details) +
-                           format_metric_list(metrics, request.descriptions, request.details));
+      has_metrics ? find_metrics(filters, catalog, sources, request.listing) : MetricListing();
+  if (const std::string text = list_as_text(request, events, metrics); file) {
+    file->write(text);
+    file->publish();
+  } else {
+    print(text);
+  }
   if (names_metrics && !sources.pmus.has_core_pmu()) {
     print_note(formatted("Most metrics are not listed, since {}.", missing_pmu_error().what()));
   } else if (events.empty() && metrics.empty()) {
@@ -189,8 +278,19 @@ Command list_command() {
                   flag("d,desc", "Describe vendor events and metrics (default; --no-desc)",
                        request->descriptions),
                   flag("details", "Show the encodings of events and the formulas of metrics",
-                       request->details)},
-      .refused = "v,long-desc cputype debug deprecated raw-dump",
+                       request->details),
+                  flag("v,long-desc",
+                       "Describe vendor events at length, and list them for each box",
+                       request->listing.in_full),
+                  flag("deprecated", "Also list the events that their makers advise against",
+                       request->listing.with_deprecated),
+                  flag("raw-dump", "Print only the names, on one line", request->only_names),
+                  text_option("unit", "PMU", "Only the events and metrics of this PMU",
+                              request->unit),
+                  text_option("cputype", "KIND", "The same, for a kind of core such as atom",
+                              request->unit),
+                  text_option("o,output", "FILE", "Print to a file", request->output),
+                  flag("debug", "Say why events and metrics are left out", request->debug)},
       .operands = Operands::mixed,
       .run = [=](const Invocation& call) { return run_list(*request, call.operands); }};
 }

@@ -9,13 +9,13 @@
 #include "cli/shared/console.h"
 #include "cli/shared/stat_output.h"
 #include "cli/shared/target_options.h"
+#include "kernel/machine/cache_topology.h"
+#include "kernel/machine/smi_freeze.h"
 
 namespace reperf {
 namespace {
 
-constexpr std::string_view kPerfOnlyStatOptions =
-    "g,group S,sync T,transaction interval-clear iostat no-csv-summary no-merge quiet smi-cost "
-    "summary";
+constexpr std::string_view kPerfOnlyStatOptions = "record-tpebs tpebs-mode";
 
 /// What -d, -dd and -ddd add.
 constexpr auto kDetailedEvents = std::to_array<std::string_view>({
@@ -35,6 +35,7 @@ OptionTable stat_options(StatRequest& request, Schedule& schedule) {
       number_option("r,repeat", "N", "Run N times and show means; 0: until interrupted",
                     request.repeat),
       flag("table", "With -r, also show each run's time", request.lists_runs),
+      flag("S,sync", "Write dirty pages to disk before each run, uncounted", request.syncs),
       text_option("pre", "COMMAND", "Run this in the shell before each run, uncounted",
                   request.before),
       text_option("post", "COMMAND", "Run this in the shell after each run, uncounted",
@@ -45,6 +46,11 @@ OptionTable stat_options(StatRequest& request, Schedule& schedule) {
                     request.counting.interval_count, 1),
       valued("timeout", "MS", "Stop after this long",
              [&, duration](std::string_view text) { schedule.timeout = duration(text); }),
+      flag("affinity", "Read each CPU's events from that CPU (default; --no-affinity)",
+           request.counting.counters.moves_to_cpus),
+      {"iostat", Takes::attached_value, "PORTS",
+       "Show the traffic of a Xeon's PCIe root ports: of all, or of those that =list shows",
+       [&](std::string_view ports) { request.port_choice = ports; }},
   };
 }
 
@@ -61,6 +67,10 @@ void add_default_events(TargetOptions& targets, const Target& target) {
 
 void choose_events(StatRequest& request, TargetOptions& targets, const Notify& notify) {
   StatFigures& figures = *request.figures;
+  if (request.ports) {
+    request.counting.events = request.ports->events(targets.sources());
+    return;
+  }
   if (request.no_events) {
     if (targets.names_events() || request.detail > 0 || figures.any())
       throw Error("-n counts nothing, but events are named", "Leave out one or the other.");
@@ -73,6 +83,18 @@ void choose_events(StatRequest& request, TargetOptions& targets, const Notify& n
   figures.add_events(targets, request.counting.target, notify);
   request.counting.events = targets.events();
   figures.settle_events(request.counting.events, targets.sources());
+  request.arrangement.apply(request.counting.events, targets.sources().pmus);
+}
+
+void find_ports(StatRequest& request, const TargetOptions& targets, const StatOutput& output) {
+  if (targets.names_events() || request.figures->any() || request.detail > 0 || request.no_events ||
+      request.recording || targets.named_target().cpus ||
+      output.aggregation() != Aggregation::global) {
+    throw Error("--iostat has events and rows of its own",
+                "Leave out record, -e, -M, -d, -n, -C, -A and the --per options.");
+  }
+  const std::string choice = request.port_choice.value_or("");
+  request.ports.emplace(is_one_of(choice, "list default") ? "" : choice, targets.sources().pmus);
 }
 
 void settle_target(StatRequest& request, Aggregation aggregation) {
@@ -85,6 +107,13 @@ void settle_target(StatRequest& request, Aggregation aggregation) {
     throw Error("-r needs a command to repeat", "Add one, such as 'sleep 1'.");
   if (request.lists_runs && request.repeat < 2)
     throw Error("--table compares repeated runs", "Add -r N, with N at least 2.");
+  if (const CpuList online = target.cpus ? Topology().online() : CpuList();
+      target.cpus && intersect(*target.cpus, online).empty()) {
+    // Scripts know this failure by perf's words for it.
+    throw Error(
+        formatted("none of the CPUs {} is online", format_cpu_list(*target.cpus)),
+        formatted("No supported events found. The online CPUs are {}.", format_cpu_list(online)));
+  }
   if (aggregation == Aggregation::thread) {
     request.counting.name_threads = true;
     target.every_thread = target.is_cpu_wide();
@@ -108,23 +137,38 @@ StatConfig prepare_recording(StatRequest& request, const StatOutput& output) {
 int run_stat(StatRequest& request, TargetOptions& targets, StatOutput& output,
              const Invocation& call) {
   CountingOptions& counting = request.counting;
-  const bool whole_machine_implied = counting.interval || targets.schedule().timeout ||
+  if (request.port_choice) find_ports(request, targets, output);
+  if (request.ports && request.port_choice == "list") {
+    print(request.ports->listing());
+    return 0;
+  }
+  const bool whole_machine_implied = request.ports || counting.interval ||
+                                     targets.schedule().timeout ||
                                      output.aggregation() != Aggregation::global;
   counting.target = targets.target(call.operands, whole_machine_implied, "stat");
+  if (request.ports) counting.target.all_cpus = true;
+  std::optional<SmiFreeze> freeze;
+  if (request.figures->wants_smi_cost()) freeze.emplace();
   Notify print_comment;
-  if (targets.verbose() || !output.notes_would_intrude())
+  if (!output.is_quiet() && (targets.verbose() || !output.notes_would_intrude()))
     print_comment = [](std::string_view note) { print_status(formatted("# {}\n", note)); };
   choose_events(request, targets, print_comment);
   settle_target(request, output.aggregation());
-  counting.counters = {targets.opening(), targets.jobs()};
-  if (request.figures->is_top_down()) output.prefer_metrics_only();
+  output.settle_places(read_cpu_sharing);
+  counting.counters.opening = targets.opening();
+  if (output.is_quiet()) counting.counters.opening.warn = nullptr;
+  counting.counters.jobs = targets.jobs();
+  // The reader at the other end of the pipe prints them.
+  if (request.recording == "-") output.print_no_tables();
+  if (request.figures->stand_alone() || request.ports) output.prefer_metrics_only();
   if (request.lists_runs) output.list_runs();
   output.open(counting.interval.has_value());
 
   RunOutcome outcome;
   {
-    RunEnvironment environment(
-        targets.schedule(), [](std::string_view note) { print_status(formatted("{}\n", note)); });
+    RunEnvironment environment(targets.schedule(), [&](std::string_view note) {
+      if (!output.is_quiet()) print_status(formatted("{}\n", note));
+    });
     if (request.recording) environment.reserve_for_recording(*request.recording);
     std::optional<CountWriter> writer;
     if (request.recording)
@@ -142,10 +186,10 @@ Command stat_record_command(Command command, StatRequest& request) {
   command.usage = "[OPTIONS] [--] [COMMAND...]";
   command.description =
       "Counts events as 'reperf stat' does, and keeps the counts for 'reperf stat report'.";
-  command.options =
-      OptionTable{text_option("o,output", "FILE", "Where to keep the counts (default: perf.data)",
-                              request.recording)} +
-      without(std::move(command.options), "output");
+  command.options = OptionTable{text_option("o,output", "FILE",
+                                            "Where to keep the counts, or - (default: perf.data)",
+                                            request.recording)} +
+                    without(std::move(command.options), "output");
   return command;
 }
 
@@ -166,7 +210,7 @@ Command stat_command(const KvmContext& context) {
             "and 'stat report' shows them again.",
         .options =
             noting_use(targets->event_options() + stat_options(*request, targets->schedule()) +
-                           request->figures->counting_options(),
+                           request->arrangement.options() + request->figures->counting_options(),
                        request->shapes_counting) +
             request->figures->options() + output->options() +
             noting_use(targets->target_options(), request->shapes_counting),

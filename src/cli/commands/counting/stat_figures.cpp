@@ -108,6 +108,9 @@ OptionTable StatFigures::options() {
              number_option("td-level", "N",
                            "Top-down levels 1 to N (default: 1); 0: all that are built in", level_,
                            0, kDeepestTopDownLevel),
+             flag("T,transaction", "Show how hardware transactions fare (-M transaction)",
+                  transactions_),
+             flag("smi-cost", "Show the cycles lost to system management interrupts", smi_cost_),
              flag("hybrid-merge", "Add up the kinds of core", merges_kinds_)};
 }
 
@@ -124,6 +127,9 @@ const Pmu* StatFigures::chosen_cores(const PmuCatalog& pmus) const {
     if (kind->name() == *cpu_type_ || kind->name().ends_with('_' + *cpu_type_)) return kind;
     names.emplace_back(kind->name());
   }
+  // The only kind of core leaves nothing to rule out.
+  if (names.empty() && std::ranges::any_of(pmus.matching(*cpu_type_), &Pmu::is_core))
+    return nullptr;
   if (names.empty())
     throw Error("this machine does not have several kinds of core", "Leave out --cputype.");
   throw unknown_word("kind of core", *cpu_type_, names);
@@ -144,21 +150,22 @@ void StatFigures::settle_events(EventSpecs& events, const EventSources& sources)
     throw Error(formatted("none of the events is for {}", chosen->name()), "Leave out --cputype.");
 }
 
-void StatFigures::add_top_down_levels(const MetricCatalog& catalog) {
-  unsigned deepest = level_.value_or(1);
-  if (deepest == 0) deepest = catalog.select("TopdownL2").empty() ? 1 : 2;
-  for (unsigned level = 1; level <= deepest; ++level) options_.add(formatted("TopdownL{}", level));
+void StatFigures::name_implied_metrics() {
+  if (is_top_down()) options_.add_top_down(level_.value_or(1));
+  if (transactions_) options_.add("transaction");
+  if (smi_cost_) options_.add("smi");
 }
 
 void StatFigures::add_events(TargetOptions& targets, const Target& target, const Notify& notify) {
   const EventSources& sources = targets.sources();
-  if (is_top_down()) {
-    if (!sources.pmus.has_core_pmu()) {
-      const Error why = missing_pmu_error();
-      throw Error(formatted("top-down analysis is not possible, since {}", why.what()), why.fix());
-    }
-    add_top_down_levels(sources.tables.metrics(sources.pmus));
+  if ((is_top_down() || transactions_) && !sources.pmus.has_core_pmu()) {
+    const Error why = missing_pmu_error();
+    throw Error(
+        formatted("{} is not possible, since {}",
+                  is_top_down() ? "top-down analysis" : "counting transactions", why.what()),
+        why.fix());
   }
+  name_implied_metrics();
   options_.planning().merges_core_kinds = merges_kinds_;
   options_.planning().core_kind = chosen_cores(sources.pmus);
   metrics_ = options_.add_events(targets, target, notify);
@@ -167,7 +174,7 @@ void StatFigures::add_events(TargetOptions& targets, const Target& target, const
 
 void StatFigures::bind_to_recording(const std::string& cpu_id, const EventSpecs& events) {
   if (!any()) return;
-  if (is_top_down()) add_top_down_levels(VendorTables(cpu_id).metrics(PmuCatalog("/dev/null")));
+  name_implied_metrics();
   // Each cgroup has the same events, which share their numbers.
   std::vector<std::string> names;
   std::map<std::string, unsigned> repeats;

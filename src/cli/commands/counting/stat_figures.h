@@ -12,7 +12,12 @@ class StatFigures {
   /// Those that change what is counted.
   OptionTable counting_options();
 
-  [[nodiscard]] bool any() const { return is_top_down() || options_.any(); }
+  [[nodiscard]] bool any() const {
+    return is_top_down() || transactions_ || smi_cost_ || options_.any();
+  }
+  [[nodiscard]] bool wants_smi_cost() const { return smi_cost_; }
+  /// Whether the figures say enough without their counts.
+  [[nodiscard]] bool stand_alone() const { return is_top_down() || smi_cost_; }
   [[nodiscard]] bool is_top_down() const { return top_down_ || level_; }
 
   /// Adds the metrics' events to those of `targets`.
@@ -32,7 +37,8 @@ class StatFigures {
                                                     const EventSources* sources) const;
 
  private:
-  void add_top_down_levels(const MetricCatalog& catalog);
+  /// Names the metrics that options such as --topdown stand for.
+  void name_implied_metrics();
   void number_recorded_events(StatTable& table) const;
   [[nodiscard]] const Pmu* chosen_cores(const PmuCatalog& pmus) const;
 
@@ -40,6 +46,8 @@ class StatFigures {
   bool top_down_ = false;
   /// 0 for the deepest that is built in.
   std::optional<unsigned> level_;
+  bool transactions_ = false;
+  bool smi_cost_ = false;
   bool merges_kinds_ = false;
   std::optional<std::string> cpu_type_;
   /// For each event of a recording, the number by which the metrics know it.

@@ -20,6 +20,12 @@ int run_stat_report(InputOptions& input, StatOutput& output, StatFigures& figure
 
   std::optional<StatAggregator> aggregator;
   std::optional<StatTable> totals;
+  std::optional<StatTable> summary;
+  const auto title = [&] {
+    return formatted("'{}'", session->recording().header.piped
+                                 ? "pipe"
+                                 : printable(join(features.command_line, " ")));
+  };
   replay_counts(*session, [&](const CountSnapshot& snapshot, const StatConfig& config) {
     if (!aggregator) {
       output.follow(config);
@@ -29,8 +35,9 @@ int run_stat_report(InputOptions& input, StatOutput& output, StatFigures& figure
         throw Error("these counts were not taken for each CPU",
                     "Record them with 'reperf stat record -a'.");
       }
+      output.settle_places([&] { return recorded_cpu_sharing(session->recording()); });
       figures.bind_to_recording(features.cpu_id, snapshot.counts.events);
-      if (figures.is_top_down()) output.prefer_metrics_only();
+      if (figures.stand_alone()) output.prefer_metrics_only();
       output.open(config.interval_millis != 0, input.path());
       aggregator = output.make_aggregator(place_of);
     }
@@ -38,9 +45,14 @@ int run_stat_report(InputOptions& input, StatOutput& output, StatFigures& figure
       totals = StatAggregator(Aggregation::global, true).next_table(snapshot);
     StatTable table = aggregator->next_table(snapshot);
     figures.fill_in(table);
-    output.print(table, formatted("'{}'", printable(join(features.command_line, " "))));
+    output.print(std::move(table), title());
+    if (output.wants_summary()) summary = aggregator->table_since_start(snapshot);
   });
-  if (totals && !output.notes_would_intrude()) {
+  if (summary) {
+    figures.fill_in(*summary);
+    output.print_summary(std::move(*summary), title());
+  }
+  if (totals && !output.notes_would_intrude() && !output.is_quiet()) {
     for (const std::string& line : figures.conclusion(*totals, nullptr, nullptr))
       print_status(formatted("# {}\n", line));
   }

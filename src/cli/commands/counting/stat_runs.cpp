@@ -1,5 +1,7 @@
 #include "cli/commands/counting/stat_runs.h"
 
+#include <unistd.h>
+
 #include <set>
 
 #include "base/formatted.h"
@@ -107,11 +109,13 @@ class StatRuns {
     };
     for (u64 done = 0; request_.repeat == 0 || done < request_.repeat; ++done) {
       if (!run_hook("--pre", request_.before)) break;
+      if (request_.syncs) ::sync();
       outcome = count_once(environment);
       if (!run_hook("--post", request_.after)) break;
     }
     if (writer_ != nullptr) writer_->finish();
     if (!runs_.empty()) print_table(mean_of(runs_));
+    if (summary_) output_.print_summary(completed(std::move(*summary_)), title_);
     if (failure) throw Error(*failure);
     return outcome;
   }
@@ -145,6 +149,7 @@ class StatRuns {
           if (request_.figures->is_top_down())
             total = StatAggregator(Aggregation::global, true).next_table(snapshot);
           StatTable table = aggregator.next_table(snapshot);
+          if (output_.wants_summary()) summary_ = aggregator.table_since_start(snapshot);
           counting.interval || request_.repeat == 0 ? print_table(std::move(table))
                                                     : runs_.push_back(std::move(table));
         });
@@ -158,17 +163,21 @@ class StatRuns {
     return outcome;
   }
 
-  void print_table(StatTable table) {
+  [[nodiscard]] StatTable completed(StatTable table) const {
     request_.figures->fill_in(table);
+    if (request_.ports) request_.ports->fill_in(table);
     if (request_.counting.target.every_thread) remove_idle_threads(table);
-    output_.print(table, title_);
+    return table;
   }
+
+  void print_table(StatTable table) { output_.print(completed(std::move(table)), title_); }
 
   const StatRequest& request_;
   StatOutput& output_;
   CountWriter* writer_;
   std::string title_;
   std::vector<StatTable> runs_;
+  std::optional<StatTable> summary_;
   /// For --topdown: each run as a whole, whatever the intervals and the aggregation.
   std::vector<StatTable> totals_;
   std::vector<std::string> unsupported_;

@@ -1,7 +1,9 @@
 #pragma once
 
 #include "capture/counting/count_writer.h"
+#include "cli/commands/counting/stat_events.h"
 #include "cli/commands/counting/stat_figures.h"
+#include "cli/commands/counting/stat_ports.h"
 #include "cli/shared/stat_output.h"
 
 namespace reperf {
@@ -13,6 +15,11 @@ struct StatRequest {
   size_t detail = 0;
   bool no_events = false;
   bool lists_runs = false;
+  bool syncs = false;
+  EventArrangement arrangement;
+  /// The value of --iostat, and the ports that it stands for.
+  std::optional<std::string> port_choice;
+  std::optional<RootPorts> ports;
   /// Shell commands around each run.
   std::optional<std::string> before;
   std::optional<std::string> after;
