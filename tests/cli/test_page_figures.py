@@ -112,5 +112,7 @@ def test_inlined_code_threads_events_and_ranges_have_exact_figures():
                 ranked[rank % len(ranked)]
             ]
         assert page.evaluate("document.activeElement.id") == "listing"
-        page.fill("#search", "thread_main")
+        rows = page.rows("#functions")
+        caller = next(at for at, row in enumerate(rows) if row[2] == "0" and "(" not in row[3])
+        page.click(f"#functions tbody tr:nth-child({caller + 1})")
         assert "none of these samples was taken in its own code" in page.text("#no-code")

@@ -228,6 +228,8 @@ def test_a_comparison_has_every_event():
     with browser.page(pathlib.Path("diff.html")) as page:
         assert " ms in " in page.text("#totals")
         page.choose("#event", 1)
-        assert re.findall(r"(\d+) in \1 samples", page.text("#totals")) == list(map(str, faults))
+        assert re.findall(r"(\S+) in \1 samples", page.text("#totals")) == [
+            f"{it:,}" for it in faults
+        ]
         remarks = page.evaluate("warnings.textContent")
         assert re.search(r"Before \(perf.data.old\): The other .* 'minor-faults:u'", remarks)

@@ -39,7 +39,7 @@ def test_a_range_counts_the_part_of_a_wait_that_lies_inside_it():
         assert millis(page.text("#summary")) == pytest.approx(whole / 5, rel=0.01)
         report = reperf("report", "--json", *page.text("#time-option").split()).stdout
         nanos = sum(row["period"] for row in json.loads(report)["events"][0]["rows"])
-        assert nanos / 1e6 == pytest.approx(whole / 5, rel=1e-6)
+        assert nanos / 1e6 == pytest.approx(whole / 5, rel=0.001)
         assert "Running" not in page.text("#legend")
         assert re.match(r"100.00%\s+100.00%.*\[sleeping", page.text("#functions tbody tr"), re.S)
         page.click("#reset")

@@ -35,17 +35,17 @@ Profile overlay_every_event(Profile older, Profile newer, std::span<const Compar
 /// stand for the keys of samples, and then of its binary if `keeps_binaries`.
 void tell_frames_apart_by_roots(Profile& profile, size_t roots, bool keeps_binaries) {
   // The roots depend only on a stack's labels.
-  absl::flat_hash_map<std::pair<LabelSetId, PlaceId>, PlaceId> renamed;
+  absl::flat_hash_map<std::pair<LabelSetId, PlaceId>, PlaceId> qualified;
   for (Stack& stack : profile.stacks) {
     const std::span<PlaceId> chain =
         std::span(profile.frames).subspan(stack.first_frame, stack.frame_count);
     const auto frame_at = [&](PlaceId id) {
       return profile.synthetic_frames.at(profile.place(id).offset);
     };
-    const auto rename = [&](PlaceId& id, size_t depth) {
+    const auto qualify = [&](PlaceId& id, size_t depth) {
       const auto [entry, added] =
-          renamed.try_emplace({roots > 0 ? stack.origin.labels : LabelSetId{}, id},
-                              PlaceId{static_cast<u32>(profile.places.size())});
+          qualified.try_emplace({roots > 0 ? stack.origin.labels : LabelSetId{}, id},
+                                PlaceId{static_cast<u32>(profile.places.size())});
       if (added) {
         SyntheticFrame frame = frame_at(id);
         std::vector<std::string> parts;
@@ -57,8 +57,8 @@ void tell_frames_apart_by_roots(Profile& profile, size_t roots, bool keeps_binar
       }
       id = entry->second;
     };
-    for (size_t at = 0; at < chain.size(); ++at) rename(chain[at], chain.size() - 1 - at);
-    rename(stack.origin.self, roots);
+    for (size_t at = 0; at < chain.size(); ++at) qualify(chain[at], chain.size() - 1 - at);
+    qualify(stack.origin.self, roots);
   }
   drop_unused(profile);
 }

@@ -46,6 +46,13 @@ class Change {
   }
 }
 
+/** Counts of cycles would not fit a column. */
+function briefCount(count) {
+  const units = [[1e12, "T"], [1e9, "G"], [1e6, "M"]];
+  const [size, unit] = units.find(([least]) => count >= least) || [];
+  return unit ? `${Number((count / size).toPrecision(3))} ${unit}` : countText(count);
+}
+
 const noiseMark = (isNoise, change) => isNoise && change !== 0 ? "≈" : "";
 const changeTone = (isNoise, change) => isNoise ? "noise" : change > 0 ? "more" : "less";
 
@@ -55,7 +62,7 @@ class ComparedRuns {
     this.model = model;
     this.pair = model.data.pairs[choice.event];
     this.sides = [0, 1].map((side) => model.select({...choice, event: 2 * choice.event + side}));
-    this.amountText = model.data.events[2 * choice.event].isTime ? durationText : countText;
+    this.amountText = model.data.events[2 * choice.event].isTime ? durationText : briefCount;
     this.wholes = this.sides.map(({weight, count}) => this.amount(weight, count));
     this.total = new Change(this.wholes, this.wholes);
     const totalSamples = this.sides.map((side) => model.totalSamples(side));

@@ -7,7 +7,7 @@ const EXIT_STATES = [
   {name: "Waiting for a CPU", colour: "#dc2626"},
   {name: "Asleep", colour: "#d97706"},
   {name: "Halted", colour: "#94a3b855"},
-  {name: "Paused", colour: "#475569"},
+  {name: "Paused", colour: "#0891b2"},
   {name: "In the guest", colour: "#16a34a"},
 ];
 

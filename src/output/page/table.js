@@ -98,9 +98,11 @@ class Table {
     const figures = columns.filter(({text}) => text).length;
     this.node.setAttribute("role", "grid");
     this.node.classList.toggle("many", columns.length > 2);
-    // On a narrow screen the figures take as few lines as have five each, evenly filled.
-    const perLine = Math.ceil(figures / Math.ceil(figures / 5));
-    this.node.style.setProperty("--column", `${100 / perLine}%`);
+    // On narrow screens the figures take several lines, evenly filled with at most so many each.
+    for (const most of [4, 6]) {
+      const perLine = Math.ceil(figures / Math.ceil(figures / most));
+      this.node.style.setProperty(`--one-of-${most}`, `${Math.floor(100 / perLine)}%`);
+    }
     this.node.replaceChildren(element("thead", "", element("tr", "", ...headings)),
       element("tbody", "", ...this.shown.map((row) => this.line(columns, row))));
     if (sorted.length === 0) this.node.append(element("caption", "", none));
