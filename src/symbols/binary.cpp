@@ -5,8 +5,18 @@
 #include "base/text.h"
 #include "symbols/finding/data_symbols.h"
 #include "symbols/finding/symbol_loader.h"
+#include "symbols/tables/source_map.h"
 
 namespace reperf {
+
+template <class Names>
+void Binary::set_spelling(const Names* names) const {
+  if (names == nullptr || !loader_) return;
+  const SymbolOptions& options = loader_->options();
+  const bool is_kernel =
+      identity_.mode == CpuMode::kernel || identity_.mode == CpuMode::guest_kernel;
+  if (!options.demangles || (is_kernel && !options.demangles_kernel)) names->keep_mangled();
+}
 
 Binary::Binary(BinaryId id, BinaryIdentity identity, std::shared_ptr<const SymbolLoader> loader,
                const LoadedSymbols* chosen)
@@ -16,12 +26,18 @@ Binary::Binary(BinaryId id, BinaryIdentity identity, std::shared_ptr<const Symbo
       short_name_(printable(identity_.short_name)),
       loader_(std::move(loader)) {
   if (chosen != nullptr) loading_.run([&] { symbols_ = *chosen; });
+  set_spelling(symbols_.table.get());
+}
+
+std::string_view Binary::shown_path(std::string_view source_file) const {
+  return loader_->options().full_source_paths ? source_file : base_name(source_file);
 }
 
 void Binary::preload() const {
   loading_.run([&] {
     try {
       symbols_ = loader_->load(identity_);
+      set_spelling(symbols_.table.get());
     } catch (const Shortage&) {
       throw;
     } catch (const Error& error) {
@@ -36,7 +52,10 @@ const UnwindTable* Binary::unwind_table() const {
 }
 
 const SourceMap* Binary::source_map() const {
-  loading_source_map_.run([&] { source_map_ = loader_->load_source_map(identity_); });
+  loading_source_map_.run([&] {
+    source_map_ = loader_->load_source_map(identity_);
+    set_spelling(source_map_.get());
+  });
   return source_map_.get();
 }
 
@@ -44,6 +63,7 @@ const DataSymbols& Binary::variables() const {
   loading_variables_.run([&] {
     try {
       variables_ = std::make_shared<DataSymbols>(*this);
+      set_spelling(variables_->table());
     } catch (const Shortage&) {
       throw;
     } catch (const Error&) {

@@ -86,6 +86,9 @@ class Binary : public std::enable_shared_from_this<Binary> {
   [[nodiscard]] const std::string& long_name() const { return long_name_; }
   [[nodiscard]] const std::string& short_name() const { return short_name_; }
 
+  /// A source file's path as the user wants to see it: by default, only its last part.
+  [[nodiscard]] std::string_view shown_path(std::string_view source_file) const;
+
   /// The symbols, for a caller that is about to name an address.
   const LoadedSymbols& symbols() const {
     if (!used_.load(std::memory_order_acquire)) [[unlikely]] {
@@ -111,6 +114,10 @@ class Binary : public std::enable_shared_from_this<Binary> {
   [[nodiscard]] bool used() const { return used_; }
 
  private:
+  /// Applies the user's choice of demangling to a table or map, which may be null.
+  template <class Names>
+  void set_spelling(const Names* names) const;
+
   BinaryId id_;
   BinaryIdentity identity_;
   std::string long_name_;

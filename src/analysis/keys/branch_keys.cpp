@@ -56,7 +56,8 @@ Label describe_source_line(const Session& session, const Place& place) {
   const auto sources =
       map != nullptr ? map->frames_at(FileOffset{place.offset}) : std::span<const SourceFrame>();
   if (sources.empty() || sources[0].file.empty()) return {.text = "??:0"};
-  return {.text = formatted("{}:{}", base_name(sources[0].file), sources[0].line)};
+  return {.text = formatted("{}:{}", session.binaries()[place.binary].shown_path(sources[0].file),
+                            sources[0].line)};
 }
 
 template <BranchEnd End>

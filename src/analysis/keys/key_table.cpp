@@ -76,7 +76,9 @@ void print_symbol(const KeyCell& cell, const KeyValue& value) {
 
 std::string_view source_file(const Profile& profile, const Place& place) {
   const SourceDetail* source = profile.source(place);
-  return source != nullptr && !source->file.empty() ? base_name(source->file) : "??";
+  return source != nullptr && !source->file.empty()
+             ? profile.binary(place)->shown_path(source->file)
+             : "??";
 }
 
 std::string spell_line(const KeyValue& value) {

@@ -23,10 +23,12 @@ BranchOutcome unpack_outcome(SymbolIndex packed) {
 
 std::string history_frame_name(SampleReader& reader, const Frame& frame) {
   if (!frame.named()) return prefixed_hex(frame.offset);
+  if (reader.chains().history_of_functions) return std::string(frame.name());
   const auto sources = reader.sources_of(frame);
   if (sources.empty() || sources[0].file.empty())
     return formatted("{}+{:#x}", frame.name(), frame.symbol_offset);
-  return formatted("{} {}:{}", frame.name(), base_name(sources[0].file), sources[0].line);
+  return formatted("{} {}:{}", frame.name(), frame.binary->shown_path(sources[0].file),
+                   sources[0].line);
 }
 
 }  // namespace

@@ -22,8 +22,15 @@ const Label& Profile::label(LabelSetId labels, const Key& key) const {
 }
 
 const SourceDetail* Profile::source(const Place& place) const {
-  if (place.offset == 0 || !place.named() || place.is_synthetic()) return nullptr;
+  if (place.offset % 2 == 0 || !place.named() || place.is_synthetic()) return nullptr;
   return &binary(place)->source_map()->detail(place.offset);
+}
+
+std::optional<u32> Profile::instruction(const Place& place) const {
+  if (!place.named() || place.is_synthetic()) return std::nullopt;
+  const SourceDetail* detail = source(place);
+  const u32 number = detail != nullptr ? detail->instruction : static_cast<u32>(place.offset / 2);
+  return number > 0 ? std::optional(number - 1) : std::nullopt;
 }
 
 std::string_view Profile::name(const Place& place) const {

@@ -24,8 +24,9 @@ struct Place {
   BinaryId binary{};
   /// A symbol, or the range of a stripped function: see symbols/functions.h.
   SymbolIndex symbol = SymbolIndex::none;
-  /// Without a symbol: the offset in the binary, or kAnywhere. With one: 0, or the number of a
-  /// detail in the binary's source map. For a synthetic frame: its number in the profile.
+  /// Without a symbol: the offset in the binary, or kAnywhere. With one: 0, the odd number of a
+  /// detail in the binary's source map, or twice what that would have as its `instruction`. For a
+  /// synthetic frame: its number in the profile.
   u64 offset = 0;
 
   static constexpr BinaryId kSynthetic{~u32{0}};
@@ -143,7 +144,7 @@ struct BranchOutcome {
 };
 
 /// How finely code is told apart.
-enum class Grain : u8 { binary, function, file, line };
+enum class Grain : u8 { binary, function, file, line, instruction };
 
 /// The bulk of a profile. Stacks are in no particular order, and several may be equal.
 struct StackSet {
@@ -203,6 +204,9 @@ struct Profile : StackSet {
   [[nodiscard]] CodeKind kind(const Place& place) const;
   /// Null for a place that is a whole function, or has no name.
   [[nodiscard]] const SourceDetail* source(const Place& place) const;
+
+  /// At the finest grain, the offset of a named place in its function.
+  [[nodiscard]] std::optional<u32> instruction(const Place& place) const;
 
   /// Equal frames get the same place in every profile.
   Place synthetic_place(const SyntheticFrame& frame);

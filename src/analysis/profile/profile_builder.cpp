@@ -23,7 +23,8 @@ Timestamp start_of_sample(const SampleReader& reader) {
 }
 
 Grain grain_of(const ProfileOptions& options) {
-  return std::max(options.grain, options.keys.grain());
+  return std::max({options.grain, options.keys.grain(),
+                   options.chains.ignores_callees_of ? Grain::function : Grain::binary});
 }
 
 }  // namespace
@@ -33,6 +34,7 @@ ProfileBuilder::ProfileBuilder(const Session& session, const ProfileOptions& opt
       options_(options),
       grain_(grain_of(options)),
       needs_name_at_once_(options.keeps_times || options.keeps_hits || grain_ > Grain::function),
+      needs_chains_(options.call_chains || options.chains.ignores_callees_of),
       labeler_(options.keys, session, table_),
       marks_{table_.intern(mark_frame("[missing caller]")),
              table_.intern(mark_frame("[truncated]"))} {}
@@ -68,20 +70,28 @@ ProfileBuilder::ProfileBuilder(const Session& session, const ProfileOptions& opt
 PlaceId ProfileBuilder::place_of(const Frame& frame, const SourceFrame& source, bool inlined) {
   const bool files = grain_ > Grain::function;
   if (!inlined && !files) return place_of(frame);
-  const auto [detail, added] = details_.try_emplace(std::pair(&source, inlined));
+  const u32 instruction = grain_ == Grain::instruction ? frame.symbol_offset + 1 : 0;
+  const auto [detail, added] = details_.try_emplace(std::tuple(&source, inlined, instruction));
   if (added) {
     detail->second = frame.binary->source_map()->intern(
         {inlined ? formatted("{} (inlined)", source.function) : "", files ? source.file : "",
-         grain_ == Grain::line ? source.line : 0});
+         grain_ >= Grain::line ? source.line : 0, instruction});
   }
   return list({frame.binary->id(), frame.symbol, detail->second});
+}
+
+[[gnu::always_inline]] inline PlaceId ProfileBuilder::place_without_source(const Frame& frame) {
+  if (grain_ != Grain::instruction || !frame.named()) [[likely]] {
+    return place_of(frame);
+  }
+  return list({frame.binary->id(), frame.symbol, 2 * (u64{frame.symbol_offset} + 1)});
 }
 
 /// As in perf, a sample belongs to the function that holds its code, but to the innermost line.
 inline PlaceId ProfileBuilder::place_of_sample(SampleReader& reader, const Frame& self) {
   const auto sources = grain_ > Grain::function && self.named() ? reader.sources_of(self)
                                                                 : std::span<const SourceFrame>();
-  return sources.empty() ? place_of(self) : place_of(self, sources[0], false);
+  return sources.empty() ? place_without_source(self) : place_of(self, sources[0], false);
 }
 
 void ProfileBuilder::add_with_sources(SampleReader& reader, Frame frame) {
@@ -89,7 +99,7 @@ void ProfileBuilder::add_with_sources(SampleReader& reader, Frame frame) {
   const auto sources = grain_ != Grain::binary && frame.named() ? reader.sources_of(frame)
                                                                 : std::span<const SourceFrame>();
   LargeVector<PlaceId>& chain = batch_.frames;
-  if (sources.empty()) return chain.push_back(place_of(frame));
+  if (sources.empty()) return chain.push_back(place_without_source(frame));
   if (!options_.chains.expands(frame)) return chain.push_back(place_of(frame, sources[0], false));
   for (const SourceFrame& source : sources)
     chain.push_back(place_of(frame, source, &source != &sources.back()));
@@ -119,7 +129,7 @@ void ProfileBuilder::add(SampleReader& reader, EventIndex event, Weight weight) 
   if (options_.chains.branch_history) [[unlikely]] {
     for (const Place& place : branch_history_.of(reader, table_))
       batch_.frames.push_back(list(place));
-  } else if (options_.call_chains && reader.has_chain()) {
+  } else if (needs_chains_ && reader.has_chain()) {
     add_chain(reader, origin.self);
   }
   const PlaceInFunction own =

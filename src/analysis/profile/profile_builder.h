@@ -66,6 +66,7 @@ class alignas(64) ProfileBuilder {
   PlaceId list(const Place& place);
   PlaceId place_of(const Frame& frame);
   PlaceId place_of(const Frame& frame, const SourceFrame& source, bool inlined);
+  PlaceId place_without_source(const Frame& frame);
   PlaceId place_of_sample(SampleReader& reader, const Frame& self);
   void add_chain(SampleReader& reader, PlaceId self);
   void add_with_sources(SampleReader& reader, Frame frame);
@@ -77,6 +78,7 @@ class alignas(64) ProfileBuilder {
   const ProfileOptions& options_;
   Grain grain_;
   bool needs_name_at_once_;
+  bool needs_chains_;
   StackTable table_;
   Labeler labeler_;
   /// By ChainMark.
@@ -84,7 +86,7 @@ class alignas(64) ProfileBuilder {
   BranchHistory branch_history_;
   StackSet batch_;
   std::vector<Lookup> lookups_;
-  absl::flat_hash_map<std::pair<const SourceFrame*, bool>, u64> details_;
+  absl::flat_hash_map<std::tuple<const SourceFrame*, bool, u32>, u64> details_;
 };
 
 /// Fills in what a profile has from its session and options, apart from its events.

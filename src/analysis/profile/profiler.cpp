@@ -1,7 +1,9 @@
 #include "analysis/profile/profiler.h"
 
+#include "analysis/profile/chain_edits.h"
 #include "analysis/profile/core_kinds.h"
 #include "analysis/profile/critical_path.h"
+#include "base/formatted.h"
 #include "base/parallel.h"
 #include "format/records/data_source.h"
 #include "format/records/wall_samples.h"
@@ -36,6 +38,12 @@ Profiler::Profiler(Session& session, const ProfileOptions& options)
     : session_(session), options_(options), workers_(session.jobs()) {
   options.filter.check_against(session.recording());
   options.keys.check_against(session.recording());
+  if (!options.chains.ignores_callees_of) return;
+  if (!session.recording().events.has_chains())
+    throw Error(formatted("'{}' has no call chains", session.recording().name),
+                "Leave out --ignore-callees, or take the samples with -g.");
+  if (options.chains.branch_history)
+    throw Error("a history of branches has no callees to ignore", "Leave out --ignore-callees.");
 }
 
 void Profiler::add_branches(SampleReader& reader, Worker& own) const {
@@ -104,6 +112,7 @@ Profile Profiler::take() {
       workers.empty() ? Profile() : workers.front()->builder.table().take(session_.jobs());
   describe_profile(profile, session_, options_);
   if (options_.chains.branch_history) separate_outcomes(profile);
+  if (options_.chains.borrows_chains) borrow_chains(profile, session_.recording().events);
 
   profile.groups = event_groups(session_.recording());
   const bool by_periods = options_.keys.weighing == Weighing::periods;
@@ -121,12 +130,16 @@ Profile Profiler::take() {
   if (options_.merges_core_kinds || options_.keys.has(kPmuKey))
     merge_core_kinds(profile, session_.recording());
   tally_unnamed_code(profile, session_.unnamed_code());
+  if (options_.chains.ignores_callees_of)
+    drop_callees(profile, *options_.chains.ignores_callees_of);
   return profile;
 }
 
 Profile build_profile(Session& session, const ProfileOptions& options) {
   if (options.filter.critical_path) {
     Profile profile = critical_path_profile(session, options);
+    if (options.chains.ignores_callees_of)
+      drop_callees(profile, *options.chains.ignores_callees_of);
     options.filter.check_vms(session.recording(), session.history());
     return profile;
   }

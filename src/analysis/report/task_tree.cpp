@@ -1,7 +1,10 @@
 #include "analysis/report/task_tree.h"
 
 #include <absl/container/flat_hash_map.h>
+#include <sys/mman.h>
 #include <algorithm>
+#include <map>
+#include "base/text.h"
 #include "format/records/task_records.h"
 #include "format/records/wall_samples.h"
 #include "reading/session/session.h"
@@ -24,7 +27,8 @@ const RecordedEvent* find_cpu_event(const EventList& events) {
 /// Follows the lives of threads through records in time order.
 class TaskLives {
  public:
-  explicit TaskLives(const Session& session) : session_(session) {
+  TaskLives(const Session& session, bool lists_mappings)
+      : session_(session), lists_mappings_(lists_mappings) {
     life_of({Pid{0}, Tid{0}}).row.comm = "swapper";
   }
 
@@ -40,7 +44,9 @@ class TaskLives {
       case RecordType::sample: return add_sample(timed);
       case RecordType::fork: return add_fork(decode_task(record), timed.moment);
       case RecordType::comm: return add_name(decode_comm(record), timed.moment);
-      case RecordType::exit: return add_exit(decode_task(record));
+      case RecordType::exit: return add_exit(decode_task(record), timed.moment);
+      case RecordType::mmap:
+      case RecordType::mmap2: return add_mapping(record, timed.moment);
       case RecordType::context_switch:
       case RecordType::switch_cpu_wide: return add_switch(record);
       default: return;
@@ -63,6 +69,7 @@ class TaskLives {
       row.thread_cpu =
           tree.cpu_source == CpuTimeSource::context_switches ? life.switched : life.sampled;
       row.process_cpu = row.tree_cpu = row.thread_cpu;
+      if (lists_mappings_ && !life.end) take_mappings(life, {kEndOfTime.time});
     }
     const std::vector<size_t> order = arrange();
     for (auto index = order.rbegin(); index != order.rend(); ++index) sum_up(lives_[*index]);
@@ -84,6 +91,8 @@ class TaskLives {
     bool has_switched = false;
     u64 switched = 0;
     u64 sampled = 0;
+    /// Its program's exec. The history keeps the mappings from before that, but they are gone.
+    RecordTime loaded;
   };
 
   [[nodiscard]] size_t index_of(Tid tid) const {
@@ -121,6 +130,8 @@ class TaskLives {
     Life& life = known == kNoLife || lives_[known].end || lives_[known].start ? new_life(task)
                                                                               : lives_[known];
     if (is_birth) life.start = now_;
+    if (const size_t parent = index_of(main_thread(fork.parent_pid)); is_birth && parent != kNoLife)
+      life.loaded = lives_[parent].loaded;
     if (life.row.is_main()) {
       life.row.parent = fork.parent_pid;
       if (fork.parent_pid != Pid{0}) life.above = index_of(main_thread(fork.parent_pid));
@@ -133,15 +144,53 @@ class TaskLives {
     if (comm.exec) {
       // Another thread's exec ends the main thread, and then takes over its id.
       life.end.reset();
+      life.loaded = moment;
       if (!life.start && life.row.comm == "perf-exec") life.start = now_;
     }
     take_names(life, moment);
   }
 
-  void add_exit(const TaskRecord& exit) {
+  void add_mapping(const Record& record, RecordTime moment) {
+    if (!lists_mappings_) return;
+    const MmapRecord mmap = decode_mmap(record);
+    if (raw(mmap.pid) <= 0) return;
+    life_of({mmap.pid, main_thread(mmap.pid)});
+    const u32 implied = PROT_READ | (mmap.executable ? PROT_EXEC : PROT_WRITE);
+    mappings_[moment] = {.start = mmap.start,
+                         .offset = raw(mmap.offset),
+                         .protection = mmap.extended ? mmap.protection : implied,
+                         .is_shared = (mmap.flags & MAP_SHARED) != 0,
+                         .inode = mmap.file.inode,
+                         .path = printable(mmap.path)};
+  }
+
+  /// The history knows what is left of each mapping, and its record has the rest.
+  void list_regions(const RegionNode* node, Interval wanted, std::vector<TaskMapping>& list) const {
+    if (node == nullptr) return;
+    list_regions(node->left, wanted, list);
+    const Region& region = node->region;
+    const auto found = mappings_.find(region.mapped);
+    if (found != mappings_.end() && region.binary != nullptr && wanted.contains(region.mapped)) {
+      TaskMapping& mapping = list.emplace_back(found->second);
+      mapping.offset += region.start - mapping.start;
+      mapping.start = region.start;
+      mapping.end = region.end;
+    }
+    list_regions(node->right, wanted, list);
+  }
+
+  void take_mappings(Life& life, RecordTime moment) const {
+    const Task task = life.row.task;
+    life.row.mappings.clear();
+    list_regions(session_.history().view(task.pid, task.tid, moment).user_regions,
+                 {life.loaded, moment}, life.row.mappings);
+  }
+
+  void add_exit(const TaskRecord& exit, RecordTime moment) {
     Life& life = life_of({exit.pid, exit.tid});
     stop_running(life);
     life.end = now_;
+    if (lists_mappings_) take_mappings(life, moment);
   }
 
   void add_sample(const TimedRecord& timed) {
@@ -234,6 +283,8 @@ class TaskLives {
   }
 
   const Session& session_;
+  bool lists_mappings_;
+  std::map<RecordTime, TaskMapping> mappings_;
   const RecordedEvent* cpu_event_ = nullptr;
   std::vector<Life> lives_;
   absl::flat_hash_map<Tid, size_t> latest_;
@@ -246,8 +297,8 @@ class TaskLives {
 
 }  // namespace
 
-TaskTree build_task_tree(Session& session) {
-  TaskLives lives(session);
+TaskTree build_task_tree(Session& session, bool lists_mappings) {
+  TaskLives lives(session, lists_mappings);
   std::vector<std::span<const TimedRecord>> runs(session.jobs());
   session.visit_in_time_order({.prepare = [&] { lives.prepare(); },
                                .visit = [&](std::span<const TimedRecord> records,

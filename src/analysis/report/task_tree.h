@@ -12,6 +12,19 @@ class Session;
 /// Where a recording's CPU times come from.
 enum class CpuTimeSource : u8 { unknown, samples, context_switches, wall_clock };
 
+/// What is left of one mapping of a process.
+struct TaskMapping {
+  Address start{};
+  Address end{};
+  u64 offset = 0;
+  /// PROT_READ and its kin.
+  u32 protection = 0;
+  bool is_shared = false;
+  u64 inode = 0;
+  /// Safe to print.
+  std::string path;
+};
+
 /// One thread's life, as far as a recording shows it. Times are in nanoseconds.
 struct TaskRow {
   Task task;
@@ -29,6 +42,8 @@ struct TaskRow {
   /// With the other threads of its process; and with all descendants too. For main threads only.
   u64 process_cpu = 0;
   u64 tree_cpu = 0;
+  /// On request, those that it had last, by address.
+  std::vector<TaskMapping> mappings;
 
   [[nodiscard]] bool is_main() const { return task.tid == main_thread(task.pid); }
 };
@@ -43,6 +58,6 @@ struct TaskTree {
 };
 
 /// Reads the session.
-TaskTree build_task_tree(Session& session);
+TaskTree build_task_tree(Session& session, bool lists_mappings = false);
 
 }  // namespace reperf

@@ -77,7 +77,7 @@ std::string source_line_of(const Frame& code) {
   if (const SourceMap* map = code.binary->source_map()) {
     const auto frames = map->frames_at(FileOffset{code.offset});
     if (!frames.empty() && !frames[0].file.empty())
-      return formatted("{}:{}", base_name(frames[0].file), frames[0].line);
+      return formatted("{}:{}", code.binary->shown_path(frames[0].file), frames[0].line);
   }
   return code.named() ? formatted("{}+{}", code.name(), code.symbol_offset)
                       : formatted("{}[{:x}]", code.binary->short_name(), code.offset);

@@ -57,26 +57,60 @@ void add_names(NameSet& names, std::string_view list) {
   if (names.empty()) throw Error("the list of names is empty", "Give names separated by commas.");
 }
 
+CpuList cpus_of_socket(i32 socket, const Recording& recording) {
+  const std::vector<CpuPlace>& places = recording.features.cpu_places;
+  CpuList cpus;
+  for (i32 cpu = 0; cpu < std::ssize(places); ++cpu) {
+    if (places[cpu].socket == socket) cpus.push_back(Cpu{cpu});
+  }
+  if (!cpus.empty()) return cpus;
+  throw Error(formatted("'{}' knows of no CPU in socket {}", recording.name, socket),
+              "'reperf report --header-only -I' lists the sockets. Or choose CPUs with --cpu.");
+}
+
+}  // namespace
+
 Option names_option(std::string_view names, std::string_view help, NameSet& target) {
   return valued(names, "NAMES", help,
                 [&target](std::string_view list) { add_names(target, list); });
 }
 
-}  // namespace
-
 OptionTable FilterOptions::options() {
+  return OptionTable{
+             names_option("c,comms", "Only threads with these names", filter_.comms),
+             names_option("d,dsos", "Only these binaries", filter_.binaries),
+             names_option("S,symbols", "Only these functions", filter_.symbols),
+             pids_or_vms_option("pid", "Only these processes, or the VMs of these names",
+                                filter_.vms),
+             vm_option("Only these VMs, by name or pid", filter_.vms),
+             ids_option("tid", "TIDS", "Only these threads", filter_.tids),
+             valued("C,cpu", "CPUS", "Only these CPUs, as in 0,2-5",
+                    [this](std::string_view list) { filter_.cpus = parse_cpu_list(list); }),
+             text_option("time", "RANGES",
+                         "Only these times: START,STOP in seconds, 10%/2 or 0%-25%", times_),
+             valued("socket-filter", "N", "Only the CPUs of this processor socket",
+                    [this](std::string_view text) {
+                      filter_.socket = static_cast<i32>(parse_whole_number(text, 0, kMaxCpus));
+                    }),
+         } +
+         switch_options();
+}
+
+OptionTable FilterOptions::switch_options() {
   return {
-      names_option("c,comms", "Only threads with these names", filter_.comms),
-      names_option("d,dsos", "Only these binaries", filter_.binaries),
-      names_option("S,symbols", "Only these functions", filter_.symbols),
-      pids_or_vms_option("pid", "Only these processes, or the VMs of these names", filter_.vms),
-      vm_option("Only these VMs, by name or pid", filter_.vms),
-      ids_option("tid", "TIDS", "Only these threads", filter_.tids),
-      valued("C,cpu", "CPUS", "Only these CPUs, as in 0,2-5",
-             [this](std::string_view list) { filter_.cpus = parse_cpu_list(list); }),
-      text_option("time", "RANGES", "Only these times: START,STOP in seconds, 10%/2 or 0%-25%",
-                  times_),
+      text_option("switch-on", "EVENT", "Only what follows a sample of this event", switches_.on),
+      text_option("switch-off", "EVENT",
+                  "Leave out what follows a sample of this one, up to the next --switch-on",
+                  switches_.off),
+      flag("show-on-off-events", "Also show the samples that switch", switches_.shows_flips),
   };
+}
+
+const SwitchOptions& FilterOptions::switches() const {
+  if (switches_.shows_flips && !switches_.any())
+    throw Error("--show-on-off-events shows the samples that switch, and no event does",
+                "Name one with --switch-on or --switch-off.");
+  return switches_;
 }
 
 Option FilterOptions::critical_path_option() {
@@ -88,6 +122,7 @@ SampleFilter FilterOptions::filter(const Recording& recording) const {
   SampleFilter filter = filter_;
   if (!filter.vms.has_names()) filter.pids = std::exchange(filter.vms, {}).plain_pids();
   if (times_) filter.times = parse_time_ranges(*times_, recording.features);
+  if (filter.socket) filter.socket_cpus = cpus_of_socket(*filter.socket, recording);
   return filter;
 }
 

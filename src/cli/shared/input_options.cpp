@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <numeric>
 #include <tuple>
 
 #include "analysis/profile/losses.h"
@@ -16,6 +17,7 @@
 #include "kernel/machine/permissions.h"
 #include "output/text/dump_text.h"
 #include "output/text/header_text.h"
+#include "symbols/finding/symbol_sources.h"
 
 namespace reperf {
 namespace {
@@ -32,6 +34,31 @@ constexpr auto kS390GuestRules = word_table<S390GuestRule>(
 /// Whether standard output is, or may lead through a pipe to, the terminal that shows progress.
 bool shares_terminal() {
   return ::isatty(STDOUT_FILENO) != 0 || S_ISFIFO(file_status(STDOUT_FILENO).st_mode);
+}
+
+/// perf's choice among outside tools, none of which reperf needs. The names are still checked.
+Option tool_choice_option(std::string_view names, std::string_view help, std::string_view tools) {
+  return valued(names, "TOOLS", help, [tools](std::string_view list) {
+    for (const std::string_view tool : split(list, ", ")) {
+      if (!is_one_of(tool, tools)) throw unknown_word("tool", tool, split(tools, " "));
+    }
+  });
+}
+
+void explain_reading(const Session& session) {
+  const RecordCounts& counts = session.counts();
+  print_note(formatted(
+      "Read {} of '{}', with {}, on {}.",
+      counted(std::accumulate(counts.of_type.begin(), counts.of_type.end(), u64{0}), "record"),
+      session.recording().name, counted(counts[RecordType::sample], "sample"),
+      counted(session.jobs(), "thread")));
+  std::set<std::string> sources;
+  for (u32 id = 0; id < session.binaries().size(); ++id) {
+    const Binary& binary = session.binaries()[BinaryId{id}];
+    if (binary.used()) sources.insert(describe_symbol_source(binary));
+  }
+  sources.erase("");
+  for (const std::string& source : sources) print_note(source);
 }
 
 }  // namespace
@@ -58,6 +85,7 @@ OptionTable InputOptions::header_options() {
   return {
       flag("header", "First describe the recording", header_),
       flag("header-only", "Only describe the recording", header_only_),
+      flag("I,show-info", "Describe it with the machine's CPUs, caches and nodes", full_header_),
       flag("D,dump-raw-trace", "Show the bytes and the meaning of every record", dump_),
   };
 }
@@ -72,8 +100,47 @@ OptionTable InputOptions::symbol_options() {
   };
 }
 
+Option InputOptions::verbose_option() {
+  return {"v,verbose",
+          Takes::nothing,
+          "",
+          "Say what was read, and where each binary's symbols came from",
+          [this](std::string_view) { ++verbosity_; },
+          [this] { verbosity_ = 0; }};
+}
+
+OptionTable InputOptions::spelling_options() {
+  return {
+      flag("demangle", "Show C++ and Rust names as in the source (default; --no-demangle)",
+           symbols_.demangles),
+      flag("demangle-kernel", "The same for the kernel's (default; --no-demangle-kernel)",
+           symbols_.demangles_kernel),
+      flag("full-source-path", "Show source files with their directories",
+           symbols_.full_source_paths),
+  };
+}
+
+OptionTable InputOptions::finding_options() {
+  return {
+      flag("ignore-vmlinux", "Use no image of the kernel, found or named",
+           symbols_.looks_for_vmlinux, false),
+      without_effect("m,modules", "Load the symbols of kernel modules, which reperf always does"),
+      tool_choice_option("addr2line-style", "Has no effect: reperf reads lines itself",
+                         "libdw llvm libbfd addr2line"),
+      tool_choice_option("unwind-style", "Has no effect: reperf unwinds stacks itself",
+                         "libdw libunwind"),
+  };
+}
+
+Option InputOptions::ignore_callees_option() {
+  return valued(
+      "ignore-callees", "REGEX", "Count what the functions that match have called as their own",
+      [this](std::string_view text) { chains_.ignores_callees_of.emplace(std::string(text)); });
+}
+
 OptionTable InputOptions::analysis_options() {
-  return symbol_options() + guest_options() + filters_.options() +
+  return OptionTable{verbose_option()} + symbol_options() + finding_options() + spelling_options() +
+         guest_options() + filters_.options() +
          OptionTable{
              valued("max-stack", "N",
                     "Use at most N frames of a call chain (default: 127; all that -g unwound)",
@@ -91,6 +158,8 @@ OptionTable InputOptions::analysis_options() {
               "Show inlined functions in all call chains (default: in DWARF ones; --no-inline)",
               [this](std::string_view) { chains_.inlines = Inlines::all; },
               [this] { chains_.inlines = Inlines::none; }},
+             flag("stitch-lbr", "Lengthen LBR call stacks by those of the samples before",
+                  stitches_calls_),
              flag("raw-chains",
                   "Show call chains as recorded, even where their frame pointers are false",
                   chains_.raw_chains),
@@ -122,7 +191,7 @@ Recording InputOptions::open() const {
 }
 
 bool InputOptions::show_header(const Recording& recording) const {
-  if (header_ || header_only_) print(describe_recording(recording));
+  if (shows_header() || header_only_) print(describe_recording(recording, full_header_));
   return header_only_;
 }
 
@@ -142,7 +211,10 @@ std::unique_ptr<Session> InputOptions::start(Recording recording, bool wants_sym
   SessionOptions options{.jobs = jobs_ != 0 ? jobs_ : std::min(available_cpus(), kMaxDefaultJobs),
                          .symbols = symbols_,
                          .wants_symbols = wants_symbols,
-                         .s390_guest_rule = s390_guest_rule_};
+                         .s390_guest_rule = s390_guest_rule_,
+                         .switches = switches(),
+                         .stitches_calls = stitches_calls_};
+  if (!symbols_.looks_for_vmlinux) options.symbols.vmlinux.reset();
   if (!streams_output || !shares_terminal()) {
     options.progress = [this](std::string_view activity, double share) {
       progress_.update(activity, share);
@@ -167,6 +239,7 @@ std::vector<std::string> warnings_of(const Session& session) {
 
 int InputOptions::conclude(const Session& session) {
   end_progress();
+  if (verbosity_ > 0) explain_reading(session);
   for (const std::string& warning : losses_shown_ ? session.warnings() : warnings_of(session))
     print_note(warning);
   if (const u64 bytes = session.counts().hardware_trace_bytes;

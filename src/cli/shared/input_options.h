@@ -23,11 +23,23 @@ class InputOptions {
   OptionTable header_options();
   OptionTable symbol_options();
   OptionTable guest_options() { return guest_file_options(symbols_.guests); }
-  /// The filters and the options for call chains and for symbols.
+  Option verbose_option();
+  /// How names are spelt.
+  OptionTable spelling_options();
+  /// perf's choices of how to find symbols, lines and frames.
+  OptionTable finding_options();
+  OptionTable switch_options() { return filters_.switch_options(); }
+  /// For commands that sum call chains.
+  Option ignore_callees_option();
+  /// The filters and the options for call chains and for symbols, with all of the above but the
+  /// last.
   OptionTable analysis_options();
   Option critical_path_option() { return filters_.critical_path_option(); }
 
   void set_jobs(unsigned jobs) { jobs_ = jobs; }
+  /// How often -v was given.
+  [[nodiscard]] unsigned verbosity() const { return verbosity_; }
+  [[nodiscard]] const SwitchOptions& switches() const { return filters_.switches(); }
   [[nodiscard]] bool names_input() const { return path_.has_value(); }
   [[nodiscard]] std::string path() const;
   [[nodiscard]] Recording open() const;
@@ -37,7 +49,7 @@ class InputOptions {
 
   /// Prints the description of the recording if that was asked for. True if nothing else was.
   [[nodiscard]] bool show_header(const Recording& recording) const;
-  [[nodiscard]] bool shows_header() const { return header_; }
+  [[nodiscard]] bool shows_header() const { return header_ || full_header_; }
 
   [[nodiscard]] SampleFilter filter(const Recording& recording);
   [[nodiscard]] const std::optional<std::string>& time_ranges() const {
@@ -74,6 +86,9 @@ class InputOptions {
   bool force_ = false;
   bool header_ = false;
   bool header_only_ = false;
+  bool full_header_ = false;
+  bool stitches_calls_ = false;
+  unsigned verbosity_ = 0;
   unsigned jobs_ = 0;
   ChainOptions chains_;
   FilterOptions filters_;

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/cpu_list.h"
+#include "format/files/machine_layout.h"
 
 namespace reperf {
 namespace {
@@ -149,35 +150,23 @@ void encode_event_descriptions(ByteWriter& out, const EventList& events) {
   }
 }
 
-void require_plausible_cpus(const Features& features) {
+void decode_cpu_places(const ByteCursor& in, Features& features) {
+  const CpuTopology topology = decode_cpu_topology(in, features.cpus_available);
+  features.cpu_places.resize(features.cpus_available);
+  for (size_t cpu = 0; cpu < topology.places.size(); ++cpu) {
+    const auto [core, socket, die] = topology.places[cpu];
+    features.cpu_places[cpu] = {socket, std::max(0, die), core, features.cpu_places[cpu].node};
+  }
+}
+
+void decode_numa_topology(const ByteCursor& in, Features& features) {
   if (features.cpus_available > kMaxCpus) throw Malformed("there are impossibly many CPUs");
-}
-
-void decode_cpu_topology(ByteCursor& in, Features& features) {
-  require_plausible_cpus(features);
-  // Older writers stop after the lists of siblings, or after the sockets.
-  std::vector<std::string> siblings;
-  FieldReader{in}(siblings, siblings);
   features.cpu_places.resize(features.cpus_available);
-  if (in.remaining() < features.cpu_places.size() * 2 * sizeof(u32) || in.remaining() == 0) return;
-  for (CpuPlace& place : features.cpu_places) FieldReader{in}(place.core, place.socket);
-  if (in.remaining() < (1 + features.cpu_places.size()) * sizeof(u32)) return;
-  FieldReader{in}(siblings);
-  for (CpuPlace& place : features.cpu_places) place.die = std::max(0, in.read<i32>());
-}
-
-void decode_numa_topology(ByteCursor& in, Features& features) {
-  require_plausible_cpus(features);
-  features.cpu_places.resize(features.cpus_available);
-  constexpr u32 kMaxNodes = 1024;
-  for (auto count = std::min(in.read<u32>(), kMaxNodes); count > 0; --count) {
-    i32 node = 0;
-    u64 memory = 0;
-    std::string cpus;
-    FieldReader{in}(node, memory, memory, cpus);
+  for (const NumaNode& node : decode_numa_nodes(in)) {
     try {
-      for (const Cpu cpu : parse_cpu_list(cpus)) {
-        if (raw(cpu) < std::ssize(features.cpu_places)) features.cpu_places[raw(cpu)].node = node;
+      for (const Cpu cpu : parse_cpu_list(node.cpus)) {
+        if (raw(cpu) < std::ssize(features.cpu_places))
+          features.cpu_places[raw(cpu)].node = static_cast<i32>(node.number);
       }
     } catch (const Error& error) {
       throw Malformed(error.what());
@@ -233,7 +222,8 @@ std::string_view feature_name(Feature feature) {
       "CPUDESC", "CPUID", "TOTAL_MEM", "CMDLINE", "EVENT_DESC", "CPU_TOPOLOGY", "NUMA_TOPOLOGY",
       "BRANCH_STACK", "PMU_MAPPINGS", "GROUP_DESC", "AUXTRACE", "STAT", "CACHE", "SAMPLE_TIME",
       "MEM_TOPOLOGY", "CLOCKID", "DIR_FORMAT", "BPF_PROG_INFO", "BPF_BTF", "COMPRESSED",
-      "CPU_PMU_CAPS", "CLOCK_DATA", "HYBRID_TOPOLOGY", "PMU_CAPS",
+      "CPU_PMU_CAPS", "CLOCK_DATA", "HYBRID_TOPOLOGY", "PMU_CAPS", "CPU_DOMAIN_INFO", "E_MACHINE",
+      "CLN_SIZE",
       // clang-format on
   });
   static constexpr auto kOwnNames = std::to_array<std::string_view>(
@@ -258,7 +248,7 @@ void decode_feature(Feature feature, ByteCursor in, Features& features, EventLis
   } else if (feature == Feature::event_description) {
     decode_event_descriptions(in, events);
   } else if (feature == Feature::cpu_topology) {
-    decode_cpu_topology(in, features);
+    decode_cpu_places(in, features);
   } else if (feature == Feature::numa_topology && in.remaining() > 0) {
     decode_numa_topology(in, features);
   } else if (in.remaining() > 0) {

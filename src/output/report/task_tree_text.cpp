@@ -1,5 +1,6 @@
 #include "output/report/task_tree_text.h"
 
+#include <sys/mman.h>
 #include <algorithm>
 #include <array>
 #include "base/formatted.h"
@@ -38,6 +39,40 @@ std::string_view cpu_source_name(CpuTimeSource source) {
   return kNames[raw(source)];
 }
 
+/// As in /proc/PID/maps.
+std::string permissions_of(const TaskMapping& mapping) {
+  const auto right = [&](u32 bit, char letter) {
+    return (mapping.protection & bit) != 0 ? letter : '-';
+  };
+  return {right(PROT_READ, 'r'), right(PROT_WRITE, 'w'), right(PROT_EXEC, 'x'),
+          mapping.is_shared ? 's' : 'p'};
+}
+
+std::string mappings_text(const TaskRow& row) {
+  constexpr u32 kMappingIndent = 32;
+  const std::string indent(kMappingIndent + std::min(row.depth, kMostTaskIndent), ' ');
+  std::string text;
+  for (const TaskMapping& mapping : row.mappings)
+    text += formatted("{}{:x}-{:x} {} {:08x} {} {}\n", indent, raw(mapping.start), raw(mapping.end),
+                      permissions_of(mapping), mapping.offset, mapping.inode, mapping.path);
+  return text;
+}
+
+void write_mappings_json(JsonWriter& json, const TaskRow& row) {
+  json.key("mappings").array([&] {
+    for (const TaskMapping& mapping : row.mappings) {
+      json.object([&] {
+        json.key("start").value(prefixed_hex(raw(mapping.start)));
+        json.key("end").value(prefixed_hex(raw(mapping.end)));
+        json.key("permissions").value(permissions_of(mapping));
+        json.key("offset").value(mapping.offset);
+        json.key("inode").value(mapping.inode);
+        json.key("path").value(mapping.path);
+      });
+    }
+  });
+}
+
 /// The idle task is listed as in perf, but its time is no task's.
 bool is_idle_task(const TaskRow& row) { return row.task.tid == Tid{0}; }
 
@@ -61,6 +96,7 @@ std::string task_tree_text(const TaskTree& tree, const TaskTreeStyle& style) {
         cpu(row.thread_cpu, true), cpu(row.process_cpu, row.is_main()),
         cpu(row.tree_cpu, row.is_main()), std::string(std::min(row.depth, kMostTaskIndent), ' '),
         shows_line ? row.command_line : row.comm);
+    text += mappings_text(row);
   }
   return style.quiet ? text : text + task_tree_legend(tree);
 }
@@ -78,6 +114,7 @@ void write_task_tree_json(const Sink& sink, const TaskTree& tree, const TaskTree
       json.key("cmdline").value(row.command_line);
     if (row.elapsed) json.key("elapsed_ns").value(*row.elapsed);
     json.key("whole_life").value(row.is_whole_life);
+    if (!row.mappings.empty()) write_mappings_json(json, row);
     if (tree.cpu_source == CpuTimeSource::unknown) return;
     json.key("cpu_ns").value(row.thread_cpu);
     if (!row.is_main()) return;

@@ -237,7 +237,7 @@ class ScriptWriter {
 
   void write_source_line(const Frame& frame, std::span<const SourceFrame> sources) {
     if (!sources.empty() && !sources[0].file.empty()) {
-      out_.put(formatted("\n  {}:{}", base_name(sources[0].file), sources[0].line));
+      out_.put(formatted("\n  {}:{}", frame.binary->shown_path(sources[0].file), sources[0].line));
     } else if (frame.binary->identity().kind != BinaryKind::unknown) {
       out_.put(formatted("\n  {}[{:x}]", frame.binary->short_name(), shown_offset(frame)));
     }

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "format/records/clocks.h"
 #include "output/text/attr_text.h"
+#include "output/text/layout_text.h"
 
 namespace reperf {
 namespace {
@@ -129,7 +130,7 @@ std::string local_time_text(std::time_t time, const char* pattern) {
   return {text.data(), std::strftime(text.data(), text.size(), pattern, &parts)};
 }
 
-std::string describe_recording(const Recording& recording) {
+std::string describe_recording(const Recording& recording, bool in_full) {
   const FileHeader& header = recording.header;
   Lines lines{"========",
               "captured on    : " + local_time_text(recording.modified.tv_sec),
@@ -137,13 +138,19 @@ std::string describe_recording(const Recording& recording) {
               formatted("data offset    : {}", raw(header.data.offset)),
               formatted("data size      : {}", header.data.size),
               formatted("feat offset    : {}", raw(header.data.end()))};
+  std::map<Feature, std::string> sections = recording.raw_features.read_all();
   std::string missing = "missing features: ";
   for (u32 bit = 1; !feature_name(Feature{bit}).empty(); ++bit) {
     if (!recording.features.has(Feature{bit})) {
-      missing += formatted("{} ", feature_name(Feature{bit}));
+      // Those of perf 7 are news to the programs that read this line.
+      if (Feature{bit} <= Feature::pmu_caps)
+        missing += formatted("{} ", feature_name(Feature{bit}));
       continue;
     }
     for (std::string& line : describe_feature(Feature{bit}, recording))
+      lines.push_back(std::move(line));
+    for (std::string& line :
+         describe_layout(Feature{bit}, sections[Feature{bit}], recording, in_full))
       lines.push_back(std::move(line));
   }
   lines.insert(lines.end(), {missing, "========"});

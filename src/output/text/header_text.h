@@ -8,8 +8,9 @@
 
 namespace reperf {
 
-/// What --header shows: where, when and how a recording was made.
-std::string describe_recording(const Recording& recording);
+/// What --header shows: where, when and how a recording was made. `in_full` adds the machine's
+/// CPUs, caches and nodes.
+std::string describe_recording(const Recording& recording, bool in_full = false);
 
 /// "{a,b}" for a group, with its name before it if it has one; otherwise the event's name.
 std::string describe_group(const Recording& recording, const EventSpan& span);

@@ -129,9 +129,10 @@ TimeSpan SampleFilter::clip(TimeSpan span) const {
 void SampleFilter::check_against(const Recording& recording) const {
   for (const RecordedEvent& event : recording.events) {
     if (event.attr.is_dummy()) continue;
-    if (!cpus.empty() && !event.attr.samples(PERF_SAMPLE_CPU)) {
+    if ((!cpus.empty() || socket) && !event.attr.samples(PERF_SAMPLE_CPU)) {
       throw Error(formatted("samples of '{}' do not say which CPU they came from", event.name),
-                  "Leave out --cpu, or record again with --sample-cpu.");
+                  formatted("Leave out {}, or record again with --sample-cpu.",
+                            socket ? "--socket-filter" : "--cpu"));
     }
     if (!times.empty() && !event.attr.samples(PERF_SAMPLE_TIME)) {
       throw Error(formatted("samples of '{}' have no times", event.name),

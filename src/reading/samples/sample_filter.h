@@ -37,6 +37,9 @@ using NameSet = std::set<std::string, std::less<>>;
 struct SampleFilter {
   CpuList cpus;
   std::vector<TimeRange> times;
+  /// A processor socket, and its CPUs. Unlike `cpus`, it leaves the totals as they are.
+  std::optional<i32> socket;
+  CpuList socket_cpus;
   std::vector<Pid> pids;
   /// In place of `pids`, if any of them was given by name.
   VmChoice vms;

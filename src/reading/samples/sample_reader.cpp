@@ -8,7 +8,7 @@ namespace reperf {
 SampleReader::SampleReader(const Session& session, const SampleFilter& filter, ChainOptions chains)
     : session_(session),
       filter_(filter),
-      chains_(chains),
+      chains_(std::move(chains)),
       matcher_(filter, session.history()),
       unwinder_(session.binaries().architecture(), session.recording().header.order),
       has_link_register_(is_one_of(session.binaries().architecture(), "aarch64 arm64")) {}
@@ -80,6 +80,7 @@ std::span<const Frame> SampleReader::frames_with_leaf_caller(Words chain, u32& r
 void SampleReader::add_deferred_frames(u32 room) {
   const Words& chain = sample_.deferred_callchain;
   if (chain.empty() || room == 0) return;
+  resolver().enter(sample_.pid, sample_.tid, session_.moment_of_deferred_chain(sample_));
   frames_.push_back(resolver().resolve(CpuMode::user, Address{chain[0]}));
   size_t next = 1;
   if (const auto caller =
@@ -91,6 +92,7 @@ void SampleReader::add_deferred_frames(u32 room) {
     frames_.push_back(
         resolver().resolve_caller(CpuMode::user, Address{chain[next]}, Address{chain[next - 1]}));
   walk_.is_limited = frames_.size() == room;
+  resolver().enter(sample_.pid, sample_.tid, timed_->moment);
 }
 
 std::span<const Frame> SampleReader::further_user_frames(u32 room) {
@@ -101,6 +103,9 @@ std::span<const Frame> SampleReader::further_user_frames(u32 room) {
     for (size_t word = 0; word < sample_.branches.size() && frames_.size() < room;
          word += kWordsPerBranch)
       frames_.push_back(addresses.resolve(CpuMode::user, Address{sample_.branches[word]}));
+    for (const Address call : session_.stitched_calls(*timed_)) {
+      if (frames_.size() < room) frames_.push_back(addresses.resolve(CpuMode::user, call));
+    }
   } else if (Unwinder::applies_to(sample_) && room > 0) {
     const UnwindResult result = unwinder_.unwind(addresses, sample_, room, frames_);
     tally_.add(result, sample_, frames_.empty() ? nullptr : frames_.back().binary);
@@ -119,12 +124,12 @@ std::span<const SourceFrame> SampleReader::sources_of(const Frame& frame) {
 }
 
 SampleReaders::SampleReaders(const Session& session, const SampleFilter& filter,
-                             ChainOptions chains) {
+                             const ChainOptions& chains) {
   filter.check_against(session.recording());
   while (readers_.size() < session.jobs()) readers_.emplace_back(session, filter, chains);
 }
 
-void read_in_time_order(Session& session, const SampleFilter& filter, ChainOptions chains,
+void read_in_time_order(Session& session, const SampleFilter& filter, const ChainOptions& chains,
                         const std::function<void(SampleReader&, unsigned worker)>& visit,
                         const std::function<void(unsigned worker)>& finish) {
   SampleReaders readers(session, filter, chains);

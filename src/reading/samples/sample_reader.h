@@ -5,6 +5,7 @@
 #include <deque>
 #include <memory>
 
+#include "base/pattern.h"
 #include "format/records/branches.h"
 #include "history/resolver.h"
 #include "reading/samples/chain_checker.h"
@@ -37,6 +38,11 @@ struct ChainOptions {
   bool raw_addresses = false;
   /// Profiles take the last branches as the start of each chain: see branch_history.h.
   bool branch_history = false;
+  /// The frames of those are functions, and not lines.
+  bool history_of_functions = false;
+  /// These two are for profiles too: see chain_edits.h.
+  std::optional<Pattern> ignores_callees_of;
+  bool borrows_chains = false;
 
   [[nodiscard]] bool may_expand(const Frame& frame) const {
     return inlines == Inlines::all || (inlines == Inlines::unwound && frame.unwound);
@@ -93,6 +99,7 @@ class SampleReader {
   /// Whether the rest of the filter accepts the sample.
   bool is_wanted() {
     if (!filter_.shows(sample_.mode)) return false;
+    if (filter_.socket && !contains(filter_.socket_cpus, sample_.cpu)) return false;
     if (filter_.selects_tasks() && !matcher_.accepts(task())) return false;
     if (!filter_.selects_places()) return true;
     return matcher_.accepts(*self().binary,
@@ -335,7 +342,7 @@ void SampleReader::for_each_true_frame(Visit&& visit, Mark&& mark) {
 /// A reader for each of a session's workers, for one visit. Throws if the filter does not fit.
 class SampleReaders {
  public:
-  SampleReaders(const Session& session, const SampleFilter& filter, ChainOptions chains);
+  SampleReaders(const Session& session, const SampleFilter& filter, const ChainOptions& chains);
 
   SampleReader& operator[](unsigned worker) { return readers_[worker]; }
 
@@ -350,7 +357,7 @@ class SampleReaders {
 
 /// Calls `visit` for each wanted sample, with names, in time order. Runs of samples are on several
 /// workers at once; `finish` is called after each run, in order.
-void read_in_time_order(Session& session, const SampleFilter& filter, ChainOptions chains,
+void read_in_time_order(Session& session, const SampleFilter& filter, const ChainOptions& chains,
                         const std::function<void(SampleReader&, unsigned worker)>& visit,
                         const std::function<void(unsigned worker)>& finish);
 

@@ -48,7 +48,10 @@ Session::Session(Recording recording, SessionOptions options)
       index_(recording_, options_.symbols),
       preloader_(options_.wants_symbols && !options_.symbols.debuginfod ? options_.jobs - 1 : 0),
       skimmer_(recording_, index_, preloader_, options_.jobs, options_.s390_guest_rule),
-      workspaces_(options_.jobs) {}
+      workspaces_(options_.jobs) {
+  if (options_.switches.any()) index_.sample_switch.emplace(options_.switches, recording_.events);
+  if (options_.stitches_calls) index_.stitcher.emplace(recording_);
+}
 
 Session::~Session() = default;
 
@@ -94,7 +97,11 @@ void Session::for_each_batch(size_t segment_size, const std::function<void(Recor
 bool Session::advance() {
   const RecordTime horizon = skimmer_.horizon();
   if (horizon <= horizon_ && horizon != kEndOfTime) return false;
-  index_.history.advance(horizon_ = horizon);
+  horizon_ = horizon;
+  // A deferred chain is named as of its own time, which may lie beyond the horizon.
+  index_.history.advance(skimmer_.complete_until());
+  if (index_.sample_switch) index_.sample_switch->advance(horizon);
+  if (index_.stitcher) index_.stitcher->advance(horizon);
   return true;
 }
 
@@ -122,6 +129,8 @@ void Session::forget_if_due() {
   RecordTime oldest = horizon_;
   for (const Segment& segment : skimmer_.segments()) oldest = std::min(oldest, segment.first());
   index_.history.forget_if_due(oldest);
+  if (index_.sample_switch) index_.sample_switch->forget_before(oldest);
+  if (index_.stitcher) index_.stitcher->forget_before(oldest);
 }
 
 std::optional<TimedRecord> Session::interpret(const Record& record, Position position,
@@ -172,6 +181,11 @@ void Session::gather(std::span<const Slice::Part> parts, RecordTime until, Selec
                  workspace.records);
     ahead = ahead.subspan(segment.size);
   }
+  if (!index_.sample_switch || selection == Selection::all_records) return;
+  const SampleSwitch& sample_switch = *index_.sample_switch;
+  std::erase_if(workspace.records, [&](const TimedRecord& timed) {
+    return record(timed).type == RecordType::sample && !sample_switch.shows(timed.moment);
+  });
 }
 
 void Session::gather_bytes(const Segment& segment, Bytes bytes, Interval wanted,
@@ -338,8 +352,10 @@ void Session::report_items(std::string_view activity, size_t done, size_t total)
 std::vector<std::string> Session::warnings() const {
   std::vector<std::string> warnings = describe_gaps(recording_, counts());
   for (std::string& problem : binaries().problems()) warnings.push_back(std::move(problem));
-  for (const std::string& remark : {unwinding_.describe(), false_chains_.describe(),
-                                    unnamed_code_.describe(binaries().loader())}) {
+  for (const std::string& remark :
+       {unwinding_.describe(), false_chains_.describe(),
+        unnamed_code_.describe(binaries().loader()),
+        index_.sample_switch ? index_.sample_switch->problem(recording_.events) : ""}) {
     if (!remark.empty()) warnings.push_back(remark);
   }
   return warnings;

@@ -26,6 +26,9 @@ struct SessionOptions {
   /// A stream's records wait until round markers show that none comes before them. Beyond this many
   /// bytes they wait in a temporary file.
   u64 most_bytes_waiting = 512 * kMiB;
+  /// Visits leave out the samples for which the switch is off, except in the file's order.
+  SwitchOptions switches;
+  bool stitches_calls = false;
 };
 
 /// Called with some of a recording's records, which last for the call, and in an OrderedVisit
@@ -98,6 +101,15 @@ class Session {
 
   /// Decodes what follows a sample's head. If that is corrupt, it is noted and left empty.
   void decode_tail(const TimedRecord& timed, Sample& sample) const;
+
+  /// For a sample with a deferred chain: when that was taken.
+  [[nodiscard]] RecordTime moment_of_deferred_chain(const Sample& sample) const {
+    return index_.deferred_chains.moment_of(sample.tid, sample.deferral_cookie.value_or(0));
+  }
+  /// The calls beyond those in a sample's branches, if the options ask for them.
+  [[nodiscard]] std::span<const Address> stitched_calls(const TimedRecord& timed) const {
+    return index_.stitcher ? index_.stitcher->lost_calls(timed.moment) : std::span<const Address>();
+  }
 
   /// Runs `use`, and notes the record as corrupt if that throws Malformed.
   template <class Use>

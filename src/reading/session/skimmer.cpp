@@ -97,8 +97,8 @@ size_t Skimmer::skim_window(const Window& window, size_t segment_size) {
     if (may_cut && position - segment_.position >= segment_size) close_segment(window, position);
     std::optional<Timestamp> time;
     try {
-      time =
-          record->type == RecordType::sample ? note_sample(*record) : note_other(*record, position);
+      time = record->type == RecordType::sample ? note_sample(*record, position)
+                                                : note_other(*record, position);
     } catch (const Malformed& error) {
       index_.corruption.report(position, error.what());
       // Each costs an exception, and a small compressed file can hold millions.
@@ -123,6 +123,7 @@ size_t Skimmer::skim_window(const Window& window, size_t segment_size) {
 }
 
 size_t Skimmer::skim_plain_samples(Bytes bytes, size_t room, Timestamp& previous) {
+  if (index_.sample_switch || index_.stitcher) return 0;
   EventCounts* const counts = index_.counts.of_event.data();
   const u8* const of_vcpus = of_vcpus_.data();
   const char* const full = bytes.data() + std::min(room, bytes.size());
@@ -236,7 +237,7 @@ bool Skimmer::end_part(const Window& window) {
   return recording_.source->next_part();
 }
 
-std::optional<Timestamp> Skimmer::note_sample(const Record& record) {
+std::optional<Timestamp> Skimmer::note_sample(const Record& record, Position position) {
   index_.counts.add(RecordType::sample);
   const RecordedEvent* event = recording_.events.of_sample(record);
   if (event == nullptr) [[unlikely]] {
@@ -259,7 +260,11 @@ std::optional<Timestamp> Skimmer::note_sample(const Record& record) {
     note_vcpu(*event, record);
   }
   if (!carries_counters(event->attr)) ++index_.counts.of_event[raw(event->index)].samples;
-  return ordering_time(recording_.events, event->layout.time_of(record));
+  const RecordTime moment{ordering_time(recording_.events, event->layout.time_of(record)),
+                          position};
+  if (index_.sample_switch) index_.sample_switch->note(*event, moment);
+  if (index_.stitcher) index_.stitcher->note(*event, record, moment);
+  return moment.time;
 }
 
 void Skimmer::note_sample_tail(const RecordedEvent& event, const Record& record) {
@@ -294,6 +299,7 @@ void Skimmer::note_tool_record(const Record& record, Position position, Bytes pa
     // A marker is no barrier: the next round may still hold records from before it, but none from
     // before the marker that precedes it.
     complete_until_ = {std::exchange(latest_at_marker_, latest_), position};
+    if (reads_once_) index_.deferred_chains.settle(complete_until_);
     if (reads_once_) index_.history.binaries().judge_guests(complete_until_);
   } else if (record.type == RecordType::auxtrace_info) {
     if (record.cursor().read<u32>() == kS390AuxKind) s390_.emplace(recording_, s390_guest_rule_);
@@ -328,7 +334,7 @@ void Skimmer::note_state(const Record& record, const Stamp& stamp, RecordTime mo
     case RecordType::lost: index_.counts.lost_in_buffers += decode_lost_count(record); break;
     case RecordType::lost_samples: note_lost_samples(record, stamp); break;
     case RecordType::callchain_deferred:
-      index_.deferred_chains.add(stamp.tid, decode_deferred_callchain(record));
+      index_.deferred_chains.add(stamp.tid, decode_deferred_callchain(record), moment);
       break;
     default: break;
   }
@@ -353,8 +359,12 @@ void Skimmer::preload(const Binary* binary) {
   if (!binary->identity().build_id.empty()) preloader_.offer(*binary);
 }
 
+RecordTime Skimmer::complete_until() const {
+  return ended_ || !recording_.events.timed() ? kEndOfTime : complete_until_;
+}
+
 RecordTime Skimmer::horizon() const {
-  if (ended_ || !recording_.events.timed()) return kEndOfTime;
+  if (complete_until() == kEndOfTime) return kEndOfTime;
   const auto waiting = index_.deferred_chains.earliest_waiting();
   return waiting ? std::min(complete_until_, RecordTime{*waiting}) : complete_until_;
 }

@@ -5,10 +5,12 @@
 
 #include "history/binary_catalog.h"
 #include "history/task_history.h"
+#include "reading/session/call_stitcher.h"
 #include "reading/session/corruption_log.h"
 #include "reading/session/deferred_chains.h"
 #include "reading/session/preloader.h"
 #include "reading/session/s390_translator.h"
+#include "reading/session/sample_switch.h"
 #include "reading/session/segment.h"
 
 namespace reperf {
@@ -25,6 +27,9 @@ struct RecordingIndex {
 
   TaskHistory history;
   DeferredChains deferred_chains;
+  /// These two are there only on request, since they must hear of every sample.
+  std::optional<SampleSwitch> sample_switch;
+  std::optional<CallStitcher> stitcher;
   RecordCounts counts;
   mutable CorruptionLog corruption;
 };
@@ -45,6 +50,8 @@ class Skimmer {
   [[nodiscard]] bool ended() const { return ended_; }
 
   /// The moment before which no further record can come.
+  [[nodiscard]] RecordTime complete_until() const;
+  /// The same, or that of an earlier sample which still waits for its deferred chain.
   [[nodiscard]] RecordTime horizon() const;
 
   /// The segments found so far. The caller removes those that it is done with.
@@ -67,7 +74,7 @@ class Skimmer {
   bool end_part(const Window& window);
 
   /// These return the record's time, if it has one.
-  std::optional<Timestamp> note_sample(const Record& record);
+  std::optional<Timestamp> note_sample(const Record& record, Position position);
   std::optional<Timestamp> note_other(const Record& record, Position position);
 
   /// For a sample that only a vCPU can have caused.

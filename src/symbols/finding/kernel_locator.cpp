@@ -24,16 +24,21 @@ KernelSymbols read_named_vmlinux(const std::string& path, const BuildId& recorde
   return read_vmlinux_symbols(image);
 }
 
+std::string bare_module_name(const BinaryIdentity& module) {
+  return module.short_name.substr(1, module.short_name.size() - 2);
+}
+
 }  // namespace
 
 KernelLocator::KernelLocator(const SymbolOptions& options, const RecordingOrigin& origin)
     : options_(options), origin_(origin), modules_(options, origin) {
-  if (options.kallsyms) found_ = {read_named_kallsyms(*options.kallsyms)};
+  if (options.kallsyms)
+    found_ = {.symbols = read_named_kallsyms(*options.kallsyms), .source = *options.kallsyms};
   if (!options.vmlinux) return;
   // An image has no modules, so those of a list that was named too are kept.
   KernelSymbols image = read_named_vmlinux(*options.vmlinux, origin.kernel_build_id());
   if (found_) image.modules = std::move(found_->symbols.modules);
-  found_ = {std::move(image)};
+  found_ = {.symbols = std::move(image), .source = *options.vmlinux};
 }
 
 const KernelLocator::Found& KernelLocator::found() const {
@@ -46,14 +51,17 @@ const KernelLocator::Found& KernelLocator::found() const {
 KernelLocator::Found KernelLocator::search() const {
   const SymbolDirectories& directories = options_.directories;
   if (const UniqueFd packed = options_.open_attachment(std::string(kKallsymsAttachment)))
-    return {.symbols = parse_kallsyms(read_text(packed.get())), .as_recorded = true};
+    return {.symbols = parse_kallsyms(read_text(packed.get())),
+            .as_recorded = true,
+            .source = "the recording"};
   if (origin_.is_running_kernel()) {
     const std::vector<KernelModule> modules = running_modules();
     return {
         load_running_kernel_symbols(directories.own_cache, modules), modules,
         formatted(
             "Kernel addresses have no names, since /proc/kallsyms hides them from this user. {}",
-            fix_for_hidden_addresses())};
+            fix_for_hidden_addresses()),
+        false, "/proc/kallsyms"};
   }
   Found found{.problem =
                   "Kernel addresses have no names, since the recording is not known to be of the "
@@ -61,10 +69,13 @@ KernelLocator::Found KernelLocator::search() const {
                   "Name its symbols with --kallsyms or --vmlinux."};
   const BuildId id = origin_.kernel_build_id();
   if (id.empty()) return found;
-  found.symbols = parse_kallsyms(read_file(directories.cached(id, "kallsyms")).value_or(""));
-  if (!found.symbols.empty()) return found;
-  if (const auto path = find_vmlinux(id, origin_.os_release(), directories.root))
+  found.source = directories.cached(id, "kallsyms");
+  found.symbols = parse_kallsyms(read_file(found.source).value_or(""));
+  if (!found.symbols.empty() || !options_.looks_for_vmlinux) return found;
+  if (const auto path = find_vmlinux(id, origin_.os_release(), directories.root)) {
+    found.source = *path;
     found.symbols = read_vmlinux_symbols(open_vmlinux(*path));
+  }
   return found;
 }
 
@@ -94,15 +105,14 @@ bool KernelLocator::is_in_locking_text(u64 place) const {
 }
 
 LoadedSymbols KernelLocator::load_module(const BinaryIdentity& binary) const {
-  const std::string name = binary.short_name.substr(1, binary.short_name.size() - 2);
-  LoadedSymbols listed = listed_module(binary, name);
+  LoadedSymbols listed = listed_module(binary);
   if (listed.table) return listed;
   if (const auto file = modules_.find(binary, ModuleNeed::symbols)) return {file->symbols()};
   if (found().symbols.empty()) return {.problem = found().problem};
   return {.problem = formatted("The module {} {}, so its addresses have no names. Name a list "
                                "saved in the recorded boot with --kallsyms, or put its .ko file in "
                                "/lib/modules, here or under --symfs.",
-                               printable(name), listed.problem)};
+                               printable(bare_module_name(binary)), listed.problem)};
 }
 
 std::shared_ptr<const SourceMap> KernelLocator::load_module_sources(
@@ -111,8 +121,12 @@ std::shared_ptr<const SourceMap> KernelLocator::load_module_sources(
   return file ? file->source_map() : nullptr;
 }
 
-LoadedSymbols KernelLocator::listed_module(const BinaryIdentity& binary,
-                                           const std::string& name) const {
+bool KernelLocator::lists(const BinaryIdentity& module) const {
+  return listed_module(module).table != nullptr;
+}
+
+LoadedSymbols KernelLocator::listed_module(const BinaryIdentity& binary) const {
+  const std::string name = bare_module_name(binary);
   const Found& kernel = found();
   const auto table = kernel.symbols.modules.find(name);
   const auto unnamed = [](std::string reason) {

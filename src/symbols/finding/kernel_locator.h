@@ -22,6 +22,10 @@ class KernelLocator {
   /// Null unless the module's file with DWARF is found.
   [[nodiscard]] std::shared_ptr<const SourceMap> load_module_sources(
       const BinaryIdentity& binary) const;
+  /// Where the kernel's symbols are from, as in "/proc/kallsyms".
+  [[nodiscard]] const std::string& source() const { return found().source; }
+  /// Whether a module's symbols are from there too, and not from its own file.
+  [[nodiscard]] bool lists(const BinaryIdentity& module) const;
   [[nodiscard]] const ModuleFinder& modules() const { return modules_; }
   /// Whether a place in the kernel's symbol table lies in the code of the scheduler or the locks.
   [[nodiscard]] bool is_in_locking_text(u64 place) const;
@@ -34,13 +38,13 @@ class KernelLocator {
     std::string problem;
     /// The symbols have the addresses of the recorded boot, so they need no shift.
     bool as_recorded = false;
+    std::string source;
   };
 
   const Found& found() const;
   [[nodiscard]] Found search() const;
   /// The problem is only the end of a sentence about the module.
-  [[nodiscard]] LoadedSymbols listed_module(const BinaryIdentity& binary,
-                                            const std::string& name) const;
+  [[nodiscard]] LoadedSymbols listed_module(const BinaryIdentity& binary) const;
 
   const SymbolOptions& options_;
   const RecordingOrigin& origin_;

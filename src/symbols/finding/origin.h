@@ -30,6 +30,12 @@ struct SymbolOptions {
   std::shared_ptr<Debuginfod> debuginfod;
   /// Use JITs' files whoever owns them.
   bool trusts_any_owner = false;
+  /// Whether to look for the kernel's image where no list of its symbols is found.
+  bool looks_for_vmlinux = true;
+  /// These three say how names are shown.
+  bool demangles = true;
+  bool demangles_kernel = true;
+  bool full_source_paths = false;
 
   [[nodiscard]] UniqueFd open_attachment(const std::string& name) const {
     return attachments ? attachments->open(name) : UniqueFd();

@@ -1,6 +1,5 @@
 #include "symbols/finding/source_loader.h"
 
-#include <filesystem>
 #include "base/formatted.h"
 #include "base/text.h"
 #include "symbols/finding/split_finder.h"
@@ -12,9 +11,8 @@ namespace {
 
 /// Debug directories are full of symbolic links, and a relative name starts from the file itself.
 std::string real_folder_of(const ElfFile& file) {
-  std::error_code ignored;
-  return std::filesystem::read_symlink(formatted("/proc/self/fd/{}", file.fd()), ignored)
-      .parent_path();
+  const std::string path = file.path();
+  return path.substr(0, path.rfind('/'));
 }
 
 std::string supplement_attachment_name(const BinaryIdentity& binary, const SupplementLink& link) {

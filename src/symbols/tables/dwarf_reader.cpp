@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <set>
 #include "base/formatted.h"
-#include "symbols/tables/demangle.h"
 
 // libdw's own lookups by address are slow, so it serves only as a parser here. The address ranges
 // of all units are sorted at the start, and those of a unit's functions when the unit is first hit.
@@ -280,10 +279,7 @@ class DwarfReader::Units {
       if (name != nullptr || !go_to_origin(die)) break;
     }
     if (name == nullptr) name = plain;
-    if (name == nullptr || *name == '\0') return "??";
-    const auto [entry, added] = names_.try_emplace(name);
-    if (added) entry->second = demangle(name);
-    return entry->second;
+    return name == nullptr || *name == '\0' ? "??" : name;
   }
 
   std::string_view path_of(Unit& unit, const char* path) {
@@ -308,7 +304,6 @@ class DwarfReader::Units {
   std::set<const SplitFile*> split_files_;
   std::vector<CodeRange<size_t>> unit_ranges_;
   /// Demangled names and absolute paths, by the address of libdw's string.
-  absl::node_hash_map<const void*, std::string> names_;
   absl::node_hash_map<const void*, std::string> paths_;
 };
 

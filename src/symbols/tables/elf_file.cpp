@@ -1,9 +1,12 @@
 #include "symbols/tables/elf_file.h"
 
+#include <unistd.h>
 #include <cerrno>
+#include <climits>
 
 #include <algorithm>
 #include <array>
+#include "base/formatted.h"
 #include "base/shortage.h"
 #include "symbols/tables/elf_layout.h"
 #include "symbols/tables/expansion.h"
@@ -63,6 +66,15 @@ std::optional<ElfFile> ElfFile::open_member(UniqueFd container, FileOffset start
   auto file = open(std::move(copy));
   if (file) file->container_ = std::move(container);
   return file;
+}
+
+std::string ElfFile::path() const {
+  std::array<char, PATH_MAX> target{};
+  const int descriptor = container_ ? container_.get() : fd();
+  const ssize_t size =
+      ::readlink(formatted("/proc/self/fd/{}", descriptor).c_str(), target.data(), target.size());
+  const std::string_view path(target.data(), std::max<ssize_t>(size, 0));
+  return std::string(path.starts_with("/memfd:") ? "" : path);
 }
 
 UniqueFd ElfFile::share() const {

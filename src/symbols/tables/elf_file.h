@@ -28,6 +28,8 @@ class ElfFile {
   static std::optional<ElfFile> open_member(UniqueFd container, FileOffset start, u64 size);
 
   [[nodiscard]] int fd() const { return fd_.get(); }
+  /// Where it is now, with links resolved; empty for a copy in memory.
+  [[nodiscard]] std::string path() const;
   [[nodiscard]] u64 size() const { return size_; }
   [[nodiscard]] const GElf_Ehdr& header() const { return header_; }
   [[nodiscard]] ByteOrder order() const;

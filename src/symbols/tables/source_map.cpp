@@ -3,6 +3,7 @@
 #include <absl/container/node_hash_map.h>
 #include "base/formatted.h"
 #include "base/text.h"
+#include "symbols/tables/demangle.h"
 
 namespace reperf {
 
@@ -14,6 +15,15 @@ struct SourceMap::Known {
     return entry->second;
   }
 
+  std::string_view keep_name(std::string_view name) {
+    if (name.empty() || keeps_mangled) return keep(name);
+    const auto [entry, added] = demangled.try_emplace(abseil_view(name));
+    if (added) entry->second = printable(demangle(entry->first.c_str()));
+    return entry->second;
+  }
+
+  bool keeps_mangled = false;
+  absl::node_hash_map<std::string, std::string> demangled;
   absl::node_hash_map<FileOffset, std::vector<SourceFrame>> frames;
   /// The printable form of each name and path.
   absl::node_hash_map<std::string, std::string> texts;
@@ -31,8 +41,13 @@ std::span<const SourceFrame> SourceMap::frames_at(FileOffset offset) const {
     return known->second;
   std::vector<SourceFrame> frames = lookup_(offset);
   for (SourceFrame& frame : frames)
-    frame = {known_->keep(frame.function), known_->keep(frame.file), frame.line};
+    frame = {known_->keep_name(frame.function), known_->keep(frame.file), frame.line};
   return known_->frames.emplace(offset, std::move(frames)).first->second;
+}
+
+void SourceMap::keep_mangled() const {
+  const std::scoped_lock lock(mutex_);
+  known_->keeps_mangled = true;
 }
 
 std::string SourceMap::problem() const {
@@ -42,7 +57,8 @@ std::string SourceMap::problem() const {
 
 u64 SourceMap::intern(SourceDetail detail) const {
   const u64 number =
-      std::hash<std::string>()(formatted("{}\n{}\n{}", detail.inlined, detail.file, detail.line)) |
+      (std::hash<std::string>()(formatted("{}\n{}\n{}", detail.inlined, detail.file, detail.line)) +
+       2 * u64{detail.instruction}) |
       1;
   const std::scoped_lock lock(mutex_);
   known_->details.try_emplace(number, std::move(detail));

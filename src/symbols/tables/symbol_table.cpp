@@ -37,7 +37,7 @@ SymbolTable::SymbolTable(std::vector<Symbol> symbols, std::string strings)
 const std::string& SymbolTable::make_name(SymbolIndex index) const {
   constexpr std::string_view kStubSuffix = "@plt";
   const std::string_view linkage = linkage_name(index);
-  std::string name = demangle(linkage.data());
+  std::string name = keeps_mangled_ ? std::string(linkage) : demangle(linkage.data());
   if (linkage.ends_with(kStubSuffix) && !name.ends_with(kStubSuffix)) name += kStubSuffix;
   name = printable(name);
 

@@ -73,6 +73,9 @@ class SymbolTable {
     return known != nullptr ? *known : make_name(index);
   }
 
+  /// Makes `name` leave names mangled. Call it before any is asked for.
+  void keep_mangled() const { keeps_mangled_ = true; }
+
   /// A form for this machine's own cache; `decode` throws Malformed for anything else.
   void encode(ByteWriter& out) const;
   static std::shared_ptr<const SymbolTable> decode(ByteCursor& in);
@@ -91,6 +94,7 @@ class SymbolTable {
   std::vector<u32> buckets_;
   unsigned bucket_shift_ = 0;
 
+  mutable std::atomic<bool> keeps_mangled_ = false;
   mutable std::vector<std::atomic<const std::string*>> shown_names_;
   mutable std::mutex storage_mutex_;
   mutable std::deque<std::string> storage_;

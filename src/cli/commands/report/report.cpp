@@ -15,13 +15,13 @@ namespace reperf {
 namespace {
 
 constexpr std::string_view kPerfOnlyReportOptions =
-    "F,fields I,show-info M,disassembler-style m,modules p,parent T,threads "
-    "v,verbose w,column-widths x,exclude-other asm-raw "
-    "no-demangle demangle-kernel disable-order full-source-path group-sort-idx gtk hierarchy "
-    "ignore-callees ignore-vmlinux itrace mmaps ns objdump percent-type prefix "
-    "prefix-strip pretty raw-trace samples show-on-off-events "
-    "show-ref-call-graph no-skip-empty socket-filter source stdio-color stitch-lbr switch-off "
-    "switch-on symbol-filter total-cycles";
+    "F,fields M,disassembler-style p,parent T,threads "
+    "w,column-widths x,exclude-other asm-raw "
+    "disable-order group-sort-idx gtk hierarchy "
+    "itrace mmaps ns objdump percent-type prefix "
+    "prefix-strip pretty raw-trace samples "
+    "show-ref-call-graph no-skip-empty source stdio-color "
+    "symbol-filter total-cycles";
 
 constexpr auto kIsRelative =
     word_table<bool>("kind of percentage", {{"absolute", false}, {"relative", true}});
@@ -238,7 +238,7 @@ Command report_command(const std::shared_ptr<InputOptions>& input,
               flag("U,hide-unresolved", "Count only code that has a name", request->only_named)} +
           request->modes.options() + without_letters(request->metrics.options(), "M") +
           noting_use({input->critical_path_option()}, request->critical_path) +
-          input->analysis_options(),
+          OptionTable{input->ignore_callees_option()} + input->analysis_options(),
       .refused = kPerfOnlyReportOptions,
       .run = [=](const Invocation&) { return run_report(*input, *request); }};
 }

@@ -94,8 +94,8 @@ int run_sched_latency(InputOptions& input, DelayRequest& request) {
 }
 
 OptionTable sched_input_options(InputOptions& input) {
-  return input.input_options() + without(input.header_options(), "header header-only") +
-         OptionTable{input.jobs_option()};
+  return input.input_options() + without(input.header_options(), "header header-only show-info") +
+         OptionTable{input.jobs_option(), input.verbose_option()};
 }
 
 Command sched_latency_command(const SharedInput& input) {
@@ -132,7 +132,7 @@ Command sched_latency_command(const SharedInput& input) {
                    "Print JSON, with the percentiles, the distribution and the longest delays",
                    request->json)} +
           sched_input_options(*input),
-      .refused = "v,verbose hist-mode",
+      .refused = "hist-mode",
       .run = [=](const Invocation&) { return run_sched_latency(*input, *request); }};
 }
 
@@ -218,7 +218,6 @@ Command sched_timehist_command(const SharedInput& input) {
                           request->times),
               flag("json", "Print each row, and the sums, as a line of JSON", style.json)} +
           sched_input_options(*input) + input->symbol_options(),
-      .refused = "v,verbose",
       .run = [=](const Invocation&) { return run_sched_timehist(*input, *request); }};
 }
 
@@ -255,7 +254,6 @@ Command sched_map_command(const SharedInput& input) {
                   cpus_option("color-cpus", "Highlight these CPUs on a terminal",
                               options->marked_cpus)} +
               sched_input_options(*input),
-          .refused = "v,verbose",
           .run = [=](const Invocation&) { return run_sched_map(*input, *options); }};
 }
 
@@ -268,7 +266,6 @@ Command sched_command() {
           .description =
               "Shows how long threads wait for a CPU, and who held it. Each command takes --help.",
           .options = noting_use(sched_input_options(*input), *has_options),
-          .refused = "v,verbose",
           .subcommands = {{"record", "Record context switches and wake-ups",
                            [=] { return sched_record_command(*has_options); }, true, true},
                           {"latency", "Sum up the waits for a CPU",

@@ -20,7 +20,7 @@ namespace {
 
 constexpr std::string_view kPerfOnlyTraceOptions =
     "F,pf bpf-summary force-btf map-dump libtraceevent_print print-sample proc-map-timeout sched "
-    "show-on-off-events switch-off switch-on tool_stats";
+    "tool_stats";
 
 /// How long a quiet target's lines may wait in the rings.
 constexpr Milliseconds kTraceLatency{100};
@@ -119,7 +119,8 @@ int trace_recording(const TraceRequest& request, InputOptions& input,
   // `trace record` takes task_newtask only where descriptors can be followed.
   const std::vector<std::string>& words = recording.features.command_line;
   TracerOptions options =
-      tracer_options(request, words.size() > 1 && words[0] == "reperf" && words[1] == "trace");
+      tracer_options(request, words.size() > 1 && words[0] == "reperf" && words[1] == "trace" &&
+                                  !input.switches().any());
   options.style.shows_all_tracepoints =
       request.tracepoints.empty() && request.call_lists.empty() && !filter.judges_results();
   if (catalog.abis().native == SyscallAbi::unknown)
@@ -164,7 +165,8 @@ CaptureOptions trace_capture(const TraceRequest& request, TargetOptions& targets
   return capture;
 }
 
-int trace_live(TraceRequest& request, TargetOptions& targets, Arguments command) {
+int trace_live(TraceRequest& request, TargetOptions& targets, const SwitchOptions& switches,
+               Arguments command) {
   if (request.names_symbols)
     throw Error("--symfs, --kallsyms and --vmlinux name the stacks of a recording",
                 "Use them with -i, or leave them out.");
@@ -179,7 +181,7 @@ int trace_live(TraceRequest& request, TargetOptions& targets, Arguments command)
                        {request.traces_calls() ? &filter.calls : nullptr, request.lists(),
                         request.hidden, targets.schedule().control.has_value()},
                        catalog, targets.sources());
-  TracerOptions options = tracer_options(request, follows);
+  TracerOptions options = tracer_options(request, follows && !switches.any());
   options.style.shows_all_tracepoints = true;
   const bool has_one_thread =
       target.is_command() || (target.tids.size() == 1 && target.pids.empty() && !target.user);
@@ -188,7 +190,7 @@ int trace_live(TraceRequest& request, TargetOptions& targets, Arguments command)
   const TraceOutput output(request.output, {});
   RunEnvironment environment(targets.schedule(), print_note);
   LiveLoop loop(capture, targets.sources(), environment);
-  Session session(loop.open(), {.wants_symbols = request.wants_chains()});
+  Session session(loop.open(), {.wants_symbols = request.wants_chains(), .switches = switches});
   Tracer tracer(session, catalog, std::move(filter), std::move(options), output.sink());
   // Whoever watches a terminal wants to see the call in which a program hangs.
   const bool is_watched = ::isatty(output.fd()) != 0;
@@ -200,7 +202,7 @@ int trace_live(TraceRequest& request, TargetOptions& targets, Arguments command)
                          },
                      .take_input = [&] { return !tracer.is_full(); }});
   end_trace(tracer, session, request, output);
-  if (request.wants_chains()) {
+  if (request.wants_chains() || switches.any()) {
     for (const std::string& warning : session.warnings()) print_note(warning);
   }
   const RunOutcome outcome = loop.finish();
@@ -238,7 +240,7 @@ Command trace_command() {
       .description =
           "Shows system calls with their arguments, results and times: of a command, of "
           "another\ntarget (default: the whole machine), or in a recording.",
-      .options = trace_options(*request) + input->input_options() +
+      .options = trace_options(*request) + input->switch_options() + input->input_options() +
                  noting_use(without_letters(input->symbol_options(), "k"), request->names_symbols) +
                  targets->runtime_options() +
                  without_letters(without(targets->target_options(), "for-each-cgroup"), "i"),
@@ -247,7 +249,8 @@ Command trace_command() {
       .subcommands = {{"record", "Record system calls", trace_record_command}},
       .run = [=](const Invocation& call) {
         check_trace_request(*request);
-        if (!input->names_input()) return trace_live(*request, *targets, call.operands);
+        if (!input->names_input())
+          return trace_live(*request, *targets, input->switches(), call.operands);
         if (!call.operands.empty())
           throw Error("-i reads a recording, so nothing can be run",
                       "Leave out either -i or the command.");

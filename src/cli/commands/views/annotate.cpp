@@ -128,8 +128,8 @@ Command annotate_command() {
                  request->sort.options("sort", "List a function once for each value of these") +
                  without(input->analysis_options(), "max-stack inline raw-chains raw-addresses"),
       .refused =
-          "D,dump-raw-trace M,disassembler-style m,modules P,full-paths q,quiet v,verbose asm-raw "
-          "demangle-kernel group ignore-vmlinux itrace objdump percent-type prefix prefix-strip "
+          "D,dump-raw-trace M,disassembler-style P,full-paths q,quiet asm-raw "
+          "group itrace objdump percent-type prefix prefix-strip "
           "skip-missing stdio-color stdio2 tui",
       .operands = Operands::mixed,
       .run = [=](const Invocation& call) { return run_annotate(*input, *request, call.operands); }};

@@ -104,7 +104,7 @@ Command c2c_report_command() {
               "on each, and whether the sharing is false or true.",
           .options = input->input_options() + sharing_options(*request) +
                      without_letters(input->analysis_options(), "cd"),
-          .refused = "M,disassembler-style v,verbose objdump stitch-lbr",
+          .refused = "M,disassembler-style objdump",
           .run = [=](const Invocation&) { return run_c2c_report(*input, *request); }};
 }
 

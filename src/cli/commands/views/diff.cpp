@@ -202,7 +202,6 @@ Command diff_command(const KvmContext& context) {
               "perf.data.old and\nperf.data). For files from 'stat record', it compares each "
               "event's count.",
           .options = request->options(*input),
-          .refused = "m,modules v,verbose",
           .operands = Operands::mixed,
           .run = [=](const Invocation& call) {
             return run_diff(context, *input, *request, call.operands);

@@ -86,7 +86,7 @@ Command mem_report_command() {
       OptionTable{flag("D,dump-raw-samples", "List each sample's raw values", *dumps)} +
       without(std::move(command.options),
               "dump-raw-trace mem-mode branch-stack branch-history stats tasks critical-path");
-  command.refused = "F,fields H,hierarchy T,type-profile v,verbose w,column-widths";
+  command.refused = "F,fields H,hierarchy T,type-profile w,column-widths";
   command.run = [=, report = command.run](const Invocation& call) {
     request->modes.only_stores = !accesses->choice.loads;
     request->modes.further_fields = accesses->fields;

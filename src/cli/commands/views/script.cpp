@@ -9,13 +9,13 @@ namespace reperf {
 namespace {
 
 constexpr std::string_view kPerfOnlyScriptOptions =
-    "a,all-cpus g,gen-script I,show-info l,list L,Latency s,script v,verbose addr-range "
-    "call-ret-trace call-trace debug-mode deltatime no-demangle demangle-kernel dlarg dlfilter "
-    "dump-unsorted-raw-trace full-source-path graph-function guest-code "
+    "a,all-cpus g,gen-script l,list L,Latency s,script addr-range "
+    "call-ret-trace call-trace debug-mode deltatime dlarg dlfilter "
+    "dump-unsorted-raw-trace graph-function guest-code "
     "insn-trace itrace list-dlfilters max-blocks per-event-dump "
     "reltime show-bpf-events show-kernel-path "
-    "show-on-off-events show-round-events show-text-poke-events stitch-lbr stop-bt switch-off "
-    "switch-on xed";
+    "show-round-events show-text-poke-events stop-bt "
+    "xed";
 
 struct ScriptRequest {
   ScriptOptions options;

@@ -152,9 +152,11 @@ Command top_command(const KvmContext& context) {
                  without(targets->target_options() + targets->runtime_options(), "delay control") +
                  targets->guest_memory_options() + top_options(*request) +
                  request->sort.options("s,sort", "Group by these (default: dso,sym)") +
-                 without_letters(without(input->analysis_options(),
-                                         "pid vm tid cpu time jobs no-itrace s390-guest-rule"),
-                                 "cd"),
+                 OptionTable{input->ignore_callees_option()} +
+                 without_letters(
+                     without(input->analysis_options(),
+                             "pid vm tid cpu time jobs no-itrace s390-guest-rule verbose modules"),
+                     "cd"),
       .refused =
           "D,dump-symtab f,count-filter K,hide_kernel_symbols "
           "M,disassembler-style r,realtime "
