@@ -176,7 +176,9 @@ def test_a_chain_that_was_deferred_over_an_exec_is_in_the_new_program(rounds):
     chain = (c.KERNEL, 0xA, c.DEFERRED, 9)
     filler = (c.sample(2, 0x1000, (c.USER, *[0x1000] * 8000)) * 20 + c.ROUND) * rounds
     records = mapped(0, "/old") + c.sample(1, 0xA, chain, kernel=True) + filler
-    records += c.deferred_chain(4, 9, 0x1010) + filler + mapped(3, "/new")
+    records += (
+        c.deferred_chain(4, 9, 0x1010) + c.ROUND + filler.replace(c.ROUND, b"") + mapped(3, "/new")
+    )
     pathlib.Path("pipe.data").write_bytes(c.stream(records, c.attr(flags=c.DEFER_CALLCHAIN)))
     script = piped("script", "-F", "ip,dso", "--max-stack", 2, "--jobs", 1)
     assert re.findall(r"\(/\w+\)", script)[:2] == ["(/new)", "(/old)"][: 2 if rounds else 1]
