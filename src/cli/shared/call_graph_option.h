@@ -8,7 +8,10 @@ namespace reperf {
 
 /// Words of -g.
 inline constexpr auto kGraphShapes =
-    word_table<GraphShape>("shape", {{"graph", GraphShape::graph}, {"folded", GraphShape::folded}});
+    word_table<GraphShape>("shape", {{"graph", GraphShape::graph},
+                                     {"flat", GraphShape::flat},
+                                     {"fractal", GraphShape::fractal},
+                                     {"folded", GraphShape::folded}});
 inline constexpr auto kChainOrders = word_table<ChainOrder>(
     "order", {{"caller", ChainOrder::caller}, {"callee", ChainOrder::callee}});
 
@@ -22,5 +25,15 @@ struct CallGraphSettings {
 
 /// -g, for commands that show call graphs.
 Option call_graph_option(const CallGraphSettings& settings);
+/// --show-ref-call-graph.
+Option reference_chains_option(GraphStyle& graph);
+
+/// Call it once all options are known. A fractal's threshold is a share of the branch above, so it
+/// moves into the style, and the trees are built whole.
+void settle_threshold(GraphStyle& graph, double& min_branch_percent);
+
+/// Makes a profile keep what such graphs show. Call it after its chain options have been set.
+/// Throws if the recording does not fit.
+void keep_for_graphs(ProfileOptions& profile, const GraphStyle& graph, const Recording& recording);
 
 }  // namespace reperf

@@ -11,8 +11,8 @@ namespace {
 
 class ReportJson {
  public:
-  ReportJson(const Profile& profile, const HistogramOptions& options, JsonWriter& json)
-      : profile_(profile), options_(options), json_(json) {}
+  ReportJson(const Profile& profile, const HistogramOptions& options, Grain grain, JsonWriter& json)
+      : profile_(profile), options_(options), grain_(grain), json_(json) {}
 
   void write_row(const Histogram& histogram, const Row& row, u32 member) {
     const Figures& figures = histogram.figures(row, member);
@@ -74,7 +74,7 @@ class ReportJson {
         json_.object([&] {
           json_.key("symbols").array([&] {
             for (const PlaceId frame : node.frames)
-              json_.value(profile_.name_or_address(profile_.place(frame)));
+              json_.value(graph_frame_text(profile_, profile_.place(frame), grain_));
           });
           if (!node.counts.empty()) write_counts(node.counts);
           json_.key("samples").value(node.total.samples);
@@ -87,6 +87,7 @@ class ReportJson {
 
   const Profile& profile_;
   const HistogramOptions& options_;
+  Grain grain_;
   JsonWriter& json_;
 };
 
@@ -97,7 +98,7 @@ void write_report_json(const Sink& sink, const Profile& profile,
                        const ReportStyle& style) {
   TextBuffer out;
   JsonWriter json(out);
-  ReportJson writer(profile, options, json);
+  ReportJson writer(profile, options, style.graph.grain, json);
   const auto write_event = [&](const Histogram& histogram, u32 member) {
     const Weight& total = histogram.totals[member];
     json.key("event").value(profile.events[raw(histogram.events.first) + member].name);

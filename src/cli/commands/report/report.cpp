@@ -15,12 +15,12 @@ namespace reperf {
 namespace {
 
 constexpr std::string_view kPerfOnlyReportOptions =
-    "F,fields M,disassembler-style p,parent T,threads "
+    "F,fields M,disassembler-style p,parent "
     "w,column-widths x,exclude-other asm-raw "
     "disable-order group-sort-idx gtk hierarchy "
-    "itrace mmaps ns objdump percent-type prefix "
-    "prefix-strip pretty raw-trace samples "
-    "show-ref-call-graph no-skip-empty source stdio-color "
+    "itrace ns objdump percent-type prefix "
+    "prefix-strip raw-trace samples "
+    "no-skip-empty source stdio-color "
     "symbol-filter total-cycles";
 
 constexpr auto kIsRelative =
@@ -34,6 +34,9 @@ OptionTable report_options(ReportRequest& request) {
       flag("stats", "Only count the records of each type", request.stats),
       flag("tasks", "Only show the tree of processes and threads, with elapsed and CPU times",
            request.tasks),
+      {"mmaps", Takes::nothing, "", "The same, with what each had mapped last",
+       [&](std::string_view) { request.tasks = request.mappings = true; }},
+      reference_chains_option(style.graph),
 
       call_graph_option({style.graph, request.histogram, request.call_trees, request.order}),
       {"G,inverted", Takes::nothing, "", "The same as -g caller",
@@ -78,7 +81,7 @@ int browse(InputOptions& input, Session& session, const ReportRequest& request) 
 
 /// Fills in what depends on whether the recording has call chains.
 void settle_call_graphs(ReportRequest& request, const Recording& recording) {
-  const bool of_history = request.modes.branch_history;
+  const bool of_history = request.modes.branch_history || request.style.graph.of_branches;
   if (of_history &&
       (request.children == true || request.call_trees == false || request.wants_browser))
     throw Error("--branch-history shows each line's own samples, with a tree of text",
@@ -93,6 +96,7 @@ void settle_call_graphs(ReportRequest& request, const Recording& recording) {
   options.children =
       has_chains && request.children.value_or(weighing == Weighing::periods && !of_history);
   options.call_trees = has_chains && request.call_trees.value_or(weighing != Weighing::branches);
+  if (!request.json) settle_threshold(request.style.graph, options.min_branch_percent);
   // Loads may be in a group only for the sake of a leader that takes no samples.
   if (weighing == Weighing::latencies && options.grouping == Grouping::recorded)
     options.grouping = Grouping::none;
@@ -112,7 +116,7 @@ int report_tasks(InputOptions& input, Recording recording, const ReportRequest& 
     throw Error("--tasks names processes by comm or cmdline", "Give one of those to --sort.");
 
   const auto session = input.start(std::move(recording), false, false);
-  const TaskTree tree = build_task_tree(*session);
+  const TaskTree tree = build_task_tree(*session, request.mappings);
   input.end_progress();
   const TaskTreeStyle style{keys.has(kCommandLineKey), request.style.quiet};
   request.json ? write_task_tree_json(print, tree, style) : print(task_tree_text(tree, style));
@@ -163,6 +167,8 @@ void check_report_options(const InputOptions& input, const ReportRequest& reques
 
 int run_report(InputOptions& input, ReportRequest& request) {
   check_report_options(input, request);
+  request.threads.prepare(input,
+                          !request.json && !request.stats && !request.tasks && !input.dumps());
   Recording recording = input.open();
   if (input.show_header(recording)) return 0;
   if (input.dumps()) return input.dump(std::move(recording));
@@ -196,6 +202,7 @@ int run_report(InputOptions& input, ReportRequest& request) {
   ProfileOptions profile_options = profile_options_for(request.histogram);
   profile_options.chains = input.chains();
   profile_options.chains.branch_history = request.modes.branch_history;
+  keep_for_graphs(profile_options, request.style.graph, session->recording());
   profile_options.merges_core_kinds = request.merges_core_kinds;
   const Profile profile = build_profile(*session, profile_options);
   const std::vector<Histogram> histograms = build_histograms(profile, request.histogram);
@@ -208,6 +215,7 @@ int run_report(InputOptions& input, ReportRequest& request) {
     print("# Add --header to see how this recording was made.\n#\n");
   (request.json ? write_report_json : write_report)(print, profile, histograms, request.histogram,
                                                     request.style);
+  request.threads.show(input, request.style.quiet);
   if (!request.style.quiet && !request.json) input.note_losses_shown();
   return input.conclude(*session);
 }
@@ -224,7 +232,7 @@ Command report_command(const std::shared_ptr<InputOptions>& input,
       .description = "Shows where a recording's samples fell, heaviest first.",
       .options =
           input->input_options() + input->header_options() +
-          noting_use(report_options(*request), request->wants_text) +
+          noting_use(report_options(*request) + request->threads.options(), request->wants_text) +
           request->sort.options(
               "s,sort",
               formatted("Group by these (default: {}), as text unless --tui is given",

@@ -2,6 +2,7 @@
 
 #include "analysis/report/histogram.h"
 #include "cli/commands/report/report_modes.h"
+#include "cli/commands/report/thread_view.h"
 #include "cli/shared/call_graph_option.h"
 #include "cli/shared/input_options.h"
 #include "cli/shared/metric_options.h"
@@ -15,9 +16,11 @@ struct ReportRequest {
   SortOptions sort;
   ReportModes modes;
   MetricOptions metrics;
+  ThreadView threads;
   ReportStyle style;
   bool stats = false;
   bool tasks = false;
+  bool mappings = false;
   bool critical_path = false;
   bool json = false;
   bool only_named = false;

@@ -8,12 +8,17 @@
 namespace reperf {
 namespace {
 
-/// Those that only perf's BPF program has, and its dump.
+/// Those that only perf's BPF program has.
 constexpr std::string_view kPerfOnlyLockOptions =
-    "D,dump-raw-trace J,inject-delay M,map-nr-entries lock-owner lock-cgroup cgroup-filter";
+    "J,inject-delay M,map-nr-entries lock-owner lock-cgroup cgroup-filter";
+
+OptionTable lock_dump_option(InputOptions& input) {
+  return without(input.header_options(), "header header-only show-info");
+}
 
 OptionTable lock_input_options(InputOptions& input) {
-  return input.input_options() + without_letters(input.symbol_options(), "k");
+  return input.input_options() + lock_dump_option(input) + OptionTable{input.verbose_option()} +
+         without_letters(input.symbol_options(), "k");
 }
 
 Command lock_report_command() {
@@ -23,7 +28,6 @@ Command lock_report_command() {
       .description = "Shows how often each kernel lock in a recording was taken and waited for.",
       .options =
           view->table_options() + lock_input_options(*input) + OptionTable{input->jobs_option()},
-      .refused = "D,dump-raw-trace",
       .run = [=](const Invocation&) { return view->read(*input); }};
 }
 
@@ -43,6 +47,7 @@ int run_lock_contention(LockContentionRequest& request, Arguments command) {
     if (names_symbols)
       throw Error("--symfs, --kallsyms and --vmlinux name the stacks of a recording",
                   "Use them with -i, or leave them out.");
+    if (input.dumps()) throw Error("-D shows the records of a file", "Name one with -i.");
     return view.watch(targets, targets.target(std::move(command), false, "lock contention"), pages);
   }
   if (needs_run)
@@ -64,6 +69,7 @@ Command lock_contention_command() {
           "Shows who waits for which locks: the kernel's, or with --user a program's own.\n"
           "It watches a command or another target, or else reads a recording.",
       .options = request->view.contention_options() + request->input.input_options() +
+                 lock_dump_option(request->input) +
                  noting_use(without_letters(request->input.symbol_options(), "k"),
                             request->names_symbols) +
                  without_letters(without(request->targets.target_options(),
@@ -79,6 +85,7 @@ Command lock_contention_command() {
 }
 
 int run_lock_info(InputOptions& input, bool threads, bool map) {
+  if (input.dumps()) return input.dump(input.open());
   if (threads == map) input.allow_rereading();
   int status = 0;
   for (const LockGrouping grouping : {LockGrouping::thread, LockGrouping::lock}) {
@@ -106,7 +113,6 @@ Command lock_info_command() {
       .options = OptionTable{flag("t,threads", "Only the threads", lists->first),
                              flag("m,map", "Only the locks' addresses and names", lists->second)} +
                  lock_input_options(*input),
-      .refused = "D,dump-raw-trace",
       .run = [=](const Invocation&) { return run_lock_info(*input, lists->first, lists->second); }};
 }
 
@@ -149,11 +155,13 @@ Command lock_command() {
           .options = {passed_on("i,input", "FILE", "The recording to read"),
                       passed_on("f,force", "", "Read it even if it belongs to another user"),
                       passed_on("q,quiet", "", "Print only the rows"),
-                      passed_on("v,verbose", "", "Show more stacks"),
+                      passed_on("v,verbose", "",
+                                "Show more: stacks for contention, else where symbols came from"),
                       passed_on("output", "FILE", "Write there"),
                       passed_on("kallsyms", "FILE", "The recorded machine's /proc/kallsyms"),
-                      passed_on("vmlinux", "FILE", "The recorded kernel's image, with symbols")},
-          .refused = "D,dump-raw-trace",
+                      passed_on("vmlinux", "FILE", "The recorded kernel's image, with symbols"),
+                      passed_on("D,dump-raw-trace", "",
+                                "Show the bytes and the meaning of every record")},
           .subcommands = {
               below("record", "Record the waits for locks", lock_record_command),
               below("report", "Show how often each kernel lock was taken and waited for",

@@ -84,7 +84,6 @@ OptionTable LockView::table_options() {
   if (query_.wants_acquisitions) {
     options.push_back({"c,combine-locks", Takes::nothing, "", "One row for all locks of one name",
                        [this](std::string_view) { set_grouping(LockGrouping::name); }});
-    options.push_back(without_effect("v,verbose", "Has no effect: the report is always whole"));
   }
   return options;
 }
@@ -196,6 +195,7 @@ void LockView::show(LockWaits& waits, const Session& session, std::optional<Time
 }
 
 int LockView::read(InputOptions& input) {
+  if (input.dumps()) return input.dump(input.open());
   stacks_.read_from(input.path());
   if (output_) output_mode_ = guard_output(*output_, {input.path()});
   settle();

@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/recording/memory_record.h"
-#include "cli/commands/report/report.h"
+#include "cli/shared/call_graph_option.h"
 #include "cli/shared/input_options.h"
 #include "cli/syntax/choices.h"
 #include "kernel/machine/permissions.h"
@@ -42,8 +42,9 @@ void set_caller_style(std::string_view list, SharingRequest& request) {
     } else if (parse_real(word)) {
       request.options.min_branch_percent = parse_percent(word);
     } else if (!is_one_of(word, "function percent")) {
-      throw Error(formatted("c2c has no call-graph setting '{}'", printable(word)),
-                  "Write none, graph or folded; caller or callee; and a least percentage.");
+      throw Error(
+          formatted("c2c has no call-graph setting '{}'", printable(word)),
+          "Write none, graph, fractal, flat or folded; caller or callee; and a least percentage.");
     }
   }
 }
@@ -57,7 +58,8 @@ OptionTable sharing_options(SharingRequest& request) {
       choice_option("d,display", "LOADS", "Rank by {} (default: tot; on arm64, peer)", kContentions,
                     request.contention),
       {"g,call-graph", Takes::value_if_any, "HOW",
-       "none, graph (default) or folded; callee (default) or caller; a least percentage",
+       "none, graph (default), fractal, flat or folded; callee (default) or caller; a least "
+       "percentage",
        [&](std::string_view list) { set_caller_style(list, request); }},
       {"N,node-info", Takes::nothing, "", "Show each node's share; twice for its CPUs",
        [&](std::string_view) {
@@ -88,16 +90,17 @@ int run_c2c_report(InputOptions& input, const SharingRequest& request) {
   options.contention = request.contention.value_or(
       is_one_of(architecture, "aarch64 arm64") ? Contention::peers : Contention::all_hitms);
   options.line_size = cache_line_size(architecture) * (options.is_doubled ? 2 : 1);
+  SharingStyle style = request.style;
+  settle_threshold(style.graph, options.min_branch_percent);
   options.call_chains = options.call_chains && !request.json && !request.style.only_totals;
   const auto session = input.start(std::move(recording), true, false);
   const SharingReport report = find_shared_lines(*session, options);
   input.end_progress();
-  (request.json ? write_sharing_json : write_sharing_text)(print, report, options, request.style);
+  (request.json ? write_sharing_json : write_sharing_text)(print, report, options, style);
   return input.conclude(*session);
 }
 
-Command c2c_report_command() {
-  const auto input = std::make_shared<InputOptions>();
+Command c2c_report_command(const std::shared_ptr<InputOptions>& input) {
   const auto request = std::make_shared<SharingRequest>();
   return {.description =
               "Shows the cache lines that cores take from each other, the variables and functions\n"
@@ -138,10 +141,13 @@ Command c2c_record_command() {
 }  // namespace
 
 Command c2c_command() {
-  return {.usage = "record|report [OPTIONS]",
+  const auto input = std::make_shared<InputOptions>();
+  return {.usage = "[-v] record|report [OPTIONS]",
           .description = "Finds cache lines that cores contend for, as in false sharing.",
+          .options = {input->verbose_option()},
           .subcommands = {{"record", "Sample loads and stores", c2c_record_command, true},
-                          {"report", "Show the contended lines", c2c_report_command, true}}};
+                          {"report", "Show the contended lines",
+                           [=] { return c2c_report_command(input); }, true, true}}};
 }
 
 }  // namespace reperf

@@ -1,0 +1,77 @@
+#include "analysis/report/thread_totals.h"
+
+#include <map>
+#include <set>
+
+#include "reading/session/session.h"
+
+namespace reperf {
+namespace {
+
+/// Sums the records that a thread leaves, one for each event and CPU.
+class ThreadTotaller {
+ public:
+  explicit ThreadTotaller(const EventList& events) : events_(events) {}
+
+  void add(const Record& record, const RecordedEvent& writer) {
+    ByteCursor in = record.cursor();
+    const Task task{in.read<Pid>(), in.read<Tid>()};
+    const CounterValues values(in, writer.attr.read_format);
+    const auto [row, added] = rows_.try_emplace({task.pid, task.tid}, threads_.size());
+    if (added) threads_.push_back({task, {}});
+    for (size_t member = 0; member < values.size(); ++member) {
+      const RecordedEvent* event =
+          values[member].id != EventId{} ? events_.find(values[member].id) : nullptr;
+      const size_t index = event != nullptr ? raw(event->index) : raw(writer.index) + member;
+      if (index >= events_.size()) continue;
+      counted_.insert(static_cast<u32>(index));
+      sums_[{row->second, index}] += values[member].value;
+    }
+  }
+
+  ThreadTotals finish() {
+    ThreadTotals counts{.threads = std::move(threads_)};
+    for (const u32 index : counted_) {
+      counts.events.push_back({index, events_[EventIndex{index}].name});
+      for (size_t row = 0; row < counts.threads.size(); ++row) {
+        const auto sum = sums_.find({row, index});
+        counts.threads[row].counts.push_back(sum != sums_.end() ? sum->second : 0);
+      }
+    }
+    return counts;
+  }
+
+ private:
+  const EventList& events_;
+  std::vector<ThreadTotals::Thread> threads_;
+  std::map<std::pair<Pid, Tid>, size_t> rows_;
+  std::set<u32> counted_;
+  /// By row and event.
+  std::map<std::pair<size_t, size_t>, u64> sums_;
+};
+
+}  // namespace
+
+ThreadTotals sum_thread_totals(Session& session) {
+  ThreadTotaller counter(session.recording().events);
+  std::vector<std::span<const TimedRecord>> runs(session.jobs());
+  const auto add_run = [&](unsigned worker) {
+    for (const TimedRecord& timed : std::exchange(runs[worker], {}))
+      session.guarded(timed, [&] { counter.add(session.record(timed), *timed.event); });
+  };
+  const auto keep_reads = [&](std::span<TimedRecord> records) {
+    const auto is_other = [&](const TimedRecord& timed) {
+      return session.record(timed).type != RecordType::read;
+    };
+    return static_cast<size_t>(std::remove_if(records.begin(), records.end(), is_other) -
+                               records.begin());
+  };
+  session.visit_in_time_order(
+      {.prepare = [] {},
+       .visit = [&](std::span<const TimedRecord> run, unsigned worker) { runs[worker] = run; },
+       .finish = add_run,
+       .wants = keep_reads});
+  return counter.finish();
+}
+
+}  // namespace reperf
