@@ -17,7 +17,7 @@ struct ComparedRow {
   std::vector<std::string> names;
   std::array<Weight, 2> weights;
 
-  /// The next two are exact for every period.
+  /// A double would round long periods.
   [[nodiscard]] long double weighted_change(DiffFactors factors) const {
     return static_cast<long double>(weights[1].period) * factors[1] -
            static_cast<long double>(weights[0].period) * factors[0];

@@ -11,24 +11,30 @@
 namespace reperf {
 namespace {
 
-/// For the name of an event that begins a call: what is called, and the event that ends it.
-using CallEnding = std::optional<std::pair<std::string, std::string>> (*)(std::string_view begin);
+/// What follows from the name of an event that may begin a call.
+struct CallEnding {
+  std::string_view called;
+  /// The event that would end it; empty if there can be none.
+  std::string event;
+};
 
-std::optional<std::pair<std::string, std::string>> end_of_probed_call(std::string_view begin) {
-  return std::pair(std::string(begin.substr(begin.starts_with("uprobe:") ? begin.find(':', 7) + 1
-                                                                         : begin.find(':') + 1)),
-                   return_probe_of(begin));
+/// For uprobe:BINARY:FUNCTION and GROUP:FUNCTION.
+CallEnding end_of_probed_call(std::string_view begin) {
+  std::string_view called = begin;
+  if (take_until(called, ':') == "uprobe") take_until(called, ':');
+  return {called, return_probe_of(begin)};
 }
 
-std::optional<std::pair<std::string, std::string>> end_of_named_syscall(std::string_view begin) {
+CallEnding end_of_named_syscall(std::string_view begin) {
   constexpr std::string_view kPrefix = "syscalls:sys_enter_";
-  if (!begin.starts_with(kPrefix)) return std::nullopt;
+  if (!begin.starts_with(kPrefix)) return {};
   begin.remove_prefix(kPrefix.size());
-  return std::pair(std::string(begin), formatted("syscalls:sys_exit_{}", begin));
+  return {begin, formatted("syscalls:sys_exit_{}", begin)};
 }
 
 /// One rule set for all the calls that have an event at each end. Unset if there are none.
-std::optional<SpanRules> named_call_rules(const Recording& recording, CallEnding ending) {
+std::optional<SpanRules> named_call_rules(const Recording& recording,
+                                          CallEnding (*ending)(std::string_view)) {
   const TracepointCatalog catalog(recording.features.tracing_data);
   SpanRuleBuilder rules(recording);
   // A probe's event has the name that the user typed, and its tracepoint one that was made up.
@@ -43,12 +49,12 @@ std::optional<SpanRules> named_call_rules(const Recording& recording, CallEnding
   NameTable names;
   const u8 namer = rules.next_namer();
   for (const auto& [event, tracepoint] : tracepoints) {
-    const auto call = ending(event);
-    if (!call || !tracepoints.contains(call->second)) continue;
+    const CallEnding call = ending(event);
+    if (call.event.empty() || !tracepoints.contains(call.event)) continue;
     const SpanKey key{namer, names.size()};
-    names[key.value] = printable(call->first);
+    names[key.value] = printable(call.called);
     rules.on(tracepoint, {SpanAction::begin, [key](Bytes) { return key; }});
-    rules.on(tracepoints.at(call->second), {SpanAction::end});
+    rules.on(tracepoints.at(call.event), {SpanAction::end});
   }
   if (names.empty()) return std::nullopt;
   rules.add_names(std::move(names));
@@ -74,7 +80,9 @@ std::vector<RecordedSpans> recorded_spans(const Recording& recording) {
   }
   if (auto rules = named_call_rules(recording, end_of_probed_call))
     add("calls", std::move(*rules)).rules.nests = true;
-  if (find_kvm_architecture(tracepoints) != nullptr) add("KVM exits", kvm_rules(recording));
+  // The rules for stacks tell which device an exit was for.
+  if (find_kvm_architecture(tracepoints) != nullptr)
+    add("KVM exits", kvm_rules(recording, {.stacks = true}));
   return found;
 }
 

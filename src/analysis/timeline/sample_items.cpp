@@ -98,12 +98,17 @@ class SampleItems {
     item.kind = TimelineItem::Kind::slice;
     item.nanos = std::min(reader.head().period, raw(item.start));
     item.start = Timestamp{raw(item.start) - item.nanos};
-    item.name = state_name(state);
+    item.name = is_sum(reader) ? "sum of short waits" : state_name(state);
+  }
+
+  /// Those lay somewhere before the sample's time.
+  static bool is_sum(SampleReader& reader) {
+    const Record record = reader.record();
+    if (!is_wall_clock(reader.attr()))
+      return !reader.event().embeds_sample && (record.misc & kSingleWait) == 0;
     const Bytes note = reader.whole().raw_data;
-    if (is_wall_clock(reader.attr()) && note.size() >= sizeof(WallNote) &&
-        load<i32>(note.data(), reader.session().recording().header.order) ==
-            raw(WallNote::scattered))
-      item.detail = "a sum of short waits, which lay somewhere before its end";
+    return note.size() >= sizeof(WallNote) &&
+           load<i32>(note.data(), record.order) == raw(WallNote::scattered);
   }
 
   Timeline& timeline_;

@@ -21,11 +21,14 @@ bool SliceLanes::add_to(Lane& lane, Stretch slice) {
 }
 
 size_t SliceLanes::place(Timestamp start, Timestamp end) {
-  size_t lane = 0;
-  for (;; ++lane) {
-    if (lane == lanes_.size()) lanes_.emplace_back();
-    if (add_to(lanes_[lane], {start, end})) return lane;
+  if (!lanes_.empty() && add_to(lanes_[0], {start, end})) return 0;
+  // Requests in a deep queue end in turn, so the lane after the last one is the likeliest.
+  for (size_t tried = 0; tried < lanes_.size(); ++tried) {
+    last_ = (last_ + 1) % lanes_.size();
+    if (add_to(lanes_[last_], {start, end})) return last_;
   }
+  lanes_.push_back({{start, end}});
+  return last_ = lanes_.size() - 1;
 }
 
 }  // namespace reperf

@@ -13,7 +13,8 @@ namespace reperf {
 /// around them, and does not meet one at an end where their order would be the wrong one.
 class SliceLanes {
  public:
-  /// Returns the first lane that the slice fits. Slices mostly come in the order of their ends.
+  /// Returns a lane that the slice fits, the first if it can. Slices mostly come in the order of
+  /// their ends.
   size_t place(Timestamp start, Timestamp end);
 
  private:
@@ -27,6 +28,7 @@ class SliceLanes {
   static bool add_to(Lane& lane, Stretch slice);
 
   std::vector<Lane> lanes_;
+  size_t last_ = 0;
 };
 
 }  // namespace reperf

@@ -23,10 +23,11 @@ SpanSlices::SpanSlices(const SpanRules& rules, const SpanOwners& owners,
 
 const SpanLabel& SpanSlices::label_of(const Span& span) {
   const auto [entry, added] = labels_.try_emplace(
-      std::tuple(rules_.labels_by_process ? span.pid : Pid::none, span.key.namer, span.key.value));
+      std::tuple(rules_.labels_by_process || span.detail ? span.pid : Pid::none, span.key.namer,
+                 span.key.value, span.detail.namer, span.detail.value));
   SpanLabel& label = entry->second;
   if (!added) return label;
-  label = rules_.labels_of(owners_.session(), {{{span.pid, span.key, {}, 1}}})[0];
+  label = rules_.labels_of(owners_.session(), {{{span.pid, span.key, span.detail, 1}}})[0];
   if (options_.rename) label.name = options_.rename(label.name);
   if (!label.meaning.empty()) label.name += " " + label.meaning;
   return label;
@@ -37,7 +38,7 @@ void SpanSlices::add(std::span<const Span> spans) {
     if (tag_ && owners_.numbered({span.pid, span.tag, span.tid}).tag != tag_) continue;
     const SpanLabel& label = label_of(span);
     if (label.flagged && hides_flagged_) continue;
-    const std::string detail = span.detail ? rules_.name_of(span.detail) : "";
+
     feed_.add_if_wanted(
         {.source = source_,
          .task = {span.pid, span.tid},
@@ -45,7 +46,7 @@ void SpanSlices::add(std::span<const Span> spans) {
          .nanos = span.end - span.start,
          .cpu = options_.filter.cpus.empty() ? Cpu::any : Cpu{static_cast<i32>(raw(span.stack))},
          .name = label.name,
-         .detail = detail});
+         .detail = label.device});
   }
 }
 

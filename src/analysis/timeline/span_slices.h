@@ -39,7 +39,7 @@ class SpanSlices final : public SpanSink {
   bool hides_flagged_;
   TimelineSource source_;
   TimelineFeed feed_;
-  absl::flat_hash_map<std::tuple<Pid, u8, u64>, SpanLabel> labels_;
+  absl::flat_hash_map<std::tuple<Pid, u8, u64, u8, u64>, SpanLabel> labels_;
 };
 
 }  // namespace reperf

@@ -21,8 +21,8 @@ void IntervalWriter::add(const LifeInterval& interval) {
   if (plan_.off_cpu && interval.is_voluntary) add_off_cpu(interval);
 }
 
-void IntervalWriter::write(const RecordedEvent& event, const LifeInterval& interval,
-                           Sample& sample) {
+void IntervalWriter::write(const RecordedEvent& event, const LifeInterval& interval, Sample& sample,
+                           u16 flags) {
   sample.id = sample.stream_id = event.ids.front();
   sample.pid = interval.task.pid;
   sample.tid = interval.task.tid;
@@ -35,9 +35,8 @@ void IntervalWriter::write(const RecordedEvent& event, const LifeInterval& inter
             ByteOrder::native);
   const size_t start = out_.size();
   event.layout.encode(out_, sample);
-  if (interval.chain)
-    out_.patch(start + sizeof(RecordType),
-               static_cast<u16>(raw(sample.mode) | (interval.chain->misc & kStackEndBits)));
+  if (interval.chain) flags |= interval.chain->misc & kStackEndBits;
+  out_.patch(start + sizeof(RecordType), static_cast<u16>(raw(sample.mode) | flags));
 }
 
 void IntervalWriter::write_wall(const LifeInterval& interval) {
@@ -59,14 +58,14 @@ void IntervalWriter::write_wall(const LifeInterval& interval) {
   write(wall_, interval, sample);
 }
 
-void IntervalWriter::write_off_cpu(const LifeInterval& interval) {
+void IntervalWriter::write_off_cpu(const LifeInterval& interval, u16 flags) {
   if (interval.nanos == 0) return;
   const std::span<const u64> words = user_words(interval.chain);
   chain_.assign(words.begin(), words.end());
   Sample sample;
   sample.mode = CpuMode::user;
   sample.ip = Address{words.size() > 1 ? words[1] : 0};
-  write(off_cpu_, interval, sample);
+  write(off_cpu_, interval, sample, flags);
 }
 
 void IntervalWriter::add_off_cpu(const LifeInterval& interval) {
@@ -77,7 +76,7 @@ void IntervalWriter::add_off_cpu(const LifeInterval& interval) {
     open = whole;
     if (!interval.ends_wait) return;
     open_waits_.erase(interval.task.tid);
-    if (whole.nanos >= plan_.off_cpu_threshold_nanos) return write_off_cpu(whole);
+    if (whole.nanos >= plan_.off_cpu_threshold_nanos) return write_off_cpu(whole, kSingleWait);
   }
   const std::span<const u64> words = user_words(whole.chain);
   LifeInterval& sum = short_waits_[whole.task][{words.begin(), words.end()}];
@@ -94,7 +93,7 @@ void IntervalWriter::flush_thread(Task task) {
 void IntervalWriter::flush(bool all) {
   while (!short_waits_.empty()) flush_thread(short_waits_.begin()->first);
   if (!all) return;
-  for (const auto& [tid, wait] : open_waits_) write_off_cpu(wait);
+  for (const auto& [tid, wait] : open_waits_) write_off_cpu(wait, kSingleWait);
   open_waits_.clear();
 }
 

@@ -27,8 +27,9 @@ class IntervalWriter {
  private:
   void add_off_cpu(const LifeInterval& interval);
   void write_wall(const LifeInterval& interval);
-  void write_off_cpu(const LifeInterval& interval);
-  void write(const RecordedEvent& event, const LifeInterval& interval, Sample& sample);
+  void write_off_cpu(const LifeInterval& interval, u16 flags = 0);
+  void write(const RecordedEvent& event, const LifeInterval& interval, Sample& sample,
+             u16 flags = 0);
 
   const WaitPlan& plan_;
   RecordedEvent wall_;

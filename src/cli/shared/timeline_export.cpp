@@ -13,8 +13,9 @@ namespace reperf {
 namespace {
 
 void require_times(const Recording& recording) {
+  if (holds_counts(recording)) return;
   for (const RecordedEvent& event : recording.events) {
-    if (!event.attr.is_dummy() && !holds_counts(recording) && !event.attr.samples(PERF_SAMPLE_TIME))
+    if (!event.attr.is_dummy() && !event.attr.samples(PERF_SAMPLE_TIME))
       throw Error(formatted("samples of '{}' have no times", printable(event.name)),
                   "Record again with -T, or choose another format.");
   }
@@ -50,8 +51,8 @@ int export_timeline(InputOptions& input, const std::string& output, mode_t mode)
     if (const u64 sums =
             add_samples(trace, *session, filter, input.chains(), paired_events(recording, spans)))
       notes.push_back(
-          formatted("Left out {} of short waits, which have no time. 'reperf record --wall' or a "
-                    "lower --off-cpu-thresh keeps such waits apart.",
+          formatted("Left out {} of short waits, which have no time. A lower --off-cpu-thresh "
+                    "keeps such waits apart.",
                     counted(sums, "sum")));
     filter.check_vms(recording, session->history());
     if (!filter.selects_places()) {

@@ -83,6 +83,9 @@ inline bool is_off_cpu(const RecordedEvent& event) {
   return event.attr.is(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_BPF_OUTPUT) && event.name == kOffCpuName;
 }
 
+/// In the `misc` of our offcpu-time samples: it is one wait, and no sum of short ones.
+constexpr u16 kSingleWait = PERF_RECORD_MISC_EXACT_IP;
+
 /// Since 6.16, perf keeps the real fields of an offcpu-time sample in its raw data.
 inline bool embeds_off_cpu_sample(const RecordedEvent& event) {
   return is_off_cpu(event) && event.attr.samples(PERF_SAMPLE_RAW);

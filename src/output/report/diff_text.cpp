@@ -201,7 +201,7 @@ std::string DiffStyle::heading(std::string_view text, size_t of_file) const {
 }
 
 std::string DiffStyle::file_list() const {
-  if (files.size() <= 2) return {};
+  if (!lists_files) return {};
   std::string text = "# Data files:\n";
   for (size_t index = 0; index < files.size(); ++index)
     text += formatted("#  [{}] {} {}\n", index, files[index], index == 0 ? "(Baseline)" : "");

@@ -9,6 +9,7 @@ struct DiffStyle : DiffOrder {
   SortKeys keys{{&kBinaryKey, &kSymbolKey}};
   /// As the user named them, safe to print. The baseline is the first.
   std::vector<std::string> files;
+  bool lists_files = false;
   bool shows_periods = false;
   bool shows_formulas = false;
   /// With DiffMeasure::cycles.
@@ -18,7 +19,7 @@ struct DiffStyle : DiffOrder {
 
   /// With more than two files, a column's heading says whose it is.
   [[nodiscard]] std::string heading(std::string_view text, size_t of_file) const;
-  /// The comment that numbers the files, if there are more than two.
+  /// The comment that numbers the files; empty without `lists_files`.
   [[nodiscard]] std::string file_list() const;
 };
 

@@ -111,6 +111,7 @@ class SampleReader {
   /// The attribute that says which fields the sample has.
   [[nodiscard]] const EventAttr& attr() const { return timed_->event->attr; }
 
+  [[nodiscard]] Record record() const { return session_.record(*timed_); }
   [[nodiscard]] bool has_chain() const { return timed_->event->has_chains(); }
 
   /// Only the fields at fixed places are valid: the stamp, mode, addresses and period.

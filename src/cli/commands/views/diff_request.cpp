@@ -53,7 +53,10 @@ void check_diff_options(const DiffRequest& request, DiffKind kind, std::string_v
   const auto allow = [&](bool given, std::string_view option,
                          std::initializer_list<DiffKind> kinds) {
     if (given && std::ranges::find(kinds, kind) == kinds.end())
-      throw Error(formatted("{} does not go with {}", option, what), "Leave it out.");
+      throw Error(formatted("{} does not go with {}", option, what),
+                  option == "--compute" || option == "--order" || option.starts_with("-c")
+                      ? "Leave it out, and see whether 'reperf config' sets it."
+                      : "Leave it out.");
   };
   allow(request.page.has_value(), "--html", {page});
   allow(request.picture.has_value(), "--svg", {picture});
@@ -67,7 +70,7 @@ void check_diff_options(const DiffRequest& request, DiffKind kind, std::string_v
   allow(style.file != DiffOrder().file, "--order", {rows, blocks});
   allow(style.baseline_only, "--baseline-only", {rows, counts, page, blocks});
   allow(style.separator.has_value(), "--field-separator", {rows, counts, blocks});
-  allow(request.relative, "--percentage", {rows, page, picture, streams});
+  allow(request.relative, "--percentage", {rows, page, picture});
   allow(request.sort.given(), "--sort", {rows, page, picture});
   if (request.json && style.separator)
     throw Error("--json and --field-separator exclude each other", "Use one of them.");
@@ -136,6 +139,7 @@ OptionTable DiffRequest::options(InputOptions& input) {
 
 DiffKind DiffRequest::settle(const InputOptions& input, const Arguments& paths, bool of_counts) {
   for (const std::string& path : paths) style.files.push_back(printable(path));
+  style.lists_files = paths.size() > 2 || input.verbosity() > 0;
   style.keys = sort.keys(style.keys.list);
   const auto [kind, what] = diff_kind(*this, input.dumps(), of_counts);
   if (kind == DiffKind::counts && (shapes_profiles || page || picture))
