@@ -5,9 +5,10 @@ import random
 import construct
 import pytest
 from construct_exits import VCPU, WEB, Exits, every_phase
+from construct_locks import CONTENTION
 from construct_profiles import SYMFS, Profiles
 from construct_sched import START, Schedule, four_threads
-from construct_traces import Trace, Tracepoint
+from construct_traces import RAW, SAMPLE_TYPE, Trace, Tracepoint
 from harness import *
 from perfetto_trace import Timeline
 
@@ -82,6 +83,8 @@ def test_calls_nest_and_heed_the_filters():
         assert [item[:5] for item in exported(*words).slices] == [
             (12, "system calls", "read", 40, 50)
         ]
+    switched = exported("--switch-on", "app:issue").slices
+    assert [item[1:5] for item in switched] == [("raw_syscalls:sys_exit",) * 2 + (90, None)]
     pairs = ["--begin", "raw_syscalls:sys_enter", "--end", "raw_syscalls:sys_exit", "--field", "id"]
     reperf("latency", "-i", "perf.data", *pairs, "-o", "pairs.pftrace")
     assert [item.name for item in Timeline("pairs.pftrace").slices] == ["write", "read"]
@@ -156,3 +159,15 @@ def test_a_live_run_writes_its_pairs_and_a_recording_its_calls():
     reperf("record", "-e", ",".join(ends), "sleep", "0.01")
     (call,) = exported().slices
     assert call.name == "clock_nanosleep" and min(call.nanos, pair.nanos) >= 10_000_000
+
+
+def test_a_lock_wait_is_a_slice_with_its_stack():
+    trace = Trace(CONTENTION)
+    trace.attributes = lambda: [(2, number, SAMPLE_TYPE | RAW | 0x20) for number in (1, 2)]
+    for number, time in ((1, 100), (2, 350)):
+        head = trace.pack("QQiiQI4xQQQ", number, 0x1000, 10, 11, time, 0, 2, construct.USER, 0x1000)
+        trace.add(9, head + trace.pack("IH6xQI", 20, number, 0x5000, 32), 2)
+    pathlib.Path("perf.data").write_bytes(trace.file())
+    reperf("lock", "contention", "-i", "perf.data", "-o", "x.pftrace")
+    (wait,) = Timeline("x.pftrace").slices
+    assert (wait.tid, wait.start, wait.nanos) == (11, 100, 250) and wait.stack

@@ -4,7 +4,6 @@
 
 #include "analysis/keys/address_labels.h"
 #include "base/formatted.h"
-#include "base/text.h"
 
 namespace reperf {
 namespace {
@@ -21,7 +20,7 @@ struct alignas(64) BlockTally {
 std::string block_end_text(SampleReader& reader, const Frame& frame, const Place& place) {
   const auto sources = frame.named() ? reader.sources_of(frame) : std::span<const SourceFrame>();
   if (!sources.empty() && !sources[0].file.empty())
-    return formatted("{}:{}", base_name(sources[0].file), sources[0].line);
+    return formatted("{}:{}", frame.binary->shown_path(sources[0].file), sources[0].line);
   return formatted("{}+{:#x}", FunctionEntry(*frame.binary, place.symbol).name(), place.offset);
 }
 

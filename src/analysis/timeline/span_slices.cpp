@@ -34,19 +34,19 @@ const SpanLabel& SpanSlices::label_of(const Span& span) {
 }
 
 void SpanSlices::add(std::span<const Span> spans) {
+  const bool by_cpu = !options_.filter.cpus.empty() || options_.filter.socket;
   for (const Span& span : spans) {
     if (tag_ && owners_.numbered({span.pid, span.tag, span.tid}).tag != tag_) continue;
     const SpanLabel& label = label_of(span);
     if (label.flagged && hides_flagged_) continue;
 
-    feed_.add_if_wanted(
-        {.source = source_,
-         .task = {span.pid, span.tid},
-         .start = span.start,
-         .nanos = span.end - span.start,
-         .cpu = options_.filter.cpus.empty() ? Cpu::any : Cpu{static_cast<i32>(raw(span.stack))},
-         .name = label.name,
-         .detail = label.device});
+    feed_.add_if_wanted({.source = source_,
+                         .task = {span.pid, span.tid},
+                         .start = span.start,
+                         .nanos = span.end - span.start,
+                         .cpu = by_cpu ? Cpu{static_cast<i32>(raw(span.stack))} : Cpu::any,
+                         .name = label.name,
+                         .detail = label.device});
   }
 }
 

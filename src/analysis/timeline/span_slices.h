@@ -11,7 +11,7 @@ struct SliceOptions {
   /// It must outlive the engine.
   Timeline* timeline = nullptr;
   std::string track;
-  /// With `cpus`, the rules must have been through `note_cpus`.
+  /// If it chooses CPUs, the rules must have been through `note_cpus`.
   SampleFilter filter;
   /// If set, it gives a slice's name from that of its row.
   std::function<std::string(std::string_view row)> rename;

@@ -34,6 +34,7 @@ void TimelineFeed::add_if_wanted(const TimelineItem& slice, std::string_view thr
     return slice.start <= range.last && range.first <= slice.start + slice.nanos;
   };
   if (!filter_.cpus.empty() && !contains(filter_.cpus, slice.cpu)) return;
+  if (filter_.socket && !contains(filter_.socket_cpus, slice.cpu)) return;
   if (!filter_.times.empty() && std::ranges::none_of(filter_.times, is_touched)) return;
   if (filter_.selects_tasks()) {
     const TaskView task = view_at_end(slice);

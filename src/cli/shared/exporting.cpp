@@ -22,6 +22,7 @@ std::vector<std::string_view> filters_given(const SampleFilter& filter) {
   note(!filter.vms.empty(), "--vm");
   note(!filter.tids.empty(), "--tid");
   note(!filter.cpus.empty(), "--cpu");
+  note(filter.socket.has_value(), "--socket-filter");
   note(!filter.times.empty(), "--time");
   note(filter.critical_path, "--critical-path");
   return given;
@@ -61,8 +62,9 @@ Error no_samples_error(const Session& session, const SampleFilter& filter, std::
                    "Loosen the filter; 'reperf report' and 'reperf script' show what there is.");
   if (!filter.host && counts.guest_samples == 0)
     return because("none was taken in a guest", "Add --host after 'kvm'.");
-  return because("its events form nothing whole",
-                 "Record for longer; 'reperf script' shows what there is.");
+  return because(
+      "they are switched off, or form no whole pair",
+      "Leave out any --switch-on, or record for longer; 'reperf script' shows what there is.");
 }
 
 void write_export(const std::string& path, mode_t mode,

@@ -45,17 +45,20 @@ int export_timeline(InputOptions& input, const std::string& output, mode_t mode)
   require_times(recording);
   const SampleFilter filter = input.filter(recording);
   const std::vector<RecordedSpans> spans = recorded_spans(recording);
+  // A slice has no function, and one that spanned a switch could have another's end.
+  const bool makes_slices = !filter.selects_places() && !input.switches().any();
+  const std::vector<bool> paired =
+      makes_slices ? paired_events(recording, spans) : std::vector<bool>();
   std::vector<std::string> notes;
   write_export(output, mode, [&](const Sink& sink) {
     PerfettoTrace trace(sink);
-    if (const u64 sums =
-            add_samples(trace, *session, filter, input.chains(), paired_events(recording, spans)))
+    if (const u64 sums = add_samples(trace, *session, filter, input.chains(), paired))
       notes.push_back(
           formatted("Left out {} of short waits, which have no time. A lower --off-cpu-thresh "
                     "keeps such waits apart.",
                     counted(sums, "sum")));
     filter.check_vms(recording, session->history());
-    if (!filter.selects_places()) {
+    if (makes_slices) {
       if (has_schedule(recording)) add_schedule(trace, *start(false), filter);
       for (const auto& [track, rules, rename] : spans) {
         SpanEngine({.slices = SliceOptions{&trace, track, filter, rename}})
@@ -64,7 +67,8 @@ int export_timeline(InputOptions& input, const std::string& output, mode_t mode)
       }
     } else if (has_schedule(recording) || !spans.empty()) {
       notes.emplace_back(
-          "Left out calls, exits and the schedule, which --dsos and --symbols cannot choose from.");
+          "With --dsos, --symbols or a switch, calls, exits and the schedule are not paired, and "
+          "show as single events.");
     }
     input.end_progress();
     for (const std::string& note : notes) print_note(note);
