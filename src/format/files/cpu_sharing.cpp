@@ -6,14 +6,14 @@
 namespace reperf {
 namespace {
 
-constexpr u32 kCacheSectionVersion = 1;
+constexpr u32 kSharedCachesVersion = 1;
 constexpr size_t kCacheTextAlignment = 64;
 /// Each CPU has at most this many caches, which bounds what short lists of ranges can expand to.
 constexpr size_t kMostCachesOfCpu = 8;
 
 std::vector<CpuCache> decode_cpu_caches(ByteCursor in) {
   std::vector<CpuCache> caches;
-  if (in.remaining() == 0 || in.read<u32>() != kCacheSectionVersion) return caches;
+  if (in.remaining() == 0 || in.read<u32>() != kSharedCachesVersion) return caches;
   const auto read_string = [&] { return std::string(until_nul(in.take(in.read<u32>()))); };
   size_t members = 0;
   for (auto count = in.read<u32>(); count > 0; --count) {
@@ -33,7 +33,7 @@ std::vector<CpuCache> decode_cpu_caches(ByteCursor in) {
 
 void add_cpu_sharing(Features& features, const CpuSharing& sharing) {
   ByteWriter caches;
-  caches.write_all(kCacheSectionVersion, static_cast<u32>(sharing.caches.size()));
+  caches.write_all(kSharedCachesVersion, static_cast<u32>(sharing.caches.size()));
   for (const CpuCache& cache : sharing.caches) {
     caches.write_all(cache.level, cache.line_size, cache.sets, cache.ways);
     for (const std::string& text : {cache.type, cache.size, format_cpu_list(cache.cpus)}) {
