@@ -51,13 +51,17 @@ class Events(Trace):
         cpus = listed("0-1", "2-3") + listed("0", "1", "2", "3")
         cpus += b"".join(self.pack("ii", cpu % 2, cpu // 2) for cpu in range(4))
         cpus += listed("0-1", "2-3") + bytes(16)
+        names = [
+            self.pack("II120xI", 1, 128, 1) + sized(name) + self.pack("Q", number)
+            for number, name in enumerate(self.NAMES, 1)
+        ]
         sections = super().features() | {
             7: self.pack("II", 4, 4),
             13: cpus,
             14: self.pack("IIQQ", 1, 0, 4096, 1024) + sized("0-3"),
             20: self.pack("6I", 1, 1, 2, 64, 8, 8) + sized("Unified", "512K", "0-1"),
             22: self.pack("7Q", 1, 1 << 30, 1, 0, 8, 8, 0b10111),
-            12: self.pack("II", 4, 0) + b"".join(bytes(4) + sized(name) for name in self.NAMES),
+            12: self.pack("II", 4, 128) + b"".join(names),
         }
         return dict(sorted(sections.items()))
 

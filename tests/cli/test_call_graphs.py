@@ -50,12 +50,12 @@ def test_lines_and_addresses_tell_frames_apart(chains):
     samples = c.sample(1, main, (c.USER, main)) + c.sample(2, main + 1, (c.USER, main + 1))
     pathlib.Path("perf.data").write_bytes(c.file(details.loaded(SPLIT, 0x10000) + samples))
     for key, counts in ("srcline", ["2"]), ("address", ["1", "1"]):
-        folded = graphs("--symfs", "/", "-g", f"folded,count,{key}")
+        folded = graphs("--symfs", "/", "--raw-chains", "-g", f"folded,count,{key}")
         assert re.findall(r"^(\d) main split\.c\w*:\d+$", folded, re.M) == counts
 
 
 @pytest.mark.parametrize(
-    "how", ["-g fractal,10", "--no-children -g fractal,0,1,count", "-g flat,5,caller,period"]
+    "how", ["-g fractal,10", "--no-children -g fractal,30,count", "--no-children -g flat,5,period"]
 )
 def test_graphs_are_as_perf_prints_them(chains, how):
     theirs = graphs(*how.split(), tool=perf).replace("[...] (inlined)", "[...]")

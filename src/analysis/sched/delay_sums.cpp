@@ -190,9 +190,21 @@ class DelaySums final : public SchedObserver {
     return sums_[thread.index];
   }
 
+  void add_to_even_bins(u64 nanos) {
+    constexpr u64 kWidth = 100'000;
+    constexpr u64 kLastBin = 21;
+    std::vector<Durations::Bin>& bins = report_.even_bins;
+    const u64 index = std::min(nanos / kWidth, kLastBin);
+    while (bins.size() <= index)
+      bins.push_back({bins.size() * kWidth, (bins.size() + 1) * kWidth, 0});
+    ++bins[index].count;
+    bins[index].until = std::max(bins[index].until, nanos + 1);
+  }
+
   void add_delay(Sum& sum, Timestamp end, Cpu cpu, u64 nanos, std::span<const QueueMove> moves) {
     if (nanos > sum.row.delays.max()) sum.row.longest_end = end;
     options_.distributions ? sum.row.delays.add_to_distribution(nanos) : sum.row.delays.add(nanos);
+    if (options_.even_bins && is_wanted(*sum.thread)) add_to_even_bins(nanos);
     std::vector<ExplainedDelay>& worst = report_.worst;
     if (options_.worst == 0 || nanos <= (worst.size() < options_.worst ? 0 : worst.back().nanos) ||
         !is_wanted(*sum.thread))

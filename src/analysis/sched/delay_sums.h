@@ -17,6 +17,8 @@ struct DelayOptions {
   bool by_thread = false;
   /// Keeps what percentiles and histograms need.
   bool distributions = false;
+  /// The histogram has bins of equal width, and not one for each power of two.
+  bool even_bins = false;
   /// How many of the longest delays to explain.
   size_t worst = 0;
 };
@@ -53,7 +55,13 @@ struct DelayReport {
   /// Longest first.
   std::vector<ExplainedDelay> worst;
   ScheduleQuality quality;
+  /// Empty unless the options ask for them. The last holds all that are longer.
+  std::vector<Durations::Bin> even_bins;
 
+  /// The histogram of all delays.
+  [[nodiscard]] std::vector<Durations::Bin> bins() const {
+    return even_bins.empty() ? total().delays.bins() : even_bins;
+  }
   [[nodiscard]] DelayRow total() const;
 };
 

@@ -17,6 +17,16 @@ CallPath copied_path(u32 index, u64 address, std::string_view text) {
   return {index, address, std::string(text), is_cut};
 }
 
+/// `other`, unless the event has a sample for each fault of one kind.
+CallEvent::Kind kind_of_faults(const EventAttr& attr) {
+  if (attr.type != PERF_TYPE_SOFTWARE || attr.has(AttrFlag::freq) || attr.period != 1 ||
+      !attr.samples(PERF_SAMPLE_TID))
+    return CallEvent::Kind::other;
+  if (attr.config == PERF_COUNT_SW_PAGE_FAULTS_MAJ) return CallEvent::Kind::major_fault;
+  return attr.config == PERF_COUNT_SW_PAGE_FAULTS_MIN ? CallEvent::Kind::minor_fault
+                                                      : CallEvent::Kind::other;
+}
+
 }  // namespace
 
 CallReader::CallReader(const Session& session, bool wants_details)
@@ -32,10 +42,14 @@ CallReader::CallReader(const Session& session, bool wants_details)
   result_ = rules.field(kSyscallExit, "ret");
   exec_tid_ = rules.field(kExecTracepoint, "pid");
   clone_flags_ = rules.field(kNewTaskTracepoint, "clone_flags");
+  runtime_ = rules.field(kRuntimeTracepoint, "runtime");
+  runtime_reporter_ = rules.field(kRuntimeTracepoint, "common_pid");
 
   const TracepointCatalog catalog(recording.features.tracing_data);
   for (const RecordedEvent& event : recording.events) {
     Source& source = sources_.emplace_back();
+    source.kind = kind_of_faults(event.attr);
+    has_faults_ = has_faults_ || source.kind != other;
     const TracepointFormat* format =
         event.attr.type == PERF_TYPE_TRACEPOINT && event.attr.samples(PERF_SAMPLE_RAW)
             ? catalog.find(event.attr.config)
@@ -61,6 +75,8 @@ CallReader::CallReader(const Session& session, bool wants_details)
       exec_path_ = *filename;
     } else if (name == kNewTaskTracepoint) {
       source = {clone_flags};
+    } else if (name == kRuntimeTracepoint) {
+      source = {runtime, rules.field(name, "pid")};
     } else if (name.starts_with(kPathTracepoint)) {
       source = {path, rules.field(name, "__syscall_nr"), path_fields(*format)};
     }
@@ -117,6 +133,8 @@ void CallReader::read(std::span<const TimedRecord> records, CallRun& run) const 
     } else if (source.kind == entry) {
       event.kind = entry;
       if (wants_details_) read_arguments(data, event, run);
+    } else if (source.kind == major_fault || source.kind == minor_fault) {
+      event.kind = source.kind;
     } else {
       read_rare(source, data, event, run);
     }
@@ -143,6 +161,12 @@ void CallReader::read_rare(const Source& source, Bytes data, CallEvent event, Ca
     run.events.push_back(event);
   } else if (source.kind == clone_flags) {
     event.value = clone_flags_(data);
+    run.events.push_back(event);
+  } else if (source.kind == runtime) {
+    // Mostly a thread reports on itself. Then its id inside a pid namespace is known too.
+    if (static_cast<i32>(runtime_reporter_(data)) == event.number)
+      event.number = raw(event.task.tid);
+    event.value = runtime_(data);
     run.events.push_back(event);
   }
   for (const PathField& field : source.paths) {

@@ -12,6 +12,7 @@ constexpr std::string_view kSyscallEntry = "raw_syscalls:sys_enter";
 constexpr std::string_view kSyscallExit = "raw_syscalls:sys_exit";
 constexpr std::string_view kExecTracepoint = "sched:sched_process_exec";
 constexpr std::string_view kNewTaskTracepoint = "task:task_newtask";
+constexpr std::string_view kRuntimeTracepoint = "sched:sched_stat_runtime";
 /// With a call's name, the tracepoint that may hold its paths.
 constexpr std::string_view kPathTracepoint = "syscalls:sys_enter_";
 
@@ -36,9 +37,18 @@ struct CallEvent {
     fork,
     /// The flags of that clone are `value`.
     clone_flags,
+    /// A page fault that had to wait for a device, and one that did not.
+    major_fault,
+    minor_fault,
+    /// The thread whose tid is `number` has run for `value` more nanoseconds.
+    runtime,
     /// A loss, or the end of a thread. `value` is the index of its SpanStep in the run.
     step,
   };
+
+  [[nodiscard]] bool is_fault() const {
+    return kind == Kind::major_fault || kind == Kind::minor_fault;
+  }
 
   Timestamp time{};
   u64 value = 0;
@@ -80,6 +90,7 @@ class CallReader {
   CallReader(const Session& session, bool wants_details);
 
   [[nodiscard]] bool has_calls() const { return entry_number_ && exit_number_; }
+  [[nodiscard]] bool has_faults() const { return has_faults_; }
   /// Whether the recording has what it takes to follow descriptors.
   [[nodiscard]] bool has_clone_flags() const { return static_cast<bool>(clone_flags_); }
 
@@ -116,6 +127,9 @@ class CallReader {
   NumberField exec_tid_;
   TraceField exec_path_;
   NumberField clone_flags_;
+  NumberField runtime_;
+  NumberField runtime_reporter_;
+  bool has_faults_ = false;
   /// They have no steps, so their reader gives only losses and ends of threads.
   SpanRules rules_;
   SpanFilter no_filter_;

@@ -107,6 +107,11 @@ void CallSummer::add_rare(const CallRun& run, const CallEvent& event) {
     const Thread* ended =
         read.action == SpanAction::thread_exit ? threads_.find(ended_thread(read)) : nullptr;
     if (ended != nullptr) retire(*ended);
+  } else if (event.kind == runtime) {
+    Thread* runner = threads_.find(Tid{event.number});
+    if (runner != nullptr && runner->shown == true) runner->activity.run_nanos += event.value;
+  } else if (Thread* thread = event.is_fault() ? shown_thread(event) : nullptr) {
+    ++(event.kind == major_fault ? thread->activity.major_faults : thread->activity.minor_faults);
   }
 }
 
@@ -124,10 +129,13 @@ void CallSummer::pair() {
 }
 
 void CallSummer::retire(const Thread& thread) {
-  if (thread.events > 0) {
+  if (thread.events > 0 || thread.activity.any()) {
     const bool apart = grouping_ == SpanGrouping::thread;
     ThreadCalls& sum = retired_[apart ? thread.task.tid : Tid::none];
     sum.events += thread.events;
+    sum.activity.major_faults += thread.activity.major_faults;
+    sum.activity.minor_faults += thread.activity.minor_faults;
+    sum.activity.run_nanos += thread.activity.run_nanos;
     if (apart) sum.task = thread.task;
     if (apart) sum.name = thread.name;
   }
@@ -168,7 +176,8 @@ CallSummary CallSummer::take() {
     for (auto& [name, row] : by_name[tid]) thread.calls.push_back(std::move(row));
     std::ranges::stable_sort(thread.calls, std::greater(),
                              [](const CallStatistics& row) { return row.durations.total(); });
-    if (!thread.calls.empty()) summary.threads.push_back(std::move(thread));
+    if (!thread.calls.empty() || thread.activity.any())
+      summary.threads.push_back(std::move(thread));
   }
   std::ranges::stable_sort(summary.threads, std::greater(), &ThreadCalls::events);
   return summary;

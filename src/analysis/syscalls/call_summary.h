@@ -20,12 +20,22 @@ struct CallStatistics {
   std::map<i32, u64> failures;
 };
 
+/// What a thread did besides calls, as far as that was traced.
+struct ThreadActivity {
+  u64 major_faults = 0;
+  u64 minor_faults = 0;
+  u64 run_nanos = 0;
+
+  [[nodiscard]] bool any() const { return major_faults + minor_faults + run_nanos > 0; }
+};
+
 struct ThreadCalls {
   /// Unset if these are the calls of all threads.
   Task task;
   std::string name;
   /// Entries and exits.
   u64 events = 0;
+  ThreadActivity activity;
   /// By total time, greatest first.
   std::vector<CallStatistics> calls;
 };
@@ -53,6 +63,7 @@ class CallSummer {
  private:
   struct Thread : CallThread {
     u64 events = 0;
+    ThreadActivity activity;
     /// Whether the filter shows it; decided at its first call.
     std::optional<bool> shown;
   };

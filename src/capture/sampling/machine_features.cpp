@@ -27,6 +27,16 @@ void add_processor(Features& features) {
   if (!features.cpu_id.empty()) features.add(Feature::cpu_id);
 }
 
+/// Stitching call stacks needs the size of the hardware's ring of branches.
+void add_branch_ring(Features& features, const PmuCatalog& pmus) {
+  for (const Pmu& pmu : pmus.all()) {
+    const u64 size = pmu.is_core() ? pmu.capability("branches") : 0;
+    if (size == 0) continue;
+    features.cpu_pmu_caps = {{"branches", std::to_string(size)}};
+    return features.add(Feature::cpu_pmu_caps);
+  }
+}
+
 void add_groups(Features& features, const EventSpecs& events) {
   for (size_t index = 0; index < events.size(); index = group_of(events, index).end) {
     const auto members = static_cast<u32>(group_of(events, index).end - index);
@@ -106,6 +116,10 @@ Features describe_machine(const EventSpecs& events, const EventSources& sources,
   }
   add_processor(features);
   add_groups(features, events);
+  if (std::ranges::any_of(events, [](const EventSpec& event) {
+        return (event.attr.branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX) != 0;
+      }))
+    add_branch_ring(features, sources.pmus);
   if (!events.empty() && events[0].attr.samples(PERF_SAMPLE_BRANCH_STACK) &&
       (events[0].attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK) == 0)
     features.add(Feature::branch_stack);

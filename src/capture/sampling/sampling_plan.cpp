@@ -69,7 +69,8 @@ void set_call_graph(EventSpec& event, const SamplingOptions& options) {
       throw Error("--call-graph lbr takes the hardware that -b and -j need", "Use one of them.");
     attr.sample_type |= PERF_SAMPLE_BRANCH_STACK;
     attr.branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
-                              PERF_SAMPLE_BRANCH_NO_CYCLES | PERF_SAMPLE_BRANCH_NO_FLAGS;
+                              PERF_SAMPLE_BRANCH_NO_CYCLES | PERF_SAMPLE_BRANCH_NO_FLAGS |
+                              PERF_SAMPLE_BRANCH_HW_INDEX;
   } else if (options.user_chains && system_names().machine == "aarch64") {
     // A leaf function's caller is in no frame record.
     attr.sample_type |= PERF_SAMPLE_REGS_USER;

@@ -73,8 +73,15 @@ bool remove_lost_count(EventAttr& attr) {
   return was_set;
 }
 
+bool remove_branch_slots(EventAttr& attr) {
+  const bool was_set = (attr.branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX) != 0;
+  attr.branch_sample_type &= ~u64{PERF_SAMPLE_BRANCH_HW_INDEX};
+  return was_set;
+}
+
 constexpr auto kOptionalFeatures = std::to_array<OptionalFeature>({
     {"counts of lost samples", {6, 0}, remove_lost_count},
+    {"the positions of branches in the hardware's ring", {5, 7}, remove_branch_slots},
     {"records of generated kernel code", {5, 1}, remove_flag<ksymbol>},
     {"marks on exec", {3, 16}, remove_flag<comm_exec>},
     {"file identities in mappings", {3, 16}, remove_flag<mmap2>},

@@ -36,20 +36,20 @@ void put_delay_row(TextBuffer& out, const DelayRow& row, const DelayStyle& style
   out.put('\n');
 }
 
-std::string delay_histogram_text(const Durations& delays) {
+std::string delay_histogram_text(const DelayReport& report, const Durations& delays) {
   constexpr u64 kLongestBar = 40;
   Table table({{"from", ColumnType::nanoseconds, "Delay from", 3},
                {"until", ColumnType::nanoseconds, "Until", 3},
                {"count", ColumnType::count, "Count"},
                {"share", ColumnType::percent, "Share"},
                {"bar"}});
-  for (const Durations::Bin& bin : delays.bins()) {
+  for (const Durations::Bin& bin : report.bins()) {
     const double share = static_cast<double>(bin.count) / static_cast<double>(delays.count());
     table.add_row(
         {bin.from, bin.until, bin.count, 100 * share,
          std::string((bin.count * kLongestBar + delays.count() - 1) / delays.count(), '#')});
   }
-  return table_text(table);
+  return "Latency Distribution Histogram:\n" + table_text(table);
 }
 
 std::string worst_delays_text(std::span<const ExplainedDelay> worst) {
@@ -128,7 +128,7 @@ std::string delay_text(const DelayReport& report, const DelayStyle& style) {
   const DelayRow total = report.total();
   out.put(formatted("{}  TOTAL:                |{:11.3f} ms |{:9} |\n{}\n", rule(113),
                     in_millis(total.runtime), total.switches, rule(51)));
-  if (style.histogram) out.put(delay_histogram_text(total.delays) + "\n");
+  if (style.histogram) out.put(delay_histogram_text(report, total.delays) + "\n");
   if (!report.worst.empty()) out.put(worst_delays_text(report.worst));
   return std::string(out.text());
 }
@@ -151,7 +151,7 @@ std::string delay_json(const DelayReport& report) {
     });
     json.key("total").object([&] { write_delay_sums_json(json, total); });
     json.key("histogram").array([&] {
-      for (const Durations::Bin& bin : total.delays.bins()) {
+      for (const Durations::Bin& bin : report.bins()) {
         json.object([&] {
           json.key("from_ns").value(bin.from);
           json.key("until_ns").value(bin.until);

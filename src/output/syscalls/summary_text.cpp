@@ -37,16 +37,41 @@ std::string call_row_text(const CallStatistics& row, bool lists_errors) {
   return text;
 }
 
+std::string activity_text(const ThreadActivity& activity) {
+  std::string text;
+  if (activity.major_faults > 0) text += formatted(", {} majfaults", activity.major_faults);
+  if (activity.minor_faults > 0) text += formatted(", {} minfaults", activity.minor_faults);
+  if (activity.run_nanos > 0) text += formatted(", {:.3f} msec", in_millis(activity.run_nanos));
+  return text;
+}
+
+void write_call_owner(JsonWriter& json, const ThreadCalls& thread) {
+  if (thread.task.tid == Tid::none) return;
+  json.key("pid").value(raw(thread.task.pid));
+  json.key("tid").value(raw(thread.task.tid));
+  json.key("comm").value(thread.name);
+}
+
+void write_activities(JsonWriter& json, const CallSummary& summary) {
+  if (std::ranges::none_of(summary.threads, &ThreadActivity::any, &ThreadCalls::activity)) return;
+  json.key("threads").array([&] {
+    for (const ThreadCalls& thread : summary.threads) {
+      json.object([&] {
+        write_call_owner(json, thread);
+        json.key("major_faults").value(thread.activity.major_faults);
+        json.key("minor_faults").value(thread.activity.minor_faults);
+        json.key("run_ns").value(thread.activity.run_nanos);
+      });
+    }
+  });
+}
+
 void write_call_row(JsonWriter& json, const ThreadCalls& thread, const CallStatistics& row) {
   const Durations& times = row.durations;
   const auto write_time = [&](std::string_view name, auto nanos) {
     times.count() > 0 ? json.key(name).value(nanos) : json.key(name).verbatim("null");
   };
-  if (thread.task.tid != Tid::none) {
-    json.key("pid").value(raw(thread.task.pid));
-    json.key("tid").value(raw(thread.task.tid));
-    json.key("comm").value(thread.name);
-  }
+  write_call_owner(json, thread);
   json.key("name").value(row.name);
   json.key("calls").value(row.calls);
   json.key("errors").value(row.errors);
@@ -68,10 +93,12 @@ std::string call_summary_text(const CallSummary& summary, bool lists_errors) {
   std::string text = "\n Summary of events:\n\n";
   for (const ThreadCalls& thread : summary.threads) {
     text += thread.task.tid == Tid::none
-                ? formatted(" total, {} events\n\n", thread.events)
-                : formatted(" {} ({}), {} events, {:.1f}%\n\n", thread.name, raw(thread.task.tid),
+                ? formatted(" total, {} events", thread.events)
+                : formatted(" {} ({}), {} events, {:.1f}%", thread.name, raw(thread.task.tid),
                             thread.events,
-                            100 * static_cast<double>(thread.events) / static_cast<double>(events));
+                            100 * static_cast<double>(thread.events) /
+                                static_cast<double>(std::max<u64>(events, 1)));
+    text += activity_text(thread.activity) + "\n\n";
     text += kCallHeadings;
     for (const CallStatistics& row : thread.calls) text += call_row_text(row, lists_errors);
     text += "\n\n";
@@ -91,6 +118,7 @@ std::string call_summary_json(const CallSummary& summary) {
           json.object([&] { write_call_row(json, thread, row); });
       }
     });
+    write_activities(json, summary);
   });
   out.put('\n');
   return std::string(out.text());

@@ -38,7 +38,7 @@ size_t TraceLines::add(const CallRun& run, const TraceParts& parts) {
       enter(threads_.of(event), event, run.arguments[event.value], parts, *part);
     } else if (event.kind == exit) {
       leave(threads_.of(event), event, parts, *part);
-    } else if (event.kind == other) {
+    } else if (event.kind == other || event.is_fault()) {
       show_tracepoint(event, parts, *part);
     } else {
       add_rare(run, event);
@@ -48,10 +48,11 @@ size_t TraceLines::add(const CallRun& run, const TraceParts& parts) {
   return part - parts.of_event.data();
 }
 
-size_t TraceLines::start_line(const Thread& thread, std::optional<Timestamp> start,
+size_t TraceLines::start_line(const Thread& thread, Cpu cpu, std::optional<Timestamp> start,
                               std::optional<u64> nanos) {
   start&& origin_ ? write_millis(out_, std::max(*start, *origin_) - *origin_, 10)
                   : out_.put("         ?");
+  if (style_.shows_cpus) out_.put(cpu != Cpu::any ? formatted(" [{:03}]", raw(cpu)) : " [---]");
   if (nanos) {
     out_.put(" (");
     write_millis(out_, *nanos, 6);
@@ -72,7 +73,7 @@ size_t TraceLines::start_line(const Thread& thread, std::optional<Timestamp> sta
 }
 
 void TraceLines::show_unfinished(Thread& thread, size_t width, std::string_view end) {
-  start_line(thread, thread.open.start, std::nullopt);
+  start_line(thread, thread.cpu, thread.open.start, std::nullopt);
   out_.left(thread.call_text.text(), width);
   out_.put(end);
   thread.is_entry_shown = true;
@@ -117,6 +118,7 @@ void TraceLines::enter(Thread& thread, const CallEvent& event, const SyscallArgu
   const Syscall& call = catalog_.find(event.number, event.is_32_bit);
   thread.open = {&call, event.number, event.task.tid, event.time};
   thread.arguments = arguments;
+  thread.cpu = event.cpu;
   thread.losses_before = losses_;
   thread.is_entry_shown = false;
   thread.frames = part.frames;
@@ -149,8 +151,8 @@ void TraceLines::enter(Thread& thread, const CallEvent& event, const SyscallArgu
 
 void TraceLines::start_return(const Thread& thread, const Syscall& call, i32 number,
                               std::optional<u64> nanos) {
-  const size_t start =
-      start_line(thread, nanos ? std::optional(thread.open.start) : std::nullopt, nanos);
+  const size_t start = start_line(thread, thread.cpu,
+                                  nanos ? std::optional(thread.open.start) : std::nullopt, nanos);
   if (nanos && !thread.is_entry_shown) {
     out_.put(thread.call_text.text());
   } else {
@@ -168,6 +170,7 @@ void TraceLines::leave(Thread& thread, const CallEvent& event, const TraceParts&
   const bool has_entry = thread.open.ends_with(event.number) && thread.losses_before == losses_;
   if (!has_entry && waiting_ == &thread) show_waiting();
   if (waiting_ == &thread) waiting_ = nullptr;
+  if (!has_entry) thread.cpu = event.cpu;
   const Syscall& call = has_entry ? *thread.open.call : threads_.call_without_entry(thread, event);
   thread.open.call = nullptr;
   thread.leaves_exec = false;
@@ -206,7 +209,8 @@ void TraceLines::show_tracepoint(const CallEvent& event, const TraceParts& parts
   show_waiting();
   if (is_full()) return;
   if (!origin_) origin_ = event.time;
-  start_line(threads_.of(event), event.time, std::nullopt);
+  start_line(threads_.of(event), event.cpu, event.time,
+             event.is_fault() ? std::optional<u64>(0) : std::nullopt);
   out_.put(parts.head(part));
   out_.put('\n');
   out_.put(parts.chain(part));

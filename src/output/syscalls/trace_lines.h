@@ -31,6 +31,8 @@ class TraceLines {
     TextBuffer call_text;
     std::string chain;
     u32 frames = 0;
+    /// Where the open call began.
+    Cpu cpu = Cpu::any;
     bool is_entry_shown = false;
     u64 losses_before = 0;
     /// The paths of the next entry, and its number with the losses so far.
@@ -55,7 +57,8 @@ class TraceLines {
   /// Writes the open call's text again if any of its paths is known.
   void add_paths_to_call(Thread& thread);
   /// Returns where the call's text starts.
-  size_t start_line(const Thread& thread, std::optional<Timestamp> start, std::optional<u64> nanos);
+  size_t start_line(const Thread& thread, Cpu cpu, std::optional<Timestamp> start,
+                    std::optional<u64> nanos);
   /// Writes a line up to its result. There is no duration if the entry was not seen.
   void start_return(const Thread& thread, const Syscall& call, i32 number,
                     std::optional<u64> nanos);

@@ -34,6 +34,25 @@ void write_field(TextBuffer& out, const TraceField& field, Bytes data, ByteOrder
   out.put(count > kMostShownElements ? ", ...]" : "]");
 }
 
+void write_place_in_function(TextBuffer& out, const Frame& frame) {
+  out.put(frame.named() ? formatted("{}+{:#x}", frame.name(), frame.symbol_offset)
+                        : prefixed_hex(frame.offset));
+}
+
+/// As in "minfault [main+0x10] => /bin/ls@0x5000 (d.)". The last two letters say whether the
+/// address is in a known mapping, and whether the kernel or the program touched it.
+void write_fault(TextBuffer& out, const CallEvent& fault, SampleReader& reader) {
+  out.put(fault.kind == CallEvent::Kind::major_fault ? "majfault [" : "minfault [");
+  write_place_in_function(out, reader.named_self());
+  out.put("] => ");
+  const Frame& data = reader.data();
+  const bool is_mapped = data.binary->identity().kind != BinaryKind::unknown;
+  if (is_mapped) out.put(data.binary->long_name() + '@');
+  write_place_in_function(out, data);
+  out.put(
+      formatted(" ({}{})", is_mapped ? 'd' : '?', reader.head().mode == CpuMode::user ? '.' : 'k'));
+}
+
 }  // namespace
 
 TracePartWriter::TracePartWriter(const Session& session, const SyscallCatalog& catalog,
@@ -53,14 +72,17 @@ TracePartWriter::TracePartWriter(const Session& session, const SyscallCatalog& c
             : nullptr;
     const std::string name =
         format != nullptr ? formatted("{}:{}", format->system, format->name) : "";
-    const bool serves_calls =
-        name == kExecTracepoint || name == kNewTaskTracepoint || name.starts_with(kPathTracepoint);
+    const bool serves_calls = name == kExecTracepoint || name == kNewTaskTracepoint ||
+                              name.starts_with(kPathTracepoint) ||
+                              (name == kRuntimeTracepoint && style.hides_runtimes);
     const auto matches = [&](const std::string& pattern) {
       return ::fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
     };
     const bool is_named = std::ranges::any_of(style.tracepoints, matches);
     std::erase_if(missing, matches);
     shown_.push_back(is_named || (style.shows_all_tracepoints && !serves_calls) ? format : nullptr);
+    if (style.uses_print_formats && shown_.back() != nullptr)
+      printers_.try_emplace(event.index, tracepoints_, *format, session.recording().header.order);
   }
   if (!missing.empty() && !style.shows_all_tracepoints)
     throw Error(formatted("'{}' has no tracepoint '{}'", printable(session.recording().name),
@@ -87,7 +109,10 @@ void TracePartWriter::write(std::span<const TimedRecord> records, const CallRun&
         event.kind == entry ? text_.write_call(out, call, event.number, run.arguments[event.value])
                             : text_.write_result(out, call, {call, event.value});
     } else if (event.kind == other && filter_.shows(event.task)) {
-      write_tracepoint(out, records[event.record]);
+      write_tracepoint(out, records[event.record], reader);
+    } else if (event.is_fault() && filter_.shows(event.task) && reader != nullptr &&
+               reader->seek(records[event.record])) {
+      write_fault(out, event, *reader);
     }
     part->chain_start = static_cast<u32>(out.size());
     const bool has_chain =
@@ -97,7 +122,8 @@ void TracePartWriter::write(std::span<const TimedRecord> records, const CallRun&
   }
 }
 
-void TracePartWriter::write_tracepoint(TextBuffer& out, const TimedRecord& timed) const {
+void TracePartWriter::write_tracepoint(TextBuffer& out, const TimedRecord& timed,
+                                       SampleReader* reader) const {
   const TracepointFormat* format = shown_[raw(timed.event->index)];
   if (format == nullptr) return;
   const Record record = session_.record(timed);
@@ -105,6 +131,18 @@ void TracePartWriter::write_tracepoint(TextBuffer& out, const TimedRecord& timed
   out.put(':');
   out.put_printable(format->name);
   out.put('(');
+  if (const auto printer = printers_.find(timed.event->index);
+      printer != printers_.end() && reader != nullptr && reader->seek(timed)) {
+    printer->second.write(
+        out, timed.event->layout.raw_data_of(record),
+        [&](TextBuffer& text, Address address, bool with_offset) {
+          const Frame frame = reader->resolver().resolve(CpuMode::kernel, address);
+          if (!frame.named()) return false;
+          with_offset ? write_place_in_function(text, frame) : text.put(frame.name());
+          return true;
+        });
+    return out.put(')');
+  }
   const size_t start = out.size();
   for (const TraceField& field : format->fields) {
     if (field.name.starts_with("common_")) continue;

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 #include "analysis/syscalls/call_filter.h"
+#include "format/tracepoints/tracepoint_text.h"
 #include "output/syscalls/call_text.h"
 #include "reading/samples/sample_reader.h"
 
@@ -12,7 +14,12 @@ namespace reperf {
 struct TraceStyle {
   bool shows_threads = true;
   bool shows_comms = true;
+  bool shows_cpus = false;
   bool full_times = false;
+  /// Tracepoints are printed by their own formats, and not field by field.
+  bool uses_print_formats = false;
+  /// The scheduler's reports of run times are only for the summary.
+  bool hides_runtimes = false;
   /// Shows every tracepoint that means nothing for calls.
   bool shows_all_tracepoints = true;
   /// Patterns for further ones to show.
@@ -54,12 +61,13 @@ class TracePartWriter {
   TracePartWriter(const Session& session, const SyscallCatalog& catalog, const CallText& text,
                   const CallFilter& filter, const TraceStyle& style);
 
-  /// `reader` is null if the recording has no call chains.
+  /// `reader` is null if the recording has neither call chains nor page faults, and the style needs
+  /// none.
   void write(std::span<const TimedRecord> records, const CallRun& run, SampleReader* reader,
              TraceParts& parts) const;
 
  private:
-  void write_tracepoint(TextBuffer& out, const TimedRecord& timed) const;
+  void write_tracepoint(TextBuffer& out, const TimedRecord& timed, SampleReader* reader) const;
   /// Returns the number of frames.
   u32 write_chain(TextBuffer& out, SampleReader& reader) const;
 
@@ -71,6 +79,8 @@ class TracePartWriter {
   TracepointCatalog tracepoints_;
   /// By event index; null for an event that is not shown as itself.
   std::vector<const TracepointFormat*> shown_;
+  /// For those, if the style uses print formats.
+  std::map<EventIndex, TracepointPrinter> printers_;
 };
 
 }  // namespace reperf

@@ -16,7 +16,8 @@ Tracer::Tracer(Session& session, const SyscallCatalog& catalog, CallFilter filte
       reader_(session, options_.lists),
       runs_(session.jobs()),
       parts_(session.jobs()) {
-  if (!reader_.has_calls() && (options_.summary || options_.style.tracepoints.empty())) {
+  if (!reader_.has_calls() &&
+      (options_.summary || (options_.style.tracepoints.empty() && !reader_.has_faults()))) {
     throw Error(formatted("'{}' lacks the tracepoints {} and {}",
                           printable(session.recording().name), kSyscallEntry, kSyscallExit),
                 "Make a recording with 'reperf trace record'.");
@@ -38,7 +39,8 @@ void Tracer::consume() {
   ChainOptions chains;
   if (options_.style.most_frames) chains.max_stack = kDefaultMaxUnwoundStack;
   std::optional<SampleReaders> readers;
-  if (lines_ && session_.recording().events.samples(PERF_SAMPLE_CALLCHAIN))
+  if (lines_ && (session_.recording().events.samples(PERF_SAMPLE_CALLCHAIN) ||
+                 reader_.has_faults() || options_.style.uses_print_formats))
     readers.emplace(session_, all, chains);
   std::atomic<bool> full = is_full();
   const auto read = [&](std::span<const TimedRecord> records, unsigned worker) {

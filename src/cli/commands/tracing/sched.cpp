@@ -21,6 +21,7 @@ constexpr auto kDelayKeys = word_table<DelayKey>("sort key", {{"avg", DelayKey::
                                                               {"switch", DelayKey::switches},
                                                               {"runtime", DelayKey::runtime},
                                                               {"pid", DelayKey::pid}});
+constexpr auto kHasEvenBins = word_table<bool>("mode", {{"log", false}, {"linear", true}});
 constexpr size_t kDefaultWorstDelays = 10;
 constexpr size_t kMostWorstDelays = 1000;
 constexpr u32 kDefaultSwitchFrames = 5;
@@ -84,6 +85,7 @@ int run_sched_latency(InputOptions& input, DelayRequest& request) {
   Recording recording = input.open();
   if (input.dumps()) return input.dump(std::move(recording));
   if (times) options.filter.times = parse_time_ranges(*times, recording.features);
+  style.histogram = style.histogram || options.even_bins;
   options.distributions = json || style.percentiles || style.histogram;
   if (json && options.worst == 0) options.worst = kDefaultWorstDelays;
   const auto session = input.start(std::move(recording), false, false);
@@ -122,6 +124,10 @@ Command sched_latency_command(const SharedInput& input) {
               flag("percentiles", "Add the 50th, 90th, 99th and 99.9th percentile",
                    request->style.percentiles),
               flag("H,histogram", "Add the distribution of all delays", request->style.histogram),
+              choice_option(
+                  "hist-mode", "MODE",
+                  "Its bins. log: powers of two (default); linear: 100 us each, which implies -H",
+                  kHasEvenBins, options.even_bins),
               {"worst", Takes::value_if_any, "N",
                "Add the N longest delays (default: 10), and who held the CPU meanwhile",
                [&options](std::string_view text) {
@@ -132,7 +138,6 @@ Command sched_latency_command(const SharedInput& input) {
                    "Print JSON, with the percentiles, the distribution and the longest delays",
                    request->json)} +
           sched_input_options(*input),
-      .refused = "hist-mode",
       .run = [=](const Invocation&) { return run_sched_latency(*input, *request); }};
 }
 

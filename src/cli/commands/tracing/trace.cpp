@@ -19,8 +19,7 @@ namespace reperf {
 namespace {
 
 constexpr std::string_view kPerfOnlyTraceOptions =
-    "F,pf bpf-summary force-btf map-dump libtraceevent_print print-sample proc-map-timeout sched "
-    "tool_stats";
+    "bitmask-list bpf-summary force-btf map-dump print-sample tool_stats";
 
 /// How long a quiet target's lines may wait in the rings.
 constexpr Milliseconds kTraceLatency{100};
@@ -80,6 +79,7 @@ TracerOptions tracer_options(const TraceRequest& request, bool sees_all_descript
   TracerOptions options{request.lists(),
                         request.sums() ? std::optional(request.grouping) : std::nullopt,
                         sees_all_descriptors, request.style};
+  options.style.hides_runtimes = request.sums_runtimes;
   for (const auto& [name, filter] : request.tracepoints) options.style.tracepoints.push_back(name);
   return options;
 }
@@ -87,7 +87,11 @@ TracerOptions tracer_options(const TraceRequest& request, bool sees_all_descript
 void end_trace(Tracer& tracer, const Session& session, const TraceRequest& request,
                const TraceOutput& output) {
   tracer.show_waiting();
-  const CallSummary summary = tracer.take_summary();
+  CallSummary summary = tracer.take_summary();
+  for (ThreadCalls& thread : summary.threads) {
+    if (const size_t most = request.most_summed_calls; most > 0 && most < thread.calls.size())
+      thread.calls.resize(most);
+  }
   if (request.sums()) output.write_summary(summary, request);
   if (session.counts().lost() == 0) return;
   print_note(formatted(
@@ -103,7 +107,7 @@ int trace_recording(const TraceRequest& request, InputOptions& input,
   const bool filters = std::ranges::any_of(request.tracepoints,
                                            [](const auto& named) { return !named.second.empty(); });
   if (!targets.names_only_tasks() || targets.named_target().inherit || request.pages != 0 ||
-      filters)
+      request.sampling.synthesis.maps_timeout || filters)
     throw Error("-i reads a recording, so nothing can be run or watched",
                 "Choose its threads with -p or -t, and leave out the rest.");
   input.set_jobs(targets.jobs());
@@ -112,6 +116,16 @@ int trace_recording(const TraceRequest& request, InputOptions& input,
   if (request.wants_chains() && !has_chains)
     throw Error(formatted("'{}' has no call chains", printable(recording.name)),
                 "Record again with 'reperf trace record -g'.");
+  const auto lacks = [&](std::string_view part) {
+    return std::ranges::none_of(recording.events, [&](const RecordedEvent& event) {
+      return event.name.find(part) != std::string::npos;
+    });
+  };
+  if ((!request.faults.empty() && lacks("or-faults")) ||
+      (request.sums_runtimes && lacks(kRuntimeTracepoint)))
+    throw Error(formatted("'{}' lacks the events of --pf or --sched", printable(recording.name)),
+                "Record again with -d -e major-faults/period=1/,minor-faults/period=1/, or with -e "
+                "sched:sched_stat_runtime.");
   const SyscallCatalog catalog(recording.features.arch);
   CallFilter filter = call_filter(request, catalog);
   filter.pids = targets.named_target().pids;
@@ -148,13 +162,19 @@ CaptureOptions trace_capture(const TraceRequest& request, TargetOptions& targets
       if (option.names == "filter" && !filter.empty()) option.apply(filter);
     }
   }
+  if (request.sums_runtimes) targets.add_events(kRuntimeTracepoint);
   SamplingOptions sampling = request.sampling;
+  if (!request.faults.empty()) {
+    targets.add_events(request.faults);
+    sampling.extra_fields |= PERF_SAMPLE_ADDR | PERF_SAMPLE_CPU;
+  }
   if (request.wants_chains() && sampling.call_graph == CallGraph::none)
     sampling.call_graph = CallGraph::automatic;
   sampling.kernel_chains = request.style.kernel_frames || !request.tracepoints.empty();
   CaptureOptions capture = targets.capture(std::move(target), {}, sampling);
   for (const EventSpec& event : capture.events) {
-    if (event.attr.type != PERF_TYPE_TRACEPOINT)
+    if (event.attr.type != PERF_TYPE_TRACEPOINT &&
+        (event.attr.type != PERF_TYPE_SOFTWARE || request.faults.empty()))
       throw Error(
           formatted("'{}' is neither a system call nor a tracepoint", printable(event.name)),
           "Sample it with 'reperf record'.");
@@ -202,7 +222,7 @@ int trace_live(TraceRequest& request, TargetOptions& targets, const SwitchOption
                          },
                      .take_input = [&] { return !tracer.is_full(); }});
   end_trace(tracer, session, request, output);
-  if (request.wants_chains() || switches.any()) {
+  if (request.wants_chains() || switches.any() || !request.faults.empty()) {
     for (const std::string& warning : session.warnings()) print_note(warning);
   }
   const RunOutcome outcome = loop.finish();

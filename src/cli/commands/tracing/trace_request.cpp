@@ -12,6 +12,11 @@ namespace {
 constexpr auto kSummaryModes = word_table<SpanGrouping>(
     "summary mode", {{"thread", SpanGrouping::thread}, {"total", SpanGrouping::none}});
 
+constexpr auto kFaultEvents = word_table<std::string_view>(
+    "kind of fault", {{"maj", "major-faults/period=1/"},
+                      {"min", "minor-faults/period=1/"},
+                      {"all", "major-faults/period=1/,minor-faults/period=1/"}});
+
 void parse_trace_expression(std::string_view list, TraceRequest& request) {
   std::vector<std::string_view> calls;
   const std::vector<std::string_view> words = split(list, ", ");
@@ -63,6 +68,11 @@ OptionTable trace_options(TraceRequest& request) {
              valued(
                  "duration", "MS", "Only calls that took at least this long",
                  [&](std::string_view text) { request.least_nanos = parse_least_duration(text); }),
+             {"F,pf", Takes::value_if_any, "KIND",
+              "Trace page faults: maj (default), min or all; with --syscalls, beside the calls",
+              [&](std::string_view kind) {
+                request.faults = kFaultEvents.parse(kind.empty() ? "maj" : kind);
+              }},
              flag("failure", "Only calls that failed", request.only_failures),
              ids_option("filter-pids", "PIDS", "Leave out these processes and threads",
                         request.hidden),
@@ -72,6 +82,11 @@ OptionTable trace_options(TraceRequest& request) {
                   request.only_summary),
              flag("S,with-summary", "Print the calls, and then that summary", request.with_summary),
              flag("errno-summary", "Count each error apart in the summary", request.lists_errors),
+             flag("sched", "Add each thread's time on a CPU to the summary", request.sums_runtimes),
+             without_effect("no-bpf-summary", "Sum up without BPF, which reperf always does"),
+             number_option("max-summary", "N",
+                           "Only each thread's N costliest calls in the summary",
+                           request.most_summed_calls),
              flag("json", "Print the summary as JSON, on standard output", request.json)} +
          noting_use(
              {choice_option("summary-mode", "MODE", "Sum by {}", kSummaryModes, request.grouping)},
@@ -83,6 +98,9 @@ OptionTable trace_options(TraceRequest& request) {
              flag("T,time", "Show the clock's times, not those since the first line",
                   style.full_times),
              flag("comm", "Show each thread's name (the default; --no-comm)", style.shows_comms),
+             flag("show-cpu", "Show the CPU on which each line began", style.shows_cpus),
+             flag("libtraceevent_print", "Print tracepoints by their own formats, as script does",
+                  style.uses_print_formats),
              without_effect("sort-events",
                             "Show events in the order of their times, which reperf always does")} +
          without(rate_options(request.sampling), "freq count") +
@@ -97,14 +115,18 @@ OptionTable trace_options(TraceRequest& request) {
                      flag("kernel-syscall-graph",
                           "Keep the kernel's frames in the chains of system calls; implies -g",
                           style.kernel_frames),
-                     ring_size_option(request.pages)};
+                     ring_size_option(request.pages),
+                     maps_timeout_option(request.sampling.synthesis.maps_timeout)};
 }
 
 void check_trace_request(const TraceRequest& request) {
   if (!request.traces_calls() &&
-      (request.sums() || request.tracepoints.empty() || !request.call_lists.empty()))
+      (request.sums() || (request.tracepoints.empty() && request.faults.empty()) ||
+       !request.call_lists.empty()))
     throw Error("--no-syscalls leaves only tracepoints to list",
                 "Name those alone with -e, or leave it out.");
+  if (!request.sums() && (request.sums_runtimes || request.most_summed_calls > 0))
+    throw Error("--sched and --max-summary are for the summary", "Add -s or -S.");
   if (!request.lists() &&
       (request.wants_chains() || request.style.most_lines != TraceStyle().most_lines))
     throw Error("a summary has neither call chains nor lines to count",

@@ -17,6 +17,11 @@ struct TraceRequest {
   /// Each with its --filter.
   std::vector<std::pair<std::string, std::string>> tracepoints;
   std::optional<bool> syscalls;
+  /// The events of --pf; empty for none.
+  std::string_view faults;
+  bool sums_runtimes = false;
+  /// For each thread of the summary; 0 for all.
+  size_t most_summed_calls = 0;
   std::vector<Pid> hidden;
   u64 least_nanos = 0;
   bool only_failures = false;
@@ -37,7 +42,8 @@ struct TraceRequest {
   }
   [[nodiscard]] bool sums() const { return with_summary || !lists(); }
   [[nodiscard]] bool traces_calls() const {
-    return syscalls.value_or(tracepoints.empty() || !call_lists.empty() || sums());
+    return syscalls.value_or((tracepoints.empty() && faults.empty()) || !call_lists.empty() ||
+                             sums());
   }
   [[nodiscard]] bool wants_chains() const {
     return sampling.call_graph != CallGraph::none || style.most_frames.value_or(0) > 0 ||
