@@ -184,3 +184,15 @@ def test_a_chain_that_was_deferred_over_an_exec_is_in_the_new_program(rounds):
     assert re.findall(r"\(/\w+\)", script)[:2] == ["(/new)", "(/old)"][: 2 if rounds else 1]
     rows = piped("report", "-s", "dso", "-g", "none", "--max-stack", 2, "--time", "0,0.000000001")
     assert " new" in rows and " old" not in rows
+
+
+def test_own_recordings_know_their_cpus():
+    reperf("record", "-q", "--sample-cpu", "-e", "page-faults:u", "-c", 1, "true")
+    topology = pathlib.Path(f"/sys/devices/system/cpu/cpu{CPUS[0]}/topology")
+    socket = max(0, int((topology / "physical_package_id").read_text()))
+    header = reperf("report", "--header-only", "-I").stdout
+    assert re.search(
+        rf"^# CPU {CPUS[0]}: Core ID \d+, Die ID \d+, Socket ID {socket}$", header, re.M
+    )
+    assert "# sibling threads : " in header and " cpu list : " in header
+    reperf("report", "--socket-filter", socket)

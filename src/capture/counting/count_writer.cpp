@@ -49,11 +49,7 @@ void CountWriter::start(const CountSnapshot& snapshot, ByteWriter& out) {
   encode_stat_config(out, config_);
 
   features_ = describe_machine(counts.events, sources_, provenance_);
-  const Topology topology;
-  for (u32 cpu = 0; cpu < features_.cpus_available; ++cpu)
-    features_.cpu_places.push_back(topology.place_of(Cpu{static_cast<i32>(cpu)}));
-  for (const Feature feature : {Feature::stat, Feature::cpu_topology, Feature::numa_topology})
-    features_.add(feature);
+  features_.add(Feature::stat);
   if (!cpus.contains(Cpu::any)) add_cpu_sharing(features_, read_cpu_sharing());
   if (output_.is_stream()) {
     writer_ = std::make_unique<StreamWriter>(output_.fd(), output_.path(), events_, features_);

@@ -27,6 +27,13 @@ void add_processor(Features& features) {
   if (!features.cpu_id.empty()) features.add(Feature::cpu_id);
 }
 
+void add_cpu_places(Features& features, const Topology& topology) {
+  for (u32 cpu = 0; cpu < features.cpus_available; ++cpu)
+    features.cpu_places.push_back(topology.place_of(Cpu{static_cast<i32>(cpu)}));
+  features.add(Feature::cpu_topology);
+  features.add(Feature::numa_topology);
+}
+
 /// Stitching call stacks needs the size of the hardware's ring of branches.
 void add_branch_ring(Features& features, const PmuCatalog& pmus) {
   for (const Pmu& pmu : pmus.all()) {
@@ -115,6 +122,7 @@ Features describe_machine(const EventSpecs& events, const EventSources& sources,
     features.add(Feature::pmu_mappings);
   }
   add_processor(features);
+  add_cpu_places(features, topology);
   add_groups(features, events);
   if (std::ranges::any_of(events, [](const EventSpec& event) {
         return (event.attr.branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX) != 0;

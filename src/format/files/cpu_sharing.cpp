@@ -11,6 +11,8 @@ constexpr size_t kCacheTextAlignment = 64;
 /// Each CPU has at most this many caches, which bounds what short lists of ranges can expand to.
 constexpr size_t kMostCachesOfCpu = 8;
 
+}  // namespace
+
 std::vector<CpuCache> decode_cpu_caches(ByteCursor in) {
   std::vector<CpuCache> caches;
   if (in.remaining() == 0 || in.read<u32>() != kSharedCachesVersion) return caches;
@@ -28,8 +30,6 @@ std::vector<CpuCache> decode_cpu_caches(ByteCursor in) {
   }
   return caches;
 }
-
-}  // namespace
 
 void add_cpu_sharing(Features& features, const CpuSharing& sharing) {
   ByteWriter caches;

@@ -26,6 +26,9 @@ struct CpuSharing {
   std::vector<i32> clusters;
 };
 
+/// Of the section HEADER_CACHE. Throws Error if it is damaged.
+std::vector<CpuCache> decode_cpu_caches(ByteCursor in);
+
 /// As perf's section HEADER_CACHE, and one of our own for the clusters.
 void add_cpu_sharing(Features& features, const CpuSharing& sharing);
 

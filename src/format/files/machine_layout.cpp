@@ -7,7 +7,6 @@ namespace {
 
 constexpr u32 kMostLayoutEntries = 1 << 20;
 constexpr u32 kMostNumaNodes = 1024;
-constexpr u32 kCacheSectionVersion = 1;
 
 u32 read_entry_count(ByteCursor& in) {
   const auto count = in.read<u32>();
@@ -54,21 +53,6 @@ std::vector<NumaNode> decode_numa_nodes(ByteCursor in) {
     node.cpus = read_layout_text(in);
   }
   return nodes;
-}
-
-std::vector<DescribedCache> decode_cache_section(ByteCursor in) {
-  if (in.read<u32>() != kCacheSectionVersion) throw Malformed("its version is unknown");
-  std::vector<DescribedCache> caches;
-  for (u32 left = read_entry_count(in); left > 0; --left) {
-    DescribedCache& cache = caches.emplace_back();
-    cache.level = in.read<u32>();
-    // The size of a line, and the numbers of sets and ways.
-    in.skip(3 * sizeof(u32));
-    cache.type = read_layout_text(in);
-    cache.size = read_layout_text(in);
-    cache.cpus = read_layout_text(in);
-  }
-  return caches;
 }
 
 }  // namespace reperf

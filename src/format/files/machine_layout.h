@@ -7,8 +7,8 @@
 
 namespace reperf {
 
-// The parts of a header that only `--show-info` needs, as they were written. Each decoder throws
-// Malformed.
+// The sections on topology, as they were written. `Features` keeps only each CPU's place. Each
+// decoder throws Malformed.
 
 /// HEADER_CPU_TOPOLOGY. Older writers leave out the dies, or the places too.
 struct CpuTopology {
@@ -35,14 +35,5 @@ struct NumaNode {
   std::string cpus;
 };
 std::vector<NumaNode> decode_numa_nodes(ByteCursor in);
-
-/// An entry of HEADER_CACHE.
-struct DescribedCache {
-  u32 level = 0;
-  std::string type;
-  std::string size;
-  std::string cpus;
-};
-std::vector<DescribedCache> decode_cache_section(ByteCursor in);
 
 }  // namespace reperf

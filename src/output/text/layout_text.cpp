@@ -2,6 +2,7 @@
 
 #include "base/cpu_list.h"
 #include "base/formatted.h"
+#include "format/files/cpu_sharing.h"
 #include "format/files/machine_layout.h"
 #include "format/files/memory_nodes.h"
 
@@ -40,11 +41,11 @@ LayoutLines describe_numa_nodes(const std::vector<NumaNode>& nodes) {
   return lines;
 }
 
-LayoutLines describe_caches(const std::vector<DescribedCache>& caches) {
+LayoutLines describe_caches(const std::vector<CpuCache>& caches) {
   LayoutLines lines{"CPU cache info:"};
-  for (const DescribedCache& cache : caches)
-    lines.push_back(
-        formatted(" L{} {:<15} {:>8} [{}]", cache.level, cache.type, cache.size, cache.cpus));
+  for (const CpuCache& cache : caches)
+    lines.push_back(formatted(" L{} {:<15} {:>8} [{}]", cache.level, cache.type, cache.size,
+                              format_cpu_list(cache.cpus)));
   return lines;
 }
 
@@ -80,7 +81,7 @@ LayoutLines describe_section(Feature feature, ByteCursor in, u32 cpus, bool in_f
   switch (feature) {
     case Feature::cpu_topology: return describe_cpus(decode_cpu_topology(in, cpus));
     case Feature::numa_topology: return describe_numa_nodes(decode_numa_nodes(in));
-    case Feature::cache: return describe_caches(decode_cache_section(in));
+    case Feature::cache: return describe_caches(decode_cpu_caches(in));
     case Feature::memory_topology: return describe_memory_nodes(decode_memory_nodes(in));
     default: return {};
   }
@@ -94,7 +95,7 @@ std::vector<std::string> describe_layout(Feature feature, Bytes section, const R
   try {
     return describe_section(feature, ByteCursor(section, recording.header.order),
                             recording.features.cpus_available, in_full);
-  } catch (const Malformed& error) {
+  } catch (const Error& error) {
     return {formatted("{} cannot be read: {}", feature_name(feature), error.what())};
   }
 }
