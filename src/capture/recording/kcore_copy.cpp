@@ -9,6 +9,7 @@
 #include "base/formatted.h"
 #include "base/replacing_file.h"
 #include "base/text.h"
+#include "capture/recording/output_directory.h"
 #include "kernel/machine/permissions.h"
 #include "kernel/opening/ring.h"
 #include "symbols/tables/elf_file.h"
@@ -84,6 +85,67 @@ void write_core(const ElfFile& kcore, const std::vector<GElf_Phdr>& parts,
   copy.publish();
 }
 
+void remove_kcore_copy(const std::string& directory) {
+  if (struct stat status{}; ::lstat(directory.c_str(), &status) != 0 || !S_ISDIR(status.st_mode))
+    return;
+  for (const char* name : {"kcore", "kallsyms", "modules"})
+    ::unlink(formatted("{}/{}", directory, name).c_str());
+  ::rmdir(directory.c_str());
+}
+
+struct KernelCode {
+  ElfFile core;
+  std::vector<GElf_Phdr> parts;
+  std::string kallsyms;
+  std::string modules;
+};
+
+KernelCode open_kernel_code(const std::string& kcore) {
+  UniqueFd fd = open_regular_file(kcore);
+  if (!fd) {
+    const int error = errno;
+    throw system_error(formatted("cannot read '{}'", printable(kcore)), error,
+                       error == ENOENT ? "Only a kernel with CONFIG_PROC_KCORE has /proc/kcore."
+                                       : "That takes root, and a kernel that is not locked down.");
+  }
+  auto core = ElfFile::open(std::move(fd));
+  if (!core || core->header().e_type != ET_CORE || !core->is_64_bit())
+    throw Error(formatted("'{}' is not the core of a 64-bit kernel", printable(kcore)),
+                "Name /proc/kcore, or a copy of it.");
+  const std::string beside = parent_directory(kcore);
+  std::string kallsyms = read_file(beside + "kallsyms").value_or("");
+  std::vector<GElf_Phdr> parts = find_code_segments(*core, kallsyms);
+  if (parts.empty())
+    throw Error(
+        formatted("'{}kallsyms' gives no address in '{}'", printable(beside), printable(kcore)),
+        formatted("It must be there, and from the same boot. {}", fix_for_hidden_addresses()));
+  return {std::move(*core), std::move(parts), std::move(kallsyms),
+          read_file(beside + "modules").value_or("")};
+}
+
+void make_private_directory(const std::string& path) {
+  if (::mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) throw cannot_write(path, errno);
+}
+
+void copy_kcore(const KernelCode& code, const std::string& directory) {
+  make_private_directory(directory);
+  const auto keep = [&](std::string_view name, const std::string& text) {
+    ReplacingFile file(formatted("{}/{}", directory, name), kPrivateMode, Inherits::nothing);
+    file.write(text);
+    file.publish();
+  };
+  try {
+    keep("kallsyms", code.kallsyms);
+    keep("modules", code.modules);
+    write_core(code.core, code.parts, directory + "/kcore");
+  } catch (const Error&) {
+    remove_kcore_copy(directory);
+    throw;
+  }
+}
+
+std::string kcore_cache(const BuildIdCache& cache) { return cache.root() + "/[kernel.kcore]"; }
+
 /// Only what a recorder writes is removed, so that anything else there keeps the name taken.
 void remove_recording(const std::string& path) {
   if (::unlink(path.c_str()) == 0 || errno == ENOENT) return;
@@ -98,48 +160,34 @@ void remove_recording(const std::string& path) {
 
 }  // namespace
 
-void copy_kcore(const std::string& kcore, const std::string& directory) {
-  UniqueFd fd = open_regular_file(kcore);
-  if (!fd) {
-    const int error = errno;
-    throw system_error(formatted("cannot read '{}'", printable(kcore)), error,
-                       error == ENOENT ? "Only a kernel with CONFIG_PROC_KCORE has /proc/kcore."
-                                       : "That takes root, and a kernel that is not locked down.");
-  }
-  const auto core = ElfFile::open(std::move(fd));
-  if (!core || core->header().e_type != ET_CORE || !core->is_64_bit())
-    throw Error(formatted("'{}' is not the core of a 64-bit kernel", printable(kcore)),
-                "Name /proc/kcore, or a copy of it.");
-  const std::string beside = parent_directory(kcore);
-  const std::string kallsyms = read_file(beside + "kallsyms").value_or("");
-  const std::vector<GElf_Phdr> parts = find_code_segments(*core, kallsyms);
-  if (parts.empty())
+std::optional<std::string> cache_kcore(const std::string& kcore, const BuildIdCache& cache,
+                                       bool always) {
+  const KernelCode code = open_kernel_code(kcore);
+  const std::string notes = parent_directory(kcore) + "../sys/kernel/notes";
+  const BuildId id = BuildId::from_notes(read_file(notes).value_or(""), ByteOrder::native);
+  if (id.empty())
     throw Error(
-        formatted("'{}kallsyms' gives no address in '{}'", printable(beside), printable(kcore)),
-        formatted("It must be there, and from the same boot. {}", fix_for_hidden_addresses()));
-
-  if (!make_directories(directory)) throw cannot_write(directory, errno);
-  const auto keep = [&](std::string_view name, const std::string& text) {
-    ReplacingFile file(formatted("{}/{}", directory, name), kPrivateMode, Inherits::nothing);
-    file.write(text);
-    file.publish();
-  };
-  try {
-    keep("kallsyms", kallsyms);
-    keep("modules", read_file(beside + "modules").value_or(""));
-    write_core(*core, parts, directory + "/kcore");
-  } catch (const Error&) {
-    remove_kcore_copy(directory);
-    throw;
+        formatted("'{}' gives no build id", printable(notes)),
+        "Name /proc/kcore, or ROOT/proc/kcore with the kernel's /sys/kernel/notes below ROOT.");
+  const std::string copies = formatted("{}/{}", kcore_cache(cache), id.hex());
+  for (const std::string& name : always ? std::vector<std::string>() : list_directory(copies)) {
+    if (read_file(formatted("{}/{}/kallsyms", copies, name)) == code.kallsyms) return std::nullopt;
   }
+  const std::string directory = formatted("{}/{}", copies, format_file_stamp(file_stamp_now()));
+  cache.add(id, "[kernel.kallsyms]", "kallsyms", memory_file(code.kallsyms).get(), false);
+  for (const std::string& above : {kcore_cache(cache), copies}) make_private_directory(above);
+  copy_kcore(code, directory);
+  return directory;
 }
 
-void remove_kcore_copy(const std::string& directory) {
-  if (struct stat status{}; ::lstat(directory.c_str(), &status) != 0 || !S_ISDIR(status.st_mode))
-    return;
-  for (const char* name : {"kcore", "kallsyms", "modules"})
-    ::unlink(formatted("{}/{}", directory, name).c_str());
-  ::rmdir(directory.c_str());
+void remove_cached_kcores(const BuildIdCache& cache) {
+  for (const std::string& id : list_directory(kcore_cache(cache))) {
+    const std::string copies = formatted("{}/{}", kcore_cache(cache), id);
+    for (const std::string& name : list_directory(copies))
+      remove_kcore_copy(formatted("{}/{}", copies, name));
+    ::rmdir(copies.c_str());
+  }
+  ::rmdir(kcore_cache(cache).c_str());
 }
 
 KcoreDirectory::KcoreDirectory(std::string path) : path_(std::move(path)) {
@@ -153,7 +201,7 @@ KcoreDirectory::KcoreDirectory(std::string path) : path_(std::move(path)) {
   temporary_ = path_ + ".XXXXXX";
   if (::mkdtemp(temporary_.data()) == nullptr) throw cannot_write(path_, errno);
   try {
-    copy_kcore("/proc/kcore", temporary_ + "/kcore_dir");
+    copy_kcore(open_kernel_code("/proc/kcore"), temporary_ + "/kcore_dir");
   } catch (const Error&) {
     remove_recording(temporary_);
     throw;

@@ -2,14 +2,20 @@
 
 #include <string>
 
+#include "symbols/finding/build_id_cache.h"
+
 namespace reperf {
 
-/// Fills a directory as perf does: `kallsyms` and `modules` are copies of the files beside `kcore`,
-/// and `kcore` is an ELF core with only the code of the kernel and its modules. Throws on failure.
-void copy_kcore(const std::string& kcore, const std::string& directory);
+// A copy of a kcore is a directory, as perf has it: `kallsyms` and `modules` are the files from
+// beside the original, and `kcore` is an ELF core with only the code of the kernel and its modules.
 
-/// Removes those files, and the directory if it held no others.
-void remove_kcore_copy(const std::string& directory);
+/// Adds a copy of ROOT/proc/kcore to the cache, under the build id in ROOT/sys/kernel/notes, and
+/// its kallsyms where readers look for it. Returns the copy's directory. Throws on failure.
+///
+/// Unless `always`, it returns nothing if a copy of the same boot and modules is there.
+std::optional<std::string> cache_kcore(const std::string& kcore, const BuildIdCache& cache,
+                                       bool always);
+void remove_cached_kcores(const BuildIdCache& cache);
 
 /// A recording with the running kernel's code: a directory of `data` and `kcore_dir`. It has a
 /// temporary name until `publish`, so a start that fails leaves earlier recordings as they were.

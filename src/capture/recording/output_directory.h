@@ -6,6 +6,10 @@
 
 namespace reperf {
 
+/// The time for the names of files: in hundredths of a second, and written as in 2024013112595999.
+u64 file_stamp_now();
+std::string format_file_stamp(u64 stamp);
+
 /// The directory of a recording, in which its name is claimed and its entry is made to last.
 ///
 /// A recorder that renames its files claims their name, or another's file could be there in place

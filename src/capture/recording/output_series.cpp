@@ -4,9 +4,7 @@
 #include <unistd.h>
 #include <cerrno>
 #include <cstdio>
-#include <ctime>
 #include <numeric>
-#include <tuple>
 #include "base/formatted.h"
 #include "base/text.h"
 #include "capture/unwinding/chain_unwinder.h"
@@ -171,17 +169,10 @@ void OutputSeries::close_file() {
 }
 
 void OutputSeries::give_timestamp() {
-  timespec now{};
-  ::clock_gettime(CLOCK_REALTIME, &now);
-  // In hundredths of a second, and never a name that is taken.
-  last_stamp_ = std::max<u64>(last_stamp_, now.tv_sec * 100 + now.tv_nsec / 10'000'000);
+  // Never a name that is taken.
+  last_stamp_ = std::max(last_stamp_, file_stamp_now());
   do {
-    const auto seconds = static_cast<time_t>(last_stamp_ / 100);
-    tm local{};
-    std::array<char, 32> text{};
-    std::ignore =
-        std::strftime(text.data(), text.size(), "%Y%m%d%H%M%S", ::localtime_r(&seconds, &local));
-    totals_.path = formatted("{}.{}{:02}", options_.path, text.data(), last_stamp_++ % 100);
+    totals_.path = formatted("{}.{}", options_.path, format_file_stamp(last_stamp_++));
   } while (::access(totals_.path.c_str(), F_OK) == 0);
   if (std::rename(options_.path.c_str(), totals_.path.c_str()) != 0)
     throw system_error(formatted("cannot rename '{}'", printable(options_.path)), errno);

@@ -165,9 +165,11 @@ std::vector<Feature> copy_recording(Recording& recording, Features features,
     features.verbatim.erase(Feature::command_line);
     features.command_line.resize(std::min<size_t>(1, features.command_line.size()));
   }
-  if (changes.events != nullptr) {
-    features.verbatim.erase(Feature::compressed);
-    features.present.reset(raw(Feature::compressed));
+  std::vector<Feature> dropped = changes.dropped_features;
+  if (changes.events != nullptr) dropped.push_back(Feature::compressed);
+  for (const Feature feature : dropped) {
+    features.verbatim.erase(feature);
+    features.present.reset(raw(feature));
   }
   const EventList& events = changes.events != nullptr ? *changes.events : recording.events;
   for (const std::string& name :

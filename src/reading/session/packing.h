@@ -21,6 +21,7 @@ void add_missing_build_ids(Features& features, const Session& session,
 struct CopyChanges {
   /// Of the command line, only the recorder's name stays, and processes lose theirs.
   bool drops_arguments = false;
+  std::vector<Feature> dropped_features;
   /// If set, the copy has these events, and `write_records` gives its records, uncompressed.
   const EventList* events = nullptr;
   std::function<void(RecordingWriter&)> write_records;

@@ -1,23 +1,31 @@
+#include <unistd.h>
 #include <array>
 #include <cerrno>
 #include <chrono>
 #include <filesystem>
 #include "base/formatted.h"
 #include "base/text.h"
+#include "capture/recording/kcore_copy.h"
 #include "cli/commands/commands.h"
+#include "cli/shared/debug_downloads.h"
 #include "cli/shared/input_options.h"
 #include "symbols/finding/build_id_cache.h"
 
 namespace reperf {
 namespace {
 
-std::string full_path(std::string_view path) {
-  std::error_code ignored;
-  return std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
+/// Nothing if the process sees the files that we see.
+std::optional<FileTree> files_of_process(std::string_view text) {
+  const Pid pid{static_cast<i32>(parse_whole_number(text, 1, std::numeric_limits<i32>::max()))};
+  if (::access(formatted("/proc/{}/root", raw(pid)).c_str(), X_OK) == 0)
+    return FileTree::of_process(pid);
+  const int error = errno;
+  throw system_error(formatted("cannot see the files of process {}", raw(pid)), error,
+                     "Name a running process, and be its user or root.");
 }
 
-ElfFile open_identified(const std::string& path) {
-  UniqueFd fd = open_regular_file(path);
+ElfFile open_identified(const std::string& path, const std::optional<FileTree>& tree) {
+  UniqueFd fd = tree ? tree->open(path) : open_regular_file(path);
   if (!fd)
     throw system_error(formatted("cannot read '{}'", printable(path)), errno, "Name an ELF file.");
   auto file = ElfFile::open(std::move(fd));
@@ -55,7 +63,7 @@ u64 parse_cache_size(std::string_view text) {
               "Write a whole number and B, K, M or G, as in 2G.");
 }
 
-/// The options queue their actions, so that -f and -v apply wherever they stand.
+/// The options queue their actions, so that the others apply wherever they stand.
 class CacheEditor {
  public:
   OptionTable options() {
@@ -65,6 +73,10 @@ class CacheEditor {
     };
     return {
         for_files("a,add", "Add these binaries or debug files", &CacheEditor::add),
+        valued("k,kcore", "FILE", "Add the kernel's code and symbols, from /proc/kcore or a copy",
+               [this](std::string_view path) {
+                 actions_.emplace_back([this, name = std::string(path)] { add_kcore(name); });
+               }),
         for_files("u,update", "Replace their copies", &CacheEditor::update),
         for_files("r,remove", "Remove the copies of these builds", &CacheEditor::remove_build),
         for_files("p,purge", "Remove all builds that had these paths", &CacheEditor::remove_path),
@@ -86,13 +98,17 @@ class CacheEditor {
                  actions_.emplace_back(
                      [this, name = std::string(path)] { print_missing(cache_, name, force_); });
                }),
-        flag("f,force", "Read that recording even if it belongs to another user", force_),
+        downloads_.option("With -a and -u, also fetch the binaries' debug files"),
+        valued("target-ns", "PID", "Take the paths as this process sees them",
+               [this](std::string_view text) { tree_ = files_of_process(text); }),
+        flag("f,force", "Read another user's recording; add a kcore that is there already", force_),
         flag("v,verbose", "Say what is added and removed", verbose_)};
   }
 
   [[nodiscard]] int run() const {
     if (actions_.empty()) throw Error("there is nothing to do", "Try --list, or --add FILE.");
     for (const auto& action : actions_) action();
+    downloads_.conclude();
     if (const std::string note = cache_.weekly_size_note(); !note.empty()) print_note(note);
     return 0;
   }
@@ -102,8 +118,28 @@ class CacheEditor {
                    void (CacheEditor::*act)(const std::string&) const) {
     return valued(names, "FILES", help, [this, act](std::string_view paths) {
       for (const std::string_view path : split(paths, ","))
-        actions_.emplace_back([this, act, full = full_path(path)] { (this->*act)(full); });
+        actions_.emplace_back(
+            [this, act, name = std::string(path)] { (this->*act)(full_path(name)); });
     });
+  }
+
+  [[nodiscard]] std::string full_path(const std::string& path) const {
+    std::error_code ignored;
+    const std::filesystem::path absolute = std::filesystem::absolute(path, ignored);
+    // Our links say nothing of another tree's.
+    return tree_ ? absolute.lexically_normal()
+                 : std::filesystem::weakly_canonical(absolute, ignored);
+  }
+
+  void download_for(const ElfFile& file, const std::string& path) const {
+    if (downloads_.complete(file, path, cache_) && verbose_)
+      print_status(formatted("Fetched the debug file of {}\n", printable(path)));
+  }
+
+  void add_kcore(const std::string& path) const {
+    const auto copy = cache_kcore(path, cache_, force_);
+    if (verbose_)
+      print_status(copy ? formatted("Added {}\n", printable(*copy)) : "Kept the same kcore\n");
   }
 
   void store(const ElfFile& file, const std::string& path, std::string_view leaf) const {
@@ -112,17 +148,19 @@ class CacheEditor {
   }
 
   void add(const std::string& path) const {
-    const ElfFile file = open_identified(path);
+    const ElfFile file = open_identified(path, tree_);
     if (const std::string_view leaf = cache_.leaf_for(file.build_id(), file); !leaf.empty()) {
       store(file, path, leaf);
     } else if (verbose_) {
       print_status(formatted("Kept {} {}\n", file.build_id().hex(), printable(path)));
     }
+    download_for(file, path);
   }
 
   void update(const std::string& path) const {
-    const ElfFile file = open_identified(path);
+    const ElfFile file = open_identified(path, tree_);
     store(file, path, file.has_code() ? "elf" : "debug");
+    download_for(file, path);
   }
 
   void remove_entry(const BuildIdCache::Entry& entry) const {
@@ -153,7 +191,7 @@ class CacheEditor {
   }
 
   void remove_build(const std::string& path) const {
-    remove_where([id = open_identified(path).build_id().hex()](const auto& entry) {
+    remove_where([id = open_identified(path, tree_).build_id().hex()](const auto& entry) {
       return entry.id == id;
     });
   }
@@ -162,6 +200,7 @@ class CacheEditor {
   }
   void remove_all() const {
     remove_where([](const auto&) { return true; });
+    remove_cached_kcores(cache_);
   }
 
   void list() const {
@@ -171,6 +210,9 @@ class CacheEditor {
 
   BuildIdCache cache_{SymbolDirectories::standard()};
   std::vector<std::function<void()>> actions_;
+  mutable DebugDownloads downloads_;
+  /// Set if the paths are not ours.
+  std::optional<FileTree> tree_;
   bool force_ = false;
   bool verbose_ = false;
 };
@@ -182,7 +224,6 @@ Command buildid_cache_command() {
   return {.usage = "OPTIONS",
           .description = "Manages the copies of binaries in ~/.debug, or in PERF_BUILDID_DIR.",
           .options = editor->options(),
-          .refused = "k,kcore debuginfod target-ns",
           .run = [=](const Invocation&) { return editor->run(); }};
 }
 
