@@ -3,6 +3,7 @@
 import glob
 import struct
 
+import construct
 import construct_kcore
 import pytest
 from harness import *
@@ -188,6 +189,12 @@ def test_a_directory_keeps_the_kernels_code_beside_the_recording():
     assert (kept / "kallsyms").read_text() == construct_kcore.KALLSYMS
     assert construct_kcore.read_code(kept / "kcore")[construct_kcore.TEXT].startswith(b"code")
     assert "spin_steps" in assert_same_script()
+    text = construct_kcore.TEXT
+    records = construct.kernel_mapping(text, 0x2000) + construct.sample(
+        1, text + 0x1000, kernel=True
+    )
+    pathlib.Path("perf.data/data").write_bytes(construct.file(records))
+    assert samples_by("sym") == {"constructed_function": 1}
 
 
 def test_a_dry_run_checks_and_starts_nothing():

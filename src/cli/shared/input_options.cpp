@@ -214,6 +214,10 @@ std::unique_ptr<Session> InputOptions::start(Recording recording, bool wants_sym
                          .s390_guest_rule = s390_guest_rule_,
                          .switches = switches(),
                          .stitches_calls = stitches_calls_};
+  // The directory that `record --kcore` makes.
+  if (std::string kept = recording.name + "/kcore_dir/kallsyms";
+      !symbols_.kallsyms && open_regular_file(kept))
+    options.symbols.kallsyms = std::move(kept);
   if (!symbols_.looks_for_vmlinux) options.symbols.vmlinux.reset();
   if (!streams_output || !shares_terminal()) {
     options.progress = [this](std::string_view activity, double share) {
