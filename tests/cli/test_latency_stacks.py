@@ -81,7 +81,7 @@ def test_without_a_file_the_heaviest_stacks_follow_the_table():
 
 
 def test_mistakes_are_explained_before_the_command_runs():
-    assert "End -o's name in" in refusal(*PAIR, "-o", "naps.svg", "touch", "ran")
+    assert "End -o's name in" in refusal(*PAIR, "-o", "naps.png", "touch", "ran")
     assert "cannot write" in refusal(*PAIR, "-o", "no/naps.folded", "touch", "ran")
     assert "-o FILE" in refusal(*PAIR, "-g", "--json", "touch", "ran")
     assert os.listdir() == ["naps"]
