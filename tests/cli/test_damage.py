@@ -174,3 +174,13 @@ def test_reading_stops_after_many_corrupt_records():
     assert (
         result.stdout.split() == ["77"] and "more than 10000 records are corrupt" in result.stderr
     )
+
+
+def test_the_first_damage_is_named_with_its_type_of_record():
+    before = c.file(c.sample(1, 1))
+    shortened = bytearray(c.mapping(0x1000, 0x1000, "/bin/true"))
+    struct.pack_into("<H", shortened, 6, 16)
+    save(c.file(c.sample(1, 1) + shortened + c.sample(2, 2)))
+    message = reperf("script", status=1).stderr
+    assert f"corrupt at offset {len(before):#x}: in MMAP2 (10), " in message
+    assert f"Reading ended at offset {len(before) + 16:#x}: " in message

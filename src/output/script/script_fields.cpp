@@ -42,12 +42,27 @@ constexpr auto kFields = std::to_array<FieldInfo>({
     {ScriptField::sym, "sym"},
     {ScriptField::symoff, "symoff"},
     {ScriptField::dso, "dso"},
+    {ScriptField::dsoff, "dsoff"},
     {ScriptField::srcline, "srcline"},
+    {ScriptField::srccode, "srccode", PERF_SAMPLE_IP},
+    {ScriptField::insn, "insn", PERF_SAMPLE_IP},
+    {ScriptField::insnlen, "insnlen", PERF_SAMPLE_IP},
+    {ScriptField::disasm, "disasm", PERF_SAMPLE_IP},
+    {ScriptField::brstackinsn, "brstackinsn", PERF_SAMPLE_BRANCH_STACK, "-b"},
+    {ScriptField::brstackinsnlen, "brstackinsnlen", PERF_SAMPLE_BRANCH_STACK, "-b"},
+    {ScriptField::brstackdisasm, "brstackdisasm", PERF_SAMPLE_BRANCH_STACK, "-b"},
+    {ScriptField::brcntr, "brcntr", PERF_SAMPLE_BRANCH_STACK, "-j any,counter"},
+    {ScriptField::misc, "misc"},
+    {ScriptField::flags, "flags"},
+    {ScriptField::tod, "tod", PERF_SAMPLE_TIME, "-T"},
+    {ScriptField::cgroup, "cgroup", PERF_SAMPLE_CGROUP, "--all-cgroups"},
+    {ScriptField::machine_pid, "machine_pid"},
+    {ScriptField::vcpu, "vcpu"},
+    {ScriptField::metric, "metric", PERF_SAMPLE_READ, "-e '{cycles,instructions}:S'"},
+    {ScriptField::bpf_output, "bpf-output"},
 });
 
-constexpr std::string_view kPerfOnlyFields =
-    "flags bpf-output brstackinsn brstackinsnlen brstackdisasm brcntr callindent insn insnlen "
-    "synth metric misc srccode ipc tod";
+constexpr std::string_view kHardwareTraceFields = "callindent synth ipc";
 
 constexpr auto kKindNames = std::to_array<std::string_view>({"hw", "sw", "trace", "raw", "break"});
 
@@ -69,15 +84,17 @@ ScriptField parse_field(std::string_view name) {
     names.emplace_back(info.name);
   }
   const std::string choices = formatted("The fields are {}.", join(names, ", "));
-  if (is_one_of(name, kPerfOnlyFields)) {
-    throw Error(formatted("reperf does not have perf's field '{}'", name), choices);
+  if (is_one_of(name, kHardwareTraceFields)) {
+    throw Error(
+        formatted("reperf does not have perf's field '{}', which needs hardware trace", name),
+        choices);
   }
   throw Error(formatted("unknown field '{}'", printable(name)), suggest(name, names) + choices);
 }
 
 FieldSet default_fields(const EventAttr& attr) {
   using enum ScriptField;
-  FieldSet fields{comm, tid, cpu, time, event};
+  FieldSet fields{comm, tid, cpu, time, event, bpf_output};
   const bool tracepoint = attr.type == PERF_TYPE_TRACEPOINT;
   fields.set(period, !tracepoint);
   fields.set(trace, tracepoint);
@@ -90,7 +107,21 @@ FieldSet default_fields(const EventAttr& attr) {
   return fields;
 }
 
+/// The code between two branches ran straight through only if none was left out.
+void check_path_is_whole(const RecordedEvent& event) {
+  if ((event.attr.branch_sample_type & PERF_SAMPLE_BRANCH_ANY) != 0) return;
+  throw Error(formatted("samples of '{}' hold only some kinds of branch, so the instructions "
+                        "between them are not known",
+                        event.name),
+              "Use -F brstacksym, or record again with -b.");
+}
+
 }  // namespace
+
+bool has_bpf_output(const RecordedEvent& event) {
+  return event.attr.is(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_BPF_OUTPUT) &&
+         event.attr.samples(PERF_SAMPLE_RAW) && !event.embeds_sample;
+}
 
 void FieldSelection::apply(std::string_view argument) {
   std::span<Choice> affected = choices_;
@@ -139,6 +170,8 @@ FieldSet FieldSelection::fields_for(const RecordedEvent& event) const {
     const bool wanted = fields.has(info.field) || choice.wanted.has(info.field);
     fields.set(info.field, wanted && recorded && !choice.unwanted.has(info.field));
   }
+  if (!has_bpf_output(event)) fields.set(ScriptField::bpf_output, false);
+  if (fields.has_any(kPathFields) && !event.attr.is_dummy()) check_path_is_whole(event);
   return fields;
 }
 

@@ -36,6 +36,23 @@ enum class ScriptField : u8 {
   phys_addr,
   data_page_size,
   code_page_size,
+  dsoff,
+  flags,
+  misc,
+  tod,
+  cgroup,
+  machine_pid,
+  vcpu,
+  insn,
+  insnlen,
+  disasm,
+  brstackinsn,
+  brstackinsnlen,
+  brstackdisasm,
+  brcntr,
+  srccode,
+  metric,
+  bpf_output,
 };
 
 class FieldSet {
@@ -48,6 +65,9 @@ class FieldSet {
   [[nodiscard]] constexpr bool has(ScriptField field) const {
     return ((bits_ >> raw(field)) & 1) != 0;
   }
+  [[nodiscard]] constexpr bool has_any(FieldSet others) const {
+    return (bits_ & others.bits_) != 0;
+  }
   [[nodiscard]] constexpr bool empty() const { return bits_ == 0; }
   constexpr void set(ScriptField field, bool on) {
     bits_ = (bits_ & ~(u64{1} << raw(field))) | static_cast<u64>(on) << raw(field);
@@ -56,6 +76,13 @@ class FieldSet {
  private:
   u64 bits_ = 0;
 };
+
+/// Each of these lists the instructions that ran between a sample's last branches.
+constexpr FieldSet kPathFields{ScriptField::brstackinsn, ScriptField::brstackinsnlen,
+                               ScriptField::brstackdisasm, ScriptField::brcntr};
+
+/// Whether the raw data of its samples is what a BPF program wrote.
+bool has_bpf_output(const RecordedEvent& event);
 
 /// The fields that `script -F` asks for, by kind of event.
 class FieldSelection {

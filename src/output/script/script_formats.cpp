@@ -1,6 +1,8 @@
 #include "output/script/script_formats.h"
 
+#include "base/formatted.h"
 #include "output/script/sample_details.h"
+#include "output/script/time_text.h"
 
 namespace reperf {
 
@@ -22,6 +24,17 @@ void ScriptFormats::update(const Recording& recording, const FieldSelection& sel
          std::string(widest - std::min(widest, event.name.size()), ' ') + event.name + ": ",
          fields.has(ScriptField::trace) ? printer_for(event.attr, recording.header.order)
                                         : nullptr});
+    if (fields.has(ScriptField::brcntr)) formats_.back().counters = {recording, event};
+    if (fields.has(ScriptField::tod)) wall_clock_of(recording);
+  }
+  const auto has_counters = [](const EventFormat& format) { return !format.counters.empty(); };
+  const auto wants_counters = [](const EventFormat& format) {
+    return format.fields.has(ScriptField::brcntr);
+  };
+  if (std::ranges::any_of(formats_, wants_counters) &&
+      std::ranges::none_of(formats_, has_counters)) {
+    throw Error(formatted("the branches in '{}' have no counters", recording.name),
+                "Leave brcntr out of -F, or record again with -j any,counter.");
   }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "format/files/recording.h"
+#include "format/files/branch_counters.h"
 #include "format/tracepoints/tracepoint_text.h"
 #include "output/script/script_fields.h"
 
@@ -15,6 +15,8 @@ struct EventFormat {
   std::string label;
   /// Null unless it is a tracepoint whose format the recording has.
   const TracepointPrinter* printer = nullptr;
+  /// Empty unless they are to be shown.
+  BranchCounters counters;
 };
 
 /// The formats of all of a recording's events. Any number of threads may use the const members.

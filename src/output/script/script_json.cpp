@@ -1,10 +1,12 @@
 #include "output/script/script_json.h"
 
 #include "base/formatted.h"
+#include "format/files/branch_counters.h"
 #include "format/records/data_source.h"
 #include "format/tracepoints/tracing_data.h"
 #include "output/text/json.h"
 #include "output/text/worker_buffers.h"
+#include "reading/samples/guest_origin.h"
 
 namespace reperf {
 namespace {
@@ -78,12 +80,37 @@ void write_branch_json(JsonWriter& json, SampleReader& reader) {
 }
 
 void write_branches_json(JsonWriter& json, SampleReader& reader) {
+  const Sample& sample = reader.whole();
+  const BranchCounters counters =
+      sample.branch_counters.empty() ? BranchCounters()
+                                     : BranchCounters(reader.session().recording(), reader.event());
   json.key("branches").array([&] {
-    for (size_t index = 0; index < count_branches(reader.whole()); ++index) {
+    for (size_t index = 0; index < count_branches(sample); ++index) {
       reader.seek_branch(index);
-      json.object([&] { write_branch_json(json, reader); });
+      json.object([&] {
+        write_branch_json(json, reader);
+        if (counters.empty()) return;
+        json.key("counters").object([&] {
+          for (size_t slot = 0; slot < counters.names().size(); ++slot)
+            json.key(counters.names()[slot]).value(counters.count(sample, index, slot));
+        });
+      });
     }
   });
+}
+
+void write_origin_json(JsonWriter& json, SampleReader& reader) {
+  const Sample& sample = reader.whole();
+  const TaskHistory& history = reader.session().history();
+  if (reader.attr().samples(PERF_SAMPLE_CGROUP)) {
+    const CgroupId cgroup = history.cgroup(sample.cgroup);
+    cgroup != CgroupId::none ? json.key("cgroup").value(history.name(cgroup))
+                             : json.key("cgroup").verbatim("null");
+  }
+  if (!is_guest(sample.mode)) return;
+  const GuestOrigin origin = origin_of(reader.session(), sample, sample.mode, reader.task());
+  json.key("machine_pid").value(raw(origin.monitor));
+  if (origin.vcpu) json.key("vcpu").value(raw(*origin.vcpu));
 }
 
 void write_number_json(JsonWriter& json, const TraceField& field, u64 value, size_t size) {
@@ -120,6 +147,7 @@ void write_script_json(const Sink& sink, Session& session, const ScriptOptions& 
 
   WorkerBuffers buffers(session.jobs());
   const auto write = [&](SampleReader& reader, unsigned worker) {
+    if (!options.addresses.accepts(reader)) return;
     const Sample& sample = reader.whole();
     const EventAttr& attr = reader.event().attr;
     JsonWriter json(buffers[worker]);
@@ -132,7 +160,9 @@ void write_script_json(const Sink& sink, Session& session, const ScriptOptions& 
       if (attr.samples(PERF_SAMPLE_TIME)) json.key("time_ns").value(raw(sample.time));
       json.key("period").value(sample.period);
       write_frame_json(json, reader.self(), {});
+      write_origin_json(json, reader);
       write_access_json(json, reader);
+      if (has_bpf_output(reader.event())) json.key("bpf_output").value(to_hex(sample.raw_data));
       if (has_last_branches(reader.attr())) write_branches_json(json, reader);
       json.key("callchain").array([&] {
         if (!options.call_chains) return;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/text_buffer.h"
-#include "output/script/script_text.h"
+#include "output/script/script_options.h"
 
 namespace reperf {
 

@@ -1,39 +1,33 @@
 #include "output/script/script_text.h"
 
+#include "analysis/counts/sampled_metrics.h"
 #include "base/formatted.h"
 #include "format/records/data_source.h"
+#include "output/script/branch_text.h"
+#include "output/script/code_text.h"
+#include "output/script/line_start.h"
 #include "output/script/sample_details.h"
-#include "output/script/script_formats.h"
 #include "output/text/record_text.h"
-#include "output/text/worker_buffers.h"
 
 namespace reperf {
 namespace {
 
 using enum ScriptField;
 
-constexpr size_t kCommWidth = 16;
-constexpr size_t kIdWidth = 5;
 constexpr size_t kAddressWidth = 16;
+/// The column says what kind of branch a sample is, which only hardware trace knows.
+constexpr size_t kFlagsWidth = 24;
+/// What most listings lack, so that one test passes them all by.
+constexpr FieldSet kFieldsAfterLocation{iregs,      uregs,       brstack,        brstacksym,
+                                        brstackoff, bpf_output,  insn,           insnlen,
+                                        disasm,     brstackinsn, brstackinsnlen, brstackdisasm,
+                                        brcntr,     phys_addr,   data_page_size, code_page_size};
 
 /// Of these, the `addr` field is an address whose name is worth showing.
 bool is_page_fault(const EventAttr& attr) {
   return attr.is(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS) ||
          attr.is(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN) ||
          attr.is(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MAJ);
-}
-
-/// A jitdump's offsets are our own, and mean nothing to other tools.
-u64 shown_offset(const Frame& frame) {
-  return frame.binary->identity().kind == BinaryKind::jitdump ? raw(frame.address) : frame.offset;
-}
-
-/// The kernel's frames have their address as their offset.
-u64 offset_in_binary(const Frame& frame) {
-  const BinaryIdentity& binary = frame.binary->identity();
-  return binary.kind == BinaryKind::kernel && binary.start <= frame.address
-             ? frame.address - binary.start
-             : shown_offset(frame);
 }
 
 /// The thread that a record is about, if it names one.
@@ -49,123 +43,156 @@ std::optional<Task> task_of(const Record& record) {
   }
 }
 
-/// Writes one run of records.
-class ScriptWriter {
+/// Writes one worker's runs of records. It is aligned so that no two share a cache line.
+class alignas(64) ScriptWriter {
  public:
   ScriptWriter(SampleReader& reader, const ScriptOptions& options, const ScriptFormats& formats,
-               TextBuffer& out)
+               CodeCatalog& code, bool by_event)
       : session_(reader.session()),
         reader_(reader),
         options_(options),
         formats_(formats),
-        out_(out) {}
+        by_event_(by_event),
+        cuts_chains_(!options.last_functions.empty() || !options.merges_chains),
+        start_(out_, session_, options),
+        frames_(out_, options.show_kernel_path),
+        branches_(out_, frames_, session_.recording().header.order),
+        code_(out_, reader, frames_, code) {}
 
-  void write(std::span<const TimedRecord> records) {
+  MarkedText& text() { return out_; }
+
+  void write(std::span<const TimedRecord> records, Naming naming) {
+    reader_.start_run(naming);
+    naming_ = naming;
+    addresses_.reset();
+    run_ = records;
     for (const TimedRecord& timed : records) {
       const Record record = session_.record(timed);
-      if (record.type == RecordType::sample) [[likely]] {
-        if (reader_.seek(timed) && reader_.is_wanted()) write_sample();
-      } else if (shows(record.type)) {
+      if (record.type == RecordType::sample && timed.event != nullptr) [[likely]] {
+        if (reader_.seek(timed) && reader_.is_wanted() && options_.addresses.accepts(reader_))
+          write_sample(timed);
+      } else if (options_.shows(record.type)) {
+        if (by_event_) out_.mark_record();
         session_.guarded(timed, [&] { write_record(timed, record); });
       }
     }
   }
 
  private:
-  [[nodiscard]] bool shows(RecordType type) const {
-    switch (type) {
-      case RecordType::mmap:
-      case RecordType::mmap2: return options_.show_mmap_events;
-      case RecordType::comm:
-      case RecordType::fork:
-      case RecordType::exit: return options_.show_task_events;
-      case RecordType::context_switch:
-      case RecordType::switch_cpu_wide: return options_.show_switch_events;
-      case RecordType::namespaces: return options_.show_namespace_events;
-      case RecordType::cgroup: return options_.show_cgroup_events;
-      case RecordType::lost: return options_.show_lost_events;
-      default: return false;
+  /// Unlike the reader's, this resolver names only on request, and serves any record.
+  Resolver& addresses_at(const TimedRecord& timed, const Stamp& stamp) {
+    if (!addresses_) {
+      addresses_.emplace(session_.history(), session_.binaries(),
+                         naming_ == Naming::none ? Naming::none : Naming::on_request);
     }
+    addresses_->enter(stamp.pid, stamp.tid, timed.moment);
+    return *addresses_;
   }
 
-  void write_sample() {
+  void write_sample(const TimedRecord& timed) {
     const EventFormat& format = formats_[reader_.event().index];
     const FieldSet fields = format.fields;
     if (fields.empty()) return;
-    const EventAttr& attr = reader_.attr();
+    if (by_event_) out_.mark_sample(reader_.event().index);
     const Sample& sample = reader_.whole();
-    write_start(format, reader_.task(), sample);
+    start_.write(format, timed, reader_.task(), sample);
     if (fields.has(period)) {
       out_.decimal(sample.period, 10);
       out_.put(' ');
     }
     if (fields.has(event)) out_.put(format.label);
+    if (fields.has(flags)) out_.repeat(' ', kFlagsWidth);
     if (format.printer != nullptr && !sample.raw_data.empty())
       format.printer->write(out_, sample.raw_data, kernel_namer_);
-    write_memory_access(fields, attr, sample);
+    write_memory_access(fields, reader_.attr(), sample);
+    if (fields.has(cgroup)) write_cgroup(sample.cgroup);
     write_location(format, sample);
+    if (fields.has_any(kFieldsAfterLocation)) write_after_location(format, timed, sample);
+    out_.put('\n');
+    if (fields.has(srccode)) code_.write_source_text(reader_.self());
+    if (fields.has(metric)) write_metrics(format, timed);
+  }
+
+  void write_after_location(const EventFormat& format, const TimedRecord& timed,
+                            const Sample& sample) {
+    const FieldSet fields = format.fields;
+    const EventAttr& attr = reader_.attr();
     if (fields.has(iregs))
       write_registers(out_, sample.interrupt_regs, attr.sample_regs_intr,
                       formats_.register_names());
     if (fields.has(uregs))
       write_registers(out_, sample.user_regs, attr.sample_regs_user, formats_.register_names());
-    if (!sample.branches.empty()) write_branches(fields, sample);
+    if (fields.has_any({brstack, brstacksym, brstackoff}) && !sample.branches.empty())
+      branches_.write(fields, sample, addresses_at(timed, sample));
+    if (fields.has(bpf_output)) write_bpf_output(out_, sample.raw_data);
+    if (fields.has_any({insn, insnlen, disasm})) code_.write_sampled_instruction(fields);
+    if (fields.has_any(kPathFields))
+      code_.write_path(fields, format.counters, options_.most_blocks);
     if (fields.has(phys_addr)) out_.hex(sample.phys_addr, kAddressWidth);
     if (fields.has(data_page_size)) write_page_size(sample.data_page_size);
     if (fields.has(code_page_size)) write_page_size(sample.code_page_size);
-    out_.put('\n');
+  }
+
+  /// One record comes once for each counter of its group that grew. Metrics follow the last.
+  void write_metrics(const EventFormat& format, const TimedRecord& timed) {
+    const auto end = static_cast<size_t>(&timed - run_.data()) + 1;
+    if (end < run_.size() && run_[end].start == timed.start) return;
+    size_t first = end - 1;
+    while (first > 0 && run_[first - 1].start == timed.start) --first;
+    for (const RowMetric& figure : metrics_of_group(run_.subspan(first, end - first))) {
+      start_.write(format, timed, reader_.task(), reader_.head());
+      out_.put(formatted("\tmetric: {:>{}.{}f}{} {}\n", figure.value, figure.decimals != 2 ? 8 : 7,
+                         figure.decimals, figure.is_percentage ? "%" : "", figure.unit));
+    }
   }
 
   void write_record(const TimedRecord& timed, const Record& record) {
+    if (record.type == RecordType::finished_round) return out_.put(describe_record(record) + '\n');
+    if (timed.event == nullptr) return;
     const Stamp stamp = session_.recording().events.stamp_of(record);
     const Task about = task_of(record).value_or(Task{stamp.pid, stamp.tid});
     const TaskView task = session_.history().view(about.pid, about.tid, timed.moment);
     if (!options_.filter.cpus.empty() && !contains(options_.filter.cpus, stamp.cpu)) return;
-    const std::string text = describe_record(record);
-    write_start(formats_[timed.event->index], task, stamp);
+    if (record.type == RecordType::callchain_deferred)
+      return write_deferred_chain(timed, task, stamp);
+    const std::string text = describe_record(record, [&](Address address) {
+      const Frame frame = addresses_at(timed, stamp).resolve(CpuMode::kernel, address);
+      return frame.named() ? formatted("{}+{:#x}", frame.name(), frame.symbol_offset) : "";
+    });
+    start_.write(formats_[timed.event->index], timed, task, stamp);
     out_.put(text);
     out_.put('\n');
   }
 
-  void write_start(const EventFormat& format, const TaskView& task, const Stamp& stamp) {
-    const FieldSet fields = format.fields;
-    if (fields.has(comm)) {
-      const size_t width = format.chained ? 0 : kCommWidth;
-      const TaskHistory& history = session_.history();
-      task.comm != CommId::none ? out_.right(history.name(task.comm), width)
-                                : out_.right(history.label(task.comm, task.tid), width);
-      out_.put(' ');
+  void write_deferred_chain(const TimedRecord& timed, const TaskView& task, const Stamp& stamp) {
+    const EventFormat& format = formats_[timed.event->index];
+    const DeferredCallchain chain = decode_deferred_callchain(session_.record(timed));
+    if (!format.chained || !options_.filter.covers(stamp) ||
+        !FilterMatcher(options_.filter, session_.history()).accepts(task))
+      return;
+    start_.write(format, timed, task, stamp);
+    out_.put(formatted("DEFERRED CALLCHAIN [cookie: {:x}]\n", chain.cookie));
+    Resolver& addresses = addresses_at(timed, stamp);
+    const size_t count = std::min<size_t>(chain.addresses.size(),
+                                          options_.chains.max_stack.value_or(kDefaultMaxStack));
+    for (size_t index = 0; index < count; ++index) {
+      const Address address{chain.addresses[index]};
+      Frame frame = index == 0 ? addresses.resolve(CpuMode::user, address)
+                               : addresses.resolve_caller(CpuMode::user, address,
+                                                          Address{chain.addresses[index - 1]});
+      addresses.name(frame);
+      write_frame(format.fields, frame);
+      if (ends_chain(frame)) break;
     }
-    if (fields.has(pid) || fields.has(tid)) {
-      out_.decimal(fields.has(pid) ? raw(stamp.pid) : raw(stamp.tid), kIdWidth);
-      if (fields.has(pid) && fields.has(tid)) {
-        out_.put('/');
-        const size_t start = out_.size();
-        out_.decimal(raw(stamp.tid));
-        out_.pad_from(start, kIdWidth);
-      }
-      out_.put(' ');
-    }
-    if (fields.has(cpu)) {
-      out_.put('[');
-      stamp.cpu == Cpu::any ? out_.put("-01") : out_.decimal(raw(stamp.cpu), 3, '0');
-      out_.put("] ");
-    }
-    if (fields.has(time)) {
-      const u64 nanos = raw(stamp.time) % kNanosPerSecond;
-      out_.decimal(raw(stamp.time) / kNanosPerSecond, 5);
-      out_.put('.');
-      options_.nanoseconds ? out_.decimal(nanos, 9, '0') : out_.decimal(nanos / 1000, 6, '0');
-      out_.put(": ");
-    }
+    out_.put('\n');
   }
 
   void write_memory_access(FieldSet fields, const EventAttr& attr, const Sample& sample) {
     if (fields.has(addr)) out_.hex(raw(sample.addr), kAddressWidth);
     if (fields.has(addr_sym)) {
-      write_names({sym, symoff, dso}, reader_.data());
-    } else if (fields.has(addr) && (fields.has(sym) || fields.has(dso)) && is_page_fault(attr)) {
-      write_names(fields, reader_.data());
+      frames_.write_names({sym, symoff, dso}, reader_.data());
+    } else if (fields.has(addr) && fields.has_any({sym, dso, dsoff}) && is_page_fault(attr)) {
+      frames_.write_names(fields, reader_.data());
     }
     if (fields.has(data_src)) {
       out_.hex(sample.data_src, kAddressWidth);
@@ -181,6 +208,12 @@ class ScriptWriter {
     if (fields.has(retire_lat)) out_.decimal(latencies.retirement, kAddressWidth);
   }
 
+  void write_cgroup(u64 id) {
+    const CgroupId path = session_.history().cgroup(id);
+    out_.put(' ');
+    out_.put(path != CgroupId::none ? session_.history().name(path) : "unknown");
+  }
+
   void write_page_size(u64 bytes) {
     out_.put(' ');
     out_.put(page_size_name(bytes));
@@ -189,123 +222,80 @@ class ScriptWriter {
   void write_location(const EventFormat& format, const Sample& sample) {
     if (format.chained) {
       out_.put('\n');
-      const auto write_frame = [&](const Frame& frame) {
-        if (options_.chains.expands(frame) || format.fields.has(srcline)) [[unlikely]] {
-          write_with_sources(format.fields, frame);
-          return;
-        }
-        write_chain_address(frame);
-        write_names(format.fields, frame);
-        out_.put('\n');
-      };
       // The kernel leaves a guest's chain empty, without even the sampled address.
-      if (is_guest(sample.mode) && sample.callchain.empty()) write_frame(reader_.named_self());
-      reader_.for_each_frame(write_frame);
+      if (is_guest(sample.mode) && sample.callchain.empty())
+        write_frame(format.fields, reader_.named_self());
+      if (cuts_chains_) [[unlikely]]
+        return write_cut_chain(format.fields, sample);
+      reader_.for_each_frame([&](const Frame& frame) { write_frame(format.fields, frame); });
     } else if (format.fields.has(ip)) {
       const Frame& frame = reader_.self();
       out_.put(' ');
       out_.hex(raw(sample.ip), kAddressWidth);
-      write_names(format.fields, frame);
-      if (format.fields.has(srcline)) write_source_line(frame, reader_.sources_of(frame));
+      frames_.write_names(format.fields, frame);
+      if (format.fields.has(srcline))
+        frames_.write_source_line("\n  ", frame, reader_.sources_of(frame));
     }
   }
 
-  /// In chains, perf gives user code as offsets in its binary.
-  void write_chain_address(const Frame& frame) {
-    out_.put('\t');
-    out_.hex(
-        frame.binary->identity().mode == CpuMode::user ? shown_offset(frame) : raw(frame.address),
-        kAddressWidth);
+  [[nodiscard]] bool ends_chain(const Frame& frame) const {
+    return frame.named() && options_.last_functions.contains(frame.name());
+  }
+
+  void write_cut_chain(FieldSet fields, const Sample& sample) {
+    const auto cookie = options_.merges_chains ? std::nullopt : sample.deferral_cookie;
+    bool ended = false;
+    reader_.for_each_frame([&](const Frame& frame) {
+      if (ended || (cookie && frame.binary->identity().mode == CpuMode::user)) return;
+      write_frame(fields, frame);
+      ended = ends_chain(frame);
+    });
+    if (!cookie || ended) return;
+    out_.put(formatted("\t{:16x}{}{}\n", *cookie, fields.has(sym) ? " (cookie)" : "",
+                       fields.has_any({dso, dsoff}) ? " ([unknown])" : ""));
+  }
+
+  void write_frame(FieldSet fields, const Frame& frame) {
+    if (options_.chains.expands(frame) || fields.has(srcline)) [[unlikely]]
+      return write_with_sources(fields, frame);
+    frames_.write_chain_address(frame);
+    frames_.write_names(fields, frame);
+    out_.put('\n');
   }
 
   void write_with_sources(FieldSet fields, const Frame& frame) {
     std::span<const SourceFrame> sources = reader_.sources_of(frame);
     for (; sources.size() > 1 && options_.chains.expands(frame); sources = sources.subspan(1)) {
-      write_chain_address(frame);
+      frames_.write_chain_address(frame);
       if (fields.has(sym)) {
         out_.put(' ');
         write_function(out_, sources[0].function, frame, fields.has(symoff));
       }
-      if (fields.has(srcline)) write_source_line(frame, sources);
+      if (fields.has(srcline)) frames_.write_source_line("\n  ", frame, sources);
       out_.put(" (inlined)\n");
     }
-    write_chain_address(frame);
-    write_names(fields, frame);
-    if (fields.has(srcline)) write_source_line(frame, sources);
+    frames_.write_chain_address(frame);
+    frames_.write_names(fields, frame);
+    if (fields.has(srcline)) frames_.write_source_line("\n  ", frame, sources);
     out_.put('\n');
-  }
-
-  void write_source_line(const Frame& frame, std::span<const SourceFrame> sources) {
-    if (!sources.empty() && !sources[0].file.empty()) {
-      out_.put(formatted("\n  {}:{}", frame.binary->shown_path(sources[0].file), sources[0].line));
-    } else if (frame.binary->identity().kind != BinaryKind::unknown) {
-      out_.put(formatted("\n  {}[{:x}]", frame.binary->short_name(), shown_offset(frame)));
-    }
-  }
-
-  /// As in perf, only the first of the three forms that is asked for shows.
-  void write_branches(FieldSet fields, const Sample& sample) {
-    const ScriptField form = fields.has(brstack)      ? brstack
-                             : fields.has(brstacksym) ? brstacksym
-                                                      : brstackoff;
-    if (!fields.has(form)) return;
-    const bool resolves = form != brstack || fields.has(dso);
-    // perf puts no space before a name, which then runs into the field before it.
-    if (form == brstacksym && out_.size() > 0 && out_.text().back() > ' ') out_.put(' ');
-    for (size_t index = 0; index < count_branches(sample); ++index) {
-      reader_.seek_branch(index);
-      const Branch& branch = reader_.branch();
-      if (form != brstacksym) out_.put(' ');
-      write_branch_end(form, fields, resolves ? reader_.branch_source() : Frame{branch.from});
-      write_branch_end(form, fields, resolves ? reader_.branch_target() : Frame{branch.to});
-      write_branch_flags(out_, branch.flags);
-      out_.put(' ');
-    }
-  }
-
-  void write_branch_end(ScriptField form, FieldSet fields, const Frame& frame) {
-    if (form != brstacksym) {
-      out_.put("0x");
-      out_.hex(form == brstack ? raw(frame.address) : offset_in_binary(frame));
-    } else {
-      frame.named() ? write_function(out_, frame.name(), frame, true) : out_.put("[unknown]");
-    }
-    if (fields.has(dso)) write_binary(frame);
-    out_.put('/');
-  }
-
-  void write_names(FieldSet fields, const Frame& frame) {
-    if (fields.has(sym)) {
-      out_.put(' ');
-      frame.named() ? write_function(out_, frame.name(), frame, fields.has(symoff))
-                    : out_.put("[unknown]");
-    }
-    if (fields.has(dso)) {
-      out_.put(' ');
-      write_binary(frame);
-    }
-  }
-
-  static void write_function(TextBuffer& out, std::string_view name, const Frame& frame,
-                             bool with_offset) {
-    out.put(name);
-    if (!with_offset) return;
-    out.put("+0x");
-    out.hex(frame.symbol_offset);
-  }
-
-  void write_binary(const Frame& frame) {
-    out_.put('(');
-    out_.put(frame.binary->long_name());
-    out_.put(')');
   }
 
   const Session& session_;
   SampleReader& reader_;
   const ScriptOptions& options_;
   const ScriptFormats& formats_;
+  bool by_event_;
+  bool cuts_chains_;
 
-  TextBuffer& out_;
+  MarkedText out_;
+  LineStartWriter start_;
+  FrameWriter frames_;
+  BranchWriter branches_;
+  CodeWriter code_;
+
+  std::span<const TimedRecord> run_;
+  Naming naming_ = Naming::none;
+  std::optional<Resolver> addresses_;
   /// A processor reports few distinct data sources.
   absl::flat_hash_map<u64, std::string> source_texts_;
   KernelNamer kernel_namer_ = [this](TextBuffer& out, Address address, bool with_offset) {
@@ -317,37 +307,36 @@ class ScriptWriter {
 
 }  // namespace
 
-bool ScriptOptions::shows_field(ScriptField field, const EventList& events) const {
-  return std::any_of(events.begin(), events.end(), [&](const RecordedEvent& recorded) {
-    return fields.fields_for(recorded).has(field);
-  });
-}
-
-bool ScriptOptions::needs_symbols(const EventList& events) const {
-  return !filter.symbols.empty() ||
-         std::ranges::any_of(std::array{sym, srcline, addr_sym, brstacksym},
-                             [&](ScriptField field) { return shows_field(field, events); });
-}
-
-void write_script(const Sink& sink, Session& session, const ScriptOptions& options) {
+std::vector<std::string> write_script(const Sink& sink, Session& session,
+                                      const ScriptOptions& options, const EventSink& by_event) {
   const Recording& recording = session.recording();
   SampleReaders readers(session, options.filter, options.chains);
-  WorkerBuffers buffers(session.jobs());
   ScriptFormats formats;
-  bool names = false;
+  formats.update(recording, options.fields, options.call_chains);
+  CodeCatalog code(options.shows_any({disasm, brstackdisasm}, recording.events));
+  std::deque<ScriptWriter> writers;
+  for (unsigned worker = 0; worker < session.jobs(); ++worker)
+    writers.emplace_back(readers[worker], options, formats, code, static_cast<bool>(by_event));
+  LineSequencer sequencer(sink, by_event, options.time_base, options.nanoseconds);
+  if (options.shows_any({brcntr}, recording.events)) sink(describe_branch_counters(recording));
+
+  Naming naming = Naming::none;
   const auto prepare = [&] {
     formats.update(recording, options.fields, options.call_chains);
     // A tracepoint's text may name kernel functions.
-    names = options.needs_symbols(recording.events) || options.shows_field(trace, recording.events);
+    if (options.needs_symbols(recording.events) || options.shows_any({trace}, recording.events))
+      naming = Naming::at_once;
   };
-  const auto visit = [&](std::span<const TimedRecord> records, unsigned worker) {
-    readers[worker].start_run(names ? Naming::at_once : Naming::none);
-    ScriptWriter(readers[worker], options, formats, buffers[worker]).write(records);
-  };
-  session.visit_in_time_order({.prepare = prepare,
-                               .visit = visit,
-                               .finish = [&](unsigned worker) { buffers[worker].flush_to(sink); },
-                               .keeps_stamps_of_losses = true});
+  const OrderedVisit visit{
+      .prepare = prepare,
+      .visit = [&](std::span<const TimedRecord> records,
+                   unsigned worker) { writers[worker].write(records, naming); },
+      .finish = [&](unsigned worker) { sequencer.finish(writers[worker].text()); },
+      .keeps_stamps_of_losses = true,
+      .splits_counters = true};
+  options.show_round_events ? session.visit_in_file_order(visit)
+                            : session.visit_in_time_order(visit);
+  return code.warnings();
 }
 
 }  // namespace reperf

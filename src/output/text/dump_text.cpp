@@ -19,10 +19,7 @@ void write_bytes(TextBuffer& out, Bytes bytes) {
     out.put(".  ");
     out.hex(offset, 4, '0');
     out.put(": ");
-    for (const char byte : line) {
-      out.put(' ');
-      out.hex(static_cast<u8>(byte), 2, '0');
-    }
+    write_spaced_hex(out, line);
     out.repeat(' ', 2 + 3 * (kBytesPerLine - line.size()));
     for (const char byte : line) out.put(byte >= ' ' && byte <= '~' ? byte : '.');
     out.pad_from(out.size() - line.size(), kBytesPerLine);
@@ -44,6 +41,10 @@ void write_arrays(TextBuffer& out, const EventAttr& attr, const Sample& sample, 
     write_branch_flags(out, {sample.branches[i + 2], order});
     out.put('\n');
   }
+  if (!sample.branch_counters.empty())
+    out.put(formatted("... branch stack counters: nr:{}\n", sample.branch_counters.size()));
+  for (size_t i = 0; i < sample.branch_counters.size(); ++i)
+    out.put(formatted("..... {:2}: {:016x}\n", i, sample.branch_counters[i]));
   if (attr.samples(PERF_SAMPLE_READ)) out.put("... sample_read:\n");
   for (size_t i = 0; i < sample.counters.size(); ++i) {
     out.put(formatted("..... id {:016x}, value {:016x}\n", raw(sample.counters[i].id),

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "format/records/stat_records.h"
 #include "format/records/task_records.h"
+#include "output/script/sample_details.h"
 
 namespace reperf {
 namespace {
@@ -67,7 +68,34 @@ std::string describe_namespaces_record(const Record& record) {
   return text + ']';
 }
 
-std::string describe_body(const Record& record) {
+std::string describe_bpf_event(const Record& record) {
+  ByteCursor in = record.cursor();
+  const auto type = in.read<u16>();
+  const auto flags = in.read<u16>();
+  return formatted(" type {}, flags {}, id {}", type, flags, in.read<u32>());
+}
+
+std::string describe_text_poke(const Record& record, const AddressNamer& namer) {
+  constexpr size_t kPerLine = 16;
+  ByteCursor in = record.cursor();
+  const auto address = in.read<Address>();
+  const auto old_size = in.read<u16>();
+  const auto new_size = in.read<u16>();
+  TextBuffer out;
+  out.put(formatted(" {:x} {} old len {} new len {}", raw(address), namer ? namer(address) : "",
+                    old_size, new_size));
+  const auto write_lines = [&](std::string_view which, Bytes bytes) {
+    for (size_t at = 0; at < bytes.size(); at += kPerLine) {
+      out.put(formatted("\n{:>15} bytes:", which));
+      write_spaced_hex(out, bytes.subspan(at, std::min(kPerLine, bytes.size() - at)));
+    }
+  };
+  write_lines("Old", in.take(old_size));
+  write_lines("New", in.take(new_size));
+  return std::string(out.text());
+}
+
+std::string describe_body(const Record& record, const AddressNamer& namer) {
   switch (record.type) {
     case RecordType::mmap:
     case RecordType::mmap2: return describe_mmap(decode_mmap(record));
@@ -96,6 +124,8 @@ std::string describe_body(const Record& record) {
       return formatted(" cgroup: {} {}", cgroup.id, printable(cgroup.path));
     }
     case RecordType::namespaces: return describe_namespaces_record(record);
+    case RecordType::bpf_event: return describe_bpf_event(record);
+    case RecordType::text_poke: return describe_text_poke(record, namer);
     case RecordType::auxtrace: return formatted(" size: {:#x}", trailing_payload_size(record));
     case RecordType::stat:
     case RecordType::stat_round: return describe_counts_record(record);
@@ -105,9 +135,10 @@ std::string describe_body(const Record& record) {
 
 }  // namespace
 
-std::string describe_record(const Record& record) {
+std::string describe_record(const Record& record, const AddressNamer& namer) {
   const std::string_view name = record_type_name(record.type);
-  return formatted("PERF_RECORD_{}{}", name.empty() ? "UNKNOWN" : name, describe_body(record));
+  return formatted("PERF_RECORD_{}{}", name.empty() ? "UNKNOWN" : name,
+                   describe_body(record, namer));
 }
 
 }  // namespace reperf

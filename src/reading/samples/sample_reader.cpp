@@ -36,12 +36,7 @@ bool SampleReader::cut_to_wanted_times() {
 
 const Frame& SampleReader::branch_end(Frame& frame, Address address) {
   if (frame.binary != nullptr) return frame;
-  // A sample's branches may be from before it entered the kernel, or left it.
-  const bool is_high = raw(address) >> 63 != 0;
-  const CpuMode mode = is_guest(sample_.mode)
-                           ? (is_high ? CpuMode::guest_kernel : CpuMode::guest_user)
-                           : (is_high ? CpuMode::kernel : CpuMode::user);
-  frame = resolver().resolve_anywhere(mode, address);
+  frame = resolver().resolve_anywhere(mode_near(sample_.mode, address), address);
   resolver_->name(frame);
   return frame;
 }

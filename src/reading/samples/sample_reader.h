@@ -52,6 +52,14 @@ struct ChainOptions {
   }
 };
 
+/// The likely mode of an end of a sample's branch, which may be from before it entered the kernel,
+/// or left it.
+inline CpuMode mode_near(CpuMode sampled, Address address) {
+  const bool is_high = raw(address) >> 63 != 0;
+  if (is_guest(sampled)) return is_high ? CpuMode::guest_kernel : CpuMode::guest_user;
+  return is_high ? CpuMode::kernel : CpuMode::user;
+}
+
 /// Stands in a checked chain for frames that are not known.
 enum class ChainMark : u8 { missing_caller, truncated };
 

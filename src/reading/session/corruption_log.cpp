@@ -52,15 +52,30 @@ void CorruptionLog::report(Position position, std::string_view cause, bool fatal
   if (!first || position < first->position) first = {position, std::string(cause)};
 }
 
+void CorruptionLog::report(Position position, RecordType type, std::string_view cause, bool fatal) {
+  const std::string_view name = record_type_name(type);
+  report(position,
+         formatted("in {} ({}), {}", name.empty() ? "an unknown type of record" : name, raw(type),
+                   cause),
+         fatal);
+}
+
 std::optional<Error> CorruptionLog::error(const Recording& recording) const {
   const std::scoped_lock lock(mutex_);
-  const std::optional<Entry>& entry = first_fatal_ ? first_fatal_ : first_skipped_;
-  if (!entry) return std::nullopt;
-  return Error(formatted("'{}' is corrupt at {}: {}", recording.name,
-                         recording.source->describe(entry->position), entry->cause),
-               formatted("{} Copy it again from where it was made, or record anew.",
-                         first_fatal_ ? "Only the records before that were used."
-                                      : "All that could be read was used."));
+  // The first damage is often the cause of the later: a false size leads into the next record.
+  const bool starts_earlier =
+      first_skipped_ && (!first_fatal_ || first_skipped_->position < first_fatal_->position);
+  const std::optional<Entry>& first = starts_earlier ? first_skipped_ : first_fatal_;
+  if (!first) return std::nullopt;
+  const auto describe = [&](const Entry& entry) {
+    return formatted("{}: {}", recording.source->describe(entry.position), entry.cause);
+  };
+  std::string used =
+      first_fatal_ ? "Only the records before that were used." : "All that could be read was used.";
+  if (starts_earlier && first_fatal_)
+    used = formatted("Reading ended at {}. {}", describe(*first_fatal_), used);
+  return Error(formatted("'{}' is corrupt at {}", recording.name, describe(*first)),
+               used + " Copy it again from where it was made, or record anew.");
 }
 
 std::vector<std::string> describe_gaps(const Recording& recording, const RecordCounts& counts) {

@@ -15,6 +15,8 @@ class CorruptionLog {
  public:
   /// `fatal` says that nothing after it could be read.
   void report(Position position, std::string_view cause, bool fatal = false);
+  /// The same for the start of a record.
+  void report(Position position, RecordType type, std::string_view cause, bool fatal = false);
 
   /// What to tell the user once the rest has been shown; nothing if all was well.
   [[nodiscard]] std::optional<Error> error(const Recording& recording) const;

@@ -151,8 +151,9 @@ std::optional<TimedRecord> Session::interpret(const Record& record, Position pos
   } catch (const Malformed&) {
     // The skim has reported it.
   }
-  return selection == Selection::all_records ? std::optional(timed(nullptr, Timestamp{}))
-                                             : std::nullopt;
+  const bool wants_all =
+      selection == Selection::all_records || selection == Selection::all_counters;
+  return wants_all ? std::optional(timed(nullptr, Timestamp{})) : std::nullopt;
 }
 
 void Session::gather(const Segment& segment, Selection selection, Workspace& workspace) const {
@@ -203,7 +204,7 @@ void Session::gather_bytes(const Segment& segment, Bytes bytes, Interval wanted,
       backdate_loss(*timed, bytes.subspan(offset));
     if (!timed) continue;
     if (selection != Selection::all_records && record->type == RecordType::sample &&
-        carries_counters(timed->event->attr)) {
+        timed->event != nullptr && carries_counters(timed->event->attr)) {
       gather_counters(*timed, wanted, counters, records);
     } else if (wanted.contains(timed->moment)) {
       records.push_back(*timed);
@@ -277,7 +278,7 @@ void Session::decode_tail(const TimedRecord& timed, Sample& sample) const {
                                                              recording_.header.order)
                                : Words();
   } catch (const Malformed& error) {
-    index_.corruption.report(timed.moment.position, error.what());
+    index_.corruption.report(timed.moment.position, RecordType::sample, error.what());
     sample = {};
     decode_head(timed, sample);
   }
@@ -330,7 +331,8 @@ void Session::visit_in_file_order(const OrderedVisit& visit) {
                                   [&](const Segment& segment) { return segment.last() > horizon; });
     const auto gather_and_visit = [&](size_t index, unsigned worker) {
       Workspace& workspace = workspaces_[worker];
-      gather(segments[index], Selection::all_records, workspace);
+      gather(segments[index],
+             visit.splits_counters ? Selection::all_counters : Selection::all_records, workspace);
       visit.visit(workspace.records, worker);
     };
     parallel_pipeline(end - segments.begin(), options_.jobs, gather_and_visit,

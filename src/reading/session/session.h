@@ -53,6 +53,8 @@ struct OrderedVisit {
   /// is set, the loss is handed out first, so that nothing takes that record for one from before
   /// the gap.
   bool keeps_stamps_of_losses = false;
+  /// In file order too, a sample that carries counters then comes once for each that grew.
+  bool splits_counters = false;
 };
 
 /// One reading of a recording, by either `skim` or one of the visits. During a visit, any worker
@@ -84,6 +86,7 @@ class Session {
   [[nodiscard]] const TaskHistory& history() const { return index_.history; }
   [[nodiscard]] const BinaryCatalog& binaries() const { return index_.history.binaries(); }
   [[nodiscard]] const GuestTable& guests() const { return binaries().guest_table(); }
+  [[nodiscard]] const GuestOrigins& guest_origins() const { return index_.guest_origins; }
   [[nodiscard]] const RecordCounts& counts() const { return index_.counts; }
 
   [[nodiscard]] Record record(const TimedRecord& timed) const {
@@ -117,7 +120,7 @@ class Session {
     try {
       use();
     } catch (const Malformed& error) {
-      index_.corruption.report(timed.moment.position, error.what());
+      index_.corruption.report(timed.moment.position, record(timed).type, error.what());
     }
   }
 
@@ -134,7 +137,7 @@ class Session {
   }
 
  private:
-  enum class Selection : u8 { samples, kernel_records, losses_first, all_records };
+  enum class Selection : u8 { samples, kernel_records, losses_first, all_counters, all_records };
   struct Workspace;
 
   void decode_embedded(const TimedRecord& timed, Sample& sample) const;

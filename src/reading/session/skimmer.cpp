@@ -100,7 +100,7 @@ size_t Skimmer::skim_window(const Window& window, size_t segment_size) {
       time = record->type == RecordType::sample ? note_sample(*record, position)
                                                 : note_other(*record, position);
     } catch (const Malformed& error) {
-      index_.corruption.report(position, error.what());
+      index_.corruption.report(position, record->type, error.what());
       // Each costs an exception, and a small compressed file can hold millions.
       if (++corrupt_records_ > kMostCorruptRecords) {
         close_segment(window, position);
@@ -227,12 +227,19 @@ bool Skimmer::end_part(const Window& window) {
   const bool may_end_early = damage.unfinished || damage.missing_bytes > 0 ||
                              recording_.header.piped ||
                              recording_.header.features[raw(Feature::directory_format)];
+  const auto report = [&](std::string_view cause) {
+    window.bytes.size() >= sizeof(RecordType)
+        ? index_.corruption.report(window.position,
+                                   load<RecordType>(window.bytes.data(), recording_.header.order),
+                                   cause, true)
+        : index_.corruption.report(window.position, cause, true);
+  };
   if (impossible_size && !never_written) {
-    index_.corruption.report(window.position, "a record has an impossible size", true);
+    report("the record has an impossible size");
   } else if (may_end_early || decompressing_) {
     index_.counts.partial_bytes += window.bytes.size();
   } else if (!window.bytes.empty()) {
-    index_.corruption.report(window.position, "a record reaches beyond the end of the data", true);
+    report("the record reaches beyond the end of the data");
   }
   return recording_.source->next_part();
 }
@@ -303,6 +310,8 @@ void Skimmer::note_tool_record(const Record& record, Position position, Bytes pa
     if (reads_once_) index_.history.binaries().judge_guests(complete_until_);
   } else if (record.type == RecordType::auxtrace_info) {
     if (record.cursor().read<u32>() == kS390AuxKind) s390_.emplace(recording_, s390_guest_rule_);
+  } else if (record.type == RecordType::id_index) {
+    add_guest_origins(record, index_.guest_origins);
   } else if (record.type == RecordType::build_id) {
     // A finished file says the same again in its table.
     const BuildIdEntry entry = decode_build_id_entry(record);

@@ -3,6 +3,7 @@
 #include <array>
 #include <vector>
 
+#include "format/records/id_index.h"
 #include "history/binary_catalog.h"
 #include "history/task_history.h"
 #include "reading/session/call_stitcher.h"
@@ -27,6 +28,7 @@ struct RecordingIndex {
 
   TaskHistory history;
   DeferredChains deferred_chains;
+  GuestOrigins guest_origins;
   /// These two are there only on request, since they must hear of every sample.
   std::optional<SampleSwitch> sample_switch;
   std::optional<CallStitcher> stitcher;

@@ -1,0 +1,39 @@
+#include "format/files/branch_counters.h"
+
+#include "base/text.h"
+
+namespace reperf {
+namespace {
+
+/// PERF_SAMPLE_BRANCH_COUNTERS, which is newer than some kernel headers.
+constexpr u64 kAsksForBranchCounter = u64{1} << 19;
+/// Of all cores so far; a damaged or piped recording may not say.
+constexpr unsigned kUsualCounterWidth = 2;
+constexpr unsigned kWidestCounter = 8;
+
+unsigned branch_counter_width(const Features& features) {
+  NamedValues capabilities = features.cpu_pmu_caps;
+  for (const auto& [values, pmu] : features.pmu_caps)
+    capabilities.insert(capabilities.end(), values.begin(), values.end());
+  for (const auto& [name, value] : capabilities) {
+    const unsigned width = parse_integer<unsigned>(value).value_or(0);
+    if (name == "branch_counter_width" && width > 0 && width <= kWidestCounter) return width;
+  }
+  return kUsualCounterWidth;
+}
+
+}  // namespace
+
+BranchCounters::BranchCounters(const Recording& recording, const RecordedEvent& event)
+    : width_(branch_counter_width(recording.features)) {
+  for (const EventSpan& group : event_groups(recording)) {
+    if (raw(event.index) - raw(group.first) >= group.count) continue;
+    for (u32 member = 0; member < group.count && (names_.size() + 1) * width_ <= 64; ++member) {
+      const RecordedEvent& counted = recording.events[EventIndex{raw(group.first) + member}];
+      if ((counted.attr.branch_sample_type & kAsksForBranchCounter) != 0)
+        names_.push_back(counted.name);
+    }
+  }
+}
+
+}  // namespace reperf

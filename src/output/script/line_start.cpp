@@ -1,0 +1,42 @@
+#include "output/script/line_start.h"
+
+#include "output/script/sample_details.h"
+#include "reading/samples/guest_origin.h"
+
+namespace reperf {
+
+void LineStartWriter::write_narrow_comm(const TaskView& task) {
+  const std::string name = session_.history().label(task.comm, task.tid);
+  size_t size = std::min(name.size(), kNarrowCommWidth);
+  // Not in the middle of a UTF-8 character.
+  while (size > 0 && (name[size] & 0xc0) == 0x80) --size;
+  out_.right(std::string_view(name).substr(0, size), kNarrowCommWidth);
+}
+
+void LineStartWriter::write_guest(FieldSet fields, const TimedRecord& timed, const TaskView& task,
+                                  const Stamp& stamp) {
+  const CpuMode mode = session_.record(timed).mode();
+  const GuestOrigin origin = origin_of(
+      session_, stamp, is_guest_sample(mode, timed.event->attr) ? mode : CpuMode::kernel, task);
+  if (origin.monitor != Pid::none && fields.has(ScriptField::machine_pid)) {
+    out_.put("VM:");
+    out_.decimal(raw(origin.monitor), kIdWidth);
+    out_.put(' ');
+  }
+  if (origin.vcpu && fields.has(ScriptField::vcpu)) {
+    out_.put("VCPU:");
+    out_.decimal(raw(*origin.vcpu), 3, '0');
+    out_.put(' ');
+  }
+}
+
+void LineStartWriter::write_misc_and_time_of_day(FieldSet fields, const TimedRecord& timed,
+                                                 const Stamp& stamp) {
+  if (fields.has(ScriptField::misc)) write_misc(out_, session_.record(timed));
+  if (fields.has(ScriptField::tod)) {
+    times_of_day_.write(out_, wall_time(session_.recording().features.clock_reference, stamp.time),
+                        options_.nanoseconds);
+  }
+}
+
+}  // namespace reperf
