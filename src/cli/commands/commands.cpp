@@ -7,8 +7,7 @@
 namespace reperf {
 namespace {
 
-constexpr std::string_view kPerfOnlyCommands =
-    "bench daemon data ftrace iostat kallsyms kmem kwork timechart";
+constexpr std::string_view kPerfOnlyCommands = "bench daemon ftrace iostat kmem kwork timechart";
 
 std::function<Command()> outside_kvm(Command (*make)(const KvmContext&)) {
   return [make] { return make({}); };
@@ -36,11 +35,13 @@ std::vector<Subcommand> top_level_commands() {
       {"trace", "List or sum up system calls", trace_command},
       {"lock", "Show which locks are waited for", lock_command},
       {"probe", "Add, list and delete probes on functions", probe_command},
+      {"data", "Convert a recording to JSON", data_command},
       {"evlist", "List a recording's events", evlist_command},
       {"buildid-list", "List a recording's build ids", outside_kvm(buildid_list_command)},
       {"buildid-cache", "Manage the copies of recorded binaries", buildid_cache_command},
       {"archive", "Pack a recording with its symbols", archive_command},
       {"inject", "Add build ids or JIT symbols to a recording", inject_command},
+      {"kallsyms", "Look up symbols of the running kernel", kallsyms_command},
       {"list", "Show the events that this machine has", list_command},
       {"config", "Show or change the settings in ~/.perfconfig", config_command},
       {"test", "Check that counting and sampling work here", test_command},

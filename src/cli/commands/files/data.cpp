@@ -1,0 +1,71 @@
+#include "base/formatted.h"
+#include "base/text.h"
+#include "cli/commands/commands.h"
+#include "cli/shared/exporting.h"
+#include "output/script/data_json.h"
+
+namespace reperf {
+namespace {
+
+struct ConvertRequest {
+  DataJsonOptions options;
+  std::string output;
+  bool overwrites = false;
+};
+
+int run_convert(InputOptions& input, ConvertRequest& request) {
+  const std::string& output = request.output;
+  if (output.empty())
+    throw Error("data convert needs a file to write", "Name it with --to-json FILE.");
+  Recording recording = input.open();
+  const mode_t mode = guard_output(output, {input.path()});
+  if (output != "-" && !request.overwrites) {
+    const Destination destination = find_destination(output);
+    if (destination.kind == Destination::Kind::file && destination.existing)
+      throw Error(formatted("'{}' exists", printable(output)), "Add --force to replace it.");
+  }
+  request.options.filter = input.filter(recording);
+  request.options.chains = input.chains();
+  const auto session = input.start(std::move(recording), true, output == "-");
+  u64 samples = 0;
+  write_export(output, mode, [&](const Sink& sink) {
+    samples = write_data_json(sink, *session, request.options);
+    request.options.filter.check_vms(session->recording(), session->history());
+  });
+  const int status = input.conclude(*session);
+  if (output != "-") {
+    print_status(formatted("[ reperf data convert: Wrote {} to {} ]\n", counted(samples, "sample"),
+                           printable(output)));
+  }
+  return status;
+}
+
+Command convert_command() {
+  const auto input = std::make_shared<InputOptions>();
+  const auto request = std::make_shared<ConvertRequest>();
+  OptionTable force = noting_use(without(input->input_options(), "input"), request->overwrites);
+  force.front().help = "Replace the output, and read a file of another user";
+  return {.usage = "--to-json FILE [OPTIONS]",
+          .description = "Writes a recording's description and samples as one JSON document.",
+          .options =
+              OptionTable{text_option("to-json", "FILE", "Where to write, or - for standard output",
+                                      request->output),
+                          flag("all", "Also write the records of tasks and mappings",
+                               request->options.all_records),
+                          flag("tod", "Give times in nanoseconds since 1970",
+                               request->options.time_of_day)} +
+              without(input->input_options(), "force") + force +
+              without(input->analysis_options(), "raw-chains raw-addresses inline"),
+          .refused = "to-ctf",
+          .run = [=](const Invocation&) { return run_convert(*input, *request); }};
+}
+
+}  // namespace
+
+Command data_command() {
+  return {.usage = "convert [OPTIONS]",
+          .description = "Converts a recording. 'reperf export' writes the formats of other tools.",
+          .subcommands = {{"convert", "Write it as JSON, in perf's layout", convert_command}}};
+}
+
+}  // namespace reperf
