@@ -236,4 +236,4 @@ def test_debug_files_are_fetched_into_the_cache_on_request(private_home):
         reperf("buildid-cache", "-P")
         assert "Fetched" in reperf("buildid-cache", "-v", option, "-a", "program", **quiet).stderr
         server.shutdown()
-    assert cached.exists()
+    assert cached.exists() and (cached.parent / "elf").stat().st_mode & 0o777 == 0o700

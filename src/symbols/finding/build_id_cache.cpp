@@ -117,7 +117,8 @@ void BuildIdCache::add(const BuildId& id, const std::string& path, std::string_v
   const std::string destination = directories_.cached(id, leaf);
   if (!may_link || ::linkat(AT_FDCWD, formatted("/proc/self/fd/{}", fd).c_str(), AT_FDCWD,
                             destination.c_str(), AT_SYMLINK_FOLLOW) != 0) {
-    ReplacingFile copy(destination, kPrivateMode, Inherits::nothing);
+    // As in perf, the copy of a program can be run, though only by its owner.
+    ReplacingFile copy(destination, kPrivateMode | (before.st_mode & S_IXUSR), Inherits::nothing);
     if (const int error = copy_bytes(fd, FileOffset{0}, size, copy.fd())) {
       if (is_new) remove(entry);
       throw system_error(formatted("cannot copy '{}' to the cache in {}", printable(path), root()),
