@@ -34,7 +34,8 @@ reperf_compile_alone(reperf_analysis "sched/.*"
   "report/(call_tree|histogram|page_profile|row_order)"
   "spans/(phase_clock|span_inside|span_pairer|span_sums|step_reader)"
   "syscalls/(call_events|call_summary|descriptors|task_cache)")
-reperf_compile_alone(reperf_output page/profile_page "report/(call_graph|report)_text"
+reperf_compile_alone(reperf_output page/profile_page
+  "report/(call_graph_text|report_columns|table_text)"
   "script/(branch_text|script_json|script_text)"
   "sched/time_history_text" "syscalls/(call_text|trace_lines|trace_parts)")
 

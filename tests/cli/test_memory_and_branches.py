@@ -243,6 +243,51 @@ def test_the_history_shows_a_loop_once_and_then_the_callers(program):
     ]
 
 
+def test_fields_divide_the_weight_of_accesses(program):
+    from_ram = source(op=4, lvl=0x82, snoop=16, tlb=0x14)
+    program.write_accesses(
+        [
+            Access(program.leaf, HEAP, L1_HIT, (30, 2, 0)),
+            Access(program.leaf, HEAP, from_ram, (10, 5, 0)),
+            Access(program.main, HEAP, L1_HIT, (60, 0, 0)),
+        ]
+    )
+    fields = "overhead,op,cache,memory,snoop,dtlb,ins_lat,sym"
+    text = reperf("mem", "report", "-F", fields, "-w", "0,0,0,0,0,0,0,6").stdout
+    title, heading, _, _, _, leaf = text.rstrip().splitlines()[-6:]
+    assert title.startswith("#           --- Mem Op ---  --- Cache ----  --- Memory ---")
+    assert (
+        heading.split()[2:]
+        == "Load Store L1 Other RAM Other HitM Other L?-Hit Miss Weight2 Symbol".split()
+    )
+    assert (
+        leaf.split()
+        == "40.00% 30.0% 10.0% 30.0% 10.0% 10.0% 30.0% 10.0% 30.0% 30.0% 10.0% 3.5 [.] le".split()
+    )
+    report = json.loads(reperf("mem", "report", "--json", "-H", "-s", "dso,sym,cache").stdout)
+    (binary,) = report["events"][0]["rows"]
+    assert binary["cache_percent"] == {"L1": 90, "Other": 10} and len(binary["rows"]) == 2
+
+
+def test_blocks_have_the_cycles_of_the_branches_that_end_them(program):
+    leaf, middle = program.leaf, program.middle
+    stack = [
+        Branch(middle + 8, leaf, cycles=1500),
+        Branch(leaf, middle, marks=9, cycles=4),
+        Branch(program.main, leaf, cycles=50),
+    ]
+    program.write_branches([stack, stack])
+    first, second = line_of("long middle("), line_of("long leaf(")
+    assert rows("--total-cycles") == [
+        ["99.73%", "3.0K", "99.73%", "1.5K", f"[{first} -> {first}]", "accesses"],
+        ["0.27%", "8", "0.27%", "4", f"[{second} -> {second}]", "accesses"],
+    ]
+    assert ["33.33%", "[.] leaf", "0.25"] in rows("-s", "symbol_from,ipc_lbr")
+    outcomes = ",".join(f"callchain_branch_{name}" for name in ("predicted", "abort", "cycles"))
+    assert rows("-s", f"sym,{outcomes}") == [["100.00%", "[.] leaf", "66.7%", "2", "518"]]
+    assert "Leave out --sort" in refusal("report", "--total-cycles", "-s", "sym")
+
+
 def test_the_browser_shows_branches_and_accesses(program):
     program.write_branches([[Branch(program.middle, program.leaf, cycles=3)] * 2])
     with in_terminal("report") as terminal:

@@ -25,6 +25,11 @@ def test_each_function_gets_the_ratio_of_its_own_counts():
         )
     assert len({row["metrics"]["per_ms"] for row in clock.values()}) > 1
     assert re.search(r"# +Overhead +per_ms +Symbol", reperf("report", "-s", "sym", *own).stdout)
+    piped = json.dumps([{"MetricName": "piped", "MetricExpr": "faults * 2"}])
+    assert (
+        "piped"
+        in reperf("report", "--metric-file", "/dev/stdin", "-i", "perf.data", input=piped).stdout
+    )
 
 
 @pytest.mark.parametrize("name", ["zen4", "alder-lake"])

@@ -57,6 +57,18 @@ Place locate_data(const Frame& frame) {
           frame.symbol_offset};
 }
 
+FileOffset start_of_function(const Binary& binary, SymbolIndex function) {
+  return FileOffset{FunctionEntry(binary, function).extent().start -
+                    (is_range(function) ? 0 : binary.symbols().bias)};
+}
+
+std::string source_line_at(const Binary& binary, FileOffset offset) {
+  const SourceMap* map = binary.source_map();
+  const auto sources = map != nullptr ? map->frames_at(offset) : std::span<const SourceFrame>();
+  if (sources.empty() || sources[0].file.empty()) return {};
+  return formatted("{}:{}", binary.shown_path(sources[0].file), sources[0].line);
+}
+
 Label describe_symbol(const Session& session, const Place& place) {
   const Binary& binary = session.binaries()[place.binary];
   Label label{static_cast<i64>(place.offset), {'[', mode_letter(&binary), ']', ' '}};
@@ -95,5 +107,9 @@ Label describe_binary(const Session& session, u64 id) {
 }
 
 Label describe_number(const Session&, u64 number) { return {static_cast<i64>(number)}; }
+
+void print_number(const KeyCell& cell, const KeyValue& value) {
+  cell.out.decimal(static_cast<u64>(value.number));
+}
 
 }  // namespace reperf

@@ -1,7 +1,6 @@
 // The key table's rows for branches. Each reads the branch that the reader is at.
 
 #include "analysis/keys/address_labels.h"
-#include "base/formatted.h"
 #include "reading/samples/sample_reader.h"
 
 namespace reperf {
@@ -11,13 +10,6 @@ namespace {
 using BranchEnd = const Frame& (SampleReader::*)();
 constexpr BranchEnd kBranchSource = &SampleReader::branch_source;
 constexpr BranchEnd kBranchTarget = &SampleReader::branch_target;
-
-constexpr Key of_branch(Key key) {
-  key.needs = PERF_SAMPLE_BRANCH_STACK;
-  key.tells = "which branches were taken";
-  key.recorded_by = "-b";
-  return key;
-}
 
 template <BranchEnd End>
 constexpr Key branch_binary_key(std::string_view name, std::string_view heading) {
@@ -52,12 +44,9 @@ constexpr Key branch_address_key(std::string_view name, std::string_view heading
 }
 
 Label describe_source_line(const Session& session, const Place& place) {
-  const SourceMap* map = session.binaries()[place.binary].source_map();
-  const auto sources =
-      map != nullptr ? map->frames_at(FileOffset{place.offset}) : std::span<const SourceFrame>();
-  if (sources.empty() || sources[0].file.empty()) return {.text = "??:0"};
-  return {.text = formatted("{}:{}", session.binaries()[place.binary].shown_path(sources[0].file),
-                            sources[0].line)};
+  const std::string line =
+      source_line_at(session.binaries()[place.binary], FileOffset{place.offset});
+  return {.text = line.empty() ? "??:0" : line};
 }
 
 template <BranchEnd End>

@@ -85,7 +85,47 @@ std::string spell_line(const KeyValue& value) {
   return formatted("{}:{}", value.text, value.number);
 }
 
-// An abbreviation stands for the first name that it fits.
+Label describe_comm_without_digits(const Session& session, u64 packed) {
+  Label label;
+  bool in_number = false;
+  for (const char c : describe_comm(session, packed).text) {
+    const bool is_digit = c >= '0' && c <= '9';
+    if (!is_digit) label.text += c;
+    if (!std::exchange(in_number, is_digit) && is_digit) label.text += "<N>";
+  }
+  return label;
+}
+
+u64 read_socket(SampleReader& reader, const SortKeys&) {
+  const std::vector<CpuPlace>& places = reader.session().recording().features.cpu_places;
+  const auto cpu = static_cast<size_t>(raw(reader.head().cpu));
+  return static_cast<u64>(cpu < places.size() ? places[cpu].socket : -1);
+}
+
+u64 read_mapping_size(SampleReader& reader, const SortKeys&) {
+  const Sample& sample = reader.head();
+  if (sample.mode != CpuMode::user) return reader.self().binary->identity().length;
+  const Region* region =
+      find_region(reader.task().user_regions, sample.ip, {sample.time, kEndOfTime.position});
+  return region != nullptr ? region->end - region->start : 0;
+}
+
+void print_size(const KeyCell& cell, const KeyValue& value) {
+  value.number == 0 ? cell.out.right("unknown", cell.width)
+                    : cell.out.decimal(value.number, cell.width);
+}
+
+/// Microseconds, unless all digits are asked for or two values would look alike.
+template <bool AllDigits>
+void print_time(const KeyCell& cell, const KeyValue& value) {
+  const auto time = static_cast<u64>(value.number);
+  const u64 nanos = time % kNanosPerSecond;
+  cell.out.decimal(time / kNanosPerSecond);
+  cell.out.put('.');
+  !AllDigits&& nanos % 1000 == 0 ? cell.out.decimal(nanos / 1000, 6, '0')
+                                 : cell.out.decimal(nanos, 9, '0');
+}
+
 constexpr std::array kKeys{
     Key{.name = "comm",
         .heading = "Command",
@@ -147,7 +187,7 @@ constexpr std::array kKeys{
             [](const KeyCell& cell, const KeyValue& value) {
               value.number < 0
                   ? cell.out.put("-001")
-                  : cell.out.decimal(value.number, std::max<size_t>(3, cell.width), '0');
+                  : cell.out.decimal(value.number, cell.width == 0 ? 3 : cell.width, '0');
             },
         .measure = [](const KeyValue&) { return size_t{0}; },
         .number_field = "cpu"},
@@ -205,11 +245,7 @@ constexpr std::array kKeys{
               return KeyValue{profile.function(place).extent().size};
             },
         .grain = Grain::function,
-        .print =
-            [](const KeyCell& cell, const KeyValue& value) {
-              value.number == 0 ? cell.out.right("unknown", cell.width)
-                                : cell.out.decimal(value.number, cell.width);
-            },
+        .print = print_size,
         .number_field = "symbol_size"},
     Key{.name = "time",
         .heading = "Time        ",
@@ -221,16 +257,7 @@ constexpr std::array kKeys{
         .needs = PERF_SAMPLE_TIME,
         .tells = "when its samples were taken",
         .recorded_by = "-T",
-        // Microseconds, unless that would make two values look alike.
-        .print =
-            [](const KeyCell& cell, const KeyValue& value) {
-              const auto time = static_cast<u64>(value.number);
-              const u64 nanos = time % kNanosPerSecond;
-              cell.out.decimal(time / kNanosPerSecond);
-              cell.out.put('.');
-              nanos % 1000 == 0 ? cell.out.decimal(nanos / 1000, 6, '0')
-                                : cell.out.decimal(nanos, 9, '0');
-            },
+        .print = print_time<false>,
         .number_field = "time_ns"},
     Key{.name = "cmdline",
         .heading = "Command Line",
@@ -295,6 +322,28 @@ constexpr std::array kKeys{
               return Label{.text = std::string(pmu.empty() ? "any" : pmu)};
             },
         .text_field = "pmu"},
+    text_key(
+        {.name = "comm_nodigit",
+         .heading = "CommandNoDigit",
+         .read = [](SampleReader& reader, const SortKeys&) { return pack_comm(reader.task()); },
+         .describe = describe_comm_without_digits}),
+    Key{.name = "socket",
+        .heading = "Socket",
+        .read = read_socket,
+        .describe = describe_number,
+        .needs = PERF_SAMPLE_CPU,
+        .print =
+            [](const KeyCell& cell, const KeyValue& value) {
+              value.number < 0 ? cell.out.put("-001") : cell.out.decimal(value.number, 3, '0');
+            },
+        .aligns_right = true,
+        .number_field = "socket"},
+    Key{.name = "dso_size",
+        .heading = "DSO size",
+        .read = read_mapping_size,
+        .describe = describe_number,
+        .print = print_size,
+        .number_field = "dso_size"},
 };
 
 consteval const Key& key_named(const char* name) noexcept {
@@ -315,5 +364,24 @@ constinit const Key& kStateKey = key_named("state");
 constinit const Key& kPmuKey = key_named("pmu");
 constinit const Key& kVmKey = key_named("vm");
 constinit const Key& kVcpuKey = key_named("vcpu");
+constinit const Key& kTimeKey = key_named("time");
+constinit const Key& kBinarySizeKey = key_named("dso_size");
+
+constinit const Key kBinaryPathKey = [] {
+  Key key = key_named("dso");
+  key.of_place = [](const Profile& profile, const Place& place) {
+    return KeyValue{.text = place.is_synthetic()
+                                ? profile.module_name(place)
+                                : std::string_view(profile.binary(place)->long_name())};
+  };
+  return key;
+}();
+
+constinit const Key kNanosecondTimeKey = [] {
+  Key key = key_named("time");
+  key.heading = "Time            ";
+  key.print = print_time<true>;
+  return key;
+}();
 
 }  // namespace reperf

@@ -1,13 +1,21 @@
 #include "analysis/keys/keys.h"
 
+#include "analysis/keys/trace_keys.h"
 #include "base/formatted.h"
 
 namespace reperf {
 
+std::string Key::heading_for(std::span<const ProfileEvent> events) const {
+  if (trace_field != nullptr) return trace_field->heading_for(events);
+  return formatted("{:>{}}", heading, least_width);
+}
+
 KeyValue Key::value(const Profile& profile, LabelSetId labels, const Place& place) const {
   if (!is_of_sample()) return of_place(profile, place);
   const Label& label = profile.label(labels, *this);
-  return {label.number, label.text};
+  if (in_row != InRow::ratio) return {label.number, label.text};
+  const auto packed = static_cast<u64>(label.number);
+  return {scaled_ratio(packed >> 32, static_cast<u32>(packed))};
 }
 
 std::strong_ordering Key::order(const KeyValue& a, const KeyValue& b) const {
@@ -40,8 +48,11 @@ std::string Key::text(const KeyValue& value) const {
 
 std::vector<const Key*> all_keys() {
   std::vector<const Key*> keys;
-  for (const auto part : {key_table(), memory_key_table(), branch_key_table()}) {
-    for (const Key& key : part) keys.push_back(&key);
+  for (const auto part : {key_table(), context_key_table(), trace_key_table(), memory_key_table(),
+                          share_key_table(), branch_key_table(), block_key_table()}) {
+    for (const Key& key : part) {
+      if (std::ranges::find(keys, key.name, &Key::name) == keys.end()) keys.push_back(&key);
+    }
   }
   return keys;
 }
@@ -52,6 +63,21 @@ SortKeys SortKeys::with(std::initializer_list<const Key*> more) const {
     if (!keys.has(*key)) keys.list.push_back(key);
   }
   return keys;
+}
+
+bool SortKeys::names(Figure figure) const {
+  return std::ranges::find(order, figure, &Field::figure) != order.end() ||
+         std::ranges::find(fields, figure, &Field::figure) != fields.end();
+}
+
+bool SortKeys::needs_time_order() const {
+  return std::ranges::any_of(list, [](const Key* key) { return key->follows.has_value(); });
+}
+
+void SortKeys::replace(const Key& key, const Key& other) {
+  for (auto* keys : {&list, &joined}) std::replace(keys->begin(), keys->end(), &key, &other);
+  for (auto* named : {&order, &fields})
+    std::replace(named->begin(), named->end(), Field{&key}, Field{&other});
 }
 
 Grain SortKeys::grain() const {
@@ -75,37 +101,10 @@ std::vector<const Key*> SortKeys::of_frames() const {
 void SortKeys::check_against(const Recording& recording) const {
   for (const Key* key : list) {
     if (key->tells.empty() || recording.events.samples(key->needs)) continue;
+    if (key->follows && recording.events.tracks(*key->follows)) continue;
     throw Error(formatted("'{}' does not say {}", recording.name, key->tells),
                 formatted("Record again with {}.", key->recorded_by));
   }
-}
-
-SortKeys parse_sort_keys(std::string_view text, SortKeys usual) {
-  const std::vector<const Key*> known = all_keys();
-  std::vector<std::string> names;
-  names.reserve(known.size());
-  for (const Key* key : known) names.emplace_back(key->name);
-  const std::string choices = formatted("The keys are {}.", join(names, ", "));
-
-  SortKeys keys = std::move(usual);
-  keys.before_weight = 0;
-  if (!text.starts_with('+')) keys.list.clear();
-  for (const std::string_view word : split(text, "+, ")) {
-    const std::string wanted = word == "tid" ? "pid" : lower_case(word);
-    if (wanted == "overhead") {
-      keys.before_weight = keys.list.size();
-      continue;
-    }
-    const auto key =
-        std::ranges::find_if(known, [&](const Key* row) { return row->name.starts_with(wanted); });
-    if (key == known.end())
-      throw Error(formatted("reperf cannot sort by '{}'", printable(word)),
-                  suggest(word, names) + choices);
-    keys = keys.with({*key});
-    if ((*key)->needs == PERF_SAMPLE_BRANCH_STACK) keys.weighing = Weighing::branches;
-  }
-  if (keys.list.empty()) throw Error("no key is named", choices);
-  return keys;
 }
 
 }  // namespace reperf

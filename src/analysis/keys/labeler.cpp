@@ -5,17 +5,32 @@
 namespace reperf {
 namespace {
 
-size_t packed_words(const Key& key) { return key.read != nullptr ? 1 : 2; }
+size_t packed_words(const Key& key) { return key.locate == nullptr ? 1 : 2; }
 
 }  // namespace
 
 Labeler::Labeler(const SortKeys& keys, const Session& session, StackTable& table)
     : keys_(keys), session_(session), table_(table), label_keys_(keys.of_samples()) {
-  for (const Key* key : label_keys_) packed_.resize(packed_.size() + packed_words(*key));
+  for (const Key* key : label_keys_) {
+    packed_.resize(packed_.size() + packed_words(*key));
+    if (key->make_reader != nullptr)
+      readers_.emplace_back(key, key->make_reader(*key, keys, session));
+  }
+}
+
+LabelReader& Labeler::reader_of(const Key& key) const {
+  return *std::ranges::find_if(readers_, [&](const auto& each) {
+            return each.first == &key;
+          })->second;
+}
+
+void Labeler::follow(std::span<const TimedRecord> records) {
+  for (const auto& [key, reader] : readers_) reader->follow(records);
 }
 
 Label Labeler::describe(const Key& key, const u64* packed) const {
   if (key.read != nullptr) return key.describe(session_, packed[0]);
+  if (key.locate == nullptr) return reader_of(key).describe(packed[0]);
   return key.describe_place(session_, {BinaryId{static_cast<u32>(packed[0] >> 32)},
                                        SymbolIndex{static_cast<u32>(packed[0])}, packed[1]});
 }
@@ -58,6 +73,7 @@ void Labeler::end_visit() {
   known_.clear();
   known_ids_.clear();
   known_indexes_ = {};
+  for (const auto& [key, reader] : readers_) reader->forget();
 }
 
 }  // namespace reperf

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "analysis/keys/keys.h"
+#include "analysis/keys/label_reader.h"
 #include "analysis/profile/stack_table.h"
 #include "base/index_table.h"
 
@@ -23,6 +23,10 @@ class Labeler {
         put(key->read(reader, keys_));
         continue;
       }
+      if (key->locate == nullptr) {
+        put(reader_of(*key).read(reader));
+        continue;
+      }
       const Place place = key->locate(reader);
       put(u64{raw(place.binary)} << 32 | raw(place.symbol));
       put(place.offset);
@@ -30,6 +34,11 @@ class Labeler {
     if (changed) look_up();
     return last_;
   }
+
+  /// The key must be among those that it runs, and have a reader.
+  [[nodiscard]] LabelReader& reader_of(const Key& key) const;
+  /// See `LabelReader::follow`.
+  void follow(std::span<const TimedRecord> records);
 
   /// Describes the labels again, since a stream may have renamed threads, and then forgets the
   /// packed values, since the history may reuse its numbers.
@@ -43,6 +52,7 @@ class Labeler {
   const Session& session_;
   StackTable& table_;
   std::vector<const Key*> label_keys_;
+  std::vector<std::pair<const Key*, std::unique_ptr<LabelReader>>> readers_;
   /// The last sample's values, a place taking two words, and their label set.
   std::vector<u64> packed_;
   LabelSetId last_{};

@@ -10,13 +10,6 @@ namespace {
 
 constexpr u64 kCacheLineSize = 64;
 
-constexpr Key needing(u64 fields, std::string_view tells, std::string_view option, Key key) {
-  key.needs = fields;
-  key.tells = tells;
-  key.recorded_by = option;
-  return key;
-}
-
 constexpr Key of_data_address(Key key) {
   return needing(PERF_SAMPLE_ADDR, "which addresses were accessed", "-d", key);
 }
@@ -24,38 +17,35 @@ constexpr Key of_data_address(Key key) {
 /// A key for the part of the data source that a member function of DataSource names.
 template <auto Name>
 constexpr Key source_key(std::string_view name, std::string_view heading) {
-  return needing(PERF_SAMPLE_DATA_SRC, "where data was found", "-d",
-                 text_key({.name = name,
-                           .heading = heading,
-                           .read = [](SampleReader& reader,
-                                      const SortKeys&) { return reader.whole().data_src; },
-                           .describe =
-                               [](const Session&, u64 source) {
-                                 return Label{.text = std::string((DataSource(source).*Name)())};
-                               }}));
+  return of_data_source(text_key(
+      {.name = name,
+       .heading = heading,
+       .read = [](SampleReader& reader, const SortKeys&) { return reader.whole().data_src; },
+       .describe =
+           [](const Session&, u64 source) {
+             return Label{.text = std::string((DataSource(source).*Name)())};
+           }}));
 }
 
 template <u64 Latencies::*Which>
 constexpr Key latency_key(std::string_view name, std::string_view heading, InRow in_row) {
-  return needing(
-      Which == &Latencies::access ? kWeightFields : u64{PERF_SAMPLE_WEIGHT_STRUCT},
-      "how long its samples took", "-W",
-      {.name = name,
-       .heading = heading,
-       .read =
-           [](SampleReader& reader, const SortKeys&) {
-             return Latencies(reader.attr(), reader.whole().weight).*Which;
-           },
-       .describe = describe_number,
-       .is_final = true,
-       .in_row = in_row,
-       .print = [](const KeyCell& cell,
-                   const KeyValue& value) { cell.out.decimal(static_cast<u64>(value.number)); },
-       .measure =
-           [](const KeyValue& value) {
-             return std::to_string(static_cast<u64>(value.number)).size();
-           },
-       .number_field = name});
+  return needing(Which == &Latencies::access ? kWeightFields : u64{PERF_SAMPLE_WEIGHT_STRUCT},
+                 "how long its samples took", "-W",
+                 {.name = name,
+                  .heading = heading,
+                  .read =
+                      [](SampleReader& reader, const SortKeys&) {
+                        return Latencies(reader.attr(), reader.whole().weight).*Which;
+                      },
+                  .describe = describe_number,
+                  .is_final = true,
+                  .in_row = in_row,
+                  .print = print_number,
+                  .measure =
+                      [](const KeyValue& value) {
+                        return std::to_string(static_cast<u64>(value.number)).size();
+                      },
+                  .number_field = name});
 }
 
 template <u64 Latencies::*Which>
@@ -66,9 +56,11 @@ constexpr Key mean_latency_key(std::string_view name, std::string_view heading) 
   };
   key.print = [](const KeyCell& cell, const KeyValue& value) {
     const auto tenths = static_cast<u64>(value.number);
-    cell.out.right(formatted("{}.{}", tenths / kMeanScale, tenths % kMeanScale), cell.width);
+    cell.out.put(formatted("{}.{}", tenths / kMeanScale, tenths % kMeanScale));
   };
   key.measure = nullptr;
+  key.aligns_right = true;
+  key.least_width = 8;
   return key;
 }
 
@@ -99,6 +91,8 @@ Place locate_physical_address(SampleReader& reader) {
 Place locate_sampled_instruction(SampleReader& reader) {
   return locate_instruction(reader, reader.named_self());
 }
+
+u64 read_nothing(SampleReader&, const SortKeys&) { return 0; }
 
 constexpr std::array kMemoryKeys{
     source_key<&DataSource::level_name>("mem", "Memory access"),
@@ -186,6 +180,15 @@ constexpr std::array kMemoryKeys{
                           [](const Session&, u64 transaction) {
                             return Label{.text = transaction_name(transaction)};
                           }})),
+    // Only Arm's SPE tells of vector operations, so this is empty for all other samples, as in
+    // perf.
+    text_key(
+        {.name = "simd", .heading = "Simd   ", .read = read_nothing, .describe = describe_number}),
+    // What perf shows in place of ipc_lbr where it has no figures.
+    text_key({.name = "ipc_null",
+              .heading = "IPC   [IPC Coverage]",
+              .read = read_nothing,
+              .describe = [](const Session&, u64) { return Label{.text = "-      -"}; }}),
 };
 
 }  // namespace

@@ -104,6 +104,7 @@ void merge_core_kinds(Profile& profile, const Recording& recording) {
       merged[index] = merged[twins[index]];
       events[raw(merged[index])].name = of_kinds[index].shared_name;
       events[raw(merged[index])].total += profile.events[index].total;
+      events[raw(merged[index])].latency += profile.events[index].latency;
     }
     if (rest.count > 0) groups.push_back(std::move(rest));
   }

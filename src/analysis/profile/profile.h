@@ -98,6 +98,8 @@ struct ProfileEvent {
   Weight total;
   /// Its weights are elapsed time, and each timed sample lasts from its time for its period.
   bool is_wall_clock = false;
+  /// The sum of `latency_of` over the same samples, if `parallelism` is among the keys.
+  u64 latency = 0;
 };
 
 /// What sets samples apart besides their callers.

@@ -51,6 +51,7 @@ class alignas(64) ProfileBuilder {
   void end_visit();
 
   StackTable& table() { return table_; }
+  Labeler& labeler() { return labeler_; }
 
  private:
   /// A place in the batch whose symbol is still to be found.

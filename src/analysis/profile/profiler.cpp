@@ -1,5 +1,6 @@
 #include "analysis/profile/profiler.h"
 
+#include "analysis/keys/block_keys.h"
 #include "analysis/profile/chain_edits.h"
 #include "analysis/profile/core_kinds.h"
 #include "analysis/profile/critical_path.h"
@@ -47,7 +48,7 @@ Profiler::Profiler(Session& session, const ProfileOptions& options)
 }
 
 void Profiler::add_branches(SampleReader& reader, Worker& own) const {
-  constexpr Weight kOneBranch{1, 1};
+  const bool by_cycles = options_.keys.has(kBlockKey);
   const EventIndex event = reader.event().index;
   const bool is_wanted = reader.is_wanted();
   bool is_first = true;
@@ -56,16 +57,26 @@ void Profiler::add_branches(SampleReader& reader, Worker& own) const {
     if (options_.filter.only_named &&
         !(reader.branch_source().named() && reader.branch_target().named()))
       continue;
-    own.totals[raw(event)] += kOneBranch;
+    const Weight weight{1, by_cycles ? cycles_of_block(reader) : 1};
+    if (weight.period == 0) continue;
+    own.totals[raw(event)] += weight;
     if (!is_wanted) continue;
-    std::exchange(is_first, false) ? own.builder.add(reader, event, kOneBranch)
-                                   : own.builder.add_again(reader);
+    std::exchange(is_first, false) || by_cycles ? own.builder.add(reader, event, weight)
+                                                : own.builder.add_again(reader);
   }
 }
 
+Profiler::Worker& Profiler::worker_at(unsigned number) {
+  if (!workers_[number]) workers_[number] = std::make_unique<Worker>(session_, options_);
+  return *workers_[number];
+}
+
 void Profiler::add(std::span<const TimedRecord> records, SampleReader& reader, unsigned worker) {
-  if (!workers_[worker]) workers_[worker] = std::make_unique<Worker>(session_, options_);
-  Worker& own = *workers_[worker];
+  Worker& own = worker_at(worker);
+  LabelReader* const parallelism = options_.keys.has(kParallelismKey)
+                                       ? &own.builder.labeler().reader_of(kParallelismKey)
+                                       : nullptr;
+  own.latencies.resize(session_.recording().events.size());
   own.totals.resize(session_.recording().events.size());
   reader.start_run(options_.naming());
   constexpr ptrdiff_t kLookahead = 3;
@@ -83,16 +94,39 @@ void Profiler::add(std::span<const TimedRecord> records, SampleReader& reader, u
         1, weighing == Weighing::periods ? reader.head().period : latency_weight(reader)};
     const EventIndex event = reader.event().index;
     own.totals[raw(event)] += weight;
+    if (parallelism != nullptr) [[unlikely]]
+      own.latencies[raw(event)] += latency_of(weight.period, parallelism->read(reader));
     if (reader.is_wanted()) own.builder.add(reader, event, weight);
   }
   own.builder.finish_batch();
 }
 
+void Profiler::consume_in_time_order(SampleReader& reader) {
+  std::vector<std::span<const TimedRecord>> runs(session_.jobs());
+  std::vector<TimedRecord> samples;
+  const auto add_run = [&](unsigned worker) {
+    worker_at(0).builder.labeler().follow(runs[worker]);
+    samples.clear();
+    for (const TimedRecord& timed : runs[worker]) {
+      if (session_.record(timed).type == RecordType::sample) samples.push_back(timed);
+    }
+    add(samples, reader, 0);
+  };
+  session_.visit_in_time_order(
+      {.prepare = [] {},
+       .visit = [&](std::span<const TimedRecord> run, unsigned worker) { runs[worker] = run; },
+       .finish = add_run});
+}
+
 void Profiler::consume() {
   SampleReaders readers(session_, options_.filter, options_.chains);
-  session_.visit_samples([&](std::span<const TimedRecord> records, unsigned worker) {
-    add(records, readers[worker], worker);
-  });
+  if (options_.keys.needs_time_order()) {
+    consume_in_time_order(readers[0]);
+  } else {
+    session_.visit_samples([&](std::span<const TimedRecord> records, unsigned worker) {
+      add(records, readers[worker], worker);
+    });
+  }
   for (const auto& worker : workers_) {
     if (worker) worker->builder.end_visit();
   }
@@ -124,8 +158,10 @@ Profile Profiler::take() {
                               {},
                               by_periods && is_wall_clock(event.attr)});
   for (const auto& worker : workers) {
-    for (size_t event = 0; event < worker->totals.size(); ++event)
+    for (size_t event = 0; event < worker->totals.size(); ++event) {
       profile.events[event].total += worker->totals[event];
+      profile.events[event].latency += worker->latencies[event];
+    }
   }
   if (options_.merges_core_kinds || options_.keys.has(kPmuKey))
     merge_core_kinds(profile, session_.recording());

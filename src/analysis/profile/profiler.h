@@ -25,8 +25,12 @@ class Profiler {
     ProfileBuilder builder;
     /// By event.
     std::vector<Weight> totals;
+    std::vector<u64> latencies;
   };
 
+  Worker& worker_at(unsigned number);
+  /// For keys that follow records. The workers sort, and take turns to add to one table.
+  void consume_in_time_order(SampleReader& reader);
   void add(std::span<const TimedRecord> records, SampleReader& reader, unsigned worker);
   void add_branches(SampleReader& reader, Worker& own) const;
 

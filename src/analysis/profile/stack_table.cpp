@@ -96,8 +96,10 @@ void StackTable::absorb(Profile other) {
   profile_.synthetic_frames.merge(other.synthetic_frames);
   absorb_batch(other);
 
-  for (size_t event = 0; event < std::min(other.events.size(), profile_.events.size()); ++event)
+  for (size_t event = 0; event < std::min(other.events.size(), profile_.events.size()); ++event) {
     other.events[event].total += profile_.events[event].total;
+    other.events[event].latency += profile_.events[event].latency;
+  }
   profile_.events = std::move(other.events);
   profile_.groups = std::move(other.groups);
   profile_.losses = other.losses;

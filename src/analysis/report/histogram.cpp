@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "analysis/report/hierarchy.h"
 #include "analysis/report/row_order.h"
 #include "base/formatted.h"
 #include "base/parallel.h"
@@ -13,10 +14,6 @@ namespace reperf {
 namespace {
 
 constexpr u32 kNone = ~u32{0};
-
-bool is_averaged(const Key* key, const HistogramOptions& options) {
-  return options.takes_means && key->in_row == InRow::mean;
-}
 
 /// Groups stacks into rows.
 class HistogramBuilder {
@@ -35,17 +32,18 @@ class HistogramBuilder {
   /// `stacks` has the stacks of each of the events.
   Histogram build(const EventSpan& events, std::span<const std::vector<u32>> stacks) {
     histogram_.events = events;
-    for (const Key* key : options_.keys) {
-      if (is_averaged(key, options_)) histogram_.means.emplace_back(key, std::vector<u64>());
-    }
+    histogram_.sums = RowSums(options_, events.count);
     // Room that stays unused is never touched, and so costs nothing.
     histogram_.rows.reserve(std::min(profile_.places.size(), stacks[0].size()) * 2);
 
     for (u32 member = 0; member < events.count; ++member) {
-      const Weight kept = add_figures(member, stacks[member]);
-      histogram_.totals.push_back(
-          options_.relative ? kept : profile_.events[raw(events.first) + member].total);
+      const Kept kept = add_figures(member, stacks[member]);
+      const ProfileEvent& event = profile_.events[raw(events.first) + member];
+      histogram_.totals.push_back(options_.relative ? kept.weight : event.total);
+      histogram_.total_latencies.push_back(options_.relative ? kept.latency : event.latency);
     }
+    if (options_.keys.names(Figure::mean_cycles_share)) add_total_means();
+    if (options_.sample_times > 0) add_sample_times(stacks[0]);
     if (options_.call_trees) add_trees(stacks[0]);
     sort_rows(histogram_, profile_, options_);
     return std::move(histogram_);
@@ -59,9 +57,16 @@ class HistogramBuilder {
     u32 last_visit = kNone;
   };
 
-  /// Returns the weight of the stacks that reached a row.
-  Weight add_figures(u32 member, std::span<const u32> stacks) {
-    Weight kept;
+  /// Of the stacks that reached a row.
+  struct Kept {
+    Weight weight;
+    u64 latency = 0;
+  };
+
+  Kept add_figures(u32 member, std::span<const u32> stacks) {
+    Kept kept;
+    const bool has_sums = !histogram_.sums.empty();
+    const bool counts_latency = options_.counts_latency();
     for (const u32 index : stacks) {
       const Stack& stack = profile_.stacks[index];
       bool counted = false;
@@ -69,26 +74,44 @@ class HistogramBuilder {
         Row& row = histogram_.rows[row_index];
         Figures& figures =
             member == 0 ? row.figures : histogram_.further_figures[row.further + member - 1];
-        if (!std::exchange(counted, true)) kept += stack.weight;
+        counted = true;
         if (is_self) figures.self += stack.weight;
-        if (is_self) add_to_means(stack, row, member);
-        if (is_self && options_.by_mode && member == 0) {
-          const Binary* binary = profile_.binary(profile_.place(stack.origin.self));
-          const CpuMode mode = binary != nullptr ? binary->identity().mode : CpuMode::unknown;
-          histogram_.mode_periods[row.modes][raw(mode)] += stack.weight.period;
-        }
+        if (has_sums) [[unlikely]]
+          histogram_.sums.add(profile_, stack, {row_index, member}, is_self);
         figures.total_period += stack.weight.period;
         row.depth = std::max(row.depth, stack.frame_count - start);
       });
+      if (counted) kept.weight += stack.weight;
+      if (counted && counts_latency) kept.latency += latency_of(profile_, stack);
     }
     return kept;
   }
 
-  void add_to_means(const Stack& stack, const Row& row, u32 member) {
-    for (auto& [key, sums] : histogram_.means) {
-      sums.resize(histogram_.rows.size() * histogram_.events.count);
-      sums[size_t{row.modes} * histogram_.events.count + member] +=
-          static_cast<u64>(profile_.label(stack.origin.labels, *key).number) * stack.weight.samples;
+  void add_total_means() {
+    for (u32 member = 0; member < histogram_.events.count; ++member) {
+      u64& total = histogram_.total_means.emplace_back();
+      for (const Row& row : histogram_.rows)
+        total += histogram_.amount(Figure::mean_cycles, row, member);
+    }
+  }
+
+  void add_sample_times(std::span<const u32> stacks) {
+    std::vector<u32> row_of_stack(profile_.stacks.size(), kNone);
+    for (const u32 index : stacks) {
+      for_each_row(index, [&](u32 row, u32, bool is_self) {
+        if (is_self) row_of_stack[index] = row;
+      });
+    }
+    histogram_.sample_times.resize(histogram_.rows.size());
+    for (const TimedStack& sample : profile_.samples) {
+      if (const u32 row = row_of_stack[sample.stack]; row != kNone)
+        histogram_.sample_times[row].push_back(sample.time);
+    }
+    for (std::vector<Timestamp>& times : histogram_.sample_times) {
+      std::ranges::sort(times);
+      const size_t kept = std::min<size_t>(times.size(), options_.sample_times);
+      for (size_t at = 0; at < kept; ++at) times[at] = times[at * times.size() / kept];
+      times.resize(kept);
     }
   }
 
@@ -127,8 +150,7 @@ class HistogramBuilder {
                                  static_cast<u32>(histogram_.further_figures.size())});
       histogram_.further_figures.resize(histogram_.further_figures.size() +
                                         histogram_.events.count - 1);
-      histogram_.rows.back().modes = *row;
-      if (options_.by_mode) histogram_.mode_periods.emplace_back();
+      histogram_.rows.back().number = *row;
       links_.push_back({labels, group});
     }
     return *row;
@@ -178,19 +200,27 @@ class HistogramBuilder {
 std::vector<bool> choose_places(const Profile& profile, const HistogramOptions& options) {
   std::vector<bool> wanted(profile.places.size(), true);
   const SampleFilter& filter = options.filter;
-  if (!options.children || !filter.selects_places()) return wanted;
+  const bool filters_rows = options.children && filter.selects_places();
+  if (!filters_rows && options.symbol_part.empty()) return wanted;
   for (u32 index = 0; index < wanted.size(); ++index) {
     const Place& place = profile.places[index];
     // An inlined function goes with the one that holds its code.
-    wanted[index] = !place.is_synthetic() && filter.accepts(*profile.binary(place)) &&
-                    (filter.symbols.empty() ||
-                     filter.accepts_function(profile.name({place.binary, place.symbol})));
+    if (filters_rows)
+      wanted[index] = !place.is_synthetic() && filter.accepts(*profile.binary(place)) &&
+                      (filter.symbols.empty() ||
+                       filter.accepts_function(profile.name({place.binary, place.symbol})));
+    if (wanted[index] && !options.symbol_part.empty())
+      wanted[index] = profile.name(place).find(options.symbol_part) != std::string_view::npos;
   }
   return wanted;
 }
 
-bool is_counted(const Stack& stack, const HistogramOptions& options) {
-  return !options.accepts_labels || options.accepts_labels(stack.origin.labels);
+bool is_counted(const Profile& profile, const Stack& stack, const HistogramOptions& options) {
+  const LabelSetId labels = stack.origin.labels;
+  for (const LabelFilter& filter : options.label_filters) {
+    if (!filter.accepts(profile.label(labels, *filter.key))) return false;
+  }
+  return !options.accepts_labels || options.accepts_labels(labels);
 }
 
 std::vector<EventSpan> spans_for(const Profile& profile, const HistogramOptions& options) {
@@ -218,6 +248,27 @@ std::vector<EventSpan> spans_for(const Profile& profile, const HistogramOptions&
 
 }  // namespace
 
+u64 Histogram::amount(Figure figure, const Row& row, u32 member) const {
+  const Figures& own = figures(row, member);
+  switch (figure) {
+    case Figure::children: return own.total_period;
+    case Figure::overhead:
+    case Figure::period:
+    case Figure::cycles_share:
+    case Figure::cycles: return own.self.period;
+    case Figure::samples: return own.self.samples;
+    case Figure::mean_cycles_share:
+    case Figure::mean_cycles: return own.self.period / std::max<u64>(1, own.self.samples);
+    default: return sums.of(figure, {row.number, member});
+  }
+}
+
+u64 Histogram::whole(Figure figure, u32 member) const {
+  if (figure == Figure::latency || figure == Figure::latency_children)
+    return total_latencies[member];
+  return figure == Figure::mean_cycles_share ? total_means[member] : totals[member].period;
+}
+
 double Histogram::value_of(const BoundMetric& metric, const Row& row) const {
   std::vector<EventReading> readings;
   u64 samples = 0;
@@ -236,39 +287,53 @@ KeyValue Histogram::value(const Profile& profile, const Key& key, const Row& row
   if (key.in_row == InRow::as_it_is) return shown;
   const u64 samples = figures(row, member).self.samples;
   if (key.in_row == InRow::sum) return {static_cast<i64>(static_cast<u64>(shown.number) * samples)};
-  for (const auto& [averaged, sums] : means) {
-    if (averaged != &key) continue;
-    const size_t index = size_t{row.modes} * events.count + member;
-    return {samples == 0 ? 0 : static_cast<i64>((sums[index] + samples / 2) / samples)};
+  const std::span<const u64> summed = sums.of(key, {row.number, member});
+  if (summed.empty()) return shown;
+  switch (key.in_row) {
+    case InRow::mean:
+      return {samples == 0 ? 0 : static_cast<i64>((summed[0] + samples / 2) / samples)};
+    case InRow::ratio: return {scaled_ratio(summed[0], summed[1])};
+    case InRow::total: return {static_cast<i64>(summed[0])};
+    default: {
+      // The largest share stands for them all.
+      const auto largest = std::ranges::max_element(summed) - summed.begin();
+      return {largest, key.classes[static_cast<size_t>(largest)]};
+    }
   }
-  return shown;
 }
 
 ProfileOptions profile_options_for(const HistogramOptions& options) {
   SampleFilter filter = options.filter;
   if (options.children) filter.binaries = filter.symbols = {};
-  const bool needs_functions = options.call_trees || !options.filter.symbols.empty();
+  const bool needs_functions =
+      options.call_trees || !options.filter.symbols.empty() || !options.symbol_part.empty();
+  SortKeys keys = options.counts_latency() ? options.keys.with({&kParallelismKey}) : options.keys;
+  for (const LabelFilter& each : options.label_filters) keys = keys.with({each.key});
   return {.filter = std::move(filter),
-          .keys = options.keys,
+          .keys = std::move(keys),
           .grain = needs_functions ? Grain::function : Grain::binary,
+          .keeps_times = options.sample_times > 0,
           .call_chains = options.children || options.call_trees};
 }
 
 std::vector<Histogram> build_histograms(const Profile& profile, const HistogramOptions& options) {
+  if (options.hierarchy) return build_hierarchies(profile, options);
   std::vector<std::vector<u32>> stacks_of_event(profile.events.size());
   for (u32 index = 0; index < profile.stacks.size(); ++index) {
     const Stack& stack = profile.stacks[index];
-    if (is_counted(stack, options)) stacks_of_event[raw(stack.origin.event)].push_back(index);
+    if (is_counted(profile, stack, options))
+      stacks_of_event[raw(stack.origin.event)].push_back(index);
   }
   SortKeys of_rows = options.keys;
-  std::erase_if(of_rows.list, [&](const Key* key) { return is_averaged(key, options); });
+  std::erase_if(of_rows.list, [&](const Key* key) { return options.sums(*key); });
   const auto keys = std::make_shared<const RowKeys>(profile, of_rows);
   const std::vector<bool> wanted_places = choose_places(profile, options);
   std::vector<Histogram> histograms;
   for (const EventSpan& span : spans_for(profile, options)) {
     const auto events = std::span(profile.events).subspan(raw(span.first), span.count);
-    if (std::ranges::all_of(events,
-                            [](const ProfileEvent& event) { return event.total.samples == 0; }))
+    if (!options.keeps_empty && std::ranges::all_of(events, [](const ProfileEvent& event) {
+          return event.total.samples == 0;
+        }))
       continue;
     histograms.push_back(HistogramBuilder(profile, options, keys, wanted_places)
                              .build(span, std::span(stacks_of_event).subspan(raw(span.first))));
@@ -285,7 +350,8 @@ std::vector<ChainTail> chains_through(const Profile& profile, const Histogram& h
   std::vector<ChainTail> tails;
   for (u32 index = 0; index < profile.stacks.size(); ++index) {
     const Stack& stack = profile.stacks[index];
-    if (stack.origin.event != histogram.events.first || !is_counted(stack, options)) continue;
+    if (stack.origin.event != histogram.events.first || !is_counted(profile, stack, options))
+      continue;
     const OrderedChain chain(profile.chain(stack), options.order);
     u32 start = 0;
     while (start < chain.size() && !histogram.is_in(row, stack.origin.labels, chain[start]))

@@ -24,13 +24,25 @@ std::vector<u32> rank(const std::vector<Item>& items, unsigned jobs, Less less) 
 class RowOrder {
  public:
   RowOrder(const Histogram& histogram, const Profile& profile, const HistogramOptions& options)
-      : histogram_(histogram), profile_(profile), options_(options) {}
+      : histogram_(histogram),
+        profile_(profile),
+        options_(options),
+        first_member_(options.sorted_member < histogram.events.count ? options.sorted_member : 0) {
+    for (const Field& field : std::span(options.keys.order).first(options.keys.before_weight)) {
+      if (field.key == nullptr || options.keys.has(*field.key)) leading_.push_back(field);
+    }
+    if (options.latency == LatencyUse::first)
+      leading_.push_back({.figure = Figure::latency_children});
+    if (first_member_ != 0) leading_.push_back({.figure = Figure::children});
+  }
+
+  /// Whether nothing comes before the weight.
+  [[nodiscard]] bool is_plain() const { return leading_.empty(); }
 
   bool operator()(const Row& a, const Row& b) const {
-    const std::span<const Key* const> keys = options_.keys.list;
-    if (const auto order = compare(keys.first(options_.keys.before_weight), a, b);
-        std::is_neq(order))
-      return std::is_lt(order);
+    for (const Field& field : leading_) {
+      if (const auto order = compare(field, a, b); std::is_neq(order)) return std::is_lt(order);
+    }
     for (u32 member = 0; member < histogram_.events.count; ++member) {
       const u64 here = histogram_.figures(a, member).total_period;
       const u64 there = histogram_.figures(b, member).total_period;
@@ -45,11 +57,29 @@ class RowOrder {
     // Most rows of accesses and branches tie so far. Their label sets are in order already.
     if (options_.keys.weighing != Weighing::periods && a.labels != b.labels)
       return a.labels < b.labels;
-    const auto order = compare(keys, a, b);
+    const auto order = compare(options_.keys.list, a, b);
     return std::is_neq(order) ? std::is_lt(order) : a.place < b.place;
   }
 
  private:
+  /// Figures and sums put the largest first.
+  [[nodiscard]] std::strong_ordering compare(const Field& field, const Row& a, const Row& b) const {
+    if (field.key == nullptr) {
+      for (u32 step = 0; step < histogram_.events.count; ++step) {
+        const u32 member = step == 0 ? first_member_ : step - (step <= first_member_ ? 1 : 0);
+        const auto order = histogram_.amount(field.figure, b, member) <=>
+                           histogram_.amount(field.figure, a, member);
+        if (std::is_neq(order)) return order;
+      }
+      return std::strong_ordering::equal;
+    }
+    const Key& key = *field.key;
+    if (!options_.sums(key)) return compare(std::span(&field.key, 1), a, b);
+    if (key.in_row == InRow::shares) return std::strong_ordering::equal;
+    return histogram_.value(profile_, key, b, first_member_).number <=>
+           histogram_.value(profile_, key, a, first_member_).number;
+  }
+
   [[nodiscard]] std::strong_ordering compare(std::span<const Key* const> keys, const Row& a,
                                              const Row& b) const {
     for (const Key* key : keys) {
@@ -64,6 +94,8 @@ class RowOrder {
   const Histogram& histogram_;
   const Profile& profile_;
   const HistogramOptions& options_;
+  u32 first_member_;
+  std::vector<Field> leading_;
 };
 
 /// Most rows of a large table are addresses without a name that have the same few figures. Rows
@@ -76,12 +108,13 @@ struct RowKey {
 };
 
 /// Fills in `kinds` with one row of each, without its address.
-LargeVector<RowKey> find_kinds(const Histogram& histogram, std::vector<Row>& kinds) {
+LargeVector<RowKey> find_kinds(const Histogram& histogram, bool may_share,
+                               std::vector<Row>& kinds) {
   absl::flat_hash_map<std::tuple<u64, u64, u32, LabelSetId, BinaryId>, u32> known;
   LargeVector<RowKey> keys;
   keys.reserve(histogram.rows.size());
   for (const Row& row : histogram.rows) {
-    const bool shares = !row.place.named() && histogram.events.count == 1;
+    const bool shares = may_share && !row.place.named();
     auto kind = static_cast<u32>(kinds.size());
     if (shares) {
       kind = known
@@ -102,7 +135,8 @@ LargeVector<RowKey> find_kinds(const Histogram& histogram, std::vector<Row>& kin
 void sort_rows(Histogram& histogram, const Profile& profile, const HistogramOptions& options) {
   const RowOrder order(histogram, profile, options);
   std::vector<Row> kinds;
-  LargeVector<RowKey> keys = find_kinds(histogram, kinds);
+  LargeVector<RowKey> keys =
+      find_kinds(histogram, order.is_plain() && histogram.events.count == 1, kinds);
   const std::vector<u32> ranks = rank(kinds, options.jobs, std::cref(order));
   for (RowKey& key : keys) key.kind = ranks[key.kind];
   parallel_sort(std::span(keys), options.jobs, [](const RowKey& a, const RowKey& b) {

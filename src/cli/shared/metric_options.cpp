@@ -124,9 +124,9 @@ BoundMetrics MetricOptions::bind_to_recording(const std::string& cpu_id,
                                               std::span<const std::string> event_names,
                                               MissingEvents missing) const {
   if (!any()) return {};
-  const VendorTables tables(cpu_id);
-  Selection selection;
-  select(tables, PmuCatalog("/dev/null"), selection);
+  const auto [entry, is_new] = of_recordings_.try_emplace(cpu_id);
+  Selection& selection = entry->second;
+  if (is_new) select(VendorTables(cpu_id), PmuCatalog("/dev/null"), selection);
   const bool refuses = missing == MissingEvents::refuse;
   BoundMetrics all;
   for (const auto& [metric, required] : selection.choices) {

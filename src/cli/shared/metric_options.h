@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "cli/shared/target_options.h"
 #include "format/metrics/metric.h"
 #include "kernel/metrics/metric_plan.h"
@@ -50,6 +52,8 @@ class MetricOptions {
   std::vector<Metric> own_;
   std::vector<std::string> files_;
   MetricPlanOptions planning_;
+  /// By processor. A file may be a pipe, which can be read only once.
+  mutable std::map<std::string, Selection> of_recordings_;
 };
 
 }  // namespace reperf

@@ -3,7 +3,9 @@
 #include <cmath>
 
 #include "analysis/profile/profile.h"
+#include "base/formatted.h"
 #include "base/text.h"
+#include "output/report/table_fields.h"
 #include "output/text/json.h"
 
 namespace reperf {
@@ -11,28 +13,124 @@ namespace {
 
 class ReportJson {
  public:
-  ReportJson(const Profile& profile, const HistogramOptions& options, Grain grain, JsonWriter& json)
-      : profile_(profile), options_(options), grain_(grain), json_(json) {}
-
-  void write_row(const Histogram& histogram, const Row& row, u32 member) {
-    const Figures& figures = histogram.figures(row, member);
-    const auto percent = [&](u64 period) {
-      return percent_of(period, histogram.totals[member].period);
-    };
-    json_.key("samples").value(figures.self.samples);
-    json_.key("period").value(figures.self.period);
-    json_.key("percent").value(percent(figures.self.period));
-    if (options_.children) {
-      json_.key("children_period").value(figures.total_period);
-      json_.key("children_percent").value(percent(figures.total_period));
+  ReportJson(const Sink& sink, const Profile& profile, const HistogramOptions& options,
+             const ReportStyle& style)
+      : sink_(sink), profile_(profile), options_(options), style_(style) {
+    for (const Field& field : table_fields(options, style)) {
+      if (field.figure > Figure::children && field.figure < Figure::samples)
+        further_shares_.push_back(field.figure);
     }
-    for (const Key* key : options_.keys)
-      write_key(*key, histogram.value(profile_, *key, row, member));
-    if (!histogram.metrics.empty()) write_metrics(histogram, row);
-    if (options_.call_trees && member == 0) write_tree("call_tree", histogram.trees[row.tree]);
+  }
+
+  void write(const std::vector<Histogram>& histograms) {
+    json_.object([&] {
+      json_.key("lost_samples").value(profile_.losses.samples);
+      json_.key("events").array([&] {
+        for (const Histogram& histogram : histograms) {
+          for (u32 member = 0; member < histogram.events.count; ++member)
+            json_.object([&] { write_event(histogram, member); });
+        }
+      });
+    });
+    out_.put('\n');
+    out_.flush_to(sink_);
   }
 
  private:
+  void write_event(const Histogram& histogram, u32 member) {
+    const Weight& total = histogram.totals[member];
+    json_.key("event").value(histogram.events_in(profile_)[member].name);
+    json_.key("samples").value(total.samples);
+    json_.key("period").value(total.period);
+    json_.key("rows").array([&] {
+      if (options_.hierarchy) return write_outline(histogram, member, histogram.outline);
+      for (const Row& row : histogram.rows) {
+        if (is_listed(histogram, row, member))
+          json_.object([&] { write_row(histogram, row, member, options_.keys.list); });
+      }
+    });
+  }
+
+  /// `rows` starts at the highest of its levels.
+  void write_outline(const Histogram& histogram, u32 member, std::span<const OutlineRow> rows) {
+    while (!rows.empty()) {
+      const OutlineRow top = rows[0];
+      const auto next = std::ranges::find(rows.subspan(1), top.depth, &OutlineRow::depth);
+      const std::span<const OutlineRow> below(rows.begin() + 1, next);
+      rows = {next, rows.end()};
+      const Histogram& level = histogram.level(top.depth);
+      if (!is_listed(level, level.rows[top.index], member)) continue;
+      std::vector<const Key*> keys = histogram.level_keys[top.depth];
+      std::ranges::copy_if(options_.keys, std::back_inserter(keys),
+                           [&](const Key* key) { return options_.sums(*key); });
+      json_.object([&] {
+        write_row(level, level.rows[top.index], member, keys);
+        if (!below.empty())
+          json_.key("rows").array([&] { write_outline(histogram, member, below); });
+      });
+    }
+  }
+
+  [[nodiscard]] bool is_listed(const Histogram& histogram, const Row& row, u32 member) const {
+    const Figures& figures = histogram.figures(row, member);
+    return (figures.total_period > 0 || figures.self.samples > 0) &&
+           100 * static_cast<double>(figures.total_period) >=
+               static_cast<double>(histogram.totals[member].period) * style_.min_percent;
+  }
+
+  void write_row(const Histogram& histogram, const Row& row, u32 member,
+                 std::span<const Key* const> keys) {
+    if (out_.size() > 64 * kKiB) out_.flush_to(sink_);
+    const Figures& figures = histogram.figures(row, member);
+    const auto percent = [&](Figure figure) {
+      return percent_of(histogram.amount(figure, row, member), histogram.whole(figure, member));
+    };
+    json_.key("samples").value(figures.self.samples);
+    json_.key("period").value(figures.self.period);
+    json_.key("percent").value(percent(Figure::overhead));
+    if (options_.children) {
+      json_.key("children_period").value(figures.total_period);
+      json_.key("children_percent").value(percent(Figure::children));
+    }
+    for (const Figure figure : further_shares_)
+      json_.key(figure_name(figure)).value(percent(figure));
+    for (const Key* key : keys) {
+      if (key->in_row == InRow::shares && options_.sums(*key)) {
+        write_shares(histogram, *key, row, member);
+      } else if (key->trace_field != nullptr) {
+        write_trace_field(histogram, *key, row, member);
+      } else {
+        write_key(*key, histogram.value(profile_, *key, row, member));
+      }
+    }
+    if (!histogram.metrics.empty()) write_metrics(histogram, row);
+    if (member > 0) return;
+    if (!histogram.sample_times.empty()) {
+      json_.key("sample_times_ns").array([&] {
+        for (const Timestamp time : histogram.sample_times[row.number]) json_.value(raw(time));
+      });
+    }
+    if (options_.call_trees && (!options_.hierarchy || !histogram.outline.empty()))
+      write_tree("call_tree", histogram.trees[row.tree]);
+  }
+
+  void write_shares(const Histogram& histogram, const Key& key, const Row& row, u32 member) {
+    const std::span<const u64> periods = histogram.sums.of(key, {row.number, member});
+    json_.key(formatted("{}_percent", key.name)).object([&] {
+      for (size_t index = 0; index < periods.size(); ++index) {
+        if (periods[index] == 0) continue;
+        json_.key(key.classes[index])
+            .value(percent_of(periods[index], histogram.totals[member].period));
+      }
+    });
+  }
+
+  void write_trace_field(const Histogram& histogram, const Key& key, const Row& row, u32 member) {
+    const std::string name = key.heading_for(histogram.events_in(profile_).subspan(member, 1));
+    if (name.empty()) return;
+    json_.key(formatted("trace.{}", trim(name))).value(histogram.value(profile_, key, row).text);
+  }
+
   void write_metrics(const Histogram& histogram, const Row& row) {
     json_.key("metrics").object([&] {
       for (const BoundMetric& metric : histogram.metrics) {
@@ -50,9 +148,13 @@ class ReportJson {
     if (!key.text_field.empty() && !has_own_column)
       json_.key(key.text_field).value(key.field_text(value));
     if (key.number_field.empty()) return;
+    const auto number = static_cast<double>(value.number);
+    if (key.in_row == InRow::ratio) {
+      if (value.number >= 0) json_.key(key.number_field).value(number / kRatioScale);
+      return;
+    }
     json_.key(key.number_field);
-    key.in_row == InRow::mean ? json_.value(static_cast<double>(value.number) / kMeanScale)
-                              : json_.value(value.number);
+    key.in_row == InRow::mean ? json_.value(number / kMeanScale) : json_.value(value.number);
   }
 
   void write_counts(const std::vector<BranchCounts>& of_frames) {
@@ -74,7 +176,7 @@ class ReportJson {
         json_.object([&] {
           json_.key("symbols").array([&] {
             for (const PlaceId frame : node.frames)
-              json_.value(graph_frame_text(profile_, profile_.place(frame), grain_));
+              json_.value(graph_frame_text(profile_, profile_.place(frame), style_.graph.grain));
           });
           if (!node.counts.empty()) write_counts(node.counts);
           json_.key("samples").value(node.total.samples);
@@ -85,10 +187,14 @@ class ReportJson {
     });
   }
 
+  const Sink& sink_;
   const Profile& profile_;
   const HistogramOptions& options_;
-  Grain grain_;
-  JsonWriter& json_;
+  const ReportStyle& style_;
+  /// Those that the text would have columns for, beyond the overhead.
+  std::vector<Figure> further_shares_;
+  TextBuffer out_;
+  JsonWriter json_{out_};
 };
 
 }  // namespace
@@ -96,37 +202,7 @@ class ReportJson {
 void write_report_json(const Sink& sink, const Profile& profile,
                        const std::vector<Histogram>& histograms, const HistogramOptions& options,
                        const ReportStyle& style) {
-  TextBuffer out;
-  JsonWriter json(out);
-  ReportJson writer(profile, options, style.graph.grain, json);
-  const auto write_event = [&](const Histogram& histogram, u32 member) {
-    const Weight& total = histogram.totals[member];
-    json.key("event").value(profile.events[raw(histogram.events.first) + member].name);
-    json.key("samples").value(total.samples);
-    json.key("period").value(total.period);
-    json.key("rows").array([&] {
-      for (const Row& row : histogram.rows) {
-        const Figures& figures = histogram.figures(row, member);
-        if (100 * static_cast<double>(figures.total_period) <
-            static_cast<double>(total.period) * style.min_percent)
-          continue;
-        if (figures.total_period > 0 || figures.self.samples > 0)
-          json.object([&] { writer.write_row(histogram, row, member); });
-        if (out.size() > 64 * kKiB) out.flush_to(sink);
-      }
-    });
-  };
-  json.object([&] {
-    json.key("lost_samples").value(profile.losses.samples);
-    json.key("events").array([&] {
-      for (const Histogram& histogram : histograms) {
-        for (u32 member = 0; member < histogram.events.count; ++member)
-          json.object([&] { write_event(histogram, member); });
-      }
-    });
-  });
-  out.put('\n');
-  out.flush_to(sink);
+  ReportJson(sink, profile, options, style).write(histograms);
 }
 
 }  // namespace reperf

@@ -20,6 +20,12 @@ struct ReportStyle {
   /// The argument of --time, which the heading repeats.
   std::optional<std::string> time_ranges;
   GraphStyle graph;
+  /// Of the first columns; 0 leaves one as wide as it needs to be.
+  std::vector<size_t> widths;
+  /// Shares have perf's colours.
+  bool colors = false;
+  /// Symbols have their addresses.
+  bool verbose = false;
 };
 
 /// The text of `perf report --stdio`, after the optional description of the recording.

@@ -172,7 +172,7 @@ std::string describe_group(const Recording& recording, const EventSpan& span) {
   return formatted("{}{{{}}}", span.group_name == kUnnamedGroup ? "" : *span.group_name, members);
 }
 
-std::string describe_counts(const RecordCounts& counts, const EventList& events) {
+std::string describe_counts(const RecordCounts& counts, const EventList& events, bool with_empty) {
   const u64 total = std::accumulate(counts.of_type.begin(), counts.of_type.end(), u64{0});
   const auto line = [](std::string_view name, u64 count) {
     return formatted("{:>16} events: {:10}", name, count);
@@ -180,14 +180,15 @@ std::string describe_counts(const RecordCounts& counts, const EventList& events)
   std::string text = formatted("\nAggregated stats:\n{}\n", line("TOTAL", total));
   for (u32 type = 0; type < counts.of_type.size(); ++type) {
     const u64 count = counts.of_type[type];
-    if (count == 0) continue;
-    text += formatted("{}  ({:4.1f}%)\n",
-                      line(type == 0 ? "UNKNOWN" : record_type_name(RecordType{type}), count),
-                      100.0 * static_cast<double>(count) / static_cast<double>(total));
+    if (count == 0 && (!with_empty || record_type_name(RecordType{type}).empty())) continue;
+    text += formatted(
+        "{}  ({:4.1f}%)\n", line(type == 0 ? "UNKNOWN" : record_type_name(RecordType{type}), count),
+        100.0 * static_cast<double>(count) / static_cast<double>(std::max<u64>(1, total)));
   }
-  for (u32 index = 0; index < counts.of_event.size(); ++index) {
-    const EventCounts& event = counts.of_event[index];
-    if (event.samples == 0 && event.lost_samples == 0) continue;
+  for (u32 index = 0; index < events.size(); ++index) {
+    const EventCounts event =
+        index < counts.of_event.size() ? counts.of_event[index] : EventCounts{};
+    if (event.samples == 0 && event.lost_samples == 0 && !with_empty) continue;
     text += formatted("{} stats:\n", events[EventIndex{index}].name);
     if (event.samples > 0) text += line("SAMPLE", event.samples) + '\n';
     if (event.lost_samples > 0) text += line("LOST_SAMPLES", event.lost_samples) + '\n';

@@ -166,10 +166,12 @@ class SampleReader {
 
   /// Moves to one of the `count_branches(whole())` branches, for the three calls that follow.
   void seek_branch(size_t index) {
+    branch_index_ = index;
     branch_ = branch_of(whole(), index, session_.recording().header.order);
     branch_source_.binary = branch_target_.binary = nullptr;
   }
   [[nodiscard]] const Branch& branch() const { return branch_; }
+  [[nodiscard]] size_t branch_index() const { return branch_index_; }
   const Frame& branch_source() { return branch_end(branch_source_, branch_.from); }
   const Frame& branch_target() { return branch_end(branch_target_, branch_.to); }
 
@@ -237,6 +239,7 @@ class SampleReader {
   Frame branch_source_;
   Frame branch_target_;
   Branch branch_;
+  size_t branch_index_ = 0;
 
   Unwinder unwinder_;
   UnwindTally tally_;

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/report/report_metrics.h"
+#include "cli/commands/report/report_table.h"
 #include "cli/syntax/choices.h"
 #include "output/report/report_json.h"
 #include "output/report/task_tree_text.h"
@@ -15,13 +16,7 @@ namespace reperf {
 namespace {
 
 constexpr std::string_view kPerfOnlyReportOptions =
-    "F,fields M,disassembler-style p,parent "
-    "w,column-widths x,exclude-other asm-raw "
-    "disable-order group-sort-idx gtk hierarchy "
-    "itrace ns objdump percent-type prefix "
-    "prefix-strip raw-trace samples "
-    "no-skip-empty source stdio-color "
-    "symbol-filter total-cycles";
+    "M,disassembler-style asm-raw gtk itrace objdump percent-type prefix prefix-strip source";
 
 constexpr auto kIsRelative =
     word_table<bool>("kind of percentage", {{"absolute", false}, {"relative", true}});
@@ -93,15 +88,18 @@ void settle_call_graphs(ReportRequest& request, const Recording& recording) {
   }
   HistogramOptions& options = request.histogram;
   const Weighing weighing = options.keys.weighing;
-  options.children =
-      has_chains && request.children.value_or(weighing == Weighing::periods && !of_history);
+  const bool by_callers = weighing == Weighing::periods && !of_history;
+  // dso_size is that of a sample's own binary, and would be wrong in the rows of its callers.
+  const bool suits_children = !options.hierarchy && !options.keys.has(kBinarySizeKey);
+  options.children = has_chains && request.children.value_or(by_callers && suits_children);
   options.call_trees = has_chains && request.call_trees.value_or(weighing != Weighing::branches);
   if (!request.json) settle_threshold(request.style.graph, options.min_branch_percent);
   // Loads may be in a group only for the sake of a leader that takes no samples.
   if (weighing == Weighing::latencies && options.grouping == Grouping::recorded)
     options.grouping = Grouping::none;
-  options.order =
-      request.order.value_or(options.children ? ChainOrder::caller : ChainOrder::callee);
+  const bool from_callers = has_chains && request.children.value_or(by_callers);
+  options.order = request.order.value_or(from_callers ? ChainOrder::caller : ChainOrder::callee);
+  options.keys.outermost_parent = options.order == ChainOrder::caller;
 }
 
 int report_tasks(InputOptions& input, Recording recording, const ReportRequest& request) {
@@ -144,8 +142,8 @@ std::string_view advice_without_samples(const Session& session) {
 }
 
 void check_report_options(const InputOptions& input, const ReportRequest& request) {
-  if (request.wants_browser &&
-      (request.wants_text || input.shows_header() || !Screen::is_available()))
+  if (request.wants_browser && (request.wants_text || request.modes.blocks ||
+                                input.shows_header() || !Screen::is_available()))
     throw Error("the browser needs a terminal, and has no use for options that shape the text",
                 "Leave out --tui.");
   if (request.json && (request.stats || input.shows_header() || request.histogram.by_mode))
@@ -159,10 +157,11 @@ void check_report_options(const InputOptions& input, const ReportRequest& reques
     throw Error("metrics are for the rows of a sampled group",
                 "Leave out --stats, --tasks, --critical-path and -D.");
   const ReportModes& modes = request.modes;
-  if ((modes.memory || modes.branches == true || modes.branch_history || request.only_named) &&
+  if ((modes.memory || modes.branches == true || modes.branch_history || modes.blocks ||
+       request.only_named) &&
       (request.critical_path || request.tasks))
     throw Error("--critical-path and --tasks are about the time of threads",
-                "Leave out --mem-mode, -b, --branch-history and -U.");
+                "Leave out --mem-mode, -b, --branch-history, --total-cycles and -U.");
 }
 
 int run_report(InputOptions& input, ReportRequest& request) {
@@ -173,11 +172,7 @@ int run_report(InputOptions& input, ReportRequest& request) {
   if (input.show_header(recording)) return 0;
   if (input.dumps()) return input.dump(std::move(recording));
   if (request.tasks) return report_tasks(input, std::move(recording), request);
-  const bool wants_samples = request.json || request.critical_path || request.metrics.any() ||
-                             request.children == true || request.call_trees == true ||
-                             request.histogram.by_mode;
-  request.histogram.keys =
-      request.modes.keys(request.sort, request.histogram.keys.list, recording, wants_samples);
+  settle_keys(request, recording);
   settle_call_graphs(request, recording);
   add_row_metrics(request.histogram, request.metrics, recording);
   request.style.show_metrics = request.metrics.any();
@@ -189,16 +184,19 @@ int run_report(InputOptions& input, ReportRequest& request) {
   if (request.stats) {
     session->skim();
     input.end_progress();
-    print(describe_counts(session->counts(), session->recording().events));
+    print(describe_counts(session->counts(), session->recording().events,
+                          request.histogram.keeps_empty));
     return input.conclude(*session);
   }
   request.histogram.jobs = session->jobs();
   request.histogram.takes_means = true;
   const bool wants_text = request.wants_text || input.shows_header() || request.sort.given() ||
-                          request.metrics.any() || request.modes.branch_history;
+                          request.metrics.any() || request.modes.branch_history ||
+                          request.modes.blocks || request.shapes_table;
   if (request.wants_browser || (!wants_text && Screen::is_available()))
     return browse(input, *session, request);
 
+  settle_printed_table(request, session->recording(), input.verbosity() > 0);
   ProfileOptions profile_options = profile_options_for(request.histogram);
   profile_options.chains = input.chains();
   profile_options.chains.branch_history = request.modes.branch_history;
@@ -210,6 +208,10 @@ int run_report(InputOptions& input, ReportRequest& request) {
   if (session->counts()[RecordType::sample] == 0) {
     print_note(formatted("'{}' holds no samples. {}", session->recording().name,
                          advice_without_samples(*session)));
+  } else if (request.modes.blocks && histograms.empty()) {
+    print_note(
+        "No block has cycles. That takes a processor which times its branches, a recording "
+        "of all of them with -b, and the symbols of the code.");
   }
   if (!input.shows_header() && !request.style.quiet && !request.json)
     print("# Add --header to see how this recording was made.\n#\n");
@@ -237,6 +239,7 @@ Command report_command(const std::shared_ptr<InputOptions>& input,
               "s,sort",
               formatted("Group by these (default: {}), as text unless --tui is given",
                         request->modes.memory ? "local_weight,mem,sym and more" : "comm,dso,sym")) +
+          report_table_options(*request) +
           OptionTable{
               flag("tui", "Open the browser, which is the default on a terminal",
                    request->wants_browser),

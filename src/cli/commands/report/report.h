@@ -27,6 +27,8 @@ struct ReportRequest {
   bool merges_core_kinds = false;
   bool wants_text = false;
   bool wants_browser = false;
+  /// An option was given that gives text unless the browser is asked for.
+  bool shapes_table = false;
   std::optional<bool> children;
   std::optional<bool> call_trees;
   std::optional<ChainOrder> order;

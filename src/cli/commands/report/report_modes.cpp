@@ -1,5 +1,6 @@
 #include "cli/commands/report/report_modes.h"
 
+#include "analysis/keys/block_keys.h"
 #include "base/formatted.h"
 #include "format/records/branches.h"
 
@@ -56,6 +57,7 @@ OptionTable ReportModes::options() {
            "Count branches, not samples (default if they were recorded; --no-branch-stack)",
            branches),
       flag("branch-history", "Show the branches that led to each line, as text", branch_history),
+      flag("total-cycles", "Show the cycles of the code between two branches, as text", blocks),
   };
 }
 
@@ -69,6 +71,14 @@ void ReportModes::check_accesses(const Recording& recording) const {
 
 SortKeys ReportModes::keys(const SortOptions& sort, std::vector<const Key*> usual,
                            const Recording& recording, bool wants_samples) const {
+  if (blocks) {
+    if (sort.given() || memory || branch_history || branches == false)
+      throw Error(
+          "--total-cycles has rows and columns of its own",
+          "Leave out --sort, --fields, --mem-mode, --branch-history and --no-branch-stack.");
+    check_branches(recording);
+    return keys_for_blocks();
+  }
   const bool by_branch = sort.keys(usual).weighing == Weighing::branches;
   if (by_branch && branches == false)
     throw Error("--sort names a key of branches", "Leave out --no-branch-stack.");

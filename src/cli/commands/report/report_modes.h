@@ -4,12 +4,13 @@
 
 namespace reperf {
 
-/// What the rows of `report` stand for: samples, memory accesses or branches.
+/// What the rows of `report` stand for: samples, memory accesses, branches or blocks.
 struct ReportModes {
   bool memory = false;
   /// Unless it is given, the recording and the sort keys decide.
   std::optional<bool> branches;
   bool branch_history = false;
+  bool blocks = false;
   /// Only stores were recorded, which have no latency and no snoop.
   bool only_stores = false;
   /// PERF_SAMPLE_* fields that get a column besides the usual ones for memory.

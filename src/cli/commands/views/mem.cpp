@@ -77,6 +77,7 @@ Command mem_report_command() {
   const auto dumps = std::make_shared<bool>(false);
   request->modes.memory = request->style.show_samples = true;
   Command command = report_command(input, request);
+  command.options = without_letters(std::move(command.options), "px");
   for (Option& option : command.options) {
     if (Spelling(option.names).name == "field-separator") option.names = "x,field-separator";
   }
@@ -85,8 +86,9 @@ Command mem_report_command() {
       access_options(*accesses, "store leaves out the columns that only loads have", "Show") +
       OptionTable{flag("D,dump-raw-samples", "List each sample's raw values", *dumps)} +
       without(std::move(command.options),
-              "dump-raw-trace mem-mode branch-stack branch-history stats tasks critical-path");
-  command.refused = "F,fields H,hierarchy T,type-profile w,column-widths";
+              "dump-raw-trace mem-mode branch-stack branch-history total-cycles latency stats "
+              "tasks critical-path");
+  command.refused = "T,type-profile";
   command.run = [=, report = command.run](const Invocation& call) {
     request->modes.only_stores = !accesses->choice.loads;
     request->modes.further_fields = accesses->fields;
