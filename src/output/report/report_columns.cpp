@@ -223,7 +223,7 @@ void ReportColumns::write(TextBuffer& out, const ReportColumn& column, const His
       width += write_figure(out, column, level, row, member);
   } else if (column.classes.empty()) {
     write_key(out, column, level.value(profile_, *column.field.key, row));
-    if (ends_line && column.field.key == &kSymbolKey) return;
+    if (ends_line && (column.field.key == &kSymbolKey || column.field.key->name == "trace")) return;
   } else {
     const std::span<const u64> periods = level.sums.of(*column.field.key, {row.number, 0});
     for (const u32 index : column.classes)

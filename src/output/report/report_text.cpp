@@ -127,7 +127,7 @@ std::string describe_weight(u64 total, const SortKeys& keys) {
 }
 
 std::string describe_totals(const Histogram& histogram, const Profile& profile,
-                            const SortKeys& keys, const ReportStyle& style) {
+                            const HistogramOptions& options, const ReportStyle& style) {
   Weight total;
   for (const Weight& member : histogram.totals) total += member;
   const EventSpan& span = histogram.events;
@@ -137,10 +137,13 @@ std::string describe_totals(const Histogram& histogram, const Profile& profile,
   if (span.count > 1 && span.group_name)
     names = formatted("{} {{ {} }}",
                       span.group_name == kUnnamedGroup ? "anon group" : *span.group_name, names);
-  return formatted("# Samples: {} of event{} '{}'{}\n{}#\n", shortened(total.samples),
-                   span.count > 1 ? "s" : "", names,
+  const bool borrows = style.graph.borrowed && names.find("call-graph=no") != std::string::npos;
+  const std::optional<i32>& socket = options.filter.socket;
+  return formatted("# Samples: {} of event{} '{}'{}{}\n{}{}#\n", shortened(total.samples),
+                   span.count > 1 ? "s" : "", names, borrows ? ", show reference callgraph" : "",
                    style.time_ranges ? formatted(" (time slices: {})", *style.time_ranges) : "",
-                   describe_weight(total.period, keys));
+                   describe_weight(total.period, options.keys),
+                   socket ? formatted("# Processor Socket: {}\n", *socket) : "");
 }
 
 }  // namespace
@@ -153,7 +156,7 @@ void write_report(const Sink& sink, const Profile& profile,
   for (const Histogram& histogram : histograms) {
     const TableText table(profile, histogram, options, style);
     if (!style.quiet) {
-      out.put(describe_totals(histogram, profile, options.keys, style));
+      out.put(describe_totals(histogram, profile, options, style));
       options.hierarchy ? table.write_outline_heading(out) : table.write_heading(out);
     }
     out.flush_to(sink);

@@ -166,7 +166,8 @@ void TableText::write_outline(TextBuffer& out, std::span<const OutlineRow> rows)
     if (&level == &histogram_) {
       write_below(out, row);
     } else if (hides_all_below(entry)) {
-      out.repeat(' ', kRemarkIndent + deepest_indent() + kLevelIndent * (entry.depth + 1));
+      const size_t indent = deepest_indent() + kLevelIndent * (entry.depth + 1);
+      out.repeat(' ', kRemarkIndent + (style_.separator ? 0 : indent));
       out.put(formatted("no entry >= {:.2f}%\n", style_.min_percent));
     }
   }

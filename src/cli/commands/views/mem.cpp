@@ -77,7 +77,7 @@ Command mem_report_command() {
   const auto dumps = std::make_shared<bool>(false);
   request->modes.memory = request->style.show_samples = true;
   Command command = report_command(input, request);
-  command.options = without_letters(std::move(command.options), "px");
+  command.options = without_letters(std::move(command.options), "pxT");
   for (Option& option : command.options) {
     if (Spelling(option.names).name == "field-separator") option.names = "x,field-separator";
   }
