@@ -223,3 +223,10 @@ def test_a_dry_run_checks_and_starts_nothing():
 def test_what_cannot_work_is_refused_before_anything_is_written(options, message):
     assert message in refusal("record", *CLOCK, *options.split(), "true")
     assert os.listdir() == []
+
+
+def test_the_running_kernels_image_goes_into_the_cache():
+    build = reperf("buildid-list", "-k").stdout.strip()
+    run("cc", "-xc", "-", f"-Wl,--build-id=0x{build}", "-o", "image", input="int main() {}")
+    reperf("record", "--vmlinux", "image", *CLOCK, "true")
+    assert f"{build} [kernel.kallsyms]" in reperf("buildid-cache", "-l").stdout
