@@ -17,28 +17,6 @@ namespace {
 /// TrackEvent.Type.
 enum TrackEventType : u32 { kSliceBegin = 1, kSliceEnd, kInstant };
 
-/// A process or a thread.
-struct OwnerTrack {
-  u64 uuid = 0;
-  std::string name;
-  Timestamp named_at{};
-  /// Since it was described.
-  bool is_renamed = false;
-
-  void rename(std::string_view later, Timestamp time) {
-    if (later.empty() || time < named_at) return;
-    is_renamed = is_renamed || name != later;
-    name = later;
-    named_at = time;
-  }
-};
-
-/// Tracks of one name and parent are shown as one.
-struct LaneTracks {
-  SliceLanes lanes;
-  std::vector<u64> uuids;
-};
-
 /// Profiling.CpuMode.
 u32 perfetto_cpu_mode(CpuMode mode) {
   switch (mode) {
@@ -71,6 +49,28 @@ void annotate_event(protozero::pbf_writer& event, const TimelineItem& item) {
 }  // namespace
 
 struct PerfettoTrace::Tables {
+  /// A process or a thread.
+  struct OwnerTrack {
+    u64 uuid = 0;
+    std::string name;
+    Timestamp named_at{};
+    /// Since it was described.
+    bool is_renamed = false;
+
+    void rename(std::string_view later, Timestamp time) {
+      if (later.empty() || time < named_at) return;
+      is_renamed = is_renamed || name != later;
+      name = later;
+      named_at = time;
+    }
+  };
+
+  /// Tracks of one name and parent are shown as one.
+  struct LaneTracks {
+    SliceLanes lanes;
+    std::vector<u64> uuids;
+  };
+
   explicit Tables(std::string& bytes) : descriptions(bytes, 1, "threads") {}
 
   /// A process has no tid.
@@ -113,7 +113,7 @@ TimelineStack PerfettoTrace::intern(TimelineSource source, const Profile& profil
 void PerfettoTrace::name_thread(Task task, Timestamp time, std::string_view thread,
                                 std::string_view process) {
   for (const std::optional<Tid> tid : {std::optional<Tid>(), std::optional(task.tid)}) {
-    OwnerTrack& track = tables_->owners[{task.pid, tid}];
+    Tables::OwnerTrack& track = tables_->owners[{task.pid, tid}];
     const bool is_by_main_thread = process.empty() && task.tid == main_thread(task.pid);
     track.rename(tid || is_by_main_thread ? thread : process, time);
     if (track.uuid == 0) tables_->describe(task.pid, tid, track);
@@ -121,7 +121,7 @@ void PerfettoTrace::name_thread(Task task, Timestamp time, std::string_view thre
 }
 
 u64 PerfettoTrace::track_for(const TimelineItem& item) {
-  LaneTracks& own = tables_->tracks[{item.task.pid, item.task.tid, item.source}];
+  Tables::LaneTracks& own = tables_->tracks[{item.task.pid, item.task.tid, item.source}];
   const size_t lane = item.kind == TimelineItem::Kind::slice
                           ? own.lanes.place(item.start, item.start + item.nanos)
                           : 0;
