@@ -31,7 +31,9 @@ std::string read_config_file(const std::string& path) {
     throw Error(formatted("'{}' is larger than {} KiB", printable(path), kLargestConfigFile / kKiB),
                 fix);
   }
-  return read_text_file(path, fix);
+  std::string text = read_text_file(path, fix);
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+  return text;
 }
 
 bool is_switched_on(const char* variable) {
