@@ -21,8 +21,9 @@ def own(monkeypatch):
         SAMPLE.encode(),
         SAMPLE.replace("\n", "\r\n").encode("utf-8-sig"),
         SAMPLE.replace("1\n", "1 \t").encode("utf-16"),
+        SAMPLE.replace("\n", "\r").encode(),
     ],
-    ids=["plain", "windows", "wide"],
+    ids=["plain", "windows", "wide", "old mac"],
 )
 def test_settings_are_listed(own, data):
     own.write_bytes(data)
@@ -86,6 +87,27 @@ def test_settings_are_defaults_that_options_override(own):
     note, row = reperf(*words, "true").stderr.splitlines()
     assert "Ignoring stat.x" in note and row[0].isdigit()
     assert "summary," in reperf(*words, "--csv-summary", "true").stderr
+
+    def report(*words):
+        return reperf("report", *words).stdout
+
+    plain = report(), report("--tasks"), report("-i", "flat")
+    typed = report("--no-children", "-s", "dso", "--percent-limit=9", "-g", "folded")
+    own.write_text(
+        "[report]\nchildren=false\nsort-order=dso\npercent-limit=9\n[call-graph]\nprint-type=folded"
+    )
+    assert report() == typed != plain[0] and report("--tasks") == plain[1]
+    assert (
+        report("--children", "-s", "comm,dso,sym", "--percent-limit=0", "-g", "graph,.5")
+        == plain[0]
+    )
+    assert reperf("report", "-i", "flat").returncode == 0
+    with in_terminal("report") as terminal:
+        terminal.expect("Samples")
+        assert terminal.tmux("display", "-p", "#{alternate_on}").strip() == "1"
+    own.write_text("[report]\npercent-limit=much\n")
+    result = reperf("report")
+    assert result.stdout == plain[0] and "line 2): 'much' is not a percentage" in result.stderr
 
 
 @pytest.fixture

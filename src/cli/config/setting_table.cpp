@@ -13,9 +13,10 @@ constexpr std::string_view kStatCommands = "stat,kvm stat";
 constexpr std::string_view kRecordCommands = "*record";
 constexpr std::string_view kSamplingCommands = "*record,top,kvm top";
 constexpr std::string_view kShareCommands = "report,kvm report,top,kvm top,diff,kvm diff";
+constexpr std::string_view kAnnotatingCommands = "annotate,report,top";
 /// The options of `report` that show something other than its usual rows.
 constexpr std::string_view kOtherRows =
-    "sort fields tasks mmaps stats mem-mode branch-stack branch-history total-cycles";
+    "tasks mmaps stats mem-mode branch-stack branch-history total-cycles";
 constexpr std::string_view kAnnotationFigures = "show-nr-samples show-total-period percent-type";
 
 constexpr auto kSettingRules = std::to_array<SettingRule>({
@@ -62,11 +63,11 @@ constexpr auto kSettingRules = std::to_array<SettingRule>({
     {"annotate.show_nr_samples", "annotate", "false", ""},
     {"annotate.show_total_period", "annotate", "true", "show-total-period", kAnnotationFigures},
     {"annotate.show_total_period", "annotate", "false", ""},
-    {"annotate.disassembler_style", "annotate,report,top", "*", "disassembler-style={}"},
-    {"annotate.demangle", "annotate", "true", ""},
-    {"annotate.demangle", "annotate", "false", "no-demangle"},
-    {"annotate.demangle_kernel", "annotate", "true", "demangle-kernel"},
-    {"annotate.demangle_kernel", "annotate", "false", "no-demangle-kernel"},
+    {"annotate.disassembler_style", kAnnotatingCommands, "*", "disassembler-style={}"},
+    {"annotate.demangle", kAnnotatingCommands, "true", ""},
+    {"annotate.demangle", kAnnotatingCommands, "false", "no-demangle"},
+    {"annotate.demangle_kernel", kAnnotatingCommands, "true", "demangle-kernel"},
+    {"annotate.demangle_kernel", kAnnotatingCommands, "false", "no-demangle-kernel"},
 
     {"diff.compute", kDiffCommands, "*", "compute={}"},
     {"diff.order", kDiffCommands, "*", "order={}"},

@@ -65,7 +65,12 @@ Option call_graph_option(const CallGraphSettings& settings) {
           "Any of none|graph|fractal|flat|folded, THRESHOLD, LIMIT, caller|callee, "
           "function|srcline|address, branch, percent|period|count",
           [settings](std::string_view list) { parse_call_graph(list, settings); },
-          [settings] { settings.call_trees = false; }};
+          [settings] { settings.call_trees = false; },
+          [settings](std::string_view list) {
+            parse_call_graph(list, settings);
+            // A default shapes the graphs, but does not insist on them.
+            if (settings.call_trees == true) settings.call_trees.reset();
+          }};
 }
 
 Option reference_chains_option(GraphStyle& graph) {

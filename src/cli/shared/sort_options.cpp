@@ -30,8 +30,14 @@ u64 parse_time_quantum(std::string_view text) {
 OptionTable SortOptions::options(std::string_view names, std::string_view help) {
   std::vector<std::string_view> keys;
   for (const Key* key : all_keys()) keys.push_back(key->name);
+  Option sort = text_option(names, "KEYS", formatted("{}: {}", help, join(keys, ", ")), text_);
+  sort.preset = [this](std::string_view text) {
+    // A mistake must show now, while it can still be laid to the setting.
+    parse_sort_keys(text, {{&kSymbolKey}});
+    preset_ = text;
+  };
   return {
-      text_option(names, "KEYS", formatted("{}: {}", help, join(keys, ", ")), text_),
+      sort,
       valued("time-quantum", "TIME", "The length of each value of the key time (default: 100ms)",
              [this](std::string_view text) { time_quantum_ = parse_time_quantum(text); })};
 }
@@ -74,6 +80,8 @@ SortKeys SortOptions::keys(std::vector<const Key*> usual) const {
     }
     if (keys.list.empty()) keys.list = parse_sort_keys("trace", {}).list;
   }
+  if (preset_ && keys.has(kSymbolKey) && text_.value_or("+").starts_with('+'))
+    keys = parse_sort_keys(*preset_, keys);
   if (text_) keys = parse_sort_keys(*text_, keys, tracepoints);
   if (fields_) keys = parse_fields(*fields_, keys, tracepoints);
   for (const Field& field : keys.order) {

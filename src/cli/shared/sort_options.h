@@ -31,6 +31,8 @@ class SortOptions {
 
  private:
   std::optional<std::string> text_;
+  /// From a configuration file. It replaces the usual keys of a view of functions.
+  std::optional<std::string> preset_;
   std::optional<std::string> fields_;
   std::optional<u64> time_quantum_;
   std::optional<Pattern> parent_;
