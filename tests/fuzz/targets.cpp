@@ -95,9 +95,12 @@ void show_script(Session& session) {
   ScriptOptions options{.show_mmap_events = true,
                         .show_task_events = true,
                         .show_switch_events = true,
-                        .show_lost_events = true};
-  for (const char* field : {"+addr,+addr_sym,+data_src", "+weight", "+brstacksym", "+uregs",
-                            "+iregs", "+data_page_size"}) {
+                        .show_lost_events = true,
+                        .show_bpf_events = true,
+                        .show_text_poke_events = true};
+  for (const char* field :
+       {"+addr,+addr_sym,+data_src", "+weight", "+brstacksym", "+uregs", "+iregs",
+        "+data_page_size", "+misc,+dsoff,+machine_pid,+vcpu", "+cgroup", "+metric"}) {
     FieldSelection more = options.fields;
     more.apply(field);
     tolerating_refusal([&] {

@@ -2,6 +2,7 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "symbols/finding/symbol_loader.h"
 #include "symbols/tables/disassembler.h"
 #include "symbols/tables/vmlinux.h"
@@ -10,7 +11,10 @@
 namespace reperf {
 namespace {
 
-constexpr off_t kLargestListedSource = 16 * kMiB;
+/// The names of source files come from a binary, which is not trusted.
+constexpr u64 kLargestListedSource = 16 * kMiB;
+constexpr u64 kMostSourceBytes = 256 * kMiB;
+constexpr size_t kLongestListedLine = 4096;
 
 bool is_in_a_file(const Binary& binary) {
   return binary.identity().kind == BinaryKind::file || binary.identity().kind == BinaryKind::vdso;
@@ -64,17 +68,25 @@ std::string printable_source(std::string_view line) {
   return text + printable(line);
 }
 
-std::vector<std::string> read_numbered_lines(const std::string& path) {
-  std::vector<std::string> lines;
+/// Empty if it is missing, or larger than the limit or than `room`.
+std::string read_source_text(const std::string& path, u64 room) {
   const UniqueFd fd = open_regular_file(path);
-  if (!fd || file_status(fd.get()).st_size > kLargestListedSource) return lines;
-  const std::string contents = read_whole(fd.get());
-  for (std::string_view rest = without_byte_order_mark(contents); !rest.empty();) {
-    std::string_view line = take_until(rest, '\n');
-    if (line.ends_with('\r')) line.remove_suffix(1);
-    lines.push_back(formatted("|{:<8} {}\n", lines.size() + 1, printable_source(line)));
+  if (!fd || std::cmp_greater(file_status(fd.get()).st_size, std::min(kLargestListedSource, room)))
+    return {};
+  try {
+    return read_text(fd.get());
+  } catch (const Malformed&) {
+    return {};
   }
-  return lines;
+}
+
+/// Empty if the text has no such line.
+std::string number_source_line(std::string_view text, u32 number) {
+  for (u32 skipped = 1; skipped < number && !text.empty(); ++skipped) take_until(text, '\n');
+  if (text.empty()) return {};
+  std::string_view line = take_until(text, '\n');
+  if (line.ends_with('\r')) line.remove_suffix(1);
+  return formatted("|{:<8} {}\n", number, printable_source(line.substr(0, kLongestListedLine)));
 }
 
 std::string first_and_count(const std::set<std::string>& names) {
@@ -120,11 +132,16 @@ const std::string* CodeCatalog::numbered_line(const Binary& binary, const Source
   if (source.file.empty() || source.line == 0) return nullptr;
   const std::scoped_lock lock(mutex_);
   const auto [file, added] = sources_.try_emplace(std::string(source.file));
+  std::string& text = file->second.text;
   if (added) {
-    file->second = read_numbered_lines(binary.loader().options().directories.root + file->first);
-    if (file->second.empty()) without_source_.insert(file->first);
+    text = read_source_text(binary.loader().options().directories.root + file->first,
+                            kMostSourceBytes - std::min(kMostSourceBytes, source_bytes_));
+    source_bytes_ += text.size();
+    if (text.empty()) without_source_.insert(file->first);
   }
-  return source.line <= file->second.size() ? &file->second[source.line - 1] : nullptr;
+  const auto [line, is_new] = file->second.numbered_lines.try_emplace(source.line);
+  if (is_new) line->second = number_source_line(text, source.line);
+  return line->second.empty() ? nullptr : &line->second;
 }
 
 std::vector<std::string> CodeCatalog::warnings() const {

@@ -42,12 +42,19 @@ class CodeCatalog {
   [[nodiscard]] std::vector<std::string> warnings() const;
 
  private:
+  struct SourceText {
+    std::string text;
+    /// Those that were asked for.
+    std::map<u32, std::string> numbered_lines;
+  };
+
   bool disassembles_;
   mutable std::mutex mutex_;
   /// Null for a binary whose code is missing.
   absl::node_hash_map<const Binary*, std::unique_ptr<ElfFile>> files_;
   absl::node_hash_map<Key, CodeInstruction> instructions_;
-  std::map<std::string, std::vector<std::string>, std::less<>> sources_;
+  std::map<std::string, SourceText> sources_;
+  u64 source_bytes_ = 0;
   std::set<std::string> without_code_;
   std::set<std::string> without_source_;
 };
