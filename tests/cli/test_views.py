@@ -38,7 +38,7 @@ def test_the_browser_expands_searches_zooms_and_annotates():
         for width, height in [(20, 3), (1, 1), (100, 30)]:
             terminal.tmux("resize-window", "-x", width, "-y", height)
         terminal.press("?")
-        assert "q quit" in terminal.expect("Zoom into a thread").splitlines()[29]
+        assert "q back" in terminal.expect("Zoom into a thread").splitlines()[29]
         terminal.press("q", "q")
         terminal.expect_clean_exit()
 

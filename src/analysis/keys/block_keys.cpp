@@ -71,15 +71,14 @@ class BlockIpcReader : public LabelReader {
   /// From the function's start; none if its code cannot be had.
   static std::vector<u64> instruction_starts(const Binary& binary, const Place& function) {
     Profile profile;
-    profile.events.emplace_back();
-    profile.places.push_back(function);
     profile.binaries.resize(size_t{raw(binary.id())} + 1);
     profile.binaries.back() = binary.shared_from_this();
     std::vector<u64> starts;
-    for (const auto& [id, code] :
-         list_code(profile, std::array{PlaceId{0}}, CodeSources::binaries)) {
-      for (const auto& each : code.instructions)
-        starts.push_back(each.address - code.instructions[0].address);
+    try {
+      const Annotation code = read_code(profile, function, {.sources = CodeSources::binaries});
+      for (const auto& each : code.instructions) starts.push_back(code.offset_of(each));
+    } catch (const Error&) {
+      return {};
     }
     return starts;
   }

@@ -8,8 +8,7 @@ PageListings::PageListings(const Profile& profile, std::span<const PlaceId> func
   size_t instructions = 0;
   for (const PlaceId function : functions) {
     try {
-      Annotation code =
-          annotate(profile, profile.main_event(), profile.place(function), {}, sources);
+      Annotation code = read_code(profile, profile.place(function), {.sources = sources});
       if (instructions + code.instructions.size() > kMostInstructions)
         throw Error("the page has no room for so many", "'reperf annotate' lists them.");
       instructions += code.instructions.size();

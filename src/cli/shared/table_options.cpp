@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "base/word_table.h"
+#include "cli/syntax/choices.h"
 
 namespace reperf {
 namespace {
@@ -38,6 +38,14 @@ OptionTable table_options(HistogramOptions& options, ReportStyle& style) {
                  [&](std::string_view list) { style.widths = parse_column_widths(list); }),
           number_option("group-sort-idx", "N", "Order a group's rows by its event N, from 0",
                         options.sorted_member)};
+}
+
+Option percentage_option(HistogramOptions& options) {
+  static constexpr auto kIsRelative =
+      word_table<bool>("kind of percentage", {{"absolute", false}, {"relative", true}});
+  return choice_option("percentage", "OF",
+                       "absolute: shares of all samples (default); relative: of filtered ones",
+                       kIsRelative, options.relative);
 }
 
 Option color_option(bool& colors) {

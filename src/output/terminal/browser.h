@@ -1,122 +1,85 @@
 #pragma once
 
-#include <memory>
-#include <set>
-#include "analysis/report/annotation.h"
-#include "analysis/report/histogram.h"
-#include "analysis/report/thread_list.h"
-#include "output/report/annotation_text.h"
+#include <functional>
+#include <optional>
+
+#include "output/terminal/code_view.h"
+#include "output/terminal/function_table.h"
+#include "output/terminal/thread_choice.h"
 
 namespace reperf {
 
-/// The codes of keys that type no character.
-enum SpecialKey : int {
-  kKeyUp = 0x200000,
-  kKeyDown,
-  kKeyLeft,
-  kKeyRight,
-  kKeyPageUp,
-  kKeyPageDown,
-  kKeyHome,
-  kKeyEnd,
-  kKeyBackspace,
-  kKeyEnter = '\n',
-  kKeyEscape = 27
-};
-
-struct ScreenLine {
-  enum class Look : u8 { plain, faint, warm, hot, heading, chosen };
-
-  std::string text;
-  Look look = Look::plain;
+struct BrowserOptions {
+  TableOptions table;
+  AnnotationOptions annotation;
+  /// Gets a profile with these options, to replace the one that is shown. If it throws, that stays.
+  std::function<const Profile&(const ProfileOptions&)> read_again;
 };
 
 /// The terminal browser's state, apart from any terminal: keys go in, and lines come out.
+///
+/// It has the footer, and passes keys to the topmost view: the help, the list of threads, the
+/// code, or else the table.
 class Browser {
  public:
-  /// The options' keys and filter say what the rows are; `children` says that they are ordered by
-  /// their totals at first.
-  explicit Browser(HistogramOptions options);
+  explicit Browser(BrowserOptions options);
+  Browser(const Browser&) = delete;
+  Browser& operator=(const Browser&) = delete;
 
-  /// What a profile must keep for a browser with these options.
-  [[nodiscard]] ProfileOptions profile_options() const;
+  /// What a profile must keep for this browser.
+  [[nodiscard]] ProfileOptions profile_options() const {
+    return table_.rows().profile_options(table_.rows().options.rows.keys);
+  }
 
   /// Shows this profile from now on. What the user has chosen stays chosen. The profile must last
-  /// until the next call, and all must be from one session.
+  /// until the next call, and be from the same session as the last, unless the code is closed.
   void show(const Profile& profile);
-  /// Shows a message on the last line until a key is pressed.
+  /// Shows a message at the bottom until a key is pressed.
   void announce(std::string message) { message_ = std::move(message); }
+  void announce(const Error& error);
+
+  /// Opens the code of the heaviest function with this name, or with any. False if no such function
+  /// has samples. Throws if its code cannot be had. With `is_main_view`, q leaves from there.
+  bool open_code(const std::optional<std::string>& name, bool is_main_view);
+  [[nodiscard]] bool shows_code() const { return code_.has_value(); }
+  void close_code();
 
   /// False if the user wants to leave.
   bool press(int key);
-  [[nodiscard]] std::vector<ScreenLine> render(size_t height);
+  /// Whether the last key has left slow work, which `finish_work` does once the screen says so.
+  [[nodiscard]] bool has_work() const { return next_keys_.has_value(); }
+  void finish_work();
+  [[nodiscard]] std::vector<ScreenLine> render(size_t width, size_t height);
 
-  /// The table alone, for output that is not a terminal.
-  [[nodiscard]] std::string plain_table(size_t most_rows) const;
+  /// The table or the code, for output that is not a terminal.
+  [[nodiscard]] std::string plain_text(size_t most_rows);
 
  private:
-  enum class View : u8 { functions, threads, annotation, help };
+  enum class Question : u8 { none, filter, search_forwards, search_backwards, sort_keys };
 
-  struct Line {
-    ScreenLine shown;
-    /// The function or the thread that it is about.
-    Place place;
-    u32 thread = 0;
-    /// Stands for the rows and frames that lead to this line.
-    std::string path;
-  };
+  void ask(Question question, std::string start = {});
+  void edit_answer(int key);
+  void take_answer(Question question);
+  bool press_on_table(int key);
+  bool press_on_code(int key);
+  void press_on_threads(int key);
+  Pane& top_pane(size_t width);
+  [[nodiscard]] std::vector<std::string> footer(const Pane& pane, size_t width) const;
+  [[nodiscard]] CodeView::Samples code_samples() const;
 
-  Line& add_line(std::string text, ScreenLine::Look look = ScreenLine::Look::plain);
-  void rebuild();
-  void sum_rows();
-  void list_functions();
-  void list_relatives(const CallTree& tree, CallTree::Node from, const std::string& path,
-                      size_t depth);
-  void list_threads();
-  void list_annotation();
-  void open(View view);
-  bool move(int key);
-  void edit_search(int key);
-  void press_on_functions(int key);
-  void go_back();
-  [[nodiscard]] std::string title() const;
-  [[nodiscard]] std::string columns() const;
-  [[nodiscard]] EventIndex event() const { return event_.value_or(profile_->main_event()); }
-  [[nodiscard]] bool is_chosen(LabelSetId labels) const {
-    return !thread_ || (*threads_)[labels] == *thread_;
-  }
-  [[nodiscard]] bool is_listed(const Row& row, const std::string& wanted) const;
-  [[nodiscard]] double share(u64 period) const {
-    return percent_of(period, profile_->event(event()).total.period);
-  }
+  AnnotationOptions annotation_;
+  std::function<const Profile&(const ProfileOptions&)> read_again_;
+  FunctionTable table_;
+  std::optional<CodeView> code_;
+  /// Those of the row that the code was opened from.
+  RowLabels code_labels_;
+  bool code_is_main_view_ = false;
+  std::optional<ThreadChoice> threads_;
+  std::optional<Pane> help_;
 
-  HistogramOptions options_;
-  const Profile* profile_ = nullptr;
-  std::unique_ptr<ThreadList> threads_;
-  /// Of the chosen event and thread.
-  Histogram histogram_;
-  /// Of the keys' columns.
-  std::vector<size_t> widths_;
-  View view_ = View::functions;
-  std::vector<Line> lines_;
-  size_t cursor_ = 0;
-  size_t top_ = 0;
-  size_t page_ = 1;
-  /// The line of the table that the cursor is on, or will be on again.
-  std::string cursor_path_;
-
-  bool by_total_;
-  bool has_chains_ = false;
-  /// Callee order leads to callers.
-  ChainOrder direction_ = ChainOrder::callee;
-  std::set<std::string> expanded_;
-  std::optional<EventIndex> event_;
-  std::optional<ThreadList::Thread> thread_;
-  std::optional<std::string> module_;
-  std::string search_;
-  bool searching_ = false;
-  Place annotated_;
-  std::string annotation_title_;
+  Question question_ = Question::none;
+  std::string answer_;
+  std::optional<SortKeys> next_keys_;
   std::string message_;
 };
 

@@ -25,6 +25,8 @@ int browser_key(int key) {
     case KEY_NPAGE: return kKeyPageDown;
     case KEY_HOME: return kKeyHome;
     case KEY_END: return kKeyEnd;
+    case KEY_BTAB: return kKeyBackTab;
+    case KEY_F(1): return kKeyHelp;
     case KEY_ENTER: return kKeyEnter;
     case KEY_BACKSPACE:
     case '\b':
@@ -45,20 +47,32 @@ attr_t attributes_for(ScreenLine::Look look) {
   return A_NORMAL;
 }
 
-/// The text, cut or padded to so many columns. What the locale cannot show becomes '?'.
+/// What stands for the start of the text if the locale cannot show that, and how many bytes it
+/// takes.
+std::pair<wchar_t, size_t> stand_in_for(std::string_view text) {
+  for (const auto& [arrow, plain] :
+       {std::pair("↑", L'^'), std::pair("↓", L'v'), std::pair("→", L'>'), std::pair("←", L'<')}) {
+    if (text.starts_with(arrow)) return {plain, std::string_view(arrow).size()};
+  }
+  return {L'?', 1};
+}
+
+/// The text, cut or padded to so many columns.
 std::wstring fitted(std::string_view text, int columns) {
   std::wstring wide;
   std::mbstate_t state{};
   while (!text.empty()) {
     wchar_t character = 0;
     // NOLINTNEXTLINE(concurrency-mt-unsafe): it has a state of its own.
-    const size_t size = std::mbrtowc(&character, text.data(), text.size(), &state);
-    const bool valid = size > 0 && size <= text.size() && ::wcwidth(character) >= 0;
-    if (!valid) std::tie(character, state) = std::pair(L'?', std::mbstate_t{});
+    size_t size = std::mbrtowc(&character, text.data(), text.size(), &state);
+    if (size == 0 || size > text.size() || ::wcwidth(character) < 0) {
+      std::tie(character, size) = stand_in_for(text);
+      state = {};
+    }
     if (::wcwidth(character) > columns) break;
     columns -= ::wcwidth(character);
     wide += character;
-    text.remove_prefix(valid ? size : 1);
+    text.remove_prefix(size);
   }
   return wide.append(columns, L' ');
 }
@@ -105,7 +119,7 @@ Screen::~Screen() {
 
 void Screen::draw(Browser& browser) {
   int row = 0;
-  for (const ScreenLine& line : browser.render(::getmaxy(stdscr))) {
+  for (const ScreenLine& line : browser.render(::getmaxx(stdscr), ::getmaxy(stdscr))) {
     ::wattrset(stdscr, static_cast<int>(attributes_for(line.look)));
     ::mvwaddwstr(stdscr, row++, 0, fitted(line.text, ::getmaxx(stdscr)).c_str());
   }
@@ -116,6 +130,9 @@ bool Screen::pass_keys(Browser& browser) {
   bool any = false;
   for (int key = 0; (key = ::wgetch(stdscr)) != ERR; any = true) {
     if (key != KEY_RESIZE && !browser.press(browser_key(key))) return false;
+    if (!browser.has_work()) continue;
+    draw(browser);
+    browser.finish_work();
   }
   if (any) draw(browser);
   return true;

@@ -24,11 +24,18 @@ std::pair<cs_arch, cs_mode> capstone_kind(unsigned machine) {
   }
 }
 
-std::optional<ElfAddress> branch_target(const cs_insn& instruction) {
+ControlFlow flow_of(const cs_insn& instruction) {
   const std::span groups(instruction.detail->groups, instruction.detail->groups_count);
-  const bool branches = std::any_of(groups.begin(), groups.end(), [](u8 group) {
-    return group == CS_GRP_JUMP || group == CS_GRP_CALL;
-  });
+  const auto is_in = [&](u8 group) { return std::ranges::find(groups, group) != groups.end(); };
+  // Capstone 4 takes the calls of arm64 and s390x for jumps, or leaves them out of its groups.
+  if (is_in(CS_GRP_CALL) || is_one_of(instruction.mnemonic, "bl blr brasl basr"))
+    return ControlFlow::calls;
+  if (is_in(CS_GRP_RET)) return ControlFlow::returns;
+  return is_in(CS_GRP_JUMP) ? ControlFlow::jumps : ControlFlow::goes_on;
+}
+
+std::optional<ElfAddress> branch_target(const cs_insn& instruction, ControlFlow flow) {
+  const bool branches = flow == ControlFlow::jumps || flow == ControlFlow::calls;
   const auto operands = split(instruction.op_str, " #");
   const auto number = branches && !operands.empty() ? parse_number(operands.back()) : std::nullopt;
   return number ? std::optional(ElfAddress{*number}) : std::nullopt;
@@ -36,7 +43,8 @@ std::optional<ElfAddress> branch_target(const cs_insn& instruction) {
 
 }  // namespace
 
-std::vector<MachineInstruction> disassemble(Bytes code, ElfAddress start, unsigned machine) {
+std::vector<MachineInstruction> disassemble(Bytes code, ElfAddress start, unsigned machine,
+                                            AssemblySyntax syntax) {
   const std::string name = capstone_library();
   const SharedLibrary capstone(name.c_str());
   const auto [architecture, mode] = capstone_kind(machine);
@@ -49,7 +57,8 @@ std::vector<MachineInstruction> disassemble(Bytes code, ElfAddress start, unsign
       &handle, capstone.find<decltype(cs_close)>("cs_close"));
   auto* const set_option = capstone.find<decltype(cs_option)>("cs_option");
   set_option(handle, CS_OPT_DETAIL, CS_OPT_ON);
-  if (architecture == CS_ARCH_X86) set_option(handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
+  if (architecture == CS_ARCH_X86 && syntax == AssemblySyntax::att)
+    set_option(handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
 
   auto* const decode = capstone.find<decltype(cs_disasm_iter)>("cs_disasm_iter");
   const size_t least = architecture == CS_ARCH_X86 ? 1 : architecture == CS_ARCH_SYSZ ? 2 : 4;
@@ -61,8 +70,9 @@ std::vector<MachineInstruction> disassemble(Bytes code, ElfAddress start, unsign
     size_t left = code.size() - at;
     u64 address = raw(start + at);
     if (decode(handle, &bytes, &left, &address, &instruction)) {
+      const ControlFlow flow = flow_of(instruction);
       instructions.push_back({start + at, instruction.size, instruction.mnemonic,
-                              instruction.op_str, branch_target(instruction)});
+                              instruction.op_str, branch_target(instruction, flow), flow});
     } else {
       const Bytes unknown = code.subspan(at, std::min(least, code.size() - at));
       instructions.push_back(

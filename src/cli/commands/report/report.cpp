@@ -6,7 +6,9 @@
 #include "cli/commands/commands.h"
 #include "cli/commands/report/report_metrics.h"
 #include "cli/commands/report/report_table.h"
-#include "cli/syntax/choices.h"
+#include "cli/shared/annotation_options.h"
+#include "cli/shared/browsing.h"
+#include "cli/shared/table_options.h"
 #include "output/report/report_json.h"
 #include "output/report/task_tree_text.h"
 #include "output/terminal/screen.h"
@@ -15,11 +17,7 @@
 namespace reperf {
 namespace {
 
-constexpr std::string_view kPerfOnlyReportOptions =
-    "M,disassembler-style asm-raw gtk itrace objdump percent-type prefix prefix-strip source";
-
-constexpr auto kIsRelative =
-    word_table<bool>("kind of percentage", {{"absolute", false}, {"relative", true}});
+constexpr std::string_view kPerfOnlyReportOptions = "gtk itrace";
 
 OptionTable report_options(ReportRequest& request) {
   ReportStyle& style = request.style;
@@ -46,9 +44,7 @@ OptionTable report_options(ReportRequest& request) {
              [&](std::string_view text) {
                request.histogram.min_branch_percent = style.min_percent = parse_percent(text);
              }),
-      choice_option("percentage", "OF",
-                    "absolute: shares of all samples (default); relative: of filtered ones",
-                    kIsRelative, request.histogram.relative),
+      percentage_option(request.histogram),
       {"group", Takes::nothing, "", "Show a group's events, or else all, side by side (--no-group)",
        [&](std::string_view) { request.histogram.grouping = Grouping::forced; },
        [&] { request.histogram.grouping = Grouping::none; }},
@@ -58,20 +54,14 @@ OptionTable report_options(ReportRequest& request) {
   };
 }
 
-int browse(InputOptions& input, Session& session, const ReportRequest& request) {
-  HistogramOptions rows = request.histogram;
+BrowserOptions report_browser_options(const ReportRequest& request) {
+  BrowserOptions options;
+  HistogramOptions& rows = options.table.rows = request.histogram;
   if (rows.keys.weighing == Weighing::periods)
     rows.keys = request.sort.keys(browser_keys(rows.filter.guests));
-  Browser browser(rows);
-  ProfileOptions options = browser.profile_options();
-  options.chains = input.chains();
-  const Profile profile = build_profile(session, options);
-  input.end_progress();
-  browser.show(profile);
-  if (const std::vector<std::string> warnings = warnings_of(session); !warnings.empty())
-    browser.announce(warnings[0].substr(0, warnings[0].find('\n')));
-  Screen().run(browser);
-  return input.conclude(session);
+  options.table.style = request.style;
+  options.annotation = request.annotation;
+  return options;
 }
 
 /// Fills in what depends on whether the recording has call chains.
@@ -142,10 +132,8 @@ std::string_view advice_without_samples(const Session& session) {
 }
 
 void check_report_options(const InputOptions& input, const ReportRequest& request) {
-  if (request.wants_browser && (request.wants_text || request.modes.blocks ||
-                                input.shows_header() || !Screen::is_available()))
-    throw Error("the browser needs a terminal, and has no use for options that shape the text",
-                "Leave out --tui.");
+  check_browser_wanted(request.wants_browser,
+                       request.wants_text || request.modes.blocks || input.shows_header());
   if (request.json && (request.stats || input.shows_header() || request.histogram.by_mode))
     throw Error("--json has no place for --stats, --header or --show-cpu-utilization",
                 "Ask for those on their own.");
@@ -194,7 +182,7 @@ int run_report(InputOptions& input, ReportRequest& request) {
                           request.metrics.any() || request.modes.branch_history ||
                           request.modes.blocks || request.shapes_table;
   if (request.wants_browser || (!wants_text && Screen::is_available()))
-    return browse(input, *session, request);
+    return browse(input, *session, report_browser_options(request));
 
   settle_printed_table(request, session->recording(), input.verbosity() > 0);
   ProfileOptions profile_options = profile_options_for(request.histogram);
@@ -247,7 +235,8 @@ Command report_command(const std::shared_ptr<InputOptions>& input,
                    "Add callees to their callers (default with call chains; --no-children)",
                    request->children),
               flag("U,hide-unresolved", "Count only code that has a name", request->only_named)} +
-          request->modes.options() + without_letters(request->metrics.options(), "M") +
+          annotation_options(request->annotation) + request->modes.options() +
+          without_letters(request->metrics.options(), "M") +
           noting_use({input->critical_path_option()}, request->critical_path) +
           OptionTable{input->ignore_callees_option()} + input->analysis_options(),
       .refused = kPerfOnlyReportOptions,

@@ -7,6 +7,7 @@
 #include "cli/shared/input_options.h"
 #include "cli/shared/metric_options.h"
 #include "cli/syntax/command.h"
+#include "output/report/annotation_text.h"
 #include "output/report/report_text.h"
 
 namespace reperf {
@@ -18,6 +19,7 @@ struct ReportRequest {
   MetricOptions metrics;
   ThreadView threads;
   ReportStyle style;
+  AnnotationOptions annotation;
   bool stats = false;
   bool tasks = false;
   bool mappings = false;

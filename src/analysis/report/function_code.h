@@ -1,0 +1,25 @@
+#pragma once
+
+#include <map>
+
+#include "analysis/report/annotation.h"
+#include "symbols/tables/elf_file.h"
+
+namespace reperf {
+
+/// Where a function's instructions are.
+struct FunctionCode {
+  ElfFile file;
+  ElfAddress address;
+  FileOffset offset;
+  /// In a module's file: what the loader would fill in, by distance from the function's start.
+  std::map<u64, std::string> references;
+};
+
+/// Throws if the code cannot be had.
+FunctionCode find_code(const Profile& profile, const Place& function, CodeSources sources);
+
+/// The function that holds an address in the same binary as `code`.
+PlaceInFunction find_jump_target(const Binary& binary, const FunctionCode& code, ElfAddress target);
+
+}  // namespace reperf
