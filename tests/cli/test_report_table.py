@@ -138,6 +138,8 @@ def test_tables_equal_perfs(workers):
         "--no-children -g none -s period,sym -p beta -w 12,0,6 --stdio-color always",
     ]:
         assert table(text(words)) == table(text(words, perf)), words
+    words = "--hierarchy -s comm,symbol -g none -q"
+    assert text(words).rstrip() == re.sub(r".* -      - .*\n", "", text(words, perf)).rstrip()
 
 
 @pytest.fixture

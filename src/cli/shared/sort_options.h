@@ -25,6 +25,9 @@ class SortOptions {
   void prefer_trace_text() { prefers_trace_text_ = true; }
 
   [[nodiscard]] bool given() const { return text_ || fields_; }
+  [[nodiscard]] bool mentions(std::string_view word) const {
+    return text_ && text_->find(word) != std::string::npos;
+  }
   [[nodiscard]] bool raw_trace() const { return raw_trace_; }
   /// The user's keys, or else the usual ones. Throws if a word is no key.
   [[nodiscard]] SortKeys keys(std::vector<const Key*> usual) const;

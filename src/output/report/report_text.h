@@ -26,6 +26,9 @@ struct ReportStyle {
   bool colors = false;
   /// Symbols have their addresses.
   bool verbose = false;
+  /// perf gives a hierarchy a last level of placeholders for IPC if --sort spells out "symbol". We
+  /// leave those rows out, and keep the others' columns where perf has them.
+  bool indents_for_ipc = false;
 };
 
 /// The text of `perf report --stdio`, after the optional description of the recording.

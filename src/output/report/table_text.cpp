@@ -96,7 +96,9 @@ std::vector<const ReportColumn*> TableText::columns_of_level(size_t depth) const
   return columns;
 }
 
-size_t TableText::deepest_indent() const { return kLevelIndent * histogram_.upper_levels.size(); }
+size_t TableText::deepest_indent() const {
+  return kLevelIndent * (histogram_.upper_levels.size() + (style_.indents_for_ipc ? 1 : 0));
+}
 
 void TableText::write_outline_heading(TextBuffer& out) const {
   std::vector<std::string> names;

@@ -83,6 +83,8 @@ void settle_printed_table(ReportRequest& request, const Recording& recording, bo
       !rows.keys.only_fields && !request.critical_path &&
       (was_recorded_for_latency(recording) || profile_options_for(rows).keys.has(kParallelismKey)))
     rows.latency = LatencyUse::beside;
+  request.style.indents_for_ipc =
+      rows.keys.weighing != Weighing::branches && request.sort.mentions("symbol");
   request.style.verbose = is_verbose && !request.json && !request.style.quiet;
   if (request.style.verbose) rows.keys.replace(kBinaryKey, kBinaryPathKey);
 }
