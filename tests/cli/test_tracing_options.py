@@ -44,6 +44,20 @@ def test_trace_heeds_switches_and_the_options_of_its_lines_and_summary():
     assert "-i reads" in refusal("trace", "-i", "perf.data", "--proc-map-timeout", 5)
 
 
+def test_calls_on_both_sides_of_a_pause_are_not_paired():
+    calls = Calls("x86_64")
+    calls.tracepoints += [Tracepoint("my:on", {}), Tracepoint("my:off", {})]
+    calls.call(1_000_000, 2_000_000, GETPID)
+    calls.hit("off", 2_000_000)
+    calls.call(7_000_000, 2_000_000, GETPID)
+    calls.hit("on", 8_000_000)
+    calls.hit("on", 500_000)
+    calls.save()
+    words = ["-i", "perf.data", "-S", "--switch-on", "my:on", "--switch-off", "my:off"]
+    text = reperf("trace", *words).stderr
+    assert "[continued]: getpid" in text and "8.000" not in text
+
+
 @needs_tracepoints
 def test_trace_shows_and_counts_page_faults():
     words = ["trace", "-F", "all", "-e", "exit_group", "-S", "--json", "--", "true"]

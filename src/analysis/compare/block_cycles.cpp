@@ -117,7 +117,7 @@ std::array<double, CycleCounts::kBins> CycleCounts::bins() const {
   return shares;
 }
 
-TimedBlocks time_blocks(Session& session, const SampleFilter& filter, ChainOptions chains) {
+TimedBlocks time_blocks(Session& session, const SampleFilter& filter, const ChainOptions& chains) {
   SampleFilter of_samples = filter;
   of_samples.binaries.clear();
   of_samples.symbols.clear();

@@ -46,7 +46,7 @@ struct TimedBlock {
 using TimedBlocks = std::map<BlockName, TimedBlock>;
 
 /// The filter's binaries and functions choose blocks, and the rest of it samples.
-TimedBlocks time_blocks(Session& session, const SampleFilter& filter, ChainOptions chains);
+TimedBlocks time_blocks(Session& session, const SampleFilter& filter, const ChainOptions& chains);
 
 /// One block in each recording, the baseline first. It is null in those that lack it.
 struct ComparedBlock {

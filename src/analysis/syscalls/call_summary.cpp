@@ -60,7 +60,8 @@ CallSummer::CallSummer(const Session& session, const SyscallCatalog& catalog,
 }
 
 [[gnu::always_inline]] inline void CallSummer::leave(Thread& thread, const CallEvent& event) {
-  const bool has_entry = thread.open.ends_with(event.number);
+  const bool has_entry = thread.open.ends_with(event.number) &&
+                         !session_.switches_between(thread.open.start, event.time);
   const Syscall& call = has_entry ? *thread.open.call : threads_.call_without_entry(thread, event);
   thread.open.call = nullptr;
   thread.leaves_exec = false;

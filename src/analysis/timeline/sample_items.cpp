@@ -122,7 +122,7 @@ class SampleItems {
 }  // namespace
 
 u64 add_samples(Timeline& timeline, Session& session, const SampleFilter& filter,
-                ChainOptions chains, const std::vector<bool>& paired) {
+                const ChainOptions& chains, const std::vector<bool>& paired) {
   const ProfileOptions options{.filter = filter,
                                .by_address = false,
                                .call_chains = true,

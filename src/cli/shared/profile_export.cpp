@@ -145,7 +145,7 @@ ProfileOptions ProfileExport::profile_options(SampleFilter filter, ChainOptions 
           .keeps_times = follows_time,
           .call_chains = true,
           .whole_chains = true,
-          .chains = chains,
+          .chains = std::move(chains),
           // An event such as cpu_atom/cycles/ asks for one kind of core.
           .merges_core_kinds = !request_.event || !is_of_one_kind(*request_.event)};
 }

@@ -166,8 +166,9 @@ void TraceLines::start_return(const Thread& thread, const Syscall& call, i32 num
 
 void TraceLines::leave(Thread& thread, const CallEvent& event, const TraceParts& parts,
                        const TraceParts::Part& part) {
-  // After a loss, this may be the exit of a later call.
-  const bool has_entry = thread.open.ends_with(event.number) && thread.losses_before == losses_;
+  // After a loss, or while the trace was off, this may be the exit of a later call.
+  const bool has_entry = thread.open.ends_with(event.number) && thread.losses_before == losses_ &&
+                         !session_.switches_between(thread.open.start, event.time);
   if (!has_entry && waiting_ == &thread) show_waiting();
   if (waiting_ == &thread) waiting_ = nullptr;
   if (!has_entry) thread.cpu = event.cpu;

@@ -19,6 +19,12 @@ std::optional<EventIndex> find_switching_event(const std::optional<std::string>&
     if (!event.attr.is_dummy()) names.push_back(event.name);
   }
   if (longer.size() == 1) return longer[0];
+  constexpr size_t kMostListed = 8;
+  if (names.size() > kMostListed) {
+    // A trace has many of its own, and those come first.
+    names.erase(names.begin(), names.end() - kMostListed);
+    names.emplace_back("...");
+  }
   throw Error(formatted("'{}' cannot switch, since it is not one of the events", printable(*name)),
               formatted("Take it too, with -e, or name one of {}.", printable(join(names, ", "))));
 }
@@ -45,6 +51,11 @@ bool SampleSwitch::shows(RecordTime sample) const {
   const bool* is_on = states_.at(sample, valid);
   if (is_on == nullptr) return !on_;
   return valid.from == sample ? shows_flips_ : *is_on;
+}
+
+bool SampleSwitch::flips_between(Timestamp from, Timestamp until) const {
+  Interval valid;
+  return states_.at({until}, valid) != nullptr && valid.from.time > from;
 }
 
 std::string SampleSwitch::problem(const EventList& events) const {

@@ -38,6 +38,8 @@ class SampleSwitch {
   void forget_before(RecordTime moment) { states_.forget_before(moment); }
 
   [[nodiscard]] bool shows(RecordTime sample) const;
+  /// Whether it has flipped after `from` and before `until`.
+  [[nodiscard]] bool flips_between(Timestamp from, Timestamp until) const;
   /// A warning that includes its fix; empty unless the switch never went on.
   [[nodiscard]] std::string problem(const EventList& events) const;
 

@@ -109,6 +109,10 @@ class Session {
   [[nodiscard]] RecordTime moment_of_deferred_chain(const Sample& sample) const {
     return index_.deferred_chains.moment_of(sample.tid, sample.deferral_cookie.value_or(0));
   }
+  /// Whether the switch of the options may have hidden samples between these times.
+  [[nodiscard]] bool switches_between(Timestamp from, Timestamp until) const {
+    return index_.sample_switch && index_.sample_switch->flips_between(from, until);
+  }
   /// The calls beyond those in a sample's branches, if the options ask for them.
   [[nodiscard]] std::span<const Address> stitched_calls(const TimedRecord& timed) const {
     return index_.stitcher ? index_.stitcher->lost_calls(timed.moment) : std::span<const Address>();

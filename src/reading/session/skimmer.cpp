@@ -306,7 +306,7 @@ void Skimmer::note_tool_record(const Record& record, Position position, Bytes pa
     // A marker is no barrier: the next round may still hold records from before it, but none from
     // before the marker that precedes it.
     complete_until_ = {std::exchange(latest_at_marker_, latest_), position};
-    if (reads_once_) index_.deferred_chains.settle(complete_until_);
+    index_.deferred_chains.settle(complete_until_);
     if (reads_once_) index_.history.binaries().judge_guests(complete_until_);
   } else if (record.type == RecordType::auxtrace_info) {
     if (record.cursor().read<u32>() == kS390AuxKind) s390_.emplace(recording_, s390_guest_rule_);
