@@ -85,6 +85,7 @@ def test_fields_choose_the_columns_and_the_order(workers):
     assert "\x1b[31m  70.60%\x1b[m  [k] leaf\n" in colored and "\n     0.40%  [k] main" in colored
     assert "Did you mean 'dso'?" in refusal("report", "--sort", "dos")
     assert "cannot show 'sammple'" in refusal("report", "-F", "sammple")
+    assert "Leave out --fields" in refusal("report", "--tasks", "-F", "sample")
     assert "not a whole number" in refusal("report", "-w", "3,x")
     assert "figure 'sample'" in refusal("export", "--sort", "sample,sym", "-o", "x.folded")
 

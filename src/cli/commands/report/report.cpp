@@ -99,6 +99,9 @@ int report_tasks(InputOptions& input, Recording recording, const ReportRequest& 
     throw Error("--tasks shows every task, for the whole recording",
                 "Leave out --stats and the filters.");
   const SortKeys keys = request.sort.keys({&kCommKey});
+  if (request.shapes_table || !keys.fields.empty())
+    throw Error("--tasks has columns and an order of its own",
+                "Leave out --fields, --hierarchy, -w and --group-sort-idx.");
   if (std::ranges::any_of(
           keys, [](const Key* key) { return key != &kCommKey && key != &kCommandLineKey; }))
     throw Error("--tasks names processes by comm or cmdline", "Give one of those to --sort.");
