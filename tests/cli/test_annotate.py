@@ -167,6 +167,7 @@ def test_annotate_opens_the_code_on_a_terminal(code):
 
 def test_the_browser_searches_regroups_and_wraps(code):
     with in_terminal("report", "--no-source") as terminal:
+        terminal.expect("[.] main")
         for pattern, found, gone in [
             ("operator[]", "[.] Table::operator[]", "main"),
             ("^(x|ma.n)$", "[.] main", "Table"),

@@ -46,6 +46,8 @@ std::vector<size_t> TableColumns::fitted_widths() const {
   constexpr size_t kLeastCutWidth = 6;
   constexpr size_t kRoomForLast = 26;
   const std::span<const ReportColumn> columns = columns_->all();
+  // A tracepoint's fields give other events no column.
+  if (columns.empty()) return {};
   std::vector<size_t> widths = style_.widths;
   widths.resize(columns.size());
   std::vector<size_t*> cuttable;
