@@ -203,3 +203,15 @@ def test_samply_reads_our_files(options):
     run("samply", "import", "--save-only", "-o", "out.json", "perf.data")
     threads = json.loads(pathlib.Path("out.json").read_text())["threads"]
     assert sum(thread["samples"]["length"] for thread in threads) == samples_by("sym").total()
+
+
+@needs_events
+def test_under_perfs_name_it_has_the_words_and_statuses_that_perfs_scripts_expect(as_perf):
+    recorded = as_perf("record -e cpu-clock:u -o perf.data ./split 0.05")
+    assert re.match(r"\[ perf record: Woken up .*\n\[ perf record: Captured ", recorded.stderr)
+    assert ", config: 0, " in as_perf("evlist -v").stdout
+    assert "config:" not in reperf("evlist", "-f", "-v").stdout
+    as_perf("report -i perf.data")
+    os.truncate("perf.data", os.path.getsize("perf.data") * 3 // 4)
+    assert "is incomplete" in as_perf("report -i perf.data", status=1).stderr
+    assert "is incomplete" in reperf("report", "-f").stderr

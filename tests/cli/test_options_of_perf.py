@@ -28,7 +28,8 @@ def test_no_option_is_unknown():
         theirs = options_in(newest_perf(command, "-h", status=None).stderr)
         assert theirs
         for name, letter in theirs.items():
-            is_offered = positive(name) in names or name in ours.values()
+            # Hardware trace is refused, and --no-itrace only silences the remark on it.
+            is_offered = name != "itrace" and (positive(name) in names or name in ours.values())
             is_refused = positive(name) in refusals
             if is_offered == is_refused or (is_offered and letter and letter not in ours.values()):
                 wrong.append(f"{command} {letter} {name}")

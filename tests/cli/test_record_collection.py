@@ -230,3 +230,9 @@ def test_the_running_kernels_image_goes_into_the_cache():
     run("cc", "-xc", "-", f"-Wl,--build-id=0x{build}", "-o", "image", input="int main() {}")
     reperf("record", "--vmlinux", "image", *CLOCK, "true")
     assert f"{build} [kernel.kallsyms]" in reperf("buildid-cache", "-l").stdout
+
+
+@needs_cpus
+def test_counts_of_threads_are_not_promised_for_cpus():
+    assert "-s has no counts to record" in reperf("record", "-a", "-s", "true").stderr
+    assert "inherit_stat" not in reperf("evlist", "-v").stdout

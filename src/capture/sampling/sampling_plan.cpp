@@ -148,11 +148,7 @@ void choose_sampling_members(EventSpecs& events) {
   }
 }
 
-void check_thread_counts(const EventSpecs& events, const SamplingOptions& options,
-                         const Target& target) {
-  if (target.is_cpu_wide())
-    throw Error("-s counts for each thread, and -a, -C and cgroups count for CPUs",
-                "Name a command or -p, or use 'reperf stat -a --per-thread'.");
+void check_thread_counts(const EventSpecs& events, const SamplingOptions& options) {
   if (options.overwrite || std::ranges::any_of(events, &EventSpec::sample_reads))
     throw Error("-s goes with neither --overwrite nor :S", "Leave one of them out.");
 }
@@ -291,7 +287,7 @@ SamplingPlan plan_sampling(EventSpecs events, const SamplingOptions& options, co
   if ((options.extra_fields & PERF_SAMPLE_DATA_SRC) != 0)
     events = group_behind_loads_aux(std::move(events));
   mark_sampled_reads(events);
-  if (options.thread_counts) check_thread_counts(events, options, target);
+  if (options.thread_counts) check_thread_counts(events, options);
   confine(events, target, target_cpus(target, topology));
   set_rates(events, options, notify);
   for (EventSpec& event : events) set_sample_fields(event, options, target);

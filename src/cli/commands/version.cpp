@@ -1,6 +1,5 @@
 #include "base/formatted.h"
 #include "base/shared_library.h"
-#include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/shared/console.h"
 #include "symbols/tables/disassembler.h"
@@ -36,7 +35,8 @@ std::vector<BuildOption> build_options() {
           {"libpython", false, "no scripts"}};
 }
 
-int run_version(bool with_build_options, bool as_perf) {
+int run_version(bool with_build_options) {
+  const bool as_perf = runs_as_perf();
   // Tools choose their options by the version of perf whose command line and text we follow.
   print(as_perf ? "perf version 6.1.0 (reperf " REPERF_VERSION ")\n"
                 : "reperf version " REPERF_VERSION "\n");
@@ -55,9 +55,7 @@ Command version_command() {
   const auto details = std::make_shared<bool>(false);
   return {.description = "Shows the version.",
           .options = {flag("build-options", "Also list features, under perf's names", *details)},
-          .run = [=](const Invocation& call) {
-            return run_version(*details, base_name(call.command_line[0]).starts_with("perf"));
-          }};
+          .run = [=](const Invocation&) { return run_version(*details); }};
 }
 
 }  // namespace reperf

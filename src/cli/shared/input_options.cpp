@@ -259,7 +259,7 @@ int InputOptions::conclude(const Session& session) {
   }
   const auto corruption = session.corruption();
   if (corruption) print_error(*corruption);
-  return corruption ? 1 : 0;
+  return corruption || (session.recording().damage.is_cut() && runs_as_perf()) ? 1 : 0;
 }
 
 int InputOptions::dump(Recording recording) {

@@ -24,6 +24,11 @@ struct Damage {
   u64 missing_bytes = 0;
   /// Features that the header lists, and that are not there or cannot be read.
   std::vector<Feature> lost_features;
+
+  /// It was finished, and has lost a part since.
+  [[nodiscard]] bool is_cut() const {
+    return !unfinished && (missing_bytes > 0 || !lost_features.empty());
+  }
 };
 
 /// An open recording: its description, and the source of its records.

@@ -38,7 +38,7 @@ std::string bit_names(u64 bits, std::string_view names) {
 
 }  // namespace
 
-std::string describe_attr(const EventAttr& attr, std::string_view relation) {
+std::string describe_attr(const EventAttr& attr, std::string_view relation, bool always_config) {
   std::vector<std::string> fields;
   const auto add = [&](std::string_view name, const std::string& value) {
     if (!value.empty()) fields.push_back(formatted("{}{}{}", name, relation, value));
@@ -52,7 +52,7 @@ std::string describe_attr(const EventAttr& attr, std::string_view relation) {
 
   decimal("type", attr.type);
   decimal("size", attr.size);
-  hex("config", attr.config);
+  attr.config == 0 && always_config ? add("config", "0") : hex("config", attr.config);
   decimal("{ sample_period, sample_freq }", attr.period);
   add("sample_type", bit_names(attr.sample_type, kSampleFields));
   add("read_format", bit_names(attr.read_format, kReadFields));

@@ -38,7 +38,7 @@ std::string describe_events(const Recording& recording, const EvlistStyle& style
   for (const RecordedEvent& event : recording.events) {
     std::vector<std::string> details;
     if (style.verbose) {
-      details.push_back(describe_attr(event.attr, ": "));
+      details.push_back(describe_attr(event.attr, ": ", runs_as_perf()));
     } else if (style.frequency) {
       details.push_back(formatted(
           "sample_{}={}", event.attr.has(AttrFlag::freq) ? "freq" : "period", event.attr.period));

@@ -57,16 +57,20 @@ void size_rings(RecordRequest& request) {
   if (request.quiet) sampler.opening.warn = nullptr;
 }
 
+void announce_step(std::string_view step) {
+  print_status(formatted("[ {} record: {} ]\n", runs_as_perf() ? "perf" : "reperf", step));
+}
+
 void print_summary(const RecordSummary& summary) {
   const OutputTotals& written = summary.written;
   const auto megabytes = [](u64 bytes) { return static_cast<double>(bytes) / kMiB; };
   const double original = megabytes(written.bytes + written.bytes_saved);
-  print_status(formatted(
-      "[ reperf record: Woken up {} times to write data ]\n[ reperf record: Captured and wrote "
-      "{:.3f} MB {} ({} samples){} ]\n",
-      summary.wakeups, megabytes(written.bytes), printable(written.path),
-      std::accumulate(written.samples.begin(), written.samples.end(), u64{0}),
-      written.bytes_saved > 0 ? formatted(", compressed (original {:.3f} MB, ratio is {:.3f})",
+  announce_step(formatted("Woken up {} times to write data", summary.wakeups));
+  announce_step(formatted("Captured and wrote {:.3f} MB {} ({} samples){}",
+                          megabytes(written.bytes), printable(written.path),
+                          std::accumulate(written.samples.begin(), written.samples.end(), u64{0}),
+                          written.bytes_saved > 0
+                              ? formatted(", compressed (original {:.3f} MB, ratio is {:.3f})",
                                           original, original / megabytes(written.bytes))
                               : ""));
   if (summary.reached_size_limit) print_note("Stopped at the size that --max-size allows.");
@@ -181,6 +185,11 @@ int run_record(const KvmContext& context, const RecordPreset& preset, TargetOpti
   const bool for_kvm = preset.events || context.guests;
   Target target = targets.target(call.operands, for_kvm, preset.name);
   if (preset.watches_machine && target.is_command()) target.all_cpus = true;
+  if (target.is_cpu_wide() && std::exchange(options.sampling.thread_counts, false)) {
+    print_note(
+        "-s has no counts to record, since these events belong to CPUs and not to threads. "
+        "'reperf stat -a --per-thread' counts each thread.");
+  }
   if (preset.events) targets.add_events(preset.events(targets.sources().tracefs));
   if (preset.sampled_events) {
     const std::string list = preset.sampled_events(targets.sources().pmus, targets.names_events());
@@ -202,7 +211,7 @@ int run_record(const KvmContext& context, const RecordPreset& preset, TargetOpti
   size_rings(request);
   if (!request.quiet) {
     options.announce_file = [](std::string_view path) {
-      print_status(formatted("[ reperf record: Dump {} ]\n", printable(path)));
+      announce_step(formatted("Dump {}", printable(path)));
     };
   }
 
@@ -223,8 +232,7 @@ int run_record(const KvmContext& context, const RecordPreset& preset, TargetOpti
             input,
             {.format = ExportFormat::html, .output = request.page, .shows_guests = context.guests}))
       return status;
-    if (!request.quiet)
-      print_status(formatted("[ reperf record: Wrote {} ]\n", printable(*request.page)));
+    if (!request.quiet) announce_step(formatted("Wrote {}", printable(*request.page)));
   }
   return conclude_run(summary.outcome, options.target);
 }
