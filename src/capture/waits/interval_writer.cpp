@@ -35,7 +35,7 @@ void IntervalWriter::write(const RecordedEvent& event, const LifeInterval& inter
             ByteOrder::native);
   const size_t start = out_.size();
   event.layout.encode(out_, sample);
-  if (interval.chain) flags |= interval.chain->misc & kStackEndBits;
+  if (interval.chain) flags |= static_cast<u16>(interval.chain->misc & kStackEndBits);
   out_.patch(start + sizeof(RecordType), static_cast<u16>(raw(sample.mode) | flags));
 }
 
