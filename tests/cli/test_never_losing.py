@@ -3,6 +3,7 @@
 import random
 import resource
 import signal
+import struct
 
 import pytest
 from harness import *
@@ -16,6 +17,12 @@ KINDS = [[], ["-z"], pytest.param(["-e", CALL], marks=needs_tracepoints)]
 def samples_read_by_both():
     """Checks that the tools agree, and returns the samples by symbol."""
     return assert_same_samples("sym", "--dsos", "workload", may_be_empty=True)
+
+
+def first_feature(name):
+    """The first entry of the table that follows the data."""
+    contents = pathlib.Path(name).read_bytes()
+    return contents[sum(struct.unpack_from("QQ", contents, 40)) :][:16]
 
 
 def kept_and_lost():
@@ -38,12 +45,30 @@ def test_a_killed_recorder_leaves_all_but_the_last_second(kind):
     assert reperf("evlist").stdout.split()[0] == (CALL if CALL in kind else "cpu-clock/freq=50/")
 
 
+def test_perf_7_has_no_complaint_of_unfinished_salvaged_or_expanded_files():
+    with attached("record", "-z", "-o", "open", "--flush-interval", 10, *SPIN, 60000) as (
+        _,
+        control,
+    ):
+        wait_until(lambda: "spin_steps" in reperf("script", "-i", "open", status=None).stdout)
+        wait_until(
+            lambda: shutil.copy("open", "unfinished") and first_feature("unfinished") == bytes(16)
+        )
+        control.send("stop")
+    set_limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (12000, 12000))
+    refusal("record", "-N", "--flush-interval", 10, *SPIN, 600, preexec_fn=set_limit)
+    reperf("inject", "-i", "unfinished", "-o", "expanded")
+    for name in ("unfinished", "perf.data", "expanded"):
+        result = newest_perf("script", "-i", name)
+        assert "spin_steps" in result.stdout and result.stderr == ""
+
+
 @pytest.mark.parametrize("fault", ["signal=KILL", "error=EIO", "error=ENOSPC"])
 @pytest.mark.parametrize("kind", KINDS[:2])
 def test_a_fault_at_any_write_leaves_a_file_that_both_tools_read(kind, fault):
     needs_program("strace")
-    # Counted for each thread. The first five are the start, which fails without a file.
-    for step in range(5, 12):
+    # Counted for each thread. The first seven are the start, which fails without a file.
+    for step in range(7, 14):
         tracer = [
             "strace",
             "-f",

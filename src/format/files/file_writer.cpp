@@ -32,6 +32,8 @@ FileWriter::FileWriter(int fd, std::string name, const EventList& events, const 
   });
   header_.features.set(raw(Feature::unfinished));
   marker_ = marker.bytes();
+  table_as_record_ = marker_.substr(kRecordHeaderSize, kRecordHeaderSize);
+  marker_.replace(kRecordHeaderSize, kRecordHeaderSize, kRecordHeaderSize, '\0');
   out.pad(round_up(out.size(), sizeof(u64)) - out.size());
   end_ = header_.data.offset = start + out.size();
   write_at(start, out.bytes());
@@ -70,8 +72,13 @@ void FileWriter::commit() {
   write_at(end_, marker_);
   FileHeader header = header_;
   header.data.size = end_ + kRecordHeaderSize - header.data.offset;
-  write_header(header);
+  extend_data(header);
   end_ = end_ + marker_.size();
+}
+
+void FileWriter::extend_data(const FileHeader& header) {
+  if (header_.data.size > 0) write_at(header_.data.end(), table_as_record_);
+  write_header(header);
 }
 
 void FileWriter::finish(const Features& features, std::span<const Attachment> attachments) {
@@ -97,7 +104,7 @@ void FileWriter::finish(const Features& features, std::span<const Attachment> at
   }
   out.append(sections.bytes());
   write_at(end_, out.bytes());
-  write_header(header);
+  extend_data(header);
   end_ = end;
 }
 
@@ -130,14 +137,15 @@ void FileWriter::salvage() noexcept {
   }
   if (header_.data.size == 0) return;
   try {
-    // Once the table's first entry is a record of its own, this is the layout of any finished file.
-    ByteWriter first_entry(header_.order);
-    encode_record(first_entry, RecordType::event_type, 0, [&] { first_entry.write(u64{0}); });
+    // Once records stand in place of the table's first entry, this is the layout of a finished
+    // file.
+    const std::string round = marker_record(RecordType::finished_round, header_.order);
+    const std::string first_entry = round + round;
     FileHeader header = header_;
     header.data.size += first_entry.size();
     header.features.reset(raw(Feature::unfinished));
     end_ = header_.data.end() + table_size;
-    write_at(header_.data.end(), first_entry.bytes());
+    write_at(header_.data.end(), first_entry);
     write_header(header);
     std::ignore = ::ftruncate(fd_, static_cast<off_t>(raw(end_)));
   } catch (const std::exception&) {

@@ -11,8 +11,8 @@ namespace reperf {
 /// Features may lie anywhere, so those that are known at the start are written then. Only their
 /// table must follow the data. Each round therefore ends in a copy of that table, and the header,
 /// which is written last, lets the data end there. The table's first entry belongs to a feature
-/// that no reader uses, and doubles as a record's header: once the data has grown beyond a table,
-/// it reads as a record of an obsolete type, which readers skip.
+/// that no reader uses, and is empty. Just before the data grows beyond a table, that entry becomes
+/// the header of a record of an obsolete type, so that readers skip the table.
 class FileWriter final : public RecordingWriter {
  public:
   /// The descriptor and the events must outlive the writer.
@@ -31,6 +31,8 @@ class FileWriter final : public RecordingWriter {
                               ByteWriter& sections) const;
   FileOffset write_attachments(FileOffset start, std::span<const Attachment> attachments);
   void write_at(FileOffset offset, Bytes bytes);
+  /// Writes a header whose data takes in the latest table.
+  void extend_data(const FileHeader& header);
   void write_header(const FileHeader& header);
 
   int fd_;
@@ -40,6 +42,9 @@ class FileWriter final : public RecordingWriter {
   FileHeader header_;
   /// What ends a round: FINISHED_ROUND, and the table.
   std::string marker_;
+  /// The record header for a table. It cannot stand there from the start: as an entry, it names a
+  /// section beyond the end of the file, and perf 7 then refuses the file.
+  std::string table_as_record_;
   FileOffset end_{};
 };
 

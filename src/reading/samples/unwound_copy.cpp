@@ -44,6 +44,8 @@ class RecordRewriting {
     if (is_compressed(record.type) || record.type == RecordType::attr ||
         record.type == RecordType::tracing_data)
       return Edited::dropped;
+    // Decompression leaves these of skipped tables, and perf 7 warns of each.
+    if (record.type == RecordType::event_type && record.body.empty()) return Edited::dropped;
     if (record.type == RecordType::sample) return edit_sample(timed, record);
     if (edits_.empty()) return Edited::unchanged;
     if (record.type == RecordType::mmap || record.type == RecordType::mmap2)
