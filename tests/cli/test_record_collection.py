@@ -199,9 +199,16 @@ def test_a_directory_keeps_the_kernels_code_beside_the_recording():
 
 def test_a_dry_run_checks_and_starts_nothing():
     assert reperf("record", "--dry-run", *CLOCK).stderr == ""
-    reperf("record", "--dry-run", "touch", "ran")
+    reperf("record", "--dry-run", "--html", "page.html", "touch", "ran")
+    assert "cannot run" in reperf("record", "--dry-run", "./absent", status=127).stderr
     assert "nonsense" in refusal("record", "--dry-run", "-e", "nonsense")
     assert os.listdir() == []
+
+
+def test_options_that_others_leave_idle_are_named():
+    idle = "-n -g --synth=no --tail-synthesize --mmap-flush=1K --overwrite --switch-output=1M"
+    notes = reperf("record", "--dry-run", *idle.split()).stderr
+    assert all(name in notes for name in ("-g ", "--tail-synthesize", "--mmap-flush", "SIGUSR2"))
 
 
 @pytest.mark.parametrize(
@@ -215,13 +222,18 @@ def test_a_dry_run_checks_and_starts_nothing():
         ("--exclude-perf", "no tracepoint comes before it"),
         ("--kcore -o -", "makes a directory"),
         ("--kcore --switch-output", "buildid-cache -k"),
+        ("-o absent/file", "cannot write"),
+        ("-C 60000", "online"),
+        ("-e duration_time", "cannot be sampled"),
+        ("--aio=many", "whole number"),
         ("--debuginfod", "DEBUGINFOD_URLS"),
         ("-D 10-20,15-30", "do not rise"),
         (f"--vmlinux {WORKLOAD}", "running kernel's build id"),
     ],
 )
 def test_what_cannot_work_is_refused_before_anything_is_written(options, message):
-    assert message in refusal("record", *CLOCK, *options.split(), "true")
+    for dry_run in ([], ["--dry-run"]):
+        assert message in refusal("record", *dry_run, *CLOCK, *options.split(), "true")
     assert os.listdir() == []
 
 

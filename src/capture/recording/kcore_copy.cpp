@@ -23,6 +23,7 @@ constexpr u64 kLongestLastFunction = 16 * kKiB;
 /// Functions closer than this are in one run of code.
 constexpr u64 kWidestGapInCode = 256 * kKiB;
 constexpr u64 kMostKernelCode = 1024 * kMiB;
+constexpr const char* kRunningKcore = "/proc/kcore";
 
 /// Pairs of start and end, in order.
 std::vector<std::pair<u64, u64>> find_code_runs(std::string_view kallsyms) {
@@ -158,6 +159,18 @@ void remove_recording(const std::string& path) {
   ::rmdir(path.c_str());
 }
 
+/// The path without slashes at its end. Throws unless it is free, or names a recording.
+std::string name_for_directory(std::string path) {
+  while (path.size() > 1 && path.ends_with('/')) path.pop_back();
+  struct stat status {};
+  const bool is_free = path != "-" && ::lstat(path.c_str(), &status) != 0;
+  if (!is_free && !S_ISREG(status.st_mode) &&
+      !(S_ISDIR(status.st_mode) && open_regular_file(path + "/data")))
+    throw Error(formatted("--kcore makes a directory, which cannot replace '{}'", printable(path)),
+                "Give -o a new name, or that of an earlier recording.");
+  return path;
+}
+
 }  // namespace
 
 std::optional<std::string> cache_kcore(const std::string& kcore, const BuildIdCache& cache,
@@ -190,18 +203,17 @@ void remove_cached_kcores(const BuildIdCache& cache) {
   ::rmdir(kcore_cache(cache).c_str());
 }
 
-KcoreDirectory::KcoreDirectory(std::string path) : path_(std::move(path)) {
-  while (path_.size() > 1 && path_.ends_with('/')) path_.pop_back();
-  struct stat status {};
-  const bool is_free = path_ != "-" && ::lstat(path_.c_str(), &status) != 0;
-  if (!is_free && !S_ISREG(status.st_mode) &&
-      !(S_ISDIR(status.st_mode) && open_regular_file(path_ + "/data")))
-    throw Error(formatted("--kcore makes a directory, which cannot replace '{}'", printable(path_)),
-                "Give -o a new name, or that of an earlier recording.");
+void KcoreDirectory::check(const std::string& path) {
+  if (::access(parent_directory(name_for_directory(path)).c_str(), W_OK | X_OK) != 0)
+    throw cannot_write(path, errno);
+  open_kernel_code(kRunningKcore);
+}
+
+KcoreDirectory::KcoreDirectory(std::string path) : path_(name_for_directory(std::move(path))) {
   temporary_ = path_ + ".XXXXXX";
   if (::mkdtemp(temporary_.data()) == nullptr) throw cannot_write(path_, errno);
   try {
-    copy_kcore(open_kernel_code("/proc/kcore"), temporary_ + "/kcore_dir");
+    copy_kcore(open_kernel_code(kRunningKcore), temporary_ + "/kcore_dir");
   } catch (const Error&) {
     remove_recording(temporary_);
     throw;

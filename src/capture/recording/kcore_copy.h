@@ -26,6 +26,9 @@ class KcoreDirectory {
   KcoreDirectory& operator=(const KcoreDirectory&) = delete;
   ~KcoreDirectory();
 
+  /// Throws what the constructor would, but makes nothing.
+  static void check(const std::string& path);
+
   /// Where to make the recording's file, before `publish`.
   [[nodiscard]] std::string data_path() const { return temporary_ + "/data"; }
   /// Gives the directory its name, and keeps what had that name as NAME.old.

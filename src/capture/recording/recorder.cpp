@@ -4,6 +4,7 @@
 #include "base/formatted.h"
 #include "capture/recording/kcore_copy.h"
 #include "capture/recording/switch_trigger.h"
+#include "capture/run/command_text.h"
 #include "capture/sampling/drain_threads.h"
 #include "capture/sampling/existing_state.h"
 #include "capture/unwinding/chain_unwinder.h"
@@ -50,6 +51,21 @@ class WritingThread {
   std::atomic<bool> wants_more_ = true;
   std::exception_ptr failure_;
   std::jthread thread_;
+};
+
+/// The events of a recording, open but not yet on.
+struct OpenedEvents {
+  OpenedEvents(SamplingPlan plan, const RecordOptions& options, Pid command)
+      : trigger(options.switch_events.empty() ? nullptr
+                                              : std::make_unique<SwitchTrigger>(
+                                                    options.switch_events, options.target, command,
+                                                    options.sampler.opening, options.sampler.jobs)),
+        sampler(std::move(plan), options.target, command, options.sampler) {}
+
+  /// Null if there is none. Its rings come first, since the sampler's may take all the memory that
+  /// can be locked.
+  std::unique_ptr<SwitchTrigger> trigger;
+  Sampler sampler;
 };
 
 /// A target that has given no record for this long counts as idle.
@@ -262,6 +278,24 @@ class Recorder {
 
 }  // namespace
 
+void try_recording(const RecordOptions& options, RunEnvironment& environment) {
+  const std::string& path = options.output.path;
+  if (options.with_kcore) {
+    KcoreDirectory::check(path);
+  } else {
+    const OutputDirectory directory(path, false);
+    environment.reserve_for_recording(path);
+    // Opening a FIFO would wait for its reader, and closing it would end that.
+    if (path == "-" || find_destination(path).kind != Destination::Kind::special)
+      const OutputFile unpublished(path);
+  }
+  SamplingPlan plan = plan_sampling(options.events, options.sampling, options.target,
+                                    environment.schedule, Topology(), environment.notify);
+  const Run run(options.target, environment);
+  const OpenedEvents opened(std::move(plan), options, run.command_pid());
+  if (!options.target.command.empty()) check_program(options.target.command[0]);
+}
+
 RecordSummary record(const RecordOptions& options, const EventSources& sources,
                      RunEnvironment& environment) {
   const Target& target = options.target;
@@ -276,12 +310,8 @@ RecordSummary record(const RecordOptions& options, const EventSources& sources,
   Run run(target, environment);
   auto file = std::make_unique<OutputFile>(path);
 
-  // Its rings come first, since the sampler's may take all the memory that can be locked.
-  std::optional<SwitchTrigger> trigger;
-  if (!options.switch_events.empty())
-    trigger.emplace(options.switch_events, target, run.command_pid(), options.sampler.opening,
-                    options.sampler.jobs);
-  Sampler sampler(std::move(plan), target, run.command_pid(), options.sampler);
+  OpenedEvents opened(std::move(plan), options, run.command_pid());
+  Sampler& sampler = opened.sampler;
   const EventList& events = sampler.events();
 
   Recording capture = sampler.describe(sources, options.provenance);
@@ -315,7 +345,7 @@ RecordSummary record(const RecordOptions& options, const EventSources& sources,
 
   RecordSummary summary;
   try {
-    Recorder recorder(options, sampler, names, output, trigger ? &*trigger : nullptr);
+    Recorder recorder(options, sampler, names, output, opened.trigger.get());
     const Clock::time_point start = Clock::now();
     recorder.follow(run);
     const Clock::duration elapsed = Clock::now() - start;

@@ -47,6 +47,9 @@ struct RecordSummary {
   std::vector<std::string> guest_problems;
 };
 
+/// Throws what `record` would at its start. It opens the events, but runs and writes nothing.
+void try_recording(const RecordOptions& options, RunEnvironment& environment);
+
 /// Samples the target into a recording until the run ends. If writing fails it throws, and leaves
 /// what was written valid.
 RecordSummary record(const RecordOptions& options, const EventSources& sources,

@@ -101,6 +101,12 @@ Program direct_program(std::string_view line) {
   return {std::move(*path), std::move(parts.words)};
 }
 
+void check_program(const std::string& name) {
+  const std::optional<std::string> path = find_in_path(name);
+  if (!path) throw CannotRun(name, ENOENT);
+  if (::access(path->c_str(), X_OK) != 0) throw CannotRun(name, errno);
+}
+
 Program program_in_shell(std::string_view shell, std::string_view line) {
   Program program = direct_program(shell);
   program.words.emplace_back("-c");

@@ -19,6 +19,9 @@ bool needs_shell(std::string_view line);
 /// and nothing else is special. Throws if a quote is left open, or the program is not in PATH.
 Program direct_program(std::string_view line);
 
+/// Throws CannotRun unless the name leads to a program that this user may execute.
+void check_program(const std::string& name);
+
 /// `shell` is itself a line, as in "bash --norc".
 Program program_in_shell(std::string_view shell, std::string_view line);
 

@@ -32,8 +32,9 @@ constexpr auto kSettingRules = std::to_array<SettingRule>({
     {"top.call-graph", kTopCommands, "*", "call-graph={}", "call-graph", "g"},
 
     {"record.build-id", kRecordCommands, "cache", ""},
-    {"record.build-id", kRecordCommands, "no-cache", "no-buildid-cache"},
-    {"record.build-id", kRecordCommands, "skip", "no-buildid", "buildid-mmap buildid-all"},
+    {"record.build-id", kRecordCommands, "no-cache", "no-buildid-cache", "vmlinux debuginfod"},
+    {"record.build-id", kRecordCommands, "skip", "no-buildid",
+     "buildid-mmap buildid-all vmlinux debuginfod"},
     {"record.build-id", kRecordCommands, "mmap", "buildid-mmap", "no-buildid"},
     {"record.aio", kRecordCommands, "*", "aio={}"},
     {"buildid.dir", kRecordCommands, "/dev/null", "no-buildid-cache"},

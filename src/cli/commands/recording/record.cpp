@@ -152,12 +152,17 @@ void review_recording(const RecordSummary& summary, const RecordOptions& options
   if (preset.review) preset.review(summary.samples_by_event);
 }
 
-void cache_vmlinux(const std::string& path) {
-  const ElfFile image = open_vmlinux(path);
+ElfFile open_running_vmlinux(const std::string& path) {
+  ElfFile image = open_vmlinux(path);
   const BuildId id = running_kernel_build_id();
   if (id.empty() || image.build_id() != id)
     throw Error(formatted("'{}' does not have the running kernel's build id", printable(path)),
                 "'reperf buildid-list -k' shows that id.");
+  return image;
+}
+
+void cache_vmlinux(const ElfFile& image) {
+  const BuildId id = image.build_id();
   const BuildIdCache cache(SymbolDirectories::standard());
   if (!cache.touch(id, "elf")) cache.add(id, "[kernel.kallsyms]", "elf", image.fd(), false);
 }
@@ -173,17 +178,20 @@ void cache_debug_files(DebugDownloads& downloads, const std::string& recording) 
   downloads.conclude();
 }
 
-int run_record(const KvmContext& context, const RecordPreset& preset, TargetOptions& targets,
-               RecordRequest& request, const Invocation& call) {
+/// Without stacks, the tracepoints of a preset do not.
+bool names_user_code(const RecordPreset& preset, const SamplingOptions& sampling) {
+  return !preset.events || sampling.call_graph != CallGraph::none;
+}
+
+void settle_capture(const KvmContext& context, const RecordPreset& preset, TargetOptions& targets,
+                    RecordRequest& request, const Invocation& call) {
   RecordOptions& options = request.options;
   const SamplingOptions& sampling = options.sampling;
-  check_record_options(request);
-  check_guest_options(context, request);
-  if (request.dry_run) return 0;
-  settle_output(request, preset);
-  if (request.vmlinux) cache_vmlinux(*request.vmlinux);
   const bool for_kvm = preset.events || context.guests;
-  Target target = targets.target(call.operands, for_kvm, preset.name);
+  Arguments operands = call.operands;
+  // A dry run needs no command, but the events need a process. This one never gets to its exec.
+  if (request.dry_run && operands.empty()) operands = {"/proc/self/exe"};
+  Target target = targets.target(operands, for_kvm, preset.name);
   if (preset.watches_machine && target.is_command()) target.all_cpus = true;
   if (target.is_cpu_wide() && std::exchange(options.sampling.thread_counts, false)) {
     print_note(
@@ -205,10 +213,31 @@ int run_record(const KvmContext& context, const RecordPreset& preset, TargetOpti
   options.sampler.unbuffered = chosen.unbuffered;
   if (preset.adjust) preset.adjust(options);
   plan_waits(options, request.waits, targets.sources());
-  // Without stacks, the tracepoints of a preset name no user code.
-  const bool names_user_code = !preset.events || sampling.call_graph != CallGraph::none;
-  if (!names_user_code) options.target.sets_up_runtimes = false;
+  if (!names_user_code(preset, sampling) || request.dry_run)
+    options.target.sets_up_runtimes = false;
   size_rings(request);
+}
+
+int run_record(const KvmContext& context, const RecordPreset& preset, TargetOptions& targets,
+               RecordRequest& request, const Invocation& call) {
+  RecordOptions& options = request.options;
+  check_record_options(request);
+  check_guest_options(context, request);
+  if (!request.quiet) std::ranges::for_each(notes_on_idle_options(options), print_note);
+  settle_output(request, preset);
+  if (request.vmlinux) {
+    const ElfFile image = open_running_vmlinux(*request.vmlinux);
+    if (!request.dry_run) cache_vmlinux(image);
+  }
+  settle_capture(context, preset, targets, request, call);
+  const auto notify = [&](std::string_view note) {
+    if (!request.quiet) print_status(formatted("{}\n", note));
+  };
+  if (request.dry_run) {
+    RunEnvironment environment(targets.schedule(), notify);
+    try_recording(options, environment);
+    return 0;
+  }
   if (!request.quiet) {
     options.announce_file = [](std::string_view path) {
       announce_step(formatted("Dump {}", printable(path)));
@@ -217,10 +246,8 @@ int run_record(const KvmContext& context, const RecordPreset& preset, TargetOpti
 
   RecordSummary summary;
   {
-    RunEnvironment environment(targets.schedule(), [&](std::string_view note) {
-      if (!request.quiet) print_status(formatted("{}\n", note));
-    });
-    if (names_user_code) options.keep.runtimes = &environment.runtimes;
+    RunEnvironment environment(targets.schedule(), notify);
+    if (names_user_code(preset, options.sampling)) options.keep.runtimes = &environment.runtimes;
     summary = record(options, targets.sources(), environment);
     if (!request.quiet) review_recording(summary, options, environment.runtimes.advice(), preset);
   }

@@ -92,7 +92,9 @@ OptionTable buffer_options(RecordRequest& request) {
       valued("mmap-flush", "SIZE", "Put off --flush-interval's writes until there is this much",
              [&](std::string_view text) { options.least_flush = parse_file_size(text); }),
       {"aio", Takes::attached_value, "N", "Write in the background, which reperf always does",
-       [](std::string_view) {}},
+       [](std::string_view text) {
+         if (!text.empty()) parse_whole_number(text, 0, std::numeric_limits<i32>::max());
+       }},
   };
 }
 
@@ -161,13 +163,32 @@ OptionTable output_options(RecordRequest& request, const TargetOptions& targets)
 }  // namespace
 
 OptionTable record_options(RecordRequest& request, TargetOptions& targets) {
-  return OptionTable{{"exclude-perf", Takes::nothing, "",
-                      "Leave reperf's own hits out of the preceding tracepoints",
-                      [&](std::string_view) { targets.add_filter(own_samples_filter()); }},
-                     flag("strict-freq", "Fail if the kernel does not allow the frequency",
-                          request.options.sampling.strict_frequency),
-                     flag("dry-run", "Only check the options and events' names", request.dry_run)} +
+  return OptionTable{
+             {"exclude-perf", Takes::nothing, "",
+              "Leave reperf's own hits out of the preceding tracepoints",
+              [&](std::string_view) { targets.add_filter(own_samples_filter()); }},
+             flag("strict-freq", "Fail if the kernel does not allow the frequency",
+                  request.options.sampling.strict_frequency),
+             flag("dry-run", "Check the options and open the events, but run and write nothing",
+                  request.dry_run)} +
          output_options(request, targets) + buffer_options(request) + naming_options(request);
+}
+
+std::vector<std::string> notes_on_idle_options(const RecordOptions& options) {
+  const SamplingOptions& sampling = options.sampling;
+  std::vector<std::string> notes;
+  if (!sampling.takes_samples &&
+      (sampling.frequency || sampling.period || sampling.call_graph != CallGraph::none))
+    notes.emplace_back("-n takes no samples, so -F, -c and -g have no effect.");
+  if (options.describes_tasks_at_end && !sampling.synthesis.tasks)
+    notes.emplace_back("--tail-synthesize has no effect, since --synth leaves out the tasks.");
+  if (options.least_flush > 0 && (sampling.overwrite || options.flush_interval.count() == 0))
+    notes.emplace_back("--mmap-flush has no effect, since there are no timed writes to put off.");
+  if (sampling.overwrite && options.output.switch_size)
+    notes.emplace_back(
+        "With --overwrite, samples count towards the size of --switch-output only once SIGUSR2 "
+        "has them written.");
+  return notes;
 }
 
 void check_record_options(const RecordRequest& request) {

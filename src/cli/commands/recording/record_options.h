@@ -21,6 +21,9 @@ struct RecordRequest {
 /// The options that only `record` has.
 OptionTable record_options(RecordRequest& request, TargetOptions& targets);
 
+/// A sentence for each option that another leaves with nothing to do. perf takes these too.
+std::vector<std::string> notes_on_idle_options(const RecordOptions& options);
+
 /// Throws if they do not go together.
 void check_record_options(const RecordRequest& request);
 
