@@ -3,6 +3,7 @@
 import collections
 import csv
 import json
+import os
 import pathlib
 import platform
 import re
@@ -96,15 +97,17 @@ def test_names_are_those_of_the_recording_and_of_each_task(machine, openat, dire
     calls.call(1000, 2000, openat, -100, 0x1000, directory, result=-2)
     calls.call(5000, 1000, 6, 0xFFFFFFFF, result=0xFFFFFFF7, pid=20)
     calls.call(7000, 1000, 199, pid=20)
+    calls.call(8200, 100, 438, 3, 4)
     calls.call(9000, 1000, 9999, 5, result=-999)
     calls.save()
     assert calls_in(reperf("trace", "-i", "perf.data").stderr) == [
         "openat(dfd: CWD, filename: 0x1000, flags: RDONLY|DIRECTORY) = -1 ENOENT (No such file or directory)",
         "close(fd: -1) = -1 EBADF (Bad file descriptor)",
         "getuid32() = 0",
+        "pidfd_getfd(pidfd: 3, fd: 4) = 0",
         "syscall_9999(arg0: 0x5) = -1 E999 (Unknown error 999)",
     ]
-    assert calls_by_name("-i", "perf.data", "-e", "!open*,close") == {
+    assert calls_by_name("-i", "perf.data", "-e", "!open*,close,pidfd*") == {
         "getuid32": 1,
         "syscall_9999": 1,
     }
@@ -126,6 +129,9 @@ def test_the_summary_has_percentiles_and_leaves_out_what_a_loss_touched():
     assert "\tEAGAIN: 3\n" in result and "   getpid " in result
     assert "LOST 2 events!\n         ? (         ): :10/10  ... [continued]: read())" in result
     assert "lost 2 events" in result and "leaves out 1 call " in result and "-m" in result
+    os.symlink(REPERF, "perf")
+    as_perf = run("./perf", "trace", "-i", "perf.data", "-s", "--bpf-summary").stderr
+    assert re.search(r"^   read +100 .*%$", as_perf, re.M) and "p50" not in as_perf
     for words, count in ((["--failure"], 3), (["--duration", "98.5"], 2), (["--max-events", 7], 7)):
         assert reperf("trace", "-i", "perf.data", *words).stderr.count(" read(") == count
 
@@ -254,6 +260,14 @@ def test_the_tracer_leaves_itself_out_of_a_target_that_holds_it():
         script = f"exec {REPERF} trace -p $$,{target.pid} sh -c 'sleep 0.2; kill {target.pid}; sleep 0.2'"
         text = run("sh", "-c", script).stderr
     assert f"/{target.pid} " in text and "write(fd: 2" not in text and "poll(" not in text
+
+
+@needs_tracepoints
+def test_tracepoints_alone_have_perfs_lines():
+    words = ["trace", "--no-comm", "-e", "syscalls:sys_enter_exit_group"]
+    for program, fields in (("true", ""), ("false", "error_code: 1")):
+        line = reperf(*words, program, status=None).stderr
+        assert re.fullmatch(rf"     0\.000 \d+ syscalls:sys_enter_exit_group\({fields}\)\n", line)
 
 
 def test_latency_keeps_its_numbers_and_adds_names():

@@ -155,7 +155,7 @@ void show_calls(Session& session) {
   Tracer tracer(session, catalog, {.calls = CallSelection(catalog, {})},
                 {.summary = SpanGrouping::thread, .sees_all_descriptors = true}, discard);
   tracer.consume();
-  discard(call_summary_text(tracer.take_summary(), true));
+  discard(call_summary_text(tracer.take_summary(), {.lists_errors = true}));
 }
 
 template <bool kOfUser>

@@ -231,6 +231,101 @@ getrandom ubuf len:z flags:random
 getcpu cpup nodep
 uname name
 sysinfo info
+acct name
+add_key _type _description _payload plen:z ringid:i
+adjtimex txc_p
+cachestat fd:f cstat_range cstat flags
+clock_adjtime which_clock:i utx
+fanotify_init flags event_f_flags
+fanotify_mark fanotify_fd:f flags mask dfd:d pathname
+fanotify_mark@32 fanotify_fd:f flags
+file_getattr,file_setattr dfd:d filename ufattr usize:z at_flags
+fremovexattr fd:f name
+fsconfig fd:f cmd:u _key _value aux:i
+fsmount fs_fd:f flags attr_flags
+fsopen _fs_name flags
+fspick dfd:d path flags
+futex_requeue waiters flags nr_wake:i nr_requeue:i
+futex_wait uaddr val mask flags timeout clockid:i
+futex_wake uaddr mask nr:i flags
+futimesat dfd:d filename utimes
+get_mempolicy policy nmask maxnode:z addr flags
+get_robust_list pid:i head_ptr len_ptr
+getxattrat,setxattrat dfd:d pathname at_flags name uargs usize:z
+io_cancel ctx_id iocb result
+io_destroy ctx
+io_pgetevents ctx_id min_nr:l nr:l events timeout usig
+io_setup nr_events:u ctxp
+ioperm from num:z turn_on:i
+iopl level:u
+ioprio_get which:i who:i
+ioprio_set which:i who:i ioprio:i
+kcmp pid1:i pid2:i type:i idx1 idx2
+keyctl option:i arg2 arg3 arg4 arg5
+landlock_add_rule ruleset_fd:f rule_type:i rule_attr flags
+landlock_create_ruleset attr size:z flags
+landlock_restrict_self ruleset_fd:f flags
+listmount req mnt_ids nr_mnt_ids:z flags
+listxattrat dfd:d pathname at_flags list size:z
+lsm_get_self_attr attr:u ctx size flags
+lsm_list_modules ids size flags
+lsm_set_self_attr attr:u ctx size:u flags
+mbind start len:z mode nmask maxnode:z flags
+memfd_secret,userfaultfd flags
+migrate_pages pid:i maxnode:z old_nodes new_nodes
+modify_ldt func:i ptr bytecount:z
+mount_setattr dfd:d path flags uattr usize:z
+move_mount from_dfd:d from_pathname to_dfd:d to_pathname flags
+move_pages pid:i nr_pages:z pages nodes status flags
+mq_getsetattr mqdes:f u_mqstat u_omqstat
+mq_notify mqdes:f u_notification
+mq_open u_name oflag mode u_attr
+mq_timedreceive mqdes:f u_msg_ptr msg_len:z u_msg_prio u_abs_timeout
+mq_timedsend mqdes:f u_msg_ptr msg_len:z msg_prio:u u_abs_timeout
+mq_unlink u_name
+msgctl msqid:i cmd:i buf
+msgget key:i msgflg:i
+msgrcv msqid:i msgp msgsz:z msgtyp:l msgflg:i
+msgsnd msqid:i msgp msgsz:z msgflg:i
+name_to_handle_at dfd:d name handle mnt_id flag
+open_by_handle_at mountdirfd:d handle flags
+open_tree dfd:d filename flags
+open_tree_attr dfd:d filename flags uattr usize:z
+personality personality
+pidfd_getfd pidfd:f fd:i flags
+pivot_root new_root put_old
+pkey_alloc flags init_val
+pkey_free pkey:i
+process_madvise pidfd:f vec vlen:z behavior:i flags
+process_mrelease pidfd:f flags
+process_vm_readv,process_vm_writev pid:i lvec liovcnt:z rvec riovcnt:z flags
+quotactl cmd:u special id:u addr
+quotactl_fd fd:f cmd:u id:u addr
+reboot magic1 magic2 cmd:u arg
+remap_file_pages start size:z prot pgoff:z flags
+removexattrat dfd:d pathname at_flags name
+request_key _type _description _callout_info destringid:i
+sched_getattr pid:i uattr usize:u flags
+sched_rr_get_interval pid:i interval
+sched_setattr pid:i uattr flags
+semctl semid:i semnum:i cmd:i arg
+semget key:i nsems:i semflg:i
+set_mempolicy mode nmask maxnode:z
+set_mempolicy_home_node start len:z home_node:z flags
+setdomainname,sethostname name len:i
+settimeofday tv tz
+signalfd ufd:f user_mask sizemask
+statmount req buf bufsize:z flags
+swapoff specialfile
+swapon specialfile swap_flags
+sysfs option:i arg1 arg2
+syslog type:i buf len:i
+timer_getoverrun timer_id:i
+timer_gettime timer_id:i setting
+timerfd_gettime ufd:f otmr
+ustat dev:u ubuf
+vhangup
+vmsplice fd:f uiov nr_segs:z flags
 getpid,getppid,gettid,getpgrp,getuid,geteuid,getgid,getegid,setsid,sync,munlockall
 fork,vfork,pause,sched_yield,restart_syscall,rt_sigreturn,sigreturn,inotify_init
 )";

@@ -9,30 +9,32 @@ namespace {
 constexpr auto kCallPercentiles = std::to_array<std::pair<std::string_view, double>>(
     {{"p50_ns", 50}, {"p99_ns", 99}, {"p999_ns", 99.9}});
 
-constexpr std::string_view kCallHeadings =
-    "   syscall            calls  errors  total       min       avg       max       stddev"
-    "       p50       p99     p99.9\n"
-    "                                     (msec)    (msec)    (msec)    (msec)        (%) "
-    "    (msec)    (msec)    (msec)\n"
-    "   --------------- --------  ------ -------- --------- --------- ---------     ------"
-    " --------- --------- ---------\n";
+/// Each line over perf's columns, and over the percentiles.
+constexpr auto kCallHeadings = std::to_array<std::pair<std::string_view, std::string_view>>(
+    {{"   syscall            calls  errors  total       min       avg       max       stddev",
+      "       p50       p99     p99.9"},
+     {"                                     (msec)    (msec)    (msec)    (msec)        (%)",
+      "     (msec)    (msec)    (msec)"},
+     {"   --------------- --------  ------ -------- --------- --------- ---------     ------",
+      " --------- --------- ---------"}});
 
 template <class Number>
 double in_millis(Number nanos) {
   return static_cast<double>(nanos) / kNanosPerMilli;
 }
 
-std::string call_row_text(const CallStatistics& row, bool lists_errors) {
+std::string call_row_text(const CallStatistics& row, CallSummaryStyle style) {
   const Durations& times = row.durations;
   std::string text =
       formatted("   {:<15} {:>8} {:>6} {:>9.3f} {:>9.3f} {:>9.3f} {:>9.3f} {:>9.2f}%", row.name,
                 row.calls, row.errors, in_millis(times.total()), in_millis(times.min()),
                 in_millis(times.mean()), in_millis(times.max()), times.relative_error());
-  for (const auto& [name, percent] : kCallPercentiles)
-    text += formatted(" {:>9.3f}", in_millis(times.percentile(percent)));
+  for (const auto& [name, percent] : kCallPercentiles) {
+    if (style.percentiles) text += formatted(" {:>9.3f}", in_millis(times.percentile(percent)));
+  }
   text += '\n';
   for (const auto& [error, count] : row.failures) {
-    if (lists_errors) text += formatted("\t\t\t\t{}: {}\n", errno_name(error), count);
+    if (style.lists_errors) text += formatted("\t\t\t\t{}: {}\n", errno_name(error), count);
   }
   return text;
 }
@@ -87,7 +89,7 @@ void write_call_row(JsonWriter& json, const ThreadCalls& thread, const CallStati
 
 }  // namespace
 
-std::string call_summary_text(const CallSummary& summary, bool lists_errors) {
+std::string call_summary_text(const CallSummary& summary, CallSummaryStyle style) {
   u64 events = 0;
   for (const ThreadCalls& thread : summary.threads) events += thread.events;
   std::string text = "\n Summary of events:\n\n";
@@ -99,8 +101,9 @@ std::string call_summary_text(const CallSummary& summary, bool lists_errors) {
                             100 * static_cast<double>(thread.events) /
                                 static_cast<double>(std::max<u64>(events, 1)));
     text += activity_text(thread.activity) + "\n\n";
-    text += kCallHeadings;
-    for (const CallStatistics& row : thread.calls) text += call_row_text(row, lists_errors);
+    for (const auto& [usual, percentiles] : kCallHeadings)
+      text += formatted("{}{}\n", usual, style.percentiles ? percentiles : "");
+    for (const CallStatistics& row : thread.calls) text += call_row_text(row, style);
     text += "\n\n";
   }
   return text;

@@ -58,7 +58,7 @@ size_t TraceLines::start_line(const Thread& thread, Cpu cpu, std::optional<Times
     write_millis(out_, *nanos, 6);
     out_.put(" ms): ");
   } else {
-    out_.put(" (         ): ");
+    out_.put(style_.shows_durations ? " (         ): " : " ");
   }
   if (style_.shows_threads) {
     if (style_.shows_comms) {

@@ -34,6 +34,13 @@ void write_field(TextBuffer& out, const TraceField& field, Bytes data, ByteOrder
   out.put(count > kMostShownElements ? ", ...]" : "]");
 }
 
+/// As in perf, numbers that are 0 are left out. A call's number only repeats the tracepoint's name.
+bool is_field_shown(const TraceField& field, Bytes data, ByteOrder order) {
+  if (field.name.starts_with("common_") || field.name == "__syscall_nr") return false;
+  return field.storage != TraceField::Storage::scalar ||
+         load_unsigned(field.bytes_in(data, order), field.element_size, order) != 0;
+}
+
 void write_place_in_function(TextBuffer& out, const Frame& frame) {
   out.put(frame.named() ? formatted("{}+{:#x}", frame.name(), frame.symbol_offset)
                         : prefixed_hex(frame.offset));
@@ -144,12 +151,13 @@ void TracePartWriter::write_tracepoint(TextBuffer& out, const TimedRecord& timed
     return out.put(')');
   }
   const size_t start = out.size();
+  const Bytes data = timed.event->layout.raw_data_of(record);
   for (const TraceField& field : format->fields) {
-    if (field.name.starts_with("common_")) continue;
+    if (!is_field_shown(field, data, record.order)) continue;
     if (out.size() > start) out.put(", ");
     out.put_printable(field.name);
     out.put(": ");
-    write_field(out, field, timed.event->layout.raw_data_of(record), record.order);
+    write_field(out, field, data, record.order);
   }
   out.put(')');
 }

@@ -16,6 +16,8 @@ struct TraceStyle {
   bool shows_comms = true;
   bool shows_cpus = false;
   bool full_times = false;
+  /// Without system calls, no line has a duration, and there is no column for it.
+  bool shows_durations = true;
   /// Tracepoints are printed by their own formats, and not field by field.
   bool uses_print_formats = false;
   /// The scheduler's reports of run times are only for the summary.

@@ -19,7 +19,7 @@ namespace reperf {
 namespace {
 
 constexpr std::string_view kPerfOnlyTraceOptions =
-    "bitmask-list bpf-summary force-btf map-dump print-sample tool_stats";
+    "bitmask-list force-btf map-dump print-sample tool_stats";
 
 /// How long a quiet target's lines may wait in the rings.
 constexpr Milliseconds kTraceLatency{100};
@@ -57,7 +57,10 @@ class TraceOutput {
   }
 
   void write_summary(const CallSummary& summary, const TraceRequest& request) const {
-    if (!request.json) return write(call_summary_text(summary, request.lists_errors));
+    // Scripts that were written for perf expect each row to end with its deviation.
+    if (!request.json)
+      return write(call_summary_text(
+          summary, {.lists_errors = request.lists_errors, .percentiles = !runs_as_perf()}));
     file_ ? write(call_summary_json(summary)) : print(call_summary_json(summary));
   }
 
@@ -79,6 +82,7 @@ TracerOptions tracer_options(const TraceRequest& request, bool sees_all_descript
   TracerOptions options{request.lists(),
                         request.sums() ? std::optional(request.grouping) : std::nullopt,
                         sees_all_descriptors, request.style};
+  options.style.shows_durations = request.traces_calls();
   options.style.hides_runtimes = request.sums_runtimes;
   for (const auto& [name, filter] : request.tracepoints) options.style.tracepoints.push_back(name);
   return options;

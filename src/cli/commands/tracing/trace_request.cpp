@@ -83,6 +83,7 @@ OptionTable trace_options(TraceRequest& request) {
              flag("S,with-summary", "Print the calls, and then that summary", request.with_summary),
              flag("errno-summary", "Count each error apart in the summary", request.lists_errors),
              flag("sched", "Add each thread's time on a CPU to the summary", request.sums_runtimes),
+             without_effect("bpf-summary", "Has no effect: reperf sums up the same without BPF"),
              without_effect("no-bpf-summary", "Sum up without BPF, which reperf always does"),
              number_option("max-summary", "N",
                            "Only each thread's N costliest calls in the summary",
