@@ -113,7 +113,10 @@ def test_lockdep_counts_a_readers_wait_once():
     assert {row["name"]: row["acquired"] for row in rows} == {"inode": 5, "tree": 2, "queue": 1}
     waits = {"inode": (3, 5 * MS + 3700), "tree": (1, 2 * MS)}
     assert figures(table("lock", "contention")["rows"], "name") == waits
-    assert " 0x40: tree\n" in reperf("lock", "info").stderr
+    lists = reperf("lock", "info").stderr
+    assert " 0x40: tree\n" in lists
+    assert reperf("lock", "-q", "--output", "map", "info", "-m").stderr == ""
+    assert pathlib.Path("map").read_text() == lists.split("name of class\n")[1]
 
 
 def test_a_futex_call_that_did_not_sleep_is_no_wait():

@@ -165,7 +165,14 @@ def test_a_pmu_from_sysfs_counts_by_alias_and_by_terms():
 def test_vendor_names_come_from_libpfm():
     environment = {**os.environ, "LIBPFM_FORCE_PMU": "skl", "ASAN_OPTIONS": "detect_leaks=0"}
     result = reperf(
-        "stat", "-e", "inst_retired.any_p:u,BR_INST_RETIRED:NEAR_CALL", "true", env=environment
+        "stat",
+        "-e",
+        "inst_retired.any_p:u",
+        "--pfm-events",
+        "BR_INST_RETIRED:NEAR_CALL",
+        "--bpf-counters",
+        "true",
+        env=environment,
     )
     assert "inst_retired.any_p:u" in result.stderr and "BR_INST_RETIRED:NEAR_CALL" in result.stderr
     assert "Did you mean 'inst_retired.any_p'" in refusal(

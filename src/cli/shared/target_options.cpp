@@ -76,6 +76,8 @@ OptionTable TargetOptions::event_options() {
   return {
       valued("e,event", "EVENTS", "The events; 'reperf list' shows them",
              [this](std::string_view list) { add_events(list); }),
+      valued("pfm-events", "EVENTS", "The same, since -e takes libpfm4's names too",
+             [this](std::string_view list) { add_events(list); }),
       valued("filter", "EXPRESSION", "A condition on the fields of the preceding tracepoints",
              [this](std::string_view filter) { add_filter(filter); }),
       {"all-user", Takes::nothing, "", "Only user code, as if every event had :u", only(true)},

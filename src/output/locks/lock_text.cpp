@@ -259,18 +259,18 @@ std::string user_lock_text(const LockTable& table, const LockQuery& query, const
   return text;
 }
 
-std::string lock_threads_text(LockTable table) {
+std::string lock_threads_text(LockTable table, bool has_heading) {
   std::ranges::sort(table.rows, {}, [](const LockRow& row) { return row.task.tid; });
-  std::string text = " Thread ID: comm\n";
+  std::string text = has_heading ? " Thread ID: comm\n" : "";
   for (const LockRow& row : table.rows)
     text += formatted("{:>10}: {}\n", raw(row.task.tid), row.comm);
   return text;
 }
 
-std::string lock_map_text(LockTable table) {
+std::string lock_map_text(LockTable table, bool has_heading) {
   std::ranges::sort(table.rows, {},
                     [](const LockRow& row) { return std::tie(name_or_caller(row), row.address); });
-  std::string text = "Address of instance: name of class\n";
+  std::string text = has_heading ? "Address of instance: name of class\n" : "";
   for (const LockRow& row : table.rows)
     text += formatted(" {:#x}: {}\n", raw(row.address), name_or_caller(row));
   return text;

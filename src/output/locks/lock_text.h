@@ -25,8 +25,8 @@ std::string lock_contention_text(const LockTable& table, const LockQuery& query,
 /// A program's locks in the same manner, by section, each with its stacks.
 std::string user_lock_text(const LockTable& table, const LockQuery& query, const LockStyle& style);
 /// The two lists of `perf lock info`.
-std::string lock_threads_text(LockTable table);
-std::string lock_map_text(LockTable table);
+std::string lock_threads_text(LockTable table, bool has_heading);
+std::string lock_map_text(LockTable table, bool has_heading);
 /// One line.
 std::string lock_json(const LockTable& table, const LockQuery& query);
 

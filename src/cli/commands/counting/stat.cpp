@@ -15,7 +15,7 @@
 namespace reperf {
 namespace {
 
-constexpr std::string_view kPerfOnlyStatOptions = "record-tpebs tpebs-mode";
+constexpr std::string_view kPerfOnlyStatOptions = "b,bpf-prog bpf-attr-map record-tpebs tpebs-mode";
 
 /// What -d, -dd and -ddd add.
 constexpr auto kDetailedEvents = std::to_array<std::string_view>({
@@ -48,6 +48,7 @@ OptionTable stat_options(StatRequest& request, Schedule& schedule) {
              [&, duration](std::string_view text) { schedule.timeout = duration(text); }),
       flag("affinity", "Read each CPU's events from that CPU (default; --no-affinity)",
            request.counting.counters.moves_to_cpus),
+      without_effect("bpf-counters", "Has no effect: reperf counts the same without BPF"),
       {"iostat", Takes::attached_value, "PORTS",
        "Show the traffic of a Xeon's PCIe root ports: of all, or of those that =list shows",
        [&](std::string_view ports) { request.port_choice = ports; }},

@@ -4,6 +4,8 @@
 #include "cli/commands/tracing/lock_record.h"
 #include "cli/commands/tracing/lock_view.h"
 #include "cli/shared/console.h"
+#include "cli/shared/exporting.h"
+#include "cli/shared/output_guard.h"
 
 namespace reperf {
 namespace {
@@ -84,36 +86,51 @@ Command lock_contention_command() {
       .run = [=](const Invocation& call) { return run_lock_contention(*request, call.operands); }};
 }
 
-int run_lock_info(InputOptions& input, bool threads, bool map) {
+struct LockInfoRequest {
+  bool threads = false;
+  bool map = false;
+  bool headings = true;
+  std::optional<std::string> output;
+};
+
+int run_lock_info(InputOptions& input, const LockInfoRequest& request) {
   if (input.dumps()) return input.dump(input.open());
-  if (threads == map) input.allow_rereading();
-  int status = 0;
+  const mode_t mode = request.output ? guard_output(*request.output, {input.path()}) : 0;
+  const bool has_both = request.threads == request.map;
+  if (has_both) input.allow_rereading();
+  std::string text;
+  std::unique_ptr<Session> session;
   for (const LockGrouping grouping : {LockGrouping::thread, LockGrouping::lock}) {
     const bool of_threads = grouping == LockGrouping::thread;
-    if (threads != map && of_threads != threads) continue;
+    if (!has_both && of_threads != request.threads) continue;
+    if (session) text += '\n';
     const LockQuery query{.wants_acquisitions = true, .grouping = grouping};
-    const auto session = input.start(input.open(), true, false);
+    session = input.start(input.open(), true, false);
     LockWaits waits(*session, query, nullptr);
     waits.consume();
     input.end_progress();
-    const std::string text =
-        (of_threads ? lock_threads_text : lock_map_text)(waits.finish(std::nullopt));
-    const bool is_last = !of_threads || threads != map;
-    write_output(STDERR_FILENO, "standard error", is_last ? text : text + '\n');
-    if (is_last) status = input.conclude(*session);
+    text += (of_threads ? lock_threads_text : lock_map_text)(waits.finish(std::nullopt),
+                                                             request.headings);
   }
-  return status;
+  if (request.output) {
+    write_export(*request.output, mode, [&](const Sink& sink) { sink(text); });
+  } else {
+    write_output(STDERR_FILENO, "standard error", text);
+  }
+  return input.conclude(*session);
 }
 
 Command lock_info_command() {
   const auto input = std::make_shared<InputOptions>();
-  const auto lists = std::make_shared<std::pair<bool, bool>>();
-  return {
-      .description = "Lists the threads and the kernel locks of a recording.",
-      .options = OptionTable{flag("t,threads", "Only the threads", lists->first),
-                             flag("m,map", "Only the locks' addresses and names", lists->second)} +
-                 lock_input_options(*input),
-      .run = [=](const Invocation&) { return run_lock_info(*input, lists->first, lists->second); }};
+  const auto request = std::make_shared<LockInfoRequest>();
+  return {.description = "Lists the threads and the kernel locks of a recording.",
+          .options =
+              OptionTable{flag("t,threads", "Only the threads", request->threads),
+                          flag("m,map", "Only the locks' addresses and names", request->map),
+                          flag("q,quiet", "Print only the rows", request->headings, false),
+                          text_option("output", "FILE", "Write the lists there", request->output)} +
+              lock_input_options(*input),
+          .run = [=](const Invocation&) { return run_lock_info(*input, *request); }};
 }
 
 /// Options that stood before the subcommand, by long name, with their values.

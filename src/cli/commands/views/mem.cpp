@@ -134,6 +134,7 @@ Command mem_command() {
                   passed_on("C,cpu", "CPUS", "Only these CPUs, as in 0,2-5"),
                   passed_on("i,input", "FILE", "The recording to report on"),
                   passed_on("f,force", "", "Read it even if it belongs to another user"),
+                  passed_on("v,verbose", "", "Explain fallbacks, or say where symbols came from"),
                   passed_on("D,dump-raw-samples", "", "List each sample's raw values"),
                   passed_on("U,hide-unresolved", "", "Report only on code that has a name"),
                   passed_on("x,field-separator", "TEXT", "Separate columns by TEXT")},
