@@ -85,10 +85,11 @@ def test_counts_per_key_equal_perfs(mixed, keys):
     ],
 )
 def test_text_equals_perfs(split, options):
+    """Without --raw-addresses, the name of a stray sample in stripped code can widen a column."""
     words = ["report", "--stdio", "-i", split, "--percent-limit", "5", *options.split()]
     ours, theirs = (
         re.sub(r" +$| +(?=,)", "", table(result), flags=re.M)
-        for result in (reperf(*words, "--raw-chains"), perf(*words))
+        for result in (reperf(*words, "--raw-chains", "--raw-addresses"), perf(*words))
     )
     assert "%" in ours and ours == theirs
 
