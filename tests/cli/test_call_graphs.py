@@ -10,6 +10,7 @@ import construct_details as details
 import pytest
 from construct_graphs import *
 from harness import *
+from terminal import in_terminal
 
 CHAINS = {"a1 b m": 9, "a2 b3 m": 6, "a1 c m": 4, "a1 d m": 1, "b m": 7, "e b m": 2, "m": 3}
 
@@ -37,6 +38,23 @@ def test_fractal_and_flat_graphs(chains):
     flat = graphs("--no-children", "-g", "flat,10,count", "-S", "a").split()
     assert flat[flat.index("15") :] == "15 a b m 4 a c m".split()
     assert "fractal" in refusal("report", "-g", "fractals")
+    colored = graphs("--no-children", "-g", "graph,0", "--stdio-color")
+    assert "--\x1b[31m46.88%\x1b[m--b" in colored and "--\x1b[32m3.12%\x1b[m--d" in colored
+    assert "|--15--b" in graphs("--no-children", "-g", "count", "--stdio-color")
+
+
+def test_the_browser_heeds_the_options_of_the_table_and_its_graphs(chains):
+    words = ["report", *SYMBOLS, "--tui", "--no-children", "--show-total-period"]
+    with in_terminal(*words, "--percent-limit", 30, "-g", "fractal,10,callee") as terminal:
+        assert "[k] e" not in terminal.expect("Period")
+        terminal.press("Enter")
+        screen = terminal.expect("75.00% from b")
+        assert "20.00% from c" in screen and "from d" not in screen
+    os.unlink("tmux")
+    with in_terminal("report", *SYMBOLS, "--tui", "-g", "caller,0,1,count") as terminal:
+        terminal.expect("Enter callees")
+        terminal.press("Enter")
+        assert "to c" not in terminal.expect("+ 24 to b")
 
 
 def test_lines_and_addresses_tell_frames_apart(chains):

@@ -2,6 +2,7 @@
 
 import construct as c
 import pytest
+from construct_profiles import SYMFS, Profiles
 from harness import *
 from terminal import in_terminal
 
@@ -108,6 +109,23 @@ def test_settings_are_defaults_that_options_override(own):
     own.write_text("[report]\npercent-limit=much\n")
     result = reperf("report")
     assert result.stdout == plain[0] and "line 2): 'much' is not a percentage" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "[diff]\norder=2\ncompute=cycles\n[report]\nsort_order=mem\n[call-graph]\nsort-key=branch",
+        "[diff]\norder=0\ncompute=wdiff:1,2\n[hist]\npercentage=relative",
+    ],
+)
+def test_defaults_give_way_to_the_view_and_the_recording(own, settings):
+    Profiles().write("a", {"aa": 5})
+    own.write_text(settings)
+    for words in ["", "--html -", "--svg -", "-D"]:
+        assert reperf("diff", *SYMFS, *words.split(), "a", "a").stdout
+    result = reperf("report", *SYMFS, "-i", "a")
+    assert "[.] aa" in result.stdout
+    assert ("Ignoring report.sort_order" in result.stderr) == ("sort_order" in settings)
 
 
 @pytest.fixture

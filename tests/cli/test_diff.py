@@ -173,6 +173,8 @@ def test_mistakes_are_refused(three):
         ("a b x.svg", "put --svg before it"),
         ("--svg x.svg a b c", "compares two recordings"),
         ("--html x.html -p a b", "--period does not go with --html"),
+        ("--svg x.svg --percentage relative a b", "--percentage does not go with --svg"),
+        ("--html x.html -c wdiff:1,2 a b", "-c wdiff does not go with --html"),
         ("--json -t, a b", "exclude each other"),
         ("--cycles-hist a b", "Add -c cycles"),
         ("--stream a b", "record -b"),

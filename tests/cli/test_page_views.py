@@ -214,6 +214,10 @@ def test_a_comparison_has_amounts_callers_events_and_keys():
         assert ("new", "app") not in rows and ("gone", "app") in rows
         page.open(compare("old", "new", "-s", "sym", "-c", "ratio"))
         assert [row[5:] for row in page.rows("#functions")] == [["emit"], ["parse"]]
+        write_recording("more", same + [(APP, ["new", "emit"])] * 600)
+        for of, shift in [("absolute", "-40.16%"), ("relative", "0.00%")]:
+            page.open(compare("old", "more", "-S", "parse", "--percentage", of))
+            assert page.rows("#functions")[0][4] == shift
 
 
 @needs_events

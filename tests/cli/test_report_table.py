@@ -26,8 +26,7 @@ def sample(tid, time, period, stack):
     return c.record(9, body, 1)
 
 
-@pytest.fixture
-def workers():
+def write_workers(flags):
     """web1 runs all the time, and db22 beside it for a while. The periods add up to 1000."""
     names = (f"{KERNEL + 0x100 * n:x} T {name}\n" for n, name in enumerate(FUNCTIONS))
     pathlib.Path("kallsyms").write_text("".join(names))
@@ -48,7 +47,12 @@ def workers():
             sample(1, 6000, 4, "main"),
         ]
     )
-    pathlib.Path("perf.data").write_bytes(c.file(records, c.attr(flags=SWITCHES | NAMESPACES)))
+    pathlib.Path("perf.data").write_bytes(c.file(records, c.attr(flags=flags | NAMESPACES)))
+
+
+@pytest.fixture
+def workers():
+    write_workers(0)
 
 
 def text(words, tool=reperf):
@@ -97,13 +101,14 @@ def test_parents_are_found_in_the_call_chain(workers):
     assert "regular expression" in refusal("report", "-p", "(")
 
 
-def test_latency_divides_periods_by_the_threads_that_ran(workers):
+def test_latency_divides_periods_by_the_threads_that_ran():
+    write_workers(SWITCHES)
     assert lines("-s parallelism") == ["65.00% 48.15% 2", "35.00% 51.85% 1"]
     by_latency = ["42.96% 29.00% web1 [k] alpha", "29.63% 40.00% db22 [k] leaf"]
     assert lines("--latency -s comm,sym")[:2] == by_latency
     assert lines("-s latency,comm --comms db22,x") == ["29.63% db22"]
     assert lines("-s latency,comm --parallelism 2 --percentage relative")[0] == "61.54% db22"
-    assert "Latency" not in text("")
+    assert "Latency" in text("") and "Latency" not in text("-t,") + text("--time 0,0.0000012")
     rows = json.loads(text("--json --latency -s sym"))["events"][0]["rows"]
     assert (rows[0]["symbol"], rows[0]["latency_children"]) == ("main", 100)
     assert "1,4-8" in refusal("report", "--parallelism", "many")
@@ -112,9 +117,28 @@ def test_latency_divides_periods_by_the_threads_that_ran(workers):
 
 
 @needs_events
-def test_a_recording_for_latency_shows_it_unasked():
+def test_programs_get_the_latency_of_a_recording_for_it_even_if_it_is_serial():
     reperf("record", "--latency", "-e", "cpu-clock:u", WORKLOAD, "spin", 20)
-    assert "# Overhead   Latency  Command" in reperf("report").stdout
+    assert "Latency" in reperf("report", "-t,").stdout
+    assert "Latency" not in reperf("report").stdout
+
+
+def test_an_option_that_a_view_cannot_use_gets_a_note(workers):
+    for words, names in [
+        ("report --stats -n --comms web1", "--comms, --show-nr-samples"),
+        ("report --tasks -G --json", "--inverted"),
+        ("report -D -s sym", "--sort"),
+        ("report --json -t, -n", "--field-separator"),
+        ("report --json -g flat", "the shape and the limit in -g"),
+        ("report -F sym -n", "--show-nr-samples"),
+        ("report --stdio -M intel", "--disassembler-style"),
+        ("script -D --tid 1", "--tid"),
+        ("script --debug-mode --ns", "--ns"),
+        ("annotate -D -n", "--show-nr-samples"),
+        ("diff -D -C web1 perf.data perf.data", "--comms"),
+    ]:
+        assert f"Ignoring {names}: " in reperf(*words.split()).stderr
+    assert reperf("report", "--stats", "--stdio", "-f", "-i", "perf.data").stderr == ""
 
 
 def test_a_hierarchy_divides_each_row(workers):

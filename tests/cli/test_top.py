@@ -31,6 +31,14 @@ def test_columns():
     assert min(float(line.split("%")[0]) for line in lines[2:]) >= 2
 
 
+def test_call_graph_also_says_how_to_show_chains():
+    text = "\n".join(top("--no-children", "-E", 1, "--call-graph", "fp,graph,0.5,caller"))
+    assert re.search(r"(?s)\] (example::\w+)\n.*\bmain\n.* \1\n", text)
+    lines = top("--no-children", "--call-graph", "dwarf,4096,folded,count,callee")
+    assert re.match(r"\d+ example::.*;main;", lines[3])
+    assert "Start with auto, fp" in refusal("top", "--call-graph", "pf")
+
+
 def test_filters():
     assert len(top("-f", 10**6)) == 2 < len(top("-f", 1, "--force"))
     assert len(top("--percent-limit", 99)) == 2

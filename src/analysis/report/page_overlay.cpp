@@ -63,6 +63,17 @@ void tell_frames_apart_by_roots(Profile& profile, size_t roots, bool keeps_binar
   drop_unused(profile);
 }
 
+std::array<Weight, 2> weights_outside_rows(const Comparison& comparison) {
+  std::array<Weight, 2> outside;
+  for (size_t side = 0; side < 2; ++side) {
+    Weight rows;
+    for (const ComparedRow& row : comparison.rows) rows += row.weights[side];
+    outside[side] = {comparison.trials[side] - rows.samples,
+                     comparison.totals[side].period - rows.period};
+  }
+  return outside;
+}
+
 std::string page_heading(const Key& key) {
   if (&key == &kSymbolKey) return "Function";
   return &key == &kBinaryKey ? "Binary" : std::string(trim(key.heading));
@@ -77,7 +88,7 @@ PageOverlay::PageOverlay(Profile older, Profile newer, std::span<const Compariso
     const std::string& after = newer.event(each.event_indexes[1]).name;
     comparison.pairs.push_back(
         {before.name == after ? after : formatted("{} against {}", after, before.name),
-         each.unit.has_value(), before.is_wall_clock});
+         each.unit.has_value(), before.is_wall_clock, weights_outside_rows(each)});
   }
 
   std::vector<std::string> modules;

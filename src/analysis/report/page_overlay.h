@@ -13,6 +13,8 @@ struct PageComparison {
     bool has_amounts = false;
     /// Its samples are waits, which the tests of noise count by their length.
     bool lasts = false;
+    /// Of each run: what the filters left out, if shares are of that too.
+    std::array<Weight, 2> left_out;
   };
 
   /// Pair n is the profile's events 2n, before, and 2n + 1, after.

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <set>
-
 #include "cli/config/settings.h"
 #include "cli/syntax/command.h"
 
@@ -17,9 +15,6 @@ struct Preferences {
   /// The shell command that pages this command's output; empty for none.
   [[nodiscard]] std::string pager_for(std::string_view name, bool is_help) const;
 };
-
-/// Options by their long names, or by their letters if they have none.
-using OptionNames = std::set<std::string_view>;
 
 /// Gives a command's options the defaults that the settings ask for, which must happen before its
 /// words are parsed. `find_typed` is called only if a setting concerns the command. A note tells of

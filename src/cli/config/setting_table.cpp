@@ -40,8 +40,10 @@ constexpr auto kSettingRules = std::to_array<SettingRule>({
     {"buildid.dir", kRecordCommands, "/dev/null", "no-buildid-cache"},
     {"buildid.dir", kRecordCommands, "*", ""},
 
-    {"call-graph.print-type", kReportCommands, "*", "call-graph={}"},
+    {"call-graph.print-type", kReportCommands, "*", "call-graph={}", "branch-history"},
     {"call-graph.order", kReportCommands, "*", "call-graph={}"},
+    {"call-graph.sort-key", kReportCommands, "branch", "call-graph=branch",
+     "children tui mem-mode branch-stack total-cycles show-ref-call-graph"},
     {"call-graph.sort-key", kReportCommands, "*", "call-graph={}"},
     // In -g, a limit can only follow a threshold. This is the usual one, which later rules replace.
     {"call-graph.print-limit", kReportCommands, "*", "call-graph=0.5,{}"},

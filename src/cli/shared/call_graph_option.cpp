@@ -2,6 +2,7 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
+#include "kernel/events/event_settings.h"
 
 namespace reperf {
 namespace {
@@ -71,6 +72,36 @@ Option call_graph_option(const CallGraphSettings& settings) {
             // A default shapes the graphs, but does not insist on them.
             if (settings.call_trees == true) settings.call_trees.reset();
           }};
+}
+
+OptionTable with_graph_words(OptionTable options, const CallGraphSettings& settings) {
+  const auto switch_on = std::ranges::find(options, "g", &Option::names)->apply;
+  Option& option = *std::ranges::find(options, "call-graph", &Option::names);
+  option.help += "; then any words of report's -g, as in fp,graph,0.5,caller";
+  option.apply = [settings, switch_on, choose_method = option.apply](std::string_view list) {
+    const auto next_word = [&] { return list.substr(0, list.find(',')); };
+    if (const auto mode = parse_call_graph_mode(next_word())) {
+      std::string method(take_until(list, ','));
+      if (mode != CallGraph::branch_records && parse_integer<u64>(next_word()))
+        method += formatted(",{}", take_until(list, ','));
+      choose_method(method);
+    } else {
+      switch_on("");
+    }
+    try {
+      if (!list.empty()) parse_call_graph(list, settings);
+    } catch (const Error& error) {
+      throw Error(error.what(), formatted("Start with auto, fp, dwarf or lbr. {}", error.fix()));
+    }
+  };
+  return options;
+}
+
+void check_graphs_for_browser(const GraphStyle& graph) {
+  if (graph.shape == GraphShape::flat || graph.shape == GraphShape::folded ||
+      graph.grain != Grain::function)
+    throw Error("the browser shows call chains as trees of functions",
+                "Ask for flat, folded, srcline or address with --stdio.");
 }
 
 Option reference_chains_option(GraphStyle& graph) {

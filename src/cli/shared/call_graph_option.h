@@ -25,6 +25,10 @@ struct CallGraphSettings {
 
 /// -g, for commands that show call graphs.
 Option call_graph_option(const CallGraphSettings& settings);
+/// Lets --call-graph among these options of `rate_options` take the words of -g too.
+OptionTable with_graph_words(OptionTable options, const CallGraphSettings& settings);
+/// Throws if the browser cannot show such graphs.
+void check_graphs_for_browser(const GraphStyle& graph);
 /// --show-ref-call-graph.
 Option reference_chains_option(GraphStyle& graph);
 

@@ -29,6 +29,8 @@ class SortOptions {
     return text_ && text_->find(word) != std::string::npos;
   }
   [[nodiscard]] bool raw_trace() const { return raw_trace_; }
+  [[nodiscard]] bool has_preset() const { return preset_.has_value(); }
+  void drop_preset() { preset_.reset(); }
   /// The user's keys, or else the usual ones. Throws if a word is no key.
   [[nodiscard]] SortKeys keys(std::vector<const Key*> usual) const;
 

@@ -93,10 +93,8 @@ Error unknown_subcommand(std::string_view name, const Command& command, std::str
 
 int run_command(const std::string& name, const Command& command, const Arguments& words,
                 const Arguments& command_line, const Preferences* preferences) {
-  if (preferences != nullptr) {
-    apply_settings(preferences->settings, name, command,
-                   [&] { return find_typed_options(name, command, words); });
-  }
+  const auto find_typed = [&] { return find_typed_options(name, command, words); };
+  if (preferences != nullptr) apply_settings(preferences->settings, name, command, find_typed);
   ParsedOptions parsed = parse_options(name, command, words);
   if (const Subcommand* chosen =
           chosen_subcommand(command, parsed, parsed.rest.size() < words.size())) {
@@ -107,7 +105,7 @@ int run_command(const std::string& name, const Command& command, const Arguments
     throw unknown_subcommand(name, command, parsed.rest.empty() ? "" : parsed.rest[0]);
   parsed = parse_remainder(name, command, std::move(parsed));
   const Pager pager(preferences != nullptr ? preferences->pager_for(name, parsed.wants_help) : "");
-  if (!parsed.wants_help) return command.run({std::move(parsed.rest), command_line});
+  if (!parsed.wants_help) return command.run({std::move(parsed.rest), command_line, find_typed});
   print(help_text(name, command));
   return 0;
 }

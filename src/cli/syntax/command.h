@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <span>
 
 #include "base/error.h"
@@ -37,11 +38,16 @@ enum class Operands : u8 {
   mixed,
 };
 
+/// Options by their long names, or by their letters if they have none.
+using OptionNames = std::set<std::string_view>;
+
 /// What `run` is told of the command line.
 struct Invocation {
   Arguments operands;
   /// Every word, from the program's name on.
   Arguments command_line;
+  /// Finds the command's options that were typed, and not only given a default by a setting.
+  std::function<OptionNames()> typed_options;
 };
 
 struct Command {

@@ -63,8 +63,12 @@ class ComparedRuns {
     this.pair = model.data.pairs[choice.event];
     this.sides = [0, 1].map((side) => model.select({...choice, event: 2 * choice.event + side}));
     this.amountText = model.data.events[2 * choice.event].isTime ? durationText : briefCount;
-    this.wholes = this.sides.map(({weight, count}) => this.amount(weight, count));
-    this.total = new Change(this.wholes, this.wholes);
+    const shown = this.sides.map(({weight, count}) => this.amount(weight, count));
+    this.total = new Change(shown, shown);
+    // As in the text, shares are of what diff's filters left out too; in a choice, only of that.
+    const leftOut = (side) => choice.threads ? [0, 0] : this.pair.leftOut[side];
+    this.wholes = shown.map(({weight, count}, side) =>
+      ({weight: weight + leftOut(side)[0], count: count + leftOut(side)[1]}));
     const totalSamples = this.sides.map((side) => model.totalSamples(side));
     this.changeOf = {
       self: (index) => this.change(({self, samples}) => [self[index], samples[index]]),

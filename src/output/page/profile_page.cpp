@@ -169,6 +169,9 @@ void write_page_comparison(JsonWriter& json, const PageComparison& comparison) {
         json.key("name").value(pair.name);
         json.key("hasAmounts").value(pair.has_amounts);
         json.key("lasts").value(pair.lasts);
+        json.key("leftOut").array([&] {
+          for (const Weight& weight : pair.left_out) json.values(weight.period, weight.samples);
+        });
       });
     }
   });

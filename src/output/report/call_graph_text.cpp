@@ -2,6 +2,7 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
+#include "output/report/table_fields.h"
 #include "symbols/tables/source_map.h"
 
 namespace reperf {
@@ -50,6 +51,11 @@ void write_branch_counts(TextBuffer& out, const CallNode& node, const PlaceId& f
 
 std::string percent_text(u64 part, u64 whole) {
   return formatted("{:.2f}%", percent_of(part, whole));
+}
+
+std::string graph_value_text(GraphValue value, const Weight& weight, u64 whole) {
+  if (value == GraphValue::percent) return percent_text(weight.period, whole);
+  return std::to_string(value == GraphValue::period ? weight.period : weight.samples);
 }
 
 std::string graph_frame_text(const Profile& profile, const Place& place, Grain grain) {
@@ -164,11 +170,11 @@ void CallGraphWriter::write_frame(TextBuffer& out, PlaceId id) const {
 }
 
 std::string CallGraphWriter::value_text(const Weight& weight, const Weight& parent) const {
-  if (style_.value == GraphValue::percent) {
-    const Weight& whole = style_.shape == GraphShape::fractal ? parent : histogram_.totals[0];
-    return percent_text(weight.period, whole.period);
-  }
-  return std::to_string(style_.value == GraphValue::period ? weight.period : weight.samples);
+  const u64 whole = (style_.shape == GraphShape::fractal ? parent : histogram_.totals[0]).period;
+  std::string text = graph_value_text(style_.value, weight, whole);
+  if (!style_.colors || style_.value != GraphValue::percent) return text;
+  const std::string_view color = color_for(percent_of(weight.period, whole));
+  return color.empty() ? text : formatted("{}{}{}", color, text, kEndOfColor);
 }
 
 size_t CallGraphWriter::shown(size_t branches) const {

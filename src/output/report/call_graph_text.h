@@ -27,10 +27,15 @@ struct GraphStyle {
   bool of_branches = false;
   /// Events without chains show those of another event.
   bool borrowed = false;
+  /// Large shares are coloured.
+  bool colors = false;
 };
 
 /// "12.34%".
 std::string percent_text(u64 part, u64 whole);
+
+/// A branch's figure. `whole` is the period that a share is of.
+std::string graph_value_text(GraphValue value, const Weight& weight, u64 whole);
 
 /// A frame's name, and its line or offset if the grain is that fine.
 std::string graph_frame_text(const Profile& profile, const Place& place, Grain grain);

@@ -16,7 +16,9 @@ std::string path_step(const KeyValue& value) {
 }  // namespace
 
 FunctionTable::FunctionTable(TableOptions options)
-    : rows_(std::move(options)), expands_heavy_(rows_.options.shows_branch_history) {}
+    : rows_(std::move(options)),
+      direction_(rows_.options.order.value_or(ChainOrder::callee)),
+      expands_heavy_(rows_.options.shows_branch_history) {}
 
 void FunctionTable::show(const Profile& profile) {
   has_chains_ = profile.frames.size() > profile.stacks.size();
@@ -197,17 +199,27 @@ void FunctionTable::list_branches(const CallTree& tree, CallTree::Node from, con
                                   size_t depth) {
   const Profile& profile = rows_.profile();
   const bool leads_back = direction_ == ChainOrder::callee || rows_.options.shows_branch_history;
+  const GraphStyle& graph = rows_.options.style.graph;
+  const bool is_fractal = graph.shape == GraphShape::fractal;
+  const u64 whole = (is_fractal ? from.total : rows_.histogram().totals[0]).period;
+  const double least =
+      is_fractal ? graph.min_percent_of_parent
+                 : std::max(rows_.options.style.min_percent, rows_.options.min_relative_percent);
   tree.step(from);
-  for (CallTree::Node& relative : tree.split(std::move(from), 0, [](const CallTree::Cursor&) {})) {
+  std::vector<CallTree::Node> relatives =
+      tree.split(std::move(from), 0, [](const CallTree::Cursor&) {});
+  if (graph.branch_limit != 0 && relatives.size() > graph.branch_limit)
+    relatives.resize(graph.branch_limit);
+  for (CallTree::Node& relative : relatives) {
+    if (percent_of(relative.total.period, whole) < least) break;
     const Place& place = profile.place(relative.frame);
     const Line line{parent.entry, place,
                     parent.path + path_step(kSymbolKey.of_place(profile, place)), true};
     const double share = percent_of(relative.total.period, rows_.histogram().totals[0].period);
-    if (share < rows_.options.style.min_percent) break;
     const bool open = is_expanded(line.path, share, depth);
-    pane_.lines.push_back(
-        {formatted("{:{}}{} {:.2f}% {} {}", "", 2 + 2 * depth, open ? '-' : '+', share,
-                   leads_back ? "from" : "to", profile.name_or_address(place))});
+    pane_.lines.push_back({formatted("{:{}}{} {} {} {}", "", 2 + 2 * depth, open ? '-' : '+',
+                                     graph_value_text(graph.value, relative.total, whole),
+                                     leads_back ? "from" : "to", profile.name_or_address(place))});
     lines_.push_back(line);
     if (open) list_branches(tree, std::move(relative), line, depth + 1);
   }
@@ -245,12 +257,18 @@ Pane& FunctionTable::pane(std::optional<size_t> width) {
 
 std::string FunctionTable::plain_text(size_t most_rows) {
   pane(std::nullopt);
-  std::string text = formatted("{}\n{}\n", pane_.title, pane_.columns);
+  TextBuffer text;
+  text.put(formatted("{}\n{}\n", pane_.title, pane_.columns));
+  const Histogram& histogram = rows_.histogram();
+  const CallGraphWriter graphs(rows_.profile(), histogram, rows_.options.style.graph, false);
   for (size_t index = 0; index < lines_.size(); ++index) {
-    if (!lines_[index].is_relative && most_rows-- == 0) break;
-    text += pane_.lines[index].text + '\n';
+    const Line& line = lines_[index];
+    if (!line.is_relative && most_rows-- == 0) break;
+    text.put(pane_.lines[index].text + '\n');
+    if (rows_.options.prints_graphs && line.entry.depth == histogram.upper_levels.size())
+      graphs.write(text, *line.entry.row);
   }
-  return text;
+  return std::string(text.text());
 }
 
 }  // namespace reperf

@@ -57,7 +57,7 @@ class FunctionTable {
   TableRows rows_;
   bool has_chains_ = false;
   /// Callee order leads to callers.
-  ChainOrder direction_ = ChainOrder::callee;
+  ChainOrder direction_;
   bool expands_heavy_ = false;
   /// The lines that are expanded where they would otherwise not be, or the reverse.
   std::set<std::string> toggled_;

@@ -19,7 +19,8 @@ TableRows::TableRows(TableOptions table)
       first_weighing_(options.rows.keys.weighing) {
   options.rows.children = !options.shows_branch_history;
   options.rows.takes_means = true;
-  options.rows.call_trees = false;
+  options.rows.call_trees = options.prints_graphs;
+  if (options.prints_graphs) options.rows.order = options.order.value_or(ChainOrder::caller);
 }
 
 ProfileOptions TableRows::profile_options(const SortKeys& keys) const {
@@ -27,7 +28,7 @@ ProfileOptions TableRows::profile_options(const SortKeys& keys) const {
   rows.keys = keys;
   ProfileOptions wanted = profile_options_for(rows);
   wanted.keys = with_threads(wanted.keys);
-  wanted.grain = Grain::function;
+  wanted.grain = options.prints_graphs ? options.style.graph.grain : Grain::function;
   wanted.keeps_hits = wanted.call_chains = true;
   wanted.whole_chains = !options.shows_branch_history;
   return wanted;

@@ -20,6 +20,12 @@ struct TableOptions {
   std::optional<CpuMode> hidden_level;
   /// The call chains are branch histories.
   bool shows_branch_history = false;
+  /// Whether rows expand into callers or callees at first; unset for callers.
+  std::optional<ChainOrder> order;
+  /// Lighter callers and callees are left out. A fractal has its own threshold in the style.
+  double min_relative_percent = 0;
+  /// As text, each row has its call graph below it, as in a report.
+  bool prints_graphs = false;
   /// Their fields are sort keys too.
   std::optional<TraceEvents> tracepoints;
   /// Follows the event in the title.

@@ -9,6 +9,7 @@
 #include "cli/shared/annotation_options.h"
 #include "cli/shared/browsing.h"
 #include "cli/shared/table_options.h"
+#include "cli/shared/unused_options.h"
 #include "output/report/report_json.h"
 #include "output/report/task_tree_text.h"
 #include "output/terminal/screen.h"
@@ -21,7 +22,7 @@ constexpr std::string_view kPerfOnlyReportOptions = "gtk itrace";
 
 OptionTable report_options(ReportRequest& request) {
   ReportStyle& style = request.style;
-  return {
+  const OptionTable for_text{
       without_effect("stdio", "Print text, even on a terminal; so do the next options, up to -q"),
       flag("json", "Print one JSON object", request.json),
       flag("stats", "Only count the records of each type", request.stats),
@@ -30,7 +31,10 @@ OptionTable report_options(ReportRequest& request) {
       {"mmaps", Takes::nothing, "", "The same, with what each had mapped last",
        [&](std::string_view) { request.tasks = request.mappings = true; }},
       reference_chains_option(style.graph),
-
+      valued("t,field-separator", "TEXT", "Separate columns by TEXT",
+             [&](std::string_view text) { style.separator = parse_separator(text); }),
+  };
+  const OptionTable also_for_browser{
       call_graph_option({style.graph, request.histogram, request.call_trees, request.order}),
       {"G,inverted", Takes::nothing, "", "The same as -g caller",
        [&](std::string_view) { request.order = ChainOrder::caller; }},
@@ -38,8 +42,6 @@ OptionTable report_options(ReportRequest& request) {
       flag("show-cpu-utilization", "Add columns for kernel and user, in host and guests",
            request.histogram.by_mode),
       flag("show-total-period", "Add a column with the sum of their periods", style.show_period),
-      valued("t,field-separator", "TEXT", "Separate columns by TEXT",
-             [&](std::string_view text) { style.separator = parse_separator(text); }),
       valued("percent-limit", "PERCENT", "Leave out rows and branches below this share",
              [&](std::string_view text) {
                request.histogram.min_branch_percent = style.min_percent = parse_percent(text);
@@ -50,8 +52,10 @@ OptionTable report_options(ReportRequest& request) {
        [&] { request.histogram.grouping = Grouping::none; }},
       flag("hybrid-merge", "Show all kinds of core in one table, as the browser does",
            request.merges_core_kinds),
-      flag("q,quiet", "Print only the rows", style.quiet),
   };
+  return noting_use(for_text, request.wants_text) +
+         noting_use(also_for_browser, request.shapes_rows) +
+         noting_use({flag("q,quiet", "Print only the rows", style.quiet)}, request.wants_text);
 }
 
 BrowserOptions report_browser_options(const ReportRequest& request) {
@@ -60,12 +64,20 @@ BrowserOptions report_browser_options(const ReportRequest& request) {
   if (rows.keys.weighing == Weighing::periods)
     rows.keys = request.sort.keys(browser_keys(rows.filter.guests));
   options.table.style = request.style;
+  options.table.order = request.order;
+  if (request.typed.contains("call-graph")) {
+    check_graphs_for_browser(request.style.graph);
+    options.table.min_relative_percent = rows.min_branch_percent;
+  }
   options.annotation = request.annotation;
   return options;
 }
 
 /// Fills in what depends on whether the recording has call chains.
 void settle_call_graphs(ReportRequest& request, const Recording& recording) {
+  // Only a setting can have asked for it, and that is for the recordings that have branches.
+  if (!request.typed.contains("call-graph") && !recording.events.samples(PERF_SAMPLE_BRANCH_STACK))
+    request.style.graph.of_branches = false;
   const bool of_history = request.modes.branch_history || request.style.graph.of_branches;
   if (of_history &&
       (request.children == true || request.call_trees == false || request.wants_browser))
@@ -106,6 +118,7 @@ int report_tasks(InputOptions& input, Recording recording, const ReportRequest& 
           keys, [](const Key* key) { return key != &kCommKey && key != &kCommandLineKey; }))
     throw Error("--tasks names processes by comm or cmdline", "Give one of those to --sort.");
 
+  note_unused_but(request.typed, "tasks mmaps sort json", "the tree of tasks");
   const auto session = input.start(std::move(recording), false, false);
   const TaskTree tree = build_task_tree(*session, request.mappings);
   input.end_progress();
@@ -155,14 +168,44 @@ void check_report_options(const InputOptions& input, const ReportRequest& reques
                 "Leave out --mem-mode, -b, --branch-history, --total-cycles and -U.");
 }
 
+void note_unused_by_table(const ReportRequest& request) {
+  note_unused(request.typed, "disassembler-style source asm-raw percent-type prefix prefix-strip",
+              "a table, which shows no instructions");
+  if (request.json) {
+    note_unused(request.typed, "field-separator column-widths stdio-color", "JSON");
+    const GraphStyle& graph = request.style.graph;
+    if (request.typed.contains("call-graph") &&
+        (graph.shape != GraphShape::graph || graph.branch_limit != 0))
+      print_note("Ignoring the shape and the limit in -g: JSON has whole trees.");
+  } else if (request.histogram.keys.only_fields) {
+    note_unused(request.typed,
+                "show-nr-samples show-total-period show-cpu-utilization showcpuutilization",
+                "a table whose columns --fields names");
+  }
+}
+
+int report_record_counts(InputOptions& input, Recording recording, const ReportRequest& request) {
+  note_unused_but(request.typed, "stats skip-empty", "the counts of all records");
+  const auto session = input.start(std::move(recording), false, false);
+  session->skim();
+  input.end_progress();
+  print(describe_counts(session->counts(), session->recording().events,
+                        request.histogram.keeps_empty));
+  return input.conclude(*session);
+}
+
 int run_report(InputOptions& input, ReportRequest& request) {
   check_report_options(input, request);
   request.threads.prepare(input,
                           !request.json && !request.stats && !request.tasks && !input.dumps());
   Recording recording = input.open();
   if (input.show_header(recording)) return 0;
-  if (input.dumps()) return input.dump(std::move(recording));
+  if (input.dumps()) {
+    note_unused_but(request.typed, "dump-raw-trace", "a dump of all records");
+    return input.dump(std::move(recording));
+  }
   if (request.tasks) return report_tasks(input, std::move(recording), request);
+  if (request.stats) return report_record_counts(input, std::move(recording), request);
   settle_keys(request, recording);
   settle_call_graphs(request, recording);
   add_row_metrics(request.histogram, request.metrics, recording);
@@ -170,23 +213,17 @@ int run_report(InputOptions& input, ReportRequest& request) {
   request.histogram.filter = input.filter(recording);
   request.histogram.filter.only_named = request.only_named;
   request.style.time_ranges = input.time_ranges();
-  const auto session = input.start(std::move(recording), !request.stats, false);
+  const auto session = input.start(std::move(recording), true, false);
 
-  if (request.stats) {
-    session->skim();
-    input.end_progress();
-    print(describe_counts(session->counts(), session->recording().events,
-                          request.histogram.keeps_empty));
-    return input.conclude(*session);
-  }
   request.histogram.jobs = session->jobs();
   request.histogram.takes_means = true;
   const bool wants_text = request.wants_text || input.shows_header() || request.sort.given() ||
                           request.metrics.any() || request.modes.branch_history ||
-                          request.modes.blocks || request.shapes_table;
+                          request.modes.blocks || request.shapes_table || request.shapes_rows;
   if (request.wants_browser || (!wants_text && Screen::is_available()))
     return browse(input, *session, report_browser_options(request));
 
+  note_unused_by_table(request);
   settle_printed_table(request, session->recording(), input.verbosity() > 0);
   ProfileOptions profile_options = profile_options_for(request.histogram);
   profile_options.chains = input.chains();
@@ -194,6 +231,7 @@ int run_report(InputOptions& input, ReportRequest& request) {
   keep_for_graphs(profile_options, request.style.graph, session->recording());
   profile_options.merges_core_kinds = request.merges_core_kinds;
   const Profile profile = build_profile(*session, profile_options);
+  drop_pointless_latency(request, profile);
   const std::vector<Histogram> histograms = build_histograms(profile, request.histogram);
   input.end_progress();
   if (session->counts()[RecordType::sample] == 0) {
@@ -224,8 +262,8 @@ Command report_command(const std::shared_ptr<InputOptions>& input,
   return {
       .description = "Shows where a recording's samples fell, heaviest first.",
       .options =
-          input->input_options() + input->header_options() +
-          noting_use(report_options(*request) + request->threads.options(), request->wants_text) +
+          input->input_options() + input->header_options() + report_options(*request) +
+          noting_use(request->threads.options(), request->wants_text) +
           request->sort.options(
               "s,sort",
               formatted("Group by these (default: {}), as text unless --tui is given",
@@ -243,7 +281,10 @@ Command report_command(const std::shared_ptr<InputOptions>& input,
           noting_use({input->critical_path_option()}, request->critical_path) +
           OptionTable{input->ignore_callees_option()} + input->analysis_options(),
       .refused = kPerfOnlyReportOptions,
-      .run = [=](const Invocation&) { return run_report(*input, *request); }};
+      .run = [=](const Invocation& call) {
+        request->typed = call.typed_options();
+        return run_report(*input, *request);
+      }};
 }
 
 }  // namespace reperf

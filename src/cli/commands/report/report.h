@@ -29,8 +29,10 @@ struct ReportRequest {
   bool merges_core_kinds = false;
   bool wants_text = false;
   bool wants_browser = false;
-  /// An option was given that gives text unless the browser is asked for.
+  /// Options were given that give text unless the browser is asked for.
   bool shapes_table = false;
+  bool shapes_rows = false;
+  OptionNames typed;
   std::optional<bool> children;
   std::optional<bool> call_trees;
   std::optional<ChainOrder> order;

@@ -21,23 +21,40 @@ LabelFilter parallelism_filter(std::string_view list) {
           }};
 }
 
-/// Other recordings with context switches keep the columns of perf 6.1.
+/// Output for programs keeps its columns, whatever the samples are.
+bool is_for_programs(const ReportRequest& request) {
+  return request.json || request.style.separator.has_value();
+}
+
 bool was_recorded_for_latency(const Recording& recording) {
   const std::vector<std::string>& words = recording.features.command_line;
   const auto end = std::ranges::find(words, "--");
-  return std::find(words.begin(), end, "--latency") != end &&
-         recording.events.tracks(AttrFlag::context_switch);
+  return std::find(words.begin(), end, "--latency") != end;
+}
+
+/// As in perf 7, the context switches of a program suffice. Those of whole CPUs, whose samples
+/// always name their CPU, say nothing about one program's threads.
+bool may_show_latency(const ReportRequest& request, const Recording& recording) {
+  return recording.events.tracks(AttrFlag::context_switch) &&
+         (was_recorded_for_latency(recording) ||
+          (!is_for_programs(request) && !recording.events.samples(PERF_SAMPLE_CPU)));
+}
+
+bool uses_parallelism(HistogramOptions rows) {
+  rows.latency = LatencyUse::none;
+  return profile_options_for(rows).keys.has(kParallelismKey);
 }
 
 }  // namespace
 
 OptionTable report_table_options(ReportRequest& request) {
   HistogramOptions& rows = request.histogram;
-  const OptionTable for_text{
+  const OptionTable also_for_browser{
       flag("showcpuutilization", "The same as --show-cpu-utilization", rows.by_mode),
       {"latency", Takes::nothing, "",
        "Order rows by their part in the elapsed time; it needs record --latency",
-       [&](std::string_view) { rows.latency = LatencyUse::first; }},
+       [&](std::string_view) { rows.latency = LatencyUse::first; }}};
+  const OptionTable for_text{
       flag("skip-empty", "Leave out what has no samples or records (default; --no-skip-empty)",
            rows.keeps_empty, false),
       number_option("samples", "N", "List the times of N samples of each row, for script --time",
@@ -57,6 +74,7 @@ OptionTable report_table_options(ReportRequest& request) {
       without_effect("disable-order", "Has no effect: -D is always in the order of the file")};
   return request.sort.field_options("F,fields") +
          noting_use(table_options(rows, request.style), request.shapes_table) +
+         noting_use(also_for_browser, request.shapes_rows) +
          noting_use(for_text, request.wants_text) + request.sort.key_options() + filters;
 }
 
@@ -71,7 +89,21 @@ void settle_keys(ReportRequest& request, const Recording& recording) {
   const bool wants_samples = request.json || request.critical_path || request.metrics.any() ||
                              request.children == true || request.call_trees == true ||
                              rows.by_mode || rows.counts_latency() || !rows.label_filters.empty();
-  rows.keys = modes.keys(request.sort, rows.keys.list, recording, wants_samples);
+  const auto choose_keys = [&, usual = rows.keys.list] {
+    rows.keys = modes.keys(request.sort, usual, recording, wants_samples);
+  };
+  const auto check_keys = [&] {
+    choose_keys();
+    profile_options_for(rows).keys.check_against(recording);
+  };
+  try {
+    request.sort.has_preset() ? check_keys() : choose_keys();
+  } catch (const Error& error) {
+    if (!request.sort.has_preset()) throw;
+    request.sort.drop_preset();
+    check_keys();
+    print_note(formatted("Ignoring report.sort_order: {}.", error.what()));
+  }
   if (rows.counts_latency() && rows.keys.weighing != Weighing::periods)
     throw Error("the figure latency is a part of the elapsed time, which these rows do not have",
                 "Leave it out. For the latency of accesses, sort by weight.");
@@ -81,12 +113,27 @@ void settle_printed_table(ReportRequest& request, const Recording& recording, bo
   HistogramOptions& rows = request.histogram;
   if (rows.latency == LatencyUse::none && rows.keys.weighing == Weighing::periods &&
       !rows.keys.only_fields && !request.critical_path &&
-      (was_recorded_for_latency(recording) || profile_options_for(rows).keys.has(kParallelismKey)))
+      (may_show_latency(request, recording) || uses_parallelism(rows)))
     rows.latency = LatencyUse::beside;
+  request.style.graph.colors = request.style.colors;
   request.style.indents_for_ipc =
       rows.keys.weighing != Weighing::branches && request.sort.mentions("symbol");
   request.style.verbose = is_verbose && !request.json && !request.style.quiet;
   if (request.style.verbose) rows.keys.replace(kBinaryKey, kBinaryPathKey);
+}
+
+void drop_pointless_latency(ReportRequest& request, const Profile& profile) {
+  HistogramOptions& rows = request.histogram;
+  if (rows.latency != LatencyUse::beside || is_for_programs(request) || uses_parallelism(rows))
+    return;
+  u64 samples = 0;
+  u64 in_parallel = 0;
+  for (const Stack& stack : profile.stacks) {
+    samples += stack.weight.samples;
+    if (profile.label(stack.origin.labels, kParallelismKey).number > 1)
+      in_parallel += stack.weight.samples;
+  }
+  if (100 * in_parallel <= samples) rows.latency = LatencyUse::none;
 }
 
 }  // namespace reperf

@@ -8,6 +8,7 @@
 #include "cli/shared/browsing.h"
 #include "cli/shared/sort_options.h"
 #include "cli/shared/table_options.h"
+#include "cli/shared/unused_options.h"
 #include "output/terminal/screen.h"
 
 namespace reperf {
@@ -159,15 +160,18 @@ int browse_code(InputOptions& input, Session& session, const HistogramOptions& r
   return browse(input, session, std::move(options), open_code);
 }
 
-int run_annotate(InputOptions& input, AnnotateRequest& request, const Arguments& names) {
-  for (const std::string& word : names) {
+int run_annotate(InputOptions& input, AnnotateRequest& request, const Invocation& call) {
+  for (const std::string& word : call.operands) {
     if (std::exchange(request.symbol, word))
       throw Error("only one function can be named", "For several, use --symbols A,B.");
   }
   const bool wants_text = request.wants_text || input.dumps();
   check_browser_wanted(request.wants_browser, wants_text);
   Recording recording = input.open();
-  if (input.dumps()) return input.dump(std::move(recording));
+  if (input.dumps()) {
+    note_unused_but(call.typed_options(), "dump-raw-trace", "a dump of all records");
+    return input.dump(std::move(recording));
+  }
   HistogramOptions rows{.filter = input.filter(recording),
                         .grouping = request.groups ? Grouping::forced : Grouping::none};
   const bool browses = !wants_text && Screen::is_available();
@@ -206,7 +210,7 @@ Command annotate_command() {
                  without(input->analysis_options(), "max-stack inline raw-chains raw-addresses"),
       .refused = "code-with-type data-type gtk insn-stat itrace type-stat",
       .operands = Operands::mixed,
-      .run = [=](const Invocation& call) { return run_annotate(*input, *request, call.operands); }};
+      .run = [=](const Invocation& call) { return run_annotate(*input, *request, call); }};
 }
 
 }  // namespace reperf

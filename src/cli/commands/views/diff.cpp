@@ -16,7 +16,8 @@ namespace {
 /// One run of `diff`.
 class DiffRun {
  public:
-  DiffRun(InputOptions& input, DiffRequest request, const Arguments& paths)
+  DiffRun(InputOptions& input, DiffRequest request, const Arguments& paths,
+          const OptionNames& typed)
       : input_(input),
         request_(std::move(request)),
         output_(request_.page.value_or(request_.picture.value_or("-"))),
@@ -25,7 +26,7 @@ class DiffRun {
       input.set_path(path);
       recordings_.push_back(input.open());
     }
-    kind_ = request_.settle(input, paths, std::ranges::any_of(recordings_, holds_counts));
+    kind_ = request_.settle(input, paths, recordings_, typed);
   }
 
   int run() {
@@ -140,8 +141,7 @@ class DiffRun {
 
   void require_branches() const {
     for (const Recording& recording : recordings_) {
-      if (std::none_of(recording.events.begin(), recording.events.end(),
-                       [](const RecordedEvent& event) { return has_last_branches(event.attr); }))
+      if (!has_branches_to_compare(recording))
         throw Error(formatted("'{}' has no branches", printable(recording.name)),
                     "Record with 'reperf record -b'.");
     }
@@ -182,13 +182,14 @@ class DiffRun {
 };
 
 int run_diff(const KvmContext& context, InputOptions& input, const DiffRequest& request,
-             Arguments paths) {
+             const Invocation& call) {
+  Arguments paths = call.operands;
   if (paths.empty()) paths.push_back(context.input);
   if (paths.back().ends_with(".svg"))
     throw Error(formatted("'{}' stands among the recordings", printable(paths.back())),
                 "To write a picture there, put --svg before it.");
   if (paths.size() == 1) paths.insert(paths.begin(), context.input + ".old");
-  return DiffRun(input, request, paths).run();
+  return DiffRun(input, request, paths, call.typed_options()).run();
 }
 
 }  // namespace
@@ -203,9 +204,7 @@ Command diff_command(const KvmContext& context) {
               "event's count.",
           .options = request->options(*input),
           .operands = Operands::mixed,
-          .run = [=](const Invocation& call) {
-            return run_diff(context, *input, *request, call.operands);
-          }};
+          .run = [=](const Invocation& call) { return run_diff(context, *input, *request, call); }};
 }
 
 }  // namespace reperf

@@ -2,7 +2,10 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
+#include "cli/shared/exporting.h"
+#include "cli/shared/unused_options.h"
 #include "cli/syntax/choices.h"
+#include "format/records/branches.h"
 
 namespace reperf {
 namespace {
@@ -38,7 +41,7 @@ void parse_diff_order(std::string_view text, DiffRequest& request) {
   } else if (name.ends_with(".html")) {
     request.page = text;
   } else if (const auto file = parse_integer<u32>(text)) {
-    request.style.file = *file;
+    request.order = file;
   } else {
     throw Error(formatted("'{}' is not the number of a file", printable(text)),
                 "Write 0 for the baseline, 1 for the next file, or a name that ends in .svg or "
@@ -46,32 +49,51 @@ void parse_diff_order(std::string_view text, DiffRequest& request) {
   }
 }
 
+Option diff_order_option(DiffRequest& request) {
+  Option option =
+      valued("o,order", "N",
+             "Order by file N's column; 0 is the baseline (default: 1). A FILE.svg or FILE.html is "
+             "written",
+             [&](std::string_view text) { parse_diff_order(text, request); });
+  option.preset = [&](std::string_view text) {
+    request.style.file = parse_whole_number(text, 0, std::numeric_limits<u32>::max());
+  };
+  return option;
+}
+
+bool can_show_measure(DiffKind kind, DiffMeasure measure) {
+  using enum DiffKind;
+  if (measure == DiffMeasure::cycles) return kind == blocks;
+  if (measure == DiffMeasure::weighted) return kind == rows;
+  return measure == DiffOrder().measure || kind == rows || kind == counts || kind == page;
+}
+
 /// Throws if an option was given that the kind of result has no use for.
-void check_diff_options(const DiffRequest& request, DiffKind kind, std::string_view what) {
+void check_diff_options(const DiffRequest& request, const OptionNames& typed, DiffKind kind,
+                        std::string_view what) {
   using enum DiffKind;
   const DiffStyle& style = request.style;
   const auto allow = [&](bool given, std::string_view option,
                          std::initializer_list<DiffKind> kinds) {
     if (given && std::ranges::find(kinds, kind) == kinds.end())
-      throw Error(formatted("{} does not go with {}", option, what),
-                  option == "--compute" || option == "--order" || option.starts_with("-c")
-                      ? "Leave it out, and see whether 'reperf config' sets it."
-                      : "Leave it out.");
+      throw Error(formatted("{} does not go with {}", option, what), "Leave it out.");
   };
   allow(request.page.has_value(), "--html", {page});
   allow(request.picture.has_value(), "--svg", {picture});
   allow(request.streams, "--stream", {streams});
-  allow(style.measure == DiffMeasure::cycles, "-c cycles", {blocks});
-  allow(style.measure == DiffMeasure::weighted, "-c wdiff", {rows});
-  allow(style.measure != DiffOrder().measure, "--compute", {rows, counts, page, blocks});
+  allow(!can_show_measure(kind, style.measure),
+        formatted("-c {}", kDiffMeasures.word_for(style.measure)), {});
   allow(request.json, "--json", {rows, counts});
   allow(style.shows_periods, "--period", {rows});
   allow(style.shows_formulas, "--formula", {rows});
-  allow(style.file != DiffOrder().file, "--order", {rows, blocks});
+  allow(request.order.has_value(), "--order", {rows, blocks});
   allow(style.baseline_only, "--baseline-only", {rows, counts, page, blocks});
   allow(style.separator.has_value(), "--field-separator", {rows, counts, blocks});
-  allow(request.relative, "--percentage", {rows, page, picture});
+  allow(typed.contains("percentage"), "--percentage", {rows, page});
   allow(request.sort.given(), "--sort", {rows, page, picture});
+  if (kind == dump) note_unused_but(typed, "dump-raw-trace", "a dump of all records");
+  if (kind == rows && !style.keys.has(kParentKey))
+    note_unused(typed, "max-stack raw-chains", "a table without callers");
   if (request.json && style.separator)
     throw Error("--json and --field-separator exclude each other", "Use one of them.");
   if (style.shows_spread && kind != blocks)
@@ -95,6 +117,11 @@ std::pair<DiffKind, std::string_view> diff_kind(const DiffRequest& request, bool
 
 }  // namespace
 
+bool has_branches_to_compare(const Recording& recording) {
+  return std::any_of(recording.events.begin(), recording.events.end(),
+                     [](const RecordedEvent& event) { return has_last_branches(event.attr); });
+}
+
 OptionTable DiffRequest::options(InputOptions& input) {
   OptionTable filters = without(without_letters(input.analysis_options(), "cC"), "time");
   for (Option& option : filters) {
@@ -105,10 +132,7 @@ OptionTable DiffRequest::options(InputOptions& input) {
              valued("c,compute", "MEASURE",
                     "delta, delta-abs (default), ratio, wdiff:W1,W2, or cycles of blocks",
                     [this](std::string_view text) { parse_diff_measure(text, style); }),
-             valued("o,order", "N",
-                    "Order by file N's column; 0 is the baseline (default: 1). A FILE.svg or "
-                    "FILE.html is written",
-                    [this](std::string_view text) { parse_diff_order(text, *this); }),
+             diff_order_option(*this),
              flag("b,baseline-only", "Only what the baseline has", style.baseline_only),
              flag("p,period", "Also show the periods", style.shows_periods),
              flag("F,formula", "Also show how each figure comes about", style.shows_formulas),
@@ -137,15 +161,25 @@ OptionTable DiffRequest::options(InputOptions& input) {
              shapes_profiles);
 }
 
-DiffKind DiffRequest::settle(const InputOptions& input, const Arguments& paths, bool of_counts) {
+DiffKind DiffRequest::settle(const InputOptions& input, const Arguments& paths,
+                             std::span<const Recording> recordings, const OptionNames& typed) {
   for (const std::string& path : paths) style.files.push_back(printable(path));
   style.lists_files = paths.size() > 2 || input.verbosity() > 0;
   style.keys = sort.keys(style.keys.list);
-  const auto [kind, what] = diff_kind(*this, input.dumps(), of_counts);
+  const bool is_default_measure = !typed.contains("compute");
+  if (is_default_measure && style.measure == DiffMeasure::cycles &&
+      (json || sort.given() || style.shows_periods || style.shows_formulas ||
+       typed.contains("percentage") || !std::ranges::all_of(recordings, has_branches_to_compare)))
+    style.measure = DiffOrder().measure;
+  const auto [kind, what] =
+      diff_kind(*this, input.dumps(), std::ranges::any_of(recordings, holds_counts));
+  if (is_default_measure && !can_show_measure(kind, style.measure))
+    style.measure = DiffOrder().measure;
+  style.file = order.value_or(style.file < paths.size() ? style.file : DiffOrder().file);
   if (kind == DiffKind::counts && (shapes_profiles || page || picture))
     throw Error("files of counts have no samples to sort, filter or draw",
                 "Of the options, only -b, -c, -f, -q, -t and --json apply to them.");
-  check_diff_options(*this, kind, what);
+  check_diff_options(*this, typed, kind, what);
   if (style.file >= paths.size())
     throw Error(formatted("there is no file {} to order by", style.file),
                 formatted("Give --order a number from 0 to {}.", paths.size() - 1));

@@ -3,12 +3,15 @@
 #include "cli/shared/disclosure.h"
 #include "cli/shared/input_options.h"
 #include "cli/shared/sort_options.h"
+#include "cli/syntax/command.h"
 #include "output/report/diff_text.h"
 
 namespace reperf {
 
 /// What `diff` compares, and where the result goes.
 enum class DiffKind : u8 { rows, counts, page, picture, blocks, streams, dump };
+
+bool has_branches_to_compare(const Recording& recording);
 
 /// The options of `diff`.
 struct DiffRequest {
@@ -18,6 +21,8 @@ struct DiffRequest {
   std::optional<std::string> page;
   std::optional<std::string> picture;
   std::optional<std::string> times;
+  /// --order, where the style may have a setting's.
+  std::optional<u32> order;
   bool relative = false;
   bool json = false;
   bool streams = false;
@@ -25,8 +30,10 @@ struct DiffRequest {
   bool shapes_profiles = false;
 
   OptionTable options(InputOptions& input);
-  /// Notes the files in `style`, and throws if the options do not fit them or each other.
-  DiffKind settle(const InputOptions& input, const Arguments& paths, bool of_counts);
+  /// Notes the files in `style`, and throws if the options do not fit them or each other. Defaults
+  /// from settings that do not fit give way.
+  DiffKind settle(const InputOptions& input, const Arguments& paths,
+                  std::span<const Recording> recordings, const OptionNames& typed);
   /// --time may have a part for each file.
   [[nodiscard]] SampleFilter filter(InputOptions& input, const Recording& recording,
                                     size_t file) const;

@@ -4,6 +4,7 @@
 #include "cli/commands/commands.h"
 #include "cli/commands/recording/memory_record.h"
 #include "cli/commands/report/report.h"
+#include "cli/shared/unused_options.h"
 #include "output/script/access_dump.h"
 
 namespace reperf {
@@ -92,7 +93,13 @@ Command mem_report_command() {
   command.run = [=, report = command.run](const Invocation& call) {
     request->modes.only_stores = !accesses->choice.loads;
     request->modes.further_fields = accesses->fields;
-    return *dumps ? dump_accesses(*input, *request) : report(call);
+    if (!*dumps) return report(call);
+    note_unused(call.typed_options(),
+                "call-graph inverted children show-total-period show-cpu-utilization percent-limit "
+                "percentage group hierarchy column-widths group-sort-idx samples parent "
+                "exclude-other parallelism symbol-filter stdio-color threads",
+                "a list of samples");
+    return dump_accesses(*input, *request);
   };
   return command;
 }

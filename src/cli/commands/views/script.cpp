@@ -4,6 +4,7 @@
 #include "cli/commands/views/event_dumps.h"
 #include "cli/commands/views/export.h"
 #include "cli/shared/input_options.h"
+#include "cli/shared/unused_options.h"
 #include "output/script/counts_script.h"
 #include "output/script/script_json.h"
 #include "output/script/script_text.h"
@@ -199,7 +200,7 @@ int list_samples(InputOptions& input, ScriptRequest& request, Recording recordin
   return input.conclude(*session);
 }
 
-int run_script(InputOptions& input, ScriptRequest& request) {
+int run_script(InputOptions& input, ScriptRequest& request, const Invocation& call) {
   if (request.lists_scripts) {
     print("gecko  Write a profile for the Firefox Profiler: reperf script report gecko\n");
     return 0;
@@ -209,8 +210,15 @@ int run_script(InputOptions& input, ScriptRequest& request) {
                 "Leave out -F, --header, the --show options and others that shape the text.");
   Recording recording = input.open();
   if (input.show_header(recording)) return 0;
-  if (input.dumps() || request.dumps) return input.dump(std::move(recording));
-  if (request.checks_order) return check_order(input, std::move(recording));
+  if (input.dumps() || request.dumps) {
+    note_unused_but(call.typed_options(), "dump-raw-trace dump-unsorted-raw-trace all-cpus",
+                    "a dump of all records");
+    return input.dump(std::move(recording));
+  }
+  if (request.checks_order) {
+    note_unused_but(call.typed_options(), "debug-mode d all-cpus", "a check of all samples' order");
+    return check_order(input, std::move(recording));
+  }
   if (recording.features.has(Feature::stat))
     return list_counts(input, request, std::move(recording));
   return list_samples(input, request, std::move(recording));
@@ -231,7 +239,7 @@ Command script_command(const std::shared_ptr<InputOptions>& input) {
                                   request->checks_order),
       .refused = kPerfOnlyScriptOptions,
       .subcommands = {{"report", "Stand in for perf's script gecko", script_report_command, true}},
-      .run = [=](const Invocation&) { return run_script(*input, *request); }};
+      .run = [=](const Invocation& call) { return run_script(*input, *request, call); }};
 }
 
 }  // namespace reperf

@@ -4,6 +4,7 @@
 #include "cli/commands/views/top_view.h"
 #include "cli/shared/annotation_options.h"
 #include "cli/shared/browsing.h"
+#include "cli/shared/call_graph_option.h"
 #include "cli/shared/keyboard.h"
 #include "cli/shared/sampling_options.h"
 #include "cli/shared/table_options.h"
@@ -26,8 +27,26 @@ struct TopRequest {
   bool wants_text = false;
   bool wants_browser = false;
   std::optional<bool> children;
+  /// Set by any word of --call-graph that says how to show chains.
+  std::optional<bool> call_trees;
   bool branch_history = false;
 };
+
+OptionTable top_rate_options(TopRequest& request) {
+  TableOptions& table = request.view.browser.table;
+  return with_graph_words(rate_options(request.sampling),
+                          {table.style.graph, table.rows, request.call_trees, table.order});
+}
+
+void settle_top_graphs(TopRequest& request, bool has_terminal) {
+  if (request.call_trees != true) return;
+  TableOptions& table = request.view.browser.table;
+  request.branch_history = request.branch_history || table.style.graph.of_branches;
+  table.prints_graphs = !has_terminal && !request.branch_history;
+  if (!table.prints_graphs) check_graphs_for_browser(table.style.graph);
+  settle_threshold(table.style.graph, table.rows.min_branch_percent);
+  table.min_relative_percent = table.rows.min_branch_percent;
+}
 
 OptionTable top_row_options(TopRequest& request) {
   TableOptions& table = request.view.browser.table;
@@ -159,6 +178,7 @@ int run_top(InputOptions& input, TargetOptions& targets, TopRequest& request, Ar
                 "Leave out --tui, or start the command elsewhere and name it with -p.");
   check_browser_wanted(request.wants_browser, request.wants_text);
   const bool has_terminal = !request.wants_text && target.command.empty() && Screen::is_available();
+  settle_top_graphs(request, has_terminal);
   if (!targets.names_events() && !request.waits.wall)
     targets.add_default_sampling_event(request.sampling.guests);
   const bool is_narrowed = must_narrow_to_user(target, targets);
@@ -232,7 +252,7 @@ Command top_command(const KvmContext& context) {
       .description =
           "Shows where a target spends its time right now (default: the whole machine, or else "
           "your processes).",
-      .options = targets->event_options() + rate_options(request->sampling) +
+      .options = targets->event_options() + top_rate_options(*request) +
                  branch_options(request->sampling) + collection_options(request->sampling) +
                  without(targets->target_options() + targets->runtime_options(), "delay control") +
                  targets->guest_memory_options() + top_options(*request) +
