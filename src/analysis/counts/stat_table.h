@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "format/counts.h"
-#include "format/files/cpu_sharing.h"
+#include "format/files/machine_layout.h"
 
 namespace reperf {
 

@@ -25,7 +25,7 @@ bool is_worth_showing(const AccessCounts& counts, Contention contention) {
 
 MemoryNodes memory_nodes_of(const Recording& recording) {
   if (!recording.features.has(Feature::memory_topology)) return {};
-  const std::string section = recording.raw_features.read_all()[Feature::memory_topology];
+  const std::string section = recording.raw_features.read(Feature::memory_topology);
   try {
     return decode_memory_nodes(ByteCursor(section, recording.header.order));
   } catch (const Malformed&) {

@@ -5,7 +5,7 @@
 #include "base/formatted.h"
 #include "format/files/file_writer.h"
 #include "format/files/stream_writer.h"
-#include "kernel/machine/cache_topology.h"
+#include "kernel/machine/topology.h"
 
 namespace reperf {
 namespace {
@@ -50,7 +50,7 @@ void CountWriter::start(const CountSnapshot& snapshot, ByteWriter& out) {
 
   features_ = describe_machine(counts.events, sources_, provenance_);
   features_.add(Feature::stat);
-  if (!cpus.contains(Cpu::any)) add_cpu_sharing(features_, read_cpu_sharing());
+  if (!cpus.contains(Cpu::any)) add_cpu_sharing(features_, Topology().sharing());
   if (output_.is_stream()) {
     writer_ = std::make_unique<StreamWriter>(output_.fd(), output_.path(), events_, features_);
   } else {

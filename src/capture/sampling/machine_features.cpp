@@ -28,8 +28,8 @@ void add_processor(Features& features) {
 }
 
 void add_cpu_places(Features& features, const Topology& topology) {
-  for (u32 cpu = 0; cpu < features.cpus_available; ++cpu)
-    features.cpu_places.push_back(topology.place_of(Cpu{static_cast<i32>(cpu)}));
+  features.cpu_places = topology.places();
+  features.cpus_available = static_cast<u32>(features.cpu_places.size());
   features.add(Feature::cpu_topology);
   features.add(Feature::numa_topology);
 }
@@ -108,7 +108,6 @@ Features describe_machine(const EventSpecs& events, const EventSources& sources,
                     .os_release = names.release,
                     .version = provenance.version,
                     .arch = names.machine,
-                    .cpus_available = static_cast<u32>(raw(topology.present().back()) + 1),
                     .cpus_online = static_cast<u32>(topology.online().size()),
                     .total_memory_kib = u64{memory.totalram} * memory.mem_unit / kKiB,
                     .command_line = provenance.command_line};
@@ -134,6 +133,9 @@ Features describe_machine(const EventSpecs& events, const EventSources& sources,
   if (!events.empty() && events[0].attr.has(AttrFlag::use_clockid))
     add_clock(features, events[0].attr.clockid);
   if (!events.empty() && events[0].attr.samples(PERF_SAMPLE_PHYS_ADDR)) add_memory_nodes(features);
+  // Reading the caches takes some twenty files for each core, so only samples of accesses get them.
+  if (!events.empty() && events[0].attr.samples(PERF_SAMPLE_DATA_SRC))
+    add_cpu_sharing(features, {topology.caches()});
   add_tracing_data(features, events, sources.tracefs);
   return features;
 }

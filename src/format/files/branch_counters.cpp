@@ -1,6 +1,6 @@
 #include "format/files/branch_counters.h"
 
-#include "base/text.h"
+#include "format/files/machine_layout.h"
 
 namespace reperf {
 namespace {
@@ -12,14 +12,8 @@ constexpr unsigned kUsualCounterWidth = 2;
 constexpr unsigned kWidestCounter = 8;
 
 unsigned branch_counter_width(const Features& features) {
-  NamedValues capabilities = features.cpu_pmu_caps;
-  for (const auto& [values, pmu] : features.pmu_caps)
-    capabilities.insert(capabilities.end(), values.begin(), values.end());
-  for (const auto& [name, value] : capabilities) {
-    const unsigned width = parse_integer<unsigned>(value).value_or(0);
-    if (name == "branch_counter_width" && width > 0 && width <= kWidestCounter) return width;
-  }
-  return kUsualCounterWidth;
+  const u32 width = recorded_capability(features, "branch_counter_width");
+  return width > 0 && width <= kWidestCounter ? width : kUsualCounterWidth;
 }
 
 }  // namespace

@@ -2,90 +2,13 @@
 
 #include <array>
 
-#include "base/cpu_list.h"
+#include "format/files/feature_fields.h"
 #include "format/files/machine_layout.h"
 
 namespace reperf {
 namespace {
 
-constexpr size_t kStringAlignment = 64;
 constexpr u32 kClockDataVersion = 1;
-constexpr u32 kMaxListSize = 1 << 20;
-
-/// Reads the values that `for_each_field` offers.
-class FieldReader {
- public:
-  explicit FieldReader(ByteCursor& in) : in_(in) {}
-
-  template <class... T>
-  void operator()(T&... fields) {
-    (read(fields), ...);
-  }
-
- private:
-  template <class T>
-  void read(T& number) {
-    number = in_.read<T>();
-  }
-  void read(std::string& text) { text = until_nul(in_.take(in_.read<u32>())); }
-  void read(MappedFile& mapped) {
-    FileIdentity& file = mapped.file;
-    (*this)(mapped.path, file.major, file.minor, file.inode, file.generation, mapped.since);
-    mapped.build_id = BuildId(in_.take(in_.read<u32>()));
-  }
-  void read(EventGroup& group) { (*this)(group.name, group.leader, group.members); }
-  template <class First, class Second>
-  void read(std::pair<First, Second>& pair) {
-    (*this)(pair.first, pair.second);
-  }
-  template <class T>
-  void read(std::vector<T>& list) {
-    list.clear();
-    if (ByteCursor(in_).read<u32>() > kMaxListSize) throw Malformed("a list is impossibly long");
-    // Grown item by item, so that a false count runs out of bytes before it takes memory.
-    for (auto count = in_.read<u32>(); count > 0; --count) read(list.emplace_back());
-  }
-
-  ByteCursor& in_;
-};
-
-class FieldWriter {
- public:
-  explicit FieldWriter(ByteWriter& out) : out_(out) {}
-
-  template <class... T>
-  void operator()(const T&... fields) {
-    (write(fields), ...);
-  }
-
- private:
-  template <class T>
-  void write(const T& number) {
-    out_.write(number);
-  }
-  void write(const std::string& text) {
-    out_.write(static_cast<u32>(round_up(text.size() + 1, kStringAlignment)));
-    out_.write_padded(text, kStringAlignment);
-  }
-  void write(const MappedFile& mapped) {
-    const FileIdentity& file = mapped.file;
-    (*this)(mapped.path, file.major, file.minor, file.inode, file.generation, mapped.since,
-            static_cast<u32>(mapped.build_id.bytes().size()));
-    out_.append(mapped.build_id.bytes());
-  }
-  void write(const EventGroup& group) { (*this)(group.name, group.leader, group.members); }
-  template <class First, class Second>
-  void write(const std::pair<First, Second>& pair) {
-    (*this)(pair.first, pair.second);
-  }
-  template <class T>
-  void write(const std::vector<T>& list) {
-    out_.write(static_cast<u32>(list.size()));
-    for (const T& item : list) write(item);
-  }
-
-  ByteWriter& out_;
-};
 
 /// The layout of each plain section, for reading and writing. False if the feature has none here.
 template <class F, class Visit>
@@ -150,61 +73,6 @@ void encode_event_descriptions(ByteWriter& out, const EventList& events) {
   }
 }
 
-void decode_cpu_places(const ByteCursor& in, Features& features) {
-  const CpuTopology topology = decode_cpu_topology(in, features.cpus_available);
-  features.cpu_places.resize(features.cpus_available);
-  for (size_t cpu = 0; cpu < topology.places.size(); ++cpu) {
-    const auto [core, socket, die] = topology.places[cpu];
-    features.cpu_places[cpu] = {socket, std::max(0, die), core, features.cpu_places[cpu].node};
-  }
-}
-
-void decode_numa_topology(const ByteCursor& in, Features& features) {
-  if (features.cpus_available > kMaxCpus) throw Malformed("there are impossibly many CPUs");
-  features.cpu_places.resize(features.cpus_available);
-  for (const NumaNode& node : decode_numa_nodes(in)) {
-    try {
-      for (const Cpu cpu : parse_cpu_list(node.cpus)) {
-        if (raw(cpu) < std::ssize(features.cpu_places))
-          features.cpu_places[raw(cpu)].node = static_cast<i32>(node.number);
-      }
-    } catch (const Error& error) {
-      throw Malformed(error.what());
-    }
-  }
-}
-
-/// The lists of the CPUs that agree in `key`, by key.
-template <class Key>
-auto sibling_lists(const std::vector<CpuPlace>& places, Key key) {
-  std::map<decltype(key(CpuPlace{})), CpuList> groups;
-  for (i32 cpu = 0; cpu < std::ssize(places); ++cpu) groups[key(places[cpu])].push_back(Cpu{cpu});
-  return groups;
-}
-
-void encode_cpu_topology(ByteWriter& out, const std::vector<CpuPlace>& places) {
-  const auto write_siblings = [&](auto key) {
-    std::vector<std::string> lists;
-    for (const auto& [unused, cpus] : sibling_lists(places, key))
-      lists.push_back(format_cpu_list(cpus));
-    FieldWriter{out}(lists);
-  };
-  write_siblings([](const CpuPlace& place) { return place.socket; });
-  write_siblings(
-      [](const CpuPlace& place) { return std::tuple(place.socket, place.die, place.core); });
-  for (const CpuPlace& place : places) out.write_all(place.core, place.socket);
-  write_siblings([](const CpuPlace& place) { return std::pair(place.socket, place.die); });
-  for (const CpuPlace& place : places) out.write(place.die);
-}
-
-void encode_numa_topology(ByteWriter& out, const std::vector<CpuPlace>& places) {
-  const auto nodes = sibling_lists(places, [](const CpuPlace& place) { return place.node; });
-  out.write(static_cast<u32>(nodes.size()));
-  // The nodes' memory is not recorded.
-  for (const auto& [node, cpus] : nodes)
-    FieldWriter{out}(node, u64{0}, u64{0}, format_cpu_list(cpus));
-}
-
 void decode_build_ids(ByteCursor& in, Features& features) {
   const Bytes table = in.take_rest();
   const size_t used = for_each_record(table, in.order(), [&](const Record& record, size_t) {
@@ -250,7 +118,7 @@ void decode_feature(Feature feature, ByteCursor in, Features& features, EventLis
   } else if (feature == Feature::cpu_topology) {
     decode_cpu_places(in, features);
   } else if (feature == Feature::numa_topology && in.remaining() > 0) {
-    decode_numa_topology(in, features);
+    decode_nodes_of_cpus(in, features);
   } else if (in.remaining() > 0) {
     // perf leaves a section empty when it has nothing to say.
     for_each_field(feature, features, FieldReader(in));

@@ -12,6 +12,15 @@ void RawFeatures::add(Feature feature, int fd, Section place) {
   places_[feature] = place;
 }
 
+std::string RawFeatures::read(Feature feature) const {
+  if (const auto held = sections_.find(feature); held != sections_.end()) return held->second;
+  const auto found = places_.find(feature);
+  if (found == places_.end() || found->second.size > kMaxSectionSize) return {};
+  std::string bytes(found->second.size, '\0');
+  if (read_at(file_.get(), found->second.offset, bytes) != bytes.size()) return {};
+  return bytes;
+}
+
 std::map<Feature, std::string> RawFeatures::read_all() const {
   std::map<Feature, std::string> all = sections_;
   // Sections could overlap, so their sum is bounded.

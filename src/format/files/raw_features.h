@@ -18,6 +18,8 @@ class RawFeatures {
   /// For a file. All must be in the same one.
   void add(Feature feature, int fd, Section place);
 
+  /// Empty if it is missing, or too large to hold.
+  [[nodiscard]] std::string read(Feature feature) const;
   /// Leaves out any that is too large to hold, or that the file no longer has.
   [[nodiscard]] std::map<Feature, std::string> read_all() const;
 

@@ -2,8 +2,7 @@
 
 #include <string>
 
-#include "base/cpu_list.h"
-#include "format/files/features.h"
+#include "format/files/machine_layout.h"
 
 namespace reperf {
 
@@ -20,8 +19,15 @@ class Topology {
   [[nodiscard]] CpuList present() const;
   /// What sysfs does not say is 0.
   [[nodiscard]] CpuPlace place_of(Cpu cpu) const;
+  /// The same for each CPU up to the last that is present. What many share is read only once.
+  [[nodiscard]] std::vector<CpuPlace> places() const;
+  /// Of the online CPUs.
+  [[nodiscard]] std::vector<CpuCache> caches() const;
+  [[nodiscard]] CpuSharing sharing() const;
 
  private:
+  [[nodiscard]] std::string directory_of(Cpu cpu) const;
+
   std::string directory_;
 };
 

@@ -138,19 +138,17 @@ std::string describe_recording(const Recording& recording, bool in_full) {
               formatted("data offset    : {}", raw(header.data.offset)),
               formatted("data size      : {}", header.data.size),
               formatted("feat offset    : {}", raw(header.data.end()))};
-  std::map<Feature, std::string> sections = recording.raw_features.read_all();
   std::string missing = "missing features: ";
   for (u32 bit = 1; !feature_name(Feature{bit}).empty(); ++bit) {
     if (!recording.features.has(Feature{bit})) {
-      // Those of perf 7 are news to the programs that read this line.
+      // Programs that read this line know only the features of perf 6.1.
       if (Feature{bit} <= Feature::pmu_caps)
         missing += formatted("{} ", feature_name(Feature{bit}));
       continue;
     }
     for (std::string& line : describe_feature(Feature{bit}, recording))
       lines.push_back(std::move(line));
-    for (std::string& line :
-         describe_layout(Feature{bit}, sections[Feature{bit}], recording, in_full))
+    for (std::string& line : describe_layout(Feature{bit}, recording, in_full))
       lines.push_back(std::move(line));
   }
   lines.insert(lines.end(), {missing, "========"});

@@ -1,8 +1,6 @@
 #include "output/text/layout_text.h"
 
-#include "base/cpu_list.h"
 #include "base/formatted.h"
-#include "format/files/cpu_sharing.h"
 #include "format/files/machine_layout.h"
 #include "format/files/memory_nodes.h"
 
@@ -21,7 +19,7 @@ LayoutLines describe_cpus(const CpuTopology& topology) {
   for (const std::string& cpus : topology.dies) lines.push_back("sibling dies    : " + cpus);
   for (const std::string& cpus : topology.cores) lines.push_back("sibling threads : " + cpus);
   for (size_t cpu = 0; cpu < topology.places.size(); ++cpu) {
-    const CpuTopology::Place& place = topology.places[cpu];
+    const CpuPlace& place = topology.places[cpu];
     lines.push_back(formatted("CPU {}: Core ID {}, {}Socket ID {}", cpu, place.core,
                               topology.dies.empty() ? "" : formatted("Die ID {}, ", place.die),
                               place.socket));
@@ -72,12 +70,11 @@ LayoutLines describe_memory_nodes(const MemoryNodes& nodes) {
   return lines;
 }
 
-LayoutLines describe_section(Feature feature, ByteCursor in, u32 cpus, bool in_full) {
+LayoutLines describe_section(Feature feature, ByteCursor in, u32 cpus) {
   if (feature == kElfMachineFeature)
     return {formatted("e_machine : {}", in.read<u32>()),
             formatted("  e_flags : {}", in.read<u32>())};
   if (feature == kCacheLineFeature) return {formatted("cacheline size: {}", in.read<u32>())};
-  if (!in_full) return {};
   switch (feature) {
     case Feature::cpu_topology: return describe_cpus(decode_cpu_topology(in, cpus));
     case Feature::numa_topology: return describe_numa_nodes(decode_numa_nodes(in));
@@ -89,12 +86,17 @@ LayoutLines describe_section(Feature feature, ByteCursor in, u32 cpus, bool in_f
 
 }  // namespace
 
-std::vector<std::string> describe_layout(Feature feature, Bytes section, const Recording& recording,
+std::vector<std::string> describe_layout(Feature feature, const Recording& recording,
                                          bool in_full) {
+  const bool is_short = feature == kElfMachineFeature || feature == kCacheLineFeature;
+  const bool is_long = feature == Feature::cpu_topology || feature == Feature::numa_topology ||
+                       feature == Feature::cache || feature == Feature::memory_topology;
+  const std::string section =
+      is_short || (is_long && in_full) ? recording.raw_features.read(feature) : "";
   if (section.empty()) return {};
   try {
     return describe_section(feature, ByteCursor(section, recording.header.order),
-                            recording.features.cpus_available, in_full);
+                            recording.features.cpus_available);
   } catch (const Error& error) {
     return {formatted("{} cannot be read: {}", feature_name(feature), error.what())};
   }

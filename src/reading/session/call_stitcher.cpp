@@ -1,7 +1,7 @@
 #include "reading/session/call_stitcher.h"
 
 #include "base/formatted.h"
-#include "base/text.h"
+#include "format/files/machine_layout.h"
 #include "format/records/branches.h"
 
 namespace reperf {
@@ -15,19 +15,10 @@ bool has_slots_of_calls(const RecordedEvent& event) {
          (event.attr.branch_sample_type & kNeeded) == kNeeded;
 }
 
-/// 0 if the recording does not say.
-u64 size_of_branch_ring(const Features& features) {
-  NamedValues all = features.cpu_pmu_caps;
-  for (const auto& [capabilities, pmu] : features.pmu_caps)
-    all.insert(all.end(), capabilities.begin(), capabilities.end());
-  const auto found = std::ranges::find(all, "branches", &NamedValues::value_type::first);
-  return found != all.end() ? parse_integer<u16>(found->second).value_or(0) : 0;
-}
-
 }  // namespace
 
 CallStitcher::CallStitcher(const Recording& recording)
-    : ring_size_(size_of_branch_ring(recording.features)) {
+    : ring_size_(recorded_capability(recording.features, "branches")) {
   if (ring_size_ > 0 && std::ranges::any_of(recording.events, has_slots_of_calls)) return;
   throw Error(formatted("'{}' has no LBR call stacks that can be stitched", recording.name),
               "Leave out --stitch-lbr, or record with --call-graph lbr, on Linux 5.7 or later.");

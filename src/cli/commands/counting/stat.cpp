@@ -9,8 +9,8 @@
 #include "cli/shared/console.h"
 #include "cli/shared/stat_output.h"
 #include "cli/shared/target_options.h"
-#include "kernel/machine/cache_topology.h"
 #include "kernel/machine/smi_freeze.h"
+#include "kernel/machine/topology.h"
 
 namespace reperf {
 namespace {
@@ -155,7 +155,7 @@ int run_stat(StatRequest& request, TargetOptions& targets, StatOutput& output,
     print_comment = [](std::string_view note) { print_status(formatted("# {}\n", note)); };
   choose_events(request, targets, print_comment);
   settle_target(request, output.aggregation());
-  output.settle_places(read_cpu_sharing);
+  output.settle_places([] { return Topology().sharing(); });
   counting.counters.opening = targets.opening();
   if (output.is_quiet()) counting.counters.opening.warn = nullptr;
   counting.counters.jobs = targets.jobs();
