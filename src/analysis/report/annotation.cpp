@@ -4,9 +4,9 @@
 #include <map>
 #include <set>
 #include "analysis/report/function_code.h"
-#include "analysis/report/source_files.h"
 #include "base/formatted.h"
 #include "base/text.h"
+#include "symbols/code/source_files.h"
 #include "symbols/finding/symbol_loader.h"
 #include "symbols/tables/source_map.h"
 
@@ -32,13 +32,21 @@ void name_target(AnnotatedInstruction& line, const Binary& binary, const Functio
   if (!line.target) line.callee = {symbol, distance};
 }
 
+/// Trimmed and safe to print; empty if it cannot be had.
+std::string listed_source_line(SourceFiles& files, std::string_view path, u32 number) {
+  constexpr size_t kLongestLine = 200;
+  std::string text(trim(files.line(path, number).value_or("")).substr(0, kLongestLine));
+  std::ranges::replace(text, '\t', ' ');
+  return printable(text);
+}
+
 /// The lines without code that lead up to one with code, such as a signature, a comment or an else.
 std::vector<std::string> lines_before(const SourceFrame& frame, SourceFiles& files,
                                       std::set<std::pair<std::string_view, u32>>& taken) {
   constexpr size_t kMostLinesBefore = 5;
   std::vector<std::string> lines;
   for (u32 number = frame.line - 1; lines.size() < kMostLinesBefore; --number) {
-    std::string text = files.line(frame.file, number);
+    std::string text = listed_source_line(files, frame.file, number);
     if (text.empty() || text.ends_with('}') || text.starts_with('#') ||
         !taken.emplace(frame.file, number).second)
       break;
@@ -65,7 +73,7 @@ void add_sources(Annotation& annotation, const Binary& binary, FileOffset start,
     std::tie(instruction.file, instruction.line) = here;
     instruction.location = formatted("{}:{}", binary.shown_path(here.first), here.second);
     if (!files) continue;
-    instruction.source = files->line(here.first, here.second);
+    instruction.source = listed_source_line(*files, here.first, here.second);
     // Before inlined code there would be the heading of another function.
     if (frames.size() == 1 && !instruction.source.empty())
       instruction.source_before = lines_before(frames[0], *files, taken);

@@ -1,8 +1,8 @@
 #include "analysis/report/function_code.h"
 
 #include "base/formatted.h"
+#include "symbols/code/kernel_code.h"
 #include "symbols/finding/symbol_loader.h"
-#include "symbols/tables/vmlinux.h"
 
 namespace reperf {
 namespace {
@@ -12,23 +12,9 @@ bool is_user_code(const Binary& binary) {
 }
 
 /// A kernel's symbols are placed by address, in the image that they came from.
-std::optional<FunctionCode> find_kernel_code(const SymbolLoader& loader, const Binary& binary,
-                                             const Symbol& symbol, CodeSources sources) {
-  const SymbolOptions& options = loader.options();
-  const std::string named =
-      binary.identity().guest != Pid::none ? binary.symbols().image : options.vmlinux.value_or("");
-  std::optional<ElfFile> image;
-  if (!named.empty() && binary.identity().kind == BinaryKind::kernel) {
-    image = open_vmlinux(named);
-  } else if (sources == CodeSources::all && binary.identity().guest == Pid::none &&
-             !options.kallsyms && loader.origin().is_running_kernel()) {
-    image = ElfFile::open(open_regular_file("/proc/kcore"));
-  } else if (sources == CodeSources::all && binary.identity().guest == Pid::none &&
-             options.kallsyms && options.kallsyms->ends_with("kcore_dir/kallsyms")) {
-    // What `record --kcore` has kept.
-    const std::string folder = options.kallsyms->substr(0, options.kallsyms->rfind('/'));
-    image = ElfFile::open(open_regular_file(folder + "/kcore"));
-  }
+std::optional<FunctionCode> find_kernel_code(const Binary& binary, const Symbol& symbol,
+                                             CodeSources sources) {
+  std::optional<ElfFile> image = open_kernel_image(binary, sources == CodeSources::all);
   const auto offset = image ? image->offset_of(ElfAddress{symbol.start}) : std::nullopt;
   return image && offset
              ? std::optional(FunctionCode{std::move(*image), ElfAddress{symbol.start}, *offset})
@@ -61,17 +47,16 @@ FunctionCode find_code(const Profile& profile, const Place& function, CodeSource
       kind == CodeKind::inlined)
     throw unavailable("Only functions of binaries have it; for an inlined one, choose its caller.");
   const Binary& binary = *profile.binary(function);
-  const SymbolLoader& loader = binary.loader();
   const Symbol& symbol = profile.function(function).extent();
   if (!is_user_code(binary)) {
-    if (auto code = find_kernel_code(loader, binary, symbol, sources)) return std::move(*code);
+    if (auto code = find_kernel_code(binary, symbol, sources)) return std::move(*code);
     if (auto code = find_module_code(binary, symbol)) return std::move(*code);
     if (binary.identity().kind == BinaryKind::module)
       throw unavailable("Put the module's .ko file in /lib/modules, here or under --symfs.");
     throw unavailable(
         "Name the kernel's image with --vmlinux, or run as root where /proc/kcore exists.");
   }
-  auto file = loader.files().find_binary(binary.identity()).file;
+  auto file = binary.loader().files().find_binary(binary.identity()).file;
   const auto address = file ? file->address_of(FileOffset{symbol.start}) : std::nullopt;
   if (!file || !address || !file->has_code())
     throw unavailable("Put the recorded binary back, or under --symfs.");

@@ -1,7 +1,7 @@
 #include "output/script/frame_text.h"
 
 #include "base/formatted.h"
-#include "reading/samples/code_catalog.h"
+#include "symbols/code/kernel_code.h"
 
 namespace reperf {
 

@@ -2,41 +2,26 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
-#include "base/text_file.h"
+#include "symbols/code/kernel_code.h"
 #include "symbols/finding/symbol_loader.h"
 #include "symbols/tables/disassembler.h"
-#include "symbols/tables/vmlinux.h"
 #include "unwind/instruction.h"
 
 namespace reperf {
 namespace {
 
-/// The names of source files come from a binary, which is not trusted.
-constexpr u64 kLargestListedSource = 16 * kMiB;
-constexpr u64 kMostSourceBytes = 256 * kMiB;
 constexpr size_t kLongestListedLine = 4096;
 
 bool is_in_a_file(const Binary& binary) {
   return binary.identity().kind == BinaryKind::file || binary.identity().kind == BinaryKind::vdso;
 }
 
-/// Empty unless the user has named the image.
-std::string named_image(const Binary& kernel) {
-  return kernel.identity().guest != Pid::none ? kernel.symbols().image
-                                              : kernel.loader().options().vmlinux.value_or("");
-}
-
 std::optional<ElfFile> open_code(const Binary& binary) {
-  const SymbolLoader& loader = binary.loader();
-  if (is_in_a_file(binary)) return loader.files().find_binary(binary.identity()).file;
+  if (is_in_a_file(binary)) return binary.loader().files().find_binary(binary.identity()).file;
   const BinaryKind kind = binary.identity().kind;
-  if (kind == BinaryKind::kernel && !named_image(binary).empty())
-    return open_vmlinux(named_image(binary));
-  // The symbols must be the running kernel's, since their places are looked up in its memory.
-  const bool is_running = (kind == BinaryKind::kernel || kind == BinaryKind::module) &&
-                          binary.identity().guest == Pid::none && !loader.options().kallsyms &&
-                          loader.origin().is_running_kernel() && binary.symbols().table;
-  return is_running ? ElfFile::open(open_regular_file("/proc/kcore")) : std::nullopt;
+  if (kind != BinaryKind::kernel && kind != BinaryKind::module) return std::nullopt;
+  // Without symbols, it is not known where the code lies in memory.
+  return open_kernel_image(binary, binary.symbols().table != nullptr);
 }
 
 /// As many bytes as the longest instruction has, or as the file has left.
@@ -66,27 +51,6 @@ std::string printable_source(std::string_view line) {
   while (line.find('\t') != std::string_view::npos)
     text += printable(take_until(line, '\t')) + '\t';
   return text + printable(line);
-}
-
-/// Empty if it is missing, or larger than the limit or than `room`.
-std::string read_source_text(const std::string& path, u64 room) {
-  const UniqueFd fd = open_regular_file(path);
-  if (!fd || std::cmp_greater(file_status(fd.get()).st_size, std::min(kLargestListedSource, room)))
-    return {};
-  try {
-    return read_text(fd.get());
-  } catch (const Malformed&) {
-    return {};
-  }
-}
-
-/// Empty if the text has no such line.
-std::string number_source_line(std::string_view text, u32 number) {
-  for (u32 skipped = 1; skipped < number && !text.empty(); ++skipped) take_until(text, '\n');
-  if (text.empty()) return {};
-  std::string_view line = take_until(text, '\n');
-  if (line.ends_with('\r')) line.remove_suffix(1);
-  return formatted("|{:<8} {}\n", number, printable_source(line.substr(0, kLongestListedLine)));
 }
 
 std::string first_and_count(const std::set<std::string>& names) {
@@ -131,17 +95,15 @@ const CodeInstruction* CodeCatalog::instruction_at(const Frame& frame) {
 const std::string* CodeCatalog::numbered_line(const Binary& binary, const SourceFrame& source) {
   if (source.file.empty() || source.line == 0) return nullptr;
   const std::scoped_lock lock(mutex_);
-  const auto [file, added] = sources_.try_emplace(std::string(source.file));
-  std::string& text = file->second.text;
-  if (added) {
-    text = read_source_text(binary.loader().options().directories.root + file->first,
-                            kMostSourceBytes - std::min(kMostSourceBytes, source_bytes_));
-    source_bytes_ += text.size();
-    if (text.empty()) without_source_.insert(file->first);
-  }
-  const auto [line, is_new] = file->second.numbered_lines.try_emplace(source.line);
-  if (is_new) line->second = number_source_line(text, source.line);
-  return line->second.empty() ? nullptr : &line->second;
+  if (!sources_) sources_.emplace(binary.loader().options().directories.root);
+  if (!sources_->has(source.file)) without_source_.emplace(source.file);
+  const auto text = sources_->line(source.file, source.line);
+  if (!text) return nullptr;
+  const auto [line, added] = numbered_lines_.try_emplace(text->data());
+  if (added)
+    line->second = formatted("|{:<8} {}\n", source.line,
+                             printable_source(text->substr(0, kLongestListedLine)));
+  return &line->second;
 }
 
 std::vector<std::string> CodeCatalog::warnings() const {
@@ -159,17 +121,6 @@ std::vector<std::string> CodeCatalog::warnings() const {
                   first_and_count(without_source_)));
   }
   return warnings;
-}
-
-std::string kernel_image_name(const Binary& kernel) {
-  const SymbolLoader& loader = kernel.loader();
-  std::string path = named_image(kernel);
-  if (const BuildId id = loader.origin().kernel_build_id();
-      path.empty() && kernel.identity().guest == Pid::none && !id.empty()) {
-    path = find_vmlinux(id, loader.origin().os_release(), loader.options().directories.root)
-               .value_or("");
-  }
-  return path.empty() ? kernel.long_name() : printable(path);
 }
 
 }  // namespace reperf

@@ -2,11 +2,11 @@
 
 #include <absl/container/node_hash_map.h>
 
-#include <map>
 #include <mutex>
 #include <set>
 
 #include "history/resolver.h"
+#include "symbols/code/source_files.h"
 #include "symbols/tables/source_map.h"
 
 namespace reperf {
@@ -42,24 +42,16 @@ class CodeCatalog {
   [[nodiscard]] std::vector<std::string> warnings() const;
 
  private:
-  struct SourceText {
-    std::string text;
-    /// Those that were asked for.
-    std::map<u32, std::string> numbered_lines;
-  };
-
   bool disassembles_;
   mutable std::mutex mutex_;
   /// Null for a binary whose code is missing.
   absl::node_hash_map<const Binary*, std::unique_ptr<ElfFile>> files_;
   absl::node_hash_map<Key, CodeInstruction> instructions_;
-  std::map<std::string, SourceText> sources_;
-  u64 source_bytes_ = 0;
+  std::optional<SourceFiles> sources_;
+  /// By where they start in the text of their files.
+  absl::node_hash_map<const void*, std::string> numbered_lines_;
   std::set<std::string> without_code_;
   std::set<std::string> without_source_;
 };
-
-/// The path of a kernel's image if one is named or installed, and otherwise its usual name.
-std::string kernel_image_name(const Binary& kernel);
 
 }  // namespace reperf

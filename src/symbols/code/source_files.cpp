@@ -1,6 +1,4 @@
-#include "analysis/report/source_files.h"
-
-#include <algorithm>
+#include "symbols/code/source_files.h"
 
 #include "base/bytes.h"
 #include "base/file.h"
@@ -29,22 +27,24 @@ SourceFiles::File SourceFiles::read(std::string_view path) {
     return {};
   }
   file.line_starts.push_back(0);
-  for (u32 at = 0; at < file.text.size(); ++at) {
+  for (u32 at = 0; at + 1 < file.text.size(); ++at) {
     if (file.text[at] == '\n') file.line_starts.push_back(at + 1);
   }
   return file;
 }
 
-std::string SourceFiles::line(std::string_view path, u32 number) {
-  constexpr size_t kLongestLine = 200;
-  auto known = files_.find(path);
-  if (known == files_.end()) known = files_.emplace(path, read(path)).first;
-  const File& file = known->second;
-  if (number - 1 >= file.line_starts.size()) return {};
+const SourceFiles::File& SourceFiles::find(std::string_view path) {
+  const auto known = files_.find(path);
+  return known != files_.end() ? known->second : files_.emplace(path, read(path)).first->second;
+}
+
+std::optional<std::string_view> SourceFiles::line(std::string_view path, u32 number) {
+  const File& file = find(path);
+  if (number - 1 >= file.line_starts.size()) return std::nullopt;
   std::string_view rest = std::string_view(file.text).substr(file.line_starts[number - 1]);
-  std::string text(trim(take_until(rest, '\n')).substr(0, kLongestLine));
-  std::ranges::replace(text, '\t', ' ');
-  return printable(text);
+  std::string_view text = take_until(rest, '\n');
+  if (text.ends_with('\r')) text.remove_suffix(1);
+  return text;
 }
 
 }  // namespace reperf

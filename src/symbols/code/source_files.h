@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,11 +14,13 @@ namespace reperf {
 class SourceFiles {
  public:
   /// Each path loses so many folders at its start, and then gets the prefix.
-  SourceFiles(std::string prefix, u32 stripped_folders)
+  explicit SourceFiles(std::string prefix, u32 stripped_folders = 0)
       : prefix_(std::move(prefix)), stripped_folders_(stripped_folders) {}
 
-  /// Counts from 1. The line is trimmed and safe to print; empty if it cannot be had.
-  std::string line(std::string_view path, u32 number);
+  /// Whether the file can be read, and is not empty.
+  bool has(std::string_view path) { return !find(path).text.empty(); }
+  /// Counts from 1. It is as the file has it, without its end, and so not safe to print.
+  std::optional<std::string_view> line(std::string_view path, u32 number);
 
  private:
   struct File {
@@ -25,6 +28,7 @@ class SourceFiles {
     std::vector<u32> line_starts;
   };
 
+  const File& find(std::string_view path);
   File read(std::string_view path);
 
   std::string prefix_;
