@@ -9,22 +9,33 @@
 namespace reperf {
 
 struct Pattern::Compiled {
-  Compiled(const std::string& text, int flags) {
-    if (::regcomp(&expression, text.c_str(), flags) != 0) {
-      throw Error(formatted("'{}' is not a regular expression", printable(text)),
-                  "Write a part of the name, or an expression such as '^(malloc|free)$'.");
-    }
-  }
+  Compiled(const std::string& text, int flags)
+      : is_valid(::regcomp(&expression, text.c_str(), flags) == 0) {}
   Compiled(const Compiled&) = delete;
   Compiled& operator=(const Compiled&) = delete;
-  ~Compiled() { ::regfree(&expression); }
+  ~Compiled() {
+    if (is_valid) ::regfree(&expression);
+  }
 
   regex_t expression{};
+  bool is_valid;
 };
 
-Pattern::Pattern(const std::string& text, bool ignores_case)
-    : compiled_(std::make_shared<const Compiled>(
-          text, REG_EXTENDED | REG_NOSUB | (ignores_case ? REG_ICASE : 0))) {}
+Pattern::Pattern(std::string_view text, std::string_view example) {
+  std::optional<Pattern> pattern = compile(text);
+  if (!pattern) {
+    throw Error(formatted("'{}' is not a regular expression", printable(text)),
+                formatted("Write a part of the name, or an expression such as '{}'.", example));
+  }
+  *this = std::move(*pattern);
+}
+
+std::optional<Pattern> Pattern::compile(std::string_view text, bool ignores_case) {
+  Pattern pattern;
+  pattern.compiled_ = std::make_shared<const Compiled>(
+      std::string(text), REG_EXTENDED | REG_NOSUB | (ignores_case ? REG_ICASE : 0));
+  return pattern.compiled_->is_valid ? std::optional(std::move(pattern)) : std::nullopt;
+}
 
 bool Pattern::matches(std::string_view subject) const {
   return ::regexec(&compiled_->expression, std::string(subject).c_str(), 0, nullptr, 0) == 0;

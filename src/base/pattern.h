@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -9,14 +10,18 @@ namespace reperf {
 /// A POSIX extended regular expression. Copies are cheap, and any thread may use one.
 class Pattern {
  public:
-  /// Throws Error if the text is not an expression.
-  explicit Pattern(const std::string& text, bool ignores_case = false);
+  /// Throws Error, with the example in its fix, if the text is not an expression.
+  explicit Pattern(std::string_view text, std::string_view example = "^(malloc|free)$");
+  /// Nothing in place of that error.
+  static std::optional<Pattern> compile(std::string_view text, bool ignores_case = false);
 
   /// Whether any part of `subject` fits.
   [[nodiscard]] bool matches(std::string_view subject) const;
 
  private:
   struct Compiled;
+
+  Pattern() = default;
 
   std::shared_ptr<const Compiled> compiled_;
 };

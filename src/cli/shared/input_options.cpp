@@ -133,9 +133,9 @@ OptionTable InputOptions::finding_options() {
 }
 
 Option InputOptions::ignore_callees_option() {
-  return valued(
-      "ignore-callees", "REGEX", "Count what the functions that match have called as their own",
-      [this](std::string_view text) { chains_.ignores_callees_of.emplace(std::string(text)); });
+  return valued("ignore-callees", "REGEX",
+                "Count what the functions that match have called as their own",
+                [this](std::string_view text) { chains_.ignores_callees_of.emplace(text); });
 }
 
 OptionTable InputOptions::analysis_options() {

@@ -58,7 +58,7 @@ OptionTable SortOptions::field_options(std::string_view names) {
 
 OptionTable SortOptions::key_options() {
   return {valued("p,parent", "REGEX", "Also group by the function in the call chain that fits this",
-                 [this](std::string_view text) { parent_.emplace(std::string(text)); }),
+                 [this](std::string_view text) { parent_.emplace(text); }),
           flag("ns", "Show the key time in nanoseconds", nanoseconds_)};
 }
 

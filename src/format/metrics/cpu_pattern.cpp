@@ -1,11 +1,10 @@
 #include "format/metrics/cpu_pattern.h"
 
-#include <regex.h>
-
 #include <algorithm>
 #include <string>
 
 #include "base/formatted.h"
+#include "base/pattern.h"
 #include "base/text.h"
 
 namespace reperf {
@@ -51,13 +50,9 @@ bool is_cheap_to_compile(std::string_view pattern) {
 }
 
 bool matches_whole(std::string_view pattern, const std::string& text) {
-  regex_t compiled;
-  if (!is_cheap_to_compile(pattern) ||
-      ::regcomp(&compiled, formatted("^({})$", pattern).c_str(), REG_EXTENDED | REG_NOSUB) != 0)
-    return false;
-  const bool matches = ::regexec(&compiled, text.c_str(), 0, nullptr, 0) == 0;
-  ::regfree(&compiled);
-  return matches;
+  if (!is_cheap_to_compile(pattern)) return false;
+  const auto compiled = Pattern::compile(formatted("^({})$", pattern));
+  return compiled && compiled->matches(text);
 }
 
 }  // namespace

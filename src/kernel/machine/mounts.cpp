@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <mntent.h>
-#include <regex.h>
 #include <sys/mount.h>
 
 #include <array>
@@ -11,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/formatted.h"
+#include "base/pattern.h"
 #include "base/text.h"
 
 namespace reperf {
@@ -73,18 +73,10 @@ UniqueFd CgroupTree::open(std::string_view name) const {
 std::vector<std::string> CgroupTree::expand(std::string_view pattern) const {
   if (pattern.find_first_of("{}[]()|*+?^$") == std::string_view::npos)
     return {std::string(pattern)};
-  regex_t expression{};
-  if (::regcomp(&expression, std::string(pattern).c_str(), REG_EXTENDED | REG_NOSUB) != 0) {
-    throw Error(formatted("'{}' is not a regular expression", printable(pattern)),
-                "Write one such as '^system.slice/.*'.");
-  }
-  const auto release = [](regex_t* compiled) { ::regfree(compiled); };
-  const std::unique_ptr<regex_t, decltype(release)> owner(&expression);
+  const Pattern expression(pattern, "^system.slice/.*");
   std::vector<std::string> names{"/"};
   list_cgroups(root_, "", names);
-  std::erase_if(names, [&](const std::string& name) {
-    return ::regexec(&expression, name.c_str(), 0, nullptr, 0) != 0;
-  });
+  std::erase_if(names, [&](const std::string& name) { return !expression.matches(name); });
   if (names.empty()) {
     throw Error(formatted("no cgroup matches '{}'", printable(pattern)),
                 formatted("The cgroups are the directories below {}.", root_));

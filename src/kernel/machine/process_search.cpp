@@ -1,6 +1,5 @@
 #include "kernel/machine/process_search.h"
 
-#include <regex.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <algorithm>
@@ -10,38 +9,12 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/formatted.h"
+#include "base/pattern.h"
 #include "base/text.h"
 #include "kernel/machine/procfs.h"
 
 namespace reperf {
 namespace {
-
-class ProcessPattern {
- public:
-  ProcessPattern(const std::string& text, bool is_literal) : text_(text), is_literal_(is_literal) {
-    if (!is_literal && ::regcomp(&expression_, text.c_str(), REG_EXTENDED | REG_NOSUB) != 0) {
-      throw Error(
-          formatted("'{}' is not a regular expression", printable(text)),
-          "Write a part of the name or command line, or an expression such as '^java .*Main'.");
-    }
-  }
-  ProcessPattern(const ProcessPattern&) = delete;
-  ProcessPattern& operator=(const ProcessPattern&) = delete;
-  ~ProcessPattern() {
-    if (!is_literal_) ::regfree(&expression_);
-  }
-
-  [[nodiscard]] bool matches(const std::string& subject) const {
-    if (subject.empty()) return false;
-    return is_literal_ ? subject.find(text_) != std::string::npos
-                       : ::regexec(&expression_, subject.c_str(), 0, nullptr, 0) == 0;
-  }
-
- private:
-  const std::string& text_;
-  bool is_literal_;
-  regex_t expression_{};
-};
 
 struct ListedProcess {
   Pid pid;
@@ -102,13 +75,17 @@ std::vector<Pid> find_processes(const std::string& pattern) {
   // As an expression, "g++" would match every name with a g.
   const bool is_a_name =
       std::ranges::find(processes, pattern, &ListedProcess::name) != processes.end();
-  const ProcessPattern wanted(pattern, is_a_name || pattern.ends_with("++"));
+  std::optional<Pattern> expression;
+  if (!is_a_name && !pattern.ends_with("++")) expression.emplace(pattern, "^java .*Main");
+  const auto fits = [&](const std::string& text) {
+    return !text.empty() &&
+           (expression ? expression->matches(text) : text.find(pattern) != std::string::npos);
+  };
   std::vector<Pid> programs;
   std::vector<Pid> kernel_threads;
   for (const auto& [pid, name, command_line] : processes) {
-    const bool matches = own_lines.contains(command_line)
-                             ? name == pattern
-                             : wanted.matches(name) || wanted.matches(command_line);
+    const bool matches =
+        own_lines.contains(command_line) ? name == pattern : fits(name) || fits(command_line);
     if (!matches) continue;
     const auto status = read_task_status(main_thread(pid));
     // A process goes on after its main thread has ended.

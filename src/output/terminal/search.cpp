@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cctype>
 
-#include "base/error.h"
 #include "base/pattern.h"
 #include "base/text.h"
 
@@ -51,13 +50,10 @@ SearchResult search_texts(std::string_view pattern, std::span<const std::string>
     result.problem = "As a regular expression it has too many repeats, or a back-reference.";
     return result;
   }
-  try {
-    const Pattern expression(std::string(pattern), true);
-    for (size_t index = 0; index < texts.size(); ++index)
-      result.matches[index] = expression.matches(texts[index]);
-  } catch (const Error&) {
-    result.problem = "It is not a whole regular expression either.";
-  }
+  const auto expression = Pattern::compile(pattern, true);
+  if (!expression) result.problem = "It is not a whole regular expression either.";
+  for (size_t index = 0; expression && index < texts.size(); ++index)
+    result.matches[index] = expression->matches(texts[index]);
   return result;
 }
 
