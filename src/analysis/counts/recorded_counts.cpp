@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "reading/session/serial_visit.h"
 
 namespace reperf {
 namespace {
@@ -99,19 +100,13 @@ class Replay {
 void replay_counts(Session& session,
                    const std::function<void(const CountSnapshot&, const StatConfig&)>& deliver) {
   Replay replay(session);
-  // The records last until their run is finished, and runs are finished in order.
-  std::vector<std::span<const TimedRecord>> runs(session.jobs());
-  const auto finish = [&](unsigned worker) {
-    for (const TimedRecord& timed : runs[worker]) {
+  session.visit_in_file_order(serial_visit(session, [&](std::span<const TimedRecord> run) {
+    for (const TimedRecord& timed : run) {
       session.guarded(timed, [&] {
         if (replay.take(session.record(timed))) deliver(replay.snapshot(), replay.config());
       });
     }
-  };
-  session.visit_in_file_order(
-      {[] {},
-       [&](std::span<const TimedRecord> records, unsigned worker) { runs[worker] = records; },
-       finish});
+  }));
 }
 
 }  // namespace reperf

@@ -8,6 +8,7 @@
 #include "base/parallel.h"
 #include "format/records/data_source.h"
 #include "format/records/wall_samples.h"
+#include "reading/session/serial_visit.h"
 
 namespace reperf {
 
@@ -102,20 +103,15 @@ void Profiler::add(std::span<const TimedRecord> records, SampleReader& reader, u
 }
 
 void Profiler::consume_in_time_order(SampleReader& reader) {
-  std::vector<std::span<const TimedRecord>> runs(session_.jobs());
   std::vector<TimedRecord> samples;
-  const auto add_run = [&](unsigned worker) {
-    worker_at(0).builder.labeler().follow(runs[worker]);
+  session_.visit_in_time_order(serial_visit(session_, [&](std::span<const TimedRecord> run) {
+    worker_at(0).builder.labeler().follow(run);
     samples.clear();
-    for (const TimedRecord& timed : runs[worker]) {
+    for (const TimedRecord& timed : run) {
       if (session_.record(timed).type == RecordType::sample) samples.push_back(timed);
     }
     add(samples, reader, 0);
-  };
-  session_.visit_in_time_order(
-      {.prepare = [] {},
-       .visit = [&](std::span<const TimedRecord> run, unsigned worker) { runs[worker] = run; },
-       .finish = add_run});
+  }));
 }
 
 void Profiler::consume() {

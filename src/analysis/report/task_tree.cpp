@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "format/records/task_records.h"
 #include "format/records/wall_samples.h"
+#include "reading/session/serial_visit.h"
 #include "reading/session/session.h"
 
 namespace reperf {
@@ -299,16 +300,11 @@ class TaskLives {
 
 TaskTree build_task_tree(Session& session, bool lists_mappings) {
   TaskLives lives(session, lists_mappings);
-  std::vector<std::span<const TimedRecord>> runs(session.jobs());
-  session.visit_in_time_order({.prepare = [&] { lives.prepare(); },
-                               .visit = [&](std::span<const TimedRecord> records,
-                                            unsigned worker) { runs[worker] = records; },
-                               .finish =
-                                   [&](unsigned worker) {
-                                     for (const TimedRecord& timed :
-                                          std::exchange(runs[worker], {}))
-                                       session.guarded(timed, [&] { lives.add(timed); });
-                                   }});
+  OrderedVisit visit = serial_visit(session, [&](std::span<const TimedRecord> run) {
+    for (const TimedRecord& timed : run) session.guarded(timed, [&] { lives.add(timed); });
+  });
+  visit.prepare = [&] { lives.prepare(); };
+  session.visit_in_time_order(visit);
   return lives.finish();
 }
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "reading/session/serial_visit.h"
 #include "reading/session/session.h"
 
 namespace reperf {
@@ -54,23 +55,18 @@ class ThreadTotaller {
 
 ThreadTotals sum_thread_totals(Session& session) {
   ThreadTotaller counter(session.recording().events);
-  std::vector<std::span<const TimedRecord>> runs(session.jobs());
-  const auto add_run = [&](unsigned worker) {
-    for (const TimedRecord& timed : std::exchange(runs[worker], {}))
+  OrderedVisit visit = serial_visit(session, [&](std::span<const TimedRecord> run) {
+    for (const TimedRecord& timed : run)
       session.guarded(timed, [&] { counter.add(session.record(timed), *timed.event); });
-  };
-  const auto keep_reads = [&](std::span<TimedRecord> records) {
+  });
+  visit.wants = [&](std::span<TimedRecord> records) {
     const auto is_other = [&](const TimedRecord& timed) {
       return session.record(timed).type != RecordType::read;
     };
     return static_cast<size_t>(std::remove_if(records.begin(), records.end(), is_other) -
                                records.begin());
   };
-  session.visit_in_time_order(
-      {.prepare = [] {},
-       .visit = [&](std::span<const TimedRecord> run, unsigned worker) { runs[worker] = run; },
-       .finish = add_run,
-       .wants = keep_reads});
+  session.visit_in_time_order(visit);
   return counter.finish();
 }
 
