@@ -3,16 +3,10 @@
 #include "analysis/keys/address_labels.h"
 #include "analysis/keys/label_reader.h"
 #include "base/formatted.h"
-#include "format/tracepoints/tracepoint_text.h"
-#include "reading/samples/sample_reader.h"
+#include "reading/samples/kernel_namer.h"
 
 namespace reperf {
 namespace {
-
-const TracepointFormat* format_of_samples(const TracepointCatalog& catalog, const EventAttr& attr) {
-  const bool has_fields = attr.type == PERF_TYPE_TRACEPOINT && attr.samples(PERF_SAMPLE_RAW);
-  return has_fields ? catalog.find(attr.config) : nullptr;
-}
 
 /// The text of a tracepoint's sample, or that of one field.
 class TraceTextReader : public LabelReader {
@@ -26,16 +20,7 @@ class TraceTextReader : public LabelReader {
     const Layout& layout = layout_for(reader);
     if (!layout.printer) return texts_.number_of(choice_ != nullptr ? "" : "N/A");
     const Bytes data = reader.whole().raw_data;
-    const KernelNamer namer = [&reader](TextBuffer& out, Address address, bool with_offset) {
-      const Frame frame = reader.resolver().resolve(CpuMode::kernel, address);
-      if (!frame.named()) return false;
-      out.put(frame.name());
-      if (with_offset) {
-        out.put("+0x");
-        out.hex(frame.symbol_offset);
-      }
-      return true;
-    };
+    const KernelNamer namer = kernel_namer_for(reader);
     text_.truncate(0);
     if (layout.field != nullptr) {
       is_raw_ ? layout.printer->write_raw_field(text_, *layout.field, data)
@@ -68,7 +53,7 @@ class TraceTextReader : public LabelReader {
     Layout& layout = entry->second;
     // A member of a group may be counted in its leader's sample, which has other fields.
     if (!added || &event.attr != &reader.attr()) return layout;
-    const TracepointFormat* format = format_of_samples(catalog_, event.attr);
+    const TracepointFormat* format = catalog_.of_samples(event.attr);
     if (format == nullptr) return layout;
     if (choice_ != nullptr) {
       const auto chosen = choice_->fields.find(event.name);
@@ -182,7 +167,7 @@ TraceEvents::TraceEvents(const Recording& recording) {
   for (const RecordedEvent& recorded : recording.events) {
     Event& event = events.emplace_back();
     event.name = recorded.name;
-    if (const TracepointFormat* format = format_of_samples(catalog, recorded.attr))
+    if (const TracepointFormat* format = catalog.of_samples(recorded.attr))
       event.fields = format->fields;
     are_all_traced = are_all_traced && (!event.fields.empty() || recorded.attr.is_dummy());
   }

@@ -70,8 +70,7 @@ SpanRuleBuilder::SpanRuleBuilder(const Recording& recording)
     : recording_(recording), catalog_(recording.features.tracing_data) {
   rules_.of_event.resize(recording.events.size());
   for (const RecordedEvent& event : recording.events) {
-    if (event.attr.type != PERF_TYPE_TRACEPOINT || !event.attr.samples(PERF_SAMPLE_RAW)) continue;
-    if (const TracepointFormat* format = catalog_.find(event.attr.config))
+    if (const TracepointFormat* format = catalog_.of_samples(event.attr))
       events_[formatted("{}:{}", format->system, format->name)].push_back(event.index);
   }
 }

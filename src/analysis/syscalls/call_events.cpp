@@ -50,10 +50,7 @@ CallReader::CallReader(const Session& session, bool wants_details)
     Source& source = sources_.emplace_back();
     source.kind = kind_of_faults(event.attr);
     has_faults_ = has_faults_ || source.kind != other;
-    const TracepointFormat* format =
-        event.attr.type == PERF_TYPE_TRACEPOINT && event.attr.samples(PERF_SAMPLE_RAW)
-            ? catalog.find(event.attr.config)
-            : nullptr;
+    const TracepointFormat* format = catalog.of_samples(event.attr);
     if (format == nullptr) continue;
     if (!event.attr.samples(PERF_SAMPLE_TIME) || !event.attr.samples(PERF_SAMPLE_TID))
       throw Error(formatted("samples of '{}' have no time or no thread", printable(event.name)),

@@ -40,8 +40,7 @@ std::optional<SpanRules> named_call_rules(const Recording& recording,
   // A probe's event has the name that the user typed, and its tracepoint one that was made up.
   std::map<std::string, std::string> tracepoints;
   for (const RecordedEvent& event : recording.events) {
-    const TracepointFormat* format =
-        event.attr.type == PERF_TYPE_TRACEPOINT ? catalog.find(event.attr.config) : nullptr;
+    const TracepointFormat* format = catalog.of_event(event.attr);
     if (format == nullptr) continue;
     const std::string tracepoint = formatted("{}:{}", format->system, format->name);
     if (rules.find(tracepoint) != nullptr) tracepoints[event.name] = tracepoint;

@@ -3,6 +3,7 @@
 #include <climits>
 
 #include "base/text.h"
+#include "format/records/event_attr.h"
 
 namespace reperf {
 namespace {
@@ -113,6 +114,14 @@ TracepointCatalog::TracepointCatalog(Bytes tracing_data) {
 const TracepointFormat* TracepointCatalog::find(u64 id) const {
   const auto found = formats_.find(id);
   return found != formats_.end() ? &found->second : nullptr;
+}
+
+const TracepointFormat* TracepointCatalog::of_event(const EventAttr& attr) const {
+  return attr.type == PERF_TYPE_TRACEPOINT ? find(attr.config) : nullptr;
+}
+
+const TracepointFormat* TracepointCatalog::of_samples(const EventAttr& attr) const {
+  return attr.samples(PERF_SAMPLE_RAW) ? of_event(attr) : nullptr;
 }
 
 const std::string* TracepointCatalog::constant_string(u64 address) const {

@@ -28,6 +28,8 @@ std::string encode_tracing_data(const TracingData& data);
 /// Decodes as far as the bytes make sense, so damage costs only the formats behind it.
 TracingData decode_tracing_data(Bytes bytes);
 
+struct EventAttr;
+
 /// The parsed formats of a recording's tracepoints.
 class TracepointCatalog {
  public:
@@ -37,6 +39,9 @@ class TracepointCatalog {
   /// These give null for an id or an address that the recording does not describe.
   [[nodiscard]] const TracepointFormat* find(u64 id) const;
   [[nodiscard]] const std::string* constant_string(u64 address) const;
+  /// Null too for an event that is no tracepoint, and with the second if its samples lack the data.
+  [[nodiscard]] const TracepointFormat* of_event(const EventAttr& attr) const;
+  [[nodiscard]] const TracepointFormat* of_samples(const EventAttr& attr) const;
 
  private:
   u32 long_size_;

@@ -156,11 +156,8 @@ class alignas(64) DataWriter {
   }
 
   void write_tracepoint(IndentedJson& json, Bytes data) {
-    const EventAttr& attr = reader_.event().attr;
-    const TracepointFormat* format = attr.type == PERF_TYPE_TRACEPOINT && !data.empty()
-                                         ? tracepoints_.find(attr.config)
-                                         : nullptr;
-    if (format == nullptr) return;
+    const TracepointFormat* format = tracepoints_.of_event(reader_.event().attr);
+    if (format == nullptr || data.empty()) return;
     const TracepointPrinter& printer =
         printers_.try_emplace(format->id, tracepoints_, *format, recording_.header.order)
             .first->second;

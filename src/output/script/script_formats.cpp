@@ -39,8 +39,7 @@ void ScriptFormats::update(const Recording& recording, const FieldSelection& sel
 }
 
 const TracepointPrinter* ScriptFormats::printer_for(const EventAttr& attr, ByteOrder order) {
-  if (!tracepoints_ || attr.type != PERF_TYPE_TRACEPOINT) return nullptr;
-  const TracepointFormat* format = tracepoints_->find(attr.config);
+  const TracepointFormat* format = tracepoints_ ? tracepoints_->of_event(attr) : nullptr;
   return format != nullptr
              ? &printers_.try_emplace(format->id, *tracepoints_, *format, order).first->second
              : nullptr;

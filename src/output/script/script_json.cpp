@@ -170,8 +170,7 @@ void write_script_json(const Sink& sink, Session& session, const ScriptOptions& 
           json.object([&] { write_frame_json(json, frame, source); });
         });
       });
-      if (const TracepointFormat* format =
-              attr.type == PERF_TYPE_TRACEPOINT ? tracepoints.find(attr.config) : nullptr)
+      if (const TracepointFormat* format = tracepoints.of_event(attr))
         json.key("fields").object([&] {
           write_fields_json(json, *format, sample.raw_data, session.recording().header.order);
         });

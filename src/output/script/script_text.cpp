@@ -8,6 +8,7 @@
 #include "output/script/line_start.h"
 #include "output/script/sample_details.h"
 #include "output/text/record_text.h"
+#include "reading/samples/kernel_namer.h"
 
 namespace reperf {
 namespace {
@@ -298,11 +299,7 @@ class alignas(64) ScriptWriter {
   std::optional<Resolver> addresses_;
   /// A processor reports few distinct data sources.
   absl::flat_hash_map<u64, std::string> source_texts_;
-  KernelNamer kernel_namer_ = [this](TextBuffer& out, Address address, bool with_offset) {
-    const Frame frame = reader_.resolver().resolve(CpuMode::kernel, address);
-    if (frame.named()) write_function(out, frame.name(), frame, with_offset);
-    return frame.named();
-  };
+  KernelNamer kernel_namer_ = kernel_namer_for(reader_);
 };
 
 }  // namespace

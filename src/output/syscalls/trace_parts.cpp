@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 #include "base/formatted.h"
+#include "reading/samples/kernel_namer.h"
 #include "reading/session/session.h"
 
 namespace reperf {
@@ -73,10 +74,7 @@ TracePartWriter::TracePartWriter(const Session& session, const SyscallCatalog& c
       tracepoints_(session.recording().features.tracing_data) {
   std::vector<std::string> missing = style.tracepoints;
   for (const RecordedEvent& event : session.recording().events) {
-    const TracepointFormat* format =
-        event.attr.type == PERF_TYPE_TRACEPOINT && event.attr.samples(PERF_SAMPLE_RAW)
-            ? tracepoints_.find(event.attr.config)
-            : nullptr;
+    const TracepointFormat* format = tracepoints_.of_samples(event.attr);
     const std::string name =
         format != nullptr ? formatted("{}:{}", format->system, format->name) : "";
     const bool serves_calls = name == kExecTracepoint || name == kNewTaskTracepoint ||
@@ -140,14 +138,7 @@ void TracePartWriter::write_tracepoint(TextBuffer& out, const TimedRecord& timed
   out.put('(');
   if (const auto printer = printers_.find(timed.event->index);
       printer != printers_.end() && reader != nullptr && reader->seek(timed)) {
-    printer->second.write(
-        out, timed.event->layout.raw_data_of(record),
-        [&](TextBuffer& text, Address address, bool with_offset) {
-          const Frame frame = reader->resolver().resolve(CpuMode::kernel, address);
-          if (!frame.named()) return false;
-          with_offset ? write_place_in_function(text, frame) : text.put(frame.name());
-          return true;
-        });
+    printer->second.write(out, timed.event->layout.raw_data_of(record), kernel_namer_for(*reader));
     return out.put(')');
   }
   const size_t start = out.size();

@@ -63,9 +63,7 @@ class SleepWeights final : public RecordEdit {
     const TracepointCatalog catalog(recording.features.tracing_data);
     tracepoints_.clear();
     for (const RecordedEvent& event : recording.events) {
-      const bool is_usable =
-          event.attr.type == PERF_TYPE_TRACEPOINT && event.attr.samples(PERF_SAMPLE_RAW);
-      const TracepointFormat* format = is_usable ? catalog.find(event.attr.config) : nullptr;
+      const TracepointFormat* format = catalog.of_samples(event.attr);
       tracepoints_.push_back(format != nullptr && format->system == "sched" ? describe(*format)
                                                                             : Tracepoint{});
     }

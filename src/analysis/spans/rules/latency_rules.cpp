@@ -53,9 +53,7 @@ const TracepointFormat& require_tracepoint(const SpanRuleBuilder& rules, const R
   // A probe's event has the name that the user typed, and its tracepoint one that was made up.
   const TracepointCatalog catalog(recording.features.tracing_data);
   for (const RecordedEvent& event : recording.events) {
-    const TracepointFormat* own = event.name == name && event.attr.type == PERF_TYPE_TRACEPOINT
-                                      ? catalog.find(event.attr.config)
-                                      : nullptr;
+    const TracepointFormat* own = event.name == name ? catalog.of_event(event.attr) : nullptr;
     if (const TracepointFormat* format =
             own != nullptr ? rules.find(tracepoint_name(*own)) : nullptr)
       return *format;
