@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "analysis/keys/address_labels.h"
+#include "analysis/keys/block_keys.h"
 #include "base/formatted.h"
 
 namespace reperf {
@@ -17,31 +18,24 @@ struct alignas(64) BlockTally {
   u64 total_period = 0;
 };
 
-std::string block_end_text(SampleReader& reader, const Frame& frame, const Place& place) {
-  const auto sources = frame.named() ? reader.sources_of(frame) : std::span<const SourceFrame>();
-  if (!sources.empty() && !sources[0].file.empty())
-    return formatted("{}:{}", frame.binary->shown_path(sources[0].file), sources[0].line);
-  return formatted("{}+{:#x}", FunctionEntry(*frame.binary, place.symbol).name(), place.offset);
+std::string block_end_text(const Binary& binary, SymbolIndex function, u32 offset) {
+  const std::string line = source_line_at(binary, start_of_function(binary, function) + offset);
+  return !line.empty() ? line
+                       : formatted("{}+{:#x}", FunctionEntry(binary, function).name(), offset);
 }
 
 void tally_blocks(SampleReader& reader, BlockTally& tally) {
-  for (size_t index = 0; index + 1 < count_branches(reader.whole()); ++index) {
+  for (size_t index = 0; index < count_branches(reader.whole()); ++index) {
     reader.seek_branch(index);
     const u64 cycles = reader.branch().flags.cycles();
-    if (cycles == 0) continue;
-    const Frame end = reader.branch_source();
-    reader.seek_branch(index + 1);
-    const Frame& start = reader.branch_target();
-    const Place first = locate_instruction(reader, start);
-    const Place last = locate_instruction(reader, end);
-    // Otherwise a branch in between went unrecorded, as one into the kernel may.
-    if (!first.named() || first.binary != last.binary || first.symbol != last.symbol ||
-        first.offset > last.offset)
-      continue;
-    TimedBlock& block = tally.blocks[{{first.binary, first.symbol}, first.offset, last.offset}];
+    const auto code = cycles != 0 ? block_before_branch(reader) : std::nullopt;
+    if (!code) continue;
+    const Binary& binary = *reader.branch_source().binary;
+    const SymbolIndex function = code->function.symbol;
+    TimedBlock& block = tally.blocks[{{binary.id(), function}, code->first, code->last}];
     if (block.range.empty())
-      block.range = formatted("{} -> {}", block_end_text(reader, start, first),
-                              block_end_text(reader, end, last));
+      block.range = formatted("{} -> {}", block_end_text(binary, function, code->first),
+                              block_end_text(binary, function, code->last));
     ++block.cycles.runs[static_cast<u16>(cycles)];
   }
 }

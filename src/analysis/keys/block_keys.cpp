@@ -11,26 +11,6 @@
 namespace reperf {
 namespace {
 
-struct CodeBlock {
-  Place function;
-  /// Of its first and last instruction, from the function's start.
-  u32 first;
-  u32 last;
-};
-
-std::optional<CodeBlock> block_before_branch(SampleReader& reader) {
-  const size_t earlier = reader.branch_index() + 1;
-  if (earlier >= count_branches(reader.whole())) return std::nullopt;
-  const u64 length =
-      reader.branch().from -
-      branch_of(reader.whole(), earlier, reader.session().recording().header.order).to;
-  const Place end = locate_instruction(reader, reader.branch_source());
-  if (!end.named() || length > end.offset) return std::nullopt;
-  return CodeBlock{{end.binary, end.symbol},
-                   static_cast<u32>(end.offset - length),
-                   static_cast<u32>(end.offset)};
-}
-
 Place locate_block(SampleReader& reader) {
   const CodeBlock block = block_before_branch(reader).value();
   return {block.function.binary, block.function.symbol, u64{block.first} << 32 | block.last};
@@ -163,6 +143,19 @@ constinit const Key kBlockKey = of_branch(text_key({.name = "block",
                                                     .least_width = 70}));
 
 std::span<const Key> block_key_table() { return kBlockKeys; }
+
+std::optional<CodeBlock> block_before_branch(SampleReader& reader) {
+  const size_t earlier = reader.branch_index() + 1;
+  if (earlier >= count_branches(reader.whole())) return std::nullopt;
+  const u64 length =
+      reader.branch().from -
+      branch_of(reader.whole(), earlier, reader.session().recording().header.order).to;
+  const Place end = locate_instruction(reader, reader.branch_source());
+  if (!end.named() || length > end.offset) return std::nullopt;
+  return CodeBlock{{end.binary, end.symbol},
+                   static_cast<u32>(end.offset - length),
+                   static_cast<u32>(end.offset)};
+}
 
 u64 cycles_of_block(SampleReader& reader) {
   return block_before_branch(reader) ? reader.branch().flags.cycles() : 0;

@@ -7,8 +7,17 @@
 
 namespace reperf {
 
-/// Of the block that ends in the branch that the reader is at. 0 if that block is not known, or
-/// does not lie in one function.
+struct CodeBlock {
+  Place function;
+  /// Of its first and last instruction, from the function's start.
+  u32 first;
+  u32 last;
+};
+
+/// The block that ends in the branch that the reader is at. Nothing if its start is not known, or
+/// lies in another function: then a branch went unrecorded, as one into the kernel may.
+std::optional<CodeBlock> block_before_branch(SampleReader& reader);
+/// 0 if there is none.
 u64 cycles_of_block(SampleReader& reader);
 
 /// With this key, which is not in the table, each branch weighs those cycles.

@@ -74,11 +74,8 @@ MeanCycles* mean_for(AccessSums& sums, const AccessCounts& access, Contention co
 }
 
 std::string source_line_of(const Frame& code) {
-  if (const SourceMap* map = code.binary->source_map()) {
-    const auto frames = map->frames_at(FileOffset{code.offset});
-    if (!frames.empty() && !frames[0].file.empty())
-      return formatted("{}:{}", code.binary->shown_path(frames[0].file), frames[0].line);
-  }
+  if (std::string line = source_line_at(*code.binary, FileOffset{code.offset}); !line.empty())
+    return line;
   return code.named() ? formatted("{}+{}", code.name(), code.symbol_offset)
                       : formatted("{}[{:x}]", code.binary->short_name(), code.offset);
 }
