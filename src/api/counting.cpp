@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "capture/counting/counters.h"
 #include "capture/probes/named_probes.h"
+#include "format/event_twins.h"
 #include "kernel/events/event_groups.h"
 #include "kernel/events/event_parser.h"
 
@@ -16,15 +17,14 @@ namespace {
 /// For each event, the first of those that came from the same name: there is one for each kind of
 /// core, or for each box of an uncore PMU.
 std::vector<size_t> find_origins(const EventSpecs& events) {
-  std::vector<size_t> origins;
-  std::map<std::pair<std::string_view, u32>, size_t> repeats;
-  std::map<std::pair<std::string_view, size_t>, size_t> firsts;
+  std::vector<EventOfKind> of_kinds;
+  of_kinds.reserve(events.size());
   for (const EventSpec& event : events) {
-    const u32 pmu = event.machine_wide ? event.attr.type : event.kind_of_core;
-    const size_t repeat = repeats[{event.written, pmu}]++;
-    origins.push_back(firsts.try_emplace({event.written, repeat}, origins.size()).first->second);
+    EventOfKind& own = of_kinds.emplace_back();
+    own.shared_name = event.written;
+    own.kind = std::to_string(event.machine_wide ? event.attr.type : event.kind_of_core);
   }
-  return origins;
+  return first_twins(of_kinds);
 }
 
 /// The readings that make up one Count.

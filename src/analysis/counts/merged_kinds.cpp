@@ -2,29 +2,27 @@
 
 #include "analysis/counts/stat_metrics.h"
 #include "analysis/profile/core_kinds.h"
+#include "format/event_twins.h"
 
 namespace reperf {
 
 void merge_rows_of_core_kinds(StatTable& table) {
-  // An event that was named twice pairs up in order.
-  using EventKey = std::tuple<std::string, std::string, unsigned>;
-  std::map<std::pair<std::string, std::string>, unsigned> repeats;
-  std::vector<std::optional<EventKey>> keys;
+  std::vector<EventOfKind> of_kinds;
   for (const EventSpec& event : table.events) {
+    EventOfKind& own = of_kinds.emplace_back();
+    own.kind = pmu_in_name(event.name);
     const std::string shared =
-        is_named_like_core_kind(pmu_in_name(event.name)) ? name_without_pmu(event.name) : "";
-    keys.emplace_back();
-    if (!shared.empty())
-      keys.back() = {shared, event.cgroup, repeats[{event.name, event.cgroup}]++};
+        is_named_like_core_kind(own.kind) ? name_without_pmu(event.name) : "";
+    // Each cgroup keeps its own rows.
+    if (!shared.empty()) own.shared_name = shared + '\n' + event.cgroup;
   }
+  const std::vector<size_t> twins = first_twins(of_kinds);
 
   std::vector<std::vector<const StatRow*>> sets;
-  std::map<std::pair<std::string, std::optional<EventKey>>, size_t> positions;
+  std::map<std::pair<std::string, size_t>, size_t> positions;
   for (const StatRow& row : table.rows) {
-    const auto& key = keys[row.event];
-    const size_t at =
-        key ? positions.emplace(std::pair(row.place, key), sets.size()).first->second : sets.size();
-    (at < sets.size() ? sets[at] : sets.emplace_back()).push_back(&row);
+    const auto [entry, added] = positions.try_emplace({row.place, twins[row.event]}, sets.size());
+    (added ? sets.emplace_back() : sets[entry->second]).push_back(&row);
   }
   std::vector<StatRow> rows;
   for (const std::vector<const StatRow*>& set : sets) {
@@ -39,8 +37,9 @@ void merge_rows_of_core_kinds(StatTable& table) {
     rows.back().metrics = std::move(figures);
   }
   table.rows = std::move(rows);
-  for (size_t event = 0; event < keys.size(); ++event) {
-    if (const auto& key = keys[event]) table.events[event].name = std::get<0>(*key);
+  for (size_t index = 0; index < of_kinds.size(); ++index) {
+    std::string& name = table.events[index].name;
+    if (!of_kinds[index].shared_name.empty()) name = name_without_pmu(name);
   }
   derive_metrics(table);
 }

@@ -1,9 +1,8 @@
 #include "analysis/profile/core_kinds.h"
 
-#include <map>
-
 #include "base/formatted.h"
 #include "base/text.h"
+#include "format/event_twins.h"
 
 namespace reperf {
 namespace {
@@ -23,44 +22,22 @@ bool is_raw_encoding(std::string_view term) {
           term.find_first_not_of("0123456789abcdefABCDEF", 1) == std::string_view::npos);
 }
 
-struct EventOfKind {
-  std::string_view kind;
-  /// Empty if the event is not to be merged.
-  std::string shared_name;
-};
-
 std::vector<EventOfKind> events_of_kinds(const Profile& profile, const Recording& recording) {
   std::vector<EventOfKind> events(profile.events.size());
   for (const EventSpan& group : profile.groups) {
     const u32 first = raw(group.first);
-    std::string_view group_kind;
+    std::string group_kind;
     for (u32 index = first; index < first + group.count; ++index) {
       const std::string& name = profile.events[index].name;
       if (const auto pmu = pmu_in_name(name); is_kind_of_core(pmu, recording))
-        events[index] = {group_kind = pmu, name_without_pmu(name)};
+        events[index] = {name_without_pmu(name), group_kind = pmu};
     }
     // A software event in such a group counts only on the group's kind of core.
     for (u32 index = first; index < first + group.count && !group_kind.empty(); ++index) {
-      if (events[index].kind.empty()) events[index] = {group_kind, profile.events[index].name};
+      if (events[index].kind.empty()) events[index] = {profile.events[index].name, group_kind};
     }
   }
   return events;
-}
-
-/// For each event, the first that is the same on any kind of core.
-std::vector<u32> first_twins(const std::vector<EventOfKind>& events) {
-  // An event that was named twice pairs up in order.
-  std::map<std::pair<std::string_view, std::string_view>, u32> repeats;
-  std::map<std::pair<std::string_view, u32>, u32> firsts;
-  std::vector<u32> twins(events.size());
-  for (u32 index = 0; index < events.size(); ++index) {
-    const std::string_view name = events[index].shared_name;
-    twins[index] = name.empty()
-                       ? index
-                       : firsts.try_emplace({name, repeats[{name, events[index].kind}]++}, index)
-                             .first->second;
-  }
-  return twins;
 }
 
 }  // namespace
@@ -88,7 +65,7 @@ std::string_view pmu_in_name(std::string_view event_name) {
 
 void merge_core_kinds(Profile& profile, const Recording& recording) {
   const std::vector<EventOfKind> of_kinds = events_of_kinds(profile, recording);
-  const std::vector<u32> twins = first_twins(of_kinds);
+  const std::vector<size_t> twins = first_twins(of_kinds);
 
   std::vector<ProfileEvent> events;
   std::vector<EventSpan> groups;
