@@ -172,12 +172,12 @@ Profile build_profile(Session& session, const ProfileOptions& options) {
     Profile profile = critical_path_profile(session, options);
     if (options.chains.ignores_callees_of)
       drop_callees(profile, *options.chains.ignores_callees_of);
-    options.filter.check_vms(session.recording(), session.history());
+    find_recorded_vms(options.filter.vms, session);
     return profile;
   }
   Profiler profiler(session, options);
   profiler.consume();
-  options.filter.check_vms(session.recording(), session.history());
+  find_recorded_vms(options.filter.vms, session);
   return profiler.take();
 }
 

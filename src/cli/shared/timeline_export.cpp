@@ -57,7 +57,7 @@ int export_timeline(InputOptions& input, const std::string& output, mode_t mode)
           formatted("Left out {} of short waits, which have no time. A lower --off-cpu-thresh "
                     "keeps such waits apart.",
                     counted(sums, "sum")));
-    filter.check_vms(recording, session->history());
+    find_recorded_vms(filter.vms, *session);
     if (makes_slices) {
       if (has_schedule(recording)) add_schedule(trace, *start(false), filter);
       for (const auto& [track, rules, rename] : spans) {

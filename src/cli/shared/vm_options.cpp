@@ -4,7 +4,6 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
-#include "reading/session/session.h"
 
 namespace reperf {
 
@@ -24,11 +23,6 @@ Option vm_option(std::string_view help, VmChoice& choice) {
   return valued("vm", "VMS", help, [&choice](std::string_view list) {
     choice.add(list, VmChoice::Numbers::names_first);
   });
-}
-
-std::vector<Pid> find_recorded_vms(const VmChoice& choice, const Session& session) {
-  return choice.resolve(vms_with_stand_ins(session.history()),
-                        formatted("in '{}'", session.recording().name));
 }
 
 }  // namespace reperf

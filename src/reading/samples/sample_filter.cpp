@@ -4,6 +4,7 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
+#include "reading/session/session.h"
 #include "symbols/functions.h"
 
 namespace reperf {
@@ -141,9 +142,10 @@ void SampleFilter::check_against(const Recording& recording) const {
   }
 }
 
-void SampleFilter::check_vms(const Recording& recording, const TaskHistory& history) const {
-  if (vms.empty()) return;
-  vms.resolve(vms_with_stand_ins(history), formatted("in '{}'", recording.name));
+std::vector<Pid> find_recorded_vms(const VmChoice& choice, const Session& session) {
+  if (choice.empty()) return {};
+  return choice.resolve(vms_with_stand_ins(session.history()),
+                        formatted("in '{}'", session.recording().name));
 }
 
 bool FilterMatcher::matches_vm(Pid pid) {

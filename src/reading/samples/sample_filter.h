@@ -79,9 +79,12 @@ struct SampleFilter {
 
   /// Throws if the recording lacks a field that the filter needs.
   void check_against(const Recording& recording) const;
-  /// For after the reading. Throws if it names a VM that was not there.
-  void check_vms(const Recording& recording, const TaskHistory& history) const;
 };
+
+class Session;
+
+/// The chosen VMs of a session that has been read. Throws if one of them is not there.
+std::vector<Pid> find_recorded_vms(const VmChoice& choice, const Session& session);
 
 /// Applies a filter's names, comparing each only once. Each worker has its own.
 class FilterMatcher {

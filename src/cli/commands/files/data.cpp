@@ -30,7 +30,7 @@ int run_convert(InputOptions& input, ConvertRequest& request) {
   u64 samples = 0;
   write_export(output, mode, [&](const Sink& sink) {
     samples = write_data_json(sink, *session, request.options);
-    request.options.filter.check_vms(session->recording(), session->history());
+    find_recorded_vms(request.options.filter.vms, *session);
   });
   const int status = input.conclude(*session);
   if (output != "-") {

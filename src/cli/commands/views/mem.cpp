@@ -67,7 +67,7 @@ int dump_accesses(InputOptions& input, const ReportRequest& request) {
   write_access_dump(print, *session, filter,
                     {request.style.separator.value_or(" "), (fields & PERF_SAMPLE_PHYS_ADDR) != 0,
                      (fields & PERF_SAMPLE_DATA_PAGE_SIZE) != 0});
-  filter.check_vms(session->recording(), session->history());
+  find_recorded_vms(filter.vms, *session);
   return input.conclude(*session);
 }
 

@@ -167,7 +167,7 @@ std::vector<std::string> write_by_event(Session& session, const ScriptOptions& o
       print, session, options, [&](EventIndex event, std::string_view text, u64 samples) {
         dumps.write(event, text, samples);
       });
-  options.filter.check_vms(session.recording(), session.history());
+  find_recorded_vms(options.filter.vms, session);
   dumps.publish();
   return warnings;
 }
@@ -194,7 +194,7 @@ int list_samples(InputOptions& input, ScriptRequest& request, Recording recordin
     warnings = request.per_event ? write_by_event(*session, options)
                                  : write_script(print, *session, options);
   }
-  options.filter.check_vms(session->recording(), session->history());
+  find_recorded_vms(options.filter.vms, *session);
   input.end_progress();
   for (const std::string& warning : warnings) print_note(warning);
   return input.conclude(*session);
