@@ -7,7 +7,7 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
-#include "format/records/record.h"
+#include "format/records/branches.h"
 #include "kernel/events/event_parser.h"
 #include "kernel/machine/permissions.h"
 #include "kernel/machine/topology.h"
@@ -60,17 +60,17 @@ struct LoopSamples {
   u64 branches = 0;
   u64 branches_in_loop = 0;
 
-  void add(const Record& record, const KnownLoop& loop, bool has_branches) {
+  void add(const Record& record, const SampleLayout& layout, const KnownLoop& loop) {
     if (record.type != RecordType::sample || record.mode() != CpuMode::user) return;
-    ByteCursor in = record.cursor();
+    Sample sample;
+    layout.decode_head(record, sample);
+    layout.decode_tail(record, sample);
     ++all;
-    in_loop += loop.contains(in.read<u64>()) ? 1 : 0;
+    in_loop += loop.contains(raw(sample.ip)) ? 1 : 0;
     exact += (record.misc & PERF_RECORD_MISC_EXACT_IP) != 0 ? 1 : 0;
-    for (u64 left = has_branches ? in.read<u64>() : 0; left > 0; --left, ++branches) {
-      const auto from = in.read<u64>();
-      const auto to = in.read<u64>();
-      in.read<u64>();
-      branches_in_loop += loop.contains(from) && loop.contains(to) ? 1 : 0;
+    for (size_t index = 0; index < count_branches(sample); ++index, ++branches) {
+      const Branch branch = branch_of(sample, index, record.order);
+      branches_in_loop += loop.contains(raw(branch.from)) && loop.contains(raw(branch.to)) ? 1 : 0;
     }
   }
 
@@ -95,6 +95,7 @@ LoopSamples sample_loop(std::string_view name, const EventSources& sources, u64 
   std::deque<Ring> rings;
   for (size_t at = 0; at < grid.size(); ++at) rings.emplace_back(grid.fd(at), RingShape{16});
 
+  const SampleLayout layout(grid.events()[0].attr);
   LoopSamples samples;
   const auto every_event = [](const EventSpec&) { return true; };
   for (u64 run = 0; run < kRuns; ++run) {
@@ -103,9 +104,8 @@ LoopSamples sample_loop(std::string_view name, const EventSources& sources, u64 
     grid.set_enabled(false, every_event);
     std::string records;
     for (Ring& ring : rings) ring.drain_into(records, {});
-    for_each_record(records, ByteOrder::native, [&](const Record& record, size_t) {
-      samples.add(record, loop, branch_filter != 0);
-    });
+    for_each_record(records, ByteOrder::native,
+                    [&](const Record& record, size_t) { samples.add(record, layout, loop); });
   }
   return samples;
 }
