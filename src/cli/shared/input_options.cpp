@@ -81,13 +81,16 @@ OptionTable InputOptions::input_options() {
   };
 }
 
+OptionTable InputOptions::dump_option() {
+  return {flag("D,dump-raw-trace", "Show the bytes and the meaning of every record", dump_)};
+}
+
 OptionTable InputOptions::header_options() {
-  return {
-      flag("header", "First describe the recording", header_),
-      flag("header-only", "Only describe the recording", header_only_),
-      flag("I,show-info", "Describe it with the machine's CPUs, caches and nodes", full_header_),
-      flag("D,dump-raw-trace", "Show the bytes and the meaning of every record", dump_),
-  };
+  return OptionTable{flag("header", "First describe the recording", header_),
+                     flag("header-only", "Only describe the recording", header_only_),
+                     flag("I,show-info", "Describe it with the machine's CPUs, caches and nodes",
+                          full_header_)} +
+         dump_option();
 }
 
 OptionTable InputOptions::symbol_options() {

@@ -20,6 +20,8 @@ class InputOptions {
 
   OptionTable input_options();
   Option jobs_option();
+  /// -D, which is among the next too.
+  OptionTable dump_option();
   OptionTable header_options();
   OptionTable symbol_options();
   OptionTable guest_options() { return guest_file_options(symbols_.guests); }

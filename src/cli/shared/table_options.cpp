@@ -2,8 +2,7 @@
 
 #include <unistd.h>
 
-#include <cstdlib>
-
+#include "base/file.h"
 #include "cli/syntax/choices.h"
 
 namespace reperf {
@@ -19,12 +18,8 @@ std::vector<size_t> parse_column_widths(std::string_view list) {
 }
 
 bool output_takes_colors() {
-  const auto variable = [](const char* name) {
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): options are set up before any thread starts.
-    const char* value = std::getenv(name);
-    return std::string_view(value != nullptr ? value : "");
-  };
-  return !variable("TERM").empty() && variable("TERM") != "dumb" && variable("NO_COLOR").empty() &&
+  const std::string terminal = environment("TERM");
+  return !terminal.empty() && terminal != "dumb" && environment("NO_COLOR").empty() &&
          ::isatty(STDOUT_FILENO) != 0;
 }
 
@@ -40,12 +35,12 @@ OptionTable table_options(HistogramOptions& options, ReportStyle& style) {
                         options.sorted_member)};
 }
 
-Option percentage_option(HistogramOptions& options) {
+Option percentage_option(bool& is_relative) {
   static constexpr auto kIsRelative =
       word_table<bool>("kind of percentage", {{"absolute", false}, {"relative", true}});
   return choice_option("percentage", "OF",
                        "absolute: shares of all samples (default); relative: of filtered ones",
-                       kIsRelative, options.relative);
+                       kIsRelative, is_relative);
 }
 
 Option color_option(bool& colors) {

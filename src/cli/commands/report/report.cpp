@@ -46,7 +46,7 @@ OptionTable report_options(ReportRequest& request) {
              [&](std::string_view text) {
                request.histogram.min_branch_percent = style.min_percent = parse_percent(text);
              }),
-      percentage_option(request.histogram),
+      percentage_option(request.histogram.relative),
       {"group", Takes::nothing, "", "Show a group's events, or else all, side by side (--no-group)",
        [&](std::string_view) { request.histogram.grouping = Grouping::forced; },
        [&] { request.histogram.grouping = Grouping::none; }},

@@ -6,6 +6,7 @@
 #include "cli/shared/console.h"
 #include "cli/shared/exporting.h"
 #include "cli/shared/output_guard.h"
+#include "cli/syntax/early_options.h"
 
 namespace reperf {
 namespace {
@@ -14,12 +15,8 @@ namespace {
 constexpr std::string_view kPerfOnlyLockOptions =
     "J,inject-delay M,map-nr-entries lock-owner lock-cgroup cgroup-filter";
 
-OptionTable lock_dump_option(InputOptions& input) {
-  return without(input.header_options(), "header header-only show-info");
-}
-
 OptionTable lock_input_options(InputOptions& input) {
-  return input.input_options() + lock_dump_option(input) + OptionTable{input.verbose_option()} +
+  return input.input_options() + input.dump_option() + OptionTable{input.verbose_option()} +
          without_letters(input.symbol_options(), "k");
 }
 
@@ -71,7 +68,7 @@ Command lock_contention_command() {
           "Shows who waits for which locks: the kernel's, or with --user a program's own.\n"
           "It watches a command or another target, or else reads a recording.",
       .options = request->view.contention_options() + request->input.input_options() +
-                 lock_dump_option(request->input) +
+                 request->input.dump_option() +
                  noting_use(without_letters(request->input.symbol_options(), "k"),
                             request->names_symbols) +
                  without_letters(without(request->targets.target_options(),
@@ -133,60 +130,33 @@ Command lock_info_command() {
           .run = [=](const Invocation&) { return run_lock_info(*input, *request); }};
 }
 
-/// Options that stood before the subcommand, by long name, with their values.
-using EarlyLockOptions = std::vector<std::pair<std::string_view, std::string>>;
-
-Command with_early_options(Command command, std::string_view name, const EarlyLockOptions& early) {
-  for (const auto& given : early) {
-    const auto option = std::ranges::find(command.options, given.first, [](const Option& known) {
-      return Spelling(known.names).name;
-    });
-    if (option == command.options.end())
-      throw Error(formatted("lock {} has no --{}", name, given.first), "Leave it out.");
-    option->apply(given.second);
-  }
-  return command;
-}
-
 }  // namespace
 
 Command lock_command() {
-  const auto early = std::make_shared<EarlyLockOptions>();
-  const auto passed_on = [&](std::string_view names, std::string_view value_name,
-                             std::string_view help) {
-    return Option{names, value_name.empty() ? Takes::nothing : Takes::value, value_name,
-                  std::string(help), [early, names](std::string_view value) {
-                    early->emplace_back(Spelling(names).name, value);
-                  }};
-  };
-  const auto below = [&](std::string_view name, std::string_view summary,
-                         std::function<Command()> make) {
-    return Subcommand{
-        name, summary,
-        [early, name, make = std::move(make)] { return with_early_options(make(), name, *early); },
-        true, true};
-  };
-  return {.usage = "[OPTIONS] record|report|contention|script|info ...",
-          .description =
-              "Shows which locks are waited for: the kernel's, or with --user a program's own.",
-          .options = {passed_on("i,input", "FILE", "The recording to read"),
-                      passed_on("f,force", "", "Read it even if it belongs to another user"),
-                      passed_on("q,quiet", "", "Print only the rows"),
-                      passed_on("v,verbose", "",
-                                "Show more: stacks for contention, else where symbols came from"),
-                      passed_on("output", "FILE", "Write there"),
-                      passed_on("kallsyms", "FILE", "The recorded machine's /proc/kallsyms"),
-                      passed_on("vmlinux", "FILE", "The recorded kernel's image, with symbols"),
-                      passed_on("D,dump-raw-trace", "",
-                                "Show the bytes and the meaning of every record")},
-          .subcommands = {
-              below("record", "Record the waits for locks", lock_record_command),
-              below("report", "Show how often each kernel lock was taken and waited for",
-                    lock_report_command),
-              below("contention", "Show who waits for which locks, live or in a recording",
-                    lock_contention_command),
-              below("script", "List a recording's events", [] { return script_command(); }),
-              below("info", "List a recording's threads and kernel locks", lock_info_command)}};
+  const EarlyOptions early("lock");
+  return {
+      .usage = "[OPTIONS] record|report|contention|script|info ...",
+      .description =
+          "Shows which locks are waited for: the kernel's, or with --user a program's own.",
+      .options = {early.option("i,input", "FILE", "The recording to read"),
+                  early.option("f,force", "", "Read it even if it belongs to another user"),
+                  early.option("q,quiet", "", "Print only the rows"),
+                  early.option("v,verbose", "",
+                               "Show more: stacks for contention, else where symbols came from"),
+                  early.option("output", "FILE", "Write there"),
+                  early.option("kallsyms", "FILE", "The recorded machine's /proc/kallsyms"),
+                  early.option("vmlinux", "FILE", "The recorded kernel's image, with symbols"),
+                  early.option("D,dump-raw-trace", "",
+                               "Show the bytes and the meaning of every record")},
+      .subcommands = {
+          early.subcommand("record", "Record the waits for locks", lock_record_command),
+          early.subcommand("report", "Show how often each kernel lock was taken and waited for",
+                           lock_report_command),
+          early.subcommand("contention", "Show who waits for which locks, live or in a recording",
+                           lock_contention_command),
+          early.subcommand("script", "List a recording's events", [] { return script_command(); }),
+          early.subcommand("info", "List a recording's threads and kernel locks",
+                           lock_info_command)}};
 }
 
 }  // namespace reperf

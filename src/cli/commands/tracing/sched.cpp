@@ -96,7 +96,7 @@ int run_sched_latency(InputOptions& input, DelayRequest& request) {
 }
 
 OptionTable sched_input_options(InputOptions& input) {
-  return input.input_options() + without(input.header_options(), "header header-only show-info") +
+  return input.input_options() + input.dump_option() +
          OptionTable{input.jobs_option(), input.verbose_option()};
 }
 

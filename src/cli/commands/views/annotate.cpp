@@ -204,8 +204,7 @@ Command annotate_command() {
       .usage = "[OPTIONS] [SYMBOL]",
       .description =
           "Shows the samples of each instruction: of one function, or of all, heaviest first.",
-      .options = input->input_options() + annotate_options(*request) +
-                 without(input->header_options(), "header header-only show-info") +
+      .options = input->input_options() + annotate_options(*request) + input->dump_option() +
                  request->sort.options("sort", "List a function once for each value of these") +
                  without(input->analysis_options(), "max-stack inline raw-chains raw-addresses"),
       .refused = "code-with-type data-type gtk insn-stat itrace type-stat",

@@ -3,6 +3,7 @@
 #include "base/formatted.h"
 #include "base/text.h"
 #include "cli/shared/exporting.h"
+#include "cli/shared/table_options.h"
 #include "cli/shared/unused_options.h"
 #include "cli/syntax/choices.h"
 #include "format/records/branches.h"
@@ -16,8 +17,6 @@ constexpr auto kDiffMeasures =
                                         {"ratio", DiffMeasure::ratio},
                                         {"wdiff", DiffMeasure::weighted},
                                         {"cycles", DiffMeasure::cycles}});
-constexpr auto kDiffIsRelative =
-    word_table<bool>("kind of percentage", {{"absolute", false}, {"relative", true}});
 
 void parse_diff_measure(std::string_view text, DiffOrder& order) {
   order.measure = kDiffMeasures.parse(take_until(text, ':'));
@@ -136,9 +135,7 @@ OptionTable DiffRequest::options(InputOptions& input) {
              flag("b,baseline-only", "Only what the baseline has", style.baseline_only),
              flag("p,period", "Also show the periods", style.shows_periods),
              flag("F,formula", "Also show how each figure comes about", style.shows_formulas),
-             choice_option("percentage", "OF",
-                           "absolute: shares of all samples (default); relative: of filtered ones",
-                           kDiffIsRelative, relative),
+             percentage_option(relative),
              flag("cycles-hist", "With -c cycles, add each change's error and a histogram",
                   style.shows_spread),
              flag("stream", "Compare the most frequent paths of branches", streams),
@@ -150,8 +147,7 @@ OptionTable DiffRequest::options(InputOptions& input) {
                          page),
              text_option("svg", "FILE", "Write a picture of both flame graphs instead", picture),
              disclosure.arguments_option()} +
-         without(input.input_options(), "input") +
-         without(input.header_options(), "header header-only show-info") +
+         without(input.input_options(), "input") + input.dump_option() +
          noting_use(
              OptionTable{text_option("time", "RANGES",
                                      "Only these times: START,STOP in seconds, 10%/2 or 0%-25%; a "

@@ -5,6 +5,7 @@
 #include "cli/commands/recording/memory_record.h"
 #include "cli/commands/report/report.h"
 #include "cli/shared/unused_options.h"
+#include "cli/syntax/early_options.h"
 #include "output/script/access_dump.h"
 
 namespace reperf {
@@ -104,53 +105,29 @@ Command mem_report_command() {
   return command;
 }
 
-/// The options before the subcommand, by their long names, with their values.
-using EarlyOptions = std::vector<std::pair<std::string_view, std::string>>;
-
-Command after_early_options(Command command, std::string_view name, const EarlyOptions& early) {
-  for (const auto& [wanted, value] : early) {
-    const auto option = std::ranges::find(command.options, wanted, [](const Option& candidate) {
-      return Spelling(candidate.names).name;
-    });
-    if (option == command.options.end())
-      throw Error(formatted("mem {} has no option --{}", name, wanted), "Leave it out.");
-    option->apply(value);
-  }
-  return command;
-}
-
 }  // namespace
 
 Command mem_command() {
-  const auto early = std::make_shared<EarlyOptions>();
-  const auto passed_on = [&](std::string_view names, std::string_view value_name,
-                             std::string_view help) {
-    return Option{names, value_name.empty() ? Takes::nothing : Takes::value, value_name,
-                  std::string(help), [early, names](std::string_view value) {
-                    early->emplace_back(Spelling(names).name, value);
-                  }};
-  };
+  const EarlyOptions early("mem");
   return {
       .usage = "[OPTIONS] {record|report} ...",
       .description =
           "Shows which loads and stores are slow, what they touch and where the data was found.\n"
           "These options may also follow the command, which has more.",
-      .options = {passed_on("t,type", "TYPES", "load, store or both (default)"),
-                  passed_on("p,phys-data", "", "Record or show physical addresses"),
-                  passed_on("data-page-size", "", "Record or show the sizes of the data's pages"),
-                  passed_on("C,cpu", "CPUS", "Only these CPUs, as in 0,2-5"),
-                  passed_on("i,input", "FILE", "The recording to report on"),
-                  passed_on("f,force", "", "Read it even if it belongs to another user"),
-                  passed_on("v,verbose", "", "Explain fallbacks, or say where symbols came from"),
-                  passed_on("D,dump-raw-samples", "", "List each sample's raw values"),
-                  passed_on("U,hide-unresolved", "", "Report only on code that has a name"),
-                  passed_on("x,field-separator", "TEXT", "Separate columns by TEXT")},
-      .subcommands = {
-          {"record", "Sample loads and stores",
-           [=] { return after_early_options(mem_record_command(), "record", *early); }, true, true},
-          {"report", "Show the sampled accesses",
-           [=] { return after_early_options(mem_report_command(), "report", *early); }, true,
-           true}}};
+      .options = {early.option("t,type", "TYPES", "load, store or both (default)"),
+                  early.option("p,phys-data", "", "Record or show physical addresses"),
+                  early.option("data-page-size", "",
+                               "Record or show the sizes of the data's pages"),
+                  early.option("C,cpu", "CPUS", "Only these CPUs, as in 0,2-5"),
+                  early.option("i,input", "FILE", "The recording to report on"),
+                  early.option("f,force", "", "Read it even if it belongs to another user"),
+                  early.option("v,verbose", "",
+                               "Explain fallbacks, or say where symbols came from"),
+                  early.option("D,dump-raw-samples", "", "List each sample's raw values"),
+                  early.option("U,hide-unresolved", "", "Report only on code that has a name"),
+                  early.option("x,field-separator", "TEXT", "Separate columns by TEXT")},
+      .subcommands = {early.subcommand("record", "Sample loads and stores", mem_record_command),
+                      early.subcommand("report", "Show the sampled accesses", mem_report_command)}};
 }
 
 }  // namespace reperf

@@ -71,7 +71,7 @@ OptionTable top_row_options(TopRequest& request) {
                       table.least_samples =
                           parse_whole_number(text, 0, std::numeric_limits<i32>::max()) + 1;
                     }),
-             percentage_option(table.rows),
+             percentage_option(table.rows.relative),
              flag("show-total-period", "Add a column with the sum of the samples' periods",
                   table.style.show_period),
              without_effect("n,show-nr-samples",
