@@ -2,6 +2,7 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
+#include "format/tracepoints/pointer_text.h"
 #include "output/report/table_fields.h"
 
 namespace reperf {
@@ -92,10 +93,8 @@ std::string located_source(const AnnotatedInstruction& instruction, u32 line, st
                    line, text.empty() ? "" : "  ", text);
 }
 
-std::string spaced_bytes(std::string_view bytes) {
-  std::string text;
-  for (const char byte : bytes) text += formatted("{:02x} ", static_cast<u8>(byte));
-  return text;
+std::string describe_percent_type(PercentType type) {
+  return formatted("{} {}", type.is_global ? "global" : "local", type.by_hits ? "hits" : "period");
 }
 
 std::string compact_heading(const Annotation& annotation, const AnnotationStyle& style,
@@ -116,10 +115,6 @@ std::string compact_heading(const Annotation& annotation, const AnnotationStyle&
 }
 
 }  // namespace
-
-std::string describe_percent_type(PercentType type) {
-  return formatted("{} {}", type.is_global ? "global" : "local", type.by_hits ? "hits" : "period");
-}
 
 std::string annotation_title(const Annotation& annotation, const AnnotationStyle& style) {
   std::vector<std::string> counts;
@@ -174,7 +169,7 @@ std::vector<AnnotationLine> annotation_lines(const Annotation& annotation,
       add_source(each.line, each.source);
     }
     const std::string bytes =
-        style.with_bytes ? formatted("{:<{}}", spaced_bytes(each.bytes), 3 * longest + 1) : "";
+        style.with_bytes ? formatted("{:<{}}", hex_bytes(each.bytes, " "), 3 * longest + 1) : "";
     AnnotationLine& line = add_line(style.compact ? compact_instruction(annotation, each, bytes)
                                                   : full_instruction(each, bytes));
     for (size_t member = 0; member < annotation.events.size(); ++member)

@@ -44,15 +44,9 @@ struct AnnotationLine {
   bool is_source = false;
 };
 
-/// From these shares in percent on, a line is coloured.
-constexpr double kWarmShare = 0.5;
-constexpr double kHotShare = 5;
-
 std::string annotation_title(const Annotation& annotation, const AnnotationStyle& style);
 /// As wide as a line's figures.
 std::string figures_heading(const Annotation& annotation, const AnnotationStyle& style);
-/// As in "local period".
-std::string describe_percent_type(PercentType type);
 
 /// What follows the figure on an instruction's line, and on the line of source before it.
 std::string instruction_text(const AnnotatedInstruction& instruction);

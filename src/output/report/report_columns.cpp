@@ -5,6 +5,7 @@
 #include "base/parallel.h"
 #include "output/report/metric_cells.h"
 #include "output/report/table_fields.h"
+#include "output/text/characters.h"
 
 namespace reperf {
 namespace {
@@ -47,14 +48,6 @@ void write_origin(TextBuffer& out, const KeyValue& symbol) {
     offset = raw(start_of_function(*symbol.binary, SymbolIndex{static_cast<u32>(offset)}));
   }
   out.put(formatted("{:<18} {} ", prefixed_hex(offset), origin_letter(symbol)));
-}
-
-/// Never within a character.
-void cut_cell(TextBuffer& out, size_t start, size_t width) {
-  size_t end = start + width;
-  if (end >= out.size()) return;
-  while (end > start && (static_cast<u8>(out.text()[end]) & 0xc0) == 0x80) --end;
-  out.truncate(end);
 }
 
 }  // namespace
@@ -238,7 +231,8 @@ void ReportColumns::write_key(TextBuffer& out, const ReportColumn& column,
   const size_t start = out.size();
   if (style_.verbose && &key == &kSymbolKey) write_origin(out, value);
   key.write({out, column.width, separator_}, value);
-  if (column.is_fixed) cut_cell(out, start, column.width);
+  if (column.is_fixed)
+    out.truncate(start + cut_to_bytes(out.text().substr(start), column.width).size());
   if (key.aligns_right) out.pad_before(start, column.width);
 }
 

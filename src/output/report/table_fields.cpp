@@ -70,8 +70,8 @@ FigureLook look_of(Figure figure, const HistogramOptions& options) {
 }
 
 std::string_view color_for(double percent) {
-  if (percent >= 5) return "\033[31m";
-  return percent > 0.5 ? "\033[32m" : "";
+  if (percent >= kHotShare) return "\033[31m";
+  return percent > kWarmShare ? "\033[32m" : "";
 }
 
 }  // namespace reperf

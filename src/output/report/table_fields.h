@@ -16,7 +16,11 @@ struct FigureLook {
 
 FigureLook look_of(Figure figure, const HistogramOptions& options);
 
-/// perf's escape sequence for a share: red from 5%, green above 0.5%, and else none.
+/// From these shares in percent on, a line is coloured.
+constexpr double kWarmShare = 0.5;
+constexpr double kHotShare = 5;
+
+/// perf's escape sequence for a share: red if it is hot, green if it is warm, and else none.
 std::string_view color_for(double percent);
 constexpr std::string_view kEndOfColor = "\033[m";
 

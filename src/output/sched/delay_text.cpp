@@ -150,15 +150,7 @@ std::string delay_json(const DelayReport& report) {
       }
     });
     json.key("total").object([&] { write_delay_sums_json(json, total); });
-    json.key("histogram").array([&] {
-      for (const Durations::Bin& bin : report.bins()) {
-        json.object([&] {
-          json.key("from_ns").value(bin.from);
-          json.key("until_ns").value(bin.until);
-          json.key("count").value(bin.count);
-        });
-      }
-    });
+    write_bins_json(json.key("histogram"), report.bins());
     json.key("worst").array([&] {
       for (const ExplainedDelay& delay : report.worst)
         json.object([&] { write_explained_json(json, delay); });

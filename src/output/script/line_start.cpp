@@ -1,16 +1,14 @@
 #include "output/script/line_start.h"
 
 #include "output/script/sample_details.h"
+#include "output/text/characters.h"
 #include "reading/samples/guest_origin.h"
 
 namespace reperf {
 
 void LineStartWriter::write_narrow_comm(const TaskView& task) {
   const std::string name = session_.history().label(task.comm, task.tid);
-  size_t size = std::min(name.size(), kNarrowCommWidth);
-  // Not in the middle of a UTF-8 character.
-  while (size > 0 && (name[size] & 0xc0) == 0x80) --size;
-  out_.right(std::string_view(name).substr(0, size), kNarrowCommWidth);
+  out_.right(cut_to_bytes(name, kNarrowCommWidth), kNarrowCommWidth);
 }
 
 void LineStartWriter::write_guest(FieldSet fields, const TimedRecord& timed, const TaskView& task,

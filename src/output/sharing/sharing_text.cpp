@@ -4,6 +4,7 @@
 #include "base/word_table.h"
 #include "output/sharing/sharing_totals.h"
 #include "output/tables/table_writers.h"
+#include "output/text/characters.h"
 
 namespace reperf {
 namespace {
@@ -102,19 +103,13 @@ class LayoutWriter {
       } else if (index + 1 == widths_.size()) {
         out.put(text);
       } else {
-        out.left(cut_name(text, widths_[index]), widths_[index]);
+        out.left(cut_to_bytes(text, widths_[index]), widths_[index]);
       }
     }
     out.put('\n');
   }
 
  private:
-  /// Never within a character of UTF-8.
-  static std::string_view cut_name(std::string_view name, size_t size) {
-    while (size > 0 && size < name.size() && (name[size] & 0xc0) == 0x80) --size;
-    return name.substr(0, size);
-  }
-
   const LaidOutTable& model_;
   std::string_view margin_;
   std::vector<size_t> widths_;

@@ -3,22 +3,10 @@
 namespace reperf {
 namespace {
 
-void write_bins_json(JsonWriter& json, const Durations& durations) {
-  json.array([&] {
-    for (const Durations::Bin& bin : durations.bins()) {
-      json.object([&] {
-        json.key("from_ns").value(bin.from);
-        json.key("until_ns").value(bin.until);
-        json.key("count").value(bin.count);
-      });
-    }
-  });
-}
-
 void write_cell_json(JsonWriter& json, const TableColumn& column, const TableCell& cell) {
   if (std::holds_alternative<std::monostate>(cell)) return json.verbatim("null");
   if (const auto* durations = std::get_if<Durations>(&cell))
-    return write_bins_json(json, *durations);
+    return write_bins_json(json, durations->bins());
   if (const auto* inner = std::get_if<std::shared_ptr<const Table>>(&cell))
     return write_table_json(json, **inner);
   const std::string data = cell_data(column, cell);
@@ -27,6 +15,18 @@ void write_cell_json(JsonWriter& json, const TableColumn& column, const TableCel
 }
 
 }  // namespace
+
+void write_bins_json(JsonWriter& json, std::span<const Durations::Bin> bins) {
+  json.array([&] {
+    for (const Durations::Bin& bin : bins) {
+      json.object([&] {
+        json.key("from_ns").value(bin.from);
+        json.key("until_ns").value(bin.until);
+        json.key("count").value(bin.count);
+      });
+    }
+  });
+}
 
 void write_table_json(JsonWriter& json, const Table& table) {
   json.array([&] {

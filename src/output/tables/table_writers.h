@@ -25,6 +25,8 @@ std::string table_csv(const Table& table, bool headings = true);
 
 /// An array with an object for each row. A cell without a value is null.
 void write_table_json(JsonWriter& json, const Table& table);
+/// The array that such a row has for a distribution.
+void write_bins_json(JsonWriter& json, std::span<const Durations::Bin> bins);
 
 /// Prometheus's text format. Columns of text, flags and ids are labels. Each other column is a
 /// metric called PREFIX_NAME: a counter for counts and nanoseconds, a histogram for distributions,

@@ -5,17 +5,13 @@
 #include "base/formatted.h"
 #include "base/text.h"
 #include "output/terminal/browser_help.h"
+#include "output/text/characters.h"
 
 namespace reperf {
 namespace {
 
 bool is_key_for_back(int key) {
   return key == kKeyEscape || key == kKeyLeft || key == kKeyBackspace;
-}
-
-void drop_last_character(std::string& text) {
-  while (!text.empty() && (text.back() & 0xc0) == 0x80) text.pop_back();
-  if (!text.empty()) text.pop_back();
 }
 
 }  // namespace
@@ -84,7 +80,8 @@ void Browser::edit_answer(int key) {
   constexpr size_t kLongestAnswer = 1000;
   constexpr int kControlU = 'U' - '@';
   if (key == kKeyEscape || key == kControlU) answer_.clear();
-  if (key == kKeyBackspace) drop_last_character(answer_);
+  if (key == kKeyBackspace && !answer_.empty())
+    answer_.resize(cut_to_bytes(answer_, answer_.size() - 1).size());
   if (key >= ' ' && key <= 0xff && answer_.size() < kLongestAnswer)
     answer_ += static_cast<char>(key);
   if (key == '\t' && question_ == Question::sort_keys) answer_ = complete_sort_key(answer_);

@@ -2,6 +2,7 @@
 
 #include "base/formatted.h"
 #include "output/report/annotation_text.h"
+#include "output/report/table_fields.h"
 #include "output/terminal/table_columns.h"
 
 namespace reperf {

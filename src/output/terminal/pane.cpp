@@ -3,21 +3,10 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "output/report/annotation_text.h"
+#include "output/report/table_fields.h"
+#include "output/text/characters.h"
 
 namespace reperf {
-namespace {
-
-/// The bytes that so many UTF-8 characters take at the start of the text.
-size_t bytes_of_characters(std::string_view text, size_t count) {
-  size_t at = 0;
-  for (; at < text.size(); ++at) {
-    if ((text[at] & 0xc0) != 0x80 && count-- == 0) break;
-  }
-  return at;
-}
-
-}  // namespace
 
 ScreenLine::Look look_for(double share) {
   using enum ScreenLine::Look;
