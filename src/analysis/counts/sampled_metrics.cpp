@@ -13,7 +13,7 @@ std::vector<RowMetric> metrics_of_group(std::span<const TimedRecord> counters) {
     EventSpec& event = table.events.emplace_back();
     event.name = counter.counted_event->name;
     event.attr = counter.counted_event->attr;
-    // A table has clocks in milliseconds.
+    // A StatTable holds the counts of clocks in milliseconds.
     row.value = static_cast<double>(counter.growth) / (event.attr.is_clock() ? kNanosPerMilli : 1);
   }
   derive_metrics(table);

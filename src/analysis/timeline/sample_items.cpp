@@ -101,7 +101,7 @@ class SampleItems {
     item.name = is_sum(reader) ? "sum of short waits" : state_name(state);
   }
 
-  /// Those lay somewhere before the sample's time.
+  /// Whether the sample adds up short waits, which lay anywhere before its time.
   static bool is_sum(SampleReader& reader) {
     const Record record = reader.record();
     if (!is_wall_clock(reader.attr()))

@@ -3,7 +3,7 @@
 namespace reperf {
 
 void note_cpus(SpanRules& rules) {
-  // A span keeps the stack of its beginning, and that is any number that its reader likes.
+  // A span has no room for a CPU, but keeps its first step's stack id, which is unused here.
   rules.amend_steps = [amend = std::move(rules.amend_steps)](const Session& session,
                                                              std::span<SpanStep> steps) {
     if (amend) amend(session, steps);

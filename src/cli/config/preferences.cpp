@@ -64,7 +64,7 @@ bool apply_rule(const SettingRule& rule, const Setting& setting, const Command& 
   return false;
 }
 
-bool rule_rests(const SettingRule& rule, const OptionNames& typed) {
+bool is_rule_suspended(const SettingRule& rule, const OptionNames& typed) {
   const auto any_typed = [&](std::string_view names) {
     return std::ranges::any_of(split(names, " "),
                                [&](std::string_view name) { return typed.contains(name); });
@@ -117,7 +117,7 @@ void apply_settings(const Settings& settings, std::string_view name, const Comma
     if (!typed) typed = find_typed();
     try {
       const SettingRule& rule = rule_for(*setting);
-      if (!rule_rests(rule, *typed) && !apply_rule(rule, *setting, command) &&
+      if (!is_rule_suspended(rule, *typed) && !apply_rule(rule, *setting, command) &&
           is_in_section_of(*setting, name))
         throw Error(std::string(kNotHeeded));
     } catch (const Error& error) {

@@ -15,7 +15,7 @@ struct SettingRule {
   /// As on a command line, but without the dashes, and with {} for the setting's value. It is empty
   /// where the value asks for what the command does anyway.
   std::string_view option;
-  /// The rule rests if any of these options was typed; and unless one of those was, if it has any.
+  /// The rule applies only if none of the first options was typed, and one of the second, if any.
   /// Both have long names, or the letter of an option without one, with spaces between.
   std::string_view unless;
   std::string_view only_with;

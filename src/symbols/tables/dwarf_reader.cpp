@@ -303,7 +303,7 @@ class DwarfReader::Units {
   /// Those whose size has been added to the allowance.
   std::set<const SplitFile*> split_files_;
   std::vector<CodeRange<size_t>> unit_ranges_;
-  /// Demangled names and absolute paths, by the address of libdw's string.
+  /// Absolute paths, by the address of libdw's string.
   absl::node_hash_map<const void*, std::string> paths_;
 };
 
