@@ -4,9 +4,9 @@
 #include "base/formatted.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "cli/config/config_text.h"
 #include "cli/config/preferences.h"
 #include "cli/shared/console.h"
+#include "format/config_text.h"
 
 namespace reperf {
 namespace {

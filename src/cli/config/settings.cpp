@@ -10,7 +10,7 @@
 #include "base/replacing_file.h"
 #include "base/text.h"
 #include "base/text_file.h"
-#include "cli/config/config_text.h"
+#include "format/config_text.h"
 
 namespace reperf {
 namespace {

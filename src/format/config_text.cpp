@@ -1,4 +1,4 @@
-#include "cli/config/config_text.h"
+#include "format/config_text.h"
 
 #include <algorithm>
 #include <optional>
