@@ -195,6 +195,7 @@ def test_a_directory_keeps_the_kernels_code_beside_the_recording():
     )
     pathlib.Path("perf.data/data").write_bytes(construct.file(records))
     assert samples_by("sym") == {"constructed_function": 1}
+    assert "insn: 63 6f 64" in reperf("script", "-F", "ip,insn").stdout
 
 
 def test_a_dry_run_checks_and_starts_nothing():

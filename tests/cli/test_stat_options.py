@@ -49,6 +49,21 @@ def test_rows_for_caches_and_clusters_are_also_those_of_a_recording(xeon):
     assert "Write L1" in refusal("stat", "--per-cache=big", "true")
 
 
+def test_a_recording_has_each_cpus_place_and_with_accesses_the_caches(xeon):
+    def header(*options):
+        xeon.reperf("record", "-e", "page-faults", *options, "true")
+        return reperf("report", "--header-only", "-I").stdout
+
+    plain = header()
+    assert all(f"CPU {n}: Core ID 0, Die ID 0, Socket ID {n // 2}" in plain for n in range(4))
+    assert "node1 cpu list : 2-3" in plain and "cache info" not in plain
+    caches = [line.split()[1:] for line in header("-d").splitlines() if line.startswith("#  L")]
+    assert sorted(caches) == [["L1", f"[{n}]"] for n in range(4)] + [
+        ["L3", "[0-1]"],
+        ["L3", "[2-3]"],
+    ]
+
+
 @needs_cpus
 def test_percore_sums_a_cores_threads(xeon):
     words = ["-a", "-A", "-x,", "-e", "cpu/event=0x3c,percore/,instructions", "true"]
