@@ -31,7 +31,7 @@ set_target_properties(simulator PROPERTIES UNITY_BUILD ON)
 add_executable(library_user workloads/library_user.cpp)
 target_link_libraries(library_user PRIVATE reperf::reperf reperf_options)
 
-add_library(fuzz_targets STATIC fuzz/targets.cpp fuzz/guest_ram.cpp)
+add_library(fuzz_targets STATIC fuzz/targets.cpp fuzz/guest_ram.cpp fuzz/recording.cpp)
 target_include_directories(fuzz_targets PUBLIC .)
 set(tested_layers base format kernel symbols history unwind capture reading analysis output)
 reperf_use_layers(fuzz_targets ${tested_layers})

@@ -34,6 +34,8 @@ TEXTS = {
         "1.5,2 3,",
         "10%/2,0%-5%",
         "sw:+pid,-tid",
+        "+{comm,dso},sym,overhead_sys,weight",
+        '[report]\n\tchildren = "a;b" # c\n[x "Y.z"]\nk = v\\\n\\tw\n',
         "1000-2000 r-xp 0 fe:00 12 /a",
         r"max(a\-b / 1e-6, d_ratio(cpu@c\,cmask\=1@, source_count(u))) if a > 1 | #smt_on else -a % 3",
         "GenuineIntel-6-(8F|55)-[0-8]",
@@ -60,14 +62,29 @@ def released_recordings() -> list[bytes]:
 
 def constructed_recordings() -> list[bytes]:
     sys.path.append(str(TESTS / "cli"))
+    from construct import file, kernel_mapping
+    from construct_details import ANY_BRANCH, BRANCH_STACK, HEAD, Branch, attr, branch_sample
     from construct_exits import Exits, every_phase
     from construct_locks import Lockdep
     from construct_sched import Schedule, four_threads
+    from construct_sharing import L1_STORE, LOCAL_HITM, Accesses
 
     locks = Lockdep()
     for time, step in enumerate(("acquire", "contended", "acquired", "release")):
         locks.step(step, 100 * time, 11, "inode", 0x10)
-    return [four_threads(Schedule()).file(), locks.file(), every_phase(Exits()).file()]
+    accesses = Accesses(chains=True)
+    accesses.mapping(100, 0x1000, 0x1000, "/data")
+    for tid, source in enumerate((LOCAL_HITM, L1_STORE)):
+        accesses.access(source, 0x1000 + 8 * tid, 0x2000, 100 + tid, cpu=2 * tid, physical=64)
+    text = 0xFFFFFFFF81000000
+    branches = branch_sample(1, text, [Branch(text + 9, text, cycles=3)] * 3)
+    return [
+        four_threads(Schedule()).file(),
+        locks.file(),
+        every_phase(Exits()).file(),
+        accesses.file(),
+        file(kernel_mapping(text, 0x1000) + branches, attr(HEAD | BRANCH_STACK, ANY_BRANCH)),
+    ]
 
 
 def constructed_dumps() -> list[bytes]:

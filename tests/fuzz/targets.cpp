@@ -1,32 +1,19 @@
 #include "fuzz/targets.h"
 
-#include <fcntl.h>
-
-#include "analysis/counts/recorded_counts.h"
-#include "analysis/locks/lock_waits.h"
-#include "analysis/profile/profiler.h"
-#include "analysis/spans/rules/kvm_rules.h"
+#include "analysis/keys/keys.h"
 #include "capture/probes/function_search.h"
 #include "capture/probes/usdt.h"
+#include "format/config_text.h"
 #include "format/metrics/cpu_pattern.h"
 #include "format/tracepoints/tracepoint_text.h"
+#include "format/tracepoints/tracing_data.h"
+#include "fuzz/refusal.h"
 #include "kernel/events/event_parser.h"
 #include "kernel/events/vendor/json_tree.h"
 #include "kernel/events/vendor/vendor_file.h"
 #include "kernel/machine/procfs.h"
-#include "output/locks/lock_text.h"
-#include "output/report/report_text.h"
-#include "output/report/task_tree_text.h"
-#include "output/sched/cpu_map.h"
-#include "output/sched/delay_text.h"
-#include "output/sched/time_history_text.h"
-#include "output/script/script_text.h"
-#include "output/syscalls/summary_text.h"
-#include "output/syscalls/tracer.h"
-#include "output/tables/span_text.h"
-#include "output/text/dump_text.h"
-#include "output/text/header_text.h"
-#include "output/text/stat_text.h"
+#include "output/script/script_fields.h"
+#include "reading/samples/sample_filter.h"
 #include "symbols/tables/demangle.h"
 #include "symbols/tables/dwarf_reader.h"
 #include "symbols/tables/elf_symbols.h"
@@ -37,142 +24,12 @@
 #include "symbols/tables/jit_tables.h"
 #include "symbols/tables/module_file.h"
 #include "symbols/tables/supplement_link.h"
+#include "symbols/tables/unwind_table.h"
 #include "symbols/tables/zip_directory.h"
+#include "unwind/stack_state.h"
 
 namespace reperf {
 namespace {
-
-void discard(std::string_view /*text*/) {}
-
-template <class Action>
-void tolerating_refusal(Action action) {
-  try {
-    action();
-  } catch (const Error& error) {
-    discard(error.what());
-  }
-}
-
-/// As much of the input as a pipe holds.
-UniqueFd as_stream(Bytes input) {
-  Pipe pipe = make_pipe();
-  const auto room = static_cast<size_t>(::fcntl(pipe.write.get(), F_GETPIPE_SZ));
-  if (write_all(pipe.write.get(), input.first(std::min(room, input.size()))) != 0) std::abort();
-  return std::move(pipe.read);
-}
-
-void show_report(Session& session) {
-  const HistogramOptions options{
-      .keys = {{&kThreadKey, &kBinaryKey, &kSymbolKey}}, .children = true, .call_trees = true};
-  const Profile profile = build_profile(session, profile_options_for(options));
-  write_report(discard, profile, build_histograms(profile, options), options,
-               {.show_samples = true});
-  discard(describe_recording(session.recording()));
-}
-
-void show_details(Session& session, const char* keys, ChainOptions chains) {
-  const HistogramOptions options{
-      .keys = parse_sort_keys(keys, {}), .takes_means = true, .call_trees = chains.branch_history};
-  ProfileOptions wanted = profile_options_for(options);
-  wanted.chains = chains;
-  const Profile profile = build_profile(session, wanted);
-  write_report(discard, profile, build_histograms(profile, options), options, {});
-}
-
-void show_accesses(Session& session) {
-  show_details(session, "mem,snoop,tlb,symbol_daddr,variable,weight,weight1", {});
-}
-
-void show_branches(Session& session) {
-  show_details(session, "symbol_from,addr_to,srcline_to,cycles,branch_type", {});
-}
-
-void show_branch_history(Session& session) {
-  show_details(session, "sym", {.branch_history = true});
-}
-
-void show_script(Session& session) {
-  ScriptOptions options{.show_mmap_events = true,
-                        .show_task_events = true,
-                        .show_switch_events = true,
-                        .show_lost_events = true,
-                        .show_bpf_events = true,
-                        .show_text_poke_events = true};
-  for (const char* field :
-       {"+addr,+addr_sym,+data_src", "+weight", "+brstacksym", "+uregs", "+iregs",
-        "+data_page_size", "+misc,+dsoff,+machine_pid,+vcpu", "+cgroup", "+metric"}) {
-    FieldSelection more = options.fields;
-    more.apply(field);
-    tolerating_refusal([&] {
-      for (const RecordedEvent& event : session.recording().events)
-        static_cast<void>(more.fields_for(event));
-      options.fields = more;
-    });
-  }
-  write_script(discard, session, options);
-}
-
-void show_dump(Session& session) {
-  write_dump(discard, session);
-  discard(describe_counts(session.counts(), session.recording().events));
-}
-
-void show_pairs(Session& session) {
-  const Recording& recording = session.recording();
-  const bool breakdown = has_kvm_breakdown(recording);
-  const SpanRules rules = kvm_rules(recording, {.rows = breakdown ? KvmRows::device : KvmRows::keys,
-                                                .breakdown = breakdown,
-                                                .timeline = true});
-  SpanEngine engine({.grouping = SpanGrouping::thread, .distributions = true, .timeline = true});
-  engine.consume(session, rules);
-  engine.take_timeline();
-  discard(pair_text(engine.take(rules), {.percentiles = true, .histogram = true}));
-}
-
-void show_critical_path(Session& session) {
-  build_profile(session, {.filter = {.critical_path = true}, .call_chains = true});
-}
-
-void show_tasks(Session& session) {
-  discard(task_tree_text(build_task_tree(session), {.command_lines = true}));
-}
-
-void show_delays(Session& session) {
-  const DelayReport report = sum_delays(session, {.distributions = true, .worst = 3});
-  discard(delay_text(report, {.percentiles = true, .histogram = true}) + delay_json(report));
-}
-
-void show_time_history(Session& session) {
-  write_time_history(discard, session,
-                     {.sums_up = true, .wakeups = true, .migrations = true, .most_frames = 5},
-                     {.cpu_visual = true, .next = true, .state = true});
-}
-
-void show_cpu_map(Session& session) { write_cpu_map(discard, session, {.compact = true}); }
-
-void show_calls(Session& session) {
-  const SyscallCatalog catalog(session.recording().features.arch);
-  Tracer tracer(session, catalog, {.calls = CallSelection(catalog, {})},
-                {.summary = SpanGrouping::thread, .sees_all_descriptors = true}, discard);
-  tracer.consume();
-  discard(call_summary_text(tracer.take_summary(), {.lists_errors = true}));
-}
-
-template <bool kOfUser>
-void show_locks(Session& session) {
-  const LockQuery query{
-      .of_user = kOfUser, .wants_releasers = kOfUser, .grouping = LockGrouping::lock};
-  LockWaits waits(session, query, nullptr);
-  waits.consume();
-  discard(lock_json(waits.finish(std::nullopt), query));
-}
-
-void show_counts(Session& session) {
-  StatAggregator aggregator(Aggregation::thread, true);
-  replay_counts(session, [&](const CountSnapshot& snapshot, const StatConfig&) {
-    discard(format_stat(aggregator.next_table(snapshot), {}, ""));
-  });
-}
 
 void look_up_all(const SymbolTable& table) {
   for (u32 index = 0; index < table.size(); ++index) {
@@ -204,30 +61,6 @@ void exercise_frames(FrameSection section) {
 
 }  // namespace
 
-void exercise_recording(Bytes input) {
-  // Reading the real list would take nearly all the time.
-  const UniqueFd kallsyms =
-      memory_file(std::string_view("ffffffff81000000 T _text\nffffffff82000000 T _etext\n"));
-  bool streamed = input.size() % 2 == 0;
-  for (const auto show :
-       {show_report, show_script, show_dump, show_counts, show_pairs, show_critical_path,
-        show_tasks, show_delays, show_time_history, show_cpu_map, show_calls, show_locks<false>,
-        show_locks<true>, show_accesses, show_branches, show_branch_history}) {
-    streamed = !streamed;
-    tolerating_refusal([&] {
-      // Under this root no name in the input leads to a file.
-      const SessionOptions options{
-          .symbols = {.directories = {"/proc/self/fdinfo", "/dev/null"},
-                      .kallsyms = "/proc/self/fd/" + std::to_string(kallsyms.get())}};
-      Session session(open_recording(streamed ? as_stream(input) : memory_file(input), "input"),
-                      options);
-      show(session);
-      for (const std::string& warning : session.warnings()) discard(warning);
-      if (const auto error = session.corruption()) discard(error->what());
-    });
-  }
-}
-
 void exercise_tracepoint(Bytes input) {
   const std::string_view text = until_nul(input);
   const Bytes data = input.subspan(std::min(text.size() + 1, input.size()));
@@ -236,9 +69,11 @@ void exercise_tracepoint(Bytes input) {
   if (!format) return;
   for (const ByteOrder order : {ByteOrder::little, ByteOrder::big}) {
     TextBuffer out;
-    TracepointPrinter(catalog, *format, order).write(out, data, [](TextBuffer&, Address, bool) {
-      return false;
-    });
+    const TracepointPrinter printer(catalog, *format, order);
+    const KernelNamer nameless = [](TextBuffer&, Address, bool) { return false; };
+    printer.write(out, data, nameless);
+    printer.write_raw_fields(out, data);
+    for (const TraceField& field : format->fields) printer.write_field(out, field, data, nameless);
   }
 }
 
@@ -322,6 +157,13 @@ void exercise_jit(Bytes input) {
 
 namespace {
 
+void exercise_config(std::string_view text) {
+  const std::vector<ConfigEntry> entries =
+      parse_config(with_setting(std::string(text), "report.children", "a #b")).entries;
+  for (const ConfigEntry& entry : entries) discard(entry.value);
+  tolerating_refusal([&] { discard(with_setting("", canonical_setting_name(text), text)); });
+}
+
 void exercise_formula(const Formula& formula) {
   const std::vector<EventReading> readings(formula.events().size(), {3});
   discard(std::to_string(formula.evaluate(readings)));
@@ -337,6 +179,8 @@ void exercise_syntax(Bytes input) {
   tolerating_refusal([&] { parse_cpu_list(text); });
   tolerating_refusal([&] { parse_time_ranges(text, features); });
   tolerating_refusal([&] { FieldSelection().apply(text); });
+  tolerating_refusal([&] { parse_fields(text, parse_sort_keys(text, {}), nullptr); });
+  exercise_config(text);
   parse_maps_line(text);
   matches_cpu_id(text, "GenuineIntel-6-8F-8");
   tolerating_refusal([&] { exercise_formula(Formula::parse(text)); });
