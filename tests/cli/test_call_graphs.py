@@ -55,6 +55,9 @@ def test_the_browser_heeds_the_options_of_the_table_and_its_graphs(chains):
         terminal.expect("Enter callees")
         terminal.press("Enter")
         assert "to c" not in terminal.expect("+ 24 to b")
+    os.unlink("tmux")
+    with in_terminal("report", *SYMBOLS, "--tui", "-g", "flat") as terminal:
+        assert "as trees of functions" in terminal.expect("status 1")
 
 
 def test_lines_and_addresses_tell_frames_apart(chains):

@@ -214,3 +214,12 @@ def test_empty_events_and_the_order_of_a_group(traced):
     assert re.search(r"THROTTLE events: +0 .*never stats", text("--stats --no-skip-empty"), re.S)
     assert lines("--group -s trace")[0].endswith("next_pid=7 state=asleep+1")
     assert lines("--group -s trace --group-sort-idx 1")[0] == "0.00% 100.00% 0.00% to ff"
+
+
+@needs_events
+def test_in_json_each_event_of_a_group_has_its_own_order():
+    reperf("record", "-e", "{cpu-clock:u,faults/period=1/u}", SPLIT, 10)
+    for words in ["-s sym", "-H -s dso,sym"]:
+        _, faults = json.loads(reperf("report", "--json", *words.split()).stdout)["events"]
+        periods = [row["period"] for row in faults["rows"]]
+        assert len(periods) > 1 and periods == sorted(periods, reverse=True)

@@ -44,21 +44,44 @@ class ReportJson {
     json_.key("period").value(total.period);
     json_.key("rows").array([&] {
       if (options_.hierarchy) return write_outline(histogram, member, histogram.outline);
+      std::vector<const Row*> rows;
       for (const Row& row : histogram.rows) {
-        if (is_listed(histogram, row, member))
-          json_.object([&] { write_row(histogram, row, member, options_.keys.list); });
+        if (is_listed(histogram, row, member)) rows.push_back(&row);
       }
+      order_for(member, histogram, rows, [](const Row* row) { return row; });
+      for (const Row* row : rows)
+        json_.object([&] { write_row(histogram, *row, member, options_.keys.list); });
+    });
+  }
+
+  /// A group's table is in its leader's order. Here each event has rows of its own, so they go by
+  /// its own weights, unless the user chose an order.
+  template <class Item, class RowOf>
+  void order_for(u32 member, const Histogram& histogram, std::vector<Item>& items,
+                 RowOf row_of) const {
+    if (member == 0 || options_.keys.before_weight > 0 || options_.sorted_member != 0 ||
+        options_.latency == LatencyUse::first)
+      return;
+    std::ranges::stable_sort(items, std::greater(), [&](const Item& item) {
+      return histogram.figures(*row_of(item), member).total_period;
     });
   }
 
   /// `rows` starts at the highest of its levels.
   void write_outline(const Histogram& histogram, u32 member, std::span<const OutlineRow> rows) {
+    if (rows.empty()) return;
+    const u32 depth = rows[0].depth;
+    const Histogram& level = histogram.level(depth);
+    std::vector<std::span<const OutlineRow>> branches;
     while (!rows.empty()) {
-      const OutlineRow top = rows[0];
-      const auto next = std::ranges::find(rows.subspan(1), top.depth, &OutlineRow::depth);
-      const std::span<const OutlineRow> below(rows.begin() + 1, next);
+      const auto next = std::ranges::find(rows.subspan(1), depth, &OutlineRow::depth);
+      branches.emplace_back(rows.begin(), next);
       rows = {next, rows.end()};
-      const Histogram& level = histogram.level(top.depth);
+    }
+    order_for(member, level, branches, [&](auto branch) { return &level.rows[branch[0].index]; });
+    for (const std::span<const OutlineRow> branch : branches) {
+      const OutlineRow top = branch[0];
+      const std::span<const OutlineRow> below = branch.subspan(1);
       if (!is_listed(level, level.rows[top.index], member)) continue;
       std::vector<const Key*> keys = histogram.level_keys[top.depth];
       std::ranges::copy_if(options_.keys, std::back_inserter(keys),
