@@ -224,6 +224,7 @@ def test_options_that_others_leave_idle_are_named():
         ("--kcore -o -", "makes a directory"),
         ("--kcore --switch-output", "buildid-cache -k"),
         ("-o absent/file", "cannot write"),
+        ("-o .", "Is a directory"),
         ("-C 60000", "online"),
         ("-e duration_time", "cannot be sampled"),
         ("--aio=many", "whole number"),

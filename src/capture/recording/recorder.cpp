@@ -286,7 +286,7 @@ void try_recording(const RecordOptions& options, RunEnvironment& environment) {
     const OutputDirectory directory(path, false);
     environment.reserve_for_recording(path);
     // Opening a FIFO would wait for its reader, and closing it would end that.
-    if (path == "-" || find_destination(path).kind != Destination::Kind::special)
+    if (struct stat status{}; ::stat(path.c_str(), &status) != 0 || !S_ISFIFO(status.st_mode))
       const OutputFile unpublished(path);
   }
   SamplingPlan plan = plan_sampling(options.events, options.sampling, options.target,

@@ -66,6 +66,12 @@ SplitLine split_line(std::string_view rest) {
   return line;
 }
 
+bool is_program(const std::string& path) {
+  struct stat status {};
+  return ::stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+         ::access(path.c_str(), X_OK) == 0;
+}
+
 /// A name with a slash is taken as it is, since an earlier command may still make that file.
 std::optional<std::string> find_in_path(const std::string& name) {
   if (name.find('/') != std::string::npos) return name;
@@ -75,10 +81,7 @@ std::optional<std::string> find_in_path(const std::string& name) {
   for (std::string_view rest = directories; !rest.empty();) {
     const std::string_view directory = take_until(rest, ':');
     std::string path = formatted("{}/{}", directory.empty() ? "." : directory, name);
-    struct stat status {};
-    if (::stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
-        ::access(path.c_str(), X_OK) == 0)
-      return path;
+    if (is_program(path)) return path;
   }
   return std::nullopt;
 }
@@ -105,6 +108,7 @@ void check_program(const std::string& name) {
   const std::optional<std::string> path = find_in_path(name);
   if (!path) throw CannotRun(name, ENOENT);
   if (::access(path->c_str(), X_OK) != 0) throw CannotRun(name, errno);
+  if (!is_program(*path)) throw CannotRun(name, EACCES);
 }
 
 Program program_in_shell(std::string_view shell, std::string_view line) {
