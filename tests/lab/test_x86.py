@@ -1,3 +1,4 @@
+import pathlib
 import re
 
 import pytest
@@ -158,3 +159,21 @@ def test_a_recording_survives_a_cpu_going_offline(machine):
     every_cpu = sum(10 + cpu for cpu in range(machine.cpus))
     assert f"({2 * every_cpu - 12} samples)" in text
     assert int(re.search(r"Woken up (\d+)", text)[1]) < 30
+
+
+def test_a_copy_of_the_kcore_names_and_lists_the_kernels_code():
+    capstone = next(pathlib.Path("/usr/lib/x86_64-linux-gnu").glob("libcapstone.so.?"))
+    files = {capstone.name: capstone.read_bytes()}
+    with boot(X86, "-smp 1", modules=("brd",), files=files) as guest:
+        work = "dd if=/dev/zero of=/dev/ram0 bs=64k count=400 oflag=direct"
+        guest.run(f"reperf record -N --kcore -e cpu-clock -o kept {work}")
+        assert "Added" in guest.run("reperf buildid-cache -v -k /proc/kcore")
+        assert "Kept" in guest.run("reperf buildid-cache -v -k /proc/kcore")
+        guest.run("rmmod brd; for f in kcore kallsyms; do mount --bind /dev/null /proc/$f; done")
+        reader = "HOME=/tmp LD_LIBRARY_PATH=/tmp reperf"
+        rows = guest.run(f"{reader} report -i kept -q --sort dso,sym")
+        for binary in ("brd", "kernel.kallsyms"):
+            function = re.search(rf"\[{binary}\] +\[k\] ([a-z_]\w+)", rows)[1]
+            listing = guest.run(f"{reader} annotate -i kept --stdio {function}")
+            assert f"{function} in [{binary}]" in listing
+            assert re.search(r" ffffffff\w{8}: +(ret|jmp)", listing), listing
