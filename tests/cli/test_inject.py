@@ -199,6 +199,7 @@ def test_the_cache_keeps_only_the_code_of_a_kcore_and_names_that_kernel(private_
     write(construct.file(records + construct.sample(1, text + 0x1000, kernel=True)))
     inject("--known-build-ids", "22" * 20 + " [kernel.kallsyms]")
     assert samples_by("sym", "-i", "out.data") == {"constructed_function": 1}
+    assert f"insn: {b'cod'.hex(' ')}" in reperf("script", "-i", "out.data", "-F", "ip,insn").stdout
     reperf("buildid-cache", "-P")
     assert not copies.exists()
 

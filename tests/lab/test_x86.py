@@ -177,3 +177,4 @@ def test_a_copy_of_the_kcore_names_and_lists_the_kernels_code():
             listing = guest.run(f"{reader} annotate -i kept --stdio {function}")
             assert f"{function} in [{binary}]" in listing
             assert re.search(r" ffffffff\w{8}: +(ret|jmp)", listing), listing
+        assert " insn: " in guest.run(f"{reader} script -i kept -F ip,insn -d '[brd]'")

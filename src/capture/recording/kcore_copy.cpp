@@ -12,6 +12,7 @@
 #include "capture/recording/output_directory.h"
 #include "kernel/machine/permissions.h"
 #include "kernel/opening/ring.h"
+#include "symbols/code/kernel_code.h"
 #include "symbols/tables/elf_file.h"
 #include "symbols/tables/kallsyms.h"
 
@@ -145,8 +146,6 @@ void copy_kcore(const KernelCode& code, const std::string& directory) {
   }
 }
 
-std::string kcore_cache(const BuildIdCache& cache) { return cache.root() + "/[kernel.kcore]"; }
-
 /// Only what a recorder writes is removed, so that anything else there keeps the name taken.
 void remove_recording(const std::string& path) {
   if (::unlink(path.c_str()) == 0 || errno == ENOENT) return;
@@ -182,25 +181,26 @@ std::optional<std::string> cache_kcore(const std::string& kcore, const BuildIdCa
     throw Error(
         formatted("'{}' gives no build id", printable(notes)),
         "Name /proc/kcore, or ROOT/proc/kcore with the kernel's /sys/kernel/notes below ROOT.");
-  const std::string copies = formatted("{}/{}", kcore_cache(cache), id.hex());
+  const std::string copies = formatted("{}/{}", kcore_cache(cache.root()), id.hex());
   for (const std::string& name : always ? std::vector<std::string>() : list_directory(copies)) {
     if (read_file(formatted("{}/{}/kallsyms", copies, name)) == code.kallsyms) return std::nullopt;
   }
   const std::string directory = formatted("{}/{}", copies, format_file_stamp(file_stamp_now()));
   cache.add(id, "[kernel.kallsyms]", "kallsyms", memory_file(code.kallsyms).get(), false);
-  for (const std::string& above : {kcore_cache(cache), copies}) make_private_directory(above);
+  for (const std::string& above : {kcore_cache(cache.root()), copies})
+    make_private_directory(above);
   copy_kcore(code, directory);
   return directory;
 }
 
 void remove_cached_kcores(const BuildIdCache& cache) {
-  for (const std::string& id : list_directory(kcore_cache(cache))) {
-    const std::string copies = formatted("{}/{}", kcore_cache(cache), id);
+  for (const std::string& id : list_directory(kcore_cache(cache.root()))) {
+    const std::string copies = formatted("{}/{}", kcore_cache(cache.root()), id);
     for (const std::string& name : list_directory(copies))
       remove_kcore_copy(formatted("{}/{}", copies, name));
     ::rmdir(copies.c_str());
   }
-  ::rmdir(kcore_cache(cache).c_str());
+  ::rmdir(kcore_cache(cache.root()).c_str());
 }
 
 void KcoreDirectory::check(const std::string& path) {

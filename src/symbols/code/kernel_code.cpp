@@ -1,5 +1,6 @@
 #include "symbols/code/kernel_code.h"
 
+#include "base/formatted.h"
 #include "base/text.h"
 #include "symbols/finding/symbol_loader.h"
 #include "symbols/tables/vmlinux.h"
@@ -13,7 +14,25 @@ std::string named_image(const Binary& kernel) {
                                               : kernel.loader().options().vmlinux.value_or("");
 }
 
+/// The copy that came with the cached symbols, if those are in use.
+std::optional<ElfFile> open_cached_kcore(const SymbolLoader& loader) {
+  const SymbolDirectories& directories = loader.options().directories;
+  const BuildId id = loader.origin().kernel_build_id();
+  if (id.empty() || loader.kernel().source() != directories.cached(id, "kallsyms"))
+    return std::nullopt;
+  const std::optional<std::string> symbols = read_file(loader.kernel().source());
+  const std::string copies = formatted("{}/{}", kcore_cache(directories.build_id_cache), id.hex());
+  for (const std::string& name : list_directory(copies)) {
+    const std::string copy = formatted("{}/{}/", copies, name);
+    if (symbols && read_file(copy + "kallsyms") == symbols)
+      return ElfFile::open(open_regular_file(copy + "kcore"));
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+std::string kcore_cache(const std::string& cache_root) { return cache_root + "/[kernel.kcore]"; }
 
 std::optional<ElfFile> open_kernel_image(const Binary& binary, bool takes_memory) {
   if (binary.identity().kind == BinaryKind::kernel && !named_image(binary).empty())
@@ -23,7 +42,8 @@ std::optional<ElfFile> open_kernel_image(const Binary& binary, bool takes_memory
   const std::optional<std::string>& list = binary.loader().options().kallsyms;
   if (list && list->ends_with("kcore_dir/kallsyms"))
     return ElfFile::open(open_regular_file(list->substr(0, list->rfind('/')) + "/kcore"));
-  if (list || !binary.loader().origin().is_running_kernel()) return std::nullopt;
+  if (list) return std::nullopt;
+  if (!binary.loader().origin().is_running_kernel()) return open_cached_kcore(binary.loader());
   return ElfFile::open(open_regular_file("/proc/kcore"));
 }
 
