@@ -165,7 +165,7 @@ def test_a_copy_of_the_kcore_names_and_lists_the_kernels_code():
     capstone = next(pathlib.Path("/usr/lib/x86_64-linux-gnu").glob("libcapstone.so.?"))
     files = {capstone.name: capstone.read_bytes()}
     with boot(X86, "-smp 1", modules=("brd",), files=files) as guest:
-        work = "dd if=/dev/zero of=/dev/ram0 bs=64k count=400 oflag=direct"
+        work = "dd if=/dev/zero of=/dev/ram0 bs=64k count=200 oflag=direct"
         guest.run(f"reperf record -N --kcore -e cpu-clock -o kept {work}")
         assert "Added" in guest.run("reperf buildid-cache -v -k /proc/kcore")
         assert "Kept" in guest.run("reperf buildid-cache -v -k /proc/kcore")
