@@ -77,6 +77,13 @@ def file(records: bytes, attribute: bytes = attr()) -> bytes:
     )
 
 
+def made_by(version: str, data: bytes) -> bytes:
+    """A file that has no features, with one that names its recorder's version."""
+    text = struct.pack("<I", len(padded(version))) + padded(version)
+    table = struct.pack("<QQ", len(data) + 16, len(text))
+    return data[:72] + bytes([1 << 5]) + data[73:] + table + text
+
+
 def zstd_raw(data: bytes, first: bool = True) -> bytes:
     """A stored block, after a frame header if it is the first of its stream."""
     return (

@@ -108,6 +108,10 @@ def test_latency_divides_periods_by_the_threads_that_ran():
     assert lines("--latency -s comm,sym")[:2] == by_latency
     assert lines("-s latency,comm --comms db22,x") == ["29.63% db22"]
     assert lines("-s latency,comm --parallelism 2 --percentage relative")[0] == "61.54% db22"
+    assert "Latency" not in text("")
+    pathlib.Path("perf.data").write_bytes(
+        c.made_by("7.3.8", pathlib.Path("perf.data").read_bytes())
+    )
     assert "Latency" in text("") and "Latency" not in text("-t,") + text("--time 0,0.0000012")
     rows = json.loads(text("--json --latency -s sym"))["events"][0]["rows"]
     assert (rows[0]["symbol"], rows[0]["latency_children"]) == ("main", 100)

@@ -1,6 +1,7 @@
 #include "cli/commands/report/report_table.h"
 
 #include "base/formatted.h"
+#include "base/text.h"
 #include "cli/shared/table_options.h"
 
 namespace reperf {
@@ -32,12 +33,18 @@ bool was_recorded_for_latency(const Recording& recording) {
   return std::find(words.begin(), end, "--latency") != end;
 }
 
-/// As in perf 7, the context switches of a program suffice. Those of whole CPUs, whose samples
-/// always name their CPU, say nothing about one program's threads.
+bool is_from_perf_7(const Recording& recording) {
+  std::string_view version = recording.features.version;
+  return parse_integer<u32>(take_until(version, '.')).value_or(0) >= 7;
+}
+
+/// perf 7 needs only a program's context switches, so its files are read that way. Those of whole
+/// CPUs, whose samples always name their CPU, say nothing about one program's threads.
 bool may_show_latency(const ReportRequest& request, const Recording& recording) {
   return recording.events.tracks(AttrFlag::context_switch) &&
          (was_recorded_for_latency(recording) ||
-          (!is_for_programs(request) && !recording.events.samples(PERF_SAMPLE_CPU)));
+          (is_from_perf_7(recording) && !is_for_programs(request) &&
+           !recording.events.samples(PERF_SAMPLE_CPU)));
 }
 
 bool uses_parallelism(HistogramOptions rows) {
