@@ -2,7 +2,9 @@ add_library(reperf_options INTERFACE)
 target_compile_options(reperf_options INTERFACE
   -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
   $<$<BOOL:${REPERF_WARNINGS_AS_ERRORS}>:-Werror>
-  -ffunction-sections -fdata-sections)
+  -ffunction-sections -fdata-sections
+  # GCC otherwise spends a tenth of its time collecting its garbage.
+  $<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=786432>)
 target_link_options(reperf_options INTERFACE -Wl,--gc-sections)
 # A project that takes in the library chooses its own runtime.
 if(REPERF_STATIC_DEPENDENCIES AND PROJECT_IS_TOP_LEVEL)
