@@ -217,7 +217,7 @@ def test_other_recordings_and_wrong_words_are_refused():
     pathlib.Path("perf.data").write_bytes(construct.file(construct.sample(1, 1)))
     assert "reperf c2c record" in refusal("c2c", "report")
     assert "pid, tid, iaddr or dso" in refusal("c2c", "report", "-c", "cpu")
-    assert "fractal" in refusal("c2c", "report", "-g", "fractal")
+    assert "spiral" in refusal("c2c", "report", "-g", "spiral")
 
 
 @needs_kernel

@@ -135,12 +135,12 @@ constexpr Key kBlockBinaryKey =
 
 }  // namespace
 
-constinit const Key kBlockKey = of_branch(text_key({.name = "block",
-                                                    .heading = "[Program Block Range]",
-                                                    .locate = locate_block,
-                                                    .describe_place = describe_block,
-                                                    .aligns_right = true,
-                                                    .least_width = 70}));
+constexpr Key kBlockKey = of_branch(text_key({.name = "block",
+                                              .heading = "[Program Block Range]",
+                                              .locate = locate_block,
+                                              .describe_place = describe_block,
+                                              .aligns_right = true,
+                                              .least_width = 70}));
 
 std::span<const Key> block_key_table() { return kBlockKeys; }
 

@@ -367,7 +367,7 @@ constinit const Key& kVcpuKey = key_named("vcpu");
 constinit const Key& kTimeKey = key_named("time");
 constinit const Key& kBinarySizeKey = key_named("dso_size");
 
-constinit const Key kBinaryPathKey = [] {
+constexpr Key kBinaryPathKey = [] {
   Key key = key_named("dso");
   key.of_place = [](const Profile& profile, const Place& place) {
     return KeyValue{.text = place.is_synthetic()
@@ -377,7 +377,7 @@ constinit const Key kBinaryPathKey = [] {
   return key;
 }();
 
-constinit const Key kNanosecondTimeKey = [] {
+constexpr Key kNanosecondTimeKey = [] {
   Key key = key_named("time");
   key.heading = "Time            ";
   key.print = print_time<true>;

@@ -78,6 +78,7 @@ constexpr i64 scaled_ratio(u64 dividend, u64 divisor) {
 ///
 /// A key of a sample has `read` and `describe`, or `locate` and `describe_place`, or
 /// `make_reader`; a key of a frame has `of_place`.
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): rows name the members in this order.
 struct Key {
   /// As --sort has it.
   std::string_view name;

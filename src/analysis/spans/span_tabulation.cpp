@@ -33,7 +33,7 @@ SpanRow row_for(SpanLabel label, Durations durations) {
 }
 
 /// Adds up the sums of each thread.
-class ThreadTotals {
+class ThreadBreakdowns {
  public:
   void add(const SpanSum& sum, const Breakdown& breakdown) {
     Total& total = totals_[sum.owner];
@@ -73,7 +73,7 @@ void add_sums(SpanTable& table, std::vector<SpanSum> sums, const SpanRules& rule
     subjects.push_back({sum.owner.pid, sum.key, sum.detail, sum.durations.count()});
   std::vector<SpanLabel> labels = rules.labels_of(owners.session(), subjects);
 
-  ThreadTotals threads;
+  ThreadBreakdowns threads;
   for (size_t index = 0; index < sums.size(); ++index) {
     SpanSum& sum = sums[index];
     SpanRow row = row_for(std::move(labels[index]), std::move(sum.durations));

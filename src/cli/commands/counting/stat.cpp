@@ -110,10 +110,11 @@ void settle_target(StatRequest& request, Aggregation aggregation) {
     throw Error("--table compares repeated runs", "Add -r N, with N at least 2.");
   if (const CpuList online = target.cpus ? Topology().online() : CpuList();
       target.cpus && intersect(*target.cpus, online).empty()) {
-    // Scripts know this failure by perf's words for it.
+    // perf's scripts know this failure by those first words.
     throw Error(
         formatted("none of the CPUs {} is online", format_cpu_list(*target.cpus)),
-        formatted("No supported events found. The online CPUs are {}.", format_cpu_list(online)));
+        formatted("{}The online CPUs are {}.", runs_as_perf() ? "No supported events found. " : "",
+                  format_cpu_list(online)));
   }
   if (aggregation == Aggregation::thread) {
     request.counting.name_threads = true;
