@@ -125,6 +125,7 @@ def private_home(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def in_scratch(tmp_path, monkeypatch, private_home):
     shutil.rmtree(private_home / ".debug", ignore_errors=True)
+    (private_home / ".perfconfig").unlink(missing_ok=True)
     monkeypatch.chdir(tmp_path)
 
 

@@ -18,7 +18,7 @@ from harness import *
         ("report -i", "-i needs a value", "--help"),
         ("report --stdio=1", "--stdio takes no value", "--help"),
         ("report file", "unexpected argument 'file'", "-i FILE"),
-        ("report -g fractal", "no call-graph setting 'fractal'", "graph or folded"),
+        ("report -g spiral", "no call-graph setting 'spiral'", "flat or folded"),
         ("report --percent-limit 0,5", "not a percentage", "0.5"),
         ("report --jobs 0", "--jobs: '0' is not", "from 1 to"),
         ("report", "cannot open 'perf.data'", "reperf record"),

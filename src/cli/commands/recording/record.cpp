@@ -57,22 +57,23 @@ void size_rings(RecordRequest& request) {
   if (request.quiet) sampler.opening.warn = nullptr;
 }
 
-void announce_step(std::string_view step) {
-  print_status(formatted("[ {} record: {} ]\n", runs_as_perf() ? "perf" : "reperf", step));
+std::string status_line(std::string_view step) {
+  return formatted("[ {} record: {} ]\n", runs_as_perf() ? "perf" : "reperf", step);
 }
 
 void print_summary(const RecordSummary& summary) {
   const OutputTotals& written = summary.written;
   const auto megabytes = [](u64 bytes) { return static_cast<double>(bytes) / kMiB; };
   const double original = megabytes(written.bytes + written.bytes_saved);
-  announce_step(formatted("Woken up {} times to write data", summary.wakeups));
-  announce_step(formatted("Captured and wrote {:.3f} MB {} ({} samples){}",
-                          megabytes(written.bytes), printable(written.path),
-                          std::accumulate(written.samples.begin(), written.samples.end(), u64{0}),
-                          written.bytes_saved > 0
-                              ? formatted(", compressed (original {:.3f} MB, ratio is {:.3f})",
+  const std::string wakeups = formatted("Woken up {} times to write data", summary.wakeups);
+  const std::string captured = formatted(
+      "Captured and wrote {:.3f} MB {} ({} samples){}", megabytes(written.bytes),
+      printable(written.path),
+      std::accumulate(written.samples.begin(), written.samples.end(), u64{0}),
+      written.bytes_saved > 0 ? formatted(", compressed (original {:.3f} MB, ratio is {:.3f})",
                                           original, original / megabytes(written.bytes))
-                              : ""));
+                              : "");
+  print_status(status_line(wakeups) + status_line(captured));
   if (summary.reached_size_limit) print_note("Stopped at the size that --max-size allows.");
   if (written.lost > summary.dropped_by_writer) {
     print_note(formatted("The buffers overflowed, and lost {}. Try -m {}K, or sample less often.",
@@ -240,7 +241,7 @@ int run_record(const KvmContext& context, const RecordPreset& preset, TargetOpti
   }
   if (!request.quiet) {
     options.announce_file = [](std::string_view path) {
-      announce_step(formatted("Dump {}", printable(path)));
+      print_status(status_line(formatted("Dump {}", printable(path))));
     };
   }
 
@@ -259,7 +260,7 @@ int run_record(const KvmContext& context, const RecordPreset& preset, TargetOpti
             input,
             {.format = ExportFormat::html, .output = request.page, .shows_guests = context.guests}))
       return status;
-    if (!request.quiet) announce_step(formatted("Wrote {}", printable(*request.page)));
+    if (!request.quiet) print_status(status_line(formatted("Wrote {}", printable(*request.page))));
   }
   return conclude_run(summary.outcome, options.target);
 }
