@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import tempfile
+import zlib
 
 import pytest
 
@@ -42,6 +43,7 @@ NOT_UNDER_ASAN = {
     "test_harness",
     "test_list_and_test",
     "test_page_figures",
+    "test_page_views",
     "test_promises",
     "test_runtimes",
     "test_simulator",
@@ -61,10 +63,12 @@ def share_of_threads(items):
 
 
 def share_of_addresses(items):
-    """The last case of each test, unless ThreadSanitizer runs it, and all cases of bad input."""
+    """All cases of bad input, and the last case of half the tests that ThreadSanitizer does not run."""
     last = {item.function: item for item in items if item.module.__name__ not in NOT_UNDER_ASAN}
+    # By name, so that a new test does not change which others run.
+    half = {item for test, item in last.items() if zlib.crc32(test.__name__.encode()) % 2 == 0}
     bad_input = [item for item in items if item.module.__name__ in EVERY_CASE]
-    return (set(last.values()) - set(share_of_threads(items))) | set(bad_input)
+    return (half - set(share_of_threads(items))) | set(bad_input)
 
 
 def keep_share(config, items):

@@ -81,7 +81,8 @@ def perf(*words: Word, tracefs: bool = False, **options: Any) -> Result:
         words = ("record", "-o", "perf.data", *words[1:])
     mount = 'mount -t tracefs none /sys/kernel/tracing 2>/dev/null; exec perf "$@"'
     prefix = ["unshare", "--mount", "sh", "-c", mount, "perf"] if tracefs else PERF
-    return run(*prefix, *words, **options)
+    # perf dies of SIGPIPE if its addr2line has ended first, so that signal stays ignored.
+    return run(*prefix, *words, restore_signals=words[0] != "c2c", **options)
 
 
 def newest_perf(*words: Word, **options: Any) -> Result:

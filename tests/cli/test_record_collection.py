@@ -178,7 +178,9 @@ def test_a_directory_keeps_the_kernels_code_beside_the_recording():
     # Only what `record` needs of /proc shows, beside the constructed files.
     script = """mkdir -p real && mount --rbind /proc real && mount -t tmpfs none /proc &&
                 ln -s "$PWD"/real/self "$PWD"/real/sys "$PWD"/made/* /proc && exec "$@" """
-    words = ["unshare", "--mount", "sh", "-c", script, "-", REPERF, "record", "--kcore", *CLOCK]
+    # LeakSanitizer needs more of /proc than that.
+    words = ["env", "ASAN_OPTIONS=detect_leaks=0", "unshare", "--mount", "sh", "-c", script, "-"]
+    words += [REPERF, "record", "--kcore", *CLOCK]
     pathlib.Path("perf.data").write_text("earlier")
     run(*words, "./missing", status=127)
     assert glob.glob("perf.data*") == ["perf.data"]

@@ -52,7 +52,7 @@ void show_report(Session& session) {
   discard(describe_recording(session.recording()));
 }
 
-void show_details(Session& session, const char* keys, ChainOptions chains) {
+void show_details(Session& session, const char* keys, const ChainOptions& chains) {
   const HistogramOptions options{
       .keys = parse_sort_keys(keys, {}), .takes_means = true, .call_trees = chains.branch_history};
   ProfileOptions wanted = profile_options_for(options);

@@ -36,9 +36,9 @@ bool SampleReader::cut_to_wanted_times() {
 
 const Frame& SampleReader::branch_end(Frame& frame, Address address) {
   if (frame.binary != nullptr) return frame;
-  frame = resolver().resolve_anywhere(mode_near(sample_.mode, address), address);
-  resolver_->name(frame);
-  return frame;
+  Frame found = resolver().resolve_anywhere(mode_near(sample_.mode, address), address);
+  resolver_->name(found);
+  return frame = found;
 }
 
 std::optional<Frame> SampleReader::restore_caller(const Frame& leaf) {
