@@ -207,11 +207,16 @@ def test_samply_reads_our_files(options):
 
 @needs_events
 def test_under_perfs_name_it_has_the_words_and_statuses_that_perfs_scripts_expect(as_perf):
-    recorded = as_perf("record -e cpu-clock:u -o perf.data ./split 0.05")
+    recorded = as_perf("record -e cpu-clock:u -N -o perf.data ./split 50")
     assert re.match(r"\[ perf record: Woken up .*\n\[ perf record: Captured ", recorded.stderr)
     assert ", config: 0, " in as_perf("evlist -v").stdout
     assert "config:" not in reperf("evlist", "-f", "-v").stdout
-    as_perf("report -i perf.data")
+    run("strip", "split")
+    as_perf("record -N -e cpu-clock:u -o stripped.data ./split 50")
+    advised = as_perf("report -i stripped.data")
+    assert re.search("^# .* in stripped functions of split", advised.stdout, re.M)
+    assert "stripped functions" not in advised.stderr
+    assert "stripped functions" in as_perf("report -q -i stripped.data").stderr
     os.truncate("perf.data", os.path.getsize("perf.data") * 3 // 4)
     assert "is incomplete" in as_perf("report -i perf.data", status=1).stderr
     assert "is incomplete" in reperf("report", "-f").stderr

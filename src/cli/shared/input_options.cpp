@@ -244,11 +244,20 @@ std::vector<std::string> warnings_of(const Session& session) {
   return warnings;
 }
 
+void InputOptions::print_advice_as_comments(const Session& session) {
+  advice_shown_ = session.advice();
+  for (const std::string& remark : advice_shown_) {
+    for (const std::string_view line : split(remark, "\n"))
+      print(formatted("# {}\n", printable(line)));
+  }
+}
+
 int InputOptions::conclude(const Session& session) {
   end_progress();
   if (verbosity_ > 0) explain_reading(session);
-  for (const std::string& warning : losses_shown_ ? session.warnings() : warnings_of(session))
-    print_note(warning);
+  for (const std::string& warning : losses_shown_ ? session.warnings() : warnings_of(session)) {
+    if (std::ranges::find(advice_shown_, warning) == advice_shown_.end()) print_note(warning);
+  }
   if (const u64 bytes = session.counts().hardware_trace_bytes;
       bytes > 0 && !skips_hardware_trace_) {
     print_note(formatted("Stepped over {} of hardware trace, which reperf does not decode.",

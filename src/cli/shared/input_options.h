@@ -66,6 +66,8 @@ class InputOptions {
 
   /// The results have said what was lost, so `conclude` need not.
   void note_losses_shown() { losses_shown_ = true; }
+  /// Prints the session's advice as comments among the results, so `conclude` need not.
+  void print_advice_as_comments(const Session& session);
   /// Prints the session's warnings, after its results, and returns the exit status.
   [[nodiscard]] int conclude(const Session& session);
 
@@ -83,6 +85,7 @@ class InputOptions {
   S390GuestRule s390_guest_rule_ = S390GuestRule::configuration_level;
   bool hides_guests_ = false;
   bool losses_shown_ = false;
+  std::vector<std::string> advice_shown_;
   bool dump_ = false;
   bool skips_hardware_trace_ = false;
   bool force_ = false;

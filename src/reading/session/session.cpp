@@ -354,13 +354,17 @@ void Session::report_items(std::string_view activity, size_t done, size_t total)
 std::vector<std::string> Session::warnings() const {
   std::vector<std::string> warnings = describe_gaps(recording_, counts());
   for (std::string& problem : binaries().problems()) warnings.push_back(std::move(problem));
-  for (const std::string& remark :
-       {unwinding_.describe(), false_chains_.describe(),
-        unnamed_code_.describe(binaries().loader()),
-        index_.sample_switch ? index_.sample_switch->problem(recording_.events) : ""}) {
-    if (!remark.empty()) warnings.push_back(remark);
-  }
+  for (std::string& remark : advice()) warnings.push_back(std::move(remark));
+  if (index_.sample_switch) warnings.push_back(index_.sample_switch->problem(recording_.events));
+  std::erase(warnings, "");
   return warnings;
+}
+
+std::vector<std::string> Session::advice() const {
+  std::vector<std::string> remarks{unwinding_.describe(), false_chains_.describe(),
+                                   unnamed_code_.describe(binaries().loader())};
+  std::erase(remarks, "");
+  return remarks;
 }
 
 }  // namespace reperf

@@ -136,6 +136,8 @@ class Session {
 
   /// What the user should know about the results, once a visit has ended.
   [[nodiscard]] std::vector<std::string> warnings() const;
+  /// Those of the warnings that only say how to get better stacks and names.
+  [[nodiscard]] std::vector<std::string> advice() const;
   [[nodiscard]] std::optional<Error> corruption() const {
     return index_.corruption.error(recording_);
   }

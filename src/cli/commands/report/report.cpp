@@ -1,5 +1,7 @@
 #include "cli/commands/report/report.h"
 
+#include <unistd.h>
+
 #include "analysis/profile/profiler.h"
 #include "base/formatted.h"
 #include "base/text.h"
@@ -247,7 +249,11 @@ int run_report(InputOptions& input, ReportRequest& request) {
   (request.json ? write_report_json : write_report)(print, profile, histograms, request.histogram,
                                                     request.style);
   request.threads.show(input, request.style.quiet);
-  if (!request.style.quiet && !request.json) input.note_losses_shown();
+  if (!request.style.quiet && !request.json) {
+    input.note_losses_shown();
+    // Scripts that were written for perf take any text on standard error for a failure.
+    if (runs_as_perf() && ::isatty(STDERR_FILENO) == 0) input.print_advice_as_comments(*session);
+  }
   return input.conclude(*session);
 }
 
