@@ -229,3 +229,13 @@ def test_a_timeout_or_a_signal_ends_the_command_and_prints_the_counts():
     with attached("stat", "sleep", 100) as (process, _):
         process.send_signal(signal.SIGINT)
         assert "task-clock" in finish(process, -signal.SIGINT).stderr
+
+
+@needs_events
+def test_it_does_not_preempt_the_command_at_its_exec():
+    needs_program("strace")
+    tracer = ["strace", "-E", "ASAN_OPTIONS=detect_leaks=0", "-o", "calls"]
+    result = run(*tracer, REPERF, "stat", "-e", "task-clock", "sh", "-c", "chrt -p $$")
+    assert "SCHED_OTHER" in result.stdout
+    calls = pathlib.Path("calls").read_text()
+    assert re.search(r'\(0, SCHED_BATCH.*write\(\d+, "g".*\(0, SCHED_OTHER', calls, re.S)

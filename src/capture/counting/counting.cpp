@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "capture/run/task_watch.h"
 #include "kernel/machine/procfs.h"
+#include "kernel/machine/time_slice.h"
 
 namespace reperf {
 namespace {
@@ -61,11 +62,15 @@ RunOutcome count_events(const CountingOptions& options, RunEnvironment& environm
   if (!starts_late) counters.start();
   Clock::time_point start = Clock::now();
   bool delayed = environment.schedule.delay > Milliseconds(0);
-  run.start([&](bool enabled, std::string_view name) {
-    // The time before a delayed start is not part of the measurement.
-    if (std::exchange(delayed, false)) start = Clock::now();
-    return counters.set_enabled(enabled, name);
-  });
+  {
+    // The command's exec wakes us, which would otherwise count as one of its context switches.
+    const GentleWakeups gently;
+    run.start([&](bool enabled, std::string_view name) {
+      // The time before a delayed start is not part of the measurement.
+      if (std::exchange(delayed, false)) start = Clock::now();
+      return counters.set_enabled(enabled, name);
+    });
+  }
   const auto elapsed = [&] {
     return static_cast<u64>(std::chrono::nanoseconds(Clock::now() - start).count());
   };

@@ -32,12 +32,24 @@ std::optional<u64> exchange_slice(u64 nanos) {
   return ::syscall(SYS_sched_setattr, 0, &attr, 0) == 0 ? std::optional(earlier) : std::nullopt;
 }
 
+bool set_own_policy(int policy) {
+  const sched_param no_priority{};
+  return ::sched_setscheduler(0, policy, &no_priority) == 0;
+}
+
 }  // namespace
 
 ShortTimeSlice::ShortTimeSlice() : original_nanos_(exchange_slice(kShortestSliceNanos)) {}
 
 ShortTimeSlice::~ShortTimeSlice() {
   if (original_nanos_) exchange_slice(*original_nanos_);
+}
+
+GentleWakeups::GentleWakeups()
+    : changed_(::sched_getscheduler(0) == SCHED_OTHER && set_own_policy(SCHED_BATCH)) {}
+
+GentleWakeups::~GentleWakeups() {
+  if (changed_) set_own_policy(SCHED_OTHER);
 }
 
 }  // namespace reperf

@@ -20,4 +20,17 @@ class ShortTimeSlice {
   std::optional<u64> original_nanos_;
 };
 
+/// While it lives, the calling thread preempts no other when it wakes (SCHED_BATCH). This takes no
+/// privilege. A thread whose user chose another policy is left alone.
+class GentleWakeups {
+ public:
+  GentleWakeups();
+  GentleWakeups(const GentleWakeups&) = delete;
+  GentleWakeups& operator=(const GentleWakeups&) = delete;
+  ~GentleWakeups();
+
+ private:
+  bool changed_;
+};
+
 }  // namespace reperf
