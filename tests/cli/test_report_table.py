@@ -115,6 +115,7 @@ def test_latency_divides_periods_by_the_threads_that_ran():
     assert "Latency" in text("") and "Latency" not in text("-t,") + text("--time 0,0.0000012")
     rows = json.loads(text("--json --latency -s sym"))["events"][0]["rows"]
     assert (rows[0]["symbol"], rows[0]["latency_children"]) == ("main", 100)
+    assert "Add a key such as sym" in refusal("report", "--sort", "latency")
     assert "1,4-8" in refusal("report", "--parallelism", "many")
     pathlib.Path("perf.data").write_bytes(c.file(c.sample(1, 0x1000)))
     assert "Record again with --latency" in refusal("report", "--latency")

@@ -131,6 +131,9 @@ SortKeys parse_sort_keys(std::string_view text, SortKeys usual, const TraceEvent
   for (const Key* key : keys) keys.order.push_back({key});
   KeyWords words(KeyOption::sort, keys, tracepoints);
   words.read(text, keys.order);
+  if (keys.list.empty() && !keys.order.empty())
+    throw Error("figures alone give nothing to group by",
+                "Add a key such as sym to --sort, or name the figures in --fields.");
   if (keys.list.empty()) throw Error("no key is named", words.choices());
   keys.before_weight = count_before_weight(keys.order);
   return keys;
