@@ -61,7 +61,7 @@ std::vector<const Pmu*> listed_hosts(const NamedEvent& event, const Pmu* first,
     return sources.tables.find(event.name, *pmu, sources.pmus) != &event ||
            (!options.pmus.empty() && std::ranges::count(options.pmus, pmu) == 0);
   });
-  if (!options.in_full && !hosts.empty()) hosts.resize(1);
+  if (!options.in_full && !hosts.empty()) return {hosts.front()};
   return hosts;
 }
 
