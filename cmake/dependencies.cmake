@@ -47,9 +47,11 @@ function(reperf_require_header header package)
   endif()
 endfunction()
 
-# The first two are loaded on first use, and the last is all headers.
+# The last is all headers, and the others are loaded on first use.
 reperf_require_header(perfmon/pfmlib_perf_event.h libpfm4-dev)
 reperf_require_header(capstone/capstone.h libcapstone-dev)
+reperf_require_header(curl/curl.h libcurl4-openssl-dev)
+reperf_require_header(microhttpd.h libmicrohttpd-dev)
 reperf_require_header(protozero/pbf_writer.hpp libprotozero-dev)
 
 # Optional, since the package is large and only this header of it is used.

@@ -14,11 +14,14 @@ reperf_layer(analysis USES ${samples})
 reperf_layer(output USES ${samples} analysis
   LIBRARIES nlohmann_json::nlohmann_json deps::ncursesw deps::z)
 reperf_layer(live USES ${samples} kernel capture analysis)
+reperf_layer(fleet USES ${samples} analysis output
+  LIBRARIES ${CMAKE_DL_LIBS} nlohmann_json::nlohmann_json)
+reperf_layer(agent USES ${samples} kernel capture analysis output live fleet)
 reperf_layer(api USES ${samples} kernel capture live)
 reperf_layer(selftest USES base format kernel symbols capture api)
-reperf_layer(cli USES ${samples} kernel capture analysis output live selftest)
-reperf_compile_in_batches(reperf_kernel reperf_capture reperf_live reperf_api reperf_selftest
-  reperf_cli)
+reperf_layer(cli USES ${samples} kernel capture analysis output live fleet agent selftest)
+reperf_compile_in_batches(reperf_kernel reperf_capture reperf_live reperf_fleet reperf_agent
+  reperf_api reperf_selftest reperf_cli)
 reperf_compile_alone(reperf_base "(bytes|formatted|large_vector|parallel|text)")
 reperf_compile_alone(reperf_format "records/(event_list|record|sample|task_records)"
   "tracepoints/(printf_pattern|tracepoint_text)")
@@ -67,5 +70,6 @@ add_executable(reperf cli/main.cpp)
 reperf_use_layers(reperf base cli)
 set_target_properties(reperf PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 if(NOT PROJECT_IS_TOP_LEVEL)
-  set_target_properties(reperf reperf_cli reperf_selftest reperf_output PROPERTIES EXCLUDE_FROM_ALL ON)
+  set_target_properties(reperf reperf_cli reperf_selftest reperf_agent reperf_fleet reperf_output
+    PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()

@@ -33,7 +33,8 @@ target_link_libraries(library_user PRIVATE reperf::reperf reperf_options)
 
 add_library(fuzz_targets STATIC fuzz/targets.cpp fuzz/guest_ram.cpp fuzz/recording.cpp)
 target_include_directories(fuzz_targets PUBLIC .)
-set(tested_layers base format kernel symbols history unwind capture reading analysis output)
+set(tested_layers base format kernel symbols history unwind capture reading analysis output fleet
+  agent)
 reperf_use_layers(fuzz_targets ${tested_layers})
 foreach(target recording tracepoint symbols dwarf jit guest_ram syntax)
   # Only Clang has libFuzzer, so these are built by name, under the sanitize or fuzz preset.

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "fleet/interval_profile.h"
+#include "fleet/net/http_client.h"
+
+namespace reperf {
+
+struct DeliveryOptions {
+  /// Each value of --to.
+  std::vector<std::string> addresses;
+  HttpAccess access;
+  /// Empty for the usual place.
+  std::string spool_directory;
+  u64 spool_bytes = 256 * kMiB;
+};
+
+/// What became of the profiles for one receiver, since the start.
+struct DeliveryCounts {
+  std::string address;
+  u64 sent = 0;
+  u64 failed_attempts = 0;
+  u64 dropped = 0;
+  u64 waiting = 0;
+  u64 waiting_bytes = 0;
+};
+
+/// Takes profiles to their receivers, through a spool on disk and a thread for each receiver.
+class Delivery {
+ public:
+  /// Checks each receiver, and starts on what an earlier run left. `notify` is called on any
+  /// thread.
+  Delivery(const DeliveryOptions& options, Notify notify);
+  ~Delivery();
+
+  /// Returns when it is in the spool. It waits for no receiver, and a full disk is no error.
+  void submit(const IntervalProfile& interval);
+  /// For any thread.
+  [[nodiscard]] std::vector<DeliveryCounts> counts() const;
+  /// Gives what waits a last, short chance. Returns whether every profile has been delivered.
+  bool finish();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace reperf

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/types.h"
+#include "fleet/net/passing_error.h"
+
+namespace reperf {
+
+/// How to trust a server, and be trusted by it.
+struct HttpAccess {
+  /// Holds a bearer token. It is read for each request, so that it can be renewed.
+  std::string token_file;
+  /// Holds the certificates to trust; by default, the system's are.
+  std::string ca_file;
+};
+
+struct HttpRequest {
+  std::string method = "GET";
+  std::string url;
+  /// A value with a control character is refused.
+  std::vector<std::pair<std::string, std::string>> headers;
+  std::string_view body;
+};
+
+struct HttpResponse {
+  int status = 0;
+  /// With names in lower case.
+  std::vector<std::pair<std::string, std::string>> headers;
+  std::string body;
+
+  [[nodiscard]] bool ok() const { return status / 100 == 2; }
+};
+
+/// Throws unless it is an http or https URL without a password. Returns it without a final slash.
+std::string checked_url(std::string_view text);
+
+/// HTTP and TLS from libcurl, which is loaded by the first client. It keeps its connection, follows
+/// no redirect, and is for one thread at a time.
+class HttpClient {
+ public:
+  /// Throws if libcurl is missing, or a file of `access` cannot be read. `stop` ends a request.
+  explicit HttpClient(HttpAccess access = {}, std::stop_token stop = {});
+  HttpClient(HttpClient&&) noexcept;
+  ~HttpClient();
+
+  /// Returns any status. Throws PassingError if no answer came, and Error if none ever will.
+  HttpResponse send(const HttpRequest& request);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace reperf

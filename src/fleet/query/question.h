@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/keys/keys.h"
+#include "fleet/utc_time.h"
+
+namespace reperf {
+
+/// KEY=VALUE, where the key is host, one of `kRowLabels`, or a user's label.
+struct LabelCondition {
+  std::string key;
+  std::string value;
+  bool is_negated = false;
+};
+
+/// The intervals that began in [since, until), and their rows that meet the conditions. Of several
+/// values for one key, any will do.
+struct StoreSelection {
+  std::optional<UtcTime> since;
+  std::optional<UtcTime> until;
+  std::vector<LabelCondition> where;
+};
+
+struct Question {
+  StoreSelection selection;
+  /// Those of samples are summed by: each is named host, time, or like a label, and has only a
+  /// text. `time` goes by `time_quantum`, and its number is in nanoseconds since 1970.
+  SortKeys keys;
+  /// By default all events, apart from VMs' counters. Those give stacks without frames but one,
+  /// which is named after the counter.
+  std::vector<std::string> events;
+  /// Without this, each stack is only its innermost frame.
+  bool call_chains = true;
+};
+
+struct TimeSpan {
+  UtcTime from;
+  UtcTime to;
+};
+
+struct HostCoverage {
+  std::string host;
+  /// When an agent watched it: in order, and joined where they touch.
+  std::vector<TimeSpan> watched;
+  u64 intervals = 0;
+};
+
+struct Answer {
+  /// All its places are synthetic. It is the same, whichever engine answered, and needs the
+  /// question's keys to live.
+  Profile profile;
+  /// By name. A host that has data on the selected days, but none in the selected time, has no
+  /// spans.
+  std::vector<HostCoverage> hosts;
+  /// A sentence for each damaged or foreign file, which was left out.
+  std::vector<std::string> bad_files;
+};
+
+}  // namespace reperf

@@ -1,0 +1,84 @@
+#pragma once
+
+// The layout of a store: Parquet files in folders named day=YYYY-MM-DD, by the UTC day on which
+// their intervals began. All files have the same columns, and `kind` says what a row is:
+//
+//   interval  an agent watched a host from `time` for `length_ms`, whether or not anything ran
+//   sample    the samples of one interval that agree in event, labels and stack
+//   stack     the texts of a `stack_id`, in a merged file, whose sample rows lack them
+//
+// Objects cannot be replaced many at a time, so an interval may be in several files: while a day
+// is merged, after that was killed, or when it was sent twice. Three rules make that harmless.
+//   1. A file has all the rows of each of its intervals, and the texts of all its stacks.
+//   2. Copies are equal, and a reader counts one: that in the file whose name sorts last.
+//   3. A file is deleted only when each of its intervals is in a file whose name sorts later.
+
+#include <array>
+#include <string_view>
+
+#include "base/types.h"
+
+namespace reperf {
+
+constexpr i32 kStoreVersion = 1;
+
+/// The labels that differ from row to row. Each is a column, and a sort key of that name.
+constexpr std::array<std::string_view, 6> kRowLabels{"comm", "unit", "container",
+                                                     "pod",  "vm",   "state"};
+
+enum class ColumnType : u8 { text, int32, int64, time };
+
+struct StoreColumn {
+  std::string_view name;
+  ColumnType type;
+};
+
+/// A column that does not belong to a row's kind is NULL there.
+constexpr std::array<StoreColumn, 24> kStoreColumns{{
+    // Every row.
+    {"version", ColumnType::int32},
+    {"kind", ColumnType::text},
+    // Intervals and samples. `time` is in UTC, in whole milliseconds. `labels` is a JSON object of
+    // texts, with sorted keys and no spaces.
+    {"interval_id", ColumnType::int64},
+    {"time", ColumnType::time},
+    {"host", ColumnType::text},
+    {"labels", ColumnType::text},
+    // Intervals. `sample_rows` is the number of its sample rows.
+    {"length_ms", ColumnType::int64},
+    {"cpus", ColumnType::int32},
+    {"lost", ColumnType::int64},
+    {"sample_rows", ColumnType::int64},
+    // Samples. `weight_unit` is "nanoseconds" or "count". A label that does not apply is empty.
+    {"event", ColumnType::text},
+    {"weight_unit", ColumnType::text},
+    {"comm", ColumnType::text},
+    {"unit", ColumnType::text},
+    {"container", ColumnType::text},
+    {"pod", ColumnType::text},
+    {"vm", ColumnType::text},
+    {"state", ColumnType::text},
+    {"samples", ColumnType::int64},
+    {"weight", ColumnType::int64},
+    // Samples and stacks: 64 bits of a digest of the three texts.
+    {"stack_id", ColumnType::int64},
+    // Stacks, and the samples of an agent's own file. From the root: the functions and their
+    // binaries, each joined by ';', and one of `kKindLetters` for each frame.
+    {"stack", ColumnType::text},
+    {"binaries", ColumnType::text},
+    {"kinds", ColumnType::text},
+}};
+
+/// By CodeKind.
+constexpr std::string_view kKindLetters = "ukgjio";
+
+/// A VM's counter is a sample row whose event starts with this. It has no samples, and empty texts
+/// for its stack.
+constexpr std::string_view kVmCounterPrefix = "vm:";
+
+/// An agent's file is DAY/interval-NAME.parquet, and a merged one DAY/merged-GENERATION-ID.parquet,
+/// which sorts after it and after those of earlier generations.
+constexpr std::string_view kIntervalFilePrefix = "interval-";
+constexpr std::string_view kMergedFilePrefix = "merged-";
+
+}  // namespace reperf
