@@ -23,6 +23,7 @@ Command data_command();
 Command diff_command(const KvmContext& context);
 Command evlist_command();
 Command export_command(const KvmContext& context);
+Command fleet_command();
 Command help_command();
 Command inject_command();
 Command kallsyms_command();

@@ -1,0 +1,13 @@
+#include "cli/commands/fleet/fleet.h"
+
+#include "cli/commands/commands.h"
+
+namespace reperf {
+
+Command fleet_command() {
+  return {.usage = "report|diff|export|compact|schema --from DEST [OPTIONS]",
+          .description = "Reads and tends the store to which 'reperf agent' writes.",
+          .subcommands = {}};
+}
+
+}  // namespace reperf

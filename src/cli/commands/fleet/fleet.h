@@ -1,0 +1,9 @@
+#pragma once
+
+#include "cli/syntax/command.h"
+
+namespace reperf {
+
+// The subcommands of `fleet`. Each is in the file of its name.
+
+}  // namespace reperf
