@@ -1,0 +1,41 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "fleet/sql/engine.h"
+
+namespace reperf {
+
+/// Days as "2026-01-31", both included. An empty one is no bound.
+struct DayRange {
+  std::string first;
+  std::string last;
+};
+
+/// An engine's way to the files of a store. A file's name is its whole path or URL.
+class StoreTable {
+ public:
+  /// So many names fit in one statement of any engine.
+  static constexpr size_t kFilesAtOnce = 2000;
+
+  virtual ~StoreTable() = default;
+
+  virtual SqlEngine& engine() = 0;
+  /// The Parquet files of those days, damaged ones too, as they are now. The engine can read each
+  /// of them afterwards.
+  virtual std::vector<std::string> list(const DayRange& days) = 0;
+  /// A relation in parentheses that has the rows of one or more listed files: `kStoreColumns`, and
+  /// the name in `file`. For more than kFilesAtOnce, it may also have files that are newer than the
+  /// list. A file that has vanished may fail a statement, or have no rows.
+  virtual std::string rows_of(std::span<const std::string> files) = 0;
+  /// Throws if a file has other columns or types, and the engine would read it all the same.
+  virtual void check_columns(std::span<const std::string> /*files*/) {}
+  /// Whether a file may be the cause of a statement's failure, as opposed to the engine, the
+  /// network or the credentials.
+  [[nodiscard]] virtual bool may_blame_file(const Error& error) const = 0;
+};
+
+}  // namespace reperf
