@@ -2,10 +2,13 @@
 
 #include <memory>
 
+#include "base/file.h"
 #include "fleet/net/s3_settings.h"
 #include "fleet/sql/engine.h"
 
 namespace reperf {
+
+struct DuckDbLibrary;
 
 struct DuckDbLimits {
   /// 0 for all CPUs.
@@ -21,15 +24,47 @@ class DuckDb : public SqlEngine {
   explicit DuckDb(DuckDbLimits limits = {});
   ~DuckDb() override;
 
-  /// Lets queries read s3:// URLs.
+  /// Lets queries read s3:// URLs. Throws, with the way to install it, if httpfs is missing.
   void allow_s3(const S3Settings& settings);
 
   [[nodiscard]] Dialect dialect() const override { return Dialect::duckdb; }
   void run(const std::string& sql, const SqlRows& rows = {}) override;
 
+  /// The bytes of a Parquet file with a query's rows. `options` are further ones of COPY.
+  std::string parquet_bytes(const std::string& query, std::string_view options);
+  /// An unnamed file with the same, on disk.
+  UniqueFd parquet_file(const std::string& query, std::string_view options);
+
  private:
+  void write_parquet(int fd, const std::string& query, std::string_view options);
+
+  friend class DuckDbAppender;
   struct State;
   std::unique_ptr<State> state_;
 };
+
+/// Adds rows to a table, cell by cell. They are sure to be there only after `finish`.
+class DuckDbAppender {
+ public:
+  DuckDbAppender(DuckDb& database, const std::string& table);
+  DuckDbAppender(const DuckDbAppender&) = delete;
+  DuckDbAppender& operator=(const DuckDbAppender&) = delete;
+  ~DuckDbAppender();
+
+  /// It must be UTF-8.
+  DuckDbAppender& text(std::string_view value);
+  DuckDbAppender& number(i64 value);
+  void end_row();
+  void finish();
+
+ private:
+  void check(int status) const;
+
+  const DuckDbLibrary& library_;
+  void* appender_ = nullptr;
+};
+
+/// A path under which DuckDB reads the open file.
+std::string descriptor_path(int fd);
 
 }  // namespace reperf

@@ -19,7 +19,8 @@ struct SqlValue {
 };
 using SqlRows = std::function<void(std::span<const SqlValue>)>;
 
-/// A literal that stays text, whatever it holds.
+/// A literal that stays text, whatever it holds. Control characters and bytes that are not UTF-8
+/// are spelled as `printable` does, like all texts in a store.
 std::string sql_text(std::string_view text, Dialect dialect = Dialect::duckdb);
 
 /// Something that answers SQL.

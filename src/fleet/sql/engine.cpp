@@ -1,0 +1,24 @@
+#include "fleet/sql/engine.h"
+
+#include "base/text.h"
+
+namespace reperf {
+namespace {
+
+/// Spark also replaces ${NAME} inside literals, before it parses them.
+std::string_view escape_in_literal(const char& character, Dialect dialect) {
+  if (character == '\'') return dialect == Dialect::spark ? "\\'" : "''";
+  if (dialect == Dialect::spark && character == '\\') return "\\\\";
+  if (dialect == Dialect::spark && character == '$') return "\\u0024";
+  return {&character, 1};
+}
+
+}  // namespace
+
+std::string sql_text(std::string_view text, Dialect dialect) {
+  std::string literal = "'";
+  for (const char& character : printable(text)) literal += escape_in_literal(character, dialect);
+  return literal + '\'';
+}
+
+}  // namespace reperf

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "fleet/sql/duckdb.h"
+#include "fleet/store/store_address.h"
+
+namespace reperf {
+
+/// Days as YYYY-MM-DD, with both ends. An empty end is open.
+struct DayRange {
+  std::string first;
+  std::string last;
+};
+
+/// Names below a store's address, as "day=2026-01-31/x.parquet", in order. Those that start with
+/// '.' or '_' are hidden, as they are from Trino and Spark.
+struct StoreListing {
+  /// Those named like ours. They hold every interval that was there when the listing began, even
+  /// during a compaction, but any of them may be gone by now.
+  std::vector<std::string> files;
+  /// All else in the days' folders. These may hold any bytes.
+  std::vector<std::string> foreign;
+};
+
+/// For S3 the database must have `allow_s3`. Throws if the store cannot be listed.
+StoreListing list_store(DuckDb& database, const StoreAddress& address, const DayRange& days = {});
+
+/// The YYYY-MM-DD of a listed name.
+std::string_view day_of_file(std::string_view name);
+bool is_merged_file(std::string_view name);
+
+/// The path as a pattern that matches only itself, for DuckDB takes every path as one.
+std::string literal_pattern(std::string_view path);
+/// A list of these files for DuckDB's read_parquet. Its `filename` is ADDRESS/NAME.
+std::string sql_file_list(const StoreAddress& address, std::span<const std::string> names);
+
+}  // namespace reperf
