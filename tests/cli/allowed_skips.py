@@ -72,6 +72,8 @@ EXCUSES: dict[str, Callable[[], bool]] = {
     "REPERF_NEWEST_PERF names no perf": lambda: not NEWEST_PERF,
     "samply is not installed": lambda: not shutil.which("samply"),
     "python3.13 is not installed": lambda: not shutil.which("micromamba"),
+    "conda-forge's duckdb is not installed": lambda: not shutil.which("micromamba"),
+    "conda-forge's weed is not installed": lambda: not shutil.which("micromamba"),
     "needs libc6-i386": lambda: os.uname().machine != "x86_64",
 }
 

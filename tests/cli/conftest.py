@@ -12,6 +12,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from fleet_tools import duckdb_environment  # noqa: E402
 from harness import REPERF, ROOT, WORKLOAD, SPLIT  # noqa: E402
 
 # Options and commands that make reperf share its work among threads.
@@ -142,3 +143,12 @@ def public(monkeypatch):
             shutil.copy(program, directory)
         monkeypatch.chdir(directory)
         yield pathlib.Path(directory)
+
+
+@pytest.fixture(scope="module")
+def duckdb(tmp_path_factory):
+    """Lets reperf find DuckDB, for the rest of the module."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in duckdb_environment(tmp_path_factory.mktemp("duckdb")).items():
+            patch.setenv(name, value)
+        yield
