@@ -1,12 +1,13 @@
 #include "output/export/pprof.h"
 
 #include <absl/container/flat_hash_map.h>
-#include <zlib.h>
 #include <numeric>
 #include <protozero/pbf_writer.hpp>
 #include "analysis/keys/keys.h"
 #include "analysis/report/call_tree.h"
 #include "base/text.h"
+#include "output/export/gzip.h"
+#include "output/export/numbering.h"
 #include "symbols/tables/source_map.h"
 
 namespace reperf {
@@ -31,29 +32,24 @@ enum ProfileField : u32 {
   kDefaultSampleType
 };
 
-std::string gzip(const std::string& plain) {
-  constexpr int kWindowWithGzipHeader = 15 + 16;
-  z_stream stream{};
-  if (::deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kWindowWithGzipHeader, 8,
-                     Z_DEFAULT_STRATEGY) != Z_OK)
-    throw std::bad_alloc();
-  std::string packed(::deflateBound(&stream, plain.size()), '\0');
-  stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(plain.data()));
-  stream.avail_in = static_cast<uInt>(plain.size());
-  stream.next_out = reinterpret_cast<Bytef*>(packed.data());
-  stream.avail_out = static_cast<uInt>(packed.size());
-  const bool whole =
-      ::deflate(&stream, Z_FINISH) == Z_STREAM_END && stream.total_in == plain.size();
-  packed.resize(stream.total_out);
-  ::deflateEnd(&stream);
-  if (!whole)
-    throw Error("the profile is too large for pprof", "Choose a part of it with --time or --pid.");
-  return packed;
+NamedLabels labels_from_keys(const Profile& profile, LabelSetId set) {
+  NamedLabels labels;
+  for (const Key* key : profile.label_keys) {
+    const Label& value = profile.label(set, *key);
+    // People choose a VM by its name, which has the pid where that is needed.
+    const bool is_number = !key->number_field.empty() && key != &kVmKey;
+    labels.emplace_back(key == &kCommKey ? "thread"
+                        : is_number      ? key->number_field
+                                         : key->text_field,
+                        is_number ? std::to_string(value.number) : value.text);
+  }
+  return labels;
 }
 
 class PprofEncoder {
  public:
-  explicit PprofEncoder(const Profile& profile) : profile_(profile) { text(""); }
+  PprofEncoder(const Profile& profile, std::span<const NamedLabels> labels)
+      : profile_(profile), labels_(labels) {}
 
   std::string encode(u64 unix_nanos, u64 duration_nanos) {
     add_types();
@@ -65,16 +61,12 @@ class PprofEncoder {
     if (const std::string losses = profile_.losses.describe(); !losses.empty())
       out_.add_int64(kComment, text(losses));
     out_.add_int64(kDefaultSampleType, text(profile_.event(profile_.main_event()).name));
-    for (const std::string& each : texts_) out_.add_string(kString, each);
+    for (const std::string& each : texts_.values()) out_.add_string(kString, each);
     return std::move(bytes_);
   }
 
  private:
-  i64 text(const std::string& value) {
-    const auto [entry, added] = text_indexes_.try_emplace(value, std::ssize(texts_));
-    if (added) texts_.push_back(value);
-    return entry->second;
-  }
+  i64 text(const std::string& value) { return texts_.number(value); }
 
   void add_types() {
     const auto add = [&](ProfileField field, const std::string& name, WeightUnit unit) {
@@ -119,54 +111,78 @@ class PprofEncoder {
     numbers[size_t{2} * raw(stack.origin.event)] = weight.samples;
     numbers[size_t{2} * raw(stack.origin.event) + 1] = weight.period;
     sample.add_packed_uint64(2, numbers.begin(), numbers.end());
-    for (const Key* key : profile_.label_keys) {
-      const Label& value = profile_.label(stack.origin.labels, *key);
-      // People choose a VM by its name, which has the pid where that is needed.
-      const bool is_number = !key->number_field.empty() && key != &kVmKey;
+    for (const auto& [name, value] : labels_[raw(stack.origin.labels)]) {
       pbf_writer label(sample, 3);
-      label.add_int64(1, text(std::string(key == &kCommKey ? "thread"
-                                          : is_number      ? key->number_field
-                                                           : key->text_field)));
-      label.add_int64(2, text(is_number ? std::to_string(value.number) : value.text));
+      label.add_int64(1, text(name));
+      label.add_int64(2, text(value));
     }
   }
 
   /// The names are final, so the addresses only have to keep the mappings apart.
   static u64 start_of(u64 mapping) { return mapping << 32; }
 
+  /// A binary, or else the module of synthetic frames.
+  struct Mapped {
+    const Binary* binary = nullptr;
+    std::string_view module;
+    bool is_file = false;
+    u64 samples = 0;
+    const Stack* last_seen = nullptr;
+    u64 id = 0;
+  };
+
+  /// Null for a frame that is in none.
+  Mapped* mapped_at(const Place& place) {
+    if (!place.is_synthetic()) return &binaries_[raw(place.binary)];
+    const SyntheticFrame& frame = profile_.synthetic_frames.at(place.offset);
+    if (frame.module.empty()) return nullptr;
+    Mapped& mapped = modules_[frame.module];
+    mapped.module = frame.module;
+    mapped.is_file |= frame.kind == CodeKind::user && !frame.module.starts_with('[');
+    return &mapped;
+  }
+
   /// pprof takes the first for the main binary. That is the program in the most samples' stacks.
-  [[nodiscard]] std::vector<const Binary*> binaries_in_order() const {
-    std::vector<u64> samples(profile_.binaries.size());
-    std::vector<const Stack*> last_seen(samples.size());
+  std::vector<Mapped*> mappings_in_order() {
+    std::vector<Mapped*> order;
+    binaries_.resize(profile_.binaries.size());
+    for (const auto& binary : profile_.binaries) {
+      if (!binary) continue;
+      order.push_back(&binaries_[raw(binary->id())]);
+      *order.back() = {binary.get(), binary->short_name(),
+                       binary->identity().kind == BinaryKind::file};
+    }
+    for (const Place& place : profile_.places) mapped_by_place_.push_back(mapped_at(place));
+    for (auto& [name, mapped] : modules_) order.push_back(&mapped);
     for (const Stack& stack : profile_.stacks) {
       for (const PlaceId frame : profile_.chain(stack)) {
-        const Place& place = profile_.place(frame);
-        if (!place.is_synthetic() && std::exchange(last_seen[raw(place.binary)], &stack) != &stack)
-          samples[raw(place.binary)] += stack.weight.samples;
+        Mapped* mapped = mapped_by_place_[raw(frame)];
+        if (mapped != nullptr && std::exchange(mapped->last_seen, &stack) != &stack)
+          mapped->samples += stack.weight.samples;
       }
     }
-    std::vector<const Binary*> binaries;
-    for (const auto& binary : profile_.binaries) {
-      if (binary) binaries.push_back(binary.get());
-    }
-    std::ranges::stable_sort(binaries, std::greater(), [&](const Binary* binary) {
-      const bool is_file = binary->identity().kind == BinaryKind::file;
-      const bool is_library = binary->short_name().find(".so") != std::string::npos;
-      return std::tuple(is_file, !is_library, samples[raw(binary->id())]);
+    std::ranges::stable_sort(order, std::greater(), [](const Mapped* mapped) {
+      const bool is_library = mapped->module.find(".so") != std::string::npos;
+      return std::tuple(mapped->is_file, !is_library, mapped->samples);
     });
-    return binaries;
+    return order;
   }
 
   void add_mappings() {
-    for (const Binary* binary : binaries_in_order()) {
-      const u64 id = mapping_ids_.try_emplace(binary, mapping_ids_.size() + 1).first->second;
-      const BuildId& build_id = binary->identity().build_id;
+    u64 id = 0;
+    for (Mapped* mapped : mappings_in_order()) {
+      mapped->id = ++id;
       pbf_writer mapping(out_, kMapping);
       mapping.add_uint64(1, id);
-      mapping.add_uint64(2, start_of(id));
-      mapping.add_uint64(3, start_of(id + 1) - 1);
-      mapping.add_int64(5, text(binary->long_name()));
-      mapping.add_int64(6, text(build_id.empty() ? "" : build_id.hex()));
+      if (const Binary* binary = mapped->binary) {
+        const BuildId& build_id = binary->identity().build_id;
+        mapping.add_uint64(2, start_of(id));
+        mapping.add_uint64(3, start_of(id + 1) - 1);
+        mapping.add_int64(5, text(binary->long_name()));
+        mapping.add_int64(6, text(build_id.empty() ? "" : build_id.hex()));
+      } else {
+        mapping.add_int64(5, text(std::string(mapped->module)));
+      }
       // It has functions, files, lines and inlined frames.
       for (const u32 field : {7, 8, 9, 10}) mapping.add_bool(field, true);
     }
@@ -197,11 +213,12 @@ class PprofEncoder {
       const Place& place = profile_.places[index];
       const SourceDetail* source = profile_.source(place);
       const u64 function = function_id(place, source);
-      const u64 mapping = place.is_synthetic() ? 0 : mapping_ids_.at(profile_.binary(place));
+      const u64 mapping = mapped_by_place_[index] != nullptr ? mapped_by_place_[index]->id : 0;
       pbf_writer location(out_, kLocation);
       location.add_uint64(1, index + 1);
       location.add_uint64(2, mapping);
-      location.add_uint64(3, start_of(mapping) + index);
+      // A server that adds up profiles may take equal addresses for the same code.
+      if (!place.is_synthetic()) location.add_uint64(3, start_of(mapping) + index);
       pbf_writer line(location, 4);
       line.add_uint64(1, function);
       line.add_int64(2, source != nullptr ? source->line : 0);
@@ -209,18 +226,28 @@ class PprofEncoder {
   }
 
   const Profile& profile_;
+  std::span<const NamedLabels> labels_;
   std::string bytes_;
   pbf_writer out_{bytes_};
-  std::vector<std::string> texts_;
-  absl::flat_hash_map<std::string, i64> text_indexes_;
-  absl::flat_hash_map<const Binary*, u64> mapping_ids_;
+  Numbering texts_;
+  /// By id.
+  std::vector<Mapped> binaries_;
+  std::map<std::string_view, Mapped> modules_;
+  std::vector<Mapped*> mapped_by_place_;
   absl::flat_hash_map<std::array<i64, 3>, u64> function_ids_;
 };
 
 }  // namespace
 
-std::string encode_pprof(const Profile& profile, u64 unix_nanos, u64 duration_nanos) {
-  return gzip(PprofEncoder(profile).encode(unix_nanos, duration_nanos));
+std::string encode_pprof(const Profile& profile, u64 unix_nanos, u64 duration_nanos,
+                         std::span<const NamedLabels> labels) {
+  std::vector<NamedLabels> own;
+  if (labels.empty()) {
+    for (u32 set = 0; set < profile.label_sets.size(); ++set)
+      own.push_back(labels_from_keys(profile, LabelSetId{set}));
+    labels = own;
+  }
+  return gzip(PprofEncoder(profile, labels).encode(unix_nanos, duration_nanos));
 }
 
 }  // namespace reperf
