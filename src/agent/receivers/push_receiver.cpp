@@ -1,0 +1,172 @@
+#include "agent/receivers/push_receiver.h"
+
+#include <algorithm>
+#include <protozero/pbf_reader.hpp>
+#include <protozero/pbf_writer.hpp>
+
+#include "base/file.h"
+#include "base/formatted.h"
+#include "base/text.h"
+
+namespace reperf {
+namespace {
+
+std::string_view response_header(const HttpResponse& response, std::string_view name) {
+  for (const auto& [key, value] : response.headers) {
+    if (key == name) return value;
+  }
+  return {};
+}
+
+bool is_protobuf(const HttpResponse& response) {
+  return response_header(response, "content-type").find("proto") != std::string_view::npos;
+}
+
+/// The server's own words: plain, or in a google.rpc.Status.
+std::string_view server_words(const HttpResponse& response) {
+  if (!is_protobuf(response))
+    return trim(response.body).starts_with('<') ? "" : trim(response.body);
+  try {
+    protozero::pbf_reader status(response.body);
+    if (!status.next(2, protozero::pbf_wire_type::length_delimited)) return {};
+    const protozero::data_view message = status.get_view();
+    return {message.data(), message.size()};
+  } catch (const protozero::exception&) {
+    return {};
+  }
+}
+
+/// What waits in the spool is a protobuf message with the body of each request as a field.
+std::vector<std::string_view> spooled_requests(const std::string& spooled) {
+  std::vector<std::string_view> bodies;
+  try {
+    for (protozero::pbf_reader reader(spooled);
+         reader.next(1, protozero::pbf_wire_type::length_delimited);) {
+      const protozero::data_view body = reader.get_view();
+      bodies.emplace_back(body.data(), body.size());
+    }
+  } catch (const protozero::exception&) {
+    bodies.clear();
+  }
+  if (bodies.empty()) throw RejectedProfile("its file in the spool is damaged");
+  return bodies;
+}
+
+class PushReceiver : public Receiver {
+ public:
+  PushReceiver(const PushProtocol& protocol, std::string url, HttpClient client)
+      : protocol_(protocol), url_(std::move(url)), client_(std::move(client)) {}
+
+  [[nodiscard]] std::string address() const override {
+    return formatted("{}{}", protocol_.prefix, url_);
+  }
+
+  void check() override {
+    const HttpResponse response = post(protocol_.encode_nothing());
+    const std::string_view complaint = protocol_.complaint_of_nothing;
+    if (!complaint.empty() && response.body.find(complaint) != std::string::npos) return;
+    try {
+      require_success(response);
+    } catch (const RejectedProfile& rejected) {
+      throw Error(rejected.what(), address_advice());
+    }
+  }
+
+  std::string encode(const IntervalProfile& interval) override {
+    std::vector<NamedLabels> labels = row_labels(interval.profile);
+    if (protocol_.label_name != nullptr) {
+      for (NamedLabels& set : labels) {
+        for (auto& [name, value] : set) name = std::string(protocol_.label_name(name));
+      }
+    }
+    std::string spooled;
+    protozero::pbf_writer requests(spooled);
+    cut_into_parts(interval, labels, [&](const ProfilePart& part) {
+      requests.add_bytes(1, protocol_.encode(interval, part));
+    });
+    return spooled;
+  }
+
+  void send(const std::string& name, int fd) override {
+    const std::string spooled = read_whole(fd);
+    const std::vector<std::string_view> bodies = spooled_requests(spooled);
+    if (progress_.name != name) progress_ = {.name = name};
+    for (; progress_.done < bodies.size(); ++progress_.done) {
+      try {
+        require_success(post(bodies[progress_.done]));
+      } catch (const RejectedProfile& rejected) {
+        progress_.rejection = rejected.what();
+      }
+    }
+    if (!progress_.rejection.empty()) throw RejectedProfile(progress_.rejection);
+  }
+
+ private:
+  /// How far the latest profile got, so that another attempt repeats no part that was taken.
+  struct Progress {
+    std::string name;
+    size_t done = 0;
+    std::string rejection;
+  };
+
+  [[nodiscard]] std::string endpoint() const {
+    return url_.ends_with(protocol_.path) ? url_ : formatted("{}{}", url_, protocol_.path);
+  }
+
+  [[nodiscard]] std::string address_advice() const {
+    return formatted("Check that {} is {}.", endpoint(), protocol_.server);
+  }
+
+  HttpResponse post(std::string_view body) {
+    HttpRequest request{.method = "POST", .url = endpoint(), .body = body};
+    request.headers.emplace_back("Content-Type", protocol_.content_type);
+    if (protocol_.is_gzipped) request.headers.emplace_back("Content-Encoding", "gzip");
+    return client_.send(request);
+  }
+
+  void require_success(const HttpResponse& response) const {
+    const auto answered = [&](std::string_view what, std::string_view words) {
+      constexpr size_t kMostQuoted = 400;
+      return formatted("the server {}{}{}", what, words.empty() ? "" : ": ",
+                       printable(words.substr(0, kMostQuoted)));
+    };
+    if (response.ok()) {
+      // A web interface or a login page says 200 to anything.
+      if (!response.body.empty() && !is_protobuf(response))
+        throw Error(answered("answered, but not in protobuf", ""), address_advice());
+      if (protocol_.rejection == nullptr) return;
+      if (const auto why = protocol_.rejection(response.body))
+        throw RejectedProfile(answered("rejected the profile", *why));
+      return;
+    }
+    const int status = response.status;
+    const std::string cause = answered(formatted("answered {}", status), server_words(response));
+    if (status == 401 || status == 403 || status == 407)
+      throw Error(cause, "Give credentials that may write profiles, with --token-file.");
+    if (status < 400) throw Error(cause, "Redirects are not followed. " + address_advice());
+    if (!protocol_.may_repeat(status)) throw RejectedProfile(cause);
+    if (status == 408 || status == 429 || status >= 500) throw PassingError(cause);
+    throw Error(cause, address_advice());
+  }
+
+  const PushProtocol& protocol_;
+  std::string url_;
+  HttpClient client_;
+  Progress progress_;
+};
+
+}  // namespace
+
+std::unique_ptr<Receiver> make_push_receiver(const PushProtocol& protocol, std::string url,
+                                             HttpClient client) {
+  return std::make_unique<PushReceiver>(protocol, std::move(url), std::move(client));
+}
+
+NamedLabels host_and_service_labels(const IntervalProfile& interval) {
+  NamedLabels labels = host_labels(interval);
+  if (std::ranges::none_of(labels, [](const auto& label) { return label.first == kServiceLabel; }))
+    labels.emplace_back(kServiceLabel, "reperf");
+  return labels;
+}
+
+}  // namespace reperf

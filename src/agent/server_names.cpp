@@ -1,0 +1,70 @@
+#include "agent/server_names.h"
+
+#include <absl/strings/ascii.h>
+
+#include <set>
+
+#include "analysis/keys/keys.h"
+#include "base/text.h"
+
+namespace reperf {
+namespace {
+
+std::string profile_type_of(const ProfileEvent& event) {
+  if (event.is_wall_clock) return "wall";
+  std::string_view modified = event.name;
+  if (is_one_of(take_until(modified, ':'), "cpu-clock task-clock"))
+    return std::string(kCpuProfileType);
+  std::string type;
+  for (const char c : event.name) type += absl::ascii_isalnum(static_cast<u8>(c)) ? c : '_';
+  return type.empty() || absl::ascii_isdigit(static_cast<u8>(type[0])) ? "event_" + type : type;
+}
+
+/// Pyroscope refuses a whole profile for one value that is not UTF-8, or is over 2,048 bytes.
+std::string server_label_value(std::string_view text) {
+  std::string value = printable(text);
+  size_t size = std::min<size_t>(value.size(), 2048);
+  while ((static_cast<u8>(value[size]) & 0xc0) == 0x80) --size;
+  value.resize(size);
+  return value;
+}
+
+}  // namespace
+
+std::vector<ProfileEvent> events_for_servers(std::vector<ProfileEvent> events) {
+  std::set<std::string> taken;
+  for (ProfileEvent& event : events) {
+    event.name = profile_type_of(event);
+    while (!taken.insert(event.name).second) event.name += '_';
+  }
+  return events;
+}
+
+std::vector<NamedLabels> row_labels(const Profile& profile) {
+  std::vector<NamedLabels> sets(profile.label_sets.size());
+  for (size_t set = 0; set < sets.size(); ++set) {
+    for (size_t key = 0; key < profile.label_keys.size(); ++key) {
+      const std::string& text = profile.label_sets[set][key].text;
+      if (!text.empty())
+        sets[set].emplace_back(profile.label_keys[key]->name, server_label_value(text));
+    }
+  }
+  return sets;
+}
+
+NamedLabels host_labels(const IntervalProfile& interval) {
+  NamedLabels labels;
+  labels.emplace_back("host", server_label_value(interval.host));
+  for (const auto& [key, value] : interval.labels) {
+    if (!value.empty()) labels.emplace_back(key, server_label_value(value));
+  }
+  return labels;
+}
+
+u64 unix_nanos_of(UtcTime time) { return nanos_of(time.time_since_epoch()); }
+
+u64 nanos_of(std::chrono::milliseconds length) {
+  return static_cast<u64>(length.count()) * kNanosPerMilli;
+}
+
+}  // namespace reperf

@@ -1,0 +1,25 @@
+#pragma once
+
+// What profile servers and their clients call an agent's events and labels.
+
+#include "fleet/interval_profile.h"
+#include "output/export/pprof.h"
+
+namespace reperf {
+
+/// The type of a profile of CPU time.
+constexpr std::string_view kCpuProfileType = "cpu";
+
+/// The events with distinct names of letters, digits and '_': "cpu", "wall" or "page_faults".
+/// Servers join such names with ':', and Pyroscope refuses a '-'.
+std::vector<ProfileEvent> events_for_servers(std::vector<ProfileEvent> events);
+
+/// For each label set, the labels that apply.
+std::vector<NamedLabels> row_labels(const Profile& profile);
+/// `host`, and the user's.
+NamedLabels host_labels(const IntervalProfile& interval);
+
+u64 unix_nanos_of(UtcTime time);
+u64 nanos_of(std::chrono::milliseconds length);
+
+}  // namespace reperf
