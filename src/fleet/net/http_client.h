@@ -10,6 +10,7 @@
 
 #include "base/types.h"
 #include "fleet/net/passing_error.h"
+#include "fleet/net/url.h"
 
 namespace reperf {
 
@@ -21,12 +22,23 @@ struct HttpAccess {
   std::string ca_file;
 };
 
+/// Has a request signed for S3, with AWS Signature Version 4.
+struct S3Signing {
+  std::string region;
+  std::string key_id;
+  std::string secret;
+  std::string session_token;
+};
+
 struct HttpRequest {
   std::string method = "GET";
   std::string url;
   /// A value with a control character is refused.
   std::vector<std::pair<std::string, std::string>> headers;
   std::string_view body;
+  /// A regular file, all of which is sent in place of `body`.
+  int body_fd = -1;
+  std::optional<S3Signing> signing;
 };
 
 struct HttpResponse {
@@ -36,10 +48,14 @@ struct HttpResponse {
   std::string body;
 
   [[nodiscard]] bool ok() const { return status / 100 == 2; }
+  /// Empty if there is none. `name` is in lower case.
+  [[nodiscard]] std::string_view header(std::string_view name) const;
+  /// What Retry-After asks for; 0 if it gives no number.
+  [[nodiscard]] std::chrono::seconds retry_after() const;
 };
 
-/// Throws unless it is an http or https URL without a password. Returns it without a final slash.
-std::string checked_url(std::string_view text);
+/// What a server has said, as one short line that is safe to print.
+std::string server_words(std::string_view text);
 
 /// HTTP and TLS from libcurl, which is loaded by the first client. It keeps its connection, follows
 /// no redirect, and is for one thread at a time.
@@ -50,7 +66,8 @@ class HttpClient {
   HttpClient(HttpClient&&) noexcept;
   ~HttpClient();
 
-  /// Returns any status. Throws PassingError if no answer came, and Error if none ever will.
+  /// Returns any status. Throws PassingError if no answer came, and Error if none ever will. An
+  /// answer may have 64 MiB.
   HttpResponse send(const HttpRequest& request);
 
  private:

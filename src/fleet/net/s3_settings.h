@@ -17,6 +17,15 @@ struct S3Settings {
 
   /// From the environment and the files that it names. Throws if they are incomplete.
   static S3Settings current();
+
+  /// Without a slash at its end.
+  [[nodiscard]] std::string bucket_url(const std::string& bucket) const;
 };
+
+/// The fix for a refusal when `key_id` is empty.
+constexpr const char* kNoS3Credentials =
+    "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or put them in ~/.aws/credentials or the "
+    "file that AWS_SHARED_CREDENTIALS_FILE names. reperf does not ask the instance's metadata or "
+    "any other service for credentials.";
 
 }  // namespace reperf
