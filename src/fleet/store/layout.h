@@ -26,47 +26,47 @@ constexpr i32 kStoreVersion = 1;
 constexpr std::array<std::string_view, 6> kRowLabels{"comm", "unit", "container",
                                                      "pod",  "vm",   "state"};
 
-enum class ColumnType : u8 { text, int32, int64, time };
+enum class StoreType : u8 { text, int32, int64, time };
 
 struct StoreColumn {
   std::string_view name;
-  ColumnType type;
+  StoreType type;
 };
 
 /// A column that does not belong to a row's kind is NULL there.
 constexpr std::array<StoreColumn, 24> kStoreColumns{{
     // Every row.
-    {"version", ColumnType::int32},
-    {"kind", ColumnType::text},
+    {"version", StoreType::int32},
+    {"kind", StoreType::text},
     // Intervals and samples. `time` is in UTC, in whole milliseconds. `labels` is a JSON object of
     // texts, with sorted keys and no spaces.
-    {"interval_id", ColumnType::int64},
-    {"time", ColumnType::time},
-    {"host", ColumnType::text},
-    {"labels", ColumnType::text},
+    {"interval_id", StoreType::int64},
+    {"time", StoreType::time},
+    {"host", StoreType::text},
+    {"labels", StoreType::text},
     // Intervals. `sample_rows` is the number of its sample rows.
-    {"length_ms", ColumnType::int64},
-    {"cpus", ColumnType::int32},
-    {"lost", ColumnType::int64},
-    {"sample_rows", ColumnType::int64},
+    {"length_ms", StoreType::int64},
+    {"cpus", StoreType::int32},
+    {"lost", StoreType::int64},
+    {"sample_rows", StoreType::int64},
     // Samples. `weight_unit` is "nanoseconds" or "count". A label that does not apply is empty.
-    {"event", ColumnType::text},
-    {"weight_unit", ColumnType::text},
-    {"comm", ColumnType::text},
-    {"unit", ColumnType::text},
-    {"container", ColumnType::text},
-    {"pod", ColumnType::text},
-    {"vm", ColumnType::text},
-    {"state", ColumnType::text},
-    {"samples", ColumnType::int64},
-    {"weight", ColumnType::int64},
+    {"event", StoreType::text},
+    {"weight_unit", StoreType::text},
+    {"comm", StoreType::text},
+    {"unit", StoreType::text},
+    {"container", StoreType::text},
+    {"pod", StoreType::text},
+    {"vm", StoreType::text},
+    {"state", StoreType::text},
+    {"samples", StoreType::int64},
+    {"weight", StoreType::int64},
     // Samples and stacks: 64 bits of a digest of the three texts.
-    {"stack_id", ColumnType::int64},
+    {"stack_id", StoreType::int64},
     // Stacks, and the samples of an agent's own file. From the root: the functions and their
     // binaries, each joined by ';', and one of `kKindLetters` for each frame.
-    {"stack", ColumnType::text},
-    {"binaries", ColumnType::text},
-    {"kinds", ColumnType::text},
+    {"stack", StoreType::text},
+    {"binaries", StoreType::text},
+    {"kinds", StoreType::text},
 }};
 
 /// By CodeKind.

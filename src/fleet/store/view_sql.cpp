@@ -20,7 +20,7 @@ namespace {
 
 /// How one engine says what the view needs.
 struct ViewWords {
-  /// By ColumnType.
+  /// By StoreType.
   std::array<std::string_view, 4> types;
   std::string_view fail;
   std::string_view file_name;
