@@ -34,6 +34,8 @@ struct Question {
   std::vector<std::string> events;
   /// Without this, each stack is only its innermost frame.
   bool call_chains = true;
+
+  [[nodiscard]] bool needs_stacks() const { return call_chains || !keys.of_frames().empty(); }
 };
 
 struct TimeSpan {
@@ -43,7 +45,8 @@ struct TimeSpan {
 
 struct HostCoverage {
   std::string host;
-  /// When an agent watched it: in order, and joined where they touch.
+  /// When an agent watched it: in order, and joined where they touch, but not across the values of
+  /// the key `time`.
   std::vector<TimeSpan> watched;
   u64 intervals = 0;
 };
@@ -57,6 +60,9 @@ struct Answer {
   std::vector<HostCoverage> hosts;
   /// A sentence for each damaged or foreign file, which was left out.
   std::vector<std::string> bad_files;
+  /// A sentence for each event whose total passes 2^63. Its weights are in millions, and its name
+  /// says so.
+  std::vector<std::string> notes;
 };
 
 }  // namespace reperf

@@ -11,7 +11,7 @@ namespace reperf {
 /// add to `usual`. comm, state and vm are the key table's rows, so views know them.
 SortKeys parse_store_keys(std::string_view text, SortKeys usual = {});
 
-/// Printed as a date in UTC. Its number is in nanoseconds since 1970.
+/// Its text is a date in UTC, and its number is in nanoseconds since 1970.
 extern const Key kUtcTimeKey;
 extern const Key kHostKey;
 

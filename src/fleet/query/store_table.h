@@ -6,14 +6,9 @@
 
 #include "base/error.h"
 #include "fleet/sql/engine.h"
+#include "fleet/store/store_listing.h"
 
 namespace reperf {
-
-/// Days as "2026-01-31", both included. An empty one is no bound.
-struct DayRange {
-  std::string first;
-  std::string last;
-};
 
 /// An engine's way to the files of a store. A file's name is its whole path or URL.
 class StoreTable {
@@ -24,8 +19,8 @@ class StoreTable {
   virtual ~StoreTable() = default;
 
   virtual SqlEngine& engine() = 0;
-  /// The Parquet files of those days, damaged ones too, as they are now. The engine can read each
-  /// of them afterwards.
+  /// The files of those days, damaged and foreign ones too, as they are now. The engine can read
+  /// each of them afterwards.
   virtual std::vector<std::string> list(const DayRange& days) = 0;
   /// A relation in parentheses that has the rows of one or more listed files: `kStoreColumns`, and
   /// the name in `file`. For more than kFilesAtOnce, it may also have files that are newer than the

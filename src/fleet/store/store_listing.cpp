@@ -23,15 +23,6 @@ bool is_folder_in(std::string_view folder, const DayRange& days) {
          (days.last.empty() || day_of_file(folder) <= days.last);
 }
 
-bool is_named_like_ours(std::string_view file) {
-  return (file.starts_with(kIntervalFilePrefix) || file.starts_with(kMergedFilePrefix)) &&
-         file.ends_with(".parquet") && std::ranges::all_of(file, [](char letter) {
-           return letter == '-' || letter == '.' || letter == '_' ||
-                  (letter >= '0' && letter <= '9') || (letter >= 'a' && letter <= 'z') ||
-                  (letter >= 'A' && letter <= 'Z');
-         });
-}
-
 void add_listed_name(StoreListing& listing, std::string_view name, const DayRange& days) {
   std::string_view file = name;
   if (!is_folder_in(take_until(file, '/'), days)) return;
@@ -117,6 +108,15 @@ StoreListing list_store(DuckDb& database, const StoreAddress& address, const Day
 
 std::string_view day_of_file(std::string_view name) {
   return name.substr(0, kDayFolderShape.size()).substr(kDayFolderShape.find('0'));
+}
+
+bool is_named_like_ours(std::string_view file) {
+  return (file.starts_with(kIntervalFilePrefix) || file.starts_with(kMergedFilePrefix)) &&
+         file.ends_with(".parquet") && std::ranges::all_of(file, [](char letter) {
+           return letter == '-' || letter == '.' || letter == '_' ||
+                  (letter >= '0' && letter <= '9') || (letter >= 'a' && letter <= 'z') ||
+                  (letter >= 'A' && letter <= 'Z');
+         });
 }
 
 bool is_merged_file(std::string_view name) {

@@ -30,6 +30,8 @@ StoreListing list_store(DuckDb& database, const StoreAddress& address, const Day
 
 /// The YYYY-MM-DD of a listed name.
 std::string_view day_of_file(std::string_view name);
+/// `file` is without its folder.
+bool is_named_like_ours(std::string_view file);
 bool is_merged_file(std::string_view name);
 
 /// The path as a pattern that matches only itself, for DuckDB takes every path as one.
