@@ -11,19 +11,12 @@
 namespace reperf {
 namespace {
 
-std::string_view response_header(const HttpResponse& response, std::string_view name) {
-  for (const auto& [key, value] : response.headers) {
-    if (key == name) return value;
-  }
-  return {};
-}
-
 bool is_protobuf(const HttpResponse& response) {
-  return response_header(response, "content-type").find("proto") != std::string_view::npos;
+  return response.header("content-type").find("proto") != std::string_view::npos;
 }
 
-/// The server's own words: plain, or in a google.rpc.Status.
-std::string_view server_words(const HttpResponse& response) {
+/// Plain, or in a google.rpc.Status. A web page is of no use in a message.
+std::string_view complaint_in(const HttpResponse& response) {
   if (!is_protobuf(response))
     return trim(response.body).starts_with('<') ? "" : trim(response.body);
   try {
@@ -126,9 +119,7 @@ class PushReceiver : public Receiver {
 
   void require_success(const HttpResponse& response) const {
     const auto answered = [&](std::string_view what, std::string_view words) {
-      constexpr size_t kMostQuoted = 400;
-      return formatted("the server {}{}{}", what, words.empty() ? "" : ": ",
-                       printable(words.substr(0, kMostQuoted)));
+      return formatted("the server {}{}{}", what, words.empty() ? "" : ": ", server_words(words));
     };
     if (response.ok()) {
       // A web interface or a login page says 200 to anything.
@@ -140,12 +131,13 @@ class PushReceiver : public Receiver {
       return;
     }
     const int status = response.status;
-    const std::string cause = answered(formatted("answered {}", status), server_words(response));
+    const std::string cause = answered(formatted("answered {}", status), complaint_in(response));
     if (status == 401 || status == 403 || status == 407)
       throw Error(cause, "Give credentials that may write profiles, with --token-file.");
     if (status < 400) throw Error(cause, "Redirects are not followed. " + address_advice());
     if (!protocol_.may_repeat(status)) throw RejectedProfile(cause);
-    if (status == 408 || status == 429 || status >= 500) throw PassingError(cause);
+    if (status == 408 || status == 429 || status >= 500)
+      throw PassingError(cause, {}, response.retry_after());
     throw Error(cause, address_advice());
   }
 
