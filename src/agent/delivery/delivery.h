@@ -34,7 +34,7 @@ class Delivery {
  public:
   /// Checks each receiver, and starts on what an earlier run left. `notify` is called on any
   /// thread.
-  Delivery(const DeliveryOptions& options, Notify notify);
+  Delivery(const DeliveryOptions& options, const Notify& notify);
   ~Delivery();
 
   /// Returns when it is in the spool. It waits for no receiver, and a full disk is no error.

@@ -20,8 +20,10 @@ class Receiver {
  public:
   virtual ~Receiver() = default;
 
-  /// As the user would write it. It holds no secret, and tells receivers apart.
+  /// As the user would write it. It holds no secret.
   [[nodiscard]] virtual std::string address() const = 0;
+  /// Tells receivers apart, and names a queue in the spool, so it must not change between releases.
+  [[nodiscard]] virtual std::string identity() const { return address(); }
   /// Throws if the address or the credentials are wrong: PassingError if nothing answers.
   virtual void check() = 0;
   /// What waits in the spool; empty if the receiver has no use for this interval.

@@ -5,11 +5,14 @@
 #include <algorithm>
 #include <array>
 
+#include <absl/strings/str_replace.h>
+
 #include "base/file.h"
 #include "base/formatted.h"
 #include "base/text.h"
 #include "base/text_file.h"
 #include "fleet/net/curl_library.h"
+#include "fleet/net/token_file.h"
 
 namespace reperf {
 namespace {
@@ -19,25 +22,6 @@ constexpr long kConnectSeconds = 10;
 constexpr long kStallBytesPerSecond = 100;
 constexpr long kStallSeconds = 30;
 constexpr size_t kLargestAnswer = 64 * kMiB;
-constexpr size_t kLargestToken = 16 * kKiB;
-
-std::string read_bearer_token(const std::string& path) {
-  const std::string fix = "Name a file that holds just the token.";
-  const std::string text = read_text_file(path, fix);
-  std::string_view token = trim(text);
-  if (lower_case(token.substr(0, 7)) == "bearer ") token = trim(token.substr(7));
-  if (token.empty() || token.size() > kLargestToken ||
-      !std::all_of(token.begin(), token.end(), [](u8 c) { return c > ' ' && c < 0x7f; }))
-    throw Error(formatted("'{}' does not hold a token of one word", printable(path)), fix);
-  return std::string(token);
-}
-
-void hide_secret(std::string& text, const std::string& secret) {
-  constexpr std::string_view kMark = "[secret]";
-  if (secret.empty()) return;
-  for (size_t at = 0; (at = text.find(secret, at)) != std::string::npos; at += kMark.size())
-    text.replace(at, secret.size(), kMark);
-}
 
 /// One request and its answer.
 class HttpTransfer {
@@ -87,7 +71,9 @@ class HttpTransfer {
     curl_.easy_getinfo(easy_.get(), CURLINFO_RESPONSE_CODE, &status);
     response_.status = static_cast<int>(status);
     // Some servers quote what they refuse.
-    if (!response_.ok()) hide_secret(response_.body, token_);
+    for (const std::string& secret : secrets_) {
+      if (!response_.ok()) absl::StrReplaceAll({{secret, "[secret]"}}, &response_.body);
+    }
     return std::move(response_);
   }
 
@@ -132,17 +118,18 @@ class HttpTransfer {
     add_line(line);
   }
 
-  void add_token(const std::string& file) {
-    if (!request_.url.starts_with("https://")) {
-      if (!is_loopback_url(request_.url) || origin().find('@') != std::string::npos) {
+  void add_token(const std::string& path) {
+    TokenFile file = TokenFile::read(path);
+    if (!file.secrets.empty() && !request_.url.starts_with("https://")) {
+      if (!is_loopback_url(request_.url)) {
         throw Error(formatted("the token would go to {} unencrypted", origin()),
                     "Use https, or send no token.");
       }
       // A proxy could read it.
       set(CURLOPT_PROXY, "");
     }
-    token_ = read_bearer_token(file);
-    add_header("Authorization", "Bearer " + token_);
+    for (const auto& [name, value] : file.headers) add_header(name, value);
+    secrets_ = std::move(file.secrets);
   }
 
   void sign(const S3Signing& signing) {
@@ -151,8 +138,9 @@ class HttpTransfer {
     set(CURLOPT_PASSWORD, signing.secret.c_str());
     // Amazon requires this header, which libcurl 7.88 does not add.
     add_header("x-amz-content-sha256", "UNSIGNED-PAYLOAD");
-    token_ = signing.session_token;
-    if (!token_.empty()) add_header("x-amz-security-token", token_);
+    if (signing.session_token.empty()) return;
+    add_header("x-amz-security-token", signing.session_token);
+    secrets_.push_back(signing.session_token);
   }
 
   static size_t give_body(char* buffer, size_t /*one*/, size_t room, void* transfer) {
@@ -217,7 +205,7 @@ class HttpTransfer {
   const CurlLibrary& curl_ = CurlLibrary::get();
   const HttpRequest& request_;
   HttpResponse response_;
-  std::string token_;
+  std::vector<std::string> secrets_;
   curl_off_t sent_ = 0;
   size_t received_ = 0;
   std::array<char, CURL_ERROR_SIZE> detail_{};
@@ -257,7 +245,7 @@ struct HttpClient::State {
 HttpClient::HttpClient(HttpAccess access, std::stop_token stop)
     : state_(std::make_unique<State>()) {
   if (!state_->multi) throw std::bad_alloc();
-  if (!access.token_file.empty()) read_bearer_token(access.token_file);
+  if (!access.token_file.empty()) TokenFile::read(access.token_file);
   if (!access.ca_file.empty()) read_text_file(access.ca_file, "Name a PEM file of certificates.");
   state_->access = std::move(access);
   state_->stop = std::move(stop);

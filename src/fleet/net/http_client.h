@@ -16,7 +16,7 @@ namespace reperf {
 
 /// How to trust a server, and be trusted by it.
 struct HttpAccess {
-  /// Holds a bearer token. It is read for each request, so that it can be renewed.
+  /// As TokenFile describes it. It is read for each request, so that it can be renewed.
   std::string token_file;
   /// Holds the certificates to trust; by default, the system's are.
   std::string ca_file;

@@ -64,6 +64,7 @@ std::string_view url_origin(std::string_view url) {
 bool is_loopback_url(std::string_view url) {
   const std::string host = lower_case(authority_of(url).host);
   in_addr address{};
+  if (url_origin(url).find('@') != std::string_view::npos) return false;
   return host == "localhost" || host == "[::1]" ||
          (host.starts_with("127.") && ::inet_pton(AF_INET, host.c_str(), &address) == 1);
 }

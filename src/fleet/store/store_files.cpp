@@ -17,7 +17,7 @@ namespace {
 /// vanished is not made again: files would be hidden when its file system is mounted over them.
 class DirectoryFiles : public StoreFiles {
  public:
-  explicit DirectoryFiles(std::string path) : path_(path.empty() ? "/" : std::move(path)) {}
+  explicit DirectoryFiles(std::string path) : path_(std::move(path)) {}
 
   void check_writable() override {
     const Folder store = Folder::make(path_, ACCESSPERMS);
