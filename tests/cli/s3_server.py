@@ -65,7 +65,6 @@ def s3_endpoint() -> str:
         server = subprocess.Popen(
             [weed, "server", *options, *(f"-{name}={port}" for name, port in ports.items())],
             cwd=scratch.name,
-            # Any volume after the first would be made only 15 s after the start.
             env={"HOME": scratch.name, "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"},
             stdin=subprocess.DEVNULL,
             stdout=log,
@@ -89,7 +88,9 @@ def s3_endpoint() -> str:
     endpoint = f"http://127.0.0.1:{ports['s3.port']}"
     wait_until(listens, 100)
     wait_until(lambda: request(f"{endpoint}/{BUCKET}", "-X", "PUT").endswith(("200", "409")))
-    wait_until(lambda: request(f"{endpoint}/{BUCKET}/ready", "-X", "PUT", "-d", "x") == "200")
+    # Version 4.18 takes one object, and the next only 15 s after its start. 4.09 does not pause.
+    for _ in range(2):
+        wait_until(lambda: request(f"{endpoint}/{BUCKET}/ready", "-X", "PUT", "-d", "x") == "200")
     return endpoint
 
 
