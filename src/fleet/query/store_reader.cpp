@@ -12,6 +12,7 @@
 #include "fleet/query/census.h"
 #include "fleet/query/duckdb_table.h"
 #include "fleet/query/question_sql.h"
+#include "fleet/query/trino_table.h"
 #include "fleet/store/layout.h"
 
 namespace reperf {
@@ -270,6 +271,7 @@ class Inquiry {
     answer.profile.losses.samples = census->lost;
     answer.hosts = census->coverage();
     answer.bad_files = describe_bad_files();
+    for (std::string& doubt : table_.doubts()) answer.notes.push_back(std::move(doubt));
     return answer;
   }
 
@@ -309,6 +311,7 @@ class Inquiry {
   Error nothing_selected() {
     std::vector<std::string> advice = describe_bad_files();
     advice.push_back(describe_store());
+    for (std::string& doubt : table_.doubts()) advice.push_back(std::move(doubt));
     const StoreSelection& selection = question_.selection;
     const bool selects = selection.since || selection.until || !selection.where.empty();
     return Error(formatted("'{}' has no profiles{}", printable(address_.text()),
@@ -331,6 +334,7 @@ class Inquiry {
 };
 
 std::unique_ptr<StoreTable> open_table(const StoreAddress& address, const EngineChoice& engine) {
+  if (engine.trino_url) return make_trino_table(address, *engine.trino_url, engine.access);
   return make_duckdb_table(address, engine.threads);
 }
 

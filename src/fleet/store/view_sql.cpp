@@ -14,6 +14,7 @@
 #include "base/formatted.h"
 #include "base/text.h"
 #include "fleet/store/layout.h"
+#include "fleet/store/store_listing.h"
 
 namespace reperf {
 namespace {
@@ -85,15 +86,14 @@ FROM sampled LEFT JOIN texts ON sampled.day = texts.day AND sampled.stack_id = t
       fmt::arg("other_labels", join(other_labels, ", ")), fmt::arg("label_map", words.label_map));
 }
 
-/// The text with `before` and `after` around each of the `special` characters.
-std::string with_escapes(std::string_view text, std::string_view special, std::string_view before,
-                         std::string_view after) {
-  std::string escaped;
-  for (const char c : text) {
-    const bool is_special = special.find(c) != std::string_view::npos;
-    escaped += is_special ? formatted("{}{}{}", before, c, after) : std::string(1, c);
+/// Spark takes every path as a pattern.
+std::string hadoop_pattern(std::string_view path) {
+  std::string pattern;
+  for (const char c : path) {
+    if (std::string_view("\\*?[]{}").find(c) != std::string_view::npos) pattern += '\\';
+    pattern += c;
   }
-  return escaped;
+  return pattern;
 }
 
 std::string duckdb_s3_sql(const S3Settings& s3) {
@@ -155,7 +155,7 @@ std::string duckdb_view_sql(const StoreAddress& store, const S3Settings& s3) {
   FROM read_parquet({},
     filename = true, hive_partitioning = false)
 ), )",
-      kFilesTable, sql_text(with_escapes(store.text(), "*?[", "[", "]") + "/day=*-*-*/*.parquet"));
+      kFilesTable, sql_text(literal_pattern(store.text()) + "/day=*-*-*/[!._]*.parquet"));
   return formatted("{}{}CREATE OR REPLACE VIEW profiles AS\n{}",
                    store.is_s3() ? duckdb_s3_sql(s3) : "", kViewComment,
                    view_query(kDuckDbWords, kFilesTable, files));
@@ -196,7 +196,7 @@ CREATE OR REPLACE TEMPORARY VIEW {} (
                       "-- its settings spark.hadoop.fs.s3a.*.\n"
                     : "",
       kFilesTable, kFilesTable, column_definitions(kSparkWords),
-      sql_text(with_escapes(location, "\\*?[]{}", "\\", ""), Dialect::spark), kViewComment,
+      sql_text(hadoop_pattern(location), Dialect::spark), kViewComment,
       view_query(kSparkWords, kFilesTable));
 }
 

@@ -7,7 +7,8 @@ namespace reperf {
 Command fleet_command() {
   return {.usage = "report|diff|export|compact|schema --from DEST [OPTIONS]",
           .description = "Reads and tends the store to which 'reperf agent' writes.",
-          .subcommands = {}};
+          .subcommands = {
+              {"schema", "Print the SQL that defines the view of a store", fleet_schema_command}}};
 }
 
 }  // namespace reperf

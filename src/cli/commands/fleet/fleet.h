@@ -5,5 +5,6 @@
 namespace reperf {
 
 // The subcommands of `fleet`. Each is in the file of its name.
+Command fleet_schema_command();
 
 }  // namespace reperf
