@@ -30,7 +30,6 @@ class HttpTransfer {
     if (!easy_) throw std::bad_alloc();
     set(CURLOPT_URL, request.url.c_str());
     set(CURLOPT_PROTOCOLS_STR, "http,https");
-    set(CURLOPT_PATH_AS_IS, 1L);
     set(CURLOPT_USERAGENT, "reperf");
     set(CURLOPT_NOSIGNAL, 1L);
     // Otherwise a request that is given up waits for its name server.
