@@ -67,10 +67,8 @@ class PushReceiver : public Receiver {
 
   std::string encode(const IntervalProfile& interval) override {
     std::vector<NamedLabels> labels = row_labels(interval.profile);
-    if (protocol_.label_name != nullptr) {
-      for (NamedLabels& set : labels) {
-        for (auto& [name, value] : set) name = std::string(protocol_.label_name(name));
-      }
+    if (protocol_.rename != nullptr) {
+      for (NamedLabels& set : labels) protocol_.rename(set);
     }
     std::string spooled;
     protozero::pbf_writer requests(spooled);

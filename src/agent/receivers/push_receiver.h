@@ -17,7 +17,7 @@ struct PushProtocol {
   bool is_gzipped = false;
 
   /// Renames the labels of rows, if given.
-  std::string_view (*label_name)(std::string_view) = nullptr;
+  void (*rename)(NamedLabels&) = nullptr;
   std::string (*encode)(const IntervalProfile&, const ProfilePart&) = nullptr;
   /// A request that stores nothing, and the words with which a server may refuse it for that.
   std::string (*encode_nothing)() = nullptr;

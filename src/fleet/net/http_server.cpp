@@ -7,6 +7,7 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "base/blocked_signals.h"
 #include "base/error.h"
 #include "base/shared_library.h"
 #include "fleet/net/listen_socket.h"
@@ -117,6 +118,7 @@ HttpServer::HttpServer(std::string_view address, Handler handler)
     throw Error("serving HTTP needs libmicrohttpd.so.12", "Install libmicrohttpd12.");
   state.handler = std::move(handler);
   state.socket = ListenSocket::open(address);
+  const BlockedSignals blocked;
   state.daemon = state.api.start_daemon(
       MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, nullptr,
       nullptr, &State::on_request, &state,                  //
