@@ -12,6 +12,9 @@ namespace {
 constexpr u64 kGraceNanos = kNanosPerSecond;
 /// In the units of `TaskTables::size`: a few megabytes.
 constexpr size_t kLeastWorthForgetting = 20'000;
+/// However small the history is, its binaries hold tables, and descriptors of files that may have
+/// been deleted since or whose file system someone wants to unmount.
+constexpr u64 kMostNanosKept = 60 * kNanosPerSecond;
 
 MappingSourceId intern_source(StringTable<MappingSourceId>& sources, MmapRecord mmap) {
   mmap.pid = Pid::none;
@@ -204,8 +207,12 @@ bool TaskHistory::is_due_to_forget() const {
 
 void TaskHistory::forget_if_due(RecordTime horizon) {
   const u64 nanos = raw(horizon.time);
-  if (is_due_to_forget())
-    forget_before({Timestamp{nanos - std::min(nanos, kGraceNanos)}, horizon.position});
+  Timestamp& last = tables_->forgot_at;
+  if (last == Timestamp{}) last = horizon.time;
+  const bool is_overdue = horizon.time != kEndOfTime.time && horizon.time > last + kMostNanosKept;
+  if (!is_overdue && !is_due_to_forget()) return;
+  last = horizon.time;
+  forget_before({Timestamp{nanos - std::min(nanos, kGraceNanos)}, horizon.position});
 }
 
 std::string_view TaskHistory::name(CommId comm) const {

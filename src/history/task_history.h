@@ -64,7 +64,8 @@ class TaskHistory {
   void forget_before(RecordTime time);
   /// Whether the history has doubled since it last forgot, so that forgetting pays for itself.
   [[nodiscard]] bool is_due_to_forget() const;
-  /// If so, forgets what is well before `horizon`: a task is still sampled while it exits.
+  /// If so, or after a minute, forgets what is well before `horizon`: a task is still sampled while
+  /// it exits.
   void forget_if_due(RecordTime horizon);
   /// Changes when the history forgets. A CommId, BinaryId or Binary* from an earlier generation may
   /// now stand for something else, unless a shared_ptr holds that binary.

@@ -85,6 +85,8 @@ struct TaskTables {
   std::optional<Sources> sources;
   /// Since the history last forgot.
   size_t renames = 0;
+  /// The horizon at which `forget_if_due` last forgot, or was first called.
+  Timestamp forgot_at{};
 };
 
 }  // namespace reperf

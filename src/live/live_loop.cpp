@@ -6,17 +6,26 @@
 #include "format/records/task_records.h"
 
 namespace reperf {
+namespace {
+
+Recording with_files(Recording recording, const LastingRun& lasting) {
+  recording.attachments = lasting.files;
+  return recording;
+}
+
+}  // namespace
 
 LiveLoop::LiveLoop(const CaptureOptions& options, const EventSources& sources,
-                   RunEnvironment& environment)
+                   RunEnvironment& environment, const LastingRun& lasting)
     : options_(options),
       schedule_(environment.schedule),
       notify_(environment.notify),
-      run_(options.target, environment),
+      run_(lasting.predecessor != nullptr ? lasting.predecessor->run_
+                                          : std::make_shared<Run>(options.target, environment)),
       sampler_(plan_sampling(options.events, options.sampling, options.target, schedule_,
                              Topology(), environment.notify),
-               options.target, run_.command_pid(), options.sampler),
-      recording_(sampler_.describe(sources, options.provenance)),
+               options.target, run_->command_pid(), options.sampler),
+      recording_(with_files(sampler_.describe(sources, options.provenance), lasting)),
       rings_(sampler_, recording_, options.sampler.jobs),
       jit_feed_(sampler_.events(), environment.runtimes, options) {
   recording_.source =
@@ -32,7 +41,7 @@ void LiveLoop::start() {
   if (existing_tasks_) return;
   existing_tasks_ = rings_.start_tracking();
   if (!schedule_.starts_late()) sampler_.start();
-  run_.start(
+  run_->start(
       [this](bool enabled, std::string_view name) { return sampler_.set_enabled(enabled, name); });
 }
 
@@ -64,6 +73,11 @@ void LiveLoop::catch_up(Session& session, const LiveView& view) {
   consume_from(Step::round_without_waiting, session, view);
 }
 
+void LiveLoop::stop(Session& session, const LiveView& view) {
+  assert(next_ == Step::pause);
+  consume_from(Step::last_round, session, view);
+}
+
 void LiveLoop::consume_from(Step step, Session& session, const LiveView& view) {
   next_ = step;
   session_ = &session;
@@ -76,7 +90,7 @@ void LiveLoop::consume_from(Step step, Session& session, const LiveView& view) {
 RunOutcome LiveLoop::finish() {
   if (const std::string note = call_graph_note(); !note.empty()) notify_(note);
   for (const std::string& problem : guest_problems_) notify_(problem);
-  return run_.finish();
+  return run_->finish();
 }
 
 LiveLoop::Supply LiveLoop::supply(std::string& records) {
@@ -91,7 +105,7 @@ LiveLoop::Supply LiveLoop::supply(std::string& records) {
       rings_.drain(records, tick_due_);
       break;
     case Step::round_without_waiting:
-      rings_.drain(records);
+      rings_.drain(records, true);
       next_ = Step::settling_round;
       break;
     case Step::settling_round:
@@ -120,7 +134,7 @@ LiveLoop::Step LiveLoop::wait() {
   watched_.clear();
   rings_.add_to(watched_);
   watched_.push_back({view_->input_fd, POLLIN, 0});
-  const bool going = run_.wait(watched_, next_tick_);
+  const bool going = run_->wait(watched_, next_tick_);
 
   std::span<const pollfd> results = watched_;
   const bool has_records = rings_.note_poll_results(results);

@@ -29,6 +29,17 @@ struct LiveView {
   std::function<bool()> take_input;
 };
 
+class LiveLoop;
+
+/// What only a run that may last for months needs.
+struct LastingRun {
+  /// Where the unwinder and the session look first for binaries.
+  std::shared_ptr<const Attachments> files;
+  /// The loop whose command and signals this one takes over when it starts. The options of the
+  /// first in such a line must outlive them all.
+  const LiveLoop* predecessor = nullptr;
+};
+
 /// Samples a target and hands the records straight to one Session, with no file in between:
 ///
 ///     LiveLoop loop(options, sources, environment);
@@ -39,10 +50,18 @@ struct LiveView {
 class LiveLoop {
  public:
   /// The arguments must outlive it. It opens the events, which stay off.
-  LiveLoop(const CaptureOptions& options, const EventSources& sources, RunEnvironment& environment);
+  LiveLoop(const CaptureOptions& options, const EventSources& sources, RunEnvironment& environment,
+           const LastingRun& lasting = {});
 
   /// The recording to make the session of. Call it once.
   Recording open();
+
+  Sampler& sampler() { return sampler_; }
+  /// See LiveRings. Call it before `start`.
+  void leave_tasks_to(LiveRings::TaskSupplier supplier) {
+    rings_.leave_tasks_to(std::move(supplier));
+  }
+  [[nodiscard]] Pid command_pid() const { return run_->command_pid(); }
 
   /// Switches the events on and releases the command. `run` does so if need be.
   void start();
@@ -55,6 +74,10 @@ class LiveLoop {
   /// the run has ended. The second, after that, consumes all that has been sampled so far.
   bool run_until_input(Session& session, const LiveView& view);
   void catch_up(Session& session, const LiveView& view);
+  /// Makes `run_until_input` return by then.
+  void wake_at(Clock::time_point time) { next_tick_ = time; }
+  /// After `run_until_input`, switches the events off and consumes the rest. The command goes on.
+  void stop(Session& session, const LiveView& view);
 
   RunOutcome finish();
   /// Why some call chains follow frame pointers; empty if none does. `finish` passes it on.
@@ -83,7 +106,7 @@ class LiveLoop {
   const CaptureOptions& options_;
   const Schedule& schedule_;
   const Notify& notify_;
-  Run run_;
+  std::shared_ptr<Run> run_;
   Sampler sampler_;
   Recording recording_;
   LiveRings rings_;

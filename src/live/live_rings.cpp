@@ -16,19 +16,20 @@ LiveRings::LiveRings(Sampler& sampler, const Recording& capture, unsigned jobs)
 
 std::string LiveRings::start_tracking() {
   std::string existing = sampler_.start_tracking();
+  if (supply_tasks_) supply_tasks_(existing);
   if (unwinder_) unwinder_->observe(existing);
   return existing;
 }
 
 void LiveRings::add_to(std::vector<pollfd>& watched) const {
-  sampler_.task_rings().add_to(watched);
+  if (!supply_tasks_) sampler_.task_rings().add_to(watched);
   sampler_.add_rings_to(watched);
 
   watched.push_back({bell_.fd(), POLLIN, 0});
 }
 
 bool LiveRings::note_poll_results(std::span<const pollfd>& results) {
-  const bool has_tasks = sampler_.task_rings().note_poll_results(results);
+  const bool has_tasks = !supply_tasks_ && sampler_.task_rings().note_poll_results(results);
   const bool has_samples = sampler_.rings().note_poll_results(results);
 
   const bool was_rung = results.front().revents != 0 && bell_.answer();
@@ -41,7 +42,7 @@ bool LiveRings::exhausted() const {
 }
 
 void LiveRings::drain(std::string& records, bool ends_interval) {
-  if (!unwinder_) return sampler_.drain(records);
+  if (!unwinder_ && !supply_tasks_) return sampler_.drain(records);
   Batch round{.ends_file = ends_interval, .drained_after = sampler_.round_time()};
   sampler_.rings().drain_into(round.records);
   if (threads_) threads_->drain_all();
@@ -51,10 +52,10 @@ void LiveRings::drain(std::string& records, bool ends_interval) {
     round.records.append(batch->records);
     queue_.recycle(std::move(batch->records));
   }
-  sampler_.task_rings().drain_into(round.records);
+  supply_tasks_ ? supply_tasks_(round.records) : sampler_.task_rings().drain_into(round.records);
   if (TwinEvents* twins = sampler_.twins()) twins->drain_into(round.copies);
   sampler_.remove_duplicates(round.records);
-  unwinder_->unwind(round);
+  if (unwinder_) unwinder_->unwind(round);
   records.append(round.records);
 }
 

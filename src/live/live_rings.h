@@ -10,9 +10,14 @@ namespace reperf {
 /// They would fill a ring while the view loads symbols or draws, so other threads drain those.
 class LiveRings {
  public:
+  /// Adds the records of the task rings to those of a round, and may edit them all.
+  using TaskSupplier = std::function<void(std::string& records)>;
+
   /// `capture` is the sampler's description. The sampler must outlive it.
   LiveRings(Sampler& sampler, const Recording& capture, unsigned jobs);
 
+  /// For a caller that drains the task rings itself. It is shown the existing tasks too.
+  void leave_tasks_to(TaskSupplier supplier) { supply_tasks_ = std::move(supplier); }
   /// As `Sampler::start_tracking`.
   std::string start_tracking();
   void add_to(std::vector<pollfd>& watched) const;
@@ -28,6 +33,7 @@ class LiveRings {
 
  private:
   Sampler& sampler_;
+  TaskSupplier supply_tasks_;
   std::optional<ChainUnwinder> unwinder_;
   BatchQueue queue_;
   Doorbell bell_;

@@ -58,7 +58,7 @@ Run::Run(const Target& target, RunEnvironment& environment)
 }
 
 void Run::start(EventSwitch event_switch) {
-  event_switch_ = std::move(event_switch);
+  if (std::exchange(event_switch_, std::move(event_switch))) return;
   const Schedule& schedule = environment_.schedule;
   if (schedule.starts_late()) environment_.notify("Events disabled");
   if (workload_) workload_->release();

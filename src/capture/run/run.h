@@ -71,7 +71,7 @@ class Run {
 
   [[nodiscard]] Pid command_pid() const { return workload_ ? workload_->pid() : Pid::none; }
 
-  /// Releases the command and starts the schedule.
+  /// Releases the command and starts the schedule. A further call only replaces the switch.
   void start(EventSwitch event_switch);
 
   /// Sleeps until one of `watched` is ready, the deadline passes or the run ends, and fills in

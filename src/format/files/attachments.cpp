@@ -44,7 +44,7 @@ std::vector<std::string> Attachments::names() const {
 
 UniqueFd Attachments::open(const std::string& name) const {
   const auto found = sections_.find(name);
-  if (found == sections_.end()) return {};
+  if (found == sections_.end()) return lookup_ ? lookup_(name) : UniqueFd();
   UniqueFd copy = memory_file();
   for (const Section& piece : found->second) {
     if (copy_bytes(fd_.get(), piece.offset, piece.size, copy.get()) != 0) return {};

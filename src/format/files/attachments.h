@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -23,6 +24,9 @@ class Attachments {
  public:
   /// Reads only the names. Throws Malformed.
   Attachments(UniqueFd recording, Section section, ByteOrder order);
+  /// For a live source, whose files come and go. Only `open` knows of them.
+  using Lookup = std::function<UniqueFd(const std::string& name)>;
+  explicit Attachments(Lookup lookup) : lookup_(std::move(lookup)) {}
 
   /// Adds the files that lie in pieces among the records, from the section that lists them. Throws
   /// Malformed.
@@ -30,12 +34,13 @@ class Attachments {
 
   [[nodiscard]] std::vector<std::string> names() const;
   [[nodiscard]] bool contains(const std::string& name) const { return sections_.contains(name); }
-  /// A copy in memory; empty if there is none of that name.
+  /// A copy in memory, or what the lookup gives; empty if there is none of that name.
   [[nodiscard]] UniqueFd open(const std::string& name) const;
 
  private:
   UniqueFd fd_;
   AttachmentPieces sections_;
+  Lookup lookup_;
 };
 
 void encode_attachment_start(ByteWriter& out, const std::string& name, u64 size);
