@@ -71,6 +71,8 @@ mode_t mode_within(const GuardedFile& file, gid_t group) {
   return kPrivateMode | everybody << 3 | everybody;
 }
 
+}  // namespace
+
 void remove_temporary_names_on_signals() {
   struct sigaction removing {};
   removing.sa_flags = static_cast<int>(SA_RESETHAND);
@@ -84,8 +86,6 @@ void remove_temporary_names_on_signals() {
       ::sigaction(number, &removing, nullptr);
   }
 }
-
-}  // namespace
 
 mode_t guard_output(const std::string& output, const std::vector<std::string>& recordings,
                     EarlierOutput earlier) {

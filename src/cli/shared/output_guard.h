@@ -19,4 +19,7 @@ enum class EarlierOutput : u8 { replaced, kept_as_old };
 mode_t guard_output(const std::string& output, const std::vector<std::string>& recordings,
                     EarlierOutput earlier = EarlierOutput::replaced);
 
+/// Only that last effect, for a command that has no output file.
+void remove_temporary_names_on_signals();
+
 }  // namespace reperf

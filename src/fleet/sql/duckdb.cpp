@@ -202,13 +202,16 @@ void DuckDb::run(const std::string& sql, const SqlRows& rows) {
 }
 
 void DuckDb::write_parquet(int fd, const std::string& query, std::string_view options) {
-  run(formatted("COPY ({}) TO {} (FORMAT parquet, COMPRESSION zstd, USE_TMP_FILE false, {})", query,
-                sql_text(descriptor_path(fd)), options));
+  // Version 1 has only the encodings that every engine reads.
+  run(
+      formatted("COPY ({}) TO {} (FORMAT parquet, PARQUET_VERSION v1, COMPRESSION zstd, "
+                "WRITE_BLOOM_FILTER false, USE_TMP_FILE false, {})",
+                query, sql_text(descriptor_path(fd)), options));
 }
 
-std::string DuckDb::parquet_bytes(const std::string& query, std::string_view options) {
+std::string DuckDb::parquet_bytes(const std::string& query) {
   const UniqueFd file = memory_file();
-  write_parquet(file.get(), query, options);
+  write_parquet(file.get(), query, "COMPRESSION_LEVEL 3");
   return read_whole(file.get());
 }
 

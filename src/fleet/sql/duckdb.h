@@ -30,9 +30,9 @@ class DuckDb : public SqlEngine {
   [[nodiscard]] Dialect dialect() const override { return Dialect::duckdb; }
   void run(const std::string& sql, const SqlRows& rows = {}) override;
 
-  /// The bytes of a Parquet file with a query's rows. `options` are further ones of COPY.
-  std::string parquet_bytes(const std::string& query, std::string_view options);
-  /// An unnamed file with the same, on disk.
+  /// The bytes of a Parquet file with a query's rows.
+  std::string parquet_bytes(const std::string& query);
+  /// An unnamed file with the same, on disk. `options` are further ones of COPY.
   UniqueFd parquet_file(const std::string& query, std::string_view options);
 
  private:

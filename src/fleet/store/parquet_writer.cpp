@@ -13,8 +13,6 @@ namespace reperf {
 namespace {
 
 constexpr i64 kNoTime = std::numeric_limits<i64>::min();
-/// Trino 434 and Spark read version 1 of the encodings.
-constexpr std::string_view kSmallFileOptions = "PARQUET_VERSION v1, WRITE_BLOOM_FILTER false";
 
 std::string labels_json(const UserLabels& labels) {
   std::vector<std::string> members;
@@ -134,8 +132,7 @@ class WeightTable {
     std::string bytes = database_.parquet_bytes(
         "WITH sums AS MATERIALIZED (SELECT * EXCLUDE (samples, weight), sum(samples)::BIGINT AS "
         "samples, sum(weight)::BIGINT AS weight FROM weights GROUP BY ALL) " +
-            query,
-        kSmallFileOptions);
+        query);
     database_.run("DROP TABLE weights");
     return bytes;
   }
@@ -147,14 +144,18 @@ class WeightTable {
 
 }  // namespace
 
+std::string_view duckdb_type(StoreType type) {
+  constexpr std::array<std::string_view, 4> kNames{"TEXT", "INTEGER", "BIGINT", "TIMESTAMP"};
+  return kNames[raw(type)];
+}
+
 std::string store_row_sql(std::string_view kind, std::string_view present) {
-  constexpr std::array<std::string_view, 4> kTypeNames{"TEXT", "INTEGER", "BIGINT", "TIMESTAMP"};
   std::vector<std::string> cells;
   for (const auto& [name, type] : kStoreColumns) {
     std::string value = is_one_of(name, present) ? std::string(name) : "NULL";
     if (name == "version") value = std::to_string(kStoreVersion);
     if (name == "kind") value = sql_text(kind);
-    cells.push_back(formatted("{}::{} AS {}", value, kTypeNames[raw(type)], name));
+    cells.push_back(formatted("{}::{} AS {}", value, duckdb_type(type), name));
   }
   return join(cells, ", ");
 }

@@ -5,6 +5,7 @@
 
 #include "fleet/interval_profile.h"
 #include "fleet/sql/duckdb.h"
+#include "fleet/store/layout.h"
 
 namespace reperf {
 
@@ -41,6 +42,8 @@ constexpr std::string_view kSampleColumns =
     "interval_id time host labels event weight_unit comm unit container pod vm state samples "
     "weight stack_id";
 constexpr std::string_view kStackColumns = "stack_id stack binaries kinds";
+
+std::string_view duckdb_type(StoreType type);
 
 /// A SELECT list with all of `kStoreColumns` for one kind of row. The `present` columns are taken
 /// by their names, and the others are NULL.

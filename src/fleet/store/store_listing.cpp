@@ -1,5 +1,6 @@
 #include "fleet/store/store_listing.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <dirent.h>
 
 #include <algorithm>
@@ -23,87 +24,134 @@ bool is_folder_in(std::string_view folder, const DayRange& days) {
          (days.last.empty() || day_of_file(folder) <= days.last);
 }
 
-void add_listed_name(StoreListing& listing, std::string_view name, const DayRange& days) {
-  std::string_view file = name;
-  if (!is_folder_in(take_until(file, '/'), days)) return;
-  if (file.empty() || file.starts_with('.') || file.starts_with('_')) return;
-  (is_named_like_ours(file) ? listing.files : listing.foreign).emplace_back(name);
-}
+/// Gathers names in any order, and keeps only the first of agents' files.
+class ListingBuilder {
+ public:
+  explicit ListingBuilder(size_t limit) : limit_(limit) {}
 
-void sort_listing(StoreListing& listing) {
-  std::ranges::sort(listing.files);
-  std::ranges::sort(listing.foreign);
-}
+  void add(std::string_view folder, std::string_view file, bool is_regular) {
+    if (file.empty() || file.starts_with('.') || file.starts_with('_')) return;
+    auto& names = !is_regular || !is_named_like_ours(file) ? listing_.foreign
+                  : is_merged_file(file)                   ? listing_.files
+                                                           : agents_files_;
+    names.push_back(formatted("{}/{}", folder, file));
+    if (agents_files_.size() / 2 > limit_) cut_to_limit();
+  }
 
-/// Unlike `list_directory`, it never takes a failure for the end. A day may have expired meanwhile.
-std::vector<std::string> store_folder_entries(const std::string& path, bool may_be_gone) {
-  std::vector<std::string> names;
+  [[nodiscard]] bool is_over_limit() const { return agents_files_.size() > limit_; }
+
+  StoreListing take() {
+    if (is_over_limit()) cut_to_limit();
+    for (std::string& name : agents_files_) listing_.files.push_back(std::move(name));
+    std::sort(listing_.files.begin(), listing_.files.end());
+    std::sort(listing_.foreign.begin(), listing_.foreign.end());
+    return std::move(listing_);
+  }
+
+ private:
+  void cut_to_limit() {
+    std::sort(agents_files_.begin(), agents_files_.end());
+    agents_files_.resize(limit_);
+    listing_.is_cut_short = true;
+  }
+
+  size_t limit_;
+  std::vector<std::string> agents_files_;
+  StoreListing listing_;
+};
+
+/// Unlike `list_directory`, it never takes a failure for the end. Returns 0 or an errno.
+int visit_folder(const std::string& path,
+                 const std::function<void(std::string_view name, bool is_regular)>& visit) {
   DIR* folder = ::opendir(path.c_str());
-  int error = errno;
-  if (folder != nullptr) {
+  if (folder == nullptr) return errno;
+  const absl::Cleanup close = [&] { ::closedir(folder); };
+  while (true) {
+    errno = 0;
     // NOLINTNEXTLINE(concurrency-mt-unsafe): the stream is this thread's own.
-    for (const dirent* entry = nullptr; errno = 0, (entry = ::readdir(folder)) != nullptr;)
-      names.emplace_back(entry->d_name);
-    error = errno;
-    ::closedir(folder);
+    const dirent* entry = ::readdir(folder);
+    if (entry == nullptr) return errno;
+    struct stat status {};
+    if (entry->d_type == DT_REG) {
+      visit(entry->d_name, true);
+    } else if (::fstatat(::dirfd(folder), entry->d_name, &status, 0) == 0) {
+      visit(entry->d_name, S_ISREG(status.st_mode));
+    } else if (errno != ENOENT || entry->d_type == DT_LNK) {
+      visit(entry->d_name, false);
+    }
   }
-  if (error == 0 || (may_be_gone && (error == ENOENT || error == ENOTDIR))) return names;
-  throw system_error("cannot list " + path, error,
-                     error == ENOENT ? "Name what the agents have as --to." : "");
 }
 
-StoreListing list_directory_once(const std::string& root, const DayRange& days) {
-  StoreListing listing;
-  for (const std::string& folder : store_folder_entries(root, false)) {
-    if (!is_folder_in(folder, days)) continue;
-    for (const std::string& file : store_folder_entries(formatted("{}/{}", root, folder), true))
-      add_listed_name(listing, formatted("{}/{}", folder, file), days);
-  }
-  sort_listing(listing);
-  return listing;
+StoreListing list_directory_once(const std::string& root, const DayRange& days, size_t limit) {
+  ListingBuilder builder(limit);
+  const int error = visit_folder(root, [&](std::string_view folder, bool is_file) {
+    if (is_file || !is_folder_in(folder, days)) return;
+    const std::string path = formatted("{}/{}", root, folder);
+    const int day_error = visit_folder(path, [&](std::string_view file, bool is_regular) {
+      builder.add(folder, file, is_regular);
+    });
+    // The day may have expired meanwhile.
+    if (day_error != 0 && day_error != ENOENT) throw system_error("cannot list " + path, day_error);
+  });
+  if (error != 0)
+    throw system_error("cannot list " + root, error, "Name the directory to which agents write.");
+  return builder.take();
 }
 
 /// A directory is read in any order, so one reading can miss both a new merged file and the sources
 /// that it replaces. The next reading would show that file.
-StoreListing list_store_directory(const std::string& root, const DayRange& days) {
+StoreListing list_store_directory(const std::string& root, const DayRange& days, size_t limit) {
   const auto merged_files = [](const StoreListing& listing) {
     std::vector<std::string_view> names;
     for (const std::string& name : listing.files)
       if (is_merged_file(name)) names.emplace_back(name);
     return names;
   };
-  for (StoreListing listing = list_directory_once(root, days);;) {
-    StoreListing next = list_directory_once(root, days);
+  for (StoreListing listing = list_directory_once(root, days, limit);;) {
+    StoreListing next = list_directory_once(root, days, limit);
     if (merged_files(listing) == merged_files(next)) return listing;
     listing = std::move(next);
   }
 }
 
 /// S3 lists in order, so what replaces a file that is deleted meanwhile is still to come.
-StoreListing list_store_bucket(DuckDb& database, const std::string& root, const DayRange& days) {
+StoreListing list_store_bucket(DuckDb& database, const std::string& root, const DayRange& days,
+                               size_t limit) {
+  struct LimitReached {};
   const std::string shared(days.first.begin(), std::ranges::mismatch(days.first, days.last).in1);
-  StoreListing listing;
+  const std::string pattern = formatted("{}/day={}*/**", root, literal_pattern(shared));
+  ListingBuilder builder(limit);
   try {
-    database.run(formatted("SELECT file FROM glob({})",
-                           sql_text(formatted("{}/day={}*/**", root, literal_pattern(shared)))),
+    database.run(formatted("SELECT file FROM glob({})", sql_text(pattern)),
                  [&](std::span<const SqlValue> row) {
-                   add_listed_name(
-                       listing, row[0].text.substr(std::min(root.size() + 1, row[0].text.size())),
-                       days);
+                   if (!row[0].text.starts_with(root + '/')) return;
+                   std::string_view file = row[0].text.substr(root.size() + 1);
+                   const std::string_view folder = take_until(file, '/');
+                   if (is_folder_in(folder, days)) builder.add(folder, file, true);
+                   if (builder.is_over_limit()) throw LimitReached();
                  });
+  } catch (const LimitReached&) {
+    return builder.take();
   } catch (const Error& error) {
     throw Error(formatted("cannot list {}: {}", root, error.what()),
                 "Check the bucket's name, AWS_ENDPOINT_URL, AWS_REGION and the credentials.");
   }
-  sort_listing(listing);
-  return listing;
+  return builder.take();
 }
 
 }  // namespace
 
-StoreListing list_store(DuckDb& database, const StoreAddress& address, const DayRange& days) {
-  return address.is_s3() ? list_store_bucket(database, address.text(), days)
-                         : list_store_directory(address.path, days);
+StoreListing list_store(DuckDb& database, const StoreAddress& address, const DayRange& days,
+                        size_t limit) {
+  return address.is_s3() ? list_store_bucket(database, address.text(), days, limit)
+                         : list_store_directory(address.path, days, limit);
+}
+
+void refuse_newer_file(std::string_view file, i64 version) {
+  if (version <= kStoreVersion) return;
+  throw Error(formatted("'{}' has version {} of the store's layout, and this reperf reads {}",
+                        printable(file), version, kStoreVersion),
+              "Install a reperf that is as new as the agents.");
 }
 
 std::string_view day_of_file(std::string_view name) {

@@ -23,10 +23,17 @@ struct StoreListing {
   std::vector<std::string> files;
   /// All else in the days' folders. These may hold any bytes.
   std::vector<std::string> foreign;
+  /// Later names may be missing, since the limit was reached.
+  bool is_cut_short = false;
 };
 
-/// For S3 the database must have `allow_s3`. Throws if the store cannot be listed.
-StoreListing list_store(DuckDb& database, const StoreAddress& address, const DayRange& days = {});
+/// For S3 the database must have `allow_s3`. Throws if the store cannot be listed. `limit` is for
+/// agents' files.
+StoreListing list_store(DuckDb& database, const StoreAddress& address, const DayRange& days = {},
+                        size_t limit = ~size_t{0});
+
+/// Throws if the file's version is newer than `kStoreVersion`.
+void refuse_newer_file(std::string_view file, i64 version);
 
 /// The YYYY-MM-DD of a listed name.
 std::string_view day_of_file(std::string_view name);

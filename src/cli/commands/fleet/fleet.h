@@ -5,6 +5,7 @@
 namespace reperf {
 
 // The subcommands of `fleet`. Each is in the file of its name.
+Command fleet_compact_command();
 Command fleet_schema_command();
 
 }  // namespace reperf

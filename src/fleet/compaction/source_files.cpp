@@ -1,0 +1,90 @@
+#include "fleet/compaction/source_files.h"
+
+#include <algorithm>
+
+#include "base/formatted.h"
+#include "base/text.h"
+#include "fleet/store/layout.h"
+#include "fleet/store/parquet_writer.h"
+#include "fleet/store/store_listing.h"
+
+namespace reperf {
+namespace {
+
+bool failure_mentions(const Error& failure, std::initializer_list<std::string_view> phrases) {
+  const std::string_view text = failure.what();
+  return std::ranges::any_of(phrases, [&](std::string_view phrase) {
+    return text.find(phrase) != std::string_view::npos;
+  });
+}
+
+}  // namespace
+
+std::string SourceFiles::name_in(std::string_view path_column) const {
+  return formatted("{}[length({}) + 2:]", path_column, sql_text(address_.text()));
+}
+
+std::string SourceFiles::rows(Names names) const {
+  std::vector<std::string> columns;
+  for (const auto& [name, type] : kStoreColumns)
+    columns.push_back(formatted("{0}::{1} AS {0}", name, duckdb_type(type)));
+  return formatted(
+      "(SELECT {}, {} AS file FROM read_parquet({}, filename = true, hive_partitioning = false))",
+      join(columns, ", "), name_in("filename"), sql_file_list(address_, names));
+}
+
+std::string SourceFiles::sizes(Names names) const {
+  return formatted(
+      "(SELECT {} AS file, file_size_bytes::BIGINT AS bytes FROM parquet_file_metadata({}))",
+      name_in("file_name"), sql_file_list(address_, names));
+}
+
+void SourceFiles::read_sound(Names names, const std::function<void(Names)>& read) {
+  if (names.empty()) return;
+  try {
+    return read(names);
+  } catch (const Error& failure) {
+    if (!may_blame_file(failure)) throw;
+    if (names.size() == 1) return blame(names[0], failure);
+  }
+  read_sound(names.first(names.size() / 2), read);
+  read_sound(names.subspan(names.size() / 2), read);
+}
+
+void SourceFiles::leave_out(const std::string& name, std::string_view reason) {
+  if (left_out_.insert(name).second && !reason.empty())
+    bad_file_(formatted("Left '{}/{}' as it is: {}.", address_.text(), printable(name), reason));
+}
+
+bool SourceFiles::is_gone(const Error& failure) {
+  return failure_mentions(failure, {"No files found that match", "No such file or directory",
+                                    "Stale file handle", "HTTP 404", "404 (Not Found)"});
+}
+
+/// Not if the machine or the server is at fault. Only failures of the machine come with a fix.
+bool SourceFiles::may_blame_file(const Error& failure) const {
+  if (is_gone(failure)) return true;
+  return failure.fix().empty() &&
+         !failure_mentions(
+             failure, {"Out of Memory", "Too many open files", "Could not write", "FATAL Error"}) &&
+         !(address_.is_s3() && failure_mentions(failure, {"HTTP"}));
+}
+
+/// A file of a newer version may have any other columns, and must not pass for a foreign one.
+void SourceFiles::blame(const std::string& name, const Error& failure) {
+  if (is_gone(failure)) return leave_out(name, {});
+  i64 version = 0;
+  try {
+    database_.run(formatted("SELECT max(version)::BIGINT FROM read_parquet({}, hive_partitioning = "
+                            "false)",
+                            sql_file_list(address_, {&name, 1})),
+                  [&](std::span<const SqlValue> row) { version = row[0].number; });
+  } catch (const Error&) {
+    version = 0;
+  }
+  refuse_newer_file(formatted("{}/{}", address_.text(), name), version);
+  leave_out(name, failure_mentions(failure, {"Binder Error"}) ? "it lacks a store's columns"
+                                                              : failure.what());
+}
+
+}  // namespace reperf

@@ -1,0 +1,199 @@
+"""A store's files: how DuckDB is found, what an export holds, and how `fleet compact` merges."""
+
+import collections
+import dataclasses
+import os
+import pathlib
+import shutil
+import signal
+
+import pytest
+from construct_store import Interval, Row, literal, write_files, write_merged, write_store
+from fleet_tools import TOOLS, sql
+from harness import REPERF, finish, refusal, reperf, run, started, wait_until
+
+pytestmark = pytest.mark.usefixtures("duckdb")
+
+DAY = "day=2026-01-31"
+
+
+def intervals(count, day="2026-01-31"):
+    """Of two hosts, each with a stack of its own and two that all share."""
+    return [
+        Interval(
+            f"web{number % 2}",
+            f"{day}T03:{number:02}:00",
+            [Row("main;it's", 1 + number), Row("main", comm="sh"), Row(f"main;f{number}", 2)],
+            labels={"release": "1"},
+        )
+        for number in range(count)
+    ]
+
+
+def names(store="store"):
+    return sorted(str(path.relative_to(store)) for path in pathlib.Path(store).glob("*/*"))
+
+
+def rows_of(some):
+    return collections.Counter(
+        (interval.id, interval.host, row.comm, row.stack, row.samples)
+        for interval in some
+        for row in interval.rows
+    )
+
+
+def stored_rows(pattern="store/*/merged-*"):
+    """Every copy counts, and a text must be in its sample's file."""
+    found = sql(
+        f"""CREATE TABLE t AS SELECT *, filename FROM read_parquet({literal(pattern)});
+        SELECT s.interval_id, s.host, s.comm, k.stack, s.samples FROM t s LEFT JOIN t k
+        ON k.kind = 'stack' AND k.stack_id = s.stack_id AND k.filename = s.filename
+        WHERE s.kind = 'sample'"""
+    )
+    return collections.Counter(tuple(row.values()) for row in found)
+
+
+def compact(*words, store="store", **options):
+    return reperf("fleet", "compact", "--from", store, "--grace", 0, *words, **options)
+
+
+def test_days_are_merged_in_order_and_only_once():
+    store = "it's [a] *store?/host=x"
+    first, second = intervals(5) + [Interval("idle", "2026-01-31T04:00")], intervals(
+        2, "2026-02-01"
+    )
+    write_store("made", first + second)
+    os.renames("made", store)
+    pathlib.Path(store, DAY, ".unfinished").touch()
+
+    assert (
+        "2026-01-31: merged 6 files into 1, with 15 rows"
+        in compact("--day", "2026-01-31,today", "--jobs", 1, store=store + "/").stdout
+    )
+    assert [name.split("/")[1][:9] for name in names(store)] == [
+        ".unfinish",
+        "merged-00",
+        "interval-",
+        "interval-",
+    ]
+    assert compact(store=store).stdout.startswith("2026-02-01: merged 2 files into 1")
+    merged = names(store)
+    assert compact(store=store).stdout == "Nothing to merge.\n" and names(store) == merged
+
+    os.renames(store, "store")
+    assert stored_rows() == rows_of(first + second)
+    rows = sql(f"SELECT kind, host, time, stack FROM 'store/{DAY}/*.parquet'")
+    assert [row["kind"] for row in rows] == ["interval"] * 6 + ["sample"] * 15 + ["stack"] * 7
+    assert rows == sorted(rows, key=lambda row: tuple(cell or "" for cell in row.values()))
+    assert os.listdir() == ["store"]
+
+
+def test_copies_from_kills_rivals_and_repeats_end_up_once():
+    some = intervals(8)
+    write_store("store", some[:2] + some[6:])
+    for generation, part in (1, some[:3]), (1, some[:3]), (1, some[2:5]), (2, some[4:7]):
+        write_merged("store", part, generation)
+    compact()
+    merged = names()
+    assert len(merged) == 1 and stored_rows() == rows_of(some)
+
+    write_store("store", some[:2])
+    assert "removed 2 files" in compact().stdout and names() == merged
+
+
+def test_files_are_bounded_and_large_ones_are_left_alone():
+    some = intervals(11)
+    write_store("store", some[:10])
+    assert "merged 10 files into 2," in compact("--max-rows", 16).stdout
+    large = names()
+    write_store("store", some[10:])
+    compact("--max-rows", 20)
+    assert names()[:2] == large and len(names()) == 3 and stored_rows() == rows_of(some)
+
+
+def test_bad_files_are_named_and_stay_and_replace_nothing():
+    some = intervals(9)
+    paths = write_store("store", some[:3])
+    paths[2].write_bytes(paths[2].read_bytes()[:-20])
+    false_text, no_text, negative = (interval.records() for interval in some[3:6])
+    false_text[1]["stack"] = "main;planted"
+    del no_text[1]["stack"]
+    negative[1]["weight"] = -1
+    other_rows = dataclasses.replace(some[7], rows=[Row("main")])
+    damaged_merger = f"{DAY}/merged-000007-0.parquet"
+    faults = {
+        some[3].name: (false_text, "does not match its id"),
+        some[4].name: (no_text, "lacks the text"),
+        some[5].name: (negative, "impossible values"),
+        some[6].name: (some[6].records()[:-1], "not those that its intervals count"),
+        some[7].name: (other_rows.records(), "a later file has other rows"),
+        some[8].name: ([], "no intervals"),
+        damaged_merger: (some[0].records()[:-1], "not those that its intervals count"),
+        f"{DAY}/merged-mine.parquet": (some[1].records(), "would sort after it"),
+    }
+    write_files("store", {name: records for name, (records, _) in faults.items()})
+    write_merged("store", [some[7]])
+    sql(f"COPY (SELECT 1 AS a) TO 'store/{DAY}/interval-0.parquet'")
+    os.mkfifo(f"store/{DAY}/interval-pipe.parquet")
+    pathlib.Path("store", DAY, "notes\x1b.txt").touch()
+    reasons = {name: reason for name, (_, reason) in faults.items()} | {
+        some[2].name: "magic bytes",
+        f"{DAY}/interval-0.parquet": "lacks a store's columns",
+        f"{DAY}/interval-pipe.parquet": "no regular file",
+        f"{DAY}/notes\x1b.txt": "not named like",
+    }
+
+    errors = compact(status=1).stderr
+    for name, reason in reasons.items():
+        shown = name.replace("\x1b", r"\x1b")
+        assert any(shown in line and reason in line for line in errors.splitlines()), name
+    assert "12 files could not be merged" in errors
+    (merged,) = set(names()) - set(reasons)
+    assert set(reasons) < set(names()) and merged > damaged_merger
+    assert stored_rows("store/" + merged) == rows_of([*some[:2], some[7]])
+
+
+def test_a_newer_version_is_refused_by_name():
+    write_store("store", intervals(2))
+    sql(f"COPY (SELECT 2 AS version) TO 'store/{DAY}/interval-new.parquet'")
+    before = names()
+    assert "interval-new.parquet' has version 2" in compact(status=1).stderr
+    assert names() == before
+
+
+def test_replaced_files_outlast_the_grace_and_signals_leave_nothing_behind(monkeypatch, tmp_path):
+    os.mkdir("scratch")
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "scratch"))
+    some = intervals(3)
+    write_store("store", some)
+    for number, left in (signal.SIGKILL, 1), (signal.SIGINT, 0):
+        earlier = set(os.listdir("scratch"))
+        with started(REPERF, "fleet", "compact", "--from", "store", "--grace", 100) as process:
+            assert process.stdout.readline().startswith("2026-01-31: ")
+            (folder,) = set(os.listdir("scratch")) - earlier
+            assert os.stat("scratch/" + folder).st_mode & 0o777 == 0o700
+            process.send_signal(number)
+            finish(process, -number)
+        assert len(names()) == 4 and len(os.listdir("scratch")) == left
+    compact()
+    assert len(names()) == 1 and stored_rows() == rows_of(some)
+
+
+def test_wrong_stores_days_and_libraries_are_explained(monkeypatch):
+    for words, cause in [
+        (["--from", "missing"], "cannot list"),
+        (["--from", "gs://bucket"], "not s3"),
+        (["--from", "s3://key:hidden@bucket"], "takes no credentials"),
+        (["--from", "s3://127.0.0.1:9000/bucket"], "AWS_ENDPOINT_URL"),
+        (["--from", ".", "--day", "2026-02-30"], "not a day"),
+    ]:
+        message = refusal("fleet", "compact", *words)
+        assert cause in message and "hidden" not in message
+    assert not os.path.exists("missing")
+    monkeypatch.setenv("REPERF_DUCKDB", "nowhere")
+    assert "micromamba create" in compact(store=".", status=1).stderr
+
+    pathlib.Path("old.c").write_text('const char* duckdb_library_version() { return "v1.1.3"; }')
+    run("gcc", "-shared", "-fPIC", "old.c", "-o", "old.so")
+    monkeypatch.setenv("REPERF_DUCKDB", "old.so")
+    assert "old.so is DuckDB v1.1.3, and this needs 1.5" in compact(store=".", status=1).stderr
