@@ -62,7 +62,7 @@ std::vector<HostCoverage> Census::coverage() const {
     HostCoverage& host = all.emplace_back(found);
     host.host = name;
     std::sort(host.watched.begin(), host.watched.end(),
-              [](const TimeSpan& a, const TimeSpan& b) { return a.from < b.from; });
+              [](const UtcSpan& a, const UtcSpan& b) { return a.from < b.from; });
   }
   return all;
 }

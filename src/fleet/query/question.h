@@ -38,7 +38,7 @@ struct Question {
   [[nodiscard]] bool needs_stacks() const { return call_chains || !keys.of_frames().empty(); }
 };
 
-struct TimeSpan {
+struct UtcSpan {
   UtcTime from;
   UtcTime to;
 };
@@ -47,7 +47,7 @@ struct HostCoverage {
   std::string host;
   /// When an agent watched it: in order, and joined where they touch, but not across the values of
   /// the key `time`.
-  std::vector<TimeSpan> watched;
+  std::vector<UtcSpan> watched;
   u64 intervals = 0;
 };
 
@@ -63,6 +63,8 @@ struct Answer {
   /// A sentence for each event whose total passes 2^63. Its weights are in millions, and its name
   /// says so.
   std::vector<std::string> notes;
+  /// The keys of the users' labels in the selected time, in order.
+  std::vector<std::string> label_names;
 };
 
 }  // namespace reperf

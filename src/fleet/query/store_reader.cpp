@@ -270,6 +270,7 @@ class Inquiry {
     Answer answer = builder.take();
     answer.profile.losses.samples = census->lost;
     answer.hosts = census->coverage();
+    answer.label_names.assign(census->label_names.begin(), census->label_names.end());
     answer.bad_files = describe_bad_files();
     for (std::string& doubt : table_.doubts()) answer.notes.push_back(std::move(doubt));
     return answer;
@@ -286,7 +287,7 @@ class Inquiry {
       return !file.starts_with(first) && !file.starts_with(last);
     });
     std::set<std::string> hosts;
-    TimeSpan span{UtcTime::max(), UtcTime::min()};
+    UtcSpan span{UtcTime::max(), UtcTime::min()};
     const FileReading read = [&](FileNames some) {
       engine_.run(sql_.extent(table_.rows_of(some)), [&](auto row) {
         hosts.insert(printable(row[0].text));
