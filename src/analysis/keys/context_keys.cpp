@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "analysis/keys/address_labels.h"
+#include "analysis/keys/cgroup_owners.h"
 #include "analysis/keys/label_reader.h"
 #include "base/formatted.h"
 #include "format/records/wall_samples.h"
@@ -163,6 +164,25 @@ class CgroupNamespaceReader : public RecordFollower {
   absl::flat_hash_map<Tid, History<u64>> by_thread_;
 };
 
+template <std::string CgroupOwners::*Owner>
+constexpr Key cgroup_owner_key(std::string_view name, std::string_view heading) {
+  return needing(
+      PERF_SAMPLE_CGROUP, "which cgroup its samples are from", "--all-cgroups",
+      {.name = name,
+       .heading = heading,
+       .read = [](SampleReader& reader, const SortKeys&) { return reader.whole().cgroup; },
+       .describe =
+           [](const Session& session, u64 id) {
+             const TaskHistory& history = session.history();
+             return Label{.text = owners_of_cgroup(history.name(history.cgroup(id))).*Owner};
+           },
+       .print =
+           [](const KeyCell& cell, const KeyValue& value) {
+             cell.name(value.text.empty() ? "[none]" : value.text);
+           },
+       .text_field = name});
+}
+
 constexpr std::array kContextKeys{
     needing(PERF_SAMPLE_CALLCHAIN, "what called its samples", "-g",
             text_key({.name = "parent",
@@ -184,6 +204,9 @@ constexpr std::array kContextKeys{
               .follows = AttrFlag::namespaces,
               .tells = "which namespaces its threads were in",
               .recorded_by = "--namespaces"}),
+    cgroup_owner_key<&CgroupOwners::unit>("unit", "Unit"),
+    cgroup_owner_key<&CgroupOwners::container>("container", "Container"),
+    cgroup_owner_key<&CgroupOwners::pod>("pod", "Pod"),
 };
 
 }  // namespace
@@ -192,5 +215,8 @@ std::span<const Key> context_key_table() { return kContextKeys; }
 
 constinit const Key& kParentKey = kContextKeys[0];
 constinit const Key& kParallelismKey = kContextKeys[1];
+constinit const Key& kUnitKey = kContextKeys[3];
+constinit const Key& kContainerKey = kContextKeys[4];
+constinit const Key& kPodKey = kContextKeys[5];
 
 }  // namespace reperf

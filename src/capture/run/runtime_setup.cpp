@@ -155,6 +155,13 @@ bool RuntimeSetup::is_set_up(Pid pid, Runtime runtime, std::string_view argument
 
 void RuntimeSetup::add_process(Pid pid, Runtime runtime) {
   if (!is_descendant(pid) && !target_.names_tasks()) return;
+  // A run may last for months. These have left no file for us to remove.
+  constexpr size_t kProcessesBetweenSweeps = 1024;
+  if ((processes_.size() + 1) % kProcessesBetweenSweeps == 0) {
+    std::erase_if(processes_, [](const auto& entry) {
+      return !entry.second.is_set_up && !is_running(entry.first);
+    });
+  }
   Process& process = processes_[pid];
   if (process.runtime == runtime && !process.is_replaced) return;
   const std::string arguments = read_words_of(pid, "cmdline");

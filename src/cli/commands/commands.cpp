@@ -35,6 +35,7 @@ std::vector<Subcommand> top_level_commands() {
       {"trace", "List or sum up system calls", trace_command},
       {"lock", "Show which locks are waited for", lock_command},
       {"probe", "Add, list and delete probes on functions", probe_command},
+      {"agent", "Profile a machine without end, for a store or a server", agent_command},
       {"fleet", "Show what many hosts did, from the store of their agents", fleet_command},
       {"data", "Convert a recording to JSON", data_command},
       {"evlist", "List a recording's events", evlist_command},

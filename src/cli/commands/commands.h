@@ -12,6 +12,7 @@ std::vector<Subcommand> top_level_commands();
 Subcommand top_level_command(std::string_view name);
 
 // Each is in the file of its name. Those that take a context are also subcommands of `kvm`.
+Command agent_command();
 Command annotate_command();
 Command archive_command();
 Command buildid_cache_command();

@@ -62,8 +62,7 @@ Table counter_data_table(const VmCounterInterval& interval, CounterRows rows,
   columns.insert(columns.end(),
                  {{"pid", id}, {"vm", text}, {"vcpu", id}, {"tid", id}, {"vcpus", count}});
   for (const CounterColumn& column : kCounterColumns) {
-    columns.push_back({formatted("{}{}", column.name, column.is_time ? "_ns" : ""),
-                       column.is_time ? nanoseconds : count});
+    columns.push_back({vm_counter_name(column.counter), column.is_time ? nanoseconds : count});
   }
   Table table(std::move(columns));
   for (const VmCounterRow& row : chosen_rows(interval, rows)) {
@@ -138,6 +137,11 @@ std::string_view gap_explanation(CounterGap gap) {
 }
 
 }  // namespace
+
+std::string vm_counter_name(VmCounter counter) {
+  const CounterColumn& column = kCounterColumns[raw(counter)];
+  return formatted("{}{}", column.name, column.is_time ? "_ns" : "");
+}
 
 std::string vm_counters_text(const VmCounterInterval& interval, CounterRows rows,
                              bool busiest_first) {

@@ -8,6 +8,9 @@ namespace reperf {
 
 enum class CounterRows : u8 { of_vms, of_vcpus };
 
+/// As CSV and JSON have it. That of a time ends in "_ns".
+std::string vm_counter_name(VmCounter counter);
+
 /// Rates and shares. `busiest_first` is for a screen that may not hold all rows.
 std::string vm_counters_text(const VmCounterInterval& interval, CounterRows rows,
                              bool busiest_first);

@@ -1,0 +1,211 @@
+#include "agent/collection/collector.h"
+
+#include <malloc.h>
+
+#include "agent/collection/interval_clock.h"
+#include "agent/collection/observation.h"
+#include "agent/collection/reopening_watch.h"
+#include "agent/collection/vm_count_sums.h"
+#include "base/formatted.h"
+#include "base/text.h"
+#include "kernel/machine/permissions.h"
+
+namespace reperf {
+namespace {
+
+/// It is prime, so that it keeps step with no timer.
+constexpr u64 kAgentFrequency = 19;
+/// Early rounds make no further slices.
+constexpr Milliseconds kShortestSlice{900};
+constexpr std::chrono::seconds kRetryOfReopening{30};
+
+/// Stack copies wait in memory for their round, so a large machine has shorter ones.
+Milliseconds round_length(size_t cpus) {
+  constexpr Milliseconds kOfAllCpus{16'000};
+  return std::clamp(kOfAllCpus / static_cast<i64>(cpus), Milliseconds(100), Milliseconds(1000));
+}
+
+std::shared_ptr<const CaptureOptions> without_idle_time(CaptureOptions capture) {
+  for (EventSpec& event : capture.events) {
+    if (event.attr.is_clock()) event.attr.set(AttrFlag::exclude_idle);
+  }
+  return std::make_shared<const CaptureOptions>(std::move(capture));
+}
+
+}  // namespace
+
+SamplingOptions agent_sampling(SamplingOptions chosen) {
+  if (!chosen.period) chosen.frequency = chosen.frequency.value_or(kAgentFrequency);
+  if (samples_can_tell_cgroups()) chosen.extra_fields |= PERF_SAMPLE_CGROUP;
+  chosen.guests = true;
+  chosen.tracking = Tracking::prompt_threads;
+  return chosen;
+}
+
+class Collector::State {
+ public:
+  State(CollectorOptions options, const EventSources& sources, RunEnvironment& environment)
+      : first_capture_(without_idle_time(std::move(options.capture))),
+        length_(options.interval),
+        host_(std::move(options.host)),
+        labels_(std::move(options.labels)),
+        sources_(sources),
+        environment_(environment),
+        watch_(*first_capture_),
+        observation_(std::make_unique<Observation>(first_capture_, sources, environment, nullptr)),
+        vms_([this](Pid pid) { return observation_->processes().contains(pid); },
+             [this](const VmCounterInterval& counters) { sinks_.vm_counters(counters); },
+             environment.notify) {}
+
+  RunOutcome run(const CollectorSinks& sinks) {
+    sinks_ = sinks;
+    const Milliseconds round = round_length(Topology().online().size());
+    observation_->start();
+    start_afresh();
+    sinks_.started();
+    while (observation_->follow_until(std::min(interval_due_, Clock::now() + round))) {
+      const Clock::time_point now = Clock::now();
+      const bool ends_interval = now >= interval_due_;
+      const bool ends_slice = ends_interval || (now >= slice_due_ && sinks_.wants_slices());
+      if (ends_slice) observation_->catch_up();
+      if (observation_->stall()) {
+        skip_stall();
+        continue;
+      }
+      if (ends_slice) end_slice(now);
+      if (ends_interval) end_interval(now);
+      vms_.follow(observation_->history());
+      if (now >= next_reopening_ && watch_.is_due(observation_->history(), ends_interval)) reopen();
+    }
+    const Clock::time_point end = observation_->stall().value_or(Clock::now());
+    end_slice(end);
+    end_interval(end);
+    return observation_->finish();
+  }
+
+ private:
+  /// What has been counted so far is dropped.
+  void start_afresh() {
+    vms_.take(observation_->history());
+    const Clock::time_point now = Clock::now();
+    interval_clock_.restart(now);
+    slice_clock_.restart(now);
+    interval_due_ = now + length_;
+  }
+
+  IntervalProfile dated(Profile profile, IntervalClock& clock, Clock::time_point end) const {
+    IntervalProfile interval{.host = host_,
+                             .labels = labels_,
+                             .cpus = static_cast<u32>(Topology().online().size()),
+                             .profile = std::move(profile)};
+    clock.end(end, interval);
+    return interval;
+  }
+
+  void end_slice(Clock::time_point end) {
+    IntervalProfile slice = dated(observation_->take(), slice_clock_, end);
+    sinks_.slice(slice);
+    slice.profile.losses.samples += slices_.profile().losses.samples;
+    slice.profile.losses.throttles += slices_.profile().losses.throttles;
+    slices_.absorb(std::move(slice.profile));
+    slice_due_ = end + kShortestSlice;
+  }
+
+  void end_interval(Clock::time_point end) {
+    interval_due_ = std::max(interval_due_ + length_, Clock::now() + length_ / 2);
+    {
+      IntervalProfile interval = dated(std::exchange(slices_, {}).take(), interval_clock_, end);
+      // KVM has counted on during a stall.
+      if (!observation_->stall()) interval.vm_counts = vms_.take(observation_->history());
+      const u64 lost = interval.profile.losses.samples;
+      if (!std::exchange(is_losing_, lost > 0) && lost > 0 && !observation_->stall())
+        environment_.notify(formatted("Lost {} in one interval. If that goes on, use a lower -F.",
+                                      counted(lost, "record")));
+      sinks_.interval(interval);
+    }
+    // Loading tables and writing a file leave much free memory behind.
+    ::malloc_trim(0);
+  }
+
+  /// Ends the interval where the stall began, and starts the next one now.
+  void skip_stall() {
+    environment_.notify("The agent was stopped or the machine suspended, so that time is a gap.");
+    observation_->catch_up();
+    const Clock::time_point end = observation_->stall().value();
+    end_slice(end);
+    end_interval(end);
+    // Records of tasks may have been lost too.
+    if (auto next = start_successor()) {
+      observation_ = std::move(next);
+    } else {
+      observation_->resume();
+    }
+    start_afresh();
+  }
+
+  void reopen() {
+    auto next = start_successor();
+    if (!next) return;
+    const Clock::time_point now = Clock::now();
+    observation_->stop();
+    end_slice(now);
+    observation_ = std::move(next);
+  }
+
+  /// Null if that fails.
+  std::unique_ptr<Observation> start_successor() {
+    try {
+      auto capture = std::make_shared<CaptureOptions>(*first_capture_);
+      capture->target = observation_->processes().present_target();
+      // Once is enough to hear of each fallback.
+      capture->sampler.notify = capture->sampler.opening.warn = [](std::string_view) {};
+      capture->sampler.opening.explain = {};
+      ReopeningWatch watch(*capture);
+      auto next =
+          std::make_unique<Observation>(capture, sources_, environment_, observation_.get());
+      next->start();
+      watch_ = std::move(watch);
+      failed_to_reopen_ = false;
+      return next;
+    } catch (const Error& error) {
+      next_reopening_ = Clock::now() + kRetryOfReopening;
+      if (!std::exchange(failed_to_reopen_, true))
+        environment_.notify(formatted("Going on with the old events, since new ones failed: {}. {}",
+                                      error.what(), error.fix()));
+      return nullptr;
+    }
+  }
+
+  std::shared_ptr<const CaptureOptions> first_capture_;
+  Milliseconds length_;
+  std::string host_;
+  UserLabels labels_;
+  const EventSources& sources_;
+  RunEnvironment& environment_;
+  ReopeningWatch watch_;
+  std::unique_ptr<Observation> observation_;
+  VmCountSums vms_;
+  CollectorSinks sinks_;
+  IntervalClock interval_clock_;
+  IntervalClock slice_clock_;
+  /// Those of the present interval.
+  StackTable slices_;
+  Clock::time_point interval_due_;
+  Clock::time_point slice_due_;
+  Clock::time_point next_reopening_;
+  bool failed_to_reopen_ = false;
+  bool is_losing_ = false;
+};
+
+Collector::Collector(CollectorOptions options, const EventSources& sources,
+                     RunEnvironment& environment) {
+  // Each binary that is mapped takes a descriptor.
+  raise_descriptor_limit(0);
+  state_ = std::make_unique<State>(std::move(options), sources, environment);
+}
+
+Collector::~Collector() = default;
+
+RunOutcome Collector::run(const CollectorSinks& sinks) { return state_->run(sinks); }
+
+}  // namespace reperf

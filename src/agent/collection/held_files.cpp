@@ -1,0 +1,134 @@
+#include "agent/collection/held_files.h"
+
+#include <set>
+
+#include "base/clock_reading.h"
+#include "capture/names/name_records.h"
+#include "format/files/name_notes.h"
+#include "history/binary_catalog.h"
+#include "symbols/finding/content_id.h"
+#include "symbols/finding/file_tree.h"
+
+namespace reperf {
+namespace {
+
+/// By then, a mapping has either reached the catalog or been left out.
+constexpr std::chrono::seconds kHeldAtLeast{5};
+constexpr int kMostAncestorsAsked = 8;
+
+/// Removing a file changes its other time.
+bool has_contents_of(int fd, const FileStamp& stamp) {
+  const FileStamp now = FileStamp::of(fd);
+  return now.modified == stamp.modified && now.size == stamp.size;
+}
+
+}  // namespace
+
+bool is_binary_mapping(const MmapRecord& mmap) {
+  return mmap.executable && mmap.file.known() && mmap.path.starts_with('/') &&
+         !is_anonymous(mmap.path) && !is_jitdump(mmap.path);
+}
+
+HeldFiles::File* HeldFiles::find(const MmapRecord& mmap) {
+  for (auto entry = by_path_.lower_bound(mmap.path);
+       entry != by_path_.end() && entry->first == mmap.path; ++entry) {
+    if (entry->second.identity == mmap.file) return &entry->second;
+  }
+  return nullptr;
+}
+
+void HeldFiles::hold(const MmapRecord& mmap, const absl::flat_hash_map<Pid, Pid>& parents) {
+  const std::scoped_lock lock(mutex_);
+  if (File* known = find(mmap)) {
+    known->last_mapped = Steady::now();
+    return;
+  }
+  try {
+    MmapRecord asked = mmap;
+    UniqueFd fd = open_mapped_file(asked);
+    for (int generation = 0; !fd && generation < kMostAncestorsAsked; ++generation) {
+      const auto parent = parents.find(asked.pid);
+      if (parent == parents.end()) break;
+      asked.pid = parent->second;
+      fd = open_mapped_file(asked);
+    }
+    if (fd && may_hold(fd.get()))
+      by_path_.emplace(mmap.path, File{mmap.file, std::move(fd), asked.pid, Steady::now()});
+  } catch (const Error&) {
+    // A file that cannot be opened costs only its own names.
+  }
+}
+
+void HeldFiles::read_identity(File& file, const std::string& path) {
+  const FileStamp stamp = FileStamp::of(file.fd.get());
+  if (std::exchange(file.stamp, stamp) == stamp) return;
+  file.id = {};
+  file.debug_fd.reset();
+  const auto elf = ElfFile::open(duplicate(file.fd.get()));
+  if (!elf) return;
+  file.id = identify_binary(*elf);
+  const auto tree = FileTree::of_process(file.witness);
+  if (!tree) return;
+  DebugSearch search(*elf, DebugNeed::symbols);
+  if (!search.is_met()) search.look_in(*tree, path);
+  if (const auto debug = search.take()) file.debug_fd = debug->share();
+}
+
+std::string HeldFiles::identify(Bytes records, const EventList& events) {
+  const std::string selected = select_name_records(records);
+  const WallTime wall_now = std::chrono::system_clock::now();
+  const Timestamp now = time_on(CLOCK_MONOTONIC);
+  ByteWriter notes;
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [time, record] : sort_by_time(selected, events)) {
+    if (record.type != RecordType::mmap2) continue;
+    const MmapRecord mmap = decode_mmap(record);
+    File* file = find(mmap);
+    if (file == nullptr) continue;
+    const std::string path(mmap.path);
+    // What existed at the start has no time.
+    const WallTime mapped =
+        wall_now - std::chrono::nanoseconds(time == Timestamp{} ? 0 : now - time);
+    try {
+      read_identity(*file, path);
+      if (file->id.empty()) continue;
+      const BuildId id =
+          was_overwritten(file->fd.get(), mmap.pid, mapped) ? missed_build_id() : file->id;
+      if (std::exchange(file->announced, id) != id)
+        encode_mapped_file_note(notes, {path, mmap.file, time, id});
+    } catch (const Error&) {
+      // A file that cannot be read costs only its own names.
+    }
+  }
+  return notes.bytes();
+}
+
+UniqueFd HeldFiles::open(const std::string& name) {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [path, file] : by_path_) {
+    if (file.id.empty() || !file.stamp) continue;
+    const std::string id = file.id.hex();
+    if (name == id && has_contents_of(file.fd.get(), *file.stamp)) return duplicate(file.fd.get());
+    if (file.debug_fd && name == id + ".debug") return duplicate(file.debug_fd.get());
+  }
+  return {};
+}
+
+void HeldFiles::release_unused(const BinaryCatalog& catalog) {
+  const Steady::time_point now = Steady::now();
+  if (now < next_release_) return;
+  next_release_ = now + kHeldAtLeast;
+  std::set<std::pair<std::string_view, std::string_view>> used;
+  for (u32 id = 0; id < catalog.size(); ++id) {
+    const BinaryIdentity& binary = catalog[BinaryId{id}].identity();
+    used.emplace(binary.path, as_text(binary.build_id.bytes()));
+  }
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(by_path_, [&](const auto& entry) {
+    const auto& [path, file] = entry;
+    return file.last_mapped + kHeldAtLeast < now &&
+           (file.id.empty() || !used.contains({path, as_text(file.id.bytes())}));
+  });
+}
+
+}  // namespace reperf

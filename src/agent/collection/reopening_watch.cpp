@@ -1,0 +1,70 @@
+#include "agent/collection/reopening_watch.h"
+
+#include "base/formatted.h"
+#include "base/text.h"
+#include "kernel/machine/mounts.h"
+
+namespace reperf {
+namespace {
+
+constexpr std::chrono::seconds kBetweenLooksForStrangers{5};
+/// A new session starts from /proc, and so also mends what lost records have left wrong.
+constexpr std::chrono::hours kLongestSession{1};
+/// A session keeps the tables of all living programs that ever had a sample, and all that their
+/// JITs ever compiled. A new one loads only what runs now.
+constexpr u64 kMostOwnMemory = 80 * kMiB;
+constexpr std::chrono::minutes kShortestLargeSession{10};
+
+/// The CPUs that need events, and the modules that need names.
+std::string describe_cpus_and_modules() {
+  std::string text;
+  for (const Cpu cpu : Topology().online()) text += formatted("{} ", raw(cpu));
+  const std::string modules = read_file("/proc/modules").value_or("");
+  for (std::string_view line : split(modules, "\n")) text += take_word(line);
+  return text;
+}
+
+u64 own_anonymous_memory() {
+  const std::string status = read_file("/proc/self/status").value_or("");
+  std::string_view value = find_keyed_line(status, "RssAnon");
+  return kKiB * parse_integer<u64>(take_word(value)).value_or(0);
+}
+
+}  // namespace
+
+ReopeningWatch::ReopeningWatch(const CaptureOptions& capture)
+    : is_cpu_wide_(capture.target.is_cpu_wide()), machine_(describe_cpus_and_modules()) {
+  for (const EventSpec& event : capture.events) {
+    if (!event.cgroup.empty())
+      cgroup_paths_.push_back(formatted("{}/{}", CgroupTree().root(), event.cgroup));
+  }
+  cgroups_ = cgroup_inodes();
+  if (capture.target.user) strangers_.emplace(*capture.target.user);
+}
+
+std::vector<u64> ReopeningWatch::cgroup_inodes() const {
+  std::vector<u64> inodes;
+  for (const std::string& path : cgroup_paths_) {
+    struct stat status {};
+    if (::stat(path.c_str(), &status) != 0) return {};
+    inodes.push_back(status.st_ino);
+  }
+  return inodes;
+}
+
+bool ReopeningWatch::is_due(const TaskHistory& history, bool ends_interval) {
+  // A service that restarts gets a new cgroup of the old name.
+  if (const auto inodes = cgroup_inodes(); !inodes.empty() && inodes != cgroups_) return true;
+  const Clock::time_point now = Clock::now();
+  if (strangers_ && (ends_interval || now >= next_look_for_strangers_)) {
+    next_look_for_strangers_ = now + kBetweenLooksForStrangers;
+    if (strangers_->finds_any(history)) return true;
+  }
+  if (!ends_interval) return false;
+  // Attaching to many threads is dear, so their events are left alone while all is well.
+  return (is_cpu_wide_ && now > opened_ + kLongestSession) ||
+         (now > opened_ + kShortestLargeSession && own_anonymous_memory() > kMostOwnMemory) ||
+         describe_cpus_and_modules() != machine_;
+}
+
+}  // namespace reperf

@@ -1,0 +1,120 @@
+#include "agent/collection/task_feed.h"
+
+#include "agent/collection/unsampled_processes.h"
+#include "base/clock_reading.h"
+#include "kernel/machine/time_slice.h"
+
+namespace reperf {
+namespace {
+
+/// On average, looks are no closer than this. So many may come at once after a quiet time.
+constexpr Milliseconds kLookSpacing{20};
+constexpr int kLooksInBurst = 100;
+constexpr Milliseconds kBellSpacing{200};
+constexpr size_t kMostRememberedJits = 4096;
+constexpr int kLongestFeedSleepMillis = 500;
+/// The rings hold about a second's stack copies.
+constexpr u64 kShortestStall = 1500 * kNanosPerMilli;
+/// A process is still sampled while it exits, and the round's samples were drained before its
+/// tasks.
+constexpr u64 kSettledAfter = 50 * kNanosPerMilli;
+
+}  // namespace
+
+TaskFeed::TaskFeed(Sampler& sampler, HeldFiles& files)
+    : events_(sampler.events()),
+      rings_(sampler.task_rings()),
+      files_(files),
+      sees_all_samples_(sampler.waits() == nullptr &&
+                        !events_.front().attr.has(AttrFlag::exclude_kernel)),
+      awake_at_(time_on(CLOCK_MONOTONIC)),
+      awake_since_boot_(time_on(CLOCK_BOOTTIME)) {
+  try {
+    thread_ = std::jthread([this] { follow(); });
+  } catch (const std::system_error& error) {
+    throw cannot_start_thread(error);
+  }
+}
+
+void TaskFeed::follow() {
+  const ShortTimeSlice prompt;
+  std::vector<pollfd> watched;
+  Clock::time_point allowed_at;
+  while (true) {
+    watched.clear();
+    rings_.add_to(watched);
+    pollfd& stop = watched.emplace_back(pollfd{stop_.fd(), POLLIN, 0});
+    if (const auto pause = std::chrono::ceil<Milliseconds>(allowed_at - Clock::now()).count();
+        pause > 0)
+      ::poll(&stop, 1, static_cast<int>(pause));
+    ::poll(watched.data(), watched.size(), kLongestFeedSleepMillis);
+    if (stop.revents != 0) return;
+    allowed_at = std::max(allowed_at, Clock::now() - kLooksInBurst * kLookSpacing) + kLookSpacing;
+    const std::scoped_lock lock(mutex_);
+    std::span<const pollfd> results = watched;
+    rings_.note_poll_results(results);
+    look();
+  }
+}
+
+void TaskFeed::look() {
+  note_awake();
+  const size_t before = waiting_.size();
+  rings_.drain_into(waiting_);
+  notice(Bytes(waiting_).subspan(before));
+}
+
+void TaskFeed::notice(Bytes records) {
+  // A fork may lie in a later CPU's ring than the child's mappings.
+  for_each_record(records, ByteOrder::native, [&](const Record& record, size_t) {
+    if (record.type != RecordType::fork) return;
+    const TaskRecord task = decode_task(record);
+    if (task.pid == task.parent_pid) return;
+    parents_[task.pid] = task.parent_pid;
+    jits_.erase(task.pid);
+  });
+  bool has_new_jit = false;
+  for_each_record(records, ByteOrder::native, [&](const Record& record, size_t) {
+    if (record.type != RecordType::mmap2) return;
+    const MmapRecord mmap = decode_mmap(record);
+    if (is_binary_mapping(mmap)) {
+      files_.hold(mmap, parents_);
+    } else if (mmap.executable && !mmap.path.starts_with('[')) {
+      if (jits_.size() > kMostRememberedJits) jits_.clear();
+      has_new_jit = jits_.insert(mmap.pid).second || has_new_jit;
+    }
+  });
+  if (!has_new_jit || Clock::now() < next_bell_) return;
+  next_bell_ = Clock::now() + kBellSpacing;
+  bell_.ring();
+}
+
+void TaskFeed::note_awake() {
+  // Unlike the monotonic clock, this one runs on while the machine is suspended.
+  const Timestamp since_boot = time_on(CLOCK_BOOTTIME);
+  if (since_boot - std::exchange(awake_since_boot_, since_boot) > kShortestStall && !stall_)
+    stall_ = awake_at_;
+  awake_at_ = time_on(CLOCK_MONOTONIC);
+}
+
+void TaskFeed::complete(std::string& records) {
+  const Timestamp settled{raw(time_on(CLOCK_MONOTONIC)) - kSettledAfter};
+  const std::scoped_lock lock(mutex_);
+  notice(records);
+  look();
+  if (sees_all_samples_) drop_unsampled_processes(waiting_, records, events_, settled, jits_);
+  records += waiting_;
+  waiting_.clear();
+  parents_.clear();
+  records.insert(0, files_.identify(records, events_));
+  // The other thread has been waiting for us, and was not stopped.
+  awake_since_boot_ = time_on(CLOCK_BOOTTIME);
+}
+
+std::optional<Timestamp> TaskFeed::take_stall() {
+  const std::scoped_lock lock(mutex_);
+  note_awake();
+  return std::exchange(stall_, std::nullopt);
+}
+
+}  // namespace reperf
