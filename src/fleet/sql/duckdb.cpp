@@ -3,10 +3,9 @@
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_replace.h>
 
-#include <csignal>
-#include <cstring>
 #include <vector>
 
+#include "base/blocked_signals.h"
 #include "base/error.h"
 #include "base/formatted.h"
 #include "base/shared_library.h"
@@ -163,14 +162,7 @@ void DuckDb::State::fail(const char* message) const {
 }
 
 DuckDb::DuckDb(DuckDbLimits limits) : state_(std::make_unique<State>()) {
-  // DuckDB's threads inherit this mask, and so leave signals to ours.
-  sigset_t ours{};
-  sigset_t earlier{};
-  ::sigemptyset(&ours);
-  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD, SIGUSR1, SIGUSR2, SIGPIPE})
-    ::sigaddset(&ours, number);
-  ::pthread_sigmask(SIG_BLOCK, &ours, &earlier);
-  const absl::Cleanup restore = [&] { ::pthread_sigmask(SIG_SETMASK, &earlier, nullptr); };
+  const BlockedSignals for_its_threads;
   state_->open(limits);
 }
 
