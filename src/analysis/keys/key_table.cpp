@@ -64,9 +64,25 @@ std::string spell_symbol(const KeyValue& value) {
   return value.text.empty() ? prefixed_hex(value.number) : std::string(value.text);
 }
 
+/// A synthetic frame has no binary to tell its level, so the low bits of its number have its kind.
+constexpr u64 kKindValues = 8;
+
+KeyValue symbol_at(const Profile& profile, const Place& place) {
+  const u64 identity = place.is_synthetic() ? place.offset * kKindValues + raw(profile.kind(place))
+                       : place.named()      ? raw(place.symbol)
+                                            : place.offset;
+  return {static_cast<i64>(identity), profile.name(place), profile.binary(place)};
+}
+
+char symbol_letter(const KeyValue& symbol) {
+  if (symbol.binary != nullptr) return mode_letter(symbol.binary);
+  const auto kind = static_cast<CodeKind>(static_cast<u64>(symbol.number) % kKindValues);
+  return kind == CodeKind::kernel ? 'k' : kind == CodeKind::guest ? 'g' : '.';
+}
+
 void print_symbol(const KeyCell& cell, const KeyValue& value) {
   cell.out.put('[');
-  cell.out.put(mode_letter(value.binary));
+  cell.out.put(symbol_letter(value));
   cell.out.put("] ");
   if (!value.text.empty()) return cell.name(value.text);
   if (is_unnamed_part(value)) return cell.name(spell_symbol(value));
@@ -157,13 +173,7 @@ constexpr std::array kKeys{
         .text_field = "dso"},
     Key{.name = "symbol",
         .heading = "Symbol",
-        .of_place =
-            [](const Profile& profile, const Place& place) {
-              const u64 identity =
-                  place.named() && !place.is_synthetic() ? raw(place.symbol) : place.offset;
-              return KeyValue{static_cast<i64>(identity), profile.name(place),
-                              profile.binary(place)};
-            },
+        .of_place = symbol_at,
         .grain = Grain::function,
         .compare =
             [](const KeyValue& a, const KeyValue& b) {

@@ -174,30 +174,73 @@ TimeAxis time_axis(const Profile& profile, bool has_intervals) {
   return axis;
 }
 
+void check_tree_fits_page(const FlatTree& tree, std::string_view options) {
+  if (tree.nodes.size() <= kMostPageNodes) return;
+  throw Error(
+      formatted("the call tree has more than {} frames, which no browser can open", kMostPageNodes),
+      formatted("Choose a part of it with {}.", options));
+}
+
+ThreadState state_in(const Profile& profile, LabelSetId labels) {
+  const bool has_states = std::ranges::count(profile.label_keys, &kStateKey) > 0;
+  return static_cast<ThreadState>(has_states ? profile.label(labels, kStateKey).number : 0);
+}
+
 }  // namespace
+
+PageProfile::PageProfile(const Profile& profile, const PagePeriods& periods)
+    : tree(profile), label_keys(profile.label_keys) {
+  check_tree_fits_page(tree, "--since, --until or --where");
+  std::erase(label_keys, periods.key);
+  std::map<std::vector<std::string_view>, u32> known;
+  std::vector<u32> choice_of_labels;
+  for (u32 labels = 0; labels < profile.label_sets.size(); ++labels) {
+    std::vector<std::string_view> texts;
+    texts.reserve(label_keys.size());
+    for (const Key* key : label_keys) texts.push_back(profile.label(LabelSetId{labels}, *key).text);
+    const auto [entry, added] = known.try_emplace(texts, static_cast<u32>(known.size()));
+    if (added) label_texts.push_back(std::move(texts));
+    choice_of_labels.push_back(entry->second);
+  }
+  if (periods.key != nullptr) std::tie(axis, slots) = std::pair(periods.axis, periods.slots);
+  const auto slot_of = [&](LabelSetId labels) {
+    if (periods.key == nullptr) return u32{0};
+    const u64 time = static_cast<u64>(profile.label(labels, *periods.key).number) - raw(axis.first);
+    return static_cast<u32>(std::min<u64>(slots - 1, time / (axis.nanos / slots)));
+  };
+
+  SeriesList list;
+  std::vector<u32> series_of_stack;
+  for (size_t index = 0; index < profile.stacks.size(); ++index) {
+    const auto& [event, labels, self] = profile.stacks[index].origin;
+    series_of_stack.push_back(list.add({tree.node_of_stack[index], self, event,
+                                        choice_of_labels[raw(labels)], state_in(profile, labels)},
+                                       1));
+  }
+  stacks = sum_by_slot(list, slots, [&](auto add) {
+    for (size_t index = 0; index < profile.stacks.size(); ++index) {
+      const Stack& stack = profile.stacks[index];
+      const u32 slot = slot_of(stack.origin.labels);
+      add(series_of_stack[index], slot, slot + 1, stack.weight.samples, stack.weight.period);
+    }
+  });
+}
 
 PageProfile::PageProfile(const Profile& profile, std::span<const PlaceId> annotated)
     : tree(profile) {
-  if (tree.nodes.size() > kMostPageNodes) {
-    throw Error(formatted("the call tree has more than {} frames, which no browser can open",
-                          kMostPageNodes),
-                "Choose a part of it with --time, --pid or --max-stack.");
-  }
+  check_tree_fits_page(tree, "--time, --pid or --max-stack");
   const ThreadList all_threads(profile);
   const std::vector<u32> choice_of_thread = group_page_threads(profile, all_threads, *this);
 
-  const bool has_states = SortKeys{profile.label_keys}.has(kStateKey);
   SeriesList of_stacks;
   std::vector<u32> series_of_stack;
   std::vector<bool> is_annotated;
   for (size_t index = 0; index < profile.stacks.size(); ++index) {
     const Stack& stack = profile.stacks[index];
     const auto& [event, labels, self] = stack.origin;
-    const auto state =
-        static_cast<ThreadState>(has_states ? profile.label(labels, kStateKey).number : 0);
     series_of_stack.push_back(of_stacks.add(
         {tree.node_of_stack[index], self, event, choice_of_thread[all_threads.index_of(labels)],
-         state},
+         state_in(profile, labels)},
         profile.samples.empty() ? 1 : stack.weight.samples * entries_per_sample(profile, stack)));
     is_annotated.push_back(std::ranges::find(annotated, self) != annotated.end());
   }

@@ -9,6 +9,16 @@
 
 namespace reperf {
 
+/// Slots of time for sums that have no single samples.
+struct PagePeriods {
+  /// Its labels' numbers are times on the axis. Null if the sums are of all the time.
+  const Key* key = nullptr;
+  TimeAxis axis;
+  u32 slots = 1;
+
+  static constexpr u32 kMostSlots = 240;
+};
+
 /// A profile as a web page holds it: the whole call tree, and its weights by event, thread and
 /// time. Nothing is merged, so whatever the page sums is exactly what a report of the same samples
 /// says.
@@ -55,10 +65,15 @@ struct PageProfile {
   /// rest.
   std::optional<EventIndex> tracked_event;
   std::vector<StateTrack> tracks;
+  /// For sums, these stand in for `threads`: each distinct set of the keys' texts.
+  std::vector<const Key*> label_keys;
+  std::vector<std::vector<std::string_view>> label_texts;
 
   /// The profile has been projected, and has the times of all its samples or of none.
   /// `annotated` are the functions whose instructions get weights.
   PageProfile(const Profile& profile, std::span<const PlaceId> annotated);
+  /// For sums without threads, such as a store's. The profile must outlive it.
+  PageProfile(const Profile& profile, const PagePeriods& periods);
 };
 
 }  // namespace reperf

@@ -11,8 +11,8 @@ ThreadList::ThreadList(const Profile& profile) {
     const auto id = [&](const Key& key) {
       return keys.has(key) ? static_cast<i32>(profile.label(LabelSetId{index}, key).number) : -1;
     };
-    of_labels.push_back({profile.label(LabelSetId{index}, kCommKey).text, Pid{id(kProcessKey)},
-                         Tid{id(kThreadKey)}});
+    of_labels.push_back({keys.has(kCommKey) ? profile.label(LabelSetId{index}, kCommKey).text : "",
+                         Pid{id(kProcessKey)}, Tid{id(kThreadKey)}});
     if (id(kVmKey) > 0) of_labels.back().vm = profile.label(LabelSetId{index}, kVmKey).text;
   }
   threads = of_labels;

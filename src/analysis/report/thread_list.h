@@ -26,7 +26,6 @@ struct ThreadList {
   /// In order.
   std::vector<Thread> threads;
 
-  /// The profile has the key comm at least.
   explicit ThreadList(const Profile& profile);
 
   [[nodiscard]] u32 index_of(LabelSetId labels) const { return indexes_[raw(labels)]; }

@@ -53,8 +53,9 @@ int browse(InputOptions& input, Session& session, BrowserOptions options,
 
   Browser browser(std::move(options));
   browser.show(read(session, browser.profile_options()));
-  if (const std::vector<std::string> warnings = warnings_of(session); !warnings.empty())
-    browser.announce(warnings[0]);
+  std::vector<std::string> warnings = warnings_of(session);
+  if (!warnings.empty()) browser.announce(warnings[0]);
+  browser.set_notes(std::move(warnings));
   if (prepare) prepare(browser);
   Screen().run(browser);
   return input.conclude(later_session ? *later_session : session);

@@ -9,8 +9,8 @@
 #include "analysis/timeline/sample_items.h"
 #include "base/formatted.h"
 #include "base/text.h"
-#include "base/word_table.h"
 #include "cli/shared/exporting.h"
+#include "fleet/store/parquet_writer.h"
 #include "format/records/wall_samples.h"
 #include "output/export/firefox.h"
 #include "output/export/flame_svg.h"
@@ -30,6 +30,7 @@ constexpr auto kExportExtensions =
                                            {"pprof", ExportFormat::pprof},
                                            {"pb", ExportFormat::pprof},
                                            {"gz", ExportFormat::pprof},
+                                           {"parquet", ExportFormat::parquet},
                                            {"json", ExportFormat::firefox},
                                            {"svg", ExportFormat::svg},
                                            {"pftrace", ExportFormat::perfetto},
@@ -40,9 +41,9 @@ ExportFormat settle_format(const ExportRequest& request) {
   using enum ExportFormat;
   const auto format = request.format ? request.format : format_of_name(request.output.value_or(""));
   if (!format)
-    throw Error(
-        "the format is not clear",
-        "Add --format, or end -o's name in .html, .svg, .folded, .pb.gz, .json or .pftrace.");
+    throw Error("the format is not clear",
+                "Add --format, or end -o's name in .html, .svg, .folded, .pb.gz, .parquet, .json "
+                "or .pftrace.");
   if (request.event && format != folded && format != firefox && format != svg)
     throw Error("this format holds every event", "Leave out --event.");
   if (request.counts_periods && format != folded)
@@ -54,6 +55,8 @@ ExportFormat settle_format(const ExportRequest& request) {
   if (request.sort.given() && format == perfetto)
     throw Error("a timeline has a track for each thread, and functions as frames",
                 "Leave out --sort.");
+  // A missing library must show before a run, whose result would have nowhere to go.
+  if (format == parquet) const DuckDb trial({.threads = 1});
   return *format;
 }
 
@@ -64,6 +67,40 @@ std::vector<const Key*> usual_export_keys(ExportFormat format, const ExportReque
   if (format == ExportFormat::folded || format == ExportFormat::svg)
     return {&kCommKey, &kSymbolKey};
   return {&kSymbolKey};
+}
+
+/// Such a format has a place for the keys of samples other than frames at the root.
+bool has_labels_in(ExportFormat format) {
+  return format == ExportFormat::pprof || format == ExportFormat::parquet;
+}
+
+/// What must be added to a sample's time to give nanoseconds since 1970; at least roughly.
+i64 clock_offset_of(const Recording& recording, const Profile& profile) {
+  const Features& features = recording.features;
+  if (features.has(Feature::clock_data))
+    return static_cast<i64>(features.clock_reference.wall_nanos -
+                            raw(features.clock_reference.time));
+  u64 time = raw(features.first_sample);
+  if (!features.has(Feature::sample_time)) {
+    // All that is known then is when the file was last written.
+    for (u32 labels = 0; labels < profile.label_sets.size(); ++labels)
+      time = std::max(time, static_cast<u64>(profile.label(LabelSetId{labels}, kTimeKey).number));
+  }
+  return static_cast<i64>(recording_time(recording) - time);
+}
+
+/// In a store, a label that does not apply is empty.
+void clear_labels_without_use(Profile& profile) {
+  const bool has_waits = std::ranges::any_of(profile.events, [](const ProfileEvent& event) {
+    return event.is_wall_clock || event.name == kOffCpuName;
+  });
+  for (LabelSet& labels : profile.label_sets) {
+    for (size_t at = 0; at < labels.size(); ++at) {
+      const Key* key = profile.label_keys[at];
+      if (key == &kVmKey ? labels[at].number < 0 : key == &kStateKey && !has_waits)
+        labels[at].text.clear();
+    }
+  }
 }
 
 bool is_of_one_kind(std::string_view event) { return !pmu_in_name(event).empty(); }
@@ -123,17 +160,22 @@ ProfileExport::ProfileExport(ExportRequest request)
     : request_(std::move(request)),
       format_(settle_format(request_)),
       keys_(request_.sort.keys(usual_export_keys(format_, request_))) {
-  // pprof has labels for the keys of samples, and each sample needs a frame.
-  if (format_ == ExportFormat::pprof && keys_.of_frames().empty())
-    keys_ = keys_.with({&kSymbolKey});
+  // Each sample needs a frame.
+  if (has_labels_in(format_) && keys_.of_frames().empty()) keys_ = keys_.with({&kSymbolKey});
 }
+
+ProfileExport::ProfileExport(ExportRequest request, SortKeys keys)
+    : request_(std::move(request)), format_(settle_format(request_)), keys_(std::move(keys)) {}
 
 ProfileOptions ProfileExport::profile_options(SampleFilter filter, ChainOptions chains) const {
   const bool follows_time = format_ == ExportFormat::html || format_ == ExportFormat::firefox ||
                             format_ == ExportFormat::perfetto;
   SortKeys keys = format_ == ExportFormat::folded ? keys_
                   : format_ == ExportFormat::svg  ? keys_.with({&kCommKey})
-                                                  : with_threads(keys_);
+                  : format_ == ExportFormat::parquet
+                      ? keys_.with({&kCommKey, &kTimeKey, &kStateKey})
+                      : with_threads(keys_);
+  if (format_ == ExportFormat::parquet && !keys_.has(kTimeKey)) keys.time_quantum = kNanosPerSecond;
   if (format_ == ExportFormat::html || format_ == ExportFormat::perfetto)
     keys = keys.with({&kStateKey});
   if (filter.guests && format_ != ExportFormat::folded) keys = keys.with({&kVmKey});
@@ -150,41 +192,64 @@ ProfileOptions ProfileExport::profile_options(SampleFilter filter, ChainOptions 
           .merges_core_kinds = !request_.event || !is_of_one_kind(*request_.event)};
 }
 
+void ProfileExport::project_frames(Profile& profile) const {
+  project(profile, {.keys = has_labels_in(format_) ? SortKeys{keys_.of_frames()} : keys_,
+                    .shows_binaries = format_ != ExportFormat::folded});
+}
+
 void ProfileExport::write(const Sink& sink, Profile profile, const Session& session,
                           const SampleFilter& filter) const {
   const Recording& recording = session.recording();
   if (profile.stacks.empty()) throw no_samples_error(session, filter, "export");
-  project(profile, {.keys = format_ == ExportFormat::pprof ? SortKeys{keys_.of_frames()} : keys_,
-                    .shows_binaries = format_ != ExportFormat::folded});
-  const auto frame = [&] {
-    return frame_for(session, request_.disclosure, busiest_program(profile));
-  };
+  if (format_ == ExportFormat::perfetto) {
+    project_frames(profile);
+    PerfettoTrace trace(sink);
+    add_lasting_samples(trace, session, profile);
+    return trace.finish(session.counts().lost());
+  }
+  if (format_ == ExportFormat::parquet) clear_labels_without_use(profile);
+  const ExportSubject subject{
+      .frame =
+          [&](const Profile& projected) {
+            return frame_for(session, request_.disclosure, busiest_program(projected));
+          },
+      .start = recording_time(recording),
+      .nanos = recording.features.last_sample - recording.features.first_sample,
+      .host = printable(recording.features.hostname),
+      .clock_offset = format_ == ExportFormat::parquet ? clock_offset_of(recording, profile) : 0};
+  write(sink, std::move(profile), subject);
+}
+
+void ProfileExport::write(const Sink& sink, Profile profile, const ExportSubject& subject) const {
+  project_frames(profile);
+  const auto frame = [&] { return subject.frame(profile); };
   switch (format_) {
     case ExportFormat::html:
-      return write_profile_page(sink, frame(), profile,
-                                {.with_source = request_.disclosure.source});
+      return write_profile_page(
+          sink, frame(), profile,
+          {.with_source = request_.disclosure.source, .store = subject.store});
     case ExportFormat::folded: {
       const EventIndex event = choose_event(profile, request_.event);
       return write_folded(sink, profile, event,
                           request_.counts_periods || is_elapsed_time(profile, event));
     }
-    case ExportFormat::pprof:
-      return sink(encode_pprof(profile, recording_time(recording),
-                               recording.features.last_sample - recording.features.first_sample));
+    case ExportFormat::pprof: return sink(encode_pprof(profile, subject.start, subject.nanos));
+    case ExportFormat::parquet: {
+      DuckDb database;
+      return sink(encode_profile_file(
+          database, profile,
+          {subject.host, static_cast<i64>(subject.start), subject.clock_offset}));
+    }
     case ExportFormat::firefox: {
       const EventIndex event = choose_event(profile, request_.event);
       // The format has no weights.
       constexpr u64 kShortestTick = 100'000;
       if (is_elapsed_time(profile, event)) spread_into_ticks(profile, event, kShortestTick);
-      return write_firefox(sink, profile, event, frame().title, recording_time(recording));
+      return write_firefox(sink, profile, event, frame().title, subject.start);
     }
     case ExportFormat::svg:
       return write_flame_svg(sink, profile, choose_event(profile, request_.event), frame().title);
-    case ExportFormat::perfetto: {
-      PerfettoTrace trace(sink);
-      add_lasting_samples(trace, session, profile);
-      return trace.finish(session.counts().lost());
-    }
+    case ExportFormat::perfetto: throw Error("a timeline needs a recording");
   }
 }
 

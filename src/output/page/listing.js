@@ -8,9 +8,10 @@ class Listing {
   }
 
   whyNone({samples}, index) {
-    const {kind: page, unlisted, withSource} = this.model.data;
+    const {kind: page, unlisted, withSource, labels} = this.model.data;
     const {name, kind} = this.model.functions[index];
     const [, cause, fix] = unlisted.find(([each]) => each === index) || [];
+    if (labels) return "a store has only the names of functions.";
     if (page === "comparison") {
       return "the two builds may differ. 'reperf annotate' lists either one's.";
     }

@@ -7,8 +7,10 @@ class ProfileView {
   /** `events` are the `name` and `index` of those that can be chosen. */
   constructor(data, state, events = sampledEvents(data)) {
     const model = new Model(data);
-    Object.assign(this, {model, state, scale: new TimeScale(data)});
-    this.picker = new ThreadPicker(data, state, () => model.threadWeights(this.selection));
+    Object.assign(this, {model, state, scale: new (data.labels ? ClockScale : TimeScale)(data)});
+    this.picker = new (data.labels ? LabelPicker : ThreadPicker)(
+      data, state, () => model.threadWeights(this.selection));
+    this.coverage = data.coverage && new Coverage(byId("coverage"), data.coverage);
     this.flame = new Flame(byId("flame"), this);
     this.timeline = new Timeline(byId("timeline"), this.scale, state);
     this.tracks = new Tracks(byId("tracks"), data, this.picker);
@@ -66,7 +68,7 @@ class ProfileView {
     const hasTime = this.scale.slots > 1;
     return [
       ["/", "Search; Enter then goes to the table", search],
-      ["t", "Choose commands, processes or threads", () => this.picker.open()],
+      ["t", this.picker.help, () => this.picker.open()],
       ["i", "Invert the flame graph", () => byId("invert").click()],
       ["g", "Go to the flame graph", () => byId("flame").focus()],
       ["f", "Go to the table of functions", () => this.panes.table.focusRow()],
@@ -106,8 +108,8 @@ class ProfileView {
   }
 
   draw(values) {
-    const {event, time, command, process, thread} = values;
-    const sums = this.summed(JSON.stringify([event, time, command, process, thread]));
+    const sums = this.summed(JSON.stringify(
+      ["event", "time", ...Object.keys(this.picker.fields)].map((name) => values[name])));
     const {selection, other, figures} = this.partsToDraw(sums, values);
     Object.assign(this, {selection, other, matches: this.matchesOf(values.search.toLowerCase())});
     this.isWall = selection.totalByState.length > 0;
@@ -126,7 +128,8 @@ class ProfileView {
     this.panes.show(figures, this.matches, chosen, values);
     this.drawFlame(values, chosen);
     this.tracks.show(selection.choice, this.scale.slots);
-    this.timeline.show(selection, (weight) => this.weightText(weight));
+    if (this.coverage) this.coverage.show(values[`${LABEL_PREFIX}host`] || []);
+    this.timeline.show(selection, (weight) => this.weightText(weight), this.coverage);
   }
 
   /** A zoom outlasts a choice in which it has no samples, and meanwhile goes as far as it can. */
@@ -165,8 +168,9 @@ class ProfileView {
   /** Where samples stand for different lengths of time, their number alone would mislead. */
   amount(samples, weight) {
     if (this.isWall) return `${durationText(weight)} of thread time`;
-    const {isTime, uniform} = this.model.data.events[this.selection.choice.event];
-    return samplesText(samples) + (isTime && !uniform ? ` (${durationText(weight)})` : "");
+    const {events, labels} = this.model.data;
+    const {isTime, uniform} = events[this.selection.choice.event];
+    return samplesText(samples) + (isTime && (!uniform || labels) ? ` (${durationText(weight)})` : "");
   }
 
   label({index}) {

@@ -9,7 +9,6 @@
 #include <numeric>
 
 #include "analysis/report/page_listings.h"
-#include "analysis/report/page_profile.h"
 #include "base/formatted.h"
 #include "output/report/annotation_text.h"
 
@@ -118,6 +117,32 @@ void write_threads(JsonWriter& json, const PageProfile& page) {
   });
 }
 
+/// Each set of labels takes the place of a thread.
+void write_store(JsonWriter& json, const PageProfile& page, const PageOfStore& store) {
+  json.key("labels").array([&] {
+    for (const Key* key : page.label_keys) json.value(key->name);
+  });
+  json.key("threads").array([&] {
+    for (const std::vector<std::string_view>& texts : page.label_texts) {
+      json.array([&] {
+        for (const std::string_view text : texts) json.value(text);
+      });
+    }
+  });
+  if (store.hosts.empty()) return;
+  json.key("coverage").object([&] {
+    json.key("start").value(raw(store.periods.axis.first) / kNanosPerSecond);
+    json.key("seconds").value(store.periods.axis.nanos / kNanosPerSecond);
+    json.key("slots").value(store.periods.slots);
+    json.key("hosts").array([&] {
+      for (const std::string& host : store.hosts) json.value(host);
+    });
+    PackedNumbers numbers;
+    for (const u8 percent : store.watched) numbers.add(percent);
+    numbers.write(json.key("watched"));
+  });
+}
+
 /// A track is its thread and its runs. Each run is its number of bins, and each state's share.
 void write_tracks(JsonWriter& json, const PageProfile& page) {
   // By id, which keeps a process's threads together. The track of all the others stays last.
@@ -187,7 +212,8 @@ void write_profile_page(const Sink& sink, const PageFrame& frame, const Profile&
     return PageListings(profile, hottest,
                         style.with_source ? CodeSources::all : CodeSources::binaries);
   });
-  const PageProfile page(profile, hottest);
+  const PageProfile page = style.store != nullptr ? PageProfile(profile, style.store->periods)
+                                                  : PageProfile(profile, hottest);
   const std::vector<PeriodScale> scales = period_scales(profile, page);
   write_page(sink, frame, [&](JsonWriter& json) {
     json.key("kind").value(style.comparison != nullptr ? "comparison" : "profile");
@@ -198,7 +224,7 @@ void write_profile_page(const Sink& sink, const PageFrame& frame, const Profile&
     // In two parts, since JavaScript's numbers cannot hold every time.
     json.key("start").values(raw(page.axis.first) / kNanosPerSecond,
                              raw(page.axis.first) % kNanosPerSecond);
-    write_threads(json, page);
+    style.store != nullptr ? write_store(json, page, *style.store) : write_threads(json, page);
     json.key("events").array([&] {
       for (size_t index = 0; index < scales.size(); ++index) {
         const ProfileEvent& event = profile.events[index];

@@ -4,17 +4,33 @@
 // after the single threads are groups of light ones, cut so that each choice here is whole.
 
 const THREAD_KINDS = {command: "Commands", process: "Processes", thread: "Threads"};
+/** Of each kind. The filter finds the lighter ones. */
+const MOST_LISTED_CHOICES = 500;
+
+/** Keeps a label's name apart from the other fields of a link. */
+const LABEL_PREFIX = "label.";
 
 class ThreadPicker {
   /** `weights()` gives each thread's weight in the view. */
-  constructor({threads, singleThreads}, state, weights) {
-    Object.assign(this, {state, weights, count: threads.length});
-    this.choices = {command: new Map(), process: new Map(), thread: new Map()};
-    const add = (kind, key, label, index) => {
+  constructor(data, state, weights, titles = THREAD_KINDS, all = "All threads") {
+    Object.assign(this, {state, weights, titles, all, count: data.threads.length});
+    this.choices = this.forEachKind(() => new Map());
+    this.addChoices(data, (kind, key, label, index) => {
       if (!this.choices[kind].has(key)) this.choices[kind].set(key, {key, label, members: []});
       this.choices[kind].get(key).members.push(index);
       return this.choices[kind].get(key);
-    };
+    });
+    this.fields = this.forEachKind((kind) => someOf(this.choices[kind]));
+    byId("all-threads").textContent = all;
+    this.listen();
+  }
+
+  get help() {
+    return "Choose commands, processes or threads";
+  }
+
+  /** Also sets the `kinds` that the menu lists. */
+  addChoices({threads, singleThreads}, add) {
     // A process is named after its main thread, or else its busiest.
     const mainNames = new Map(threads.filter(([, pid, tid]) => pid === tid).reverse()
       .map(([name, pid]) => [pid, name]));
@@ -28,12 +44,10 @@ class ThreadPicker {
     });
     // Without ids, the threads are the commands again.
     this.kinds = threads.some(([, , tid]) => tid >= 0) ? Object.keys(THREAD_KINDS) : ["command"];
-    this.fields = this.forEachKind((kind) => someOf(this.choices[kind]));
-    this.listen();
   }
 
   forEachKind(valueOf) {
-    return Object.fromEntries(Object.keys(THREAD_KINDS).map((kind) => [kind, valueOf(kind)]));
+    return Object.fromEntries(Object.keys(this.titles).map((kind) => [kind, valueOf(kind)]));
   }
 
   listen() {
@@ -44,7 +58,7 @@ class ThreadPicker {
       menu.open ? this.close() : this.open();
     };
     filter.oninput = () => this.fillList();
-    byId("all-threads").onclick = () => this.state.reset(Object.keys(THREAD_KINDS));
+    byId("all-threads").onclick = () => this.state.reset(Object.keys(this.titles));
     for (const type of ["pointerdown", "focusin"]) {
       addEventListener(type, ({target}) => menu.open = menu.open && menu.contains(target));
     }
@@ -87,7 +101,7 @@ class ThreadPicker {
   }
 
   chosen(values) {
-    return Object.keys(THREAD_KINDS).flatMap((kind) =>
+    return Object.keys(this.titles).flatMap((kind) =>
       values[kind].map((key) => ({kind, ...this.choices[kind].get(key)})));
   }
 
@@ -109,6 +123,7 @@ class ThreadPicker {
         .filter(({label}) => label.toLowerCase().includes(text))
         .map((choice) => ({...choice, weight: sumOf(choice.members.map((it) => weights[it]))}))
         .sort((a, b) => b.weight - a.weight)
+        .slice(0, MOST_LISTED_CHOICES)
         .map(({key, label, weight}) => {
           const box = Object.assign(element("input"), {type: "checkbox", name: kind, value: key});
           box.onchange = () => this.toggle(kind, key);
@@ -116,7 +131,7 @@ class ThreadPicker {
           const share = element("span", "faint", percentText(weight, whole));
           return element("label", "", box, label, share);
         });
-      return lines.length > 0 ? [element("h3", "", THREAD_KINDS[kind]), ...lines] : [];
+      return lines.length > 0 ? [element("h3", "", this.titles[kind]), ...lines] : [];
     });
     if (parts.length > 0) parts[1].firstChild.tabIndex = 0;
     else parts.push(element("p", "none", "Nothing has that name."));
@@ -126,10 +141,11 @@ class ThreadPicker {
 
   show(values) {
     const chosen = this.chosen(values);
-    const names = chosen.map(({kind, label}) => kind === "thread" ? label : `${kind} ${label}`);
+    const names = chosen.map(({kind, label}) =>
+      kind === "thread" ? label : `${kind.replace(LABEL_PREFIX, "")} ${label}`);
     const more = names.length > 1 ? ` and ${names.length - 1} more` : "";
     Object.assign(byId("thread"), {
-      textContent: names.length > 0 ? names[0] + more : "All threads",
+      textContent: names.length > 0 ? names[0] + more : this.all,
       title: names.join("\n"),
       className: names.length > 0 ? "narrowed" : "",
     });
@@ -139,5 +155,32 @@ class ThreadPicker {
       box.checked = values[box.name].includes(box.value);
       box.indeterminate = Boolean(mask) && !box.checked && members.every((index) => mask[index]);
     }
+  }
+}
+
+/** For a store, each of whose "threads" is a set of labels. As in --where, each key narrows. */
+class LabelPicker extends ThreadPicker {
+  constructor(data, state, weights) {
+    const titles = Object.fromEntries(data.labels.map((name) => [LABEL_PREFIX + name, name]));
+    super(data, state, weights, titles, "All labels");
+    byId("thread-filter").setAttribute("aria-label", "Filter the labels");
+  }
+
+  get help() {
+    return "Choose hosts, commands and other labels";
+  }
+
+  addChoices({threads}, add) {
+    const kinds = Object.keys(this.titles);
+    threads.forEach((texts, index) => texts.forEach((it, at) => add(kinds[at], it, it, index)));
+    this.kinds = kinds.filter((kind, at) => at === 0 || this.choices[kind].size > 1);
+  }
+
+  mask(values) {
+    const kinds = Object.keys(this.titles).filter((kind) => values[kind].length > 0);
+    if (kinds.length === 0) return null;
+    const matches = new Uint8Array(this.count);
+    for (const {members} of this.chosen(values)) members.forEach((index) => ++matches[index]);
+    return matches.map((count) => count === kinds.length);
   }
 }

@@ -37,6 +37,104 @@ class TimeScale {
     const edge = (slot) => slot === 0 ? "0" : durationText(slot * this.slotNanos);
     return `from ${edge(from)} to ${edge(until)}`;
   }
+
+  /** What chooses the range on the command line. */
+  option(range) {
+    return this.text(range) && `--time ${this.text(range)}`;
+  }
+}
+
+const utcText = (seconds) => new Date(1000 * seconds).toISOString().replace(".000", "");
+
+/** For a store, whose slots are whole seconds since 1970. */
+class ClockScale extends TimeScale {
+  edges(range) {
+    return range.map((slot) => utcText(this.start[0] + Math.round(slot * this.slotNanos / BILLION)));
+  }
+
+  text(range) {
+    return range[1] - range[0] === this.slots ? "" : this.edges(range).join(",");
+  }
+
+  range(text) {
+    const [first, last] = text.split(",").map((time) =>
+      (Date.parse(time) / 1000 - this.start[0]) / Math.round(this.slotNanos / BILLION));
+    const [from, until] = [Math.max(0, Math.floor(first)), Math.min(this.slots, Math.ceil(last))];
+    return from < until ? [from, until] : [0, this.slots];
+  }
+
+  words(range) {
+    return this.text(range) && `from ${this.edges(range).join(" to ")}`;
+  }
+
+  option(range) {
+    return this.text(range) && `--since ${this.edges(range).join(" --until ")}`;
+  }
+}
+
+/** Writes `labelAt(share)` at even steps along a canvas. */
+function drawTimeLabels(context, width, top, steps, labelAt) {
+  context.fillStyle = themeColour("--faint");
+  for (let step = 0; step <= steps; ++step) {
+    context.textAlign = step === 0 ? "left" : step === steps ? "right" : "center";
+    context.fillText(labelAt(step / steps), width * step / steps, top);
+  }
+}
+
+const COVERAGE_HEIGHT = 12;
+
+/** A strip that says for each period how much of it the chosen hosts were watched. */
+class Coverage extends GridChart {
+  constructor(canvas, {start, seconds, slots, hosts, watched}) {
+    super(canvas);
+    Object.assign(this, {start, seconds, slots, hosts, watched: unpackNumbers(watched)});
+    canvas.hidden = false;
+  }
+
+  timeAt(slot) {
+    return utcText(this.start + Math.round(slot * this.seconds / this.slots));
+  }
+
+  words(slot) {
+    if (this.shares[slot] === 0) return "No data: no agent watched";
+    return `Watched ${Math.round(100 * this.shares[slot])}% of the time, ` +
+      `on ${this.present[slot]} of ${this.count} host${this.count === 1 ? "" : "s"}`;
+  }
+
+  describe({column}) {
+    return `${this.words(column)}\nfrom ${this.timeAt(column)} to ${this.timeAt(column + 1)}`;
+  }
+
+  /** Without `chosen` hosts, it is of all. */
+  show(chosen) {
+    const {slots, hosts, watched} = this;
+    const rows = hosts.flatMap((host, at) => chosen.length === 0 || chosen.includes(host) ? at : []);
+    const sums = (valueOf) => Array.from({length: slots},
+      (_, slot) => sumOf(rows.map((row) => valueOf(watched[row * slots + slot]))));
+    this.count = rows.length;
+    this.present = sums((percent) => percent > 0);
+    this.shares = sums((percent) => percent).map((sum) => sum / 100 / rows.length || 0);
+
+    const context = prepareCanvas(this.canvas, COVERAGE_HEIGHT + 34);
+    const width = this.canvas.clientWidth;
+    this.grid = {left: 0, width, columns: slots, rows: 1, rowHeight: COVERAGE_HEIGHT};
+    const [seen, missing] = [themeColour("--line"), "#d97706"];
+    const edge = (slot) => Math.round(width * slot / slots);
+    context.fillStyle = seen;
+    context.fillRect(0, 0, width, COVERAGE_HEIGHT);
+    context.fillStyle = missing;
+    this.shares.forEach((share, slot) => context.fillRect(edge(slot), 0, edge(slot + 1) - edge(slot),
+      share < 0.99 ? Math.max(1, COVERAGE_HEIGHT * (1 - share)) : 0));
+    drawTimeLabels(context, width, COVERAGE_HEIGHT + 10, width < 900 ? 1 : 4,
+      (share) => this.timeAt(share * slots));
+    context.textAlign = "left";
+    [["Watched", seen], ["No data, which is not idleness", missing]].forEach(([name, colour], at) => {
+      context.fillStyle = colour;
+      context.fillRect(90 * at, COVERAGE_HEIGHT + 21, 10, 10);
+      context.fillStyle = themeColour("--faint");
+      context.fillText(name, 90 * at + 15, COVERAGE_HEIGHT + 27);
+    });
+  }
 }
 
 /** Dragging, or Shift with the arrows, chooses a range. A click chooses all again. */
@@ -94,25 +192,32 @@ class Timeline extends GridChart {
 
   describe({column}) {
     const weight = sumOf(this.selection.overTime.map((slots) => slots[column]));
-    return `${this.weightText(weight)} ${this.scale.words([column, column + 1])}`;
+    if (this.isGap(column)) return this.coverage.describe({column});
+    const watched = this.coverage ? `\n${this.coverage.words(column)}` : "";
+    return `${this.weightText(weight)} ${this.scale.words([column, column + 1])}${watched}`;
   }
 
-  show(selection, weightText) {
-    Object.assign(this, {selection, weightText});
+  isGap(slot) {
+    return Boolean(this.coverage) && this.coverage.shares[slot] === 0;
+  }
+
+  /** A store's page has a `coverage` with the same slots, which also names the times. */
+  show(selection, weightText, coverage) {
+    Object.assign(this, {selection, weightText, coverage});
     if (!this.canvas.hidden) this.draw(selection.choice.range);
   }
 
   draw(range) {
     const {slots, nanos} = this.scale;
     const time = this.scale.text(range);
-    showText("time-option", time && `--time ${time}`);
+    showText("time-option", this.scale.option(range));
     byId("copy-time").hidden = !time;
     byId("range-hint").hidden = Boolean(time);
 
     const weights = this.selection.overTime;
     const hasStates = this.selection.totalByState.length > 0;
     const height = TIMELINE_HEIGHT;
-    const context = prepareCanvas(this.canvas, height + 18);
+    const context = prepareCanvas(this.canvas, height + (this.coverage ? 2 : 18));
     const whole = this.canvas.clientWidth;
     const width = whole / slots;
     this.grid = {left: 0, width: whole, columns: slots, rows: 1, rowHeight: height};
@@ -126,19 +231,16 @@ class Timeline extends GridChart {
       context.globalAlpha = !isChosen ? 0.18 : hasStates ? 1 : 0.7;
       let top = height;
       (hasStates ? weights.map((each) => each[slot]) : [sum]).forEach((weight, state) => {
-        if (hasStates && weight === 0) return;
+        if (weight === 0 && (hasStates || this.isGap(slot))) return;
         const bar = Math.max(hasStates ? 0.5 : 1, height * weight / tallest || 0);
         context.fillStyle = hasStates ? STATES[state].colour : accent;
         context.fillRect(slot * width, top -= bar, width > 4 ? width - 1 : width, bar);
       });
     });
     context.globalAlpha = 1;
-    context.fillStyle = themeColour("--faint");
-    for (let quarter = 0; quarter <= 4; ++quarter) {
-      context.textAlign = quarter === 0 ? "left" : quarter === 4 ? "right" : "center";
-      const label = quarter === 0 ? "0" : durationText(nanos * quarter / 4);
-      context.fillText(label, whole * quarter / 4, height + 11);
-    }
+    if (this.coverage) return;
+    drawTimeLabels(context, whole, height + 11, 4,
+      (share) => share === 0 ? "0" : durationText(nanos * share));
   }
 }
 

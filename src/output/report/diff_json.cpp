@@ -13,15 +13,17 @@ void write_diff_total(JsonWriter& json, const Comparison& comparison, size_t sid
 }
 
 void write_diff_side(JsonWriter& json, const Comparison& comparison, const ComparedRow& row,
-                     size_t side) {
+                     size_t side, const DiffStyle& style) {
   json.key("period").value(row.weights[side].period);
   json.key("percent").value(comparison.share(row, side));
+  if (style.shows_rates && comparison.unit == WeightUnit::nanoseconds)
+    json.key("ms_per_second").value(10 * comparison.share(row, side));
 }
 
 void write_diff_change(JsonWriter& json, const Comparison& comparison, const ComparedRow& row,
                        const DiffStyle& style) {
   json.key("file").value(comparison.file);
-  write_diff_side(json, comparison, row, 1);
+  write_diff_side(json, comparison, row, 1, style);
   json.key("delta").value(comparison.change(row));
   const std::optional<double> ratio = row.ratio();
   ratio ? json.key("ratio").value(*ratio) : json.key("ratio").verbatim("null");
@@ -44,7 +46,7 @@ void write_diff_row(JsonWriter& json, const ComparisonSet& set, size_t index,
       json.key(key->name).value(name);
     }
   });
-  json.key("baseline").object([&] { write_diff_side(json, set[0], row, 0); });
+  json.key("baseline").object([&] { write_diff_side(json, set[0], row, 0, style); });
   json.key("compared").array([&] {
     for (const Comparison& comparison : set)
       json.object([&] { write_diff_change(json, comparison, comparison.rows[index], style); });
@@ -82,6 +84,7 @@ std::string diff_document(const DiffStyle& style, std::string_view list,
     json.key("files").array([&] {
       for (const std::string& file : style.files) json.value(file);
     });
+    if (style.write_scope) style.write_scope(json);
     json.key(list).array([&] { write_items(json); });
   });
   out.put('\n');

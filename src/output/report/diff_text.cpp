@@ -15,19 +15,21 @@ double percent_changed(const std::array<Weight, 2>& weights) {
   return percent_of(weights[1].period, weights[0].period) - 100;
 }
 
-std::string amount_text(const Comparison& comparison, const Weight& weight) {
-  const std::string amount =
-      comparison.unit == WeightUnit::nanoseconds
-          ? formatted("{:.1f} ms", static_cast<double>(weight.period) / kNanosPerMilli)
-          : std::to_string(weight.period);
+std::string amount_text(const Comparison& comparison, const Weight& weight,
+                        const DiffStyle& style) {
+  const auto period = static_cast<double>(weight.period);
+  const std::string amount = comparison.unit != WeightUnit::nanoseconds
+                                 ? std::to_string(weight.period)
+                             : style.shows_rates ? formatted("{:.3f} s", period / kNanosPerSecond)
+                                                 : formatted("{:.1f} ms", period / kNanosPerMilli);
   return formatted("{} in {}", amount, counted(weight.samples, "sample"));
 }
 
 std::string totals_text(const Comparison& comparison, const DiffStyle& style) {
   const auto& totals = comparison.totals;
-  std::string text =
-      formatted("# {}: {} before, {} after", style.heading("Total", comparison.file),
-                amount_text(comparison, totals[0]), amount_text(comparison, totals[1]));
+  std::string text = formatted("# {}: {} before, {} after", style.heading("Total", comparison.file),
+                               amount_text(comparison, totals[0], style),
+                               amount_text(comparison, totals[1], style));
   if (comparison.unit && totals[0].period > 0)
     text += formatted(": {:+.2f}%{}", percent_changed(totals),
                       is_weight_noise(totals) ? " (noise)" : "");
@@ -72,8 +74,12 @@ TableCell unless_new(const ComparedRow& row, double figure) {
 class DiffColumns {
  public:
   DiffColumns(const ComparisonSet& set, const DiffStyle& style) : set_(set), style_(style) {
-    add_baseline();
-    for (const Comparison& comparison : set) add_measure(comparison);
+    if (style.shows_rates && set[0].unit == WeightUnit::nanoseconds) {
+      add_rates(set[0]);
+    } else {
+      add_baseline();
+      for (const Comparison& comparison : set) add_measure(comparison);
+    }
     for (size_t index = 0; index < style.keys.list.size(); ++index) {
       add({.heading = std::string(trim(style.keys.list[index]->heading)),
            .most_width = kMostNameWidth},
@@ -154,8 +160,37 @@ class DiffColumns {
               [](const ComparedRow& row) { return TableCell(row.weights[1].period); });
   }
 
-  void add_amounts(const Comparison& comparison) {
-    const bool is_time = comparison.unit == WeightUnit::nanoseconds;
+  void add_rates(const Comparison& comparison) {
+    constexpr double kMillisPerPercent = 10;
+    for (size_t side = 0; side < 2; ++side) {
+      add({.type = ColumnType::real, .heading = side == 0 ? "Before (ms/s)" : "After (ms/s)"},
+          [&comparison, side](const ComparedRow& row) {
+            return TableCell(kMillisPerPercent * comparison.share(row, side));
+          });
+    }
+    add({.type = ColumnType::real, .heading = "Change", .shows_sign = true},
+        [&comparison](const ComparedRow& row) {
+          return TableCell(kMillisPerPercent * comparison.change(row));
+        });
+  }
+
+  void add_both_amounts(bool is_time) {
+    const double unit = is_time ? kNanosPerSecond : 1;
+    const auto add_amount = [&](std::string_view heading, DiffFactors factors) {
+      add({.type = ColumnType::real,
+           .heading = formatted("{}{}", heading, is_time ? " (s)" : ""),
+           .decimals = is_time ? 3 : 0,
+           .shows_sign = factors == DiffFactors{1, 1}},
+          [=](const ComparedRow& row) {
+            return TableCell(static_cast<double>(row.weighted_change(factors)) / unit);
+          });
+    };
+    add_amount("Before", {-1, 0});
+    add_amount("After", {0, 1});
+    add_amount("Change", {1, 1});
+  }
+
+  void add_change_of_amount(const Comparison& comparison, bool is_time) {
     add_for(comparison,
             {.type = ColumnType::real,
              .heading = is_time ? "Time (ms)" : "Count",
@@ -165,9 +200,14 @@ class DiffColumns {
               const auto change = static_cast<double>(row.period_change());
               return TableCell(is_time ? change / kNanosPerMilli : change);
             });
+  }
+
+  void add_amounts(const Comparison& comparison) {
+    const bool is_time = comparison.unit == WeightUnit::nanoseconds;
+    style_.shows_rates ? add_both_amounts(is_time) : add_change_of_amount(comparison, is_time);
     add_for(comparison,
             {.type = ColumnType::percent,
-             .heading = is_time ? "Time" : "Growth",
+             .heading = is_time && !style_.shows_rates ? "Time" : "Growth",
              .decimals = 1,
              .shows_sign = true,
              .placeholder = set_.size() == 1 ? "new" : ""},

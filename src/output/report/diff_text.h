@@ -5,6 +5,8 @@
 
 namespace reperf {
 
+class JsonWriter;
+
 struct DiffStyle : DiffOrder {
   SortKeys keys{{&kBinaryKey, &kSymbolKey}};
   /// As the user named them, safe to print. The baseline is the first.
@@ -16,6 +18,10 @@ struct DiffStyle : DiffOrder {
   bool shows_spread = false;
   bool quiet = false;
   std::optional<std::string> separator;
+  /// For two sides of any size: shares of time are shown per second, and each side's amounts too.
+  bool shows_rates = false;
+  /// If set, adds the members of the JSON that say what the sides are.
+  std::function<void(JsonWriter&)> write_scope;
 
   /// With more than two files, a column's heading says whose it is.
   [[nodiscard]] std::string heading(std::string_view text, size_t of_file) const;

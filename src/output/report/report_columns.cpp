@@ -50,6 +50,11 @@ void write_origin(TextBuffer& out, const KeyValue& symbol) {
   out.put(formatted("{:<18} {} ", prefixed_hex(offset), origin_letter(symbol)));
 }
 
+std::string added_cell(const AddedFigure& figure, const Histogram& level, const Row& row) {
+  const std::optional<double> value = figure.value(level, row);
+  return value ? formatted("{:.{}f}{}", *value, figure.decimals, figure.suffix) : "no data";
+}
+
 }  // namespace
 
 std::optional<std::string> sole_value(const Key* key, const SampleFilter& filter) {
@@ -79,6 +84,7 @@ ReportColumns::ReportColumns(const Profile& profile, const Histogram& histogram,
     std::stable_partition(columns_.begin(), columns_.end(),
                           [](const ReportColumn& column) { return !column.names_rows; });
   if (style.show_metrics) add_metrics();
+  if (style.added_figures) add_figures();
   measure_keys();
   apply_widths();
   last_percents_.resize(columns_.size() * histogram.events.count);
@@ -107,6 +113,22 @@ void ReportColumns::add_metrics() {
     column.metric = &metric;
     column.heading = metric.metric.name;
     column.width = metric_width(metric);
+    position = columns_.insert(position, std::move(column)) + 1;
+  }
+}
+
+void ReportColumns::add_figures() {
+  auto position = std::ranges::find_if(columns_, &ReportColumn::names_rows);
+  for (AddedFigure& figure : style_.added_figures(profile_, histogram_)) {
+    ReportColumn column;
+    column.heading = figure.heading;
+    column.width = column.heading.size();
+    for (size_t depth = 0; depth <= histogram_.upper_levels.size(); ++depth) {
+      const Histogram& level = histogram_.level(depth);
+      for (const Row& row : level.rows)
+        column.width = std::max(column.width, added_cell(figure, level, row).size());
+    }
+    column.added = std::move(figure);
     position = columns_.insert(position, std::move(column)) + 1;
   }
 }
@@ -211,6 +233,8 @@ void ReportColumns::write(TextBuffer& out, const ReportColumn& column, const His
   size_t width = column.width;
   if (column.metric != nullptr) {
     out.right(metric_cell(level, *column.metric, row), style_.separator ? 0 : width);
+  } else if (column.added.value) {
+    out.right(added_cell(column.added, level, row), style_.separator ? 0 : width);
   } else if (column.field.key == nullptr) {
     for (u32 member = 0; member < level.events.count; ++member)
       width += write_figure(out, column, level, row, member);

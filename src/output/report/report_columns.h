@@ -5,9 +5,10 @@
 namespace reperf {
 
 struct ReportColumn {
-  /// Neither a key nor a figure if it is a metric.
+  /// Neither a key nor a figure if it is a metric, or added.
   Field field;
   const BoundMetric* metric = nullptr;
+  AddedFigure added;
   std::string heading;
   size_t width = 0;
   /// It holds a key that tells rows apart, and not something that is summed.
@@ -46,6 +47,7 @@ class ReportColumns {
  private:
   void add_column(const Field& field);
   void add_metrics();
+  void add_figures();
   void find_classes(ReportColumn& column) const;
   void measure_keys();
   [[nodiscard]] std::vector<size_t> widths_for(std::span<const Row> rows) const;

@@ -24,6 +24,7 @@ class ReportJson {
 
   void write(const std::vector<Histogram>& histograms) {
     json_.object([&] {
+      if (style_.write_scope) style_.write_scope(json_);
       json_.key("lost_samples").value(profile_.losses.samples);
       json_.key("events").array([&] {
         for (const Histogram& histogram : histograms) {
@@ -39,6 +40,7 @@ class ReportJson {
  private:
   void write_event(const Histogram& histogram, u32 member) {
     const Weight& total = histogram.totals[member];
+    if (style_.added_figures) added_ = style_.added_figures(profile_, histogram);
     json_.key("event").value(histogram.events_in(profile_)[member].name);
     json_.key("samples").value(total.samples);
     json_.key("period").value(total.period);
@@ -96,7 +98,8 @@ class ReportJson {
 
   [[nodiscard]] bool is_listed(const Histogram& histogram, const Row& row, u32 member) const {
     const Figures& figures = histogram.figures(row, member);
-    return (figures.total_period > 0 || figures.self.samples > 0) &&
+    // A row without samples may be there for its added figures.
+    return (figures.total_period > 0 || figures.self.samples > 0 || !added_.empty()) &&
            100 * static_cast<double>(figures.total_period) >=
                static_cast<double>(histogram.totals[member].period) * style_.min_percent;
   }
@@ -117,6 +120,7 @@ class ReportJson {
     }
     for (const Figure figure : further_shares_)
       json_.key(figure_name(figure)).value(percent(figure));
+    write_added(histogram, row);
     for (const Key* key : keys) {
       if (key->in_row == InRow::shares && options_.sums(*key)) {
         write_shares(histogram, *key, row, member);
@@ -135,6 +139,14 @@ class ReportJson {
     }
     if (options_.call_trees && (!options_.hierarchy || !histogram.outline.empty()))
       write_tree("call_tree", histogram.trees[row.tree]);
+  }
+
+  void write_added(const Histogram& histogram, const Row& row) {
+    for (const AddedFigure& figure : added_) {
+      if (figure.field.empty()) continue;
+      const std::optional<double> value = figure.value(histogram, row);
+      value ? json_.key(figure.field).value(*value) : json_.key(figure.field).verbatim("null");
+    }
   }
 
   void write_shares(const Histogram& histogram, const Key& key, const Row& row, u32 member) {
@@ -216,6 +228,8 @@ class ReportJson {
   const ReportStyle& style_;
   /// Those that the text would have columns for, beyond the overhead.
   std::vector<Figure> further_shares_;
+  /// Of the event that is being written.
+  std::vector<AddedFigure> added_;
   TextBuffer out_;
   JsonWriter json_{out_};
 };

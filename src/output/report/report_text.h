@@ -6,6 +6,20 @@
 
 namespace reperf {
 
+class JsonWriter;
+
+/// A figure that takes more than a histogram to work out, such as how long a host was watched.
+struct AddedFigure {
+  std::string_view heading;
+  /// Its name in JSON; empty if that has it anyway.
+  std::string_view field;
+  /// `level` is the histogram, or the level of its hierarchy that has the row. Nothing means that
+  /// there are no data, which is not zero.
+  std::function<std::optional<double>(const Histogram& level, const Row&)> value;
+  int decimals = 0;
+  std::string_view suffix;
+};
+
 struct ReportStyle {
   bool show_samples = false;
   bool show_period = false;
@@ -29,6 +43,10 @@ struct ReportStyle {
   /// perf gives a hierarchy a last level of placeholders for IPC if --sort spells out "symbol". We
   /// leave those rows out, and keep the others' columns where perf has them.
   bool indents_for_ipc = false;
+  /// If set, gives the columns that follow a table's usual figures.
+  std::function<std::vector<AddedFigure>(const Profile&, const Histogram&)> added_figures;
+  /// If set, adds the members of the JSON that say what the report is of.
+  std::function<void(JsonWriter&)> write_scope;
 };
 
 /// The text of `perf report --stdio`, after the optional description of the recording.

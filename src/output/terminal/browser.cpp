@@ -84,7 +84,8 @@ void Browser::edit_answer(int key) {
     answer_.resize(cut_to_bytes(answer_, answer_.size() - 1).size());
   if (key >= ' ' && key <= 0xff && answer_.size() < kLongestAnswer)
     answer_ += static_cast<char>(key);
-  if (key == '\t' && question_ == Question::sort_keys) answer_ = complete_sort_key(answer_);
+  if (key == '\t' && question_ == Question::sort_keys)
+    answer_ = complete_sort_key(table_.rows().key_names(), answer_);
   if (key > 0xff && help_) help_->move(key);
   if (question_ == Question::filter) table_.search(answer_);
   if (key != kKeyEnter && key != kKeyEscape) return;
@@ -116,12 +117,16 @@ void Browser::finish_work() {
 
 bool Browser::press_on_table(int key) {
   if (key == 'q') return false;
-  if (key == '?') {
+  if (key == '?' || key == 'n') {
     help_.emplace();
+    shows_notes_ = key == 'n';
   } else if (key == '/') {
     ask(Question::filter, table_.rows().pattern);
   } else if (key == 'g') {
     ask(Question::sort_keys);
+  } else if (table_.rows().options.store && (key == 't' || key == 'a')) {
+    throw Error("a store has neither threads nor instructions",
+                "Press g to group by comm, host or another label.");
   } else if (key == 't') {
     threads_.emplace().list(table_.rows().profile(), table_.rows().events().first);
   } else if (key == 'a') {
@@ -161,6 +166,7 @@ bool Browser::press(int key) try {
     edit_answer(key);
   } else if (help_) {
     if (!help_->move(key)) help_.reset();
+    shows_notes_ = shows_notes_ && help_;
   } else if (key == 'h' || key == kKeyHelp) {
     help_.emplace();
   } else if (threads_) {
@@ -176,9 +182,11 @@ bool Browser::press(int key) try {
 
 Pane& Browser::top_pane(size_t width) {
   if (help_) {
-    question_ == Question::sort_keys ? list_sort_keys(*help_, answer_, width)
-    : code_                          ? list_code_keys(*help_, width)
-                                     : list_table_keys(*help_, width);
+    question_ == Question::sort_keys
+        ? list_sort_keys(*help_, table_.rows().key_names(), answer_, width)
+    : shows_notes_ ? list_notes(*help_, notes_, width)
+    : code_        ? list_code_keys(*help_, width)
+                   : list_table_keys(*help_, width);
     return *help_;
   }
   if (threads_) return threads_->pane;

@@ -37,6 +37,8 @@ class Browser {
   /// Shows a message at the bottom until a key is pressed.
   void announce(std::string message) { message_ = std::move(message); }
   void announce(const Error& error);
+  /// What the key n shows.
+  void set_notes(std::vector<std::string> notes) { notes_ = std::move(notes); }
 
   /// Opens the code of the heaviest function with this name, or with any. False if no such function
   /// has samples. Throws if its code cannot be had. With `is_main_view`, q leaves from there.
@@ -76,6 +78,9 @@ class Browser {
   bool code_is_main_view_ = false;
   std::optional<ThreadChoice> threads_;
   std::optional<Pane> help_;
+  /// The help's pane has these in place of the keys.
+  bool shows_notes_ = false;
+  std::vector<std::string> notes_;
 
   Question question_ = Question::none;
   std::string answer_;

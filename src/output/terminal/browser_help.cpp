@@ -1,7 +1,7 @@
 #include "output/terminal/browser_help.h"
 
-#include "analysis/keys/keys.h"
 #include "base/formatted.h"
+#include "base/text.h"
 
 namespace reperf {
 namespace {
@@ -27,6 +27,7 @@ constexpr auto kTableKeys = std::to_array<KeyAction>({
     {"d", "Zoom into this function's binary, or out again"},
     {"e, Tab", "Switch to the next event"},
     {"a", "Annotate this function"},
+    {"n", "Show the notes on what these samples lack"},
     {"Left, Esc", "Go back; then undo the search and the zooms"},
     {"q", "Go back, or leave"},
 });
@@ -65,12 +66,8 @@ std::string_view last_sort_word(std::string_view typed) {
   return typed.substr(typed.find_last_of("+, ") + 1);
 }
 
-std::vector<std::string_view> sort_keys_starting(std::string_view word) {
-  std::vector<std::string_view> names;
-  for (const Key* key : all_keys()) {
-    if (key->name.starts_with(word)) names.push_back(key->name);
-  }
-  return names;
+void keep_names_starting(std::vector<std::string_view>& names, std::string_view word) {
+  std::erase_if(names, [&](std::string_view name) { return !name.starts_with(word); });
 }
 
 }  // namespace
@@ -85,19 +82,34 @@ void list_code_keys(Pane& pane, size_t width) {
   list_actions(pane, kCodeKeys, width);
 }
 
-void list_sort_keys(Pane& pane, std::string_view typed, size_t width) {
+void list_notes(Pane& pane, const std::vector<std::string>& notes, size_t width) {
+  pane.title = "Notes";
+  pane.if_empty = "There are none.";
+  pane.hints = {"Up, Down scroll", "q back"};
+  pane.has_cursor = false;
+  pane.lines.clear();
+  for (const std::string& note : notes) {
+    for (const std::string_view part : split(note, "\n")) {
+      for (std::string& line : wrapped(part, width)) pane.lines.push_back({std::move(line)});
+    }
+  }
+}
+
+void list_sort_keys(Pane& pane, std::vector<std::string_view> names, std::string_view typed,
+                    size_t width) {
+  keep_names_starting(names, last_sort_word(typed));
   pane.title = "Name sort keys, with commas. Tab completes; Esc goes back.";
   pane.columns.clear();
   pane.if_empty = "No key starts like this.";
   pane.has_cursor = false;
   pane.lines.clear();
-  for (std::string& line : wrapped(join(sort_keys_starting(last_sort_word(typed)), "  "), width))
+  for (std::string& line : wrapped(join(names, "  "), width))
     pane.lines.push_back({std::move(line)});
 }
 
-std::string complete_sort_key(std::string_view typed) {
+std::string complete_sort_key(std::vector<std::string_view> names, std::string_view typed) {
   const std::string_view word = last_sort_word(typed);
-  const std::vector<std::string_view> names = sort_keys_starting(word);
+  keep_names_starting(names, word);
   std::string_view common = names.empty() ? word : names[0];
   for (const std::string_view name : names) {
     while (!name.starts_with(common)) common.remove_suffix(1);

@@ -126,7 +126,9 @@ void FunctionTable::press(int key) {
     case kKeyRight:
     case '+':
       if (!has_chains_ && line_at_cursor().entry.depth == rows_.histogram().upper_levels.size())
-        throw Error("there are no call chains to expand", "They need -g. Press a for the code.");
+        throw Error("there are no call chains to expand",
+                    rows_.options.store ? "They need the key sym or dso, and no -g none."
+                                        : "They need -g. Press a for the code.");
       if (toggled_.erase(line_at_cursor().path) == 0) toggled_.insert(cursor_path_);
       break;
     default:
@@ -253,6 +255,7 @@ Pane& FunctionTable::pane(std::optional<size_t> width) {
   if (has_chains_)
     pane_.hints.emplace(pane_.hints.begin() + 3,
                         direction_ == ChainOrder::callee ? "Enter callers" : "Enter callees");
+  if (rows_.options.store) pane_.hints[2] = "n notes";
   return pane_;
 }
 

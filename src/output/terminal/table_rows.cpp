@@ -27,7 +27,7 @@ ProfileOptions TableRows::profile_options(const SortKeys& keys) const {
   HistogramOptions rows = options.rows;
   rows.keys = keys;
   ProfileOptions wanted = profile_options_for(rows);
-  wanted.keys = with_threads(wanted.keys);
+  if (!options.store) wanted.keys = with_threads(wanted.keys);
   wanted.grain = options.prints_graphs ? options.style.graph.grain : Grain::function;
   wanted.keeps_hits = wanted.call_chains = true;
   wanted.whole_chains = !options.shows_branch_history;
@@ -37,6 +37,10 @@ ProfileOptions TableRows::profile_options(const SortKeys& keys) const {
 bool TableRows::can_group_by(const SortKeys& keys) const {
   const SortKeys wanted = profile_options(keys).keys;
   const std::vector<const Key*>& kept = profile_->label_keys;
+  // A store gives only what is asked for: its rows for gaps, and perhaps no frames.
+  if (options.store)
+    return keys.of_samples() == kept &&
+           (keys.of_frames().empty() || !options.rows.keys.of_frames().empty());
   return keys.weighing == options.rows.keys.weighing &&
          std::max(Grain::function, keys.grain()) == profile_->grain &&
          std::ranges::all_of(wanted.of_samples(), [&](const Key* key) {
@@ -46,11 +50,19 @@ bool TableRows::can_group_by(const SortKeys& keys) const {
 
 SortKeys TableRows::keys_named(std::string_view text) const {
   SortKeys usual = options.rows.keys;
+  if (options.store) return options.store->parse(text, std::move(usual));
   usual.fields.clear();
   usual.only_fields = false;
   if (!text.starts_with('+')) usual.weighing = first_weighing_;
   return parse_sort_keys(text, std::move(usual),
                          options.tracepoints ? &*options.tracepoints : nullptr);
+}
+
+std::vector<std::string_view> TableRows::key_names() const {
+  if (options.store) return options.store->key_names;
+  std::vector<std::string_view> names;
+  for (const Key* key : all_keys()) names.push_back(key->name);
+  return names;
 }
 
 void TableRows::sum(const Profile& profile) {
@@ -108,7 +120,8 @@ bool TableRows::is_worth_showing(const Entry& entry) const {
   u64 samples = 0;
   for (u32 member = 0; member < events().count; ++member)
     samples += histogram_.level(entry.depth).figures(*entry.row, member).self.samples;
-  if (samples < std::max<u64>(options.least_samples, by_total ? 0 : 1)) return false;
+  const bool marks_gap = options.store && entry.row->figures.total_period == 0;
+  if (samples < std::max<u64>(options.least_samples, by_total || marks_gap ? 0 : 1)) return false;
   // With keys of samples alone, the place is just any of the row's.
   if (options.hidden_level && samples == 0 &&
       is_code_at_level(*profile_, entry.row->place, *options.hidden_level))

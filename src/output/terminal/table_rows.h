@@ -9,6 +9,12 @@
 
 namespace reperf {
 
+/// For sums from a store. They have no threads, and keys of their own.
+struct StoreGrouping {
+  std::function<SortKeys(std::string_view text, SortKeys usual)> parse;
+  std::vector<std::string_view> key_names;
+};
+
 struct TableOptions {
   /// The keys and the filter say what the rows are; `children` says that they are ordered by their
   /// totals at first.
@@ -30,6 +36,7 @@ struct TableOptions {
   std::optional<TraceEvents> tracepoints;
   /// Follows the event in the title.
   std::string scope;
+  std::optional<StoreGrouping> store;
 };
 
 bool is_code_at_level(const Profile& profile, const Place& place, CpuMode level);
@@ -67,6 +74,9 @@ class TableRows {
   [[nodiscard]] bool can_group_by(const SortKeys& keys) const;
   /// For what the user has typed. Throws if that names none.
   [[nodiscard]] SortKeys keys_named(std::string_view text) const;
+
+  /// What the user may type there.
+  [[nodiscard]] std::vector<std::string_view> key_names() const;
 
   void sum(const Profile& profile);
   void select();

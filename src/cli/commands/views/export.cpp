@@ -12,14 +12,6 @@
 namespace reperf {
 namespace {
 
-constexpr auto kExportFormats =
-    word_table<ExportFormat>("format", {{"html", ExportFormat::html},
-                                        {"folded", ExportFormat::folded},
-                                        {"pprof", ExportFormat::pprof},
-                                        {"firefox", ExportFormat::firefox},
-                                        {"svg", ExportFormat::svg},
-                                        {"perfetto", ExportFormat::perfetto}});
-
 bool samples_only_guests(const Recording& recording) {
   return std::any_of(
       recording.events.begin(), recording.events.end(),

@@ -22,7 +22,7 @@ HistogramOptions span_stack_rows() {
 ExportFormat format_of_output(const std::string& path) {
   if (const auto format = format_of_name(path)) return *format;
   throw Error(formatted("the format of '{}' is not clear", printable(path)),
-              "End -o's name in .folded, .html, .svg, .pb.gz, .json or .pftrace.");
+              "End -o's name in .folded, .html, .svg, .pb.gz, .parquet, .json or .pftrace.");
 }
 
 Error nothing_timed(const std::string& path) {
