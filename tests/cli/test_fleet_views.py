@@ -244,7 +244,8 @@ def test_bad_files_are_named_and_the_rest_is_shown(store):
     shutil.copytree(store, "store")
     pathlib.Path("store/day=2026-01-31/interval-cut.parquet").write_bytes(b"PAR1")
     result = fleet("report", "store", "--sort", "time", status=1)
-    assert result.stderr.count("interval-cut.parquet") == 1 and "22.000 CPU" in result.stdout
+    assert len(re.findall("Left out .*interval-cut", result.stderr)) == 1
+    assert "22.000 CPU" in result.stdout
 
 
 def test_refusals(store):

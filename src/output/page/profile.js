@@ -170,7 +170,8 @@ class ProfileView {
     if (this.isWall) return `${durationText(weight)} of thread time`;
     const {events, labels} = this.model.data;
     const {isTime, uniform} = events[this.selection.choice.event];
-    return samplesText(samples) + (isTime && (!uniform || labels) ? ` (${durationText(weight)})` : "");
+    const showsTime = isTime && (!uniform || labels);
+    return samplesText(samples) + (showsTime ? ` (${durationText(weight)})` : "");
   }
 
   label({index}) {

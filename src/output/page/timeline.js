@@ -48,8 +48,12 @@ const utcText = (seconds) => new Date(1000 * seconds).toISOString().replace(".00
 
 /** For a store, whose slots are whole seconds since 1970. */
 class ClockScale extends TimeScale {
+  get slotSeconds() {
+    return Math.round(this.slotNanos / BILLION);
+  }
+
   edges(range) {
-    return range.map((slot) => utcText(this.start[0] + Math.round(slot * this.slotNanos / BILLION)));
+    return range.map((slot) => utcText(this.start[0] + slot * this.slotSeconds));
   }
 
   text(range) {
@@ -58,7 +62,7 @@ class ClockScale extends TimeScale {
 
   range(text) {
     const [first, last] = text.split(",").map((time) =>
-      (Date.parse(time) / 1000 - this.start[0]) / Math.round(this.slotNanos / BILLION));
+      (Date.parse(time) / 1000 - this.start[0]) / this.slotSeconds);
     const [from, until] = [Math.max(0, Math.floor(first)), Math.min(this.slots, Math.ceil(last))];
     return from < until ? [from, until] : [0, this.slots];
   }
@@ -108,7 +112,7 @@ class Coverage extends GridChart {
   /** Without `chosen` hosts, it is of all. */
   show(chosen) {
     const {slots, hosts, watched} = this;
-    const rows = hosts.flatMap((host, at) => chosen.length === 0 || chosen.includes(host) ? at : []);
+    const rows = hosts.flatMap((it, at) => chosen.length === 0 || chosen.includes(it) ? at : []);
     const sums = (valueOf) => Array.from({length: slots},
       (_, slot) => sumOf(rows.map((row) => valueOf(watched[row * slots + slot]))));
     this.count = rows.length;
@@ -123,12 +127,13 @@ class Coverage extends GridChart {
     context.fillStyle = seen;
     context.fillRect(0, 0, width, COVERAGE_HEIGHT);
     context.fillStyle = missing;
-    this.shares.forEach((share, slot) => context.fillRect(edge(slot), 0, edge(slot + 1) - edge(slot),
-      share < 0.99 ? Math.max(1, COVERAGE_HEIGHT * (1 - share)) : 0));
+    this.shares.forEach((share, slot) => share < 0.99 && context.fillRect(
+      edge(slot), 0, edge(slot + 1) - edge(slot), Math.max(1, COVERAGE_HEIGHT * (1 - share))));
     drawTimeLabels(context, width, COVERAGE_HEIGHT + 10, width < 900 ? 1 : 4,
       (share) => this.timeAt(share * slots));
     context.textAlign = "left";
-    [["Watched", seen], ["No data, which is not idleness", missing]].forEach(([name, colour], at) => {
+    const legend = [["Watched", seen], ["No data, which is not idleness", missing]];
+    legend.forEach(([name, colour], at) => {
       context.fillStyle = colour;
       context.fillRect(90 * at, COVERAGE_HEIGHT + 21, 10, 10);
       context.fillStyle = themeColour("--faint");
