@@ -15,8 +15,10 @@ std::string profile_type_of(const ProfileEvent& event) {
   std::string_view modified = event.name;
   if (is_one_of(take_until(modified, ':'), "cpu-clock task-clock"))
     return std::string(kCpuProfileType);
-  std::string type;
-  for (const char c : event.name) type += absl::ascii_isalnum(static_cast<u8>(c)) ? c : '_';
+  std::string words = event.name;
+  std::ranges::replace_if(
+      words, [](u8 c) { return !absl::ascii_isalnum(c); }, ' ');
+  const std::string type = join(split(words, " "), "_");
   return type.empty() || absl::ascii_isdigit(static_cast<u8>(type[0])) ? "event_" + type : type;
 }
 

@@ -70,6 +70,7 @@ EXCUSES: dict[str, Callable[[], bool]] = {
     str(RECORDINGS): lacks(RECORDINGS),
     str(VENDOR_EVENTS): lacks(VENDOR_EVENTS),
     "REPERF_NEWEST_PERF names no perf": lambda: not NEWEST_PERF,
+    "REPERF_PROTOS names no folder": lambda: not os.environ.get("REPERF_PROTOS"),
     "samply is not installed": lambda: not shutil.which("samply"),
     "python3.13 is not installed": lambda: not shutil.which("micromamba"),
     "conda-forge's duckdb is not installed": lambda: not shutil.which("micromamba"),
