@@ -5,6 +5,7 @@ import os
 import pathlib
 import sys
 
+from agent_suite import agent
 from compare_suite import compare
 from counters_suite import counters
 from measuring import run
@@ -50,6 +51,7 @@ SUITES = [
     top,
     compare,
     endurance,
+    agent,
 ]
 
 

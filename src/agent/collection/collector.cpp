@@ -25,9 +25,11 @@ Milliseconds round_length(size_t cpus) {
   return std::clamp(kOfAllCpus / static_cast<i64>(cpus), Milliseconds(100), Milliseconds(1000));
 }
 
-std::shared_ptr<const CaptureOptions> without_idle_time(CaptureOptions capture) {
+std::shared_ptr<const CaptureOptions> with_agents_events(CaptureOptions capture) {
   for (EventSpec& event : capture.events) {
     if (event.attr.is_clock()) event.attr.set(AttrFlag::exclude_idle);
+    // A vCPU's time in its guest is the host's too.
+    if (!event.guests_chosen) event.attr.set(AttrFlag::exclude_guest, false);
   }
   return std::make_shared<const CaptureOptions>(std::move(capture));
 }
@@ -37,7 +39,6 @@ std::shared_ptr<const CaptureOptions> without_idle_time(CaptureOptions capture) 
 SamplingOptions agent_sampling(SamplingOptions chosen) {
   if (!chosen.period) chosen.frequency = chosen.frequency.value_or(kAgentFrequency);
   if (samples_can_tell_cgroups()) chosen.extra_fields |= PERF_SAMPLE_CGROUP;
-  chosen.guests = true;
   chosen.tracking = Tracking::prompt_threads;
   return chosen;
 }
@@ -45,7 +46,7 @@ SamplingOptions agent_sampling(SamplingOptions chosen) {
 class Collector::State {
  public:
   State(CollectorOptions options, const EventSources& sources, RunEnvironment& environment)
-      : first_capture_(without_idle_time(std::move(options.capture))),
+      : first_capture_(with_agents_events(std::move(options.capture))),
         length_(options.interval),
         host_(std::move(options.host)),
         labels_(std::move(options.labels)),
@@ -63,6 +64,10 @@ class Collector::State {
     observation_->start();
     start_afresh();
     sinks_.started();
+    // Otherwise it would be said only at an end that may never come.
+    if (const std::string note = observation_->call_graph_note();
+        !note.empty() && first_capture_->target.command.empty())
+      environment_.notify(note);
     while (observation_->follow_until(std::min(interval_due_, Clock::now() + round))) {
       const Clock::time_point now = Clock::now();
       const bool ends_interval = now >= interval_due_;

@@ -22,6 +22,15 @@ bool has_contents_of(int fd, const FileStamp& stamp) {
   return now.modified == stamp.modified && now.size == stamp.size;
 }
 
+/// For a binary without a build id. A content id would mean reading all of it, though most never
+/// get a sample. The device is left out, since each container of one image has another.
+BuildId id_from_stamp(const FileIdentity& file, const FileStamp& stamp) {
+  ByteWriter out;
+  out.write_all(file.inode, static_cast<i64>(stamp.modified.time_since_epoch().count()),
+                static_cast<u32>(stamp.size));
+  return BuildId(out.bytes());
+}
+
 }  // namespace
 
 bool is_binary_mapping(const MmapRecord& mmap) {
@@ -66,7 +75,8 @@ void HeldFiles::read_identity(File& file, const std::string& path) {
   file.debug_fd.reset();
   const auto elf = ElfFile::open(duplicate(file.fd.get()));
   if (!elf) return;
-  file.id = identify_binary(*elf);
+  file.id = elf->build_id().empty() ? id_from_stamp(file.identity, stamp) : elf->build_id();
+  file.id_in_hex = file.id.hex();
   const auto tree = FileTree::of_process(file.witness);
   if (!tree) return;
   DebugSearch search(*elf, DebugNeed::symbols);
@@ -106,8 +116,8 @@ std::string HeldFiles::identify(Bytes records, const EventList& events) {
 UniqueFd HeldFiles::open(const std::string& name) {
   const std::scoped_lock lock(mutex_);
   for (const auto& [path, file] : by_path_) {
-    if (file.id.empty() || !file.stamp) continue;
-    const std::string id = file.id.hex();
+    const std::string& id = file.id_in_hex;
+    if (file.id.empty() || !file.stamp || !name.starts_with(id)) continue;
     if (name == id && has_contents_of(file.fd.get(), *file.stamp)) return duplicate(file.fd.get());
     if (file.debug_fd && name == id + ".debug") return duplicate(file.debug_fd.get());
   }

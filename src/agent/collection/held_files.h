@@ -43,6 +43,7 @@ class HeldFiles {
     /// Once it has been read: what it was like then, and its id, which is empty if it is no ELF.
     std::optional<FileStamp> stamp;
     BuildId id;
+    std::string id_in_hex;
     /// Its separate symbols, if they are in a container.
     UniqueFd debug_fd;
     /// What the last note said.

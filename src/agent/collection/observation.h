@@ -32,6 +32,7 @@ class Observation {
   void resume();
 
   [[nodiscard]] const TaskHistory& history() const { return session_.history(); }
+  [[nodiscard]] std::string call_graph_note() const { return loop_.call_graph_note(); }
   ObservedProcesses& processes() { return processes_; }
 
  private:

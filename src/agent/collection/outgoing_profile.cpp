@@ -50,9 +50,13 @@ void make_outgoing(Profile& profile, const OwnerTable& owners) {
     };
     const CgroupOwners& own = owners.owners(label(owners.key()));
     const std::string vm = label(kVmKey).number == raw(Pid::none) ? "" : label(kVmKey).text;
+    // A thread without a name would go by its id.
+    const std::string& shown = label(kCommKey).text;
+    const std::string comm =
+        shown.starts_with(':') && parse_integer<i32>(shown.substr(1)) ? "[unknown]" : shown;
     LabelSet labels;
     for (const std::string* text :
-         {&label(kCommKey).text, &own.unit, &own.container, &own.pod, &vm, &label(kStateKey).text})
+         {&comm, &own.unit, &own.container, &own.pod, &vm, &label(kStateKey).text})
       labels.emplace_back().text = *text;
     label_sets.push_back(labels);
     labels.back().text.clear();

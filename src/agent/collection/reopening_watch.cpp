@@ -7,7 +7,7 @@
 namespace reperf {
 namespace {
 
-constexpr std::chrono::seconds kBetweenLooksForStrangers{5};
+constexpr std::chrono::seconds kBetweenLooksForStrangers{10};
 /// A new session starts from /proc, and so also mends what lost records have left wrong.
 constexpr std::chrono::hours kLongestSession{1};
 /// A session keeps the tables of all living programs that ever had a sample, and all that their

@@ -9,7 +9,7 @@ namespace {
 
 /// On average, looks are no closer than this. So many may come at once after a quiet time.
 constexpr Milliseconds kLookSpacing{20};
-constexpr int kLooksInBurst = 100;
+constexpr int kLooksInBurst = 1000;
 constexpr Milliseconds kBellSpacing{200};
 constexpr size_t kMostRememberedJits = 4096;
 constexpr int kLongestFeedSleepMillis = 500;

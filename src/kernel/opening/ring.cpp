@@ -83,7 +83,9 @@ size_t RingReader::drain_into(std::string& records, const RecordCopier& copy) {
 /// The kernel went on writing during the copy, so the ring was fullest just before the tail moved.
 void RingReader::note_fullness(u64 old_tail) {
   const u64 fullest = std::atomic_ref(control_->data_head).load() - old_tail;
-  least_room_ = std::min<u64>(least_room_, data_.size() - std::min<u64>(data_.size(), fullest));
+  // Once the events are off, a drain stores nothing here, so another thread may read it.
+  const u64 room = data_.size() - std::min<u64>(data_.size(), fullest);
+  if (room < least_room_) least_room_ = room;
 }
 
 u64 RingReader::drain_aux_into(std::span<const char> area, std::string& bytes) {

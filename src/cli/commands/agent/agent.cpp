@@ -134,6 +134,7 @@ int run_agent(AgentRequest& request, Arguments command) {
     sinks.vm_counters = std::bind_front(&Listener::publish_vms, &*listener);
   }
   const RunOutcome outcome = collector.run(sinks);
+  if (target.command.empty() && outcome.interrupted_by == 0) print_note("The target has ended.");
   listener.reset();
   delivery.finish();
   return outcome.interrupted_by != 0 ? 0 : conclude_run(outcome, target);
