@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 
+#include <algorithm>
 #include <set>
 
 #include "analysis/keys/keys.h"
@@ -9,6 +10,8 @@
 
 namespace reperf {
 namespace {
+
+constexpr std::string_view kServiceLabel = "service_name";
 
 std::string profile_type_of(const ProfileEvent& event) {
   if (event.is_wall_clock) return "wall";
@@ -61,6 +64,36 @@ NamedLabels host_labels(const IntervalProfile& interval) {
     if (!value.empty()) labels.emplace_back(key, server_label_value(value));
   }
   return labels;
+}
+
+NamedLabels host_and_service_labels(const IntervalProfile& interval) {
+  NamedLabels labels = host_labels(interval);
+  if (std::ranges::none_of(labels, [](const auto& label) { return label.first == kServiceLabel; }))
+    labels.emplace_back(kServiceLabel, "reperf");
+  return labels;
+}
+
+void use_conventional_names(NamedLabels& labels) {
+  std::string pod_namespace;
+  for (auto& [name, value] : labels) {
+    if (name == "host") {
+      name = "host.name";
+    } else if (name == kServiceLabel) {
+      name = "service.name";
+    } else if (name == "comm") {
+      name = "thread.name";
+    } else if (name == "container") {
+      const bool is_id = value.size() == 12 && parse_integer<u64>(value, 16);
+      name = is_id ? "container.id" : "container.name";
+    } else if (name == "pod") {
+      const size_t slash = value.find('/');
+      name = slash == std::string::npos ? "k8s.pod.uid" : "k8s.pod.name";
+      if (slash == std::string::npos) continue;
+      pod_namespace = value.substr(0, slash);
+      value.erase(0, slash + 1);
+    }
+  }
+  if (!pod_namespace.empty()) labels.emplace_back("k8s.namespace.name", pod_namespace);
 }
 
 u64 unix_nanos_of(UtcTime time) { return nanos_of(time.time_since_epoch()); }

@@ -18,6 +18,12 @@ std::vector<ProfileEvent> events_for_servers(std::vector<ProfileEvent> events);
 std::vector<NamedLabels> row_labels(const Profile& profile);
 /// `host`, and the user's.
 NamedLabels host_labels(const IntervalProfile& interval);
+/// The same, with `service_name` as "reperf" unless the user has given it.
+NamedLabels host_and_service_labels(const IntervalProfile& interval);
+
+/// Gives labels the names of OpenTelemetry's semantic conventions, where those have one. A
+/// container is known by its name or else its id, and a pod by NAMESPACE/NAME or else its UID.
+void use_conventional_names(NamedLabels& labels);
 
 u64 unix_nanos_of(UtcTime time);
 u64 nanos_of(std::chrono::milliseconds length);

@@ -114,7 +114,7 @@ def test_every_client_gets_each_sample_once():
     assert counted["cpu_seconds"] == pytest.approx(counted["agent_samples"] / 500)
     gaps = [later.start - each.start - each.nanos for each, later in zip(windows, windows[1:])]
     assert min(gaps) == 0 and (max(gaps) > 0 or of_split(windows) == of_split(pushed))
-    assert all(each.nanos >= 0.5e9 for each in windows)
+    assert all(each.nanos >= 0.95e9 for each in windows)
     assert (whole.period_type, whole.period) == ("cpu:nanoseconds", 2_000_000)
     assert whole.samples[0].labels.items() > {"host": "h", "release": "7"}.items()
 

@@ -1,36 +1,10 @@
 #include <protozero/pbf_reader.hpp>
 
 #include "agent/receivers/push_receiver.h"
-#include "base/text.h"
 #include "output/export/otlp.h"
 
 namespace reperf {
 namespace {
-
-/// Gives labels the names of OpenTelemetry's semantic conventions, where those have one. A
-/// container is known by its name or else its id, and a pod by NAMESPACE/NAME or else its UID.
-void use_conventional_names(NamedLabels& labels) {
-  std::string pod_namespace;
-  for (auto& [name, value] : labels) {
-    if (name == "host") {
-      name = "host.name";
-    } else if (name == kServiceLabel) {
-      name = "service.name";
-    } else if (name == "comm") {
-      name = "thread.name";
-    } else if (name == "container") {
-      const bool is_id = value.size() == 12 && parse_integer<u64>(value, 16);
-      name = is_id ? "container.id" : "container.name";
-    } else if (name == "pod") {
-      const size_t slash = value.find('/');
-      name = slash == std::string::npos ? "k8s.pod.uid" : "k8s.pod.name";
-      if (slash == std::string::npos) continue;
-      pod_namespace = value.substr(0, slash);
-      value.erase(0, slash + 1);
-    }
-  }
-  if (!pod_namespace.empty()) labels.emplace_back("k8s.namespace.name", pod_namespace);
-}
 
 std::string encode_export_request(const IntervalProfile& interval, const ProfilePart& part) {
   NamedLabels resource = host_and_service_labels(interval);

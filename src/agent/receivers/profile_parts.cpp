@@ -8,7 +8,7 @@ namespace {
 // By default, Pyroscope refuses a profile of over 16,000 stacks, and one of over 2 MB never gets
 // through its rate limiter.
 constexpr size_t kMostStacksOfPart = 15'000;
-constexpr size_t kMostBytesOfPart = 1'500'000;
+constexpr size_t kMostBytesOfPart = 1'000'000;
 
 /// A UUID of version 8, whose layout is its maker's.
 std::string part_id(IntervalId interval, u64 part) {

@@ -1,12 +1,12 @@
 #include "agent/receivers/push_receiver.h"
 
-#include <algorithm>
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
 
 #include "base/file.h"
 #include "base/formatted.h"
 #include "base/text.h"
+#include "fleet/net/url.h"
 
 namespace reperf {
 namespace {
@@ -117,7 +117,8 @@ class PushReceiver : public Receiver {
 
   void require_success(const HttpResponse& response) const {
     const auto answered = [&](std::string_view what, std::string_view words) {
-      return formatted("the server {}{}{}", what, words.empty() ? "" : ": ", server_words(words));
+      return formatted("{} {}{}{}", url_origin(url_), what, words.empty() ? "" : ": ",
+                       server_words(words));
     };
     if (response.ok()) {
       // A web interface or a login page says 200 to anything.
@@ -150,13 +151,6 @@ class PushReceiver : public Receiver {
 std::unique_ptr<Receiver> make_push_receiver(const PushProtocol& protocol, std::string url,
                                              HttpClient client) {
   return std::make_unique<PushReceiver>(protocol, std::move(url), std::move(client));
-}
-
-NamedLabels host_and_service_labels(const IntervalProfile& interval) {
-  NamedLabels labels = host_labels(interval);
-  if (std::ranges::none_of(labels, [](const auto& label) { return label.first == kServiceLabel; }))
-    labels.emplace_back(kServiceLabel, "reperf");
-  return labels;
 }
 
 }  // namespace reperf

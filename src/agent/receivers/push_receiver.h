@@ -33,8 +33,4 @@ struct PushProtocol {
 std::unique_ptr<Receiver> make_push_receiver(const PushProtocol& protocol, std::string url,
                                              HttpClient client);
 
-/// The user's label that names the service, and its value: "reperf" if it was not given.
-constexpr std::string_view kServiceLabel = "service_name";
-NamedLabels host_and_service_labels(const IntervalProfile& interval);
-
 }  // namespace reperf

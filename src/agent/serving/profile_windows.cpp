@@ -7,11 +7,14 @@ namespace reperf {
 namespace {
 
 constexpr size_t kMostWindows = 8;
-constexpr std::chrono::milliseconds kHalfSlice{500};
+/// A window is hardly ever short, or a client that asks every N seconds would leave gaps.
+constexpr std::chrono::milliseconds kWindowTolerance{50};
+/// While nobody asks, a slice grows to a whole interval. That is not what the next request wants.
+constexpr std::chrono::milliseconds kEarliestWindowStart{1500};
 
 }  // namespace
 
-bool ProfileWindows::Window::is_complete() const { return sum.length >= wanted - kHalfSlice; }
+bool ProfileWindows::Window::is_complete() const { return sum.length >= wanted - kWindowTolerance; }
 
 bool ProfileWindows::is_wanted() const {
   const std::scoped_lock lock(mutex_);
@@ -23,8 +26,7 @@ void ProfileWindows::add(const IntervalProfile& slice) {
   const std::scoped_lock lock(mutex_);
   for (Window& window : windows_) {
     const bool is_first = window.sum.length.count() == 0;
-    // While nobody asks, a slice grows to a whole interval.
-    if (window.is_complete() || (is_first && began < window.asked - 3 * kHalfSlice)) continue;
+    if (window.is_complete() || (is_first && began < window.asked - kEarliestWindowStart)) continue;
     if (is_first) {
       window.sum.start = slice.start;
       window.sum.host = slice.host;

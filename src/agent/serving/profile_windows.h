@@ -11,8 +11,8 @@
 namespace reperf {
 
 /// Gives each request the samples of its next seconds, from slices of about a second. A slice goes
-/// to the requests that wait when it ends, so a client that asks again at once gets every sample
-/// exactly once. For any thread.
+/// to the requests that wait when it ends, so a client that asks again at once gets no sample
+/// twice, and misses at most those between its requests. For any thread.
 class ProfileWindows {
  public:
   [[nodiscard]] bool is_wanted() const;
