@@ -44,7 +44,7 @@ Delivery::Delivery(const DeliveryOptions& options, const Notify& notify)
   for (std::unique_ptr<Receiver>& receiver : receivers)
     state_->senders.push_back(std::make_unique<Sender>(std::move(receiver), place, stop, notify));
   const auto patience = Sender::Clock::now() + kStartPatience;
-  for (const auto& sender : state_->senders) sender->await_check(patience);
+  for (const auto& sender : state_->senders) sender->await_check(patience, options.is_interrupted);
 }
 
 Delivery::~Delivery() = default;

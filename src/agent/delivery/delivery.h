@@ -17,6 +17,8 @@ struct DeliveryOptions {
   /// Empty for the usual place.
   std::string spool_directory;
   u64 spool_bytes = 256 * kMiB;
+  /// Asked now and then while the start waits for a receiver, which then fails.
+  std::function<bool()> is_interrupted;
 };
 
 /// What became of the profiles for one receiver, since the start.

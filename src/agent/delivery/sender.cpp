@@ -1,18 +1,17 @@
 #include "agent/delivery/sender.h"
 
 #include <algorithm>
-#include <csignal>
 #include <random>
 
-#include <absl/cleanup/cleanup.h>
-
 #include "base/background.h"
+#include "base/blocked_signals.h"
 #include "base/formatted.h"
 #include "base/text.h"
 
 namespace reperf {
 namespace {
 
+constexpr std::chrono::milliseconds kInterruptPoll{100};
 constexpr std::chrono::milliseconds kFirstBackoff{250};
 constexpr std::chrono::milliseconds kLongestBackoff = std::chrono::minutes(1);
 constexpr std::chrono::milliseconds kLongestRetryAfter = std::chrono::minutes(10);
@@ -20,21 +19,6 @@ constexpr std::chrono::milliseconds kLongestRetryAfter = std::chrono::minutes(10
 /// Between half and all of it, so that a fleet does not come back at one moment.
 std::chrono::milliseconds with_jitter(std::chrono::milliseconds pause) {
   return pause - pause * (std::random_device()() % 1000) / 2000;
-}
-
-/// The agent reads its signals from a descriptor, which sees only those that all threads block.
-std::thread start_without_signals(const std::function<void()>& work) {
-  sigset_t blocked;
-  sigset_t earlier;
-  ::sigfillset(&blocked);
-  for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) ::sigdelset(&blocked, fault);
-  ::pthread_sigmask(SIG_BLOCK, &blocked, &earlier);
-  const absl::Cleanup restore = [&] { ::pthread_sigmask(SIG_SETMASK, &earlier, nullptr); };
-  try {
-    return std::thread(work);
-  } catch (const std::system_error& error) {
-    throw cannot_start_thread(error);
-  }
 }
 
 }  // namespace
@@ -52,22 +36,31 @@ Sender::Sender(std::unique_ptr<Receiver> receiver, const SpoolPlace& place, std:
     notify_(formatted("An earlier run left {} to send to {}.", counted(queue_.size(), "profile"),
                       address_));
   }
-  thread_ = start_without_signals([this] { work(); });
+  try {
+    const BlockedSignals blocked;
+    thread_ = std::thread([this] { work(); });
+  } catch (const std::system_error& error) {
+    throw cannot_start_thread(error);
+  }
 }
 
 Sender::~Sender() {
   if (thread_.joinable()) thread_.join();
 }
 
-void Sender::await_check(Clock::time_point patience) {
+void Sender::await_check(Clock::time_point patience, const std::function<bool()>& is_interrupted) {
   std::unique_lock lock(mutex_);
   const auto answered = [&] { return checked_ || trouble_; };
-  if (worked_before_) {
-    changed_.wait_until(lock, patience, answered);
-  } else {
-    changed_.wait(lock, answered);
+  for (bool said = false; !changed_.wait_for(lock, kInterruptPoll, answered);) {
+    if (is_interrupted && is_interrupted())
+      throw Error(formatted("interrupted while waiting for {}", address_));
+    if (Clock::now() < patience || std::exchange(said, true)) continue;
+    if (worked_before_) {
+      trouble_ = Trouble{Error("there is no answer yet"), true};
+    } else {
+      notify_(formatted("Waiting for {} to answer.", address_));
+    }
   }
-  if (!answered()) trouble_ = Trouble{Error(address_ + " is slow to answer"), true};
   if (trouble_ && !checked_ && !(worked_before_ && trouble_->passes)) throw Error(trouble_->error);
   if (trouble_) say_trouble(trouble_->error);
   started_ = true;

@@ -21,7 +21,7 @@ class Sender {
 
   /// Throws if the check fails, unless the receiver has worked before and is only away. For such a
   /// one it waits no longer than `patience`.
-  void await_check(Clock::time_point patience);
+  void await_check(Clock::time_point patience, const std::function<bool()>& is_interrupted);
   void submit(const IntervalProfile& interval);
   [[nodiscard]] DeliveryCounts counts() const;
 

@@ -3,6 +3,7 @@
 #include "agent/listener.h"
 #include "base/formatted.h"
 #include "base/text.h"
+#include "capture/run/stop_signals.h"
 #include "cli/commands/commands.h"
 #include "cli/shared/console.h"
 #include "cli/shared/sampling_options.h"
@@ -118,6 +119,7 @@ int run_agent(AgentRequest& request, Arguments command) {
   // These come first, so that no thread misses the signals' mask and no socket goes to the command.
   RunEnvironment environment({}, print_note);
   Collector collector(collecting, targets.sources(), environment);
+  request.delivery.is_interrupted = [] { return StopSignals::take().has_value(); };
   Delivery delivery(request.delivery, print_note);
   std::optional<Listener> listener;
   CollectorSinks sinks{
