@@ -59,6 +59,13 @@ Error trino_refusal(const std::string& origin, const HttpResponse& response) {
                           : "Check that the URL names the coordinator's scheme, host and port.");
 }
 
+std::string fix_for_trino_error(std::string_view name) {
+  if (name == "HIVE_INVALID_PARTITION_VALUE") return "Move that folder out of the store.";
+  if (name == "QUERY_TEXT_TOO_LARGE")
+    return "It has too many files. Run 'reperf fleet compact', or narrow --since and --until.";
+  return {};
+}
+
 }  // namespace
 
 TrinoUrl TrinoUrl::parse(std::string_view text) {
@@ -84,7 +91,8 @@ TrinoUrl TrinoUrl::parse(std::string_view text) {
 
 TrinoError::TrinoError(std::string name, std::string words)
     : Error(formatted("Trino says: {} ({})", printable(join(split(words, "\n"), " ")),
-                      printable(name))),
+                      printable(name)),
+            fix_for_trino_error(name)),
       name_(std::move(name)),
       words_(std::move(words)) {}
 

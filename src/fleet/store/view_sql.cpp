@@ -34,9 +34,10 @@ constexpr ViewWords kTrinoWords{{"VARCHAR", "INTEGER", "BIGINT", "TIMESTAMP"},
                                 "fail",
                                 "\"$path\"",
                                 "CAST(json_parse(labels) AS MAP(VARCHAR, VARCHAR))"};
+/// Spark shows no file's name through a view, and input_file_name() would hold filters back.
 constexpr ViewWords kSparkWords{{"STRING", "INT", "BIGINT", "TIMESTAMP_NTZ"},
                                 "raise_error",
-                                "_metadata.file_path",
+                                "'A file of ' || CAST(day AS STRING)",
                                 "from_json(labels, 'MAP<STRING, STRING>')"};
 
 constexpr std::string_view kViewComment =
