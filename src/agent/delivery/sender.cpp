@@ -67,16 +67,16 @@ void Sender::await_check(Clock::time_point patience, const std::function<bool()>
 }
 
 void Sender::submit(const IntervalProfile& interval) {
-  std::string bytes;
+  std::vector<std::string> profiles;
   try {
-    bytes = receiver_->encode(interval);
+    profiles = receiver_->encode(interval);
   } catch (const Error& error) {
     const std::scoped_lock lock(mutex_);
     give_up_on(error);
   }
-  if (bytes.empty()) return;
   const std::scoped_lock lock(mutex_);
-  queue_.push(interval_name(interval.start, interval.id), std::move(bytes));
+  for (std::string& bytes : profiles)
+    queue_.push(interval_name(interval.start, interval.id), std::move(bytes));
   changed_.notify_all();
 }
 

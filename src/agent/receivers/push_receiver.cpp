@@ -1,7 +1,6 @@
 #include "agent/receivers/push_receiver.h"
 
 #include <protozero/pbf_reader.hpp>
-#include <protozero/pbf_writer.hpp>
 
 #include "base/file.h"
 #include "base/formatted.h"
@@ -29,22 +28,6 @@ std::string_view complaint_in(const HttpResponse& response) {
   }
 }
 
-/// What waits in the spool is a protobuf message with the body of each request as a field.
-std::vector<std::string_view> spooled_requests(const std::string& spooled) {
-  std::vector<std::string_view> bodies;
-  try {
-    for (protozero::pbf_reader reader(spooled);
-         reader.next(1, protozero::pbf_wire_type::length_delimited);) {
-      const protozero::data_view body = reader.get_view();
-      bodies.emplace_back(body.data(), body.size());
-    }
-  } catch (const protozero::exception&) {
-    bodies.clear();
-  }
-  if (bodies.empty()) throw RejectedProfile("its file in the spool is damaged");
-  return bodies;
-}
-
 class PushReceiver : public Receiver {
  public:
   PushReceiver(const PushProtocol& protocol, std::string url, HttpClient client)
@@ -65,41 +48,21 @@ class PushReceiver : public Receiver {
     }
   }
 
-  std::string encode(const IntervalProfile& interval) override {
+  std::vector<std::string> encode(const IntervalProfile& interval) override {
     std::vector<NamedLabels> labels = row_labels(interval.profile);
     if (protocol_.rename != nullptr) {
       for (NamedLabels& set : labels) protocol_.rename(set);
     }
-    std::string spooled;
-    protozero::pbf_writer requests(spooled);
+    std::vector<std::string> bodies;
     cut_into_parts(interval, labels, [&](const ProfilePart& part) {
-      requests.add_bytes(1, protocol_.encode(interval, part));
+      bodies.push_back(protocol_.encode(interval, part));
     });
-    return spooled;
+    return bodies;
   }
 
-  void send(const std::string& name, int fd) override {
-    const std::string spooled = read_whole(fd);
-    const std::vector<std::string_view> bodies = spooled_requests(spooled);
-    if (progress_.name != name) progress_ = {.name = name};
-    for (; progress_.done < bodies.size(); ++progress_.done) {
-      try {
-        require_success(post(bodies[progress_.done]));
-      } catch (const RejectedProfile& rejected) {
-        progress_.rejection = rejected.what();
-      }
-    }
-    if (!progress_.rejection.empty()) throw RejectedProfile(progress_.rejection);
-  }
+  void send(const std::string& /*name*/, int fd) override { require_success(post(read_whole(fd))); }
 
  private:
-  /// How far the latest profile got, so that another attempt repeats no part that was taken.
-  struct Progress {
-    std::string name;
-    size_t done = 0;
-    std::string rejection;
-  };
-
   [[nodiscard]] std::string endpoint() const {
     return url_.ends_with(protocol_.path) ? url_ : formatted("{}{}", url_, protocol_.path);
   }
@@ -143,7 +106,6 @@ class PushReceiver : public Receiver {
   const PushProtocol& protocol_;
   std::string url_;
   HttpClient client_;
-  Progress progress_;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <memory>
 #include <stop_token>
 #include <string>
+#include <vector>
 
 #include "fleet/interval_profile.h"
 #include "fleet/net/http_client.h"
@@ -26,9 +27,9 @@ class Receiver {
   [[nodiscard]] virtual std::string identity() const { return address(); }
   /// Throws if the address or the credentials are wrong: PassingError if nothing answers.
   virtual void check() = 0;
-  /// What waits in the spool; empty if the receiver has no use for this interval.
-  virtual std::string encode(const IntervalProfile& interval) = 0;
-  /// Sends what `encode` gave, which is all of the file `fd`. `name` is from `interval_name`. After
+  /// What waits in the spool: any number of profiles, each of which is sent and counted by itself.
+  virtual std::vector<std::string> encode(const IntervalProfile& interval) = 0;
+  /// Sends one of those, which is all of the file `fd`. `name` is from `interval_name`. After
   /// any Error but RejectedProfile, it is tried again.
   virtual void send(const std::string& name, int fd) = 0;
 };

@@ -21,12 +21,13 @@ class StoreReceiver : public Receiver {
 
   void check() override { files_->check_writable(); }
 
-  std::string encode(const IntervalProfile& interval) override {
+  std::vector<std::string> encode(const IntervalProfile& interval) override {
     // After a failure, a database may hold half of an interval.
     std::unique_ptr<DuckDb> database = database_ ? std::move(database_) : new_database();
-    std::string bytes = encode_interval_file(*database, interval);
+    std::vector<std::string> files;
+    files.push_back(encode_interval_file(*database, interval));
     database_ = std::move(database);
-    return bytes;
+    return files;
   }
 
   void send(const std::string& name, int fd) override { files_->put(interval_file_name(name), fd); }
