@@ -195,7 +195,8 @@ std::string encode_profile_file(DuckDb& database, const Profile& profile,
   table.add(profile, origin);
   return table.encode(formatted(
       "SELECT make_timestamp(nullif(micros, {})) AS time, host, comm, event, stack, samples, "
-      "weight, weight_unit, binaries, {}, labels FROM sums ORDER BY ALL",
+      "weight, weight_unit, binaries, {}, labels::JSON::MAP(TEXT, TEXT) AS labels, time::DATE AS "
+      "day FROM sums ORDER BY ALL",
       kNoTime, join(std::span(kRowLabels).subspan(1), ", ")));
 }
 

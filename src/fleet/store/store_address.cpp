@@ -30,8 +30,9 @@ StoreAddress parse_s3_address(std::string_view text, std::string_view rest) {
     refuse_store_address(text, "it names no bucket. A server's address goes in AWS_ENDPOINT_URL");
   const std::vector<std::string_view> parts = split(rest, "/");
   for (const std::string_view part : parts) {
-    if (part == "." || part == ".." || part.find_first_of("*?[\\") != std::string_view::npos)
-      refuse_store_address(text, "engines cannot read a prefix with * ? [ \\ or a part . or ..");
+    if (part == "." || part == ".." || part.find_first_of("*?[\\&<>\"") != std::string_view::npos)
+      refuse_store_address(text,
+                           "DuckDB cannot list a prefix with one of *?[\\&<>\" or a part . or ..");
   }
   return {std::string(bucket), join(parts, "/")};
 }

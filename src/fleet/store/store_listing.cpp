@@ -124,7 +124,8 @@ StoreListing list_store_bucket(DuckDb& database, const std::string& root, const 
   try {
     database.run(formatted("SELECT file FROM glob({})", sql_text(pattern)),
                  [&](std::span<const SqlValue> row) {
-                   if (!row[0].text.starts_with(root + '/')) return;
+                   if (!row[0].text.starts_with(root + '/'))
+                     throw Error("the server names " + printable(row[0].text));
                    std::string_view file = row[0].text.substr(root.size() + 1);
                    const std::string_view folder = take_until(file, '/');
                    if (is_folder_in(folder, days)) builder.add(folder, file, true);
