@@ -4,13 +4,14 @@ import collections
 import dataclasses
 import os
 import pathlib
-import shutil
 import signal
 
 import pytest
+from construct_profiles import SYMFS, Profiles
 from construct_store import Interval, Row, literal, write_files, write_merged, write_store
-from fleet_tools import TOOLS, sql
-from harness import REPERF, finish, refusal, reperf, run, started, wait_until
+from fleet_tools import sql
+from harness import REPERF, finish, refusal, reperf, run, started
+from s3_server import READER, free_ports, s3  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("duckdb")
 
@@ -55,6 +56,30 @@ def stored_rows(pattern="store/*/merged-*"):
 
 def compact(*words, store="store", **options):
     return reperf("fleet", "compact", "--from", store, "--grace", 0, *words, **options)
+
+
+def assert_counted_once(some, store="store"):
+    """By a query, whatever copies there are."""
+    result = reperf("fleet", "export", "--from", store, "--format", "folded", "--sort", "sym")
+    wanted = collections.Counter()
+    for row in (row for interval in some for row in interval.rows):
+        wanted[row.stack] += row.samples
+    assert result.stdout == "".join(f"{stack} {wanted[stack]}\n" for stack in sorted(wanted))
+
+
+def test_an_export_has_the_views_columns_and_keeps_names_apart():
+    write_store("store", intervals(1))
+    view = reperf("fleet", "schema", "--from", "store").stdout
+    Profiles().write("perf.data", {"main|a;b": 3, "main|it's\udcff": 1}, period=600_000_000)
+    reperf("export", *SYMFS, "-o", "x.parquet", "--sort", "sym,pid")
+    assert sql("FROM (DESCRIBE 'x.parquet')") == sql(view + "FROM (DESCRIBE profiles)")
+    seconds = "(epoch(time) - min(epoch(time)) OVER ())::INT"
+    rows = sql(f"SELECT {seconds}, stack, samples, weight, labels.pid FROM 'x.parquet'")
+    assert [tuple(row.values()) for row in rows] == [
+        (0, "main;a:b", 1, 600_000_000, "77:app"),
+        (1, "main;a:b", 2, 1_200_000_000, "77:app"),
+        (2, r"main;it's\xff", 1, 600_000_000, "77:app"),
+    ]
 
 
 def test_days_are_merged_in_order_and_only_once():
@@ -133,12 +158,12 @@ def test_bad_files_are_named_and_stay_and_replace_nothing():
     }
     write_files("store", {name: records for name, (records, _) in faults.items()})
     write_merged("store", [some[7]])
-    sql(f"COPY (SELECT 1 AS a) TO 'store/{DAY}/interval-0.parquet'")
+    sql(f"COPY (SELECT *, 1 AS mine FROM '{paths[0]}') TO 'store/{DAY}/interval-0.parquet'")
     os.mkfifo(f"store/{DAY}/interval-pipe.parquet")
     pathlib.Path("store", DAY, "notes\x1b.txt").touch()
     reasons = {name: reason for name, (_, reason) in faults.items()} | {
         some[2].name: "magic bytes",
-        f"{DAY}/interval-0.parquet": "lacks a store's columns",
+        f"{DAY}/interval-0.parquet": "a store's columns and types",
         f"{DAY}/interval-pipe.parquet": "no regular file",
         f"{DAY}/notes\x1b.txt": "not named like",
     }
@@ -175,16 +200,47 @@ def test_replaced_files_outlast_the_grace_and_signals_leave_nothing_behind(monke
             process.send_signal(number)
             finish(process, -number)
         assert len(names()) == 4 and len(os.listdir("scratch")) == left
+    # As if it had been killed between two deletions.
+    os.remove("store/" + some[1].name)
+    assert_counted_once(some)
     compact()
     assert len(names()) == 1 and stored_rows() == rows_of(some)
 
 
+def test_rivals_lose_and_double_nothing():
+    some = intervals(6)
+    write_store("store", some)
+    words = [REPERF, "fleet", "compact", "--from", "store", "--grace", 0, "--max-rows"]
+    with started(*words, 6) as first, started(*words, 9) as second:
+        assert_counted_once(some)
+        assert finish(first).stderr == finish(second).stderr == ""
+    compact()
+    assert len(names()) == 1 and stored_rows() == rows_of(some)
+
+
+def test_a_bucket_is_merged(s3):
+    some = intervals(3)
+    write_store("store", some)
+    s3.upload("store")
+    before = s3.names()
+    wrong = {"AWS_SECRET_ACCESS_KEY": "it's-hidden", "AWS_SESSION_TOKEN": "hidden-too"}
+    for keys, cause in (READER, "cannot write"), (wrong, "cannot list"):
+        message = compact(store=s3.url, env=os.environ | keys, status=1).stderr
+        assert cause in message and "hidden" not in message and s3.names() == before
+    assert "merged 3 files into 1" in compact(store=s3.url).stdout
+    (merged,) = s3.names()
+    s3.get(merged, "merged.parquet")
+    assert stored_rows("merged.parquet") == rows_of(some)
+
+
 def test_wrong_stores_days_and_libraries_are_explained(monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{free_ports(1)[0]}")
     for words, cause in [
         (["--from", "missing"], "cannot list"),
         (["--from", "gs://bucket"], "not s3"),
         (["--from", "s3://key:hidden@bucket"], "takes no credentials"),
         (["--from", "s3://127.0.0.1:9000/bucket"], "AWS_ENDPOINT_URL"),
+        (["--from", "s3://bucket/r&d"], "cannot list a prefix"),
         (["--from", ".", "--day", "2026-02-30"], "not a day"),
     ]:
         message = refusal("fleet", "compact", *words)

@@ -213,12 +213,12 @@ def test_exports(store):
     profile = gzip.decompress(pathlib.Path("x.pb.gz").read_bytes())
     assert all(text in profile for text in (b"[kernel.kallsyms]", b"web2", b"parse"))
     fleet("export", store, "-o", "x.parquet", "--where", "host=web2")
-    columns = "time::TEXT AS time, host, unit, labels, samples"
+    columns = "time::TEXT AS time, host, unit, labels::JSON AS labels, samples"
     assert sql(f"SELECT {columns} FROM 'x.parquet' WHERE stack = 'main;parse'")[-1] == {
         "time": "2026-01-31 03:06:00",
         "host": "web2",
         "unit": "web.service",
-        "labels": '{"release":"1.3"}',
+        "labels": {"release": "1.3"},
         "samples": 32,
     }
 

@@ -4,8 +4,6 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
-#include "fleet/store/layout.h"
-#include "fleet/store/parquet_writer.h"
 #include "fleet/store/store_listing.h"
 
 namespace reperf {
@@ -25,12 +23,8 @@ std::string SourceFiles::name_in(std::string_view path_column) const {
 }
 
 std::string SourceFiles::rows(Names names) const {
-  std::vector<std::string> columns;
-  for (const auto& [name, type] : kStoreColumns)
-    columns.push_back(formatted("{0}::{1} AS {0}", name, duckdb_type(type)));
-  return formatted(
-      "(SELECT {}, {} AS file FROM read_parquet({}, filename = true, hive_partitioning = false))",
-      join(columns, ", "), name_in("filename"), sql_file_list(address_, names));
+  return formatted("(SELECT *, {} AS file FROM read_parquet({}, hive_partitioning = false))",
+                   name_in("filename"), sql_file_list(address_, names));
 }
 
 std::string SourceFiles::sizes(Names names) const {
@@ -42,6 +36,7 @@ std::string SourceFiles::sizes(Names names) const {
 void SourceFiles::read_sound(Names names, const std::function<void(Names)>& read) {
   if (names.empty()) return;
   try {
+    check_store_columns(database_, address_, names);
     return read(names);
   } catch (const Error& failure) {
     if (!may_blame_file(failure)) throw;
@@ -83,8 +78,7 @@ void SourceFiles::blame(const std::string& name, const Error& failure) {
     version = 0;
   }
   refuse_newer_file(formatted("{}/{}", address_.text(), name), version);
-  leave_out(name, failure_mentions(failure, {"Binder Error"}) ? "it lacks a store's columns"
-                                                              : failure.what());
+  leave_out(name, failure.what());
 }
 
 }  // namespace reperf

@@ -125,7 +125,6 @@ void DuckDb::State::open(const DuckDbLimits& limits) {
   if (!library.own_httpfs.empty()) set("allow_unsigned_extensions", "true");
   set("temp_directory", scratch.path());
   set("pin_threads", "off");
-  set("TimeZone", "UTC");
   if (limits.threads > 0) set("threads", std::to_string(limits.threads));
   if (limits.memory_bytes > 0) set("memory_limit", formatted("{}B", limits.memory_bytes));
 

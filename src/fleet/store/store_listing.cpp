@@ -10,6 +10,7 @@
 #include "base/formatted.h"
 #include "base/text.h"
 #include "fleet/store/layout.h"
+#include "fleet/store/parquet_writer.h"
 
 namespace reperf {
 namespace {
@@ -146,6 +147,21 @@ StoreListing list_store(DuckDb& database, const StoreAddress& address, const Day
                         size_t limit) {
   return address.is_s3() ? list_store_bucket(database, address.text(), days, limit)
                          : list_store_directory(address.path, days, limit);
+}
+
+void check_store_columns(DuckDb& database, const StoreAddress& address,
+                         std::span<const std::string> names) {
+  std::vector<std::string> columns;
+  columns.reserve(kStoreColumns.size());
+  for (const auto& [name, type] : kStoreColumns)
+    columns.push_back(formatted("'{} {}'", name, duckdb_type(type)));
+  database.run(formatted("SELECT file_name FROM parquet_schema({0}) GROUP BY file_name HAVING "
+                         "count(type) <> {1} OR count(DISTINCT name) FILTER (name || ' ' || "
+                         "replace(duckdb_type, 'VARCHAR', 'TEXT') IN ({2})) <> {1}",
+                         sql_file_list(address, names), columns.size(), join(columns, ", ")),
+               [](std::span<const SqlValue>) {
+                 throw Error("it does not have a store's columns and types");
+               });
 }
 
 void refuse_newer_file(std::string_view file, i64 version) {

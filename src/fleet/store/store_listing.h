@@ -32,6 +32,10 @@ struct StoreListing {
 StoreListing list_store(DuckDb& database, const StoreAddress& address, const DayRange& days = {},
                         size_t limit = ~size_t{0});
 
+/// Throws unless each of these files has just the columns and types of layout.h. DuckDB would cast
+/// them to those of the first.
+void check_store_columns(DuckDb& database, const StoreAddress& address,
+                         std::span<const std::string> names);
 /// Throws if the file's version is newer than `kStoreVersion`.
 void refuse_newer_file(std::string_view file, i64 version);
 
