@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "fleet/sql/duckdb.h"
 #include "fleet/store/layout.h"
+#include "fleet/store/parquet_writer.h"
 
 namespace reperf {
 namespace {
@@ -42,18 +43,16 @@ class DuckDbTable final : public StoreTable {
 
   /// DuckDB would cast each file's columns to those of the first.
   void check_columns(std::span<const std::string> files) override {
-    // By ColumnType.
-    constexpr std::array<std::string_view, 4> kTypes{"VARCHAR", "INTEGER", "BIGINT", "TIMESTAMP"};
     std::vector<std::string> columns;
     columns.reserve(kStoreColumns.size());
     for (const StoreColumn& column : kStoreColumns)
-      columns.push_back(formatted("'{} {}'", column.name, kTypes[raw(column.type)]));
-    database_.run(
-        formatted("SELECT 1::BIGINT FROM parquet_schema({0}) GROUP BY file_name "
-                  "HAVING count(type) <> {1} OR "
-                  "count(DISTINCT name) FILTER (name || ' ' || duckdb_type IN ({2})) <> {1}",
-                  file_list(files), columns.size(), join(columns, ", ")),
-        [](auto) { throw Error("it does not have a store's columns and types"); });
+      columns.push_back(formatted("'{} {}'", column.name, duckdb_type(column.type)));
+    database_.run(formatted("SELECT 1::BIGINT FROM parquet_schema({0}) GROUP BY file_name "
+                            "HAVING count(type) <> {1} OR "
+                            "count(DISTINCT name) FILTER (name || ' ' || replace(duckdb_type, "
+                            "'VARCHAR', 'TEXT') IN ({2})) <> {1}",
+                            file_list(files), columns.size(), join(columns, ", ")),
+                  [](auto) { throw Error("it does not have a store's columns and types"); });
   }
 
   [[nodiscard]] bool may_blame_file(const Error& error) const override {

@@ -168,6 +168,51 @@ FROM (SELECT DISTINCT labels FROM intervals WHERE in_time) l)",
       fmt::arg("span", raw(CensusRow::span)), fmt::arg("label_names", raw(CensusRow::label_names)));
 }
 
+std::string QuestionSql::key_value(const Key& key) const {
+  return &key == &kUtcTimeKey ? period() : label(key.name);
+}
+
+/// Labels multiply the rows, so where only the innermost frames matter, it pays to look those up
+/// before summing.
+bool QuestionSql::sums_by_function() const {
+  constexpr u64 kFewSampleRows = 1'000'000;
+  return sample_rows_ > kFewSampleRows && question_.needs_stacks() && !question_.call_chains &&
+         !question_.keys.of_samples().empty();
+}
+
+std::string QuestionSql::innermost_texts() const {
+  if (dialect_ == Dialect::duckdb)
+    return "split_part(stack, ';', -1), split_part(binaries, ';', -1), right(kinds, 1)";
+  return "element_at(split(stack, ';'), -1), element_at(split(binaries, ';'), -1), "
+         "substr(kinds, -1)";
+}
+
+std::string QuestionSql::has_texts() const {
+  return formatted("stack IS NOT NULL AND (kind = 'stack' OR {})", selected("sample"));
+}
+
+/// Gives each stack a `stand_in`: the first with the same innermost frame.
+std::string QuestionSql::functions(std::string_view rows) const {
+  return formatted(R"(LEFT JOIN (SELECT own_id, min(first_id) AS stand_in
+    FROM (SELECT own_id, min(own_id) OVER (PARTITION BY name, module, letter) AS first_id
+      FROM (SELECT DISTINCT stack_id, {} FROM {} r WHERE {}) i (own_id, name, module, letter)) j
+    GROUP BY own_id) f ON stack_id = own_id)",
+                   innermost_texts(), rows, has_texts());
+}
+
+std::string QuestionSql::estimate(std::string_view rows) const {
+  // A cluster has the memory to find out by summing.
+  if (dialect_ != Dialect::duckdb || sample_rows_ <= kMostRows || !question_.call_chains ||
+      question_.keys.of_samples().empty())
+    return {};
+  std::string values;
+  for (const Key* key : question_.keys.of_samples()) values += ", " + key_value(*key);
+  return formatted(
+      "SELECT 256 * count(DISTINCT digest) FROM (SELECT hash(hash(stack_id, event{})) AS digest "
+      "FROM {} WHERE {} AND {}) WHERE digest & 255 = 0",
+      values, rows, selected("sample"), wanted());
+}
+
 std::string QuestionSql::sums(std::string_view rows, std::string_view rivals) const {
   const std::string is_wanted = wanted();
   const auto if_wanted = [&](std::string_view value) {
@@ -177,8 +222,7 @@ std::string QuestionSql::sums(std::string_view rows, std::string_view rivals) co
   std::string values;
   std::string names;
   for (size_t at = 0; at < keys.size(); ++at) {
-    const std::string value = keys[at] == &kUtcTimeKey ? period() : label(keys[at]->name);
-    values += formatted(", {} AS key{}", if_wanted(value), at);
+    values += formatted(", {} AS key{}", if_wanted(key_value(*keys[at])), at);
     names += formatted(", key{}", at);
   }
   const std::string winners =
@@ -187,6 +231,7 @@ std::string QuestionSql::sums(std::string_view rows, std::string_view rivals) co
           : formatted(R"(JOIN (SELECT interval_id AS id, "time" AS began, max(file) AS last_file
     FROM {} c WHERE {} GROUP BY 1, 2) w ON interval_id = id AND "time" = began AND file = last_file)",
                       rivals, selected("interval"));
+  const char* stack_id = sums_by_function() ? "coalesce(stand_in, stack_id)" : "stack_id";
   const bool is_duckdb = dialect_ == Dialect::duckdb;
   return formatted(
       R"(WITH sums AS (
@@ -194,15 +239,16 @@ std::string QuestionSql::sums(std::string_view rows, std::string_view rivals) co
     sum(samples) AS samples, sum(weight) AS weight
   FROM (SELECT {stack} AS stack_id, CAST(CASE WHEN {wanted} THEN 1 ELSE 0 END AS BIGINT) AS is_wanted,
       event, weight_unit{values}, {checksum} AS checked, {samples} AS samples, {weight} AS weight
-    FROM {rows} r {winners} WHERE {selected}) s
+    FROM {rows} r {winners} {functions} WHERE {selected}) s
   GROUP BY stack_id, is_wanted, event, weight_unit{names} LIMIT {limit})
 SELECT CAST(checked AS BIGINT), stack_id, is_wanted, CAST(samples AS BIGINT), {halves},
   event, weight_unit, CAST(NULL AS VARCHAR){names}
 FROM sums{texts})",
-      fmt::arg("rows", rows), fmt::arg("winners", winners), fmt::arg("names", names),
+      fmt::arg("rows", rows), fmt::arg("winners", winners),
+      fmt::arg("functions", sums_by_function() ? functions(rows) : ""), fmt::arg("names", names),
       fmt::arg("values", values), fmt::arg("wanted", is_wanted),
       fmt::arg("selected", selected("sample")), fmt::arg("checksum", sample_checksum()),
-      fmt::arg("stack", question_.needs_stacks() ? if_wanted("stack_id") : "CAST(0 AS BIGINT)"),
+      fmt::arg("stack", question_.needs_stacks() ? if_wanted(stack_id) : "CAST(0 AS BIGINT)"),
       // Views leave out what has no samples, so each reading of a VM's counter is one.
       fmt::arg("samples", question_.events.empty()
                               ? "samples"
@@ -221,20 +267,17 @@ FROM sums{texts})",
 std::string QuestionSql::texts(std::string_view rows, size_t keys) const {
   // A text that several files have is cheaper to skip here than to find in DuckDB, but a cluster
   // should send as little as it can.
-  std::string columns = "stack, binaries, kinds";
-  if (dialect_ != Dialect::duckdb && !question_.call_chains)
-    columns =
-        "element_at(split(stack, ';'), -1), element_at(split(binaries, ';'), -1), "
-        "substr(kinds, -1)";
+  const bool is_remote = dialect_ != Dialect::duckdb;
+  const std::string columns =
+      is_remote && !question_.call_chains ? innermost_texts() : "stack, binaries, kinds";
   std::string nulls;
   for (size_t at = 0; at < keys; ++at) nulls += ", NULL";
   return formatted(R"(
 UNION ALL SELECT NULL, stack_id, NULL, NULL, NULL, NULL, stack, binaries, kinds{}
 FROM (SELECT {} stack_id, {} FROM {} r
-  WHERE stack IS NOT NULL AND (kind = 'stack' OR {}) AND stack_id IN (SELECT stack_id FROM sums)
+  WHERE {} AND stack_id IN (SELECT stack_id FROM sums)
 ) t (stack_id, stack, binaries, kinds))",
-                   nulls, dialect_ == Dialect::duckdb ? "" : "DISTINCT", columns, rows,
-                   selected("sample"));
+                   nulls, is_remote ? "DISTINCT" : "", columns, rows, has_texts());
 }
 
 std::string QuestionSql::faults(std::string_view rows) const {

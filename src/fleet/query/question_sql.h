@@ -61,6 +61,10 @@ class QuestionSql {
 
   /// Reads the interval rows: see CensusRow.
   [[nodiscard]] std::string census(std::string_view rows) const;
+  /// Tells how many sample rows the census found.
+  void expect(u64 sample_rows) { sample_rows_ = sample_rows; }
+  /// About how many rows `sums` would give. Empty unless that is worth asking.
+  [[nodiscard]] std::string estimate(std::string_view rows) const;
   /// See SumColumn. With `rivals`, an interval counts only where it is in the last of those files
   /// that has it. Past kMostRows, it gives one more.
   [[nodiscard]] std::string sums(std::string_view rows, std::string_view rivals = {}) const;
@@ -84,10 +88,16 @@ class QuestionSql {
   [[nodiscard]] std::string in_time() const;
   [[nodiscard]] std::string selected(std::string_view kind) const;
   [[nodiscard]] std::string wanted() const;
+  [[nodiscard]] std::string key_value(const Key& key) const;
+  [[nodiscard]] bool sums_by_function() const;
+  [[nodiscard]] std::string innermost_texts() const;
+  [[nodiscard]] std::string has_texts() const;
+  [[nodiscard]] std::string functions(std::string_view rows) const;
   [[nodiscard]] std::string texts(std::string_view rows, size_t keys) const;
 
   const Question& question_;
   Dialect dialect_;
+  u64 sample_rows_ = 0;
 };
 
 }  // namespace reperf

@@ -48,13 +48,6 @@ void for_each_batch(FileNames files, const FileReading& read) {
     read(files.subspan(at, std::min(StoreTable::kFilesAtOnce, files.size() - at)));
 }
 
-void refuse_newer_file(const std::string& file, i64 version) {
-  if (version <= kStoreVersion) return;
-  throw Error(formatted("'{}' has version {} of the store's layout, and this reperf reads {}",
-                        printable(file), version, kStoreVersion),
-              "Install a reperf that is as new as the agents.");
-}
-
 /// The way to one answer.
 class Inquiry {
  public:
@@ -214,11 +207,22 @@ class Inquiry {
     return bad_.size() == known ? std::optional(std::move(census)) : std::nullopt;
   }
 
+  /// Spares the wait for sums that would be refused. The estimate is good to a few percent.
+  void refuse_hopeless(const std::string& estimate) {
+    if (estimate.empty()) return;
+    engine_.run(estimate, [](auto row) {
+      if (static_cast<u64>(row[0].number) > QuestionSql::kMostRows * 11 / 10)
+        throw AnswerTooLarge();
+    });
+  }
+
   /// `rivals` is as for QuestionSql::sums.
   bool add_sums(FileNames files, const std::string& rivals, AnswerBuilder& builder) {
     const FileReading read = [&](FileNames all) {
       for_each_batch(all, [&](FileNames some) {
-        engine_.run(sql_.sums(table_.rows_of(some), rivals), [&](auto row) { builder.add(row); });
+        const std::string rows = table_.rows_of(some);
+        if (rivals.empty()) refuse_hopeless(sql_.estimate(rows));
+        engine_.run(sql_.sums(rows, rivals), [&](auto row) { builder.add(row); });
         builder.merge();
       });
     };
@@ -258,6 +262,7 @@ class Inquiry {
     if (!selected.empty() || !census->label_names.empty()) census->check_labels(question_);
     if (selected.empty()) throw nothing_selected();
 
+    sql_.expect(census->sample_rows);
     AnswerBuilder builder(question_);
     if (!add_sums(census->counted_files(true), {}, builder)) return std::nullopt;
     const std::vector<std::string> partial = census->counted_files(false);
@@ -324,7 +329,7 @@ class Inquiry {
   SqlEngine& engine_;
   const StoreAddress& address_;
   const Question& question_;
-  const QuestionSql sql_;
+  QuestionSql sql_;
   const DayRange days_;
   /// Both are in order. The attempt relies on the latter.
   std::vector<std::string> listed_;
