@@ -71,7 +71,7 @@ class StoreCompactor {
   const CompactionProgress& progress_;
   DuckDb database_;
   std::unique_ptr<StoreFiles> store_;
-  SourceFiles sources_;
+  MergeSources sources_;
   DeletionQueue deletions_;
 };
 

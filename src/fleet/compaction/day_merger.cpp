@@ -34,7 +34,7 @@ u64 size_of_file(const UniqueFd& file) { return static_cast<u64>(file_status(fil
 
 }  // namespace
 
-DayMerger::DayMerger(DuckDb& database, SourceFiles& sources, StoreFiles& store,
+DayMerger::DayMerger(DuckDb& database, MergeSources& sources, StoreFiles& store,
                      DeletionQueue& deletions, u64 most_rows)
     : database_(database),
       sources_(sources),
@@ -201,7 +201,7 @@ bool DayMerger::publish(const std::string& rows, Names sources) {
   try {
     file = write_merged_file(database_, rows);
   } catch (const Error& failure) {
-    if (SourceFiles::is_gone(failure) && merged_.contains(sources[0])) return false;
+    if (MergeSources::is_gone(failure) && merged_.contains(sources[0])) return false;
     throw;
   }
   audit_.enter(

@@ -7,16 +7,16 @@
 #include "fleet/compaction/deletions.h"
 #include "fleet/compaction/file_audit.h"
 #include "fleet/compaction/merge_plan.h"
-#include "fleet/compaction/source_files.h"
+#include "fleet/compaction/merge_sources.h"
 
 namespace reperf {
 
 /// Merges the listed files of one day.
 class DayMerger {
  public:
-  using Names = SourceFiles::Names;
+  using Names = MergeSources::Names;
 
-  DayMerger(DuckDb& database, SourceFiles& sources, StoreFiles& store, DeletionQueue& deletions,
+  DayMerger(DuckDb& database, MergeSources& sources, StoreFiles& store, DeletionQueue& deletions,
             u64 most_rows);
 
   /// The names are in order, and there is at least one.
@@ -47,7 +47,7 @@ class DayMerger {
   void drop(Names names);
 
   DuckDb& database_;
-  SourceFiles& sources_;
+  MergeSources& sources_;
   StoreFiles& store_;
   DeletionQueue& deletions_;
   u64 most_rows_;

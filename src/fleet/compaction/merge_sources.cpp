@@ -1,4 +1,4 @@
-#include "fleet/compaction/source_files.h"
+#include "fleet/compaction/merge_sources.h"
 
 #include <algorithm>
 
@@ -18,22 +18,22 @@ bool failure_mentions(const Error& failure, std::initializer_list<std::string_vi
 
 }  // namespace
 
-std::string SourceFiles::name_in(std::string_view path_column) const {
+std::string MergeSources::name_in(std::string_view path_column) const {
   return formatted("{}[length({}) + 2:]", path_column, sql_text(address_.text()));
 }
 
-std::string SourceFiles::rows(Names names) const {
+std::string MergeSources::rows(Names names) const {
   return formatted("(SELECT *, {} AS file FROM read_parquet({}, hive_partitioning = false))",
                    name_in("filename"), sql_file_list(address_, names));
 }
 
-std::string SourceFiles::sizes(Names names) const {
+std::string MergeSources::sizes(Names names) const {
   return formatted(
       "(SELECT {} AS file, file_size_bytes::BIGINT AS bytes FROM parquet_file_metadata({}))",
       name_in("file_name"), sql_file_list(address_, names));
 }
 
-void SourceFiles::read_sound(Names names, const std::function<void(Names)>& read) {
+void MergeSources::read_sound(Names names, const std::function<void(Names)>& read) {
   if (names.empty()) return;
   try {
     check_store_columns(database_, address_, names);
@@ -46,18 +46,18 @@ void SourceFiles::read_sound(Names names, const std::function<void(Names)>& read
   read_sound(names.subspan(names.size() / 2), read);
 }
 
-void SourceFiles::leave_out(const std::string& name, std::string_view reason) {
+void MergeSources::leave_out(const std::string& name, std::string_view reason) {
   if (left_out_.insert(name).second && !reason.empty())
     bad_file_(formatted("Left '{}/{}' as it is: {}.", address_.text(), printable(name), reason));
 }
 
-bool SourceFiles::is_gone(const Error& failure) {
+bool MergeSources::is_gone(const Error& failure) {
   return failure_mentions(failure, {"No files found that match", "No such file or directory",
                                     "Stale file handle", "HTTP 404", "404 (Not Found)"});
 }
 
 /// Not if the machine or the server is at fault. Only failures of the machine come with a fix.
-bool SourceFiles::may_blame_file(const Error& failure) const {
+bool MergeSources::may_blame_file(const Error& failure) const {
   if (is_gone(failure)) return true;
   return failure.fix().empty() &&
          !failure_mentions(
@@ -66,7 +66,7 @@ bool SourceFiles::may_blame_file(const Error& failure) const {
 }
 
 /// A file of a newer version may have any other columns, and must not pass for a foreign one.
-void SourceFiles::blame(const std::string& name, const Error& failure) {
+void MergeSources::blame(const std::string& name, const Error& failure) {
   if (is_gone(failure)) return leave_out(name, {});
   i64 version = 0;
   try {

@@ -12,11 +12,11 @@
 namespace reperf {
 
 /// Reads files of a store, any of which may be damaged, or deleted by another compaction.
-class SourceFiles {
+class MergeSources {
  public:
   using Names = std::span<const std::string>;
 
-  SourceFiles(DuckDb& database, StoreAddress address, Notify bad_file)
+  MergeSources(DuckDb& database, StoreAddress address, Notify bad_file)
       : database_(database), address_(std::move(address)), bad_file_(std::move(bad_file)) {}
 
   /// SQL for their rows, as FileAudit takes them.
