@@ -22,11 +22,15 @@ constexpr unsigned kMostConnectionsOfOneClient = 16;
 constexpr unsigned kIdleConnectionSeconds = 10;
 constexpr std::chrono::seconds kLastResponsesTime{2};
 
+}  // namespace
+
 struct MicrohttpdApi {
   SharedLibrary library{"libmicrohttpd.so.12"};
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares that name.
 #define REPERF_MHD_FUNCTION(name) \
   decltype(MHD_##name)* name = library.find<decltype(MHD_##name)>("MHD_" #name)
+  // NOLINTEND(bugprone-macro-parentheses)
   REPERF_MHD_FUNCTION(start_daemon);
   REPERF_MHD_FUNCTION(stop_daemon);
   REPERF_MHD_FUNCTION(lookup_connection_value);
@@ -37,8 +41,6 @@ struct MicrohttpdApi {
   REPERF_MHD_FUNCTION(destroy_response);
 #undef REPERF_MHD_FUNCTION
 };
-
-}  // namespace
 
 struct HttpServer::State {
   MicrohttpdApi api;
