@@ -340,7 +340,7 @@ def test_wrong_settings_of_s3_are_errors_at_the_start(s3, gate):
 
 def test_wrong_addresses_and_tokens_are_errors_at_the_start(gate):
     server = f"127.0.0.1:{gate.port}"
-    for destination in (f"http://me:hunter2@{server}", "gs://bucket", "s3:/bucket"):
+    for destination in (f"http://me:hunter2@{server}", "gs://bucket", "s3:bucket"):
         assert "pyroscope+URL or otlp+URL" in start_error(destination)
     for url in (f"http://me:hunter2@{server}", f"http://{server}/?token=hunter2"):
         assert "cannot have a user" in start_error("otlp+" + url)
@@ -362,6 +362,7 @@ def test_wrong_addresses_and_tokens_are_errors_at_the_start(gate):
         token.write_text(text)
         assert "[secret]" in start_error(f"otlp+http://{server}", "--token-file", token)
         assert sent.items() <= gate.requests[-1].headers.items()
+    assert "AWS_CA_BUNDLE" in start_error("store", "--ca-file", "token")
     assert "in the way" in start_error("token/store")
     assert "--spool" in start_error("store", "--spool", "token")
 

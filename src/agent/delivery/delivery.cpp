@@ -1,7 +1,5 @@
 #include "agent/delivery/delivery.h"
 
-#include <algorithm>
-
 #include "agent/delivery/sender.h"
 
 namespace reperf {
@@ -25,15 +23,7 @@ struct Delivery::State {
 Delivery::Delivery(const DeliveryOptions& options, const Notify& notify)
     : state_(std::make_unique<State>()) {
   const std::stop_token stop = state_->stop.get_token();
-  std::vector<std::unique_ptr<Receiver>> receivers;
-  for (const std::string& address : options.addresses) {
-    std::unique_ptr<Receiver> receiver = make_receiver(address, options.access, stop);
-    const auto is_same = [&](const auto& other) {
-      return other->identity() == receiver->identity();
-    };
-    if (std::none_of(receivers.begin(), receivers.end(), is_same))
-      receivers.push_back(std::move(receiver));
-  }
+  auto receivers = make_receivers(options.addresses, options.access, stop);
   if (receivers.empty()) return;
 
   // Each has its share, so that one that is away takes no room from the others.
@@ -66,7 +56,7 @@ bool Delivery::finish() {
   for (const auto& sender : state_->senders) sender->await_end(deadline);
   state_->stop.request_stop();
   bool is_complete = true;
-  for (const auto& sender : state_->senders) is_complete &= sender->close();
+  for (const auto& sender : state_->senders) is_complete = sender->close() && is_complete;
   return is_complete;
 }
 

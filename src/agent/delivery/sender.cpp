@@ -61,7 +61,8 @@ void Sender::await_check(Clock::time_point patience, const std::function<bool()>
       notify_(formatted("Waiting for {} to answer.", address_));
     }
   }
-  if (trouble_ && !checked_ && !(worked_before_ && trouble_->passes)) throw Error(trouble_->error);
+  if (trouble_ && !checked_ && !(worked_before_ && trouble_->passes))
+    throw Error(trouble_->error.what(), trouble_->error.fix());
   if (trouble_) say_trouble(trouble_->error);
   started_ = true;
 }

@@ -41,10 +41,9 @@ std::optional<SpoolQueue::Taken> SpoolQueue::take() {
     if (!oldest.is_on_disk()) return Taken{oldest.name, memory_file(oldest.bytes)};
     if (UniqueFd fd = folder_ ? folder_->open_checked(oldest.file) : UniqueFd())
       return Taken{oldest.file.name(), std::move(fd)};
-    notify_(formatted(
-        "The spool's file '{}' is damaged or gone, so it is not sent to {}.",
-        printable(folder_ ? folder_->slot().path_of(oldest.file.entry) : oldest.file.entry),
-        address_));
+    const std::string& entry = oldest.file.entry;
+    notify_(formatted("The spool's file '{}' is damaged or gone, so it is not sent to {}.",
+                      printable(folder_ ? folder_->slot().path_of(entry) : entry), address_));
     ++dropped_;
     settle();
   }

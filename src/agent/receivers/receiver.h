@@ -34,9 +34,10 @@ class Receiver {
   virtual void send(const std::string& name, int fd) = 0;
 };
 
-/// `stop` ends a request that is under way.
-std::unique_ptr<Receiver> make_receiver(std::string_view address, const HttpAccess& access,
-                                        const std::stop_token& stop);
+/// One for each distinct address. `stop` ends a request that is under way.
+std::vector<std::unique_ptr<Receiver>> make_receivers(const std::vector<std::string>& addresses,
+                                                      const HttpAccess& access,
+                                                      const std::stop_token& stop);
 
 // Each is in the file of its name. Their URLs are without the prefix.
 std::unique_ptr<Receiver> make_store_receiver(std::string_view address, std::stop_token stop);

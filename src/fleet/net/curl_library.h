@@ -19,6 +19,7 @@ class CurlLibrary {
   SharedLibrary library_ = load();
 
  public:
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared.
 #define REPERF_CURL_FUNCTION(name) \
   decltype(&curl_##name) const name = library_.find<decltype(curl_##name)>("curl_" #name)
   REPERF_CURL_FUNCTION(global_init);
@@ -38,6 +39,7 @@ class CurlLibrary {
   REPERF_CURL_FUNCTION(slist_append);
   REPERF_CURL_FUNCTION(slist_free_all);
 #undef REPERF_CURL_FUNCTION
+  // NOLINTEND(bugprone-macro-parentheses)
 };
 
 }  // namespace reperf
