@@ -194,14 +194,14 @@ def test_a_full_disk_under_the_spool_or_a_store_loses_nothing():
         disk = pathlib.Path(f"/proc/{running.process.pid}/root{os.getcwd()}/disk")
         with open(disk / "filler", "ab", buffering=0) as filler:
 
-            def is_full():
+            def store_lags():
                 with contextlib.suppress(OSError):
                     filler.write(bytes(1 << 20))
-                return "wait in memory" in running.log() and "wait in the spool" in running.log()
+                said = all(f"wait in {at}" in running.log() for at in ("memory", "the spool"))
+                return said and len(names_in("copy")) > len(names_in(disk / "store")) + 3
 
-            wait_until(is_full)
-            running.makes(3)
-            assert len(names_in(disk / "store")) < len(names_in("copy"))
+            # The other directory gets its profiles all the while, from memory.
+            wait_until(store_lags)
             filler.truncate(0)
         running.says("takes profiles again")
         held = os.open(disk, os.O_RDONLY)
