@@ -124,7 +124,14 @@ class Inquiry {
   /// Halves the files until those that fail stand alone.
   void find_unreadable(FileNames files, const Error& failure, const FileReading& read) {
     if (files.size() == 1) return leave_out(files[0], printable(failure.what()));
-    for (const FileNames half : {files.first(files.size() / 2), files.subspan(files.size() / 2)}) {
+    // A file that the engine names is tried alone, since each try costs a cluster seconds.
+    std::vector<std::string> all(files.begin(), files.end());
+    const auto named = std::ranges::find_if(all, [&](const std::string& file) {
+      return std::string_view(failure.what()).find(file) != std::string_view::npos;
+    });
+    const size_t cut = named == all.end() ? all.size() / 2 : 1;
+    if (named != all.end()) std::rotate(all.begin(), named, named + 1);
+    for (const FileNames half : {FileNames(all).first(cut), FileNames(all).subspan(cut)}) {
       if (const auto again = failure_of(half, read)) find_unreadable(half, *again, read);
     }
   }
