@@ -88,7 +88,7 @@ def test_bad_files_are_named_and_left_out(trino, s3, place):
     files[10].write_bytes(good[: len(good) // 2])
     files[20].write_bytes(good[:4] + b"\xff" * 400 + good[404:])
     files[30].write_bytes(b"PAR1")
-    (day / "notes [1].parquet").write_text("no Parquet file at all")
+    (day / "notes (1).parquet").write_text("no Parquet file at all")
     sql("COPY (SELECT 1 AS other) TO 'a.parquet'; COPY (SELECT 'x' AS version) TO 'b.parquet';")
     for name in ("a.parquet", "b.parquet"):
         shutil.move(name, day)
