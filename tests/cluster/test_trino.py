@@ -152,3 +152,24 @@ def test_tls_and_token(trino):
     assert ask("report", "store", secure, trust, token)[0] == ask("report", "store")[0]
     assert "status 401" in ask("report", "store", secure, trust, status=1)[1]
     assert "--ca-file" in ask("report", "store", secure, token, status=1)[1]
+
+
+def test_engines_agree_on_more_than_a_million_rows(trino):
+    """So many are summed by another statement, and their stacks come in many pages."""
+    count = 1_100_000
+    (file,) = write_store("store", [Interval("web1", "2026-01-31T03:00:00", [Row("main")])])
+    sql(
+        f"""CREATE TABLE t AS FROM read_parquet('{file}', hive_partitioning = false);
+        COPY (SELECT * REPLACE ({count}::BIGINT AS sample_rows) FROM t WHERE kind = 'interval'
+          UNION ALL SELECT t.* REPLACE (i % 100000 AS stack_id, 'c' || i // 100000 AS comm,
+            'main;f' || i % 100000 || ';g' || i % 50 AS stack, 'a;a;a' AS binaries, 'uuu' AS kinds)
+          FROM t, range({count}) r(i) WHERE kind = 'sample') TO '{file}';"""
+    )
+    choice = engine(trino, define(trino, "store"))
+    for question, lines in [
+        ("report -q --sort comm,sym", 550),
+        ("export --format folded -s sym", 10**5),
+    ]:
+        expected = ask(question, "store")
+        assert ask(question, "store", choice) == expected
+        assert expected[0].count("\n") >= lines
