@@ -10,7 +10,8 @@ import pytest
 from construct_profiles import SYMFS, Profiles
 from construct_store import Interval, Row, literal, write_files, write_merged, write_store
 from fleet_tools import sql
-from harness import REPERF, finish, refusal, reperf, run, started
+from harness import REPERF, SPLIT, finish, needs_events, perf, refusal, reperf, run, samples_by
+from harness import started
 from s3_server import READER, free_ports, s3  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("duckdb")
@@ -80,6 +81,14 @@ def test_an_export_has_the_views_columns_and_keeps_names_apart():
         (1, "main;a:b", 2, 1_200_000_000, "77:app"),
         (2, r"main;it's\xff", 1, 600_000_000, "77:app"),
     ]
+
+
+@needs_events
+def test_a_recording_without_times_is_exported():
+    perf("record", "--per-thread", "--no-timestamp", "-e", "cpu-clock:u", SPLIT, 30)
+    reperf("export", "-o", "x.parquet")
+    (row,) = sql("SELECT count(DISTINCT time) AS times, sum(samples)::INT AS n FROM 'x.parquet'")
+    assert row["times"] == 1 and row["n"] == samples_by("comm").total() > 0
 
 
 def test_days_are_merged_in_order_and_only_once():

@@ -81,7 +81,7 @@ i64 clock_offset_of(const Recording& recording, const Profile& profile) {
     return static_cast<i64>(features.clock_reference.wall_nanos -
                             raw(features.clock_reference.time));
   u64 time = raw(features.first_sample);
-  if (!features.has(Feature::sample_time)) {
+  if (!features.has(Feature::sample_time) && recording.events.samples(PERF_SAMPLE_TIME)) {
     // All that is known then is when the file was last written.
     for (u32 labels = 0; labels < profile.label_sets.size(); ++labels)
       time = std::max(time, static_cast<u64>(profile.label(LabelSetId{labels}, kTimeKey).number));

@@ -28,7 +28,10 @@ int run_export(InputOptions& input, const ExportRequest& request,
   const bool is_timeline = exporter.format() == ExportFormat::perfetto;
   if (is_timeline) input.allow_rereading();
   Recording recording = input.open();
-  const ProfileOptions options = exporter.profile_options(input.filter(recording), input.chains());
+  ProfileOptions options = exporter.profile_options(input.filter(recording), input.chains());
+  // Its rows then have the recording's start as their time.
+  if (exporter.format() == ExportFormat::parquet && !recording.events.samples(PERF_SAMPLE_TIME))
+    std::erase(options.keys.list, &kTimeKey);
   const bool of_exits = has_kvm_exits(recording) && !is_timeline && !request.sort.given() &&
                         !options.filter.critical_path;
   const bool is_exits_page = of_exits && exporter.format() == ExportFormat::html;
