@@ -71,9 +71,9 @@ mode_t mode_within(const GuardedFile& file, gid_t group) {
   return kPrivateMode | everybody << 3 | everybody;
 }
 
-}  // namespace
-
-void remove_temporary_names_on_signals() {
+/// Returns the signals that had no handler before.
+std::vector<int> remove_temporary_names_on_signals() {
+  std::vector<int> taken;
   struct sigaction removing {};
   removing.sa_flags = static_cast<int>(SA_RESETHAND);
   removing.sa_handler = [](int number) {
@@ -82,9 +82,19 @@ void remove_temporary_names_on_signals() {
   };
   for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) {
     struct sigaction current {};
-    if (::sigaction(number, nullptr, &current) == 0 && current.sa_handler == SIG_DFL)
-      ::sigaction(number, &removing, nullptr);
+    if (::sigaction(number, nullptr, &current) == 0 && current.sa_handler == SIG_DFL &&
+        ::sigaction(number, &removing, nullptr) == 0)
+      taken.push_back(number);
   }
+  return taken;
+}
+
+}  // namespace
+
+CleanupOnSignals::CleanupOnSignals() : signals_(remove_temporary_names_on_signals()) {}
+
+CleanupOnSignals::~CleanupOnSignals() {
+  for (const int number : signals_) std::ignore = std::signal(number, SIG_DFL);
 }
 
 mode_t guard_output(const std::string& output, const std::vector<std::string>& recordings,

@@ -19,7 +19,17 @@ enum class EarlierOutput : u8 { replaced, kept_as_old };
 mode_t guard_output(const std::string& output, const std::vector<std::string>& recordings,
                     EarlierOutput earlier = EarlierOutput::replaced);
 
-/// Only that last effect, for a command that has no output file.
-void remove_temporary_names_on_signals();
+/// Only that last effect, and only while it lives: the pager and the screen handle those signals
+/// only if nothing else does.
+class CleanupOnSignals {
+ public:
+  CleanupOnSignals();
+  CleanupOnSignals(const CleanupOnSignals&) = delete;
+  CleanupOnSignals& operator=(const CleanupOnSignals&) = delete;
+  ~CleanupOnSignals();
+
+ private:
+  std::vector<int> signals_;
+};
 
 }  // namespace reperf

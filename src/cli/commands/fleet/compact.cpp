@@ -40,7 +40,7 @@ void print_day_compaction(const DayCompaction& day) {
 int run_compaction(const StoreOptions& store, CompactionOptions options) {
   const StoreAddress address = store.address();
   options.threads = store.jobs();
-  remove_temporary_names_on_signals();
+  const CleanupOnSignals cleanup;
   bool has_changed = false;
   u64 bad_files = 0;
   CompactionProgress progress;

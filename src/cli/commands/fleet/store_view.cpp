@@ -145,6 +145,7 @@ StoreSums StoreView::ask(const StoreSelection& selection, SortKeys keys, bool ca
   if (chooses_period)
     keys.time_quantum = nanos_in(
         time_quantum_ ? *time_quantum_ : period_for(survey(selection).coverage, kUsualPeriodCount));
+  const CleanupOnSignals cleanup;
   if (!reader_) reader_.emplace(store_.address(), store_.engine());
   Answer answer = reader_->ask({selection, keys, events_, call_chains});
 
