@@ -181,7 +181,7 @@ def test_diff_is_per_cpu_second_and_in_total(store):
         "|"
     )
     assert "2 hosts, watched 70.0% of the time; 14.000 CPU seconds" in text
-    assert "After was watched 0.875 times as long" in text and f"web2: {HOUR}:07:00Z" in text
+    assert "side was watched 0.875 times as long" in text and f"web2: {HOUR}:07:00Z" in text
     periods = ["--before-since", f"{HOUR}:02Z", "--before-until", f"{HOUR}:04Z"]
     periods += ["--after-since", f"{HOUR}:05Z", "--after-until", f"{HOUR}:06Z"]
     both = json.loads(fleet("diff", store, *periods, "--where", "host=web1", "--json").stdout)
@@ -196,6 +196,8 @@ def test_diff_is_per_cpu_second_and_in_total(store):
         "read",
     ]
     assert len(rows_of(fleet("diff", store, *releases, "--percent-limit", "20").stdout)) == 2
+    exits = rows_of(fleet("diff", store, *releases, "-e", "vm:exits").stdout)
+    assert exits[0][2:] == ["db", "2400", "3000", "+600", "+25.0%", "(share: noise)"]
     fleet("diff", store, *releases, "-o", "x.svg")
     assert "release=1.3; 7m watched" in "".join(ElementTree.parse("x.svg").getroot().itertext())
 

@@ -7,6 +7,7 @@
 #include "cli/shared/exporting.h"
 #include "cli/syntax/choices.h"
 #include "fleet/query/store_keys.h"
+#include "fleet/store/layout.h"
 #include "fleet/views/coverage_text.h"
 #include "output/export/flame_svg.h"
 #include "output/page/profile_page.h"
@@ -49,6 +50,18 @@ std::string side_text(const StoreSelection& own) {
   if (own.since) parts.push_back("since " + iso_time_text(*own.since));
   if (own.until) parts.push_back("until " + iso_time_text(*own.until));
   return join(parts, ", ");
+}
+
+/// A counter's samples are only its readings, which would make any change seem to be noise.
+void count_each_rise_as_sample(Profile& profile) {
+  for (Stack& stack : profile.stacks) {
+    ProfileEvent& event = profile.events[raw(stack.origin.event)];
+    if (!event.name.starts_with(kVmCounterPrefix)) continue;
+    const u64 samples = event.unit == WeightUnit::count
+                            ? std::max(stack.weight.samples, stack.weight.period)
+                            : as_clock_ticks(stack.weight).samples;
+    event.total.samples += samples - std::exchange(stack.weight.samples, samples);
+  }
 }
 
 /// One run of `fleet diff`.
@@ -123,6 +136,7 @@ class FleetDiff {
     StoreSums sums = view_.ask(selections_[side], keys, call_chains);
     if (sums.profile.stacks.empty()) throw nothing_sampled(sums, "it");
     if (!json_) sums.name_empty_labels();
+    count_each_rise_as_sample(sums.profile);
     return sums;
   } catch (const Error& error) {
     throw Error(formatted("{} ({}): {}", kSideNames[side], style_.files[side], error.what()),
@@ -150,7 +164,7 @@ class FleetDiff {
         seconds_in(sides_[1].coverage.watched) / seconds_in(sides_[0].coverage.watched);
     if (std::abs(ratio - 1) < 0.01) return {};
     return formatted(
-        "After was watched {:.3g} times as long as before, which alone changes the totals so much.",
+        "The second side was watched {:.3g} times as long as the first, which affects the totals.",
         ratio);
   }
 

@@ -184,9 +184,9 @@ mode_t StoreView::guard_output(const std::string& output) const {
   const StoreAddress store = address();
   struct stat own {};
   struct stat above {};
-  if (output != "-" && !store.is_s3() && ::stat(store.path.c_str(), &own) == 0 &&
-      ::stat((parent_directory(find_destination(output).path) + "..").c_str(), &above) == 0 &&
-      is_same_inode(own, above))
+  const std::string path = output == "-" ? "" : find_destination(output).path;
+  if (path.ends_with(".parquet") && !store.is_s3() && ::stat(store.path.c_str(), &own) == 0 &&
+      ::stat((parent_directory(path) + "..").c_str(), &above) == 0 && is_same_inode(own, above))
     throw Error(formatted("'{}' is among the store's own files", printable(output)),
                 "Send the output to another directory.");
   return reperf::guard_output(output, {});
