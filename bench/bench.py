@@ -8,6 +8,7 @@ import sys
 from agent_suite import agent
 from compare_suite import compare
 from counters_suite import counters
+from fleet_suite import fleet
 from measuring import run
 from reading_suites import (
     accesses,
@@ -50,6 +51,7 @@ SUITES = [
     wall,
     top,
     compare,
+    fleet,
     endurance,
     agent,
 ]
