@@ -21,6 +21,12 @@ class DuckDbTable final : public StoreTable {
         database_({threads, kQueryMemory + threads * kQueryMemoryPerThread}) {
     if (address_.is_s3()) database_.allow_s3(S3Settings::current());
     database_.run("SET preserve_insertion_order = false");
+    // Our statements put a join's smaller side on the right, and DuckDB's guesses can hash all the
+    // texts of a day instead. Packing the keys of a sum costs more than it saves.
+    database_.run(
+        "SET disabled_optimizers = 'join_order,build_side_probe_side,compressed_materialization'");
+    // Less than a few chunks of texts would let only one thread work at a time.
+    database_.run("SET streaming_buffer_size = '32MB'");
   }
 
   SqlEngine& engine() override { return database_; }
@@ -59,8 +65,10 @@ class DuckDbTable final : public StoreTable {
     const std::string_view words = error.what();
     if (address_.is_s3() && (words.starts_with("IO Error") || words.starts_with("HTTP")))
       return false;
-    return error.fix().empty() && !words.starts_with("Out of Memory") &&
-           !words.starts_with("FATAL") && !words.ends_with(errno_text(EMFILE));
+    // Only a damaged length asks for gigabytes at once.
+    if (words.starts_with("Out of Memory")) return words.find(" GiB (") != std::string_view::npos;
+    return error.fix().empty() && !words.starts_with("FATAL") &&
+           !words.ends_with(errno_text(EMFILE));
   }
 
  private:
