@@ -2,6 +2,7 @@
 
 import collections
 import concurrent.futures
+import os
 import pathlib
 import shutil
 
@@ -115,6 +116,8 @@ def test_bad_files_are_named_and_the_rest_is_answered():
     for name, content in contents.items():
         bad.append(first.with_name(name))
         bad[-1].write_bytes(content)
+    bad.append(first.with_name("interval-pipe.parquet"))
+    os.mkfifo(bad[-1])
 
     result = export("store", status=None)
     assert stacks_in(result) == stacks_of(good)

@@ -1,11 +1,10 @@
 #include "fleet/query/duckdb_table.h"
 
+#include <set>
+
 #include "base/formatted.h"
 #include "base/parallel.h"
-#include "base/text.h"
 #include "fleet/sql/duckdb.h"
-#include "fleet/store/layout.h"
-#include "fleet/store/parquet_writer.h"
 
 namespace reperf {
 namespace {
@@ -34,37 +33,32 @@ class DuckDbTable final : public StoreTable {
   std::vector<std::string> list(const DayRange& days) override {
     const StoreListing listing = list_store(database_, address_, days);
     const std::string root = address_.text() + '/';
-    std::vector<std::string> files;
-    for (const auto* names : {&listing.files, &listing.foreign}) {
-      for (const std::string& name : *names) files.push_back(root + name);
-    }
+    foreign_.clear();
+    for (const std::string& name : listing.foreign) foreign_.insert(root + name);
+    std::vector<std::string> files(foreign_.begin(), foreign_.end());
+    for (const std::string& name : listing.files) files.push_back(root + name);
     return files;
+  }
+
+  [[nodiscard]] bool is_foreign(const std::string& file) const override {
+    return foreign_.contains(file);
   }
 
   std::string rows_of(std::span<const std::string> files) override {
     return formatted(
         "(SELECT *, filename AS file FROM read_parquet({}, hive_partitioning = false))",
-        file_list(files));
+        sql_file_list(address_, names_of(files)));
   }
 
-  /// DuckDB would cast each file's columns to those of the first.
   void check_columns(std::span<const std::string> files) override {
-    std::vector<std::string> columns;
-    columns.reserve(kStoreColumns.size());
-    for (const StoreColumn& column : kStoreColumns)
-      columns.push_back(formatted("'{} {}'", column.name, duckdb_type(column.type)));
-    database_.run(formatted("SELECT 1::BIGINT FROM parquet_schema({0}) GROUP BY file_name "
-                            "HAVING count(type) <> {1} OR "
-                            "count(DISTINCT name) FILTER (name || ' ' || replace(duckdb_type, "
-                            "'VARCHAR', 'TEXT') IN ({2})) <> {1}",
-                            file_list(files), columns.size(), join(columns, ", ")),
-                  [](auto) { throw Error("it does not have a store's columns and types"); });
+    check_store_columns(database_, address_, names_of(files));
   }
 
   [[nodiscard]] bool may_blame_file(const Error& error) const override {
     const std::string_view words = error.what();
+    // A damaged offset makes DuckDB ask for a range beyond the object's end.
     if (address_.is_s3() && (words.starts_with("IO Error") || words.starts_with("HTTP")))
-      return false;
+      return words.find("(HTTP 416") != std::string_view::npos;
     // Only a damaged length asks for gigabytes at once.
     if (words.starts_with("Out of Memory")) return words.find(" GiB (") != std::string_view::npos;
     return error.fix().empty() && !words.starts_with("FATAL") &&
@@ -72,16 +66,18 @@ class DuckDbTable final : public StoreTable {
   }
 
  private:
-  [[nodiscard]] std::string file_list(std::span<const std::string> files) const {
+  /// Below the store's address.
+  [[nodiscard]] std::vector<std::string> names_of(std::span<const std::string> files) const {
     const size_t root = address_.text().size() + 1;
     std::vector<std::string> names;
     names.reserve(files.size());
     for (const std::string& file : files) names.push_back(file.substr(root));
-    return sql_file_list(address_, names);
+    return names;
   }
 
   StoreAddress address_;
   DuckDb database_;
+  std::set<std::string> foreign_;
 };
 
 }  // namespace

@@ -77,8 +77,8 @@ class Inquiry {
     std::vector<std::string> files = table_.list(days);
     std::sort(files.begin(), files.end());
     for (const std::string& file : files) {
-      if (!is_named_like_ours(base_name(file)))
-        bad_.try_emplace(file, "it is not named like a store's file");
+      if (table_.is_foreign(file))
+        bad_.try_emplace(file, "it is not named like a store's files, or is no regular file");
     }
     return files;
   }

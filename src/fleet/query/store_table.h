@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "fleet/sql/engine.h"
 #include "fleet/store/store_listing.h"
 
@@ -22,6 +23,10 @@ class StoreTable {
   /// The files of those days, damaged and foreign ones too, as they are now. The engine can read
   /// each of them afterwards.
   virtual std::vector<std::string> list(const DayRange& days) = 0;
+  /// Whether a file of the last list must not even be opened.
+  [[nodiscard]] virtual bool is_foreign(const std::string& file) const {
+    return !is_named_like_ours(base_name(file));
+  }
   /// A relation in parentheses that has the rows of one or more listed files: `kStoreColumns`, and
   /// the name in `file`. For more than kFilesAtOnce, it may also have files that are newer than the
   /// list. A file that has vanished may fail a statement, or have no rows.
