@@ -123,9 +123,12 @@ class Collector::State {
       // KVM has counted on during a stall.
       if (!observation_->stall()) interval.vm_counts = vms_.take(observation_->history());
       const u64 lost = interval.profile.losses.samples;
+      if (lost > 0) watch_.note_lost_records();
       if (!std::exchange(is_losing_, lost > 0) && lost > 0 && !observation_->stall())
-        environment_.notify(formatted("Lost {} in one interval. If that goes on, use a lower -F.",
-                                      counted(lost, "record")));
+        environment_.notify(
+            formatted("Lost {}, since samples or new processes came faster than the agent could "
+                      "run. If that goes on, use a lower -F or give it more CPU.",
+                      counted(lost, "record")));
       sinks_.interval(interval);
     }
     // Loading tables and writing a file leave much free memory behind.
@@ -139,9 +142,11 @@ class Collector::State {
     const Clock::time_point end = observation_->stall().value();
     end_slice(end);
     end_interval(end);
-    // Records of tasks may have been lost too.
-    if (auto next = start_successor()) {
+    // Records of tasks may have been lost too. But a machine that stalls again has no time to
+    // spare.
+    if (auto next = Clock::now() >= next_reopening_ ? start_successor() : nullptr) {
       observation_ = std::move(next);
+      next_reopening_ = Clock::now() + kRetryOfReopening;
     } else {
       observation_->resume();
     }

@@ -8,12 +8,11 @@ namespace reperf {
 namespace {
 
 constexpr std::chrono::seconds kBetweenLooksForStrangers{10};
-/// A new session starts from /proc, and so also mends what lost records have left wrong.
 constexpr std::chrono::hours kLongestSession{1};
 /// A session keeps the tables of all living programs that ever had a sample, and all that their
 /// JITs ever compiled. A new one loads only what runs now.
 constexpr u64 kMostOwnMemory = 80 * kMiB;
-constexpr std::chrono::minutes kShortestLargeSession{10};
+constexpr std::chrono::minutes kShortestFlawedSession{10};
 
 /// The CPUs that need events, and the modules that need names.
 std::string describe_cpus_and_modules() {
@@ -63,7 +62,8 @@ bool ReopeningWatch::is_due(const TaskHistory& history, bool ends_interval) {
   if (!ends_interval) return false;
   // Attaching to many threads is dear, so their events are left alone while all is well.
   return (is_cpu_wide_ && now > opened_ + kLongestSession) ||
-         (now > opened_ + kShortestLargeSession && own_anonymous_memory() > kMostOwnMemory) ||
+         (now > opened_ + kShortestFlawedSession &&
+          (has_lost_records_ || own_anonymous_memory() > kMostOwnMemory)) ||
          describe_cpus_and_modules() != machine_;
 }
 

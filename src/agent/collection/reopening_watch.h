@@ -11,6 +11,8 @@ class ReopeningWatch {
  public:
   explicit ReopeningWatch(const CaptureOptions& capture);
 
+  /// Those may have been of mappings, whose code would have no names for as long as it runs.
+  void note_lost_records() { has_lost_records_ = true; }
   /// Call it with each round. Some things are looked at only if that `ends_interval`.
   bool is_due(const TaskHistory& history, bool ends_interval);
 
@@ -20,6 +22,7 @@ class ReopeningWatch {
 
   Clock::time_point opened_ = Clock::now();
   bool is_cpu_wide_;
+  bool has_lost_records_ = false;
   std::vector<std::string> cgroup_paths_;
   std::vector<u64> cgroups_;
   std::string machine_;

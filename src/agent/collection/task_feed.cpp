@@ -11,6 +11,10 @@ namespace {
 constexpr Milliseconds kLookSpacing{20};
 constexpr int kLooksInBurst = 1000;
 constexpr Milliseconds kBellSpacing{200};
+/// A round takes many times the memory of its records. So it comes early once this much waits, and
+/// if it still does not come, the rings are left to overflow, which the kernel counts.
+constexpr size_t kUsualMostWaiting = 256 * kKiB;
+constexpr size_t kMostTaskBytesWaiting = 2 * kMiB;
 constexpr size_t kMostRememberedJits = 4096;
 constexpr int kLongestFeedSleepMillis = 500;
 /// The rings hold about a second's stack copies.
@@ -53,7 +57,8 @@ void TaskFeed::follow() {
     const std::scoped_lock lock(mutex_);
     std::span<const pollfd> results = watched;
     rings_.note_poll_results(results);
-    look();
+    waiting_.size() < kMostTaskBytesWaiting ? look() : note_awake();
+    if (waiting_.size() > kUsualMostWaiting) bell_.ring();
   }
 }
 

@@ -27,7 +27,8 @@ class TaskFeed {
   /// A `LiveRings::TaskSupplier`.
   void complete(std::string& records);
 
-  /// Rung when a round should come early: a JIT has started, whose files may soon be out of reach.
+  /// Rung when a round should come early: many records wait, or a JIT has started, whose files may
+  /// soon be out of reach.
   [[nodiscard]] const Doorbell& bell() const { return bell_; }
 
   /// If this process has been stopped or the machine suspended: since when, on CLOCK_MONOTONIC.
