@@ -17,12 +17,12 @@ from measuring import run
 from setting import ONE_COMPILE, Bench
 
 BUSY_SECONDS = 120
-# One in a hundred is a new build, which is deleted afterwards.
+# Of $1 processes, each $4th is a copy of $2 in the folder $3, which is deleted afterwards.
 PROCESSES = """
 i=0
 while [ $i -lt $1 ]; do
   i=$((i + 1))
-  [ $((i % 100)) -ne 0 ] && /bin/true && continue
+  [ $((i % $4)) -ne 0 ] && /bin/true && continue
   cp "$2" "$3/$$-$i"; "$3/$$-$i" spin 5; rm "$3/$$-$i"
 done"""
 
@@ -75,13 +75,14 @@ def cpu_seconds(pid: int) -> float:
 
 
 def agent(bench: Bench) -> None:
-    def processes(count: int) -> list[str]:
-        return ["sh", "-c", PROCESSES, "sh", str(count), bench.workload, str(bench.directory)]
+    def processes(count: int, per_new_program: int) -> list[str]:
+        words = (count, bench.workload, bench.directory, per_new_program)
+        return ["sh", "-c", PROCESSES, "sh", *map(str, words)]
 
     bench.table.start("The agent, with its defaults and a directory as the store", "")
     with own_cgroup() as cgroup, running_agent(bench, cgroup) as pid:
         before, start = cpu_seconds(pid), time.monotonic()
-        loads = [["sh", "-c", f"while {ONE_COMPILE}; do :; done"], processes(10**9)]
+        loads = [["sh", "-c", f"while {ONE_COMPILE}; do :; done"], processes(10**9, 1000)]
         limit = ["timeout", str(BUSY_SECONDS + 1)]
         for load in [subprocess.Popen(within(cgroup, *limit, *each)) for each in loads]:
             load.wait()
@@ -93,7 +94,7 @@ def agent(bench: Bench) -> None:
     with own_cgroup() as cgroup, running_agent(bench, cgroup, "--interval", "2") as pid:
 
         def size_after(count: int) -> tuple[float, int]:
-            run(within(cgroup, *processes(count)))
+            run(within(cgroup, *processes(count, 100)))
             # Ended programs are forgotten once a minute, by the clock of the samples.
             for _ in range(70):
                 run(within(cgroup, bench.workload, "spin", "100"))

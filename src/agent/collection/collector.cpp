@@ -135,13 +135,16 @@ class Collector::State {
     ::malloc_trim(0);
   }
 
-  /// Ends the interval where the stall began, and starts the next one now.
-  void skip_stall() {
+  void end_at_stall() {
     environment_.notify("The agent was stopped or the machine suspended, so that time is a gap.");
-    observation_->catch_up();
     const Clock::time_point end = observation_->stall().value();
     end_slice(end);
     end_interval(end);
+  }
+
+  void skip_stall() {
+    observation_->catch_up();
+    end_at_stall();
     // Records of tasks may have been lost too. But a machine that stalls again has no time to
     // spare.
     if (auto next = Clock::now() >= next_reopening_ ? start_successor() : nullptr) {
@@ -158,8 +161,10 @@ class Collector::State {
     if (!next) return;
     const Clock::time_point now = Clock::now();
     observation_->stop();
-    end_slice(now);
+    const bool has_stalled = observation_->stall().has_value();
+    has_stalled ? end_at_stall() : end_slice(now);
     observation_ = std::move(next);
+    if (has_stalled) start_afresh();
   }
 
   /// Null if that fails.

@@ -21,7 +21,7 @@ constexpr int kLongestFeedSleepMillis = 500;
 constexpr u64 kShortestStall = 1500 * kNanosPerMilli;
 /// A process is still sampled while it exits, and the round's samples were drained before its
 /// tasks.
-constexpr u64 kSettledAfter = 50 * kNanosPerMilli;
+constexpr u64 kSettledAfter = 10 * kNanosPerMilli;
 
 }  // namespace
 
