@@ -11,7 +11,7 @@ import ssl
 import threading
 
 import pytest
-from harness import REPERF, reperf, run, started, wait_until
+from harness import REPERF, needs_program, reperf, run, started, wait_until
 from s3_server import forget_aws_settings, free_ports
 
 PAGE = "/v1/statement/executing/1"
@@ -139,6 +139,7 @@ def test_statement_is_cancelled_on_a_signal_or_a_bad_page():
 
 
 def test_password_goes_only_over_tls():
+    needs_program("openssl")
     with_password = os.environ | {"TRINO_PASSWORD": "s3cret"}
     subject = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
     key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", "key.pem"]

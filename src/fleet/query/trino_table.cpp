@@ -87,6 +87,7 @@ class TrinoTable final : public StoreTable {
       const std::string& name = *wanted.insert(file.substr(root().size())).first;
       days.insert("DATE " + literal(day_of_file(name)));
     }
+    if (wanted.size() == 1) tried_alone_.insert(*wanted.begin());
     // Conditions on this are not passed on to the search for files.
     const std::string name = formatted(R"(substr("$path", length({}) + 2))", literal(location_));
     return formatted("(SELECT *, {} || {} AS file FROM {} WHERE day IN ({}){})", literal(root()),
@@ -161,19 +162,21 @@ class TrinoTable final : public StoreTable {
   /// The conditions that leave only these files. `name` gives a row's as an expression.
   [[nodiscard]] std::string only(const Names& wanted, const std::string& name) const {
     if (wanted.size() <= kMostPathsForTrino) return among(R"("$path")", wanted, path_prefix());
-    const auto unwanted = [&](const Names& all) {
-      Names others;
-      std::set_difference(all.lower_bound(*wanted.begin()), all.upper_bound(*wanted.rbegin()),
-                          wanted.begin(), wanted.end(), std::inserter(others, others.end()));
-      return others;
-    };
-    const Names others = unwanted(listed_);
+    Names others;
+    std::set_difference(listed_.lower_bound(*wanted.begin()), listed_.upper_bound(*wanted.rbegin()),
+                        wanted.begin(), wanted.end(), std::inserter(others, others.end()));
+    // Trino reads the others too, unless told of them, and a bad one would fail the statement.
+    Names skipped = others;
+    if (skipped.size() > kMostPathsForTrino) {
+      std::erase_if(skipped, [&](const std::string& other) {
+        return !unreadable_.contains(other) && !tried_alone_.contains(other);
+      });
+    }
     const bool names_others = wanted.size() > kFilesAtOnce && others.size() < wanted.size();
-    return formatted(R"( AND "$path" BETWEEN {} AND {}{}{})",
-                     literal(path_prefix() + *wanted.begin()),
-                     literal(path_prefix() + *wanted.rbegin()),
-                     among(R"("$path" NOT)", unwanted(unreadable_), path_prefix()),
-                     names_others ? among(name + " NOT", others) : among(name, wanted));
+    return formatted(
+        R"( AND "$path" BETWEEN {} AND {}{}{})", literal(path_prefix() + *wanted.begin()),
+        literal(path_prefix() + *wanted.rbegin()), among(R"("$path" NOT)", skipped, path_prefix()),
+        names_others ? among(name + " NOT", others) : among(name, wanted));
   }
 
   /// The file that Trino's words are about; empty if none.
@@ -214,6 +217,8 @@ class TrinoTable final : public StoreTable {
   /// By the last list.
   Names listed_;
   Names unreadable_;
+  /// Each file that is left out has been.
+  Names tried_alone_;
 };
 
 }  // namespace
