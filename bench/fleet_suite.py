@@ -18,8 +18,8 @@ STACKS = 1_000_000
 ROWS_A_MINUTE = 1000
 # So many stacks are in every interval. The rest are as likely as Zipf's law makes them.
 HOT_STACKS = 100
-# The files that the compaction starts from, each for a part of the day.
-PARTS = 10
+# The files that the compaction starts from, each for a part of the day. It merges them in threes.
+PARTS = 12
 DAY = "2026-01-31"
 TOOLS = pathlib.Path(
     os.environ.get("REPERF_FLEET_TOOLS", pathlib.Path(__file__).parents[1] / "build/fleet")
@@ -151,7 +151,10 @@ def generate(bench: Bench, folder: pathlib.Path, rows: int) -> None:
 
 def seconds_and_megabytes(command: Command) -> tuple[float, float]:
     with tempfile.NamedTemporaryFile() as results:
-        run(["/usr/bin/time", "-f%e %M", "-o", results.name, *command])
+        timed = ["/usr/bin/time", "-f%e %M", "-o", results.name, *command]
+        result = subprocess.run(timed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+        if result.returncode != 0:
+            raise RuntimeError(result.stderr)
         seconds, kilobytes = pathlib.Path(results.name).read_text().split()
     return float(seconds), int(kilobytes) / 1024
 

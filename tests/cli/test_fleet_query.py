@@ -2,6 +2,7 @@
 
 import collections
 import concurrent.futures
+import json
 import os
 import pathlib
 import shutil
@@ -52,6 +53,14 @@ def test_copies_count_once_and_in_any_order():
     assert stacks("copies", "--where", "host=web1") == stacks_of(intervals[:3])
     report = ["fleet", "report", "--json", "-g", "--sort", "host,time,sym", "--from"]
     assert reperf(*report, "copies").stdout == reperf(*report, "plain", "--jobs=1").stdout
+
+
+def test_spans_join_across_drift_and_a_stepped_clock():
+    starts = ["00:00", "01:00.900", "01:10", "01:05", "02:10", "04:10"]
+    write_store("store", [Interval("web1", f"2026-01-31T03:{at}", [Row("work")]) for at in starts])
+    report = json.loads(reperf("fleet", "report", "--json", "--from", "store").stdout)
+    assert report["gaps"] == [{"from": "2026-01-31T03:03:10Z", "until": "2026-01-31T03:04:10Z"}]
+    assert report["events"][0]["samples"] == len(starts)
 
 
 def test_labels_are_matched_exactly_and_stay_text():
