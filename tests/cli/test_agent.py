@@ -87,6 +87,8 @@ def test_a_command_is_named_and_labelled_and_only_names_leave():
         cp {SPLIT} gone; (exec ./gone 150) & sleep 0.1; rm gone; wait
         hidden-folder/stripped 30 hidden-argument
         cp {SPLIT} brief; for i in $(seq 20); do ./brief 2; /bin/true; done
+        sh -c 'for name in unseen seen; do printf $name >/proc/$$/comm; done
+          i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done; printf last >/proc/$$/comm'
         sleep 0.3; exit 7"""
     labels = ["--label", "release=it's 1.4", "--label", "env=prod", "--host", "web 1"]
     result = reperf(*FAST, *labels, "--", "sh", "-c", script, status=7)
@@ -95,6 +97,7 @@ def test_a_command_is_named_and_labelled_and_only_names_leave():
     stacks = stacks_by_comm()
     assert is_whole(stacks["gone"]) and is_whole(stacks["brief"])
     assert any(stack.endswith("[stripped];[stripped]") for stack in stacks["stripped"])
+    assert stacks["seen"]
     everything = str(stored("*"))
     assert not re.search(r"hidden|0x[0-9a-f]|deleted|/", everything.replace("operator/", ""))
     assert stored("DISTINCT host, labels, weight_unit, vm, state") == [

@@ -1,8 +1,7 @@
 #include "agent/collection/owner_table.h"
 
-#include <cstring>
-
 #include "agent/collection/container_names.h"
+#include "agent/collection/round_thinning.h"
 #include "analysis/keys/label_reader.h"
 #include "base/formatted.h"
 #include "kernel/machine/mounts.h"
@@ -67,14 +66,11 @@ OwnerTable::OwnerTable()
 
 void OwnerTable::observe(std::string& records, const EventList& events) {
   std::vector<Pid> sampled;
-  size_t kept = 0;
-  for_each_record(records, ByteOrder::native, [&](const Record& record, size_t offset) {
+  erase_records_if(records, [&](const Record& record, size_t) {
     if (record.type == RecordType::cgroup) {
       const CgroupRecord cgroup = decode_cgroup(record);
       cgroups_[cgroup.id].path = cgroup.path;
-      return;
-    }
-    if (record.type == RecordType::fork) {
+    } else if (record.type == RecordType::fork) {
       if (const TaskRecord task = decode_task(record); task.pid != task.parent_pid)
         processes_[task.pid] = {.parent = task.parent_pid};
     } else if (record.type == RecordType::comm) {
@@ -86,10 +82,8 @@ void OwnerTable::observe(std::string& records, const EventList& events) {
       if (event != nullptr && !event->attr.samples(PERF_SAMPLE_CGROUP))
         sampled.push_back(event->layout.pid_of(record));
     }
-    if (kept != offset) std::memmove(&records[kept], record.bytes().data(), record.size());
-    kept += record.size();
+    return record.type == RecordType::cgroup;
   });
-  records.resize(kept);
   // Their samples are read only a round later.
   for (const Pid pid : sampled) path_of(pid);
 }

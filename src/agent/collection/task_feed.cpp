@@ -1,6 +1,6 @@
 #include "agent/collection/task_feed.h"
 
-#include "agent/collection/unsampled_processes.h"
+#include "agent/collection/round_thinning.h"
 #include "base/clock_reading.h"
 #include "kernel/machine/time_slice.h"
 
@@ -107,7 +107,10 @@ void TaskFeed::complete(std::string& records) {
   const std::scoped_lock lock(mutex_);
   notice(records);
   look();
-  if (sees_all_samples_) drop_unsampled_processes(waiting_, records, events_, settled, jits_);
+  if (sees_all_samples_) {
+    drop_unsampled_processes(waiting_, records, events_, settled, jits_);
+    drop_unseen_renames(waiting_, records, events_);
+  }
   records += waiting_;
   waiting_.clear();
   parents_.clear();

@@ -1,8 +1,8 @@
-#include "agent/collection/unsampled_processes.h"
+#include "agent/collection/round_thinning.h"
 
 #include <absl/container/flat_hash_map.h>
 
-#include <cstring>
+#include <algorithm>
 
 #include "format/records/task_records.h"
 
@@ -59,6 +59,30 @@ bool is_of_one_process(RecordType type) {
   return type == mmap2 || type == comm || type == fork || type == exit;
 }
 
+bool is_rename(const Record& record) {
+  return record.type == RecordType::comm && (record.misc & PERF_RECORD_MISC_COMM_EXEC) == 0;
+}
+
+using ThreadMoment = std::pair<Tid, Timestamp>;
+
+/// When each thread was sampled or passed its name on to a child, in order.
+std::vector<ThreadMoment> uses_of_names(Bytes tasks, Bytes samples, const EventList& events) {
+  std::vector<ThreadMoment> uses;
+  for_each_record(samples, ByteOrder::native, [&](const Record& record, size_t) {
+    const RecordedEvent* event =
+        record.type == RecordType::sample ? events.of_sample(record) : nullptr;
+    if (event != nullptr)
+      uses.emplace_back(event->layout.tid_of(record), event->layout.time_of(record));
+  });
+  for_each_record(tasks, ByteOrder::native, [&](const Record& record, size_t) {
+    if (record.type != RecordType::fork) return;
+    const TaskRecord task = decode_task(record);
+    uses.emplace_back(task.parent_tid, task.time);
+  });
+  std::sort(uses.begin(), uses.end());
+  return uses;
+}
+
 }  // namespace
 
 void drop_unsampled_processes(std::string& tasks, Bytes samples, const EventList& events,
@@ -77,16 +101,29 @@ void drop_unsampled_processes(std::string& tasks, Bytes samples, const EventList
     if (!life.is_over_by(settled) || jits.contains(pid) || jits.contains(life.parent))
       need_with_ancestors(lives, pid);
   }
-  size_t kept = 0;
-  for_each_record(tasks, ByteOrder::native, [&](const Record& record, size_t) {
-    if (is_of_one_process(record.type)) {
-      const auto life = lives.find(record.cursor().read<Pid>());
-      if (life != lives.end() && !life->second.is_needed) return;
-    }
-    std::memmove(&tasks[kept], record.bytes().data(), record.size());
-    kept += record.size();
+  erase_records_if(tasks, [&](const Record& record, size_t) {
+    if (!is_of_one_process(record.type)) return false;
+    const auto life = lives.find(record.cursor().read<Pid>());
+    return life != lives.end() && !life->second.is_needed;
   });
-  tasks.resize(kept);
+}
+
+void drop_unseen_renames(std::string& tasks, Bytes samples, const EventList& events) {
+  const std::vector<ThreadMoment> uses = uses_of_names(tasks, samples, events);
+  // By thread and the next use: the time and offset of the last rename before that.
+  absl::flat_hash_map<std::pair<Tid, ptrdiff_t>, std::pair<Timestamp, size_t>> latest;
+  for_each_record(tasks, ByteOrder::native, [&](const Record& record, size_t offset) {
+    if (!is_rename(record)) return;
+    const ThreadMoment rename{decode_comm(record).tid, events.stamp_of(record).time};
+    auto& last = latest[{rename.first, std::ranges::lower_bound(uses, rename) - uses.begin()}];
+    last = std::max(last, std::pair(rename.second, offset));
+  });
+  if (latest.empty()) return;
+  absl::flat_hash_set<size_t> kept;
+  for (const auto& [use, last] : latest) kept.insert(last.second);
+  erase_records_if(tasks, [&](const Record& record, size_t offset) {
+    return is_rename(record) && !kept.contains(offset);
+  });
 }
 
 }  // namespace reperf
