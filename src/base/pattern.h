@@ -14,6 +14,10 @@ class Pattern {
   explicit Pattern(std::string_view text, std::string_view example = "^(malloc|free)$");
   /// Nothing in place of that error.
   static std::optional<Pattern> compile(std::string_view text, bool ignores_case = false);
+  /// For text that is still being typed, or comes from a file. regcomp copies what is repeated or
+  /// follows an anchor, and back-references take exponential time, so a few bytes can take all
+  /// memory.
+  static bool is_affordable(std::string_view pattern);
 
   /// Whether any part of `subject` fits.
   [[nodiscard]] bool matches(std::string_view subject) const;

@@ -35,23 +35,11 @@ bool names_stepping(std::string_view pattern) {
   return hyphens >= 3;
 }
 
-/// regcomp copies what is repeated or follows an anchor, so that a short pattern can take
-/// gigabytes.
-bool is_cheap_to_compile(std::string_view pattern) {
-  constexpr size_t kLongestPattern = 200;
-  constexpr int kMostRepeats = 6;
-  for (size_t at = 1; at < pattern.size(); ++at) {
-    if ((pattern[at] == '^' && pattern[at - 1] != '[') || pattern[at - 1] == '$') return false;
-  }
-  return pattern.size() <= kLongestPattern && pattern.find_first_of("\\{") == std::string::npos &&
-         std::count_if(pattern.begin(), pattern.end(), [](char letter) {
-           return letter == '+' || letter == '*' || letter == '?';
-         }) <= kMostRepeats;
-}
-
 bool matches_whole(std::string_view pattern, const std::string& text) {
-  if (!is_cheap_to_compile(pattern)) return false;
-  const auto compiled = Pattern::compile(formatted("^({})$", pattern));
+  constexpr size_t kLongestPattern = 200;
+  const std::string whole = formatted("^({})$", pattern);
+  if (pattern.size() > kLongestPattern || !Pattern::is_affordable(whole)) return false;
+  const auto compiled = Pattern::compile(whole);
   return compiled && compiled->matches(text);
 }
 
