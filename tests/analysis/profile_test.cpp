@@ -111,7 +111,7 @@ TEST(CallTree, LeavesOutLightBranchesButNotTheirWeight) {
   add_stack(listed, "t", {"light", "run", "main"}, 1);
   add_stack(listed, "t", {"run", "main"}, 9);
   const Profile profile = summed(listed);
-  const std::vector<ChainTail> tails{{0, 0}, {1, 0}, {2, 0}};
+  const std::vector<StackPart> tails{{0, 0}, {1, 0}, {2, 0}};
   const std::vector<CallNode> roots = heavy_branches(profile, tails, ChainOrder::caller, 5000);
   ASSERT_EQ(roots.size(), 1);
   EXPECT_EQ(roots[0].frames.size(), 2);

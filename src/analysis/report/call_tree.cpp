@@ -54,10 +54,10 @@ void add_children(const CallTree& tree, CallTree::Node node, u64 min_period, Cal
 
 }  // namespace
 
-CallTree::Node CallTree::root(std::span<const ChainTail> tails) const {
+CallTree::Node CallTree::root(std::span<const StackPart> tails) const {
   Node node;
   node.cursors.reserve(tails.size());
-  for (const ChainTail& tail : tails) {
+  for (const StackPart& tail : tails) {
     const Stack& stack = stacks_.stacks[tail.stack];
     const u32 frames = stack.frame_count - tail.start;
     const u32 before = stack.first_frame + (order_ == ChainOrder::callee ? tail.start - 1 : frames);
@@ -118,7 +118,7 @@ std::optional<BranchCounts> CallTree::count_branches(const Node& node) const {
   return counts;
 }
 
-std::vector<CallNode> heavy_branches(const StackSet& stacks, std::span<const ChainTail> tails,
+std::vector<CallNode> heavy_branches(const StackSet& stacks, std::span<const StackPart> tails,
                                      ChainOrder order, u64 min_period) {
   const CallTree tree(stacks, order);
   CallTree::Node root = tree.root(tails);
@@ -130,7 +130,7 @@ std::vector<CallNode> heavy_branches(const StackSet& stacks, std::span<const Cha
 
 FlatTree::FlatTree(const StackSet& stacks) : node_of_stack(stacks.stacks.size()) {
   const CallTree tree(stacks, ChainOrder::caller);
-  std::vector<ChainTail> tails(stacks.stacks.size());
+  std::vector<StackPart> tails(stacks.stacks.size());
   for (u32 stack = 0; stack < tails.size(); ++stack) tails[stack].stack = stack;
 
   std::vector<std::pair<u32, CallTree::Node>> pending;

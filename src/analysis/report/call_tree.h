@@ -14,7 +14,7 @@ namespace reperf {
 enum class ChainOrder : u8 { caller, callee };
 
 /// A stack's call chain from some frame on, counting in the chosen order.
-struct ChainTail {
+struct StackPart {
   u32 stack;
   u32 start;
 };
@@ -62,7 +62,7 @@ class CallTree {
   CallTree(const StackSet& stacks, ChainOrder order) : stacks_(stacks), order_(order) {}
 
   /// The node above the tails' first frames. It has no frame itself.
-  [[nodiscard]] Node root(std::span<const ChainTail> tails) const;
+  [[nodiscard]] Node root(std::span<const StackPart> tails) const;
 
   /// Moves on by one frame. True if all chains go on alike: the node is then its only child.
   bool step(Node& node) const;
@@ -91,7 +91,7 @@ struct CallNode {
 };
 
 /// The top-level nodes of the tails' tree, without branches lighter than `min_period`.
-std::vector<CallNode> heavy_branches(const StackSet& stacks, std::span<const ChainTail> tails,
+std::vector<CallNode> heavy_branches(const StackSet& stacks, std::span<const StackPart> tails,
                                      ChainOrder order, u64 min_period);
 
 /// The whole tree of all stacks, callers first, in an order that is the same in every run.

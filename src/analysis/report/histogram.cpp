@@ -160,7 +160,7 @@ class HistogramBuilder {
     const auto min_period = static_cast<u64>(static_cast<double>(histogram_.totals[0].period) *
                                              (options_.min_branch_percent / 100));
     histogram_.min_branch_period = min_period;
-    std::vector<std::vector<ChainTail>> tails(1);
+    std::vector<std::vector<StackPart>> tails(1);
     // Few rows are heavy enough for a tree, so this pass skips all other places.
     std::vector<bool> heavy_groups(profile_.places.size());
     for (Row& row : histogram_.rows) {
@@ -345,9 +345,9 @@ std::vector<Histogram> build_histograms(const Profile& profile, const HistogramO
   return histograms;
 }
 
-std::vector<ChainTail> chains_through(const Profile& profile, const Histogram& histogram,
+std::vector<StackPart> chains_through(const Profile& profile, const Histogram& histogram,
                                       const Row& row, const HistogramOptions& options) {
-  std::vector<ChainTail> tails;
+  std::vector<StackPart> tails;
   for (u32 index = 0; index < profile.stacks.size(); ++index) {
     const Stack& stack = profile.stacks[index];
     if (stack.origin.event != histogram.events.first || !is_counted(profile, stack, options))

@@ -172,7 +172,7 @@ ProfileOptions profile_options_for(const HistogramOptions& options);
 std::vector<Histogram> build_histograms(const Profile& profile, const HistogramOptions& options);
 
 /// The chains that pass through a row, each from the row's first frame in that order.
-std::vector<ChainTail> chains_through(const Profile& profile, const Histogram& histogram,
+std::vector<StackPart> chains_through(const Profile& profile, const Histogram& histogram,
                                       const Row& row, const HistogramOptions& options);
 
 }  // namespace reperf

@@ -113,7 +113,7 @@ class LineDescriber {
   /// Before this, each row's `tree` is the number of its root.
   void add_call_trees(SharingReport& report) const {
     Profile& stacks = report.stacks = ledger_->take("accesses", WeightUnit::count, &roots_);
-    std::vector<std::vector<ChainTail>> by_root(roots_.frames.size());
+    std::vector<std::vector<StackPart>> by_root(roots_.frames.size());
     for (u32 index = 0; index < stacks.stacks.size(); ++index) {
       Stack& stack = stacks.stacks[index];
       const Place& root = stacks.place(stacks.chain(stack).back());

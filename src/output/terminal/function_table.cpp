@@ -179,7 +179,7 @@ void FunctionTable::list_relatives(const TableRows::Entry& entry, const std::str
   HistogramOptions chains = rows_.options.rows;
   chains.order = direction_;
   chains.accepts_labels = [this](LabelSetId labels) { return rows_.is_chosen(labels); };
-  std::vector<ChainTail> tails;
+  std::vector<StackPart> tails;
   if (rows_.options.shows_branch_history) {
     // The frames of a history are only names, so no row is among them.
     chains.order = ChainOrder::callee;
@@ -193,7 +193,7 @@ void FunctionTable::list_relatives(const TableRows::Entry& entry, const std::str
     tails = chains_through(profile, histogram, *entry.row, chains);
   }
   // The row's own frames are not its relatives.
-  for (ChainTail& tail : tails) ++tail.start;
+  for (StackPart& tail : tails) ++tail.start;
   const CallTree tree(profile, chains.order);
   list_branches(tree, tree.root(tails), {entry, {}, path}, 1);
 }

@@ -13,7 +13,7 @@
 namespace reperf {
 
 template <class Value>
-struct CodeRange {
+struct DwarfRange {
   Dwarf_Addr start;
   Dwarf_Addr end;
   Value value;
@@ -43,7 +43,7 @@ void for_each_range(Dwarf_Die& die, const SplitUnit* split, Visit visit) {
 
 template <class Value>
 void add_ranges(Dwarf_Die& die, const SplitUnit* split, const Value& value,
-                std::vector<CodeRange<Value>>& ranges, u64& ranges_left) {
+                std::vector<DwarfRange<Value>>& ranges, u64& ranges_left) {
   for_each_range(die, split, [&](Dwarf_Addr start, Dwarf_Addr end) {
     if (ranges_left == 0) return false;
     --ranges_left;
@@ -54,7 +54,7 @@ void add_ranges(Dwarf_Die& die, const SplitUnit* split, const Value& value,
 }
 
 template <class Value>
-void sort_ranges(std::vector<CodeRange<Value>>& ranges) {
+void sort_ranges(std::vector<DwarfRange<Value>>& ranges) {
   // Of the copies that a linker has merged, the first one's description counts.
   std::reverse(ranges.begin(), ranges.end());
   std::stable_sort(ranges.begin(), ranges.end(),
@@ -62,7 +62,7 @@ void sort_ranges(std::vector<CodeRange<Value>>& ranges) {
 }
 
 template <class Value>
-Value* find_range(std::vector<CodeRange<Value>>& ranges, Dwarf_Addr address) {
+Value* find_range(std::vector<DwarfRange<Value>>& ranges, Dwarf_Addr address) {
   constexpr int kMostOverlapping = 8;
   auto after =
       std::upper_bound(ranges.begin(), ranges.end(), address,
@@ -158,7 +158,7 @@ class DwarfReader::Units {
     Dwarf_Lines* lines = nullptr;
     size_t line_count = 0;
     std::unique_ptr<SplitUnit> split;
-    std::vector<CodeRange<Dwarf_Die>> functions;
+    std::vector<DwarfRange<Dwarf_Die>> functions;
   };
 
   void index_unit(Unit& unit) {
@@ -302,7 +302,7 @@ class DwarfReader::Units {
   u64 ranges_left_ = kRangeAllowance;
   /// Those whose size has been added to the allowance.
   std::set<const SplitFile*> split_files_;
-  std::vector<CodeRange<size_t>> unit_ranges_;
+  std::vector<DwarfRange<size_t>> unit_ranges_;
   /// Absolute paths, by the address of libdw's string.
   absl::node_hash_map<const void*, std::string> paths_;
 };
