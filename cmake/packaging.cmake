@@ -42,6 +42,7 @@ install(FILES ${PROJECT_BINARY_DIR}/reperf-config.cmake
   ${PROJECT_BINARY_DIR}/reperf-config-version.cmake DESTINATION ${cmake_dir})
 install(FILES LICENSE NOTICE README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
+install(FILES packaging/reperf-agent.service DESTINATION lib/systemd/system)
 foreach(package libabsl-dev libdw-dev libfmt-dev libiberty-dev liblzma-dev libncurses-dev
     libprotozero-dev libzstd-dev llvm-19-dev nlohmann-json3-dev zlib1g-dev)
   file(REAL_PATH /usr/share/doc/${package}/copyright terms)
@@ -68,4 +69,5 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 file(STRINGS ${REPERF_libcapstone-dev_INCLUDE}/capstone/capstone.h capstone REGEX "define CS_API_MAJOR")
 string(REGEX MATCH "[0-9]+" capstone "${capstone}")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libcapstone${capstone}, libdebuginfod1, libpfm4")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libcurl4, libmicrohttpd12")
 include(CPack)

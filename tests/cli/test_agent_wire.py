@@ -170,6 +170,17 @@ def test_a_wrong_address_or_credential_is_found_at_the_start(protocol):
     assert [request.profiles() for request in server.asked[protocol]] == [[]] * 5
 
 
+def test_a_token_goes_only_to_its_own_server():
+    pathlib.Path("token").write_text("s3cret\n")
+    with profile_server() as first, profile_server() as second:
+        both = [*to(first, "pyroscope"), *to(second, "otlp")]
+        assert "which server" in refusal(*AGENT, "--token-file=token", *both, "true")
+        assert not first.asked["pyroscope"] and not second.asked["otlp"]
+        reperf(*AGENT, *to(first, "pyroscope"), "--token-file=token", *to(second, "otlp"), "true")
+    assert first.asked["pyroscope"][0].headers["authorization"] == "Bearer s3cret"
+    assert "authorization" not in second.asked["otlp"][0].headers
+
+
 def test_the_published_definitions_decode_each_request():
     if not (folder := os.environ.get("REPERF_PROTOS")):
         pytest.skip("REPERF_PROTOS names no folder")

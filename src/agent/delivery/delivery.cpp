@@ -23,7 +23,7 @@ struct Delivery::State {
 Delivery::Delivery(const DeliveryOptions& options, const Notify& notify)
     : state_(std::make_unique<State>()) {
   const std::stop_token stop = state_->stop.get_token();
-  auto receivers = make_receivers(options.addresses, options.access, stop);
+  auto receivers = make_receivers(options.receivers, stop);
   if (receivers.empty()) return;
 
   // Each has its share, so that one that is away takes no room from the others.
@@ -50,14 +50,12 @@ std::vector<DeliveryCounts> Delivery::counts() const {
   return counts;
 }
 
-bool Delivery::finish() {
+void Delivery::finish() {
   const auto deadline = Sender::Clock::now() + kLastChance;
   for (const auto& sender : state_->senders) sender->hurry();
   for (const auto& sender : state_->senders) sender->await_end(deadline);
   state_->stop.request_stop();
-  bool is_complete = true;
-  for (const auto& sender : state_->senders) is_complete = sender->close() && is_complete;
-  return is_complete;
+  for (const auto& sender : state_->senders) sender->close();
 }
 
 }  // namespace reperf

@@ -4,16 +4,14 @@
 #include <string>
 #include <vector>
 
+#include "agent/receivers/receiver_choices.h"
 #include "base/error.h"
 #include "fleet/interval_profile.h"
-#include "fleet/net/http_client.h"
 
 namespace reperf {
 
 struct DeliveryOptions {
-  /// Each value of --to.
-  std::vector<std::string> addresses;
-  HttpAccess access;
+  ReceiverChoices receivers;
   /// Empty for the usual place.
   std::string spool_directory;
   u64 spool_bytes = 256 * kMiB;
@@ -43,8 +41,8 @@ class Delivery {
   void submit(const IntervalProfile& interval);
   /// For any thread.
   [[nodiscard]] std::vector<DeliveryCounts> counts() const;
-  /// Gives what waits a last, short chance. Returns whether every profile has been delivered.
-  bool finish();
+  /// Gives what waits a last, short chance.
+  void finish();
 
  private:
   struct State;

@@ -101,7 +101,7 @@ void Sender::await_end(Clock::time_point deadline) {
   changed_.wait_until(lock, deadline, [&] { return ended_ || queue_.size() == 0; });
 }
 
-bool Sender::close() {
+void Sender::close() {
   if (thread_.joinable()) thread_.join();
   {
     const std::scoped_lock lock(mutex_);
@@ -116,7 +116,6 @@ bool Sender::close() {
         "sends what is there.",
         counted(end.waiting, "profile"), address_, printable(queue_.directory())));
   }
-  return end.dropped == 0 && end.waiting == 0;
 }
 
 void Sender::work() {

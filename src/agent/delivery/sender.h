@@ -28,8 +28,8 @@ class Sender {
   /// Cuts the pause short. The next attempt that fails is the last.
   void hurry();
   void await_end(Clock::time_point deadline);
-  /// Says what was dropped and what stays, and returns whether that is nothing.
-  bool close();
+  /// Says what was dropped and what stays.
+  void close();
 
  private:
   struct Trouble {

@@ -1,24 +1,28 @@
 #include "agent/receivers/receiver.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/formatted.h"
 #include "base/text.h"
+#include "fleet/net/url.h"
 
 namespace reperf {
 namespace {
 
-std::unique_ptr<Receiver> make_receiver(std::string_view address, const HttpAccess& access,
-                                        const std::stop_token& stop, bool& uses_access) {
-  using Maker = std::unique_ptr<Receiver> (*)(std::string, HttpClient);
-  constexpr std::pair<std::string_view, Maker> kPushed[] = {{"pyroscope+", make_pyroscope_receiver},
-                                                            {"otlp+", make_otlp_receiver}};
+struct PushTarget {
+  std::unique_ptr<Receiver> (*make)(std::string, HttpClient);
+  std::string url;
+};
+
+/// Nothing for a store.
+std::optional<PushTarget> push_target_of(std::string_view address) {
   const std::string lower = lower_case(address);
-  for (const auto& [prefix, make] : kPushed) {
-    if (!lower.starts_with(prefix)) continue;
-    std::string url = checked_url(address.substr(prefix.size()));
-    uses_access = true;
-    return make(std::move(url), HttpClient(access, stop));
+  for (const auto& [prefix, make] :
+       {std::pair{std::string_view("pyroscope+"), make_pyroscope_receiver},
+        std::pair{std::string_view("otlp+"), make_otlp_receiver}}) {
+    if (lower.starts_with(prefix))
+      return PushTarget{make, checked_url(address.substr(prefix.size()))};
   }
   // Otherwise a misspelt address would become a directory. Its rest may hold a secret.
   const size_t colon = address.find(':');
@@ -27,27 +31,48 @@ std::unique_ptr<Receiver> make_receiver(std::string_view address, const HttpAcce
                 "Name a directory, s3://BUCKET/PREFIX, pyroscope+URL or otlp+URL. A directory with "
                 "a colon needs ./ in front.");
   }
-  return make_store_receiver(address, stop);
+  return std::nullopt;
+}
+
+/// What follows no server's --to. That is clear enough if there is only one server; otherwise one
+/// of them would get another's token.
+HttpAccess shared_access(const ReceiverChoices& choices) {
+  HttpAccess shared = choices.leading;
+  std::set<std::string, std::less<>> origins;
+  for (const auto& [address, access] : choices.list) {
+    if (const auto server = push_target_of(address)) {
+      origins.emplace(url_origin(server->url));
+      continue;
+    }
+    if (!access.token_file.empty()) shared.token_file = access.token_file;
+    if (!access.ca_file.empty()) shared.ca_file = access.ca_file;
+  }
+  if (origins.size() == 1 || (shared.token_file + shared.ca_file).empty()) return shared;
+  if (origins.empty())
+    throw Error("--token-file and --ca-file are for pyroscope+URL and otlp+URL",
+                "Leave them out. S3 takes the AWS_* settings, such as AWS_CA_BUNDLE.");
+  throw Error("it is not clear which server --token-file or --ca-file is for",
+              "Put each right after the --to of its server.");
 }
 
 }  // namespace
 
-std::vector<std::unique_ptr<Receiver>> make_receivers(const std::vector<std::string>& addresses,
-                                                      const HttpAccess& access,
+std::vector<std::unique_ptr<Receiver>> make_receivers(const ReceiverChoices& choices,
                                                       const std::stop_token& stop) {
+  const HttpAccess shared = shared_access(choices);
   std::vector<std::unique_ptr<Receiver>> receivers;
-  bool uses_access = false;
-  for (const std::string& address : addresses) {
-    std::unique_ptr<Receiver> receiver = make_receiver(address, access, stop, uses_access);
+  for (ReceiverChoices::Choice choice : choices.list) {
+    if (choice.access.token_file.empty()) choice.access.token_file = shared.token_file;
+    if (choice.access.ca_file.empty()) choice.access.ca_file = shared.ca_file;
+    const std::optional<PushTarget> server = push_target_of(choice.address);
+    std::unique_ptr<Receiver> receiver =
+        server ? server->make(server->url, HttpClient(choice.access, stop))
+               : make_store_receiver(choice.address, stop);
     const auto is_same = [&](const auto& other) {
       return other->identity() == receiver->identity();
     };
     if (std::none_of(receivers.begin(), receivers.end(), is_same))
       receivers.push_back(std::move(receiver));
-  }
-  if (!uses_access && !(access.token_file.empty() && access.ca_file.empty())) {
-    throw Error("--token-file and --ca-file are for pyroscope+URL and otlp+URL",
-                "Leave them out. S3 takes the AWS_* settings, such as AWS_CA_BUNDLE.");
   }
   return receivers;
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/receivers/receiver_choices.h"
 #include "fleet/interval_profile.h"
 #include "fleet/net/http_client.h"
 
@@ -35,8 +36,7 @@ class Receiver {
 };
 
 /// One for each distinct address. `stop` ends a request that is under way.
-std::vector<std::unique_ptr<Receiver>> make_receivers(const std::vector<std::string>& addresses,
-                                                      const HttpAccess& access,
+std::vector<std::unique_ptr<Receiver>> make_receivers(const ReceiverChoices& choices,
                                                       const std::stop_token& stop);
 
 // Each is in the file of its name. Their URLs are without the prefix.

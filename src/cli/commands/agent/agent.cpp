@@ -37,10 +37,10 @@ OptionTable agent_delivery_options(DeliveryOptions& delivery) {
                  throw Error(formatted("'{}' is not a size of 1K or more", printable(text)),
                              "Write it as in 256M or 2G.");
              }),
-      text_option("token-file", "FILE", "Send Pyroscope and OTLP the bearer token in this file",
-                  delivery.access.token_file),
-      text_option("ca-file", "FILE", "Trust the certificates in this file for Pyroscope and OTLP",
-                  delivery.access.ca_file),
+      valued("token-file", "FILE", "Send the token in this file to the server of the --to before",
+             [&](std::string_view path) { delivery.receivers.latest_access().token_file = path; }),
+      valued("ca-file", "FILE", "Trust the certificates in this file for that server",
+             [&](std::string_view path) { delivery.receivers.latest_access().ca_file = path; }),
   };
 }
 
@@ -49,7 +49,9 @@ OptionTable agent_output_options(AgentRequest& request) {
   return OptionTable{
              valued("to", "DEST",
                     "A directory, s3://BUCKET/PREFIX, pyroscope+URL or otlp+URL; may be repeated",
-                    [&](std::string_view text) { request.delivery.addresses.emplace_back(text); }),
+                    [&](std::string_view text) {
+                      request.delivery.receivers.list.emplace_back().address = text;
+                    }),
              text_option(
                  "listen", "ADDRESS",
                  "Serve /metrics and /debug/pprof/profile at [HOST:]PORT (default: loopback)",
@@ -85,7 +87,7 @@ OptionTable agent_sampling_options(AgentRequest& request) {
 }
 
 void check_agent_outputs(const AgentRequest& request) {
-  if (!request.delivery.addresses.empty()) return;
+  if (!request.delivery.receivers.list.empty()) return;
   if (!request.listen)
     throw Error("the profiles have nowhere to go",
                 "Add --to DIRECTORY, another --to, or --listen PORT.");
