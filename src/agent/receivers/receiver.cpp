@@ -34,20 +34,20 @@ std::optional<PushTarget> push_target_of(std::string_view address) {
   return std::nullopt;
 }
 
-/// What follows no server's --to. That is clear enough if there is only one server; otherwise one
-/// of them would get another's token.
+/// What is for every destination. With several servers that is nothing, since one of them would get
+/// another's token.
 HttpAccess shared_access(const ReceiverChoices& choices) {
   HttpAccess shared = choices.leading;
+  bool has_strays = !shared.empty();
   std::set<std::string, std::less<>> origins;
   for (const auto& [address, access] : choices.list) {
-    if (const auto server = push_target_of(address)) {
-      origins.emplace(url_origin(server->url));
-      continue;
-    }
-    if (!access.token_file.empty()) shared.token_file = access.token_file;
-    if (!access.ca_file.empty()) shared.ca_file = access.ca_file;
+    const std::optional<PushTarget> server = push_target_of(address);
+    if (server) origins.emplace(url_origin(server->url));
+    has_strays = has_strays || (!server && !access.empty());
+    shared = shared.completed_by(access);
   }
-  if (origins.size() == 1 || (shared.token_file + shared.ca_file).empty()) return shared;
+  if (origins.size() == 1) return shared;
+  if (!has_strays) return {};
   if (origins.empty())
     throw Error("--token-file and --ca-file are for pyroscope+URL and otlp+URL",
                 "Leave them out. S3 takes the AWS_* settings, such as AWS_CA_BUNDLE.");
@@ -61,13 +61,11 @@ std::vector<std::unique_ptr<Receiver>> make_receivers(const ReceiverChoices& cho
                                                       const std::stop_token& stop) {
   const HttpAccess shared = shared_access(choices);
   std::vector<std::unique_ptr<Receiver>> receivers;
-  for (ReceiverChoices::Choice choice : choices.list) {
-    if (choice.access.token_file.empty()) choice.access.token_file = shared.token_file;
-    if (choice.access.ca_file.empty()) choice.access.ca_file = shared.ca_file;
-    const std::optional<PushTarget> server = push_target_of(choice.address);
+  for (const auto& [address, access] : choices.list) {
+    const std::optional<PushTarget> server = push_target_of(address);
     std::unique_ptr<Receiver> receiver =
-        server ? server->make(server->url, HttpClient(choice.access, stop))
-               : make_store_receiver(choice.address, stop);
+        server ? server->make(server->url, HttpClient(access.completed_by(shared), stop))
+               : make_store_receiver(address, stop);
     const auto is_same = [&](const auto& other) {
       return other->identity() == receiver->identity();
     };

@@ -20,6 +20,12 @@ struct HttpAccess {
   std::string token_file;
   /// Holds the certificates to trust; by default, the system's are.
   std::string ca_file;
+
+  [[nodiscard]] bool empty() const { return token_file.empty() && ca_file.empty(); }
+  [[nodiscard]] HttpAccess completed_by(const HttpAccess& other) const {
+    return {token_file.empty() ? other.token_file : token_file,
+            ca_file.empty() ? other.ca_file : ca_file};
+  }
 };
 
 /// Has a request signed for S3, with AWS Signature Version 4.

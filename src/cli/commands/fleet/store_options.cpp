@@ -45,7 +45,7 @@ const std::string& StoreOptions::from() const {
 }
 
 EngineChoice StoreOptions::engine() const {
-  if (!engine_.trino_url && !(engine_.access.token_file + engine_.access.ca_file).empty()) {
+  if (!engine_.trino_url && !engine_.access.empty()) {
     throw Error("--token-file and --ca-file are for Trino",
                 "Add --engine trino+URL. S3 takes the AWS_* settings, such as AWS_CA_BUNDLE.");
   }
