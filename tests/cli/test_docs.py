@@ -1,6 +1,7 @@
 """The manual's commands work, and its links lead somewhere."""
 
 import pytest
+from fleet_tools import fleet_tool
 from harness import *
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -23,7 +24,13 @@ def is_tested_elsewhere(page):
     ],
     ids=lambda page: page.name,
 )
-def test_every_command_runs(page):
+def test_every_command_runs(page, request, monkeypatch):
+    if page.name == "fleets.md":
+        request.getfixturevalue("duckdb")
+        os.mkdir("bin")
+        os.symlink(fleet_tool("duckdb"), "bin/duckdb")
+        monkeypatch.setenv("PATH", f"{os.path.abspath('bin')}:{os.environ['PATH']}")
+        monkeypatch.setenv("STATE_DIRECTORY", os.path.abspath("state"))
     run_in_shell(shell_commands(page))
 
 
