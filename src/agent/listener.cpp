@@ -21,7 +21,7 @@ std::string encode_window(IntervalProfile window) {
   const NamedLabels shared = host_labels(window);
   for (NamedLabels& set : labels) set.insert(set.end(), shared.begin(), shared.end());
   window.profile.events = events_for_servers(std::move(window.profile.events));
-  return encode_pprof(window.profile, unix_nanos_of(window.start), nanos_of(window.length), labels);
+  return encode_pprof(window.profile, unix_nanos_of(window.start), nanos_in(window.length), labels);
 }
 
 }  // namespace

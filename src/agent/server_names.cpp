@@ -96,10 +96,4 @@ void use_conventional_names(NamedLabels& labels) {
   if (!pod_namespace.empty()) labels.emplace_back("k8s.namespace.name", pod_namespace);
 }
 
-u64 unix_nanos_of(UtcTime time) { return nanos_of(time.time_since_epoch()); }
-
-u64 nanos_of(std::chrono::milliseconds length) {
-  return static_cast<u64>(length.count()) * kNanosPerMilli;
-}
-
 }  // namespace reperf

@@ -25,7 +25,4 @@ NamedLabels host_and_service_labels(const IntervalProfile& interval);
 /// container is known by its name or else its id, and a pod by NAMESPACE/NAME or else its UID.
 void use_conventional_names(NamedLabels& labels);
 
-u64 unix_nanos_of(UtcTime time);
-u64 nanos_of(std::chrono::milliseconds length);
-
 }  // namespace reperf

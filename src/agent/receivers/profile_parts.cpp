@@ -85,7 +85,7 @@ void cut_into_parts(const IntervalProfile& interval, std::span<const NamedLabels
       }
       if (filler.empty()) break;
       ProfilePart part{filler.take(), labels, part_id(interval.id, parts++), unix_nanos,
-                       nanos_of(interval.length)};
+                       nanos_in(interval.length)};
       part.profile.events.push_back(events[event]);
       visit(part);
       // Of the profiles that agree in labels and time, Pyroscope keeps only one.

@@ -7,16 +7,6 @@
 #include "fleet/store/store_listing.h"
 
 namespace reperf {
-namespace {
-
-bool failure_mentions(const Error& failure, std::initializer_list<std::string_view> phrases) {
-  const std::string_view text = failure.what();
-  return std::ranges::any_of(phrases, [&](std::string_view phrase) {
-    return text.find(phrase) != std::string_view::npos;
-  });
-}
-
-}  // namespace
 
 std::string MergeSources::name_in(std::string_view path_column) const {
   return formatted("{}[length({}) + 2:]", path_column, sql_text(address_.text()));
@@ -39,7 +29,7 @@ void MergeSources::read_sound(Names names, const std::function<void(Names)>& rea
     check_store_columns(database_, address_, names);
     return read(names);
   } catch (const Error& failure) {
-    if (!may_blame_file(failure)) throw;
+    if (!is_gone(failure) && !may_blame_store_file(address_, failure)) throw;
     if (names.size() == 1) return blame(names[0], failure);
   }
   read_sound(names.first(names.size() / 2), read);
@@ -52,17 +42,8 @@ void MergeSources::leave_out(const std::string& name, std::string_view reason) {
 }
 
 bool MergeSources::is_gone(const Error& failure) {
-  return failure_mentions(failure, {"No files found that match", "No such file or directory",
-                                    "Stale file handle", "HTTP 404", "404 (Not Found)"});
-}
-
-/// Not if the machine or the server is at fault. Only failures of the machine come with a fix.
-bool MergeSources::may_blame_file(const Error& failure) const {
-  if (is_gone(failure)) return true;
-  return failure.fix().empty() &&
-         !failure_mentions(
-             failure, {"Out of Memory", "Too many open files", "Could not write", "FATAL Error"}) &&
-         !(address_.is_s3() && failure_mentions(failure, {"HTTP"}));
+  return mentions_any(failure.what(), {"No files found that match", "No such file or directory",
+                                       "Stale file handle", "HTTP 404", "404 (Not Found)"});
 }
 
 /// A file of a newer version may have any other columns, and must not pass for a foreign one.

@@ -36,7 +36,6 @@ class MergeSources {
 
  private:
   [[nodiscard]] std::string name_in(std::string_view path_column) const;
-  [[nodiscard]] bool may_blame_file(const Error& failure) const;
   void blame(const std::string& name, const Error& failure);
 
   DuckDb& database_;

@@ -120,11 +120,14 @@ S3Settings S3Settings::current() {
   return settings;
 }
 
+std::string S3Settings::amazon_host() const {
+  return formatted("s3.{}.amazonaws.com{}", region, region.starts_with("cn-") ? ".cn" : "");
+}
+
 std::string S3Settings::bucket_url(const std::string& bucket) const {
   const std::string name = percent_encoded(bucket);
   if (!endpoint.empty()) return formatted("{}/{}", endpoint, name);
-  const std::string host =
-      formatted("s3.{}.amazonaws.com{}", region, region.starts_with("cn-") ? ".cn" : "");
+  const std::string host = amazon_host();
   // Amazon's certificate does not cover a name with a dot, and old names may suit no host.
   const bool suits_host =
       name.find_first_of("._~%") == std::string::npos && lower_case(name) == name;

@@ -18,6 +18,7 @@ struct S3Settings {
   /// From the environment and the files that it names. Throws if they are incomplete.
   static S3Settings current();
 
+  [[nodiscard]] std::string amazon_host() const;
   /// Without a slash at its end.
   [[nodiscard]] std::string bucket_url(const std::string& bucket) const;
 };

@@ -18,8 +18,7 @@ constexpr u64 kLargeWeightScale = 1'000'000;
 Label stored_label(const Key& key, const SqlValue& value) {
   if (&key == &kUtcTimeKey) {
     const UtcTime time{std::chrono::milliseconds(value.number)};
-    return {static_cast<i64>(static_cast<u64>(value.number) * kNanosPerMilli),
-            utc_text(time, "%Y-%m-%dT%H:%M:%SZ")};
+    return {static_cast<i64>(static_cast<u64>(value.number) * kNanosPerMilli), iso_time_text(time)};
   }
   Label label{.text = is_column_label(key.name) ? printable(value.text)
                                                 : printable(label_from_json(value.text))};

@@ -55,15 +55,7 @@ class DuckDbTable final : public StoreTable {
   }
 
   [[nodiscard]] bool may_blame_file(const Error& error) const override {
-    const std::string_view words = error.what();
-    // A damaged offset makes DuckDB ask for a range beyond the object's end.
-    if (address_.is_s3() && (words.starts_with("IO Error") || words.starts_with("HTTP")))
-      return words.find("(HTTP 416") != std::string_view::npos ||
-             words.find("mismatches requested range") != std::string_view::npos;
-    // Only a damaged length asks for gigabytes at once.
-    if (words.starts_with("Out of Memory")) return words.find(" GiB (") != std::string_view::npos;
-    return error.fix().empty() && !words.starts_with("FATAL") &&
-           !words.ends_with(errno_text(EMFILE));
+    return may_blame_store_file(address_, error);
   }
 
  private:

@@ -25,10 +25,9 @@ using FileReading = std::function<void(FileNames)>;
 constexpr unsigned kMostStoreChanges = 20;
 
 DayRange days_of(const StoreSelection& selection) {
-  constexpr const char* kDay = "%Y-%m-%d";
   DayRange days;
-  if (selection.since) days.first = utc_text(*selection.since, kDay);
-  if (selection.until) days.last = utc_text(*selection.until - std::chrono::milliseconds(1), kDay);
+  if (selection.since) days.first = day_text(*selection.since);
+  if (selection.until) days.last = day_text(*selection.until - std::chrono::milliseconds(1));
   return days;
 }
 
@@ -315,9 +314,8 @@ class Inquiry {
       names.resize(kHostsNamed);
       names.push_back(formatted("and {} more", hosts.size() - kHostsNamed));
     }
-    constexpr const char* kTime = "%Y-%m-%dT%H:%M:%SZ";
     return formatted("The store reaches from {} to {}. The hosts{} are {}.",
-                     utc_text(span.from, kTime), utc_text(span.to, kTime),
+                     iso_time_text(span.from), iso_time_text(span.to),
                      first == last ? "" : " of its first and last day", join(names, ", "));
   }
 

@@ -19,11 +19,6 @@ namespace {
 /// (hive.domain-compaction-threshold). Otherwise it opens all from the first to the last.
 constexpr size_t kMostPathsForTrino = 90;
 
-bool mentions_any(std::string_view text, std::initializer_list<std::string_view> parts) {
-  return std::ranges::any_of(
-      parts, [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
-}
-
 /// The same for all spellings of one location.
 std::string plain_location(std::string_view location) {
   const std::string_view scheme = take_until(location, ':');

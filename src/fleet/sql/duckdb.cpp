@@ -72,17 +72,14 @@ void pass_on_rows(const DuckDbLibrary& library, DuckDbResult& result, const SqlR
 }
 
 std::string s3_secret_statement(const S3Settings& settings) {
-  const std::string region = settings.region.empty() ? "us-east-1" : settings.region;
-  std::string endpoint = settings.endpoint;
-  if (endpoint.empty())
-    endpoint =
-        formatted("https://s3.{}.amazonaws.com{}", region, region.starts_with("cn-") ? ".cn" : "");
+  const std::string endpoint =
+      settings.endpoint.empty() ? "https://" + settings.amazon_host() : settings.endpoint;
   // With every setting given, httpfs looks for none by itself.
   return formatted(
       "CREATE OR REPLACE TEMPORARY SECRET store (TYPE s3, PROVIDER config, KEY_ID {}, SECRET {}, "
       "SESSION_TOKEN {}, REGION {}, ENDPOINT {}, USE_SSL {}, URL_STYLE 'path')",
       sql_text(settings.key_id), sql_text(settings.secret), sql_text(settings.session_token),
-      sql_text(region), sql_text(endpoint.substr(endpoint.find("://") + 3)),
+      sql_text(settings.region), sql_text(endpoint.substr(endpoint.find("://") + 3)),
       !lower_case(endpoint).starts_with("http://"));
 }
 

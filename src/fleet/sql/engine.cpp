@@ -1,5 +1,7 @@
 #include "fleet/sql/engine.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 
 namespace reperf {
@@ -14,6 +16,12 @@ std::string_view escape_in_literal(const char& character, Dialect dialect) {
 }
 
 }  // namespace
+
+bool mentions_any(std::string_view words, std::initializer_list<std::string_view> phrases) {
+  return std::ranges::any_of(phrases, [&](std::string_view phrase) {
+    return words.find(phrase) != std::string_view::npos;
+  });
+}
 
 std::string sql_text(std::string_view text, Dialect dialect) {
   std::string literal = "'";

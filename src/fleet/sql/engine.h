@@ -23,6 +23,9 @@ using SqlRows = std::function<void(std::span<const SqlValue>)>;
 /// are spelled as `printable` does, like all texts in a store.
 std::string sql_text(std::string_view text, Dialect dialect = Dialect::duckdb);
 
+/// Engines tell the kinds of their failures only in words.
+bool mentions_any(std::string_view words, std::initializer_list<std::string_view> phrases);
+
 /// Something that answers SQL.
 class SqlEngine {
  public:

@@ -164,6 +164,18 @@ void check_store_columns(DuckDb& database, const StoreAddress& address,
                });
 }
 
+bool may_blame_store_file(const StoreAddress& address, const Error& failure) {
+  const std::string_view words = failure.what();
+  // A damaged offset makes DuckDB ask for a range beyond the object's end.
+  if (address.is_s3() && (words.starts_with("IO Error") || mentions_any(words, {"HTTP"})))
+    return mentions_any(words, {"(HTTP 416", "mismatches requested range"});
+  // Only a damaged length asks for gigabytes at once.
+  if (words.starts_with("Out of Memory")) return mentions_any(words, {" GiB ("});
+  // Only failures of the machine come with a fix.
+  return failure.fix().empty() &&
+         !mentions_any(words, {"FATAL Error", "Too many open files", "Could not write"});
+}
+
 void refuse_newer_file(std::string_view file, i64 version) {
   if (version <= kStoreVersion) return;
   throw Error(formatted("'{}' has version {} of the store's layout, and this reperf reads {}",

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "fleet/sql/duckdb.h"
 #include "fleet/store/store_address.h"
 
@@ -36,6 +37,9 @@ StoreListing list_store(DuckDb& database, const StoreAddress& address, const Day
 /// them to those of the first.
 void check_store_columns(DuckDb& database, const StoreAddress& address,
                          std::span<const std::string> names);
+/// Whether a file may be the cause of DuckDB's failure, as opposed to the machine or the server.
+bool may_blame_store_file(const StoreAddress& address, const Error& failure);
+
 /// Throws if the file's version is newer than `kStoreVersion`.
 void refuse_newer_file(std::string_view file, i64 version);
 

@@ -4,8 +4,6 @@
 
 namespace reperf {
 
-using Millis = std::chrono::milliseconds;
-
 /// Periods of one length, counted from 1970, as the values of the key `time` are.
 struct Periods {
   UtcTime first;
@@ -64,6 +62,5 @@ Millis total_length(const std::vector<UtcSpan>& spans);
 double percent_watched(Millis watched, Millis length, size_t hosts);
 
 inline double seconds_in(Millis length) { return std::chrono::duration<double>(length).count(); }
-inline u64 nanos_in(Millis length) { return static_cast<u64>(length.count()) * kNanosPerMilli; }
 
 }  // namespace reperf

@@ -53,8 +53,6 @@ void write_spans_json(JsonWriter& json, const std::vector<UtcSpan>& spans) {
 
 }  // namespace
 
-std::string iso_time_text(UtcTime time) { return utc_text(time, "%Y-%m-%dT%H:%M:%SZ"); }
-
 std::string length_text(Millis length) {
   const i64 seconds = std::chrono::round<std::chrono::seconds>(length).count();
   const auto two_units = [](i64 large, char unit, i64 small, char next) {

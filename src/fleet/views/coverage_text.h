@@ -5,8 +5,6 @@
 
 namespace reperf {
 
-/// "2026-01-31T03:00:00Z", which --since takes again.
-std::string iso_time_text(UtcTime time);
 /// "1h 5m", or "30s".
 std::string length_text(Millis length);
 

@@ -62,7 +62,7 @@ LabelSet WatchedRows::labels_of(const Profile& profile, size_t cell) const {
     if (key == &kHostKey) label.text = coverage_.hosts[cell / period_count()].name;
     if (key != &kUtcTimeKey || !periods_) continue;
     const UtcTime start = periods_->start(cell % period_count());
-    label = {static_cast<i64>(nanos_in(start.time_since_epoch())), iso_time_text(start)};
+    label = {static_cast<i64>(unix_nanos_of(start)), iso_time_text(start)};
   }
   return labels;
 }

@@ -12,17 +12,15 @@ namespace reperf {
 namespace {
 
 std::string parse_store_day(std::string_view text) {
-  constexpr const char* kPattern = "%Y-%m-%d";
-  const auto now = std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now());
-  if (text == "today") return utc_text(now, kPattern);
-  if (text == "yesterday") return utc_text(now - std::chrono::days(1), kPattern);
+  if (text == "today") return day_text(utc_now());
+  if (text == "yesterday") return day_text(utc_now() - std::chrono::days(1));
   // The name of a day's folder will do.
   if (text.starts_with("day=")) text.remove_prefix(4);
   if (text.ends_with('/')) text.remove_suffix(1);
   std::string day(text);
   std::tm parts{};
-  if (::strptime(day.c_str(), kPattern, &parts) != nullptr &&
-      utc_text(UtcTime(std::chrono::seconds(::timegm(&parts))), kPattern) == day)
+  if (::strptime(day.c_str(), "%Y-%m-%d", &parts) != nullptr &&
+      day_text(UtcTime(std::chrono::seconds(::timegm(&parts)))) == day)
     return day;
   throw Error(formatted("'{}' is not a day", printable(text)),
               "Write YYYY-MM-DD, today or yesterday. Days are in UTC.");

@@ -63,7 +63,7 @@ class FleetExport {
     write_export(output, mode, [&](const Sink& sink) {
       exporter.write(sink, std::move(sums.profile),
                      {.frame = [&](const Profile&) { return frame; },
-                      .start = nanos_in(range.from.time_since_epoch()),
+                      .start = unix_nanos_of(range.from),
                       .nanos = nanos_in(range.to - range.from),
                       .store = &page_});
     });
@@ -107,10 +107,9 @@ class FleetExport {
     const bool in_full = fits_page_in_full(survey);
     if (in_full) keys = keys.with({&kUtcTimeKey});
     keys.time_quantum = nanos_in(periods.length);
-    page_.periods = {
-        keys.has(kUtcTimeKey) ? &kUtcTimeKey : nullptr,
-        {Timestamp{nanos_in(periods.first.time_since_epoch())}, keys.time_quantum * periods.count},
-        static_cast<u32>(periods.count)};
+    page_.periods = {keys.has(kUtcTimeKey) ? &kUtcTimeKey : nullptr,
+                     {Timestamp{unix_nanos_of(periods.first)}, keys.time_quantum * periods.count},
+                     static_cast<u32>(periods.count)};
     for (const Coverage::Host& host : coverage.hosts) page_.hosts.push_back(host.name);
     page_.watched = coverage.percent_by_period(periods);
     return with_store_labels(std::move(keys), survey.label_names, in_full);

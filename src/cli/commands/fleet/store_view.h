@@ -69,7 +69,7 @@ class StoreView {
   std::optional<std::string> sort_;
   std::optional<Millis> time_quantum_;
   /// One time for all options, so that two periods that are meant to touch do.
-  UtcTime now_ = std::chrono::floor<Millis>(std::chrono::system_clock::now());
+  UtcTime now_ = utc_now();
   std::optional<StoreReader> reader_;
   std::set<std::string> bad_files_;
   std::set<std::string> notes_;
