@@ -19,8 +19,8 @@ struct PushTarget {
 std::optional<PushTarget> push_target_of(std::string_view address) {
   const std::string lower = lower_case(address);
   for (const auto& [prefix, make] :
-       {std::pair{std::string_view("pyroscope+"), make_pyroscope_receiver},
-        std::pair{std::string_view("otlp+"), make_otlp_receiver}}) {
+       {std::pair{std::string_view("pyroscope+"), &make_pyroscope_receiver},
+        std::pair{std::string_view("otlp+"), &make_otlp_receiver}}) {
     if (lower.starts_with(prefix))
       return PushTarget{make, checked_url(address.substr(prefix.size()))};
   }
