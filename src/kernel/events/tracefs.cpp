@@ -1,5 +1,6 @@
 #include "kernel/events/tracefs.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -12,6 +13,11 @@
 
 namespace reperf {
 namespace {
+
+/// Plain `access` would leave out the capabilities of a user other than root.
+bool may_reach(const std::string& path, int mode) {
+  return ::faccessat(AT_FDCWD, path.c_str(), mode, AT_EACCESS) == 0;
+}
 
 std::string event_path(std::string_view tracepoint, std::string_view file) {
   const std::string_view system = take_until(tracepoint, ':');
@@ -34,7 +40,7 @@ const std::string& Tracefs::directory() const {
   for (const Mount& mount : read_mounts()) {
     // Not debugfs: looking into it would mount tracefs there for everyone.
     if (mount.type != "tracefs") continue;
-    if (::access((mount.directory + "/events/header_page").c_str(), R_OK) == 0)
+    if (may_reach(mount.directory + "/events/header_page", R_OK))
       return directory_ = mount.directory;
     closed = mount.directory;
   }
@@ -65,7 +71,7 @@ std::vector<std::string> Tracefs::find(std::string_view system, std::string_view
   std::vector<std::string> found;
   for (const std::string& a_system : matching_entries(events, system)) {
     for (const std::string& a_name : matching_entries(formatted("{}/{}", events, a_system), name)) {
-      if (::access(formatted("{}/{}/{}/id", events, a_system, a_name).c_str(), F_OK) == 0) {
+      if (may_reach(formatted("{}/{}/{}/id", events, a_system, a_name), F_OK)) {
         found.push_back(formatted("{}:{}", a_system, a_name));
       }
     }
