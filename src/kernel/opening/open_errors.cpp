@@ -1,5 +1,7 @@
 #include "kernel/opening/open_errors.h"
 
+#include <unistd.h>
+
 #include <cerrno>
 
 #include "base/formatted.h"
@@ -49,6 +51,12 @@ Error explain_refusal(const EventSpec& event, Task task, int error) {
   if (raw_tracepoint && error == EPERM)
     return Error("the kernel forbids sampling this tracepoint",
                  "Leave it out, or count it with 'reperf stat'.");
+  if (error == EACCES && permissions.paranoid > kLevelForOwnTasks && ::geteuid() != 0) {
+    return Error(formatted("kernel.perf_event_paranoid is {}, at which this kernel wants "
+                           "CAP_SYS_ADMIN and not CAP_PERFMON",
+                           permissions.paranoid.value_or(0)),
+                 fix_for_paranoid_level(kLevelForOwnTasks));
+  }
   return Error(errno_text(error),
                "A security module or kernel lockdown may forbid it; 'sudo dmesg' can tell.");
 }
