@@ -35,9 +35,15 @@ std::string trusted_setting(const char* name) {
   return ::getauxval(AT_SECURE) != 0 ? "" : environment(name);
 }
 
+/// A service's ambient capabilities come with an ordinary user, and without AT_SECURE.
+bool runs_with_capabilities() {
+  const std::string status = read_file("/proc/self/status").value_or("");
+  return !status.empty() && status.find("CapPrm:\t0000000000000000") == std::string::npos;
+}
+
 /// With privileges, we run no code that others could have put in a place that we only guessed.
 void check_only_root_writes(const std::string& file) {
-  if (::geteuid() != 0 && ::getauxval(AT_SECURE) == 0) return;
+  if (::geteuid() != 0 && ::getauxval(AT_SECURE) == 0 && !runs_with_capabilities()) return;
   for (std::string path = file; !path.empty(); path = folder_above(path)) {
     struct stat status {};
     const bool is_roots = ::stat(path.c_str(), &status) == 0 && status.st_uid == 0;
