@@ -1,4 +1,5 @@
 #include "agent/collection/collector.h"
+#include "agent/collection/spare_capability.h"
 #include "agent/collection/user_labels.h"
 #include "agent/listener.h"
 #include "base/formatted.h"
@@ -111,6 +112,7 @@ int run_agent(AgentRequest& request, Arguments command) {
   check_agent_outputs(request);
   TargetOptions& targets = request.targets;
   const Target target = targets.target(std::move(command), true, "agent");
+  if (target.command.empty()) give_up_spare_admin_capability();
   // Even where there is a PMU, so that the weights of all hosts are CPU time.
   if (!targets.names_events() && !request.waits.wall) targets.add_events("cpu-clock");
   CollectorOptions& collecting = request.collecting;
