@@ -25,8 +25,10 @@ class ReopeningWatch {
   bool has_lost_records_ = false;
   std::vector<std::string> cgroup_paths_;
   std::vector<u64> cgroups_;
-  std::string machine_;
+  std::string cpus_;
+  std::string modules_;
   std::optional<StrangerWatch> strangers_;
+  Clock::time_point next_look_at_cpus_;
   Clock::time_point next_look_for_strangers_;
 };
 
