@@ -106,8 +106,15 @@ const std::string& OwnerTable::path_of(Pid pid) {
 u64 OwnerTable::number_of(u64 cgroup, Pid pid) {
   const auto known = cgroups_.find(cgroup);
   // In the root of the unified hierarchy, it may still be placed in one of version 1.
-  const std::string& path =
-      known != cgroups_.end() && known->second.path != "/" ? known->second.path : path_of(pid);
+  const bool tells = known != cgroups_.end() && known->second.path != "/";
+  if (tells) {
+    // Beside a stack copy, some kernels give no cgroup for an exiting process that frees its
+    // memory.
+    Process& process = processes_[pid];
+    process.path = known->second.path;
+    process.is_recent = true;
+  }
+  const std::string& path = tells ? known->second.path : path_of(pid);
   const auto [entry, is_new] = numbers_by_path_.try_emplace(path, owners_.size());
   if (is_new) name_container_and_pod(owners_.emplace_back(owners_of_cgroup(printable(path))));
   return entry->second;
