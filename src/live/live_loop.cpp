@@ -17,9 +17,9 @@ Recording with_files(Recording recording, const LastingRun& lasting) {
 
 LiveLoop::LiveLoop(const CaptureOptions& options, const EventSources& sources,
                    RunEnvironment& environment, const LastingRun& lasting)
-    : options_(options),
-      schedule_(environment.schedule),
+    : schedule_(environment.schedule),
       notify_(environment.notify),
+      ends_with_tasks_(options.target.command.empty() && !lasting.outlasts_tasks),
       run_(lasting.predecessor != nullptr ? lasting.predecessor->run_
                                           : std::make_shared<Run>(options.target, environment)),
       sampler_(plan_sampling(options.events, options.sampling, options.target, schedule_,
@@ -139,7 +139,7 @@ LiveLoop::Step LiveLoop::wait() {
   std::span<const pollfd> results = watched_;
   const bool has_records = rings_.note_poll_results(results);
   const int input = watched_.back().revents;
-  const bool target_ended = options_.target.command.empty() && rings_.exhausted();
+  const bool target_ended = ends_with_tasks_ && rings_.exhausted();
   if (!going || target_ended || (input & (POLLHUP | POLLERR)) != 0) {
     // Analysing causes events of its own, which must not follow the end.
     sampler_.stop();

@@ -38,6 +38,8 @@ struct LastingRun {
   /// The loop whose command and signals this one takes over when it starts. The options of the
   /// first in such a line must outlive them all.
   const LiveLoop* predecessor = nullptr;
+  /// The run goes on after the last observed task has ended.
+  bool outlasts_tasks = false;
 };
 
 /// Samples a target and hands the records straight to one Session, with no file in between:
@@ -103,9 +105,9 @@ class LiveLoop {
   Step wait();
   void append_unreported_losses(std::string& records);
 
-  const CaptureOptions& options_;
   const Schedule& schedule_;
   const Notify& notify_;
+  bool ends_with_tasks_;
   std::shared_ptr<Run> run_;
   Sampler sampler_;
   Recording recording_;

@@ -86,6 +86,7 @@ def test_a_command_is_named_and_labelled_and_only_names_leave():
     script = f"""
         cp {SPLIT} gone; (exec ./gone 150) & sleep 0.1; rm gone; wait
         hidden-folder/stripped 30 hidden-argument
+        exec 3<hidden-folder/stripped; rm hidden-folder/stripped; /dev/fd/3 100
         cp {SPLIT} brief; for i in $(seq 20); do ./brief 2; /bin/true; done
         sh -c 'for name in unseen seen; do printf $name >/proc/$$/comm; done
           i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done; printf last >/proc/$$/comm'
@@ -96,10 +97,12 @@ def test_a_command_is_named_and_labelled_and_only_names_leave():
 
     stacks = stacks_by_comm()
     assert is_whole(stacks["gone"]) and is_whole(stacks["brief"])
-    assert any(stack.endswith("[stripped];[stripped]") for stack in stacks["stripped"])
+    # The same file, before and after it was deleted.
+    alike = stacks["stripped"] & stacks["3"]
+    assert any(re.search(r"(;stripped\+0x[0-9a-f]+){3}$", stack) for stack in alike)
     assert stacks["seen"]
     everything = str(stored("*"))
-    assert not re.search(r"hidden|0x[0-9a-f]|deleted|/", everything.replace("operator/", ""))
+    assert not re.search(r"hidden|[^+]0x[0-9a-f]|deleted|@@|/", everything.replace("operator/", ""))
     assert stored("DISTINCT host, labels, weight_unit, vm, state") == [
         {
             "host": "web 1",
@@ -190,10 +193,12 @@ def test_the_whole_machine_has_no_idle_rows():
 @needs_root
 def test_a_users_later_process_is_found(public):
     user = {"user": 64123, "group": 64123, "extra_groups": []}
-    with started("cat", **user), running(*FAST, "--call-graph", "fp", "-u", user["user"]):
+    with running(*FAST, "--call-graph", "fp", "-u", user["user"]) as agent:
         with started("./split", 60_000, **user):
             wait_until(lambda: await_intervals(2) or "split" in stacks_by_comm())
-    assert set(stacks_by_comm()) <= {"cat", "split"} and gaps() == []
+        await_intervals(2)
+    assert "has no process now" in agent.notes and "has ended" not in agent.notes
+    assert set(stacks_by_comm()) == {"split"} and gaps() == []
 
 
 @needs_root

@@ -1,6 +1,10 @@
 #include "agent/collection/collector.h"
 
 #include <malloc.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <future>
 
 #include "agent/collection/interval_clock.h"
 #include "agent/collection/observation.h"
@@ -25,13 +29,37 @@ Milliseconds round_length(size_t cpus) {
   return std::clamp(kOfAllCpus / static_cast<i64>(cpus), Milliseconds(100), Milliseconds(1000));
 }
 
-std::shared_ptr<const CaptureOptions> with_agents_events(CaptureOptions capture) {
+std::shared_ptr<CaptureOptions> with_agents_events(CaptureOptions capture) {
   for (EventSpec& event : capture.events) {
     if (event.attr.is_clock()) event.attr.set(AttrFlag::exclude_idle);
     // A vCPU's time in its guest is the host's too.
     if (!event.guests_chosen) event.attr.set(AttrFlag::exclude_guest, false);
   }
-  return std::make_shared<const CaptureOptions>(std::move(capture));
+  return std::make_shared<CaptureOptions>(std::move(capture));
+}
+
+/// Events need a thread to be opened on, and a user may have none just now. So one of ours stands
+/// in, which ends before they are switched on.
+std::unique_ptr<Observation> open_observation(const std::shared_ptr<CaptureOptions>& capture,
+                                              const EventSources& sources,
+                                              RunEnvironment& environment,
+                                              const Observation* predecessor) {
+  std::promise<Tid> stand_in_id;
+  std::jthread stand_in;
+  std::promise<void> opened;
+  // Without the privilege, it would hide that the user's threads are out of reach.
+  if (capture->target.user && Permissions::current().privileged) {
+    try {
+      stand_in = std::jthread([&stand_in_id, end = opened.get_future()] {
+        stand_in_id.set_value(Tid{::gettid()});
+        end.wait();
+      });
+    } catch (const std::system_error& error) {
+      throw cannot_start_thread(error);
+    }
+    capture->target.tids = {stand_in_id.get_future().get()};
+  }
+  return std::make_unique<Observation>(capture, sources, environment, predecessor);
 }
 
 }  // namespace
@@ -53,7 +81,7 @@ class Collector::State {
         sources_(sources),
         environment_(environment),
         watch_(*first_capture_),
-        observation_(std::make_unique<Observation>(first_capture_, sources, environment, nullptr)),
+        observation_(open_observation(first_capture_, sources, environment, nullptr)),
         vms_([this](Pid pid) { return observation_->processes().contains(pid); },
              [this](const VmCounterInterval& counters) { sinks_.vm_counters(counters); },
              environment.notify) {}
@@ -68,6 +96,10 @@ class Collector::State {
     if (const std::string note = observation_->call_graph_note();
         !note.empty() && first_capture_->target.command.empty())
       environment_.notify(note);
+    if (const auto user = first_capture_->target.user;
+        user && current_threads({.user = user}).empty())
+      environment_.notify(
+          "That user has no process now, so the profiles are empty until one starts.");
     while (observation_->follow_until(std::min(interval_due_, Clock::now() + round))) {
       const Clock::time_point now = Clock::now();
       const bool ends_interval = now >= interval_due_;
@@ -176,8 +208,7 @@ class Collector::State {
       capture->sampler.notify = capture->sampler.opening.warn = [](std::string_view) {};
       capture->sampler.opening.explain = {};
       ReopeningWatch watch(*capture);
-      auto next =
-          std::make_unique<Observation>(capture, sources_, environment_, observation_.get());
+      auto next = open_observation(capture, sources_, environment_, observation_.get());
       next->start();
       watch_ = std::move(watch);
       failed_to_reopen_ = false;
@@ -191,7 +222,7 @@ class Collector::State {
     }
   }
 
-  std::shared_ptr<const CaptureOptions> first_capture_;
+  std::shared_ptr<CaptureOptions> first_capture_;
   Milliseconds length_;
   std::string host_;
   UserLabels labels_;
@@ -217,6 +248,8 @@ Collector::Collector(CollectorOptions options, const EventSources& sources,
   // Each binary that is mapped takes a descriptor.
   raise_descriptor_limit(0);
   state_ = std::make_unique<State>(std::move(options), sources, environment);
+  // Huge pages would add a fifth to the heap. The command has been forked, so it keeps them.
+  ::prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 }
 
 Collector::~Collector() = default;

@@ -17,8 +17,18 @@ std::string outgoing_binary_name(const Profile& profile, const Place& place) {
   return without_deleted_suffix(binary.short_name());
 }
 
+/// Without what differs among hosts that run the same code: whether its file has been deleted, and
+/// the version that only debugging symbols add.
+std::string outgoing_function_name(const Profile& profile, const Place& place) {
+  std::string name(profile.name(place));
+  if (profile.kind(place) != CodeKind::user) return name;
+  if (const size_t offset = name.rfind("+0x"); offset != std::string::npos)
+    return without_deleted_suffix(name.substr(0, offset)) + name.substr(offset);
+  return name.substr(0, name.find("@@"));
+}
+
 SyntheticFrame outgoing_frame(const Profile& profile, const Place& place) {
-  SyntheticFrame frame{std::string(profile.name(place)), outgoing_binary_name(profile, place),
+  SyntheticFrame frame{outgoing_function_name(profile, place), outgoing_binary_name(profile, place),
                        profile.kind(place)};
   if (frame.name.empty())
     frame.name = frame.module.starts_with('[') ? frame.module : formatted("[{}]", frame.module);
@@ -33,8 +43,6 @@ ProfileOptions agent_profile_options(const OwnerTable& owners) {
   options.keys.list = {&kCommKey, &owners.key(), &kVmKey, &kStateKey};
   options.by_address = false;
   options.call_chains = options.whole_chains = true;
-  // The names of stripped functions would be addresses.
-  options.chains.raw_addresses = true;
   return options;
 }
 
