@@ -126,6 +126,14 @@ def test_the_defaults_and_an_interval_without_samples():
     assert stored("kind", "true") == [{"kind": "interval"}]
 
 
+@needs_tracepoints
+def test_each_hit_of_a_tracepoint_counts():
+    reperf(*AGENT, "-e", CALL, "--", WORKLOAD, "calls", 1000)
+    assert stored("sum(samples)::INT AS n, sum(weight)::INT AS weight") == [
+        {"n": 1000, "weight": 1000}
+    ]
+
+
 def test_intervals_follow_a_stepped_clock():
     needs_program("gcc")
     if SANITIZERS:

@@ -81,7 +81,8 @@ OptionTable agent_sampling_options(AgentRequest& request) {
                         request.targets.runtime_options();
   for (Option& option : options) {
     if (option.names == "e,event") option.help = "The events (default: cpu-clock)";
-    if (option.names == "F,freq") option.help = "Samples a second (default: 19)";
+    if (option.names == "F,freq")
+      option.help = "Samples a second (default: 19, and each hit of a tracepoint)";
     if (option.names == "g") option.help = "Take call chains, which is the default";
   }
   return options;
@@ -108,6 +109,15 @@ std::string agent_greeting(const Delivery& delivery, const std::optional<Listene
                    listener ? listener->url() : "");
 }
 
+/// As `record` does. At 19 Hz the kernel would only guess at their numbers, and be far off.
+void take_every_hit(EventSpecs& events) {
+  for (EventSpec& event : events) {
+    const bool counts_hits =
+        event.attr.type == PERF_TYPE_TRACEPOINT || event.attr.type == PERF_TYPE_BREAKPOINT;
+    if (counts_hits && !event.terms.frequency) event.terms.period = event.terms.period.value_or(1);
+  }
+}
+
 int run_agent(AgentRequest& request, Arguments command) {
   check_agent_outputs(request);
   TargetOptions& targets = request.targets;
@@ -117,6 +127,8 @@ int run_agent(AgentRequest& request, Arguments command) {
   if (!targets.names_events() && !request.waits.wall) targets.add_events("cpu-clock");
   CollectorOptions& collecting = request.collecting;
   collecting.capture = targets.capture(target, {}, agent_sampling(request.sampling));
+  if (!request.sampling.frequency && !request.sampling.period)
+    take_every_hit(collecting.capture.events);
   plan_waits(collecting.capture, request.waits, targets.sources());
   if (collecting.host.empty()) collecting.host = printable(system_names().hostname);
 
