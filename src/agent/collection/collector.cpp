@@ -192,7 +192,7 @@ class Collector::State {
     auto next = start_successor();
     if (!next) return;
     const Clock::time_point now = Clock::now();
-    observation_->stop();
+    observation_->hand_over_to(*next);
     const bool has_stalled = observation_->stall().has_value();
     has_stalled ? end_at_stall() : end_slice(now);
     observation_ = std::move(next);

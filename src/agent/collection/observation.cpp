@@ -34,10 +34,21 @@ void Observation::complete_round(std::string& records) {
   processes_.observe(records);
   if (const auto stall = feed_.take_stall(); stall && !stall_) {
     stall_ = Clock::time_point(std::chrono::nanoseconds(raw(*stall)));
-    std::vector<TimeRange>& times = profile_options_.filter.times;
-    times.resize(1);
-    times[0].last = *stall;
+    leave_out_after(*stall);
   }
+}
+
+void Observation::leave_out_after(Timestamp time) {
+  std::vector<TimeRange>& times = profile_options_.filter.times;
+  times.resize(1);
+  times[0].last = std::min(times[0].last, time);
+}
+
+void Observation::hand_over_to(Observation& successor) {
+  const Timestamp now = time_on(CLOCK_MONOTONIC);
+  leave_out_after(now);
+  successor.profile_options_.filter.times = {{.first = now + 1}};
+  loop_.stop(session_, view_);
 }
 
 void Observation::resume() {

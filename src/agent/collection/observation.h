@@ -19,9 +19,12 @@ class Observation {
   /// Consumes a round, at the deadline or before. False once the run has ended, and all is
   /// consumed.
   bool follow_until(Clock::time_point deadline);
-  /// These two consume all that has been sampled. The second switches the events off first.
+  /// Consumes all that has been sampled.
   void catch_up() { loop_.catch_up(session_, view_); }
-  void stop() { loop_.stop(session_, view_); }
+  /// Switches the events off, and consumes the rest. The successor has been started, so for a
+  /// moment both have sampled. Only this one counts what came before now, and only that one the
+  /// rest.
+  void hand_over_to(Observation& successor);
   /// What has been consumed since the last call, as it may leave the machine.
   Profile take();
   RunOutcome finish() { return loop_.finish(); }
@@ -37,6 +40,7 @@ class Observation {
 
  private:
   void complete_round(std::string& records);
+  void leave_out_after(Timestamp time);
 
   std::shared_ptr<const CaptureOptions> capture_;
   HeldFiles files_;
