@@ -15,7 +15,7 @@ reperf_layer(output USES ${samples} analysis
   LIBRARIES nlohmann_json::nlohmann_json deps::ncursesw deps::z)
 reperf_layer(live USES ${samples} kernel capture analysis)
 reperf_layer(fleet USES ${samples} analysis output
-  LIBRARIES ${CMAKE_DL_LIBS} nlohmann_json::nlohmann_json)
+  LIBRARIES ${CMAKE_DL_LIBS} deps::zstd nlohmann_json::nlohmann_json)
 reperf_layer(agent USES ${samples} kernel capture analysis output live fleet LIBRARIES deps::z)
 reperf_layer(api USES ${samples} kernel capture live)
 reperf_layer(selftest USES base format kernel symbols capture api)

@@ -11,6 +11,7 @@
 #include "base/shared_library.h"
 #include "base/text.h"
 #include "fleet/sql/duckdb_library.h"
+#include "fleet/sql/page_checksums.h"
 #include "fleet/sql/scratch_folder.h"
 
 namespace reperf {
@@ -190,24 +191,25 @@ void DuckDb::run(const std::string& sql, const SqlRows& rows) {
   if (const char* message = library.result_error(&result)) state_->fail(message);
 }
 
-void DuckDb::write_parquet(int fd, const std::string& query, std::string_view options) {
+UniqueFd DuckDb::write_parquet(UniqueFd draft, UniqueFd file, const std::string& query,
+                               std::string_view options) {
   // Version 1 has only the encodings that every engine reads.
   run(
       formatted("COPY ({}) TO {} (FORMAT parquet, PARQUET_VERSION v1, COMPRESSION zstd, "
                 "WRITE_BLOOM_FILTER false, USE_TMP_FILE false, {})",
-                query, sql_text(descriptor_path(fd)), options));
+                query, sql_text(descriptor_path(draft.get())), options));
+  // A later DuckDB may write more than pages, and its file is valid without checksums too.
+  return std::move(copy_with_page_checksums(draft, file) ? file : draft);
 }
 
 std::string DuckDb::parquet_bytes(const std::string& query) {
-  const UniqueFd file = memory_file();
-  write_parquet(file.get(), query, "COMPRESSION_LEVEL 3");
+  const UniqueFd file = write_parquet(memory_file(), memory_file(), query, "COMPRESSION_LEVEL 3");
   return read_whole(file.get());
 }
 
 UniqueFd DuckDb::parquet_file(const std::string& query, std::string_view options) {
-  UniqueFd file = state_->scratch.unnamed_file();
-  write_parquet(file.get(), query, options);
-  return file;
+  const ScratchFolder& scratch = state_->scratch;
+  return write_parquet(scratch.unnamed_file(), scratch.unnamed_file(), query, options);
 }
 
 DuckDbAppender::DuckDbAppender(DuckDb& database, const std::string& table)

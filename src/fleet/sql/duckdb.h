@@ -36,7 +36,9 @@ class DuckDb : public SqlEngine {
   UniqueFd parquet_file(const std::string& query, std::string_view options);
 
  private:
-  void write_parquet(int fd, const std::string& query, std::string_view options);
+  /// Returns one of the two empty files.
+  UniqueFd write_parquet(UniqueFd draft, UniqueFd file, const std::string& query,
+                         std::string_view options);
 
   friend class DuckDbAppender;
   struct State;
