@@ -45,7 +45,11 @@ class StoreCompactor {
     }
   }
 
-  void finish() { deletions_.drain(); }
+  void finish() {
+    deletions_.drain();
+    if (const std::string strays = describe_strays(database_, address_); !strays.empty())
+      progress_.note(strays);
+  }
 
  private:
   bool merge_days(std::span<const std::string> names) {

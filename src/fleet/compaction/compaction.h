@@ -38,6 +38,8 @@ struct CompactionProgress {
   std::function<void(const DayCompaction&)> day_done;
   /// Gets a sentence for each damaged or foreign file, which stays as it is.
   Notify bad_file;
+  /// Gets one about what lies outside the days.
+  Notify note;
 };
 
 /// Merges the files of each day. It may be killed at any time, and may run beside agents, queries

@@ -32,6 +32,7 @@ class DuckDbTable final : public StoreTable {
 
   std::vector<std::string> list(const DayRange& days) override {
     const StoreListing listing = list_store(database_, address_, days);
+    if (!strays_) strays_ = describe_strays(database_, address_);
     const std::string root = address_.text() + '/';
     foreign_.clear();
     for (const std::string& name : listing.foreign) foreign_.insert(root + name);
@@ -58,6 +59,10 @@ class DuckDbTable final : public StoreTable {
     return may_blame_store_file(address_, error);
   }
 
+  [[nodiscard]] std::vector<std::string> doubts() const override {
+    return strays_ && !strays_->empty() ? std::vector{*strays_} : std::vector<std::string>();
+  }
+
  private:
   /// Below the store's address.
   [[nodiscard]] std::vector<std::string> names_of(std::span<const std::string> files) const {
@@ -71,6 +76,8 @@ class DuckDbTable final : public StoreTable {
   StoreAddress address_;
   DuckDb database_;
   std::set<std::string> foreign_;
+  /// From the first list on.
+  std::optional<std::string> strays_;
 };
 
 }  // namespace

@@ -36,7 +36,7 @@ class StoreTable {
   /// Whether a file may be the cause of a statement's failure, as opposed to the engine, the
   /// network or the credentials.
   [[nodiscard]] virtual bool may_blame_file(const Error& error) const = 0;
-  /// A sentence for each reason why a list may have been out of date.
+  /// A sentence for each reason why a list may lack files.
   [[nodiscard]] virtual std::vector<std::string> doubts() const { return {}; }
 };
 

@@ -25,13 +25,17 @@ bool is_folder_in(std::string_view folder, const DayRange& days) {
          (days.last.empty() || day_of_file(folder) <= days.last);
 }
 
+bool is_hidden_from_engines(std::string_view name) {
+  return name.empty() || name.starts_with('.') || name.starts_with('_');
+}
+
 /// Gathers names in any order, and keeps only the first of agents' files.
 class ListingBuilder {
  public:
   explicit ListingBuilder(size_t limit) : limit_(limit) {}
 
   void add(std::string_view folder, std::string_view file, bool is_regular) {
-    if (file.empty() || file.starts_with('.') || file.starts_with('_')) return;
+    if (is_hidden_from_engines(file)) return;
     auto& names = !is_regular || !is_named_like_ours(file) ? listing_.foreign
                   : is_merged_file(file)                   ? listing_.files
                                                            : agents_files_;
@@ -147,6 +151,31 @@ StoreListing list_store(DuckDb& database, const StoreAddress& address, const Day
                         size_t limit) {
   return address.is_s3() ? list_store_bucket(database, address.text(), days, limit)
                          : list_store_directory(address.path, days, limit);
+}
+
+std::string describe_strays(DuckDb& database, const StoreAddress& address) {
+  constexpr size_t kMostStraysNamed = 10;
+  std::vector<std::string> names;
+  const auto add = [&](std::string_view name, bool is_file) {
+    if (!is_hidden_from_engines(name) && name != "lost+found" &&
+        (is_file || !is_folder_in(name, {})))
+      names.push_back(formatted("'{}'", printable(name)));
+  };
+  if (address.is_s3()) {
+    database.run(formatted("SELECT file FROM glob({})", sql_text(address.text() + "/*")),
+                 [&](std::span<const SqlValue> row) { add(base_name(row[0].text), true); });
+  } else {
+    visit_folder(address.path, add);
+  }
+  const size_t count = names.size();
+  if (count == 0) return {};
+  std::sort(names.begin(), names.end());
+  names.resize(std::min(count, kMostStraysNamed));
+  return formatted(
+      "Passed over {}{} at the top of the store: only folders named day=YYYY-MM-DD "
+      "are read.",
+      join(names, ", "),
+      count > names.size() ? formatted(" and {} more", count - names.size()) : "");
 }
 
 void check_store_columns(DuckDb& database, const StoreAddress& address,

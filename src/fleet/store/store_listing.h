@@ -33,6 +33,10 @@ struct StoreListing {
 StoreListing list_store(DuckDb& database, const StoreAddress& address, const DayRange& days = {},
                         size_t limit = ~size_t{0});
 
+/// A sentence that names what lies beside the days' folders, and so is never read; empty if nothing
+/// does. In a bucket it finds only files.
+std::string describe_strays(DuckDb& database, const StoreAddress& address);
+
 /// Throws unless each of these files has just the columns and types of layout.h. DuckDB would cast
 /// them to those of the first.
 void check_store_columns(DuckDb& database, const StoreAddress& address,

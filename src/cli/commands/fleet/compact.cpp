@@ -50,6 +50,7 @@ int run_compaction(const StoreOptions& store, CompactionOptions options) {
     ++bad_files;
     print_note(sentence);
   };
+  progress.note = print_note;
   const bool has_files = compact_store(address, options, progress);
   if (bad_files > 0)
     throw Error(formatted("{} could not be merged", counted(bad_files, "file")),
