@@ -9,7 +9,7 @@ import signal
 import pytest
 from construct_profiles import SYMFS, Profiles
 from construct_store import Interval, Row, literal, write_files, write_merged, write_store
-from fleet_tools import sql
+from fleet_tools import fleet_tool, sql
 from harness import REPERF, SPLIT, finish, needs_events, perf, refusal, reperf, run, samples_by
 from harness import started
 from s3_server import READER, free_ports, s3  # noqa: F401
@@ -185,6 +185,41 @@ def test_bad_files_are_named_and_stay_and_replace_nothing():
     (merged,) = set(names()) - set(reasons)
     assert set(reasons) < set(names()) and merged > damaged_merger
     assert stored_rows("store/" + merged) == rows_of([*some[:2], some[7]])
+
+
+def test_each_page_has_a_checksum_that_any_reader_heeds():
+    write_store("store", intervals(3))
+    compact()
+    (name,) = names()
+    path = pathlib.Path("store", name)
+    chunks = sql(f"FROM parquet_metadata('{path}')")
+    data = bytearray(path.read_bytes())
+    # After the magic number of a zstd frame, this bit says that it ends in a checksum.
+    flags = [part[0] & 4 for part in data.split(b"\x28\xb5\x2f\xfd")[1:]]
+    assert len(flags) >= len(chunks) and all(flags)
+    assert chunks[0]["row_group_compressed_bytes"] == sum(
+        chunk["total_compressed_size"] for chunk in chunks
+    )
+
+    # So short a text is stored as it is, and only a checksum can tell "web1" from "web3".
+    data[data.index(b"web1") + 3] ^= 2
+    path.write_bytes(data)
+    assert f"Left out '{path.absolute()}'" in refusal("fleet", "report", "--from", "store")
+    assert run(fleet_tool("duckdb"), "-c", f"SELECT host FROM '{path}'", status=1).stdout == ""
+
+
+def test_what_lies_beside_the_days_is_named(s3):
+    some = intervals(2)
+    first, _ = write_store("store", some)
+    os.link(first, "store/x.parquet")
+    s3.upload("store")
+    for folder in "day=2026-1-31", ".hidden", "lost+found":
+        os.mkdir("store/" + folder)
+    for store, strays in ("store", "'day=2026-1-31', 'x.parquet'"), (s3.url, "'x.parquet'"):
+        report = reperf("fleet", "report", "--from", store)
+        assert "# Samples: 9 " in report.stdout
+        for result in report, compact(store=store):
+            assert f"Passed over {strays} at the top" in result.stderr
 
 
 def test_a_newer_version_is_refused_by_name():
