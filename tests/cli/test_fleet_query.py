@@ -84,6 +84,16 @@ def test_labels_are_matched_exactly_and_stay_text():
     assert "Their events are cpu-clock." in refusal(*report, "-e", "cycles")
     message = refusal(*report, "--since", "2026-02-05T00:00Z", "--until", "2026-02-06T00:00Z")
     assert "from 2026-01-31T03:00:00Z to 2026-01-31T03:03:00Z. The hosts are web1." in message
+    assert "one value, which must be exact" in refusal(*report, "--where", "release=1,10")
+
+
+def test_a_store_of_only_bad_files_gets_a_short_error():
+    os.makedirs(f"store/{DAY}")
+    for number in range(13):
+        pathlib.Path(f"store/{DAY}/interval-{number}.parquet").touch()
+    message = refusal("fleet", "report", "--from", "store")
+    assert "has no readable profiles" in message and message.count("Left out") == 10
+    assert "In all, 13 files" in message and "fill the store" not in message
 
 
 def test_bad_files_are_named_and_the_rest_is_answered():

@@ -112,6 +112,9 @@ void DayMerger::merge_agents_files(Names names) {
   for (size_t at = 0; at < names.size(); at += kFilesPerCopy) {
     sources_.read_sound(names.subspan(at, std::min(kFilesPerCopy, names.size() - at)),
                         [&](Names some) { copy_into_piece(some); });
+    // This empties the cache, whose entries would keep freed memory from being used again.
+    database_.run("SET enable_external_file_cache = false");
+    database_.run("SET enable_external_file_cache = true");
     if (piece_.sample_rows >= most_rows_ || piece_.bytes >= kMostMergedBytes ||
         piece_.copies.size() >= kMostCopies)
       merge_piece();

@@ -18,7 +18,12 @@ class DuckDbTable final : public StoreTable {
   DuckDbTable(StoreAddress address, unsigned threads)
       : address_(std::move(address)),
         database_({threads, kQueryMemory + threads * kQueryMemoryPerThread}) {
-    if (address_.is_s3()) database_.allow_s3(S3Settings::current());
+    if (address_.is_s3()) {
+      database_.allow_s3(S3Settings::current());
+    } else {
+      // It would keep 15 KB for each file, of what the kernel caches anyway.
+      database_.run("SET enable_external_file_cache = false");
+    }
     database_.run("SET preserve_insertion_order = false");
     // Our statements put a join's smaller side on the right, and DuckDB's guesses can hash all the
     // texts of a day instead. Packing the keys of a sum costs more than it saves.

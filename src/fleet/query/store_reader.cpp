@@ -128,10 +128,14 @@ class Inquiry {
     const auto named = std::ranges::find_if(all, [&](const std::string& file) {
       return std::string_view(failure.what()).find(file) != std::string_view::npos;
     });
-    const size_t cut = named == all.end() ? all.size() / 2 : 1;
+    const size_t alone = named == all.end() ? 0 : 1;
     if (named != all.end()) std::rotate(all.begin(), named, named + 1);
-    for (const FileNames half : {FileNames(all).first(cut), FileNames(all).subspan(cut)}) {
-      if (const auto again = failure_of(half, read)) find_unreadable(half, *again, read);
+    // The rest is still halved, or else many bad files would take quadratic time.
+    const FileNames rest = FileNames(all).subspan(alone);
+    for (const FileNames part : {FileNames(all).first(alone), rest.first(rest.size() / 2),
+                                 rest.subspan(rest.size() / 2)}) {
+      if (part.empty()) continue;
+      if (const auto again = failure_of(part, read)) find_unreadable(part, *again, read);
     }
   }
 
@@ -291,7 +295,9 @@ class Inquiry {
   std::string describe_store() {
     constexpr size_t kHostsNamed = 10;
     std::vector<std::string> files = without_bad(list({}));
-    if (files.empty()) return "Check --from, or fill the store with `reperf agent --to`.";
+    if (files.empty())
+      return bad_.empty() ? "Check --from, or fill the store with `reperf agent --to`."
+                          : "No other file is there.";
     const std::string first(day_folder_of(files.front()));
     const std::string last(day_folder_of(files.back()));
     std::erase_if(files, [&](const std::string& file) {
@@ -320,13 +326,23 @@ class Inquiry {
   }
 
   Error nothing_selected() {
+    constexpr size_t kBadFilesNamed = 10;
     std::vector<std::string> advice = describe_bad_files();
+    const size_t bad_files = advice.size();
+    if (bad_files > kBadFilesNamed) {
+      advice.resize(kBadFilesNamed);
+      advice.push_back(formatted("In all, {} files were left out.", bad_files));
+    }
     advice.push_back(describe_store());
     for (std::string& doubt : table_.doubts()) advice.push_back(std::move(doubt));
     const StoreSelection& selection = question_.selection;
     const bool selects = selection.since || selection.until || !selection.where.empty();
-    return Error(formatted("'{}' has no profiles{}", printable(address_.text()),
-                           selects ? " in this selection" : ""),
+    if (!selection.where.empty())
+      advice.emplace_back(
+          "Each condition takes one value, which must be exact; 'reperf fleet report --sort KEY' "
+          "lists them.");
+    return Error(formatted("'{}' has no {}profiles{}", printable(address_.text()),
+                           bad_files > 0 ? "readable " : "", selects ? " in this selection" : ""),
                  join(advice, "\n"));
   }
 
