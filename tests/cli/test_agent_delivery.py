@@ -263,7 +263,7 @@ def test_tls_profiles_renewed_credentials_and_a_store_without_conditions(s3, mon
     files = {"AWS_SHARED_CREDENTIALS_FILE": "keys", "AWS_CONFIG_FILE": "config"}
     for name, value in (files | {"AWS_PROFILE": "fleet"}).items():
         monkeypatch.setenv(name, value)
-    pathlib.Path("config").write_text("[profile fleet]\ns3 =\n  region = no\nregion=eu-west-3\n")
+    pathlib.Path("config").write_text("[profile fleet]\ns3 =\n  region = no\nregion='eu-west-3'\n")
     save(WRITER | {"AWS_SESSION_TOKEN": "short-lived"})
 
     def picky(request, forward):
@@ -379,6 +379,8 @@ def test_planted_links_are_not_followed():
     with agent("--to", "own", umask=0o027) as running:
         [name, *_] = wait_until(lambda: names_in("store"))
         assert os.stat(f"store/{name}").st_mode & 0o777 == 0o640
+        # The agent has made only the first of them.
+        assert os.stat("copy").st_mode & 0o777 == 0o700 != os.stat("store").st_mode & 0o777
         os.mkdir("trap")
         os.symlink("../private", "trap/" + os.path.dirname(name))
         os.symlink("trap", "next")

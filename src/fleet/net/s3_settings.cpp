@@ -17,7 +17,15 @@ namespace {
 /// A key that is indented below another is "OUTER.INNER".
 using AwsSection = std::map<std::string, std::string>;
 
-std::string aws_variable(const char* name) { return std::string(trim(environment(name))); }
+/// Quotes stay where no shell reads a setting, as in these files and in Docker's --env-file.
+std::string aws_value(std::string_view text) {
+  text = trim(text);
+  const bool is_quoted =
+      text.size() > 1 && text.front() == text.back() && (text[0] == '"' || text[0] == '\'');
+  return std::string(is_quoted ? text.substr(1, text.size() - 2) : text);
+}
+
+std::string aws_variable(const char* name) { return aws_value(environment(name)); }
 
 /// By the words between the brackets. It is empty if there is no such file.
 std::map<std::string, AwsSection> read_aws_file(const char* variable, const char* usual_name) {
@@ -42,7 +50,7 @@ std::map<std::string, AwsSection> read_aws_file(const char* variable, const char
     }
     if (line.data() == whole.data()) outer.clear();
     const std::string key = lower_case(trim(take_until(line, '=')));
-    const std::string_view value = trim(line.substr(0, std::min(line.find(" #"), line.find(" ;"))));
+    const std::string value = aws_value(line.substr(0, std::min(line.find(" #"), line.find(" ;"))));
     if (!value.empty()) sections[section][outer + key] = value;
     if (value.empty() && outer.empty()) outer = key + ".";
   }

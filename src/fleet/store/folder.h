@@ -26,7 +26,9 @@ class Folder {
 
   [[nodiscard]] int fd() const { return fd_.get(); }
   [[nodiscard]] const std::string& path() const { return path_; }
-  [[nodiscard]] std::string path_of(const std::string& name) const { return path_ + "/" + name; }
+  [[nodiscard]] std::string path_of(const std::string& name) const {
+    return path_ + (path_ == "/" ? "" : "/") + name;
+  }
 
   /// Starts the name of a file that is being written, where it cannot go without. Query engines
   /// skip names with a dot in front.

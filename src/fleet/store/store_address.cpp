@@ -57,6 +57,7 @@ std::string absolute_store_path(std::string_view text) {
 
 StoreAddress StoreAddress::parse(std::string_view text) {
   if (text.empty()) refuse_store_address(text, "it is empty");
+  if (text == "-") refuse_store_address(text, "a store has many files, and fits in no pipe");
   const size_t scheme_end = text.find("://");
   const std::string scheme =
       scheme_end < text.find('/') ? lower_case(text.substr(0, scheme_end)) : "";
@@ -66,6 +67,11 @@ StoreAddress StoreAddress::parse(std::string_view text) {
   StoreAddress address =
       scheme == "s3" ? parse_s3_address(text, rest) : StoreAddress{"", absolute_store_path(rest)};
   if (address.path == "/") refuse_store_address(text, "it is the root directory");
+  if (const std::string_view last = base_name(address.path);
+      last.starts_with("day=2") && last.size() == std::string_view("day=YYYY-MM-DD").size()) {
+    throw Error(formatted("'{}' is one day of a store", printable(text)),
+                "Name the folder above it. --since and --until, or compact's --day, choose days.");
+  }
   if (printable(address.path) != address.path)
     refuse_store_address(address.path, "it has control characters, or is not UTF-8");
   if (address.path.find('\\') != std::string::npos &&

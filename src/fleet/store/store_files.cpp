@@ -20,7 +20,8 @@ class DirectoryFiles : public StoreFiles {
   explicit DirectoryFiles(std::string path) : path_(std::move(path)) {}
 
   void check_writable() override {
-    const Folder store = Folder::make(path_, ACCESSPERMS);
+    // Stacks are as private as recordings. Whoever wants to share them makes the directory.
+    const Folder store = Folder::make(path_, S_IRWXU);
     const std::string name = formatted("{}-{:x}", kWriteProbe, std::random_device()());
     store.add(name, kPrivateMode, [](int fd) { return write_all(fd, std::string_view("\n")); });
     store.remove(name);

@@ -87,6 +87,18 @@ int visit_folder(const std::string& path,
   }
 }
 
+Error cannot_list_folder(const std::string& path, int error) {
+  if (error == ENOTDIR)
+    return Error(
+        formatted("'{}' is a file, and a store is the directory to which agents write", path),
+        "A file from 'export -o x.parquet' is for your own SQL, and a recording for "
+        "'reperf report -i'.");
+  return system_error("cannot list " + path, error,
+                      error == EACCES ? "Run this as the agent's user or with sudo, or let others "
+                                        "read the store with chmod."
+                                      : "Name the directory to which agents write.");
+}
+
 StoreListing list_directory_once(const std::string& root, const DayRange& days, size_t limit) {
   ListingBuilder builder(limit);
   const int error = visit_folder(root, [&](std::string_view folder, bool is_file) {
@@ -96,10 +108,9 @@ StoreListing list_directory_once(const std::string& root, const DayRange& days, 
       builder.add(folder, file, is_regular);
     });
     // The day may have expired meanwhile.
-    if (day_error != 0 && day_error != ENOENT) throw system_error("cannot list " + path, day_error);
+    if (day_error != 0 && day_error != ENOENT) throw cannot_list_folder(path, day_error);
   });
-  if (error != 0)
-    throw system_error("cannot list " + root, error, "Name the directory to which agents write.");
+  if (error != 0) throw cannot_list_folder(root, error);
   return builder.take();
 }
 
@@ -139,7 +150,10 @@ StoreListing list_store_bucket(DuckDb& database, const std::string& root, const 
   } catch (const LimitReached&) {
     return builder.take();
   } catch (const Error& error) {
-    throw Error(formatted("cannot list {}: {}", root, error.what()),
+    // What follows is advice for DuckDB's own secrets.
+    const std::string_view words = error.what();
+    throw Error(formatted("cannot list {}: {}", root,
+                          words.substr(0, words.find(" Authentication Failure"))),
                 "Check the bucket's name, AWS_ENDPOINT_URL, AWS_REGION and the credentials.");
   }
   return builder.take();
@@ -184,13 +198,18 @@ void check_store_columns(DuckDb& database, const StoreAddress& address,
   columns.reserve(kStoreColumns.size());
   for (const auto& [name, type] : kStoreColumns)
     columns.push_back(formatted("'{} {}'", name, duckdb_type(type)));
-  database.run(formatted("SELECT file_name FROM parquet_schema({0}) GROUP BY file_name HAVING "
-                         "count(type) <> {1} OR count(DISTINCT name) FILTER (name || ' ' || "
-                         "replace(duckdb_type, 'VARCHAR', 'TEXT') IN ({2})) <> {1}",
-                         sql_file_list(address, names), columns.size(), join(columns, ", ")),
-               [](std::span<const SqlValue>) {
-                 throw Error("it does not have a store's columns and types");
-               });
+  // A statement holds some 20 KB for each file.
+  constexpr size_t kSchemasAtOnce = 500;
+  for (size_t at = 0; at < names.size(); at += kSchemasAtOnce) {
+    const auto some = names.subspan(at, std::min(kSchemasAtOnce, names.size() - at));
+    database.run(formatted("SELECT file_name FROM parquet_schema({0}) GROUP BY file_name HAVING "
+                           "count(type) <> {1} OR count(DISTINCT name) FILTER (name || ' ' || "
+                           "replace(duckdb_type, 'VARCHAR', 'TEXT') IN ({2})) <> {1}",
+                           sql_file_list(address, some), columns.size(), join(columns, ", ")),
+                 [](std::span<const SqlValue>) {
+                   throw Error("it does not have a store's columns and types");
+                 });
+  }
 }
 
 bool may_blame_store_file(const StoreAddress& address, const Error& failure) {
