@@ -6,8 +6,10 @@ wrong, and then say so in CHANGELOG.md.
 
 import json
 import sys
+import tarfile
 
 import pytest
+from fleet_tools import sql
 from harness import *
 
 sys.path.append(str(RELEASE.parent))
@@ -63,6 +65,36 @@ def test_recording_adds_to_the_released_cache_and_loses_nothing(tmp_path):
     after = stored.ask(REPERF, "buildid-cache --list", tmp_path, "home").splitlines()
     assert set() < set(before) < set(after)
     assert "heavy" in stored.ask(REPERF, "script -F ip,sym -i dwarf.data", tmp_path, "home")
+
+
+@needs_events
+def test_a_store_and_a_spool_of_version_1_open_whole(duckdb):
+    """The store has an agent's file and a merged one. The spool has a profile for `sent`."""
+    with tarfile.open(RELEASE.parent / "store-version-1.tar.xz") as archive:
+        archive.extractall()
+    os.symlink("store", "sent")
+    reperf("agent", "--to", "/proc/self/cwd/sent", "--spool", "spool", "--host", "new", "true")
+    wanted = {
+        "web1;1;app;[truncated];_start;serve;parse": 32,
+        "web1;1;app;[truncated];_start;serve;render": 13,
+        "web1;2;app;[truncated];_start;serve;parse": 33,
+        "web1;2;app;[truncated];_start;serve;render": 13,
+        "web2;1;app;[truncated];_start;serve;parse": 34,
+        "web2;1;app;[truncated];_start;serve;render": 13,
+        "web3;[none];job;[truncated];_start;flush": 16,
+    }
+    view = reperf("fleet", "schema", "--from", "store").stdout
+    line = "concat_ws(';', host, coalesce(labels.release, '[none]'), comm, stack)"
+    rows = sql(f"{view} SELECT {line} AS line, samples, weight FROM profiles WHERE host <> 'new'")
+    assert sorted(tuple(row.values()) for row in rows) == [
+        (stack, samples, samples * 1_001_001) for stack, samples in wanted.items()
+    ]
+    export = "fleet export --from store --format folded -s host,release,comm,sym --where host!=new"
+    folded = [f"{stack} {samples}" for stack, samples in wanted.items()]
+    assert sorted(reperf(*export.split()).stdout.splitlines()) == folded
+    reperf("fleet", "compact", "--from", "store", "--grace", 0)
+    assert not list(pathlib.Path("store").glob("*/interval-*"))
+    assert sorted(reperf(*export.split()).stdout.splitlines()) == folded
 
 
 # The lab runs those that need a KVM with exits.
