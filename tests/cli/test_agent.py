@@ -339,6 +339,8 @@ def test_bad_options_are_refused_before_the_command_starts():
         ([*AGENT[1:], *many], "at most 20"),
         ([*AGENT[1:], "--host", "a\x1bb"], "control character"),
         ([*AGENT[1:], "--interval", 3601], "3600 seconds at most"),
+        ([*AGENT[1:], "--interval", "61m"], "3600 seconds at most"),
+        ([*AGENT[1:], "--label", "a=1,b=2", "--label", "a=3"], "'a=1,b=2' is one label"),
         ([*AGENT[1:], "--spool-size", "much"], "is not a size"),
         (["--to", "/dev/null/store", "--spool", "spool"], "/dev/null/store"),
     ):

@@ -237,7 +237,7 @@ def test_replaced_files_outlast_the_grace_and_signals_leave_nothing_behind(monke
     write_store("store", some)
     for number, left in (signal.SIGKILL, 1), (signal.SIGINT, 0):
         earlier = set(os.listdir("scratch"))
-        with started(REPERF, "fleet", "compact", "--from", "store", "--grace", 100) as process:
+        with started(REPERF, "fleet", "compact", "--from", "store", "--grace", "2m") as process:
             assert process.stdout.readline().startswith("2026-01-31: ")
             (folder,) = set(os.listdir("scratch")) - earlier
             assert os.stat("scratch/" + folder).st_mode & 0o777 == 0o700
@@ -270,6 +270,7 @@ def test_a_bucket_is_merged(s3):
     wrong = {"AWS_SECRET_ACCESS_KEY": "it's-hidden", "AWS_SESSION_TOKEN": "hidden-too"}
     for keys, cause in (READER, "cannot write"), (wrong, "cannot list"):
         message = compact(store=s3.url, env=os.environ | keys, status=1).stderr
+        assert "duckdb.org" not in message
         assert cause in message and "hidden" not in message and s3.names() == before
     assert "merged 3 files into 1" in compact(store=s3.url).stdout
     (merged,) = s3.names()
@@ -281,6 +282,9 @@ def test_wrong_stores_days_and_libraries_are_explained(monkeypatch):
     monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{free_ports(1)[0]}")
     for words, cause in [
         (["--from", "missing"], "cannot list"),
+        (["--from", __file__], "is a file, and a store is the directory"),
+        (["--from", f"store/{DAY}/"], "is one day of a store"),
+        (["--from", "-"], "fits in no pipe"),
         (["--from", "gs://bucket"], "not s3"),
         (["--from", "s3://key:hidden@bucket"], "takes no credentials"),
         (["--from", "s3://127.0.0.1:9000/bucket"], "AWS_ENDPOINT_URL"),

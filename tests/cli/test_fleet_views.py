@@ -268,7 +268,8 @@ def test_refusals(store):
         (f"export -o {store}/day=2026-01-31/x.parquet", "among the store's own files"),
     ]:
         assert cause in refusal("fleet", *words.split(), "--from", store)
-    assert "Add --from" in refusal("fleet", "report")
+    assert "Add --from" in refusal("fleet", "diff")
+    assert re.search("compact +Merge", reperf("fleet", "-h").stdout)
 
 
 def test_the_browser_groups_by_labels_and_has_the_gaps(store):
@@ -289,7 +290,10 @@ def test_the_pages_choose_by_label_and_show_coverage(store):
     needs_program("chromium")
     fleet("export", store, *RANGE, "-o", "x.html")
     fleet("diff", store, "--before", "release=1.2", "--after", "release=1.3", "-o", "diff.html")
+    write_merged("late", [Interval("web1", f"{HOUR}:0{n}:30", [Row("main")]) for n in range(3)])
+    fleet("export", "late", "-o", "late.html")
     with browser.page(pathlib.Path("x.html")) as page:
+        assert page.text("#warnings").startswith("Gaps (no data, which is not idleness): 4 of 4")
         assert page.text("#summary") == "440 samples (22 s)"
         assert "gone: all the time" in page.evaluate("warnings.textContent")
         assert page.rows("#functions")[2][3] == SHOWN
@@ -302,6 +306,11 @@ def test_the_pages_choose_by_label_and_show_coverage(store):
         page.drag("#timeline", (0.45, 5), (0.55, 5))
         assert page.text("#time-option") == f"--since {HOUR}:04:00Z --until {HOUR}:06:00Z"
         assert page.text("#summary").startswith("40 samples")
+
+        # The last interval reaches into a minute that would look idle.
+        page.open(pathlib.Path("late.html"))
+        page.drag("#timeline", (0.4, 5), (0.95, 5))
+        assert page.text("#time-option") == f"--since {HOUR}:01:00Z --until {HOUR}:03:00Z"
 
         page.open(pathlib.Path("diff.html"))
         assert page.text("#title") == "release=1.3 against release=1.2"

@@ -194,6 +194,10 @@ std::string help_text(std::string_view name, const Command& command) {
   constexpr size_t kHelpColumn = 34;
   std::string text =
       formatted("Usage: reperf {} {}\n\n{}\n\n", name, command.usage, command.description);
+  if (command.options.empty()) {
+    for (const Subcommand& each : command.subcommands)
+      if (!each.summary.empty()) text += formatted("  {:<10} {}\n", each.name, each.summary);
+  }
   for (const Option& option : command.options) {
     const Spelling spelling(option.names);
     text += formatted(

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "capture/run/stop_signals.h"
 #include "cli/commands/commands.h"
+#include "cli/commands/fleet/typed_time.h"
 #include "cli/shared/console.h"
 #include "cli/shared/sampling_options.h"
 #include "cli/shared/target_options.h"
@@ -59,13 +60,18 @@ OptionTable agent_output_options(AgentRequest& request) {
                  request.listen),
              valued("interval", "SECONDS", "The length of each profile (default: 60)",
                     [&](std::string_view text) {
-                      collecting.interval = parse_interval(text);
+                      collecting.interval = parse_typed_interval(text);
                       if (collecting.interval > kLongestAgentInterval)
                         throw Error("an interval may last 3600 seconds at most",
                                     "Use a shorter one; queries add them up.");
                     }),
              valued("label", "KEY=VALUE", "Add this label to all rows; may be repeated",
-                    [&](std::string_view text) { add_user_label(collecting.labels, text); }),
+                    [&](std::string_view text) {
+                      add_user_label(collecting.labels, text);
+                      if (text.find('=', text.find(',')) != std::string_view::npos)
+                        print_note(
+                            formatted("'{}' is one label. For several, repeat --label.", text));
+                    }),
              valued(
                  "host", "NAME", "The label host (default: this machine's name)",
                  [&](std::string_view text) { collecting.host = checked_label_value(trim(text)); }),

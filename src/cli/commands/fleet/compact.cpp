@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/commands/fleet/fleet.h"
 #include "cli/commands/fleet/store_options.h"
+#include "cli/commands/fleet/typed_time.h"
 #include "cli/shared/console.h"
 #include "cli/shared/output_guard.h"
 #include "fleet/compaction/compaction.h"
@@ -54,7 +55,7 @@ int run_compaction(const StoreOptions& store, CompactionOptions options) {
   const bool has_files = compact_store(address, options, progress);
   if (bad_files > 0)
     throw Error(formatted("{} could not be merged", counted(bad_files, "file")),
-                "Move what is named above out of the store. All the rest is merged.");
+                "All the rest is merged. Move what is damaged or foreign out of the store.");
   if (!has_changed)
     print(has_files ? "Nothing to merge.\n"
                     : formatted("Nothing to merge: {} has no files{}.\n", address.text(),
@@ -84,8 +85,9 @@ Command fleet_compact_command() {
                   valued("grace", "SECONDS",
                          "Keep replaced files so long, for running queries (default: 5)",
                          [=](std::string_view text) {
-                           options->grace = parse_real(text) == 0.0 ? std::chrono::milliseconds(0)
-                                                                    : parse_interval(text);
+                           options->grace = parse_real(text) == 0.0 || text == "0s"
+                                                ? std::chrono::milliseconds(0)
+                                                : parse_typed_interval(text);
                          }),
                   number_option("max-rows", "N", "Rows in a merged file (default: 32000000)",
                                 options->most_rows, 1),

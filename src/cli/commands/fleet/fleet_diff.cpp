@@ -77,7 +77,7 @@ class FleetDiff {
                view_.condition_option("after", "The second selection has this label", after),
                view_.time_option("after-since", "It starts at this time", after.since),
                view_.time_option("after-until", "It ends at this time", after.until)} +
-           view_.options("Match by these (default: dso,sym)") +
+           view_.options("Match by these (default: dso,sym)", false) +
            OptionTable{text_option("o,output", "FILE",
                                    "Write a page to FILE.html, or a picture to FILE.svg",
                                    output_)} +
@@ -110,6 +110,7 @@ class FleetDiff {
 
  private:
   void settle() {
+    std::ignore = view_.address();
     if (side_text(own_[0]) == side_text(own_[1]))
       throw Error("the two selections are the same",
                   "Tell them apart, as with --before release=1.2 --after release=1.3, or "

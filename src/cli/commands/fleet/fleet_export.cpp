@@ -55,10 +55,11 @@ class FleetExport {
       if (warning.starts_with(kGapsHeading)) print_note(warning);
     }
     if (format == svg) frame.title += formatted(": {}; {}", frame.facts[0], frame.facts[1]);
+    if (format == html) lay_out_timeline(sums);
     if (format == html && page_.periods.key == nullptr)
-      frame.warnings.emplace_back(
+      print_note(frame.warnings.emplace_back(
           "This selection is too large for a timeline and a choice of all labels. Export less of "
-          "it with --since, --until or --where.");
+          "it with --since, --until or --where."));
     const UtcSpan range = sums.coverage.range;
     write_export(output, mode, [&](const Sink& sink) {
       exporter.write(sink, std::move(sums.profile),
@@ -95,7 +96,6 @@ class FleetExport {
     return with_store_labels(std::move(keys), view_.survey(view_.selection()).label_names, true);
   }
 
-  /// Also fills in the page's periods and coverage.
   SortKeys keys_for_page(SortKeys keys) {
     const StoreSums survey = view_.survey(view_.selection());
     const Coverage& coverage = survey.coverage;
@@ -107,12 +107,21 @@ class FleetExport {
     const bool in_full = fits_page_in_full(survey);
     if (in_full) keys = keys.with({&kUtcTimeKey});
     keys.time_quantum = nanos_in(periods.length);
-    page_.periods = {keys.has(kUtcTimeKey) ? &kUtcTimeKey : nullptr,
-                     {Timestamp{unix_nanos_of(periods.first)}, keys.time_quantum * periods.count},
-                     static_cast<u32>(periods.count)};
+    return with_store_labels(std::move(keys), survey.label_names, in_full);
+  }
+
+  void lay_out_timeline(const StoreSums& sums) {
+    const Coverage& coverage = sums.coverage;
+    const bool has_bars = sums.keys.has(kUtcTimeKey);
+    const Millis length(sums.keys.time_quantum / kNanosPerMilli);
+    // A last period in which no interval began has no samples of its own, and would look idle.
+    const Periods periods = has_bars ? coverage.periods(length) : Periods(coverage.range, length);
+    page_.periods = {
+        has_bars ? &kUtcTimeKey : nullptr,
+        {Timestamp{unix_nanos_of(periods.first)}, sums.keys.time_quantum * periods.count},
+        static_cast<u32>(periods.count)};
     for (const Coverage::Host& host : coverage.hosts) page_.hosts.push_back(host.name);
     page_.watched = coverage.percent_by_period(periods);
-    return with_store_labels(std::move(keys), survey.label_names, in_full);
   }
 
   StoreView view_;

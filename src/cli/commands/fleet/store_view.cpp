@@ -75,7 +75,7 @@ Option StoreView::time_option(std::string_view names, std::string_view help,
                 [this, &time](std::string_view text) { time = parse_typed_time(text, now_); });
 }
 
-OptionTable StoreView::options(std::string_view sort_help) {
+OptionTable StoreView::options(std::string_view sort_help, bool sorts_by_time) {
   return OptionTable{
              store_.from_option(),
              time_option("since",
@@ -95,10 +95,11 @@ OptionTable StoreView::options(std::string_view sort_help) {
                       for (const std::string_view name : split(list, has_terms ? " " : ", "))
                         events_.emplace_back(name);
                     }),
-             text_option("s,sort", "KEYS",
-                         formatted("{}: sym, dso, time, host, {}, or a key of the agents' --label",
-                                   sort_help, join(kRowLabels, ", ")),
-                         sort_)} +
+             text_option(
+                 "s,sort", "KEYS",
+                 formatted("{}: sym, dso, {}host, {}, or a key of the agents' --label", sort_help,
+                           sorts_by_time ? "time, " : "", join(kRowLabels, ", ")),
+                 sort_)} +
          store_.engine_options() + OptionTable{store_.jobs_option()};
 }
 
@@ -173,7 +174,15 @@ PageFrame StoreView::frame(const StoreSums& sums, const StoreSelection& selectio
   if (!bad_files_.empty())
     frame.warnings.push_back(formatted("Left out {} of the store, as damaged or foreign.",
                                        counted(bad_files_.size(), "file")));
-  if (std::string gaps = sums.gaps(); !gaps.empty()) frame.warnings.push_back(std::move(gaps));
+  if (std::string gaps = sums.gaps(); !gaps.empty()) {
+    // A page shows only the first line, until it is opened.
+    const auto& hosts = sums.coverage.hosts;
+    const auto lacking =
+        std::ranges::count_if(hosts, [](const Coverage::Host& host) { return !host.gaps.empty(); });
+    gaps.insert(kGapsHeading.size(),
+                formatted(" {} of {}", lacking, counted(hosts.size(), "host")));
+    frame.warnings.push_back(std::move(gaps));
+  }
   if (const u64 lost = sums.profile.losses.samples; lost > 0)
     frame.warnings.push_back(formatted("The agents lost {}.", counted(lost, "sample")));
   frame.warnings.insert(frame.warnings.end(), notes_.begin(), notes_.end());

@@ -29,7 +29,7 @@ struct StoreSums {
 class StoreView {
  public:
   /// `sort_help` says what --sort does here, and its default.
-  OptionTable options(std::string_view sort_help);
+  OptionTable options(std::string_view sort_help, bool sorts_by_time = true);
   Option time_quantum_option();
   /// These fill in another selection than that of `options`.
   Option condition_option(std::string_view names, std::string_view help, StoreSelection& selection);

@@ -7,6 +7,7 @@
 #include "base/formatted.h"
 #include "base/text.h"
 #include "base/word_table.h"
+#include "cli/syntax/options.h"
 
 namespace reperf {
 namespace {
@@ -195,6 +196,12 @@ std::chrono::milliseconds parse_typed_length(std::string_view text) {
   if (seconds > kLatestTypedSecond)
     throw Error(formatted("'{}' is longer than any store", printable(trim(text))));
   return std::chrono::milliseconds(std::llround(1000 * seconds));
+}
+
+std::chrono::milliseconds parse_typed_interval(std::string_view text) {
+  if (text.find_first_of("smhdw") == std::string_view::npos) return parse_interval(text);
+  return parse_interval(
+      formatted("{}", std::chrono::duration<double>(parse_typed_length(text)).count()));
 }
 
 UtcTime parse_typed_time(std::string_view text, UtcTime now) {

@@ -13,5 +13,7 @@ UtcTime parse_typed_time(std::string_view text, UtcTime now);
 
 /// "90m", "1h30m" or "2 days". Throws Error for anything else.
 std::chrono::milliseconds parse_typed_length(std::string_view text);
+/// As `parse_interval`, but it also takes such a length.
+std::chrono::milliseconds parse_typed_interval(std::string_view text);
 
 }  // namespace reperf
