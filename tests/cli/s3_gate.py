@@ -66,7 +66,7 @@ class Gate:
                 with contextlib.suppress(ConnectionError):
                     gate._serve(self)
 
-            do_DELETE = do_POST = do_PUT
+            do_DELETE = do_POST = do_GET = do_HEAD = do_PUT
 
             def log_message(self, *words: Any, **named: Any) -> None:
                 pass
@@ -102,7 +102,8 @@ class Gate:
             return
         status, named, body = answer
         handler.send_response_only(status)
-        for name, value in (named | {"content-length": str(len(body))}).items():
+        length = {} if request.method == "HEAD" else {"content-length": str(len(body))}
+        for name, value in (named | length).items():
             handler.send_header(name, value)
         handler.end_headers()
         handler.wfile.write(body)

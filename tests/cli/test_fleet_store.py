@@ -12,7 +12,8 @@ from construct_store import Interval, Row, literal, write_files, write_merged, w
 from fleet_tools import fleet_tool, sql
 from harness import REPERF, SPLIT, finish, needs_events, perf, refusal, reperf, run, samples_by
 from harness import started
-from s3_server import READER, free_ports, s3  # noqa: F401
+from s3_gate import Gate
+from s3_server import READER, free_ports, request, s3  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("duckdb")
 
@@ -270,12 +271,35 @@ def test_a_bucket_is_merged(s3):
     wrong = {"AWS_SECRET_ACCESS_KEY": "it's-hidden", "AWS_SESSION_TOKEN": "hidden-too"}
     for keys, cause in (READER, "cannot write"), (wrong, "cannot list"):
         message = compact(store=s3.url, env=os.environ | keys, status=1).stderr
-        assert "duckdb.org" not in message
         assert cause in message and "hidden" not in message and s3.names() == before
     assert "merged 3 files into 1" in compact(store=s3.url).stdout
     (merged,) = s3.names()
     s3.get(merged, "merged.parquet")
     assert stored_rows("merged.parquet") == rows_of(some)
+
+
+def test_a_bucket_is_listed_to_its_last_page(s3, monkeypatch):
+    """SeaweedFS repeats a page for some prefixes, and ends after the first for others."""
+    some = intervals(5) + intervals(1, "2026-02-01")
+    s3.prefix += "/it's a+b é"
+    write_store("store", some)
+    s3.upload("store")
+    gate = Gate(s3.endpoint)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", gate.url)
+
+    def short_pages(asked, forward):
+        if "list-type" not in asked.path:
+            return forward()
+        if len(gate.requests) == 1:
+            return 503, {}, b""
+        answer = request(s3.endpoint + asked.path.replace("&prefix", "&max-keys=2&prefix"))
+        return 200, {}, answer[:-3].encode()
+
+    gate.behaviour = short_pages
+    assert_counted_once(some, s3.url)
+    assert "merged 5 files into 1" in compact("--day", "2026-01-31", store=s3.url).stdout
+    gate.stop()
+    assert any("continuation-token" in each.path for each in gate.requests)
 
 
 def test_wrong_stores_days_and_libraries_are_explained(monkeypatch):

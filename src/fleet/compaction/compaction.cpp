@@ -36,7 +36,8 @@ class StoreCompactor {
   /// Returns whether the store has files on those days.
   bool compact(const DayRange& days) {
     while (true) {
-      const StoreListing listing = list_store(database_, address_, days, kAgentsFilesPerRound);
+      const StoreListing listing = list_store(address_, days, kAgentsFilesPerRound);
+      strays_ = listing.describe_strays();
       for (const std::string& name : listing.foreign)
         sources_.leave_out(name, "it is not named like a store's files, or is no regular file");
       const bool has_changed = merge_days(listing.files);
@@ -47,8 +48,7 @@ class StoreCompactor {
 
   void finish() {
     deletions_.drain();
-    if (const std::string strays = describe_strays(database_, address_); !strays.empty())
-      progress_.note(strays);
+    if (!strays_.empty()) progress_.note(strays_);
   }
 
  private:
@@ -77,6 +77,7 @@ class StoreCompactor {
   std::unique_ptr<StoreFiles> store_;
   MergeSources sources_;
   DeletionQueue deletions_;
+  std::string strays_;
 };
 
 }  // namespace

@@ -36,8 +36,8 @@ class DuckDbTable final : public StoreTable {
   SqlEngine& engine() override { return database_; }
 
   std::vector<std::string> list(const DayRange& days) override {
-    const StoreListing listing = list_store(database_, address_, days);
-    if (!strays_) strays_ = describe_strays(database_, address_);
+    const StoreListing listing = list_store(address_, days);
+    strays_ = listing.describe_strays();
     const std::string root = address_.text() + '/';
     foreign_.clear();
     for (const std::string& name : listing.foreign) foreign_.insert(root + name);
@@ -65,7 +65,7 @@ class DuckDbTable final : public StoreTable {
   }
 
   [[nodiscard]] std::vector<std::string> doubts() const override {
-    return strays_ && !strays_->empty() ? std::vector{*strays_} : std::vector<std::string>();
+    return strays_.empty() ? std::vector<std::string>() : std::vector{strays_};
   }
 
  private:
@@ -81,8 +81,7 @@ class DuckDbTable final : public StoreTable {
   StoreAddress address_;
   DuckDb database_;
   std::set<std::string> foreign_;
-  /// From the first list on.
-  std::optional<std::string> strays_;
+  std::string strays_;
 };
 
 }  // namespace

@@ -1,5 +1,9 @@
 #include "fleet/store/s3_files.h"
 
+#include <absl/strings/str_replace.h>
+
+#include <algorithm>
+#include <thread>
 #include <tuple>
 
 #include "base/file.h"
@@ -19,6 +23,25 @@ std::string_view s3_error_part(const HttpResponse& response, std::string_view el
   if (start == std::string::npos) return {};
   std::string_view rest = std::string_view(response.body).substr(start + tag.size());
   return take_until(rest, '<');
+}
+
+/// The texts of all elements of that name.
+std::vector<std::string> s3_list_parts(std::string_view document, std::string_view element) {
+  const std::string tag = formatted("<{}>", element);
+  std::vector<std::string> texts;
+  for (size_t start = 0; (start = document.find(tag)) != std::string_view::npos;) {
+    document.remove_prefix(start + tag.size());
+    absl::StrReplaceAll({{"&amp;", "&"},
+                         {"&lt;", "<"},
+                         {"&gt;", ">"},
+                         {"&quot;", "\""},
+                         {"&#34;", "\""},
+                         {"&apos;", "'"},
+                         {"&#39;", "'"},
+                         {"&#x27;", "'"}},
+                        &texts.emplace_back(take_until(document, '<')));
+  }
+  return texts;
 }
 
 }  // namespace
@@ -52,6 +75,31 @@ void S3Files::remove(const std::string& name) {
     fail("delete from", response);
 }
 
+void S3Files::list(const std::string& folder,
+                   const std::function<bool(std::string_view name, bool is_file)>& visit) {
+  // For a prefix that ends within a name, SeaweedFS gives only the first page, and no error.
+  const std::string prefix = key_of(folder.empty() ? "" : folder + '/');
+  const auto depth = std::ranges::count(prefix, '/');
+  for (std::string token;;) {
+    const std::string page = page_of_list(prefix, token);
+    for (const bool is_file : {true, false}) {
+      for (const std::string& key : s3_list_parts(page, is_file ? "Key" : "Prefix")) {
+        std::string_view rest = key;
+        for (auto left = depth; left > 0; --left) take_until(rest, '/');
+        const bool is_in_folder = rest.find('/') != std::string_view::npos;
+        if (!rest.empty() && !visit(take_until(rest, '/'), is_file && !is_in_folder)) return;
+      }
+    }
+    if (page.find("<IsTruncated>true<") == std::string::npos) return;
+    const std::vector<std::string> next = s3_list_parts(page, "NextContinuationToken");
+    if (next.empty() || next[0].empty() || next[0] == token)
+      throw Error(formatted("cannot list {}: the server does not go on to the next page",
+                            printable(address_.text())),
+                  "Use a server that has S3's ListObjectsV2.");
+    token = next[0];
+  }
+}
+
 HttpResponse S3Files::create(const std::string& name, int fd) {
   HttpRequest request{.method = "PUT", .body_fd = fd};
   if (has_conditions_) {
@@ -66,10 +114,34 @@ HttpResponse S3Files::create(const std::string& name, int fd) {
   return send(std::move(request), name);
 }
 
+std::string S3Files::page_of_list(const std::string& prefix, const std::string& token) {
+  constexpr int kTries = 4;
+  // libcurl 7.88 signs the query as it is, so it must be sorted.
+  const std::string url =
+      formatted("{}?{}delimiter=%2F&list-type=2&prefix={}", settings_.bucket_url(address_.bucket),
+                token.empty() ? "" : formatted("continuation-token={}&", percent_encoded(token)),
+                percent_encoded(prefix));
+  for (int tries = 1;; ++tries) {
+    HttpResponse response = send_signed({.url = url});
+    if (response.ok() && response.body.find("</ListBucketResult>") != std::string::npos)
+      return std::move(response.body);
+    if ((response.status < 500 && response.status != 429) || tries == kTries)
+      fail("list", response);
+    std::this_thread::sleep_for(std::chrono::milliseconds(100 << tries));
+  }
+}
+
+std::string S3Files::key_of(const std::string& name) const {
+  return address_.path.empty() ? name : address_.path + "/" + name;
+}
+
 HttpResponse S3Files::send(HttpRequest request, const std::string& name) {
-  const std::string key = address_.path.empty() ? name : address_.path + "/" + name;
   // libcurl 7.88 signs the path as it is, and the server as it would encode it.
-  request.url = settings_.bucket_url(address_.bucket) + "/" + percent_encoded(key, "/");
+  request.url = settings_.bucket_url(address_.bucket) + "/" + percent_encoded(key_of(name), "/");
+  return send_signed(std::move(request));
+}
+
+HttpResponse S3Files::send_signed(HttpRequest request) {
   const auto attempt = [&] {
     if (!settings_.key_id.empty()) {
       request.signing = {settings_.region, settings_.key_id, settings_.secret,
@@ -132,8 +204,8 @@ std::string S3Files::fix_for(std::string_view code, const HttpResponse& response
   if (is_one_of(code, "ExpiredToken InvalidToken TokenRefreshRequired"))
     return "Renew the credentials. Those in the shared credentials file are read again.";
   if (code == "AccessDenied")
-    return "Check the bucket's name, and allow this key s3:PutObject, and s3:DeleteObject to "
-           "compact.";
+    return "Check the bucket's name, and allow this key s3:PutObject to write, s3:ListBucket and "
+           "s3:GetObject to read, and all those and s3:DeleteObject to compact.";
   return {};
 }
 

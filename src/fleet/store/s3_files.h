@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "fleet/net/http_client.h"
 #include "fleet/net/s3_settings.h"
 #include "fleet/store/store_files.h"
@@ -15,9 +17,17 @@ class S3Files : public StoreFiles {
   void put(const std::string& name, int fd) override;
   void remove(const std::string& name) override;
 
+  /// Visits the files and folders right in a folder, which is empty for the store's top. They come
+  /// in order, but some servers repeat them. It ends early if `visit` returns false.
+  void list(const std::string& folder,
+            const std::function<bool(std::string_view name, bool is_file)>& visit);
+
  private:
   HttpResponse create(const std::string& name, int fd);
+  std::string page_of_list(const std::string& prefix, const std::string& token);
+  [[nodiscard]] std::string key_of(const std::string& name) const;
   HttpResponse send(HttpRequest request, const std::string& name);
+  HttpResponse send_signed(HttpRequest request);
   /// Throws unless the answer to a PUT says that the object is there.
   void require_created(const HttpResponse& response) const;
   [[noreturn]] void fail(std::string_view verb, const HttpResponse& response) const;

@@ -5,12 +5,14 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <set>
 
 #include "base/error.h"
 #include "base/formatted.h"
 #include "base/text.h"
 #include "fleet/store/layout.h"
 #include "fleet/store/parquet_writer.h"
+#include "fleet/store/s3_files.h"
 
 namespace reperf {
 namespace {
@@ -43,13 +45,22 @@ class ListingBuilder {
     if (agents_files_.size() / 2 > limit_) cut_to_limit();
   }
 
+  /// For a name at the store's top. Returns whether it is the folder of one of the days.
+  bool add_top(std::string_view name, bool is_file, const DayRange& days) {
+    if (!is_file && is_folder_in(name, {})) return is_folder_in(name, days);
+    if (!is_hidden_from_engines(name) && name != "lost+found") listing_.strays.emplace_back(name);
+    return false;
+  }
+
   [[nodiscard]] bool is_over_limit() const { return agents_files_.size() > limit_; }
 
   StoreListing take() {
     if (is_over_limit()) cut_to_limit();
     for (std::string& name : agents_files_) listing_.files.push_back(std::move(name));
-    std::sort(listing_.files.begin(), listing_.files.end());
-    std::sort(listing_.foreign.begin(), listing_.foreign.end());
+    for (auto* names : {&listing_.files, &listing_.foreign, &listing_.strays}) {
+      std::sort(names->begin(), names->end());
+      names->erase(std::unique(names->begin(), names->end()), names->end());
+    }
     return std::move(listing_);
   }
 
@@ -102,7 +113,7 @@ Error cannot_list_folder(const std::string& path, int error) {
 StoreListing list_directory_once(const std::string& root, const DayRange& days, size_t limit) {
   ListingBuilder builder(limit);
   const int error = visit_folder(root, [&](std::string_view folder, bool is_file) {
-    if (is_file || !is_folder_in(folder, days)) return;
+    if (!builder.add_top(folder, is_file, days)) return;
     const std::string path = formatted("{}/{}", root, folder);
     const int day_error = visit_folder(path, [&](std::string_view file, bool is_regular) {
       builder.add(folder, file, is_regular);
@@ -131,65 +142,39 @@ StoreListing list_store_directory(const std::string& root, const DayRange& days,
 }
 
 /// S3 lists in order, so what replaces a file that is deleted meanwhile is still to come.
-StoreListing list_store_bucket(DuckDb& database, const std::string& root, const DayRange& days,
-                               size_t limit) {
-  struct LimitReached {};
-  const std::string shared(days.first.begin(), std::ranges::mismatch(days.first, days.last).in1);
-  const std::string pattern = formatted("{}/day={}*/**", root, literal_pattern(shared));
+StoreListing list_store_bucket(const StoreAddress& address, const DayRange& days, size_t limit) {
+  S3Files bucket(address, {});
   ListingBuilder builder(limit);
-  try {
-    database.run(formatted("SELECT file FROM glob({})", sql_text(pattern)),
-                 [&](std::span<const SqlValue> row) {
-                   if (!row[0].text.starts_with(root + '/'))
-                     throw Error("the server names " + printable(row[0].text));
-                   std::string_view file = row[0].text.substr(root.size() + 1);
-                   const std::string_view folder = take_until(file, '/');
-                   if (is_folder_in(folder, days)) builder.add(folder, file, true);
-                   if (builder.is_over_limit()) throw LimitReached();
-                 });
-  } catch (const LimitReached&) {
-    return builder.take();
-  } catch (const Error& error) {
-    // What follows is advice for DuckDB's own secrets.
-    const std::string_view words = error.what();
-    throw Error(formatted("cannot list {}: {}", root,
-                          words.substr(0, words.find(" Authentication Failure"))),
-                "Check the bucket's name, AWS_ENDPOINT_URL, AWS_REGION and the credentials.");
+  std::set<std::string> folders;
+  bucket.list({}, [&](std::string_view name, bool is_file) {
+    if (builder.add_top(name, is_file, days)) folders.emplace(name);
+    return true;
+  });
+  for (const std::string& folder : folders) {
+    if (builder.is_over_limit()) break;
+    bucket.list(folder, [&](std::string_view name, bool is_file) {
+      builder.add(folder, name, is_file);
+      return !builder.is_over_limit();
+    });
   }
   return builder.take();
 }
 
 }  // namespace
 
-StoreListing list_store(DuckDb& database, const StoreAddress& address, const DayRange& days,
-                        size_t limit) {
-  return address.is_s3() ? list_store_bucket(database, address.text(), days, limit)
+StoreListing list_store(const StoreAddress& address, const DayRange& days, size_t limit) {
+  return address.is_s3() ? list_store_bucket(address, days, limit)
                          : list_store_directory(address.path, days, limit);
 }
 
-std::string describe_strays(DuckDb& database, const StoreAddress& address) {
+std::string StoreListing::describe_strays() const {
   constexpr size_t kMostStraysNamed = 10;
-  std::vector<std::string> names;
-  const auto add = [&](std::string_view name, bool is_file) {
-    if (!is_hidden_from_engines(name) && name != "lost+found" &&
-        (is_file || !is_folder_in(name, {})))
-      names.push_back(formatted("'{}'", printable(name)));
-  };
-  if (address.is_s3()) {
-    database.run(formatted("SELECT file FROM glob({})", sql_text(address.text() + "/*")),
-                 [&](std::span<const SqlValue> row) { add(base_name(row[0].text), true); });
-  } else {
-    visit_folder(address.path, add);
-  }
-  const size_t count = names.size();
-  if (count == 0) return {};
-  std::sort(names.begin(), names.end());
-  names.resize(std::min(count, kMostStraysNamed));
+  if (strays.empty()) return {};
+  const auto named = std::span(strays).first(std::min(strays.size(), kMostStraysNamed));
   return formatted(
-      "Passed over {}{} at the top of the store: only folders named day=YYYY-MM-DD "
-      "are read.",
-      join(names, ", "),
-      count > names.size() ? formatted(" and {} more", count - names.size()) : "");
+      "Passed over '{}'{} at the top of the store: only folders named day=YYYY-MM-DD are read.",
+      printable(join(named, "', '")),
+      strays.size() > named.size() ? formatted(" and {} more", strays.size() - named.size()) : "");
 }
 
 void check_store_columns(DuckDb& database, const StoreAddress& address,

@@ -24,18 +24,18 @@ struct StoreListing {
   std::vector<std::string> files;
   /// All else in the days' folders. These may hold any bytes.
   std::vector<std::string> foreign;
+  /// What lies beside the days' folders, and so is never read.
+  std::vector<std::string> strays;
   /// Later names may be missing, since the limit was reached.
   bool is_cut_short = false;
+
+  /// A sentence that names the strays; empty if there are none.
+  [[nodiscard]] std::string describe_strays() const;
 };
 
-/// For S3 the database must have `allow_s3`. Throws if the store cannot be listed. `limit` is for
-/// agents' files.
-StoreListing list_store(DuckDb& database, const StoreAddress& address, const DayRange& days = {},
+/// Throws if the store cannot be listed. `limit` is for agents' files.
+StoreListing list_store(const StoreAddress& address, const DayRange& days = {},
                         size_t limit = ~size_t{0});
-
-/// A sentence that names what lies beside the days' folders, and so is never read; empty if nothing
-/// does. In a bucket it finds only files.
-std::string describe_strays(DuckDb& database, const StoreAddress& address);
 
 /// Throws unless each of these files has just the columns and types of layout.h. DuckDB would cast
 /// them to those of the first.
