@@ -203,7 +203,9 @@ UniqueFd DuckDb::write_parquet(UniqueFd draft, UniqueFd file, const std::string&
 }
 
 std::string DuckDb::parquet_bytes(const std::string& query) {
-  const UniqueFd file = write_parquet(memory_file(), memory_file(), query, "COMPRESSION_LEVEL 3");
+  // A group waits in memory, and its stacks may take a kilobyte each.
+  const UniqueFd file = write_parquet(memory_file(), memory_file(), query,
+                                      "COMPRESSION_LEVEL 3, ROW_GROUP_SIZE 8192");
   return read_whole(file.get());
 }
 

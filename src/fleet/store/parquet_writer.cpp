@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 
 #include "analysis/keys/keys.h"
 #include "base/formatted.h"
@@ -78,7 +79,59 @@ std::string as_one_frame(std::string_view name) {
   return text;
 }
 
-/// The table `weights` while it lives: a profile's stacks, one a row.
+std::span<const PlaceId> chain_or_self(const Profile& profile, const Stack& stack) {
+  if (stack.frame_count == 0) return {&stack.origin.self, 1};
+  return profile.chain(stack);
+}
+
+/// For each item, a number that compares as its key does.
+template <class Item, class KeyOf>
+std::vector<u32> ranks_by(const std::vector<Item>& items, KeyOf key) {
+  std::vector<u32> sorted(items.size());
+  std::iota(sorted.begin(), sorted.end(), 0U);
+  const auto less = [&](u32 a, u32 b) { return key(items[a]) < key(items[b]); };
+  std::sort(sorted.begin(), sorted.end(), less);
+  std::vector<u32> ranks(items.size());
+  for (size_t at = 1; at < sorted.size(); ++at)
+    ranks[sorted[at]] = ranks[sorted[at - 1]] + (less(sorted[at - 1], sorted[at]) ? 1 : 0);
+  return ranks;
+}
+
+/// Orders stacks as their rows: by frames from the root, event and labels. Grouping and sorting the
+/// texts in DuckDB would take several copies of them, and that would be most of an agent's memory.
+class RowOrder {
+ public:
+  RowOrder(const Profile& profile, const std::vector<StackTexts>& frames,
+           const std::vector<RowHead>& heads)
+      : profile_(profile),
+        frames_(ranks_by(frames,
+                         [](const StackTexts& frame) {
+                           return std::tie(frame.functions, frame.binaries, frame.kinds);
+                         })),
+        heads_(ranks_by(heads, [](const RowHead& head) {
+          return std::tie(head.micros, head.host, head.labels, head.row_labels);
+        })) {}
+
+  bool operator()(const Stack& a, const Stack& b) const {
+    const auto left = chain_or_self(profile_, a);
+    const auto right = chain_or_self(profile_, b);
+    const auto by_frames = std::lexicographical_compare_three_way(
+        left.rbegin(), left.rend(), right.rbegin(), right.rend(),
+        [&](PlaceId x, PlaceId y) { return frames_[raw(x)] <=> frames_[raw(y)]; });
+    const auto rest = [&](const Stack& stack) {
+      const ProfileEvent& event = profile_.event(stack.origin.event);
+      return std::tie(event.name, event.unit, heads_[raw(stack.origin.labels)]);
+    };
+    return std::is_neq(by_frames) ? std::is_lt(by_frames) : rest(a) < rest(b);
+  }
+
+ private:
+  const Profile& profile_;
+  std::vector<u32> frames_;
+  std::vector<u32> heads_;
+};
+
+/// The table `weights` while it lives: a profile's stacks in order, with equal ones as one row.
 class WeightTable {
  public:
   explicit WeightTable(DuckDb& database) : database_(database) {
@@ -99,6 +152,11 @@ class WeightTable {
     rows_->text(stack.functions).text(stack.binaries).text(stack.kinds);
     rows_->number(static_cast<i64>(weight.samples));
     rows_->number(static_cast<i64>(std::min(weight.period, kLargest))).end_row();
+    // An appender keeps a copy of its rows until it is finished.
+    constexpr size_t kRowsPerAppender = 2048;
+    if (++count_ % kRowsPerAppender != 0) return;
+    rows_->finish();
+    rows_.emplace(database_, "weights");
   }
 
   void add(const Profile& profile, const ProfileOrigin& origin) {
@@ -114,25 +172,28 @@ class WeightTable {
     heads.reserve(profile.label_sets.size());
     for (u32 set = 0; set < profile.label_sets.size(); ++set)
       heads.push_back(row_head(profile, LabelSetId{set}, origin));
-    for (const Stack& stack : profile.stacks) {
-      const auto chain = profile.chain(stack);
+    const RowOrder order(profile, frames, heads);
+    std::vector<Stack> stacks(profile.stacks.begin(), profile.stacks.end());
+    std::sort(stacks.begin(), stacks.end(), std::cref(order));
+    for (size_t next = 0; next < stacks.size();) {
+      const Stack& stack = stacks[next];
+      Weight weight;
+      for (; next < stacks.size() && !order(stack, stacks[next]); ++next)
+        weight += stacks[next].weight;
+      const auto chain = chain_or_self(profile, stack);
       StackTexts texts;
       for (auto frame = chain.rbegin(); frame != chain.rend(); ++frame)
         texts.add(frames[raw(*frame)]);
-      if (chain.empty()) texts.add(frames[raw(stack.origin.self)]);
       const ProfileEvent& event = profile.event(stack.origin.event);
-      add(heads[raw(stack.origin.labels)], event.name, event.unit, texts, stack.weight);
+      add(heads[raw(stack.origin.labels)], event.name, event.unit, texts, weight);
     }
   }
 
-  /// The file for a query of `sums`, in which equal rows are one.
+  /// The file for a query of the table.
   std::string encode(const std::string& query) {
     rows_->finish();
     rows_.reset();
-    std::string bytes = database_.parquet_bytes(
-        "WITH sums AS MATERIALIZED (SELECT * EXCLUDE (samples, weight), sum(samples)::BIGINT AS "
-        "samples, sum(weight)::BIGINT AS weight FROM weights GROUP BY ALL) " +
-        query);
+    std::string bytes = database_.parquet_bytes(query);
     database_.run("DROP TABLE weights");
     return bytes;
   }
@@ -140,6 +201,7 @@ class WeightTable {
  private:
   DuckDb& database_;
   std::optional<DuckDbAppender> rows_;
+  size_t count_ = 0;
 };
 
 }  // namespace
@@ -176,12 +238,11 @@ std::string encode_interval_file(DuckDb& database, const IntervalProfile& interv
                 sql_text(interval.host), sql_text(labels_json(interval.labels)));
   return table.encode(formatted(
       "SELECT {0} FROM (SELECT {1}, {2} AS length_ms, {3} AS cpus, {4} AS lost, count(*) AS "
-      "sample_rows FROM sums) UNION ALL SELECT {5} FROM (SELECT * EXCLUDE (host, labels), {1}, {6} "
-      "AS stack_id FROM sums) ORDER BY kind, stack, binaries, kinds, event, {7}",
+      "sample_rows FROM weights) UNION ALL SELECT {5} FROM (SELECT * EXCLUDE (host, labels), {1}, "
+      "{6} AS stack_id FROM weights)",
       store_row_sql("interval", kIntervalColumns), identity, interval.length.count(), interval.cpus,
       interval.profile.losses.samples,
-      store_row_sql("sample", formatted("{} {}", kSampleColumns, kStackColumns)), kStackIdSql,
-      join(kRowLabels, ", ")));
+      store_row_sql("sample", formatted("{} {}", kSampleColumns, kStackColumns)), kStackIdSql));
 }
 
 std::string interval_file_name(std::string_view name) {
@@ -196,7 +257,7 @@ std::string encode_profile_file(DuckDb& database, const Profile& profile,
   return table.encode(formatted(
       "SELECT make_timestamp(nullif(micros, {})) AS time, host, comm, event, stack, samples, "
       "weight, weight_unit, binaries, {}, labels::JSON::MAP(TEXT, TEXT) AS labels, time::DATE AS "
-      "day FROM sums ORDER BY ALL",
+      "day FROM weights ORDER BY ALL",
       kNoTime, join(std::span(kRowLabels).subspan(1), ", ")));
 }
 
