@@ -122,6 +122,9 @@ def test_the_defaults_and_an_interval_without_samples():
     [row] = stored("DISTINCT host, weight // samples AS period")
     assert row == {"host": os.uname().nodename, "period": 10**9 // 19}
     shutil.rmtree("store")
+    result = reperf(*AGENT, "--", "sh", "-c", "for i in $(seq 50); do /bin/true; done")
+    assert "are brief" in result.stderr
+    shutil.rmtree("store")
     reperf(*AGENT, "-e", "major-faults", "-c", 10**9, "--", "true")
     assert stored("kind", "true") == [{"kind": "interval"}]
 

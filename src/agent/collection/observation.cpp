@@ -64,6 +64,15 @@ bool Observation::follow_until(Clock::time_point deadline) {
   return goes_on;
 }
 
+u64 Observation::take_doubtful_nanos() {
+  const u64 exits = feed_.take_exits();
+  const EventAttr& attr = loop_.sampler().events().front().attr;
+  if (capture_->target.is_cpu_wide() || loop_.sampler().waits() != nullptr || !attr.is_clock() ||
+      attr.period == 0)
+    return 0;
+  return exits * (attr.has(AttrFlag::freq) ? kNanosPerSecond / attr.period : attr.period) / 2;
+}
+
 Profile Observation::take() {
   Profile profile = profiler_.take();
   make_outgoing(profile, owners_);

@@ -36,6 +36,9 @@ class Observation {
 
   [[nodiscard]] const TaskHistory& history() const { return session_.history(); }
   [[nodiscard]] std::string call_graph_note() const { return loop_.call_graph_note(); }
+  /// The CPU time that threads may have had unsampled before they ended, since the last call. Each
+  /// has a clock of its own, which starts at zero, unless whole CPUs are observed.
+  u64 take_doubtful_nanos();
   ObservedProcesses& processes() { return processes_; }
 
  private:

@@ -72,6 +72,7 @@ void TaskFeed::look() {
 void TaskFeed::notice(Bytes records) {
   // A fork may lie in a later CPU's ring than the child's mappings.
   for_each_record(records, ByteOrder::native, [&](const Record& record, size_t) {
+    if (record.type == RecordType::exit) ++exits_;
     if (record.type != RecordType::fork) return;
     const TaskRecord task = decode_task(record);
     if (task.pid == task.parent_pid) return;
@@ -117,6 +118,11 @@ void TaskFeed::complete(std::string& records) {
   records.insert(0, files_.identify(records, events_));
   // The other thread has been waiting for us, and was not stopped.
   awake_since_boot_ = time_on(CLOCK_BOOTTIME);
+}
+
+u64 TaskFeed::take_exits() {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(exits_, 0);
 }
 
 std::optional<Timestamp> TaskFeed::take_stall() {

@@ -34,6 +34,9 @@ class TaskFeed {
   /// If this process has been stopped or the machine suspended: since when, on CLOCK_MONOTONIC.
   std::optional<Timestamp> take_stall();
 
+  /// The threads that have ended since the last call.
+  u64 take_exits();
+
  private:
   void follow();
   /// These three are called with the lock held.
@@ -54,6 +57,7 @@ class TaskFeed {
   /// Of the processes that were born in this round.
   absl::flat_hash_map<Pid, Pid> parents_;
   absl::flat_hash_set<Pid> jits_;
+  u64 exits_ = 0;
   Clock::time_point next_bell_;
   Timestamp awake_at_;
   Timestamp awake_since_boot_;
