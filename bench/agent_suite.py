@@ -69,6 +69,16 @@ def megabytes(pid: int, field: str) -> float:
     return int(re.findall(rf"{field}:\s+(\d+)", status)[0]) / 1024
 
 
+def descriptors(pid: int, own_programs: pathlib.Path) -> int:
+    """Without the files of the machine's other programs, which it holds while those run."""
+    targets = []
+    for link in pathlib.Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            targets.append(os.readlink(link))
+    own = (str(own_programs.resolve()), "/proc/", "/sys/", "/memfd:")
+    return sum(target.startswith(own) or not target.startswith("/") for target in targets)
+
+
 def cpu_seconds(pid: int) -> float:
     """Of all its threads, even those that have ended. This is what clock_getcpuclockid gives."""
     return time.clock_gettime(~pid << 3 | 2)
@@ -99,7 +109,7 @@ def agent(bench: Bench) -> None:
             for _ in range(70):
                 run(within(cgroup, bench.workload, "spin", "100"))
                 time.sleep(0.9)
-            return megabytes(pid, "VmRSS"), len(os.listdir(f"/proc/{pid}/fd"))
+            return megabytes(pid, "VmRSS"), descriptors(pid, bench.directory)
 
         early, late = size_after(10_000), size_after(90_000)
         bench.table.require("RSS in MB after 10,000 processes", early[0], most=150)
