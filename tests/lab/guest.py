@@ -22,14 +22,15 @@ BUILD = pathlib.Path(os.environ.get("REPERF_BUILD", ROOT / "build/release"))
 LAB = ROOT / "build/lab"
 LIBRARIES = "libabsl-dev libcapstone-dev libdw-dev liblzma-dev libncurses-dev libelf-dev libfmt-dev libfmt9 libiberty-dev libpfm4-dev libprotozero-dev libzstd-dev nlohmann-json3-dev zlib1g-dev"
 
-# Reads a command from each line of the console, and frames what it prints.
-INIT = """#!/bin/busybox sh
+START = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
 export PATH=/bin HOME=/root
 mount -t proc proc /proc; mount -t sysfs sys /sys; mount -t devtmpfs dev /dev
-mount -t cgroup2 none /sys/fs/cgroup
 echo 1 >/proc/sys/kernel/printk
 for module in /modules/*; do [ ! -e "$module" ] || insmod "$module"; done
+"""
+# Reads a command from each line of the console, and frames what it prints.
+SERVE = """
 chmod 777 /tmp; cd /tmp; stty -echo -icanon -onlcr
 echo "@@ 0"
 # Not in process 1: when an orphan ends, busybox's read drops the start of the line.
@@ -39,6 +40,7 @@ echo "@@ 0"
 done)
 exit
 """
+INIT = START + "mount -t cgroup2 none /sys/fs/cgroup" + SERVE
 
 
 @dataclasses.dataclass(frozen=True)
@@ -183,6 +185,7 @@ def write_initrd(
     userland: pathlib.Path,
     programs: list[pathlib.Path],
     files: dict[str, bytes] | None = None,
+    init: str = INIT,
 ) -> None:
     """Packs busybox, `programs` in /bin and `files` in /tmp, under the init that `Guest` talks to."""
     with tempfile.TemporaryDirectory() as directory:
@@ -198,7 +201,7 @@ def write_initrd(
         )
         for name, contents in (files or {}).items():
             (image / "tmp" / name).write_bytes(contents)
-        (image / "init").write_text(INIT)
+        (image / "init").write_text(init)
         (image / "init").chmod(0o755)
         with initrd.open("wb") as archive:
             pack = "find . | cpio --quiet -o -H newc -R 0:0"

@@ -1,52 +1,123 @@
-"""The agent on a whole hypervisor, with the capabilities of its systemd unit and no more."""
+"""The agent as the service that is shipped, on a whole hypervisor under systemd."""
 
-import pathlib
+import io
+import json
+import os
 import re
+import subprocess
+import tarfile
 
 import pytest
-from guest import BUILD, ROOT, X86, boot
+from guest import BUILD
+from systemd_host import FLEET_TOOLS, boot_systemd
 
-SCRIPT = """
-ip link set lo up
-mount -t debugfs none /sys/kernel/debug
-mv /bin/libmicrohttpd* /lib
-echo 2 >/proc/sys/kernel/perf_event_paranoid
-mkdir /sys/fs/cgroup/machines.service
-least-privilege --reuid=1000 --regid=1000 --clear-groups --inh-caps={0} --ambient-caps={0} \\
-  reperf agent --listen 9464 --interval 1 2>notes &
-agent=$!
-until grep -q listening notes; do kill -0 $agent || break; sleep 0.1; done
-shares 600000 &
-(echo 0 >/sys/fs/cgroup/machines.service/cgroup.procs; exec vmm 1 1 500000000 -name busy) &
-VMM_IDLE=1 vmm 1 1 0 -name web &
+CAP_SYS_ADMIN = 1 << 21
+
+START = """set -e
+rm -rf /var/lib/private/reperf; mkdir -p /etc/reperf
+echo 'OPTIONS=--to /var/lib/reperf/store --interval 2 {}' >/etc/reperf/agent.env
+chmod 600 /etc/reperf/agent.env
+systemctl start reperf-agent
+pid=$(systemctl show -P MainPID reperf-agent)
+until journalctl _PID=$pid | grep -q 'Making a profile' || ! kill -0 $pid; do sleep 0.5; done
+journalctl -o cat _PID=$pid; cat /proc/$pid/status || true
+"""
+STOP = """set -e
+pid=$(systemctl show -P MainPID reperf-agent)
+systemctl stop reperf-agent
+systemctl show -P Result reperf-agent; journalctl -o cat _PID=$pid
+tar -cf /tmp/store.tar -C /var/lib/reperf store
+"""
+# Another user's program, in a folder that only its service sees, and deleted while it runs.
+HIDDEN_PROGRAM = """
+systemd-run -u shop -p User=user -p PrivateTmp=yes sh -c \\
+  'umask 77; cp /usr/bin/split /tmp/hidden; (sleep 0.5; rm /tmp/hidden) & exec /tmp/hidden 3000'
+while systemctl -q is-active shop; do sleep 0.5; done
+"""
+MACHINES = """
+systemd-run -u machines vmm 1 1 2000000000 -name busy
+systemd-run -u idler -E VMM_IDLE=1 vmm 1 1 0 -name web
 for try in $(seq 30); do
-  wget -qO profile 'http://127.0.0.1:9464/debug/pprof/profile?seconds=2'
-  wget -qO metrics http://127.0.0.1:9464/metrics
-  zcat profile >names && grep -q sixty names && grep -q 'guest[.]' names &&
-    grep -q 'mmio_exits.*"web".* 3$' metrics && grep -q 'cpu_seconds.*"busy"' metrics && break
+  sleep 1; wget -qO metrics http://127.0.0.1:9464/metrics
+  grep -q 'mmio_exits.*"web".* 3$' metrics && grep -q 'cpu_seconds.*"busy"' metrics && break
 done
-kill $agent; wait $agent; status=$?
-tr -cs ' -~' ' ' <names; echo
-cat notes metrics
-exit $status
+systemctl stop machines idler; cat metrics
 """
 
 
-@pytest.mark.parametrize("architecture", [X86], ids=["x86"])
-def test_the_agent_sees_a_whole_hypervisor(architecture, tmp_path):
-    # busybox has other programs under these two's own names.
-    renamed = {"least-privilege": "/usr/bin/setpriv", "shares": BUILD / "examples/split"}
-    for name, program in renamed.items():
-        (tmp_path / name).symlink_to(program)
-    library = pathlib.Path("/usr/lib", architecture.triplet, "libmicrohttpd.so.12")
-    programs = [BUILD / "reperf", BUILD / "tests/vmm", library, *tmp_path.iterdir()]
-    unit = (ROOT / "packaging/reperf-agent.service").read_text()
-    names = re.findall(r"^AmbientCapabilities=(.*)", unit, re.M)[0]
-    with boot(architecture, "-smp 2", modules=("kvm_amd",), programs=programs) as host:
-        text = host.run(SCRIPT.format(names.lower().replace("cap_", "+").replace(" ", ",")))
+@pytest.fixture(scope="module", params=["x86"])
+def host():
+    if not (FLEET_TOOLS / "bin/duckdb").exists():
+        pytest.skip("conda-forge's duckdb is not installed")
+    with boot_systemd("-smp 2") as machine:
+        yield machine
 
-    assert re.search(r'mmio_exits\w*{[^}]*vm="web"[^}]*} 3$', text, re.M), text
-    assert re.search(r'cpu_seconds\w*{unit="machines.service"[^}]*vm="busy"', text), text
+
+def stop(host, folder):
+    """Brings the store into the folder, and returns what the agent has said."""
+    result, *notes = host.run(STOP).splitlines()
+    assert result == "success", notes
+    tarfile.open(fileobj=io.BytesIO(host.fetch("/tmp/store.tar"))).extractall(folder)
+    return notes
+
+
+def samples(folder):
+    query = f"SELECT * FROM '{folder}/store/*/*.parquet' WHERE kind = 'sample'"
+    return json.loads(subprocess.check_output([FLEET_TOOLS / "bin/duckdb", "-json", "-c", query]))
+
+
+def seconds(rows, **labels):
+    chosen = [r for r in rows if r["event"] == "cpu-clock" and labels.items() <= r.items()]
+    return sum(row["weight"] for row in chosen) / 1e9
+
+
+@pytest.mark.parametrize("paranoid", [3, 2], ids=["debians-default", "upstreams-default"])
+def test_the_service_sees_a_whole_hypervisor(host, paranoid, tmp_path):
+    host.run(f"sysctl kernel.perf_event_paranoid={paranoid}")
+    status = host.run(START.format("--listen 9464 -e cpu-clock -e sched:sched_process_exec"))
+    assert "Making a profile" in status, status
+    capabilities = int(re.findall(r"CapPrm:\s*(\w+)", status)[0], 16)
+    assert bool(capabilities & CAP_SYS_ADMIN) == (paranoid > 2)
+    metrics = host.run(HIDDEN_PROGRAM + MACHINES)
+    assert len(notes := stop(host, tmp_path)) == 1, notes
+
+    assert re.search(r'mmio_exits\w*{[^}]*vm="web"[^}]*} 3$', metrics, re.M), metrics
+    assert re.search(r'cpu_seconds\w*{unit="machines.service"[^}]*vm="busy"', metrics), metrics
+    rows = samples(tmp_path)
+    assert seconds(rows, comm="hidden", unit="shop.service") == pytest.approx(3, rel=0.2)
+    stacks = "\n".join(f"{row['unit']} {row['vm']} {row['stack']}" for row in rows)
     # Only unwinding leads from the program's loop to its start.
-    for name in ("example::sixty", "example::round", "__libc_start_main", "[guest."):
-        assert name in text
+    assert re.search(r"shop.service  _start;.*;main;example::round;example::sixty", stacks)
+    assert re.search(r"machines.service busy .*\[guest\.kernel]", stacks)
+    assert "do_syscall_64" in stacks
+    assert sum(r["weight"] for r in rows if r["comm"] == "vmm" and "exec" in r["event"]) == 2
+
+    question = ["fleet", "report", "--from", tmp_path / "store", "-e", "vm:exits", "--sort", "vm"]
+    environment = {**os.environ, "REPERF_DUCKDB": str(FLEET_TOOLS)}
+    report = subprocess.check_output([BUILD / "reperf", *question], env=environment, text=True)
+    assert re.findall(r"% +\d+ +(\w+)", report) == ["busy", "web"], report
+    assert sum(r["weight"] for r in rows if (r["event"], r["vm"]) == ("vm:mmio_exits", "web")) == 3
+
+
+def test_no_time_is_lost_or_doubled_when_the_machine_changes(host, tmp_path):
+    host.run(START.format("-F 49"))
+    host.run(
+        """set -e
+        cpu=/sys/devices/system/cpu/cpu1/online
+        cp /usr/bin/split across; cp /usr/bin/split after
+        taskset -c 0 ./across 6000 & sleep 1
+        echo 0 >$cpu; echo 1 >$cpu; sleep 2
+        rmmod kvm_amd; wait
+        taskset -c 1 ./after 2000"""
+    )
+    # The emulated machine stands still while a CPU goes, which may cost a sample.
+    assert not [note for note in stop(host, tmp_path)[1:] if "Lost" not in note]
+    rows = samples(tmp_path)
+    assert seconds(rows, comm="across") == pytest.approx(6, rel=0.1)
+    assert seconds(rows, comm="after") == pytest.approx(2, rel=0.1)
+
+
+def test_the_service_loads_no_duckdb_that_others_can_change(host):
+    host.run("chown user /opt/duckdb/lib")
+    notes = host.run(START.format("") + "systemctl stop reperf-agent; chown root /opt/duckdb/lib")
+    assert "other users than root can change /opt/duckdb/lib" in notes
