@@ -298,8 +298,11 @@ def test_a_bucket_is_listed_to_its_last_page(s3, monkeypatch):
     gate.behaviour = short_pages
     assert_counted_once(some, s3.url)
     assert "merged 5 files into 1" in compact("--day", "2026-01-31", store=s3.url).stdout
+    view = reperf("fleet", "schema", "--from", s3.url).stdout
+    assert sql(view + "SELECT sum(samples)::INT AS n FROM profiles") == [{"n": 34}]
     gate.stop()
     assert any("continuation-token" in each.path for each in gate.requests)
+    assert all(each.path.endswith("%2F") for each in gate.requests if "list-type" in each.path)
 
 
 def test_wrong_stores_days_and_libraries_are_explained(monkeypatch):

@@ -149,6 +149,10 @@ std::string trino_location(const StoreAddress& store) {
 }
 
 std::string duckdb_view_sql(const StoreAddress& store, const S3Settings& s3) {
+  // DuckDB lists what precedes the first wildcard, and SeaweedFS gives only 1,000 files if that
+  // ends within a name.
+  const std::string pattern = formatted("{}/{}ay=*-*-*/[!._]*.parquet",
+                                        literal_pattern(store.text()), store.is_s3() ? "[d]" : "d");
   // With hive_partitioning, a folder such as host=x above the store would replace that column.
   const std::string files = formatted(
       R"({} AS NOT MATERIALIZED (
@@ -156,7 +160,7 @@ std::string duckdb_view_sql(const StoreAddress& store, const S3Settings& s3) {
   FROM read_parquet({},
     filename = true, hive_partitioning = false)
 ), )",
-      kFilesTable, sql_text(literal_pattern(store.text()) + "/day=*-*-*/[!._]*.parquet"));
+      kFilesTable, sql_text(pattern));
   return formatted("{}{}CREATE OR REPLACE VIEW profiles AS\n{}",
                    store.is_s3() ? duckdb_s3_sql(s3) : "", kViewComment,
                    view_query(kDuckDbWords, kFilesTable, files));
