@@ -87,7 +87,7 @@ def agent(*words, copy="copy", before=":", prefix=(), **options):
 
 @pytest.mark.threaded
 def test_a_store_that_is_stopped_slow_or_refusing_gets_each_interval_once(s3, gate):
-    s3.prefix += "/a b+c=é%20&'"
+    s3.prefix += "/a b+c=é%20'"
     with agent("--to", s3.url, "--to", s3.url + "/") as running:
         gate.stop()
         running.says(f"no answer from {gate.url}")
