@@ -66,6 +66,16 @@ u32 AnswerBuilder::origin_of(std::span<const SqlValue> row) {
   return origin->second;
 }
 
+bool AnswerBuilder::wants(std::span<const SqlValue> row) const {
+  return row[SumColumn::is_wanted].number != 0 &&
+         (!question_.events.empty() || !row[SumColumn::event].text.starts_with(kVmCounterPrefix));
+}
+
+void AnswerBuilder::add_checked(u64 checksum, std::span<const std::string> events) {
+  checksum_ += checksum;
+  for (const std::string& event : events) event_names_.insert(printable(event));
+}
+
 void AnswerBuilder::add(std::span<const SqlValue> row) {
   const SqlValue& stack_id = row[SumColumn::stack_id];
   if (row[SumColumn::checksum].is_null) {
@@ -76,10 +86,8 @@ void AnswerBuilder::add(std::span<const SqlValue> row) {
   }
   const auto number = [&](size_t column) { return static_cast<u64>(row[column].number); };
   checksum_ += number(SumColumn::checksum);
-  const std::string_view event = row[SumColumn::event].text;
-  if (number(SumColumn::is_wanted) == 0 ||
-      (question_.events.empty() && event.starts_with(kVmCounterPrefix))) {
-    event_names_.insert(printable(event));
+  if (!wants(row)) {
+    event_names_.insert(printable(row[SumColumn::event].text));
     return;
   }
   has_impossible_row_ |= stack_id.is_null;

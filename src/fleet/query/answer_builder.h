@@ -22,6 +22,10 @@ class AnswerBuilder {
   explicit AnswerBuilder(const Question& question);
 
   void add(std::span<const SqlValue> row);
+  /// Whether the question asks for this row of sums.
+  [[nodiscard]] bool wants(std::span<const SqlValue> row) const;
+  /// For rows that were checked apart from their sums. `events` are those not asked for.
+  void add_checked(u64 checksum, std::span<const std::string> events);
   /// Call it after each statement, since the next may have the same stacks.
   void merge();
 

@@ -29,8 +29,8 @@ class DuckDbTable final : public StoreTable {
     // texts of a day instead. Packing the keys of a sum costs more than it saves.
     database_.run(
         "SET disabled_optimizers = 'join_order,build_side_probe_side,compressed_materialization'");
-    // Less than a few chunks of texts would let only one thread work at a time.
-    database_.run("SET streaming_buffer_size = '32MB'");
+    // While this is full, the other threads wait until ours has ended a task and takes rows.
+    database_.run("SET streaming_buffer_size = '384MB'");
   }
 
   SqlEngine& engine() override { return database_; }

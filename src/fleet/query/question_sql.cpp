@@ -16,6 +16,8 @@ constexpr std::string_view kJsonTextPattern = R"((?:[^"\\]|\\.)*)";
 
 /// No sum of counts below this overflows before a store has billions of rows that reach it.
 constexpr i64 kMostInOneRow = i64{1} << 32;
+/// Up to here, a further statement or join costs more than it saves.
+constexpr u64 kFewSampleRows = 1'000'000;
 
 bool is_row_label_name(std::string_view name) {
   return std::ranges::find(kRowLabels, name) != kRowLabels.end();
@@ -175,7 +177,6 @@ std::string QuestionSql::key_value(const Key& key) const {
 /// Labels multiply the rows, so where only the innermost frames matter, it pays to look those up
 /// before summing.
 bool QuestionSql::sums_by_function() const {
-  constexpr u64 kFewSampleRows = 1'000'000;
   return sample_rows_ > kFewSampleRows && question_.needs_stacks() && !question_.call_chains &&
          !question_.keys.of_samples().empty();
 }
@@ -213,6 +214,76 @@ std::string QuestionSql::estimate(std::string_view rows) const {
       values, rows, selected("sample"), wanted());
 }
 
+/// Views leave out what has no samples, so each reading of a VM's counter is one.
+std::string QuestionSql::counted_samples() const {
+  if (question_.events.empty()) return "samples";
+  return formatted("CASE WHEN event LIKE '{}%' THEN 1 ELSE samples END", kVmCounterPrefix);
+}
+
+/// Both engines sum this in 128 bits.
+std::string QuestionSql::wide_weight() const {
+  return dialect_ == Dialect::duckdb ? "weight" : "CAST(weight AS DECIMAL(38, 0))";
+}
+
+std::string QuestionSql::weight_halves() const {
+  if (dialect_ == Dialect::duckdb)
+    return "CAST(weight >> 32 AS BIGINT), CAST(weight & 4294967295 AS BIGINT)";
+  return "CAST((weight - weight % 4294967296) / 4294967296 AS BIGINT), "
+         "CAST(weight % 4294967296 AS BIGINT)";
+}
+
+std::string QuestionSql::stack_of_row() const {
+  return sums_by_function() ? "coalesce(stand_in, stack_id)" : "stack_id";
+}
+
+std::string QuestionSql::totals(std::string_view rows) const {
+  if (sample_rows_ <= kFewSampleRows || !question_.needs_stacks()) return {};
+  // Without its impossible rows, a file misses its checksum.
+  return formatted(
+      R"(SELECT CAST(checked AS BIGINT), CAST(0 AS BIGINT), is_wanted, CAST(samples AS BIGINT), {halves},
+  event, weight_unit
+FROM (SELECT event, weight_unit, CAST(CASE WHEN {wanted} THEN 1 ELSE 0 END AS BIGINT) AS is_wanted,
+    count(*) + sum({bits}) AS checked, sum({samples}) AS samples, sum({weight}) AS weight
+  FROM {rows} r
+  WHERE {selected} AND samples BETWEEN 0 AND {most} AND weight >= 0 AND interval_id IS NOT NULL
+  GROUP BY 1, 2, 3) t)",
+      fmt::arg("halves", weight_halves()), fmt::arg("wanted", wanted()),
+      fmt::arg("most", kMostInOneRow), fmt::arg("bits", low_bits("interval_id", 10)),
+      fmt::arg("samples", counted_samples()), fmt::arg("weight", wide_weight()),
+      fmt::arg("rows", rows), fmt::arg("selected", selected("sample")));
+}
+
+std::string QuestionSql::sums_of_event(std::string_view rows, std::string_view event,
+                                       std::string_view weight_unit, bool has_others) const {
+  const std::vector<const Key*> keys = question_.keys.of_samples();
+  std::string values;
+  std::string names;
+  for (size_t at = 0; at < keys.size(); ++at) {
+    values += formatted(", {} AS key{}", key_value(*keys[at]), at);
+    names += formatted(", key{}", at);
+  }
+  const std::string name = sql_text(event, dialect_);
+  const std::string unit = sql_text(weight_unit, dialect_);
+  const std::string others =
+      has_others ? formatted(" AND {} AND event = {} AND weight_unit = {}", wanted(), name, unit)
+                 : "";
+  return formatted(
+      R"(WITH sums AS (
+  SELECT stack_id{names}, sum(samples) AS samples, sum(weight) AS weight
+  FROM (SELECT {stack} AS stack_id{values}, {samples} AS samples, {weight} AS weight
+    FROM {rows} r {functions} WHERE {selected}{others}) s
+  GROUP BY stack_id{names} LIMIT {limit})
+SELECT CAST(0 AS BIGINT), stack_id, CAST(1 AS BIGINT), CAST(samples AS BIGINT), {halves},
+  CAST({event} AS VARCHAR), CAST({unit} AS VARCHAR), CAST(NULL AS VARCHAR){names}
+FROM sums{texts})",
+      fmt::arg("names", names), fmt::arg("stack", stack_of_row()), fmt::arg("values", values),
+      fmt::arg("samples", counted_samples()), fmt::arg("weight", wide_weight()),
+      fmt::arg("rows", rows), fmt::arg("functions", sums_by_function() ? functions(rows) : ""),
+      fmt::arg("selected", selected("sample")), fmt::arg("others", others), fmt::arg("event", name),
+      fmt::arg("unit", unit), fmt::arg("limit", kMostRows + 1), fmt::arg("halves", weight_halves()),
+      fmt::arg("texts", texts(rows, keys.size())));
+}
+
 std::string QuestionSql::sums(std::string_view rows, std::string_view rivals) const {
   const std::string is_wanted = wanted();
   const auto if_wanted = [&](std::string_view value) {
@@ -231,8 +302,6 @@ std::string QuestionSql::sums(std::string_view rows, std::string_view rivals) co
           : formatted(R"(JOIN (SELECT interval_id AS id, "time" AS began, max(file) AS last_file
     FROM {} c WHERE {} GROUP BY 1, 2) w ON interval_id = id AND "time" = began AND file = last_file)",
                       rivals, selected("interval"));
-  const char* stack_id = sums_by_function() ? "coalesce(stand_in, stack_id)" : "stack_id";
-  const bool is_duckdb = dialect_ == Dialect::duckdb;
   return formatted(
       R"(WITH sums AS (
   SELECT stack_id, is_wanted, event, weight_unit{names}, sum(checked) AS checked,
@@ -248,36 +317,43 @@ FROM sums{texts})",
       fmt::arg("functions", sums_by_function() ? functions(rows) : ""), fmt::arg("names", names),
       fmt::arg("values", values), fmt::arg("wanted", is_wanted),
       fmt::arg("selected", selected("sample")), fmt::arg("checksum", sample_checksum()),
-      fmt::arg("stack", question_.needs_stacks() ? if_wanted(stack_id) : "CAST(0 AS BIGINT)"),
-      // Views leave out what has no samples, so each reading of a VM's counter is one.
-      fmt::arg("samples", question_.events.empty()
-                              ? "samples"
-                              : formatted("CASE WHEN event LIKE '{}%' THEN 1 ELSE samples END",
-                                          kVmCounterPrefix)),
-      // Both engines then sum in 128 bits.
-      fmt::arg("weight", is_duckdb ? "weight" : "CAST(weight AS DECIMAL(38, 0))"),
-      fmt::arg("halves", is_duckdb
-                             ? "CAST(weight >> 32 AS BIGINT), CAST(weight & 4294967295 AS BIGINT)"
-                             : "CAST((weight - weight % 4294967296) / 4294967296 AS BIGINT), "
-                               "CAST(weight % 4294967296 AS BIGINT)"),
-      fmt::arg("limit", kMostRows + 1),
+      fmt::arg("stack", question_.needs_stacks() ? if_wanted(stack_of_row()) : "CAST(0 AS BIGINT)"),
+      fmt::arg("samples", counted_samples()), fmt::arg("weight", wide_weight()),
+      fmt::arg("halves", weight_halves()), fmt::arg("limit", kMostRows + 1),
       fmt::arg("texts", question_.needs_stacks() ? texts(rows, keys.size()) : ""));
 }
 
-std::string QuestionSql::texts(std::string_view rows, size_t keys) const {
-  // A text that several files have is cheaper to skip here than to find in DuckDB, but a cluster
-  // should send as little as it can.
-  const bool is_remote = dialect_ != Dialect::duckdb;
+/// The ids of the sums, each with its three texts at least once.
+std::string QuestionSql::texts_of_sums(std::string_view rows) const {
+  const bool is_few = sample_rows_ <= kFewSampleRows;
+  const bool is_duckdb = dialect_ == Dialect::duckdb;
   const std::string columns =
-      is_remote && !question_.call_chains ? innermost_texts() : "stack, binaries, kinds";
+      question_.call_chains || (is_duckdb && is_few) ? "stack, binaries, kinds" : innermost_texts();
+  // A cluster should send as little as it can. From DuckDB, a few copies are cheaper to skip here.
+  if (!is_duckdb || is_few) {
+    return formatted(
+        "SELECT {} stack_id, {} FROM {} r WHERE {} AND stack_id IN (SELECT stack_id FROM sums)",
+        is_duckdb ? "" : "DISTINCT", columns, rows, has_texts());
+  }
+  // Each merged file has nearly all texts. Choosing one by the ids alone keeps none in memory.
+  return formatted(R"(SELECT stack_id, {columns} FROM {rows} r
+  SEMI JOIN (SELECT stack_id AS id, min(hash(file)) AS chosen FROM {rows} WHERE kind = 'stack' GROUP BY 1)
+    ON stack_id = id AND hash(file) = chosen
+  WHERE kind = 'stack' AND stack IS NOT NULL AND stack_id IN (SELECT stack_id FROM sums)
+  UNION ALL SELECT stack_id, {columns} FROM {rows} r
+  WHERE NOT starts_with(parse_filename(file), '{merged}') AND {selected} AND stack IS NOT NULL
+    AND stack_id IN (SELECT stack_id FROM sums))",
+                   fmt::arg("columns", columns), fmt::arg("rows", rows),
+                   fmt::arg("merged", kMergedFilePrefix), fmt::arg("selected", selected("sample")));
+}
+
+std::string QuestionSql::texts(std::string_view rows, size_t keys) const {
   std::string nulls;
   for (size_t at = 0; at < keys; ++at) nulls += ", NULL";
   return formatted(R"(
 UNION ALL SELECT NULL, stack_id, NULL, NULL, NULL, NULL, stack, binaries, kinds{}
-FROM (SELECT {} stack_id, {} FROM {} r
-  WHERE {} AND stack_id IN (SELECT stack_id FROM sums)
-) t (stack_id, stack, binaries, kinds))",
-                   nulls, is_remote ? "DISTINCT" : "", columns, rows, has_texts());
+FROM ({}) t (stack_id, stack, binaries, kinds))",
+                   nulls, texts_of_sums(rows));
 }
 
 std::string QuestionSql::faults(std::string_view rows) const {

@@ -68,6 +68,13 @@ class QuestionSql {
   /// See SumColumn. With `rivals`, an interval counts only where it is in the last of those files
   /// that has it. Past kMostRows, it gives one more.
   [[nodiscard]] std::string sums(std::string_view rows, std::string_view rivals = {}) const;
+  /// Rows like those of `sums`, but one for each event and `is_wanted`. Empty unless there are so
+  /// many rows that `sums_of_event` saves more than this costs.
+  [[nodiscard]] std::string totals(std::string_view rows) const;
+  /// Only the wanted rows of one event, and with checksums of 0. Summing waits for memory, so
+  /// these narrower rows take a third less time. `has_others` if there are other rows.
+  [[nodiscard]] std::string sums_of_event(std::string_view rows, std::string_view event,
+                                          std::string_view weight_unit, bool has_others) const;
   /// A file and what is wrong with it, for each that makes `sums` disagree with the census.
   [[nodiscard]] std::string faults(std::string_view rows) const;
   /// A host, and the first and last millisecond of its intervals, whatever the selection.
@@ -88,11 +95,16 @@ class QuestionSql {
   [[nodiscard]] std::string in_time() const;
   [[nodiscard]] std::string selected(std::string_view kind) const;
   [[nodiscard]] std::string wanted() const;
+  [[nodiscard]] std::string counted_samples() const;
+  [[nodiscard]] std::string wide_weight() const;
+  [[nodiscard]] std::string weight_halves() const;
+  [[nodiscard]] std::string stack_of_row() const;
   [[nodiscard]] std::string key_value(const Key& key) const;
   [[nodiscard]] bool sums_by_function() const;
   [[nodiscard]] std::string innermost_texts() const;
   [[nodiscard]] std::string has_texts() const;
   [[nodiscard]] std::string functions(std::string_view rows) const;
+  [[nodiscard]] std::string texts_of_sums(std::string_view rows) const;
   [[nodiscard]] std::string texts(std::string_view rows, size_t keys) const;
 
   const Question& question_;

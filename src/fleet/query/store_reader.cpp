@@ -11,6 +11,7 @@
 #include "fleet/query/answer_builder.h"
 #include "fleet/query/census.h"
 #include "fleet/query/duckdb_table.h"
+#include "fleet/query/event_totals.h"
 #include "fleet/query/question_sql.h"
 #include "fleet/query/trino_table.h"
 #include "fleet/store/layout.h"
@@ -232,7 +233,8 @@ class Inquiry {
       for_each_batch(all, [&](FileNames some) {
         const std::string rows = table_.rows_of(some);
         if (rivals.empty()) refuse_hopeless(sql_.estimate(rows));
-        engine_.run(sql_.sums(rows, rivals), [&](auto row) { builder.add(row); });
+        if (!rivals.empty() || !add_sums_of_one_event(engine_, sql_, rows, builder))
+          engine_.run(sql_.sums(rows, rivals), [&](auto row) { builder.add(row); });
         builder.merge();
       });
     };
