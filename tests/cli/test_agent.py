@@ -122,8 +122,13 @@ def test_the_defaults_and_an_interval_without_samples():
     [row] = stored("DISTINCT host, weight // samples AS period")
     assert row == {"host": os.uname().nodename, "period": 10**9 // 19}
     shutil.rmtree("store")
-    result = reperf(*AGENT, "--", "sh", "-c", "for i in $(seq 50); do /bin/true; done")
-    assert "are brief" in result.stderr
+    # None of these lasts until its first sample.
+    script = f"for i in $(seq 30); do {WORKLOAD} spin 20; done; times"
+    times = reperf(*AGENT, "--", "sh", "-c", script).stdout
+    used = sum(map(float, re.findall(r"0m([\d.]+)s", times)))
+    [row] = stored("sum(weight) / 1e9 AS seconds")
+    assert used > 0.5 and used - 0.2 < row["seconds"] < 1.5 * used
+    assert stored("DISTINCT stack", "comm = '[brief threads]'") == [{"stack": "[not sampled]"}]
     shutil.rmtree("store")
     reperf(*AGENT, "-e", "major-faults", "-c", 10**9, "--", "true")
     assert stored("kind", "true") == [{"kind": "interval"}]

@@ -180,6 +180,23 @@ def test_many_rows_are_summed_by_function():
         for name, count in (("work", 2 * copies), ("rest", copies))
     }
 
+    # So many rows take other statements, which must heed agents' files, conditions and damage too.
+    write_store("store", [minute(1, "web1", [Row("main;late", comm="other")])])
+
+    def stacks(*words, status=0):
+        export = ["fleet", "export", "--from", "store", "--sort", "sym", "--format", "folded"]
+        return reperf(*export, *words, status=status).stdout.splitlines()
+
+    many = [f"{stack} {2 * copies}" for stack in ("main;work", "other;work", "work;rest")]
+    assert stacks() == ["main;late 1", *many]
+    assert stacks("--where", "comm=other") == ["main;late 1"]
+    sql(
+        f"CREATE TABLE t AS FROM read_parquet({literal(path)}, hive_partitioning = false);"
+        f"UPDATE t SET weight = -1 WHERE rowid = (SELECT max(rowid) FROM t WHERE kind = 'sample');"
+        f"COPY t TO {literal(path)}"
+    )
+    assert stacks(status=1) == ["main;late 1"]
+
 
 @pytest.mark.threaded
 def test_questions_during_compaction():

@@ -161,25 +161,12 @@ class Collector::State {
             formatted("Lost {}, since samples or new processes came faster than the agent could "
                       "run. If that goes on, use a lower -F or give it more CPU.",
                       counted(lost, "record")));
-      warn_of_brief_threads(interval.profile);
       // Loading tables leaves much free memory behind, which DuckDB's allocator cannot use.
       ::malloc_trim(0);
       sinks_.interval(interval);
     }
     // So do the profile and its encodings.
     ::malloc_trim(0);
-  }
-
-  void warn_of_brief_threads(const Profile& profile) {
-    constexpr u64 kTolerableShare = 10;
-    const u64 doubtful = observation_->take_doubtful_nanos();
-    const u64 sampled = profile.events.empty() ? 0 : profile.events[0].total.period;
-    if (doubtful < std::max(kNanosPerSecond, sampled / kTolerableShare) ||
-        std::exchange(has_warned_of_brief_threads_, true))
-      return;
-    environment_.notify(
-        "Many threads or processes are brief, and each one's time after its last sample is "
-        "missing. To count it, use --cgroup or the whole machine; to miss less, a higher -F.");
   }
 
   void end_at_stall() {
@@ -256,7 +243,6 @@ class Collector::State {
   Clock::time_point next_reopening_;
   bool failed_to_reopen_ = false;
   bool is_losing_ = false;
-  bool has_warned_of_brief_threads_ = false;
 };
 
 Collector::Collector(CollectorOptions options, const EventSources& sources,

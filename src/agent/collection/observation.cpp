@@ -54,6 +54,7 @@ void Observation::hand_over_to(Observation& successor) {
 void Observation::resume() {
   stall_.reset();
   profile_options_.filter.times = {{.first = time_on(CLOCK_MONOTONIC)}};
+  brief_threads_.skip_to_now(loop_.sampler());
 }
 
 bool Observation::follow_until(Clock::time_point deadline) {
@@ -64,18 +65,12 @@ bool Observation::follow_until(Clock::time_point deadline) {
   return goes_on;
 }
 
-u64 Observation::take_doubtful_nanos() {
-  const u64 exits = feed_.take_exits();
-  const EventAttr& attr = loop_.sampler().events().front().attr;
-  if (capture_->target.is_cpu_wide() || loop_.sampler().waits() != nullptr || !attr.is_clock() ||
-      attr.period == 0)
-    return 0;
-  return exits * (attr.has(AttrFlag::freq) ? kNanosPerSecond / attr.period : attr.period) / 2;
-}
-
 Profile Observation::take() {
   Profile profile = profiler_.take();
   make_outgoing(profile, owners_);
+  const u64 exits = feed_.take_exits();
+  if (!capture_->target.is_cpu_wide() && !stall_)
+    brief_threads_.add_to(profile, loop_.sampler(), exits);
   owners_.end_interval();
   processes_.forget_ended();
   const Losses earlier = std::exchange(losses_, profile.losses);

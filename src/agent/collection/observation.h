@@ -1,5 +1,6 @@
 #pragma once
 
+#include "agent/collection/brief_threads.h"
 #include "agent/collection/observed_processes.h"
 #include "agent/collection/owner_table.h"
 #include "agent/collection/task_feed.h"
@@ -36,9 +37,6 @@ class Observation {
 
   [[nodiscard]] const TaskHistory& history() const { return session_.history(); }
   [[nodiscard]] std::string call_graph_note() const { return loop_.call_graph_note(); }
-  /// The CPU time that threads may have had unsampled before they ended, since the last call. Each
-  /// has a clock of its own, which starts at zero, unless whole CPUs are observed.
-  u64 take_doubtful_nanos();
   ObservedProcesses& processes() { return processes_; }
 
  private:
@@ -51,6 +49,7 @@ class Observation {
   TaskFeed feed_;
   ObservedProcesses processes_;
   OwnerTable owners_;
+  BriefThreads brief_threads_;
   Session session_;
   ProfileOptions profile_options_;
   Profiler profiler_;

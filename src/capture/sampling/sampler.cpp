@@ -60,6 +60,17 @@ std::vector<Task> difference(const std::vector<Task>& sorted,
   return rest;
 }
 
+/// Nothing if the cell is not open.
+auto read_cell(const EventGrid& grid, size_t at) {
+  const size_t event = grid.cell(at).event;
+  const u64 format = grid.events()[event].attr.read_format;
+  const GroupRange group = (format & PERF_FORMAT_GROUP) != 0 ? group_of(grid.events(), event)
+                                                             : GroupRange{event, event + 1};
+  return grid.fd(at) < 0
+             ? std::nullopt
+             : read_counter(grid.fd(at), format, group.end - group.leader, event - group.leader);
+}
+
 }  // namespace
 
 Sampler::Sampler(SamplingPlan plan, const Target& target, Pid command,
@@ -349,15 +360,23 @@ std::vector<u64> Sampler::read_losses(bool dropped_elsewhere) const {
   for (size_t at = 0; at < grid_.size(); ++at) {
     const size_t event = grid_.cell(at).event;
     if (!(event < sampling_events() ? of_samples : of_tasks)) continue;
-    const u64 format = specs()[event].attr.read_format;
-    if (grid_.fd(at) < 0 || (format & PERF_FORMAT_LOST) == 0) continue;
-    const GroupRange group =
-        (format & PERF_FORMAT_GROUP) != 0 ? group_of(specs(), event) : GroupRange{event, event + 1};
-    if (const auto counter =
-            read_counter(grid_.fd(at), format, group.end - group.leader, event - group.leader))
-      losses[event % losses.size()] += counter->lost;
+    if ((specs()[event].attr.read_format & PERF_FORMAT_LOST) == 0) continue;
+    if (const auto counter = read_cell(grid_, at)) losses[event % losses.size()] += counter->lost;
   }
   return losses;
+}
+
+u64 Sampler::read_clock(EventIndex event) const {
+  if (raw(event) >= sampling_events() || waits_) return 0;
+  const EventSpec& spec = specs()[raw(event)];
+  if (!spec.attr.is_clock() || spec.attr.has(AttrFlag::exclude_user) ||
+      (spec.attr.has(AttrFlag::exclude_kernel) && !misses_kernel_ticks(spec)))
+    return 0;
+  u64 nanos = 0;
+  for (size_t at = raw(event); at < grid_.size(); at += specs().size()) {
+    if (const auto counter = read_cell(grid_, at)) nanos += counter->value;
+  }
+  return nanos;
 }
 
 }  // namespace reperf

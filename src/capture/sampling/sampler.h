@@ -105,6 +105,9 @@ class Sampler {
   /// By event, the records that its rings dropped; for after the last drain. Whoever took rings
   /// away says whether those may have dropped any.
   [[nodiscard]] std::vector<u64> read_losses(bool dropped_elsewhere = false) const;
+  /// All the time that a clock has counted so far. 0 for any other event, and for a clock whose
+  /// samples are not meant to cover all that time.
+  [[nodiscard]] u64 read_clock(EventIndex event) const;
 
  private:
   [[nodiscard]] size_t choose_pages() const;
