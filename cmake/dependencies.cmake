@@ -50,8 +50,10 @@ endfunction()
 # The last is all headers, and the others are loaded on first use.
 reperf_require_header(perfmon/pfmlib_perf_event.h libpfm4-dev)
 reperf_require_header(capstone/capstone.h libcapstone-dev)
-reperf_require_header(curl/curl.h libcurl4-openssl-dev)
-reperf_require_header(microhttpd.h libmicrohttpd-dev)
+if(PROJECT_IS_TOP_LEVEL)
+  reperf_require_header(curl/curl.h libcurl4-openssl-dev)
+  reperf_require_header(microhttpd.h libmicrohttpd-dev)
+endif()
 reperf_require_header(protozero/pbf_writer.hpp libprotozero-dev)
 
 # Optional, since the package is large and only this header of it is used.

@@ -20,7 +20,7 @@ from debian import Packages
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 BUILD = pathlib.Path(os.environ.get("REPERF_BUILD", ROOT / "build/release"))
 LAB = ROOT / "build/lab"
-LIBRARIES = "libabsl-dev libcapstone-dev libdw-dev liblzma-dev libncurses-dev libelf-dev libfmt-dev libfmt9 libiberty-dev libpfm4-dev libprotozero-dev libzstd-dev nlohmann-json3-dev zlib1g-dev"
+LIBRARIES = "libabsl-dev libcapstone-dev libcurl4-openssl-dev libmicrohttpd-dev libdw-dev liblzma-dev libncurses-dev libelf-dev libfmt-dev libfmt9 libiberty-dev libpfm4-dev libprotozero-dev libzstd-dev nlohmann-json3-dev zlib1g-dev"
 
 START = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
