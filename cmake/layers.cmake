@@ -32,7 +32,7 @@ endfunction()
 # Compiling several files as one takes half the time, but GCC then inlines less. It is for code that
 # does not run once for each sample, which gains nothing from -O3 either.
 function(reperf_compile_in_batches)
-  set(batch_size 16)
+  set(batch_size 32)
   if(DEFINED CMAKE_UNITY_BUILD_BATCH_SIZE)
     set(batch_size ${CMAKE_UNITY_BUILD_BATCH_SIZE})
   endif()

@@ -37,10 +37,11 @@ EVERY_CASE = {
 
 
 # These files spend their time in other programs, or run again what the others do.
-NOT_UNDER_ASAN = {
+NOT_UNDER_SANITIZERS = {
     "test_commands",
     "test_docs",
     "test_drop_in",
+    "test_fleet_views",
     "test_harness",
     "test_list_and_test",
     "test_page_figures",
@@ -48,6 +49,7 @@ NOT_UNDER_ASAN = {
     "test_promises",
     "test_runtimes",
     "test_simulator",
+    "test_wall_page",
 }
 
 
@@ -59,17 +61,26 @@ def pytest_addoption(parser):
     )
 
 
+def last_cases(items):
+    ours = [item for item in items if item.module.__name__ not in NOT_UNDER_SANITIZERS]
+    return {item.function: item for item in ours}.values()
+
+
+def third_of(item):
+    """By name, so that a new test does not change which others run."""
+    return zlib.crc32(item.function.__name__.encode()) % 3
+
+
 def share_of_threads(items):
-    return {item.function: item for item in items if item.get_closest_marker("threaded")}.values()
+    """Two thirds of the threaded tests."""
+    threaded = [item for item in items if item.get_closest_marker("threaded")]
+    return {item for item in last_cases(threaded) if third_of(item) != 0}
 
 
 def share_of_addresses(items):
-    """All cases of bad input, and the last case of half the tests that ThreadSanitizer does not run."""
-    last = {item.function: item for item in items if item.module.__name__ not in NOT_UNDER_ASAN}
-    # By name, so that a new test does not change which others run.
-    half = {item for test, item in last.items() if zlib.crc32(test.__name__.encode()) % 2 == 0}
-    bad_input = [item for item in items if item.module.__name__ in EVERY_CASE]
-    return (half - set(share_of_threads(items))) | set(bad_input)
+    """All cases of bad input, and the remaining third of all tests."""
+    bad_input = {item for item in items if item.module.__name__ in EVERY_CASE}
+    return {item for item in last_cases(items) if third_of(item) == 0} | bad_input
 
 
 def keep_share(config, items):

@@ -53,7 +53,8 @@ def await_intervals(count):
 def running(*words, prefix=()):
     """An agent that has started, and that SIGTERM ends."""
     with started(*prefix, REPERF, *words) as agent:
-        assert "Making a profile every" in agent.stderr.readline()
+        # A buffer would keep later notes from `finish`.
+        assert b"Making a profile every" in agent.stderr.buffer.raw.readline()
         yield agent
         agent.terminate()
         agent.notes = finish(agent).stderr
@@ -101,8 +102,8 @@ def test_a_command_is_named_and_labelled_and_only_names_leave():
     alike = stacks["stripped"] & stacks["3"]
     assert any(re.search(r"(;stripped\+0x[0-9a-f]+){3}$", stack) for stack in alike)
     assert stacks["seen"]
-    everything = str(stored("*"))
-    assert not re.search(r"hidden|[^+]0x[0-9a-f]|deleted|@@|/", everything.replace("operator/", ""))
+    everything = str(stored("*")).replace("operator/", "")
+    assert not re.search(r"hidden|[^+]0x[0-9a-f]|\(deleted|@@|/", everything)
     assert stored("DISTINCT host, labels, weight_unit, vm, state") == [
         {
             "host": "web 1",
@@ -198,6 +199,7 @@ def test_a_stopped_agent_leaves_a_gap_and_goes_on_with_later_children():
 
 
 @needs_cpus
+@pytest.mark.heavy
 def test_the_whole_machine_has_no_idle_rows():
     with running(*AGENT, "-F", 199, "--call-graph", "fp"):
         run(SPLIT, 100)

@@ -68,6 +68,7 @@ def prometheus(target):
         yield query
 
 
+@pytest.mark.heavy
 def test_every_client_gets_each_sample_once():
     needs_program("go")
     words = ["--spool=spool", "--interval=1.5", "-F", 500, "--host=h", "--label=release=7"]

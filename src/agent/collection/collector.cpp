@@ -91,13 +91,14 @@ class Collector::State {
     const Milliseconds round = round_length(Topology().online().size());
     observation_->start();
     start_afresh();
+    const std::optional<uid_t> user = first_capture_->target.user;
+    const bool awaits_user = user && current_threads({.user = user}).empty();
     sinks_.started();
     // Otherwise it would be said only at an end that may never come.
     if (const std::string note = observation_->call_graph_note();
         !note.empty() && first_capture_->target.command.empty())
       environment_.notify(note);
-    if (const auto user = first_capture_->target.user;
-        user && current_threads({.user = user}).empty())
+    if (awaits_user)
       environment_.notify(
           "That user has no process now, so the profiles are empty until one starts.");
     while (observation_->follow_until(std::min(interval_due_, Clock::now() + round))) {

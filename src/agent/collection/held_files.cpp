@@ -1,5 +1,7 @@
 #include "agent/collection/held_files.h"
 
+#include <absl/container/flat_hash_set.h>
+
 #include <set>
 
 #include "base/clock_reading.h"
@@ -39,9 +41,9 @@ bool is_binary_mapping(const MmapRecord& mmap) {
 }
 
 HeldFiles::File* HeldFiles::find(const MmapRecord& mmap) {
-  for (auto entry = by_path_.lower_bound(mmap.path);
-       entry != by_path_.end() && entry->first == mmap.path; ++entry) {
-    if (entry->second.identity == mmap.file) return &entry->second;
+  for (auto [entry, end] = by_inode_.equal_range(mmap.file.inode); entry != end; ++entry) {
+    File& file = entry->second;
+    if (file.identity == mmap.file && file.path == mmap.path) return &file;
   }
   return nullptr;
 }
@@ -49,7 +51,7 @@ HeldFiles::File* HeldFiles::find(const MmapRecord& mmap) {
 void HeldFiles::hold(const MmapRecord& mmap, const absl::flat_hash_map<Pid, Pid>& parents) {
   const std::scoped_lock lock(mutex_);
   if (File* known = find(mmap)) {
-    known->last_mapped = Steady::now();
+    known->was_mapped = true;
     return;
   }
   try {
@@ -62,13 +64,14 @@ void HeldFiles::hold(const MmapRecord& mmap, const absl::flat_hash_map<Pid, Pid>
       fd = open_mapped_file(asked);
     }
     if (fd && may_hold(fd.get()))
-      by_path_.emplace(mmap.path, File{mmap.file, std::move(fd), asked.pid, Steady::now()});
+      by_inode_.emplace(mmap.file.inode,
+                        File{std::string(mmap.path), mmap.file, std::move(fd), asked.pid});
   } catch (const Error&) {
     // A file that cannot be opened costs only its own names.
   }
 }
 
-void HeldFiles::read_identity(File& file, const std::string& path) {
+void HeldFiles::read_identity(File& file) {
   const FileStamp stamp = FileStamp::of(file.fd.get());
   if (std::exchange(file.stamp, stamp) == stamp) return;
   file.id = {};
@@ -80,7 +83,7 @@ void HeldFiles::read_identity(File& file, const std::string& path) {
   const auto tree = FileTree::of_process(file.witness);
   if (!tree) return;
   DebugSearch search(*elf, DebugNeed::symbols);
-  if (!search.is_met()) search.look_in(*tree, path);
+  if (!search.is_met()) search.look_in(*tree, file.path);
   if (const auto debug = search.take()) file.debug_fd = debug->share();
 }
 
@@ -89,23 +92,24 @@ std::string HeldFiles::identify(Bytes records, const EventList& events) {
   const WallTime wall_now = std::chrono::system_clock::now();
   const Timestamp now = time_on(CLOCK_MONOTONIC);
   ByteWriter notes;
+  absl::flat_hash_set<const File*> examined;
   const std::scoped_lock lock(mutex_);
   for (const auto& [time, record] : sort_by_time(selected, events)) {
     if (record.type != RecordType::mmap2) continue;
     const MmapRecord mmap = decode_mmap(record);
     File* file = find(mmap);
     if (file == nullptr) continue;
-    const std::string path(mmap.path);
     // What existed at the start has no time.
     const WallTime mapped =
         wall_now - std::chrono::nanoseconds(time == Timestamp{} ? 0 : now - time);
     try {
-      read_identity(*file, path);
-      if (file->id.empty()) continue;
-      const BuildId id =
-          was_overwritten(file->fd.get(), mmap.pid, mapped) ? missed_build_id() : file->id;
+      if (examined.insert(file).second) read_identity(*file);
+      if (file->id.empty() || !file->stamp) continue;
+      const bool is_missed =
+          file->stamp->changed > mapped && was_overwritten(file->fd.get(), mmap.pid, mapped);
+      const BuildId id = is_missed ? missed_build_id() : file->id;
       if (std::exchange(file->announced, id) != id)
-        encode_mapped_file_note(notes, {path, mmap.file, time, id});
+        encode_mapped_file_note(notes, {file->path, mmap.file, time, id});
     } catch (const Error&) {
       // A file that cannot be read costs only its own names.
     }
@@ -115,7 +119,7 @@ std::string HeldFiles::identify(Bytes records, const EventList& events) {
 
 UniqueFd HeldFiles::open(const std::string& name) {
   const std::scoped_lock lock(mutex_);
-  for (const auto& [path, file] : by_path_) {
+  for (const auto& [inode, file] : by_inode_) {
     const std::string& id = file.id_in_hex;
     if (file.id.empty() || !file.stamp || !name.starts_with(id)) continue;
     if (name == id && has_contents_of(file.fd.get(), *file.stamp)) return duplicate(file.fd.get());
@@ -134,11 +138,12 @@ void HeldFiles::release_unused(const BinaryCatalog& catalog) {
     used.emplace(binary.path, as_text(binary.build_id.bytes()));
   }
   const std::scoped_lock lock(mutex_);
-  std::erase_if(by_path_, [&](const auto& entry) {
-    const auto& [path, file] = entry;
-    return file.last_mapped + kHeldAtLeast < now &&
-           (file.id.empty() || !used.contains({path, as_text(file.id.bytes())}));
+  std::erase_if(by_inode_, [&](const auto& entry) {
+    const File& file = entry.second;
+    return !file.was_mapped &&
+           (file.id.empty() || !used.contains({file.path, as_text(file.id.bytes())}));
   });
+  for (auto& [inode, file] : by_inode_) file.was_mapped = false;
 }
 
 }  // namespace reperf

@@ -3,8 +3,8 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <chrono>
-#include <map>
 #include <mutex>
+#include <unordered_map>
 
 #include "capture/names/mapped_file.h"
 #include "format/records/event_list.h"
@@ -35,11 +35,13 @@ class HeldFiles {
   using Steady = std::chrono::steady_clock;
 
   struct File {
+    std::string path;
     FileIdentity identity;
     UniqueFd fd;
     /// The process through which it was found.
     Pid witness = Pid::none;
-    Steady::time_point last_mapped;
+    /// Since the last `release_unused`.
+    bool was_mapped = true;
     /// Once it has been read: what it was like then, and its id, which is empty if it is no ELF.
     std::optional<FileStamp> stamp;
     BuildId id;
@@ -51,10 +53,10 @@ class HeldFiles {
   };
 
   File* find(const MmapRecord& mmap);
-  static void read_identity(File& file, const std::string& path);
+  static void read_identity(File& file);
 
   std::mutex mutex_;
-  std::multimap<std::string, File, std::less<>> by_path_;
+  std::unordered_multimap<u64, File> by_inode_;
   Steady::time_point next_release_;
 };
 

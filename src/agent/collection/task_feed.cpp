@@ -7,9 +7,13 @@
 namespace reperf {
 namespace {
 
-/// On average, looks are no closer than this. So many may come at once after a quiet time.
-constexpr Milliseconds kLookSpacing{20};
-constexpr int kLooksInBurst = 1000;
+/// Waking costs more than a look's work. So on average, looks are about as far apart as a program's
+/// samples, and closer only where more than half a ring would fill.
+constexpr Milliseconds kLookSpacing{50};
+constexpr Milliseconds kShortestLookSpacing{20};
+constexpr double kBytesForALook = 64 * kKiB;
+/// So many may come at once after a quiet time.
+constexpr int kLooksInBurst = 400;
 constexpr Milliseconds kBellSpacing{200};
 /// A round takes many times the memory of its records. So it comes early once this much waits, and
 /// if it still does not come, the rings are left to overflow, which the kernel counts.
@@ -22,6 +26,12 @@ constexpr u64 kShortestStall = 1500 * kNanosPerMilli;
 /// A process is still sampled while it exits, and the round's samples were drained before its
 /// tasks.
 constexpr u64 kSettledAfter = 10 * kNanosPerMilli;
+
+Clock::duration spacing_after(size_t bytes, Clock::duration elapsed) {
+  const double stretch = kBytesForALook / static_cast<double>(std::max<size_t>(1, bytes));
+  return std::clamp<Clock::duration>(std::chrono::duration_cast<Clock::duration>(elapsed * stretch),
+                                     kShortestLookSpacing, kLookSpacing);
+}
 
 }  // namespace
 
@@ -44,21 +54,26 @@ void TaskFeed::follow() {
   const ShortTimeSlice prompt;
   std::vector<pollfd> watched;
   Clock::time_point allowed_at;
+  Clock::time_point looked_at = Clock::now();
+  size_t found = 0;
   while (true) {
     watched.clear();
     rings_.add_to(watched);
     pollfd& stop = watched.emplace_back(pollfd{stop_.fd(), POLLIN, 0});
-    if (const auto pause = std::chrono::ceil<Milliseconds>(allowed_at - Clock::now()).count();
-        pause > 0)
-      ::poll(&stop, 1, static_cast<int>(pause));
-    ::poll(watched.data(), watched.size(), kLongestFeedSleepMillis);
+    const auto pause = std::chrono::ceil<Milliseconds>(allowed_at - looked_at).count();
+    if (pause > 0) ::poll(&stop, 1, static_cast<int>(pause));
+    if (pause <= 0 || found == 0) ::poll(watched.data(), watched.size(), kLongestFeedSleepMillis);
     if (stop.revents != 0) return;
-    allowed_at = std::max(allowed_at, Clock::now() - kLooksInBurst * kLookSpacing) + kLookSpacing;
     const std::scoped_lock lock(mutex_);
+    const size_t before = waiting_.size();
     std::span<const pollfd> results = watched;
     rings_.note_poll_results(results);
     waiting_.size() < kMostTaskBytesWaiting ? look() : note_awake();
     if (waiting_.size() > kUsualMostWaiting) bell_.ring();
+    found = waiting_.size() - before;
+    const Clock::time_point now = Clock::now();
+    allowed_at = std::max(allowed_at, now - kLooksInBurst * kLookSpacing) +
+                 spacing_after(found, now - std::exchange(looked_at, now));
   }
 }
 

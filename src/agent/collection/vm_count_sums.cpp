@@ -3,8 +3,8 @@
 #include "analysis/keys/vm_labels.h"
 #include "base/clock_reading.h"
 #include "base/formatted.h"
+#include "history/guest_table.h"
 #include "history/task_history.h"
-#include "history/vm_choice.h"
 #include "kernel/machine/vm_search.h"
 #include "output/tables/vm_counter_tables.h"
 
@@ -14,10 +14,12 @@ namespace {
 /// A VM that starts and ends between two readings has no counts.
 constexpr u64 kNanosBetweenVmReadings = 10 * kNanosPerSecond;
 
+/// The label that the VM's samples have, or will have: the counters can be ahead of the records.
 std::string counted_vm_name(const VmIdentity& vm, const TaskHistory& tasks) {
-  if (const Label label = vm_label(tasks, vm.pid); label.number == raw(vm.pid)) return label.text;
-  return vm.name.empty() ? formatted("{} ({})", stand_in_name(tasks, vm.pid), raw(vm.pid))
-                         : printable(vm.name);
+  const GuestTable& guests = tasks.binaries().guest_table();
+  if (!guests.name_of(vm.pid).empty()) return vm_label(tasks, vm.pid).text;
+  if (!vm.is_stand_in && guests.pids_named(vm.name).empty()) return printable(vm.name);
+  return formatted("{} ({})", printable(vm.name), raw(vm.pid));
 }
 
 }  // namespace

@@ -94,8 +94,8 @@ class SpanEngine::Stages {
     filter_.pids = filter_.vms.plain_pids();
     // An empty list would allow all.
     filter_.pids.push_back(Pid::none);
-    for (const auto& [pid, name] : vms_with_stand_ins(session.history())) {
-      if (filter_.vms.matches(pid, session.guests(), name)) filter_.pids.push_back(pid);
+    for (const VmIdentity& vm : vms_with_stand_ins(session.history())) {
+      if (filter_.vms.matches(vm.pid, session.guests(), vm.name)) filter_.pids.push_back(vm.pid);
     }
   }
 

@@ -85,7 +85,7 @@ class ThriftCopier {
         break;
       }
       case kStructure:
-        for (u64 id = 0; const u8 head = copy_byte();) {
+        for (u64 id = 0, head = copy_byte(); head != 0; head = copy_byte()) {
           id = head >> 4 == 0 ? copy_varint() / 2 : id + (head >> 4);
           if ((head & 15) > kFalse) copy_value(head & 15, path << 8 | id);
         }

@@ -17,6 +17,8 @@ struct VmIdentity {
   Pid pid = Pid::none;
   /// Empty if it has none.
   std::string name;
+  /// Whether the name is only that of the monitor's program, which other VMs may share.
+  bool is_stand_in = false;
 
   bool operator==(const VmIdentity&) const = default;
 };

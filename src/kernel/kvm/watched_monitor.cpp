@@ -18,8 +18,8 @@ namespace {
 constexpr KernelVersion kStatisticsOutliveMonitor{6, 5};
 
 VmIdentity identify_monitor(Pid pid) {
-  std::string name = read_guest_name(pid);
-  return {pid, name.empty() ? read_comm({pid, main_thread(pid)}).value_or("") : std::move(name)};
+  if (std::string name = read_guest_name(pid); !name.empty()) return {pid, std::move(name)};
+  return {pid, read_comm({pid, main_thread(pid)}).value_or(""), true};
 }
 
 /// A forked child has its parent's descriptors, but cannot use them.

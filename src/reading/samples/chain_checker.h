@@ -45,6 +45,7 @@ class ChainChecker {
     if (frame.offset >> kOffsetBits != 0 || raw(frame.binary->id()) >> kIdBits != 0)
       return find_link(frame);
     if (cache_.empty()) [[unlikely]] {
+      if (++uncached_lookups_ < kLookupsWorthACache) return find_link(frame);
       cache_.assign(size_t{1} << kCacheBits, ~u64{0});
     }
     u64& slot = cache_[slot_of(key)];
@@ -55,6 +56,8 @@ class ChainChecker {
  private:
   enum class State : u8 { fresh, walking, whole, cut };
 
+  /// A live session has a new checker for each round, which may have only a few samples.
+  static constexpr unsigned kLookupsWorthACache = 4096;
   static constexpr unsigned kCacheBits = 16;
   static constexpr unsigned kLinkBits = 4;
   static constexpr unsigned kOffsetBits = 35;
@@ -81,7 +84,7 @@ class ChainChecker {
   const Binary* last_ = nullptr;
   FrameLink link_ = FrameLink::unknown;
   bool is_innermost_ = false;
-  /// Made on first use.
+  unsigned uncached_lookups_ = 0;
   LargeVector<u64> cache_;
 };
 
