@@ -119,7 +119,14 @@ bool BinaryCatalog::add_build_id(const BuildIdEntry& entry) {
 }
 
 void BinaryCatalog::add_mapped_file(const MappedFile& mapped) {
-  BuildId& id = mapped_files_[mapped.path].entries[{mapped.file, mapped.since}];
+  auto& versions = mapped_files_[mapped.path].entries;
+  // A live session says so when it lets go of a file, and names it anew if it is mapped again.
+  if (mapped.since == kEndOfTime.time) {
+    std::erase_if(versions, [&](const auto& entry) { return entry.first.file == mapped.file; });
+    if (versions.empty()) mapped_files_.erase(mapped.path);
+    return;
+  }
+  BuildId& id = versions[{mapped.file, mapped.since}];
   // The features are read first and were written last, so a note only fills a gap.
   if (id.empty()) id = mapped.build_id;
 }

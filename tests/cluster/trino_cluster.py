@@ -24,7 +24,7 @@ SERVER = PREFIX / "opt/trino-server"
 JAVA_OPTIONS = """-Xmx2G -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData
     -Duser.timezone=Asia/Kathmandu -Dfile.encoding=UTF-8 -Djdk.attach.allowAttachSelf=true""".split()
 # All share one metastore.
-CATALOGS = {
+CATALOGS: dict[str, dict[str, str]] = {
     "hive": {},
     "cached": {"hive.metastore-cache-ttl": "1h"},
     "listed": {"hive.file-status-cache-tables": "*", "hive.file-status-cache-expire-time": "1h"},

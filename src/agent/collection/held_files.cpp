@@ -91,9 +91,9 @@ std::string HeldFiles::identify(Bytes records, const EventList& events) {
   const std::string selected = select_name_records(records);
   const WallTime wall_now = std::chrono::system_clock::now();
   const Timestamp now = time_on(CLOCK_MONOTONIC);
-  ByteWriter notes;
   absl::flat_hash_set<const File*> examined;
   const std::scoped_lock lock(mutex_);
+  ByteWriter notes = std::exchange(retractions_, ByteWriter());
   for (const auto& [time, record] : sort_by_time(selected, events)) {
     if (record.type != RecordType::mmap2) continue;
     const MmapRecord mmap = decode_mmap(record);
@@ -140,8 +140,12 @@ void HeldFiles::release_unused(const BinaryCatalog& catalog) {
   const std::scoped_lock lock(mutex_);
   std::erase_if(by_inode_, [&](const auto& entry) {
     const File& file = entry.second;
-    return !file.was_mapped &&
-           (file.id.empty() || !used.contains({file.path, as_text(file.id.bytes())}));
+    if (file.was_mapped ||
+        (!file.id.empty() && used.contains({file.path, as_text(file.id.bytes())})))
+      return false;
+    if (!file.announced.empty())
+      encode_mapped_file_note(retractions_, {file.path, file.identity, kEndOfTime.time, {}});
+    return true;
   });
   for (auto& [inode, file] : by_inode_) file.was_mapped = false;
 }

@@ -57,6 +57,8 @@ class HeldFiles {
 
   std::mutex mutex_;
   std::unordered_multimap<u64, File> by_inode_;
+  /// Notes that take back what was said of released files, so that catalogs do not grow.
+  ByteWriter retractions_;
   Steady::time_point next_release_;
 };
 
