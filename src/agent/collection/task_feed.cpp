@@ -65,23 +65,22 @@ void TaskFeed::follow() {
     if (pause <= 0 || found == 0) ::poll(watched.data(), watched.size(), kLongestFeedSleepMillis);
     if (stop.revents != 0) return;
     const std::scoped_lock lock(mutex_);
-    const size_t before = waiting_.size();
     std::span<const pollfd> results = watched;
     rings_.note_poll_results(results);
-    waiting_.size() < kMostTaskBytesWaiting ? look() : note_awake();
+    note_awake();
+    found = waiting_.size() < kMostTaskBytesWaiting ? look() : 0;
     if (waiting_.size() > kUsualMostWaiting) bell_.ring();
-    found = waiting_.size() - before;
     const Clock::time_point now = Clock::now();
     allowed_at = std::max(allowed_at, now - kLooksInBurst * kLookSpacing) +
                  spacing_after(found, now - std::exchange(looked_at, now));
   }
 }
 
-void TaskFeed::look() {
-  note_awake();
+size_t TaskFeed::look() {
   const size_t before = waiting_.size();
   rings_.drain_into(waiting_);
   notice(Bytes(waiting_).subspan(before));
+  return waiting_.size() - before;
 }
 
 void TaskFeed::notice(Bytes records) {
@@ -122,6 +121,7 @@ void TaskFeed::complete(std::string& records) {
   const Timestamp settled{raw(time_on(CLOCK_MONOTONIC)) - kSettledAfter};
   const std::scoped_lock lock(mutex_);
   notice(records);
+  note_awake();
   look();
   if (sees_all_samples_) {
     drop_unsampled_processes(waiting_, records, events_, settled, jits_);

@@ -15,9 +15,9 @@ namespace reperf {
 /// Takes the records of tasks and mappings from a sampler to the rounds of a live loop, cheaply.
 ///
 /// A thread of its own wakes for them, since a short-lived process's files must be opened while
-/// they are there. That is all it does, and in a storm of processes it does so 50 times a second.
-/// The rest waits for the round, by when most such processes have ended without a sample and can be
-/// left out.
+/// they are there. That is all it does, and in a storm of processes it does so 20 to 50 times a
+/// second. The rest waits for the round, by when most such processes have ended without a sample
+/// and can be left out.
 class TaskFeed {
  public:
   /// The arguments must outlive it.
@@ -39,8 +39,8 @@ class TaskFeed {
 
  private:
   void follow();
-  /// These three are called with the lock held.
-  void look();
+  /// These three are called with the lock held. The first returns the bytes that it found.
+  size_t look();
   void notice(Bytes records);
   void note_awake();
 

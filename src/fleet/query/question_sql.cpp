@@ -33,6 +33,22 @@ std::string timestamp_literal(UtcTime time) {
   return formatted("TIMESTAMP '{}.{:03}'", utc_text(time, "%Y-%m-%d %H:%M:%S"), millis.count());
 }
 
+/// Each has a comma before every column.
+struct KeyColumns {
+  std::string values;
+  std::string names;
+};
+
+KeyColumns key_columns(std::span<const Key* const> keys,
+                       const std::function<std::string(const Key&)>& value_of) {
+  KeyColumns columns;
+  for (size_t at = 0; at < keys.size(); ++at) {
+    columns.values += formatted(", {} AS key{}", value_of(*keys[at]), at);
+    columns.names += formatted(", key{}", at);
+  }
+  return columns;
+}
+
 }  // namespace
 
 bool is_column_label(std::string_view name) {
@@ -256,12 +272,7 @@ FROM (SELECT event, weight_unit, CAST(CASE WHEN {wanted} THEN 1 ELSE 0 END AS BI
 std::string QuestionSql::sums_of_event(std::string_view rows, std::string_view event,
                                        std::string_view weight_unit, bool has_others) const {
   const std::vector<const Key*> keys = question_.keys.of_samples();
-  std::string values;
-  std::string names;
-  for (size_t at = 0; at < keys.size(); ++at) {
-    values += formatted(", {} AS key{}", key_value(*keys[at]), at);
-    names += formatted(", key{}", at);
-  }
+  const auto [values, names] = key_columns(keys, [&](const Key& key) { return key_value(key); });
   const std::string name = sql_text(event, dialect_);
   const std::string unit = sql_text(weight_unit, dialect_);
   const std::string others =
@@ -290,12 +301,8 @@ std::string QuestionSql::sums(std::string_view rows, std::string_view rivals) co
     return formatted("CASE WHEN {} THEN {} END", is_wanted, value);
   };
   const std::vector<const Key*> keys = question_.keys.of_samples();
-  std::string values;
-  std::string names;
-  for (size_t at = 0; at < keys.size(); ++at) {
-    values += formatted(", {} AS key{}", if_wanted(key_value(*keys[at])), at);
-    names += formatted(", key{}", at);
-  }
+  const auto [values, names] =
+      key_columns(keys, [&](const Key& key) { return if_wanted(key_value(key)); });
   const std::string winners =
       rivals.empty()
           ? ""
