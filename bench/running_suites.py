@@ -13,19 +13,29 @@ import typing
 from measuring import Command, medians_in_turns, run
 from released import beside, measure_both
 from setting import CALLS, WITH_TRACEFS, Bench
+from time_taken import nanoseconds_per_sample
 
 
 def startup(bench: Bench) -> None:
     record = ["record", "-o", str(bench.directory / "true.data")]
     bench.table.start("Start-up, back to back")
-    theirs, without_bpf, ours = medians_in_turns(
-        (["perf", *record, "true"], 5),
-        (["perf", *record, "--no-bpf-event", "true"], 10),
+    theirs, debians, without_bpf, ours = medians_in_turns(
+        ([bench.perf, *record, "true"], 5),
+        ([bench.debian_perf, *record, "true"], 5),
+        ([bench.perf, *record, "--no-bpf-event", "true"], 10),
         ([bench.reperf, *record, "true"], 200),
     )
-    bench.table.compare("`record true`", theirs, ours, "s", 40)
+    bench.table.compare("`record true`", theirs, ours, "s", 150)
+    bench.table.compare("`record true`, Debian's perf", debians, ours, "s", 150)
     bench.table.compare("`record true`, perf with `--no-bpf-event`", without_bpf, ours, "s")
-    bench.race("`stat true`", ["stat", "true"], 3, perf_runs=100, our_runs=200)
+    # A newest perf that starts through a script is slower for that, so Debian's has the target too.
+    theirs, debians, ours = medians_in_turns(
+        ([bench.perf, "stat", "true"], 100),
+        ([bench.debian_perf, "stat", "true"], 100),
+        ([bench.reperf, "stat", "true"], 200),
+    )
+    bench.table.compare("`stat true`", theirs, ours, "s", 3)
+    bench.table.compare("`stat true`, Debian's perf", debians, ours, "s", 3)
 
 
 def attaching(bench: Bench) -> None:
@@ -47,11 +57,11 @@ def attaching(bench: Bench) -> None:
             return [*limited, tool, *words, "--", "true"], runs
 
         bench.table.start("Attaching to 2,000 idle threads under a soft limit of 1,024 descriptors")
-        theirs, ours = medians_in_turns(entrant("perf", stat), entrant(bench.reperf, stat))
+        theirs, ours = medians_in_turns(entrant(bench.perf, stat), entrant(bench.reperf, stat))
         bench.table.compare("`stat`, four software events", theirs, ours, "s", 1.3)
         theirs, without_bpf, ours = medians_in_turns(
-            entrant("perf", record, 5),
-            entrant("perf", [*record, "--no-bpf-event"], 10),
+            entrant(bench.perf, record, 5),
+            entrant(bench.perf, [*record, "--no-bpf-event"], 10),
             entrant(bench.reperf, record),
         )
         bench.table.compare("`record`", theirs, ours, "s", 6)
@@ -75,7 +85,7 @@ def latency(bench: Bench) -> None:
     calls = [bench.workload, "calls", "1818182"]
     pair = ["--begin", "raw_syscalls:sys_enter", "--end", "raw_syscalls:sys_exit", "--field", "id"]
     ours = [*WITH_TRACEFS, bench.reperf, "latency", *pair, "--json", *calls]
-    theirs = [*WITH_TRACEFS, "perf", "record", "-o", "/dev/null", *CALLS, *calls]
+    theirs = [*WITH_TRACEFS, bench.perf, "record", "-o", "/dev/null", *CALLS, *calls]
     bench.table.start("Two million system calls", "`perf record -o /dev/null`")
     plain, without_bpf, own = medians_in_turns(
         (theirs, 5), ([*theirs[:-3], "--no-bpf-event", *calls], 5), (ours, 5)
@@ -88,68 +98,62 @@ def latency(bench: Bench) -> None:
 
 class Overhead(typing.NamedTuple):
     recorder_cpu_seconds: float
-    workload_seconds: float
-    workload_waiting_seconds: float
     lost: float
 
 
 def overhead(bench: Bench, tool: str, options: Command, workload: Command) -> Overhead:
     path = bench.directory / "overhead.data"
     path.unlink(missing_ok=True)
-    timed = ["bash", "-c", 'TIMEFORMAT="%3R %3U %3S"; time "$@"', "bash", *workload]
+    timed = ["bash", "-c", 'TIMEFORMAT="%3U %3S"; time "$@"', "bash", *workload]
     with subprocess.Popen(
         [*WITH_TRACEFS, tool, "record", "-q", "-o", path, *options, "--", *timed],
         stderr=subprocess.PIPE,
     ) as process:
         assert process.stderr
-        elapsed, user, system = map(float, process.stderr.read().split()[-3:])
+        busy = sum(map(float, process.stderr.read().split()[-2:]))
         usage = os.wait4(process.pid, 0)[2]
-    own = usage.ru_utime + usage.ru_stime - user - system
-    return Overhead(own, elapsed, elapsed - user - system, bench.lost(path))
+    return Overhead(usage.ru_utime + usage.ru_stime - busy, bench.lost(path))
+
+
+def peer_and_ours(bench: Bench) -> list[str]:
+    return [bench.perf, bench.reperf, *filter(None, [bench.reperf.released])]
+
+
+def compare_time_taken(bench: Bench, options: Command, window: Command) -> None:
+    theirs, ours, *released = nanoseconds_per_sample(bench, peer_and_ours(bench), options, window)
+    ours = beside(ours, released[0] if released else None)
+    bench.table.compare("the time taken from the program, for a sample", theirs, ours, "ns", 1)
+
+
+def compare_overheads(bench: Bench, options: Command, workload: Command) -> None:
+    # Equal rings show the recorders' own costs.
+    equal = ["-m", "512K", *options]
+    tools = peer_and_ours(bench)
+    turns = [[overhead(bench, tool, equal, workload) for tool in tools] for _ in range(3)]
+    theirs, ours, *released = (
+        Overhead(*(statistics.median(figures) for figures in zip(*tool))) for tool in zip(*turns)
+    )
+    if released:
+        ours = Overhead(*(beside(own, other) for own, other in zip(ours, released[0])))
+    table = bench.table
+    table.compare(
+        "the recorder's CPU time", theirs.recorder_cpu_seconds, ours.recorder_cpu_seconds, "s", 2
+    )
+    table.require("samples lost beyond perf's", ours.lost - theirs.lost, most=0)
+    lost = sum(overhead(bench, bench.reperf, options, workload).lost for _ in range(5))
+    table.require("samples lost in five runs with the default rings", lost, most=0)
 
 
 def recorder(bench: Bench) -> None:
-    sampled = ["-e", "cpu-clock", "-F", "20000", "-g"]
-    for title, options, workload in [
-        ("Recording at 20 kHz with `-g`", sampled, [bench.workload, "steps", "6000000000"]),
-        (
-            "Recording a storm of two million tracepoints",
-            CALLS,
-            [bench.workload, "calls", "909091"],
-        ),
-    ]:
-        bench.table.start(title)
-        tools = ["perf", bench.reperf, *filter(None, [bench.reperf.released])]
-        # Equal rings show the recorders' own costs.
-        equal = ["-m", "512K", *options]
-        runs = [[overhead(bench, tool, equal, workload) for tool in tools] for _ in range(15)]
-        theirs, ours, *released = (
-            Overhead(*(statistics.median(figures) for figures in zip(*tool))) for tool in zip(*runs)
-        )
-        if released:
-            ours = Overhead(*(beside(own, other) for own, other in zip(ours, released[0])))
-        table = bench.table
-        table.compare(
-            "the recorder's CPU time",
-            theirs.recorder_cpu_seconds,
-            ours.recorder_cpu_seconds,
-            "s",
-            2,
-        )
-        # Runs of one tool differ by more than a percent.
-        table.compare(
-            "the workload's time", theirs.workload_seconds, ours.workload_seconds, "s", 0.99
-        )
-        # Unlike the whole time, this does not follow the machine's speed.
-        waiting = ours.workload_waiting_seconds - theirs.workload_waiting_seconds
-        table.require(
-            "its wait for a CPU beyond perf's, percent of its time",
-            100 * waiting / theirs.workload_seconds,
-            most=1,
-        )
-        table.require("samples lost beyond perf's", ours.lost - theirs.lost, most=0)
-        lost = sum(overhead(bench, bench.reperf, options, workload).lost for _ in range(5))
-        table.require("samples lost in five runs with the default rings", lost, most=0)
+    sampled = ["-e", "cpu-clock", "-F", "20000", "--call-graph", "fp"]
+    bench.table.start("Recording at 20 kHz with frame pointers")
+    compare_time_taken(bench, ["-m", "512K", *sampled], ["spin", "250"])
+    compare_overheads(bench, sampled, [bench.workload, "steps", "6000000000"])
+
+    bench.table.start("Recording a storm of two million tracepoints")
+    # A lost sample costs the program less, so these rings are large enough to lose none.
+    compare_time_taken(bench, ["-m", "4M", *CALLS], ["call", "50000"])
+    compare_overheads(bench, CALLS, [bench.workload, "calls", "909091"])
 
     path = bench.directory / "overhead.data"
     with subprocess.Popen(
@@ -180,7 +184,7 @@ def top(bench: Bench) -> None:
 
     bench.table.start("Ten seconds of two busy CPUs at 4 kHz")
     ours = measure_both(cpu_seconds, bench.reperf, 3 if bench.released else 1)
-    bench.table.compare("CPU time of `top`", cpu_seconds("perf"), ours, "s", 2)
+    bench.table.compare("CPU time of `top`", cpu_seconds(bench.perf), ours, "s", 2)
 
 
 def endurance(bench: Bench) -> None:
