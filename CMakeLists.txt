@@ -7,6 +7,11 @@ option(REPERF_BUILD_TESTS "Build the tests, if GoogleTest is installed" ${PROJEC
 option(REPERF_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 set(REPERF_SANITIZERS "" CACHE STRING "Value for -fsanitize=")
 
+# CMake's own default would install an unoptimised program.
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Debug, Release, RelWithDebInfo or MinSizeRel" FORCE)
+endif()
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)

@@ -40,7 +40,7 @@ install(DIRECTORY include/reperf TYPE INCLUDE)
 install(FILES ${PROJECT_BINARY_DIR}/reperf.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 install(FILES ${PROJECT_BINARY_DIR}/reperf-config.cmake
   ${PROJECT_BINARY_DIR}/reperf-config-version.cmake DESTINATION ${cmake_dir})
-install(FILES LICENSE NOTICE README.md TYPE DOC)
+install(FILES CHANGELOG.md LICENSE NOTICE README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 install(FILES packaging/reperf-agent.service DESTINATION lib/systemd/system)
 foreach(package libabsl-dev libdw-dev libfmt-dev libiberty-dev liblzma-dev libncurses-dev
@@ -49,6 +49,7 @@ foreach(package libabsl-dev libdw-dev libfmt-dev libiberty-dev liblzma-dev libnc
   install(FILES ${terms} DESTINATION ${CMAKE_INSTALL_DOCDIR}/third-party RENAME ${package} OPTIONAL)
 endforeach()
 
+# The program writes its own manual pages and completions, so a cross build has none.
 if(NOT CMAKE_CROSSCOMPILING)
   set(manual ${PROJECT_BINARY_DIR}/share)
   add_custom_command(OUTPUT ${manual}/man/man1/reperf.1

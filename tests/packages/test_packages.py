@@ -99,6 +99,39 @@ def test_the_library_is_fetched_from_git(tmp_path):
     assert "page faults" in output(tmp_path / "consumer")
 
 
-def test_the_readmes_two_commands_work_from_nothing(inside):
-    assert "example::sixty" in inside("cd /src; ./dev profile")
+def check_installation(inside, build):
+    """Installs from that folder as it is, with no further build, and uses what was installed."""
+    text = inside(
+        f"""cd /src; rm -rf /opt/reperf; cmake --install {build} --prefix /opt/reperf
+        /opt/reperf/bin/reperf stat -e task-clock true
+        test -s /opt/reperf/share/man/man1/reperf-record.1
+        rm -rf /tmp/consumer
+        cmake -S tests/packages/consumer -B /tmp/consumer -GNinja -DCMAKE_PREFIX_PATH=/opt/reperf
+        ninja -C /tmp/consumer; /tmp/consumer/consumer"""
+    )
+    assert "msec task-clock" in text and "page faults" in text
+
+
+def test_dev_builds_from_nothing_and_cmake_installs_it(inside):
+    inside("cd /src; ./dev build")
+    check_installation(inside, "build/release")
+    # Each further way to build must make these again by itself.
+    forget = "cd /src; rm -r build/release/libreperf.a build/release/share"
+    assert "example::sixty" in inside(f"{forget}; ./dev profile")
+    check_installation(inside, "build/release")
+    inside(f"{forget}; cmake --preset release; cmake --build build/release")
+    check_installation(inside, "build/release")
+
+
+def test_cmake_without_a_preset_installs_an_optimised_build(tmp_path):
+    build, prefix = tmp_path / "build", tmp_path / "prefix"
+    output("cmake", "-S", ROOT, "-B", build, "-DREPERF_BUILD_TESTS=OFF")
+    assert "CMAKE_BUILD_TYPE:STRING=Release" in (build / "CMakeCache.txt").read_text()
+    output("cmake", "--build", build, "--parallel", str(os.cpu_count()))
+    output("cmake", "--install", build, "--prefix", prefix)
+    assert "msec task-clock" in output(prefix / "bin/reperf", "stat", "-e", "task-clock", "true")
+    assert list(prefix.glob("lib*/**/libreperf.a")) and list(prefix.glob("share/man/man1/*.1"))
+
+
+def test_dev_runs_the_tests_from_nothing(inside):
     assert "100% tests passed" in inside("cd /src; ./dev test")
