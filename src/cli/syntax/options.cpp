@@ -18,8 +18,8 @@ std::string Spelling::shown() const {
   return letter == '\0' ? formatted("--{}", name) : formatted("-{}, --{}", letter, name);
 }
 
-OptionTable operator+(OptionTable first, const OptionTable& second) {
-  first.insert(first.end(), second.begin(), second.end());
+OptionTable operator+(OptionTable first, OptionTable second) {
+  first.insert(first.end(), std::move_iterator(second.begin()), std::move_iterator(second.end()));
   return first;
 }
 
@@ -71,7 +71,7 @@ OptionTable without_letters(OptionTable table, std::string_view letters) {
 OptionTable noting_use(OptionTable table, bool& used) {
   for (Option& option : table) {
     if (!option.preset) option.preset = option.apply;
-    option.apply = [&used, apply = option.apply](std::string_view value) {
+    option.apply = [&used, apply = std::move(option.apply)](std::string_view value) {
       used = true;
       apply(value);
     };

@@ -53,7 +53,7 @@ struct Spelling {
   [[nodiscard]] std::string shown() const;
 };
 
-OptionTable operator+(OptionTable first, const OptionTable& second);
+OptionTable operator+(OptionTable first, OptionTable second);
 
 /// A switch that --no-NAME turns off again.
 template <class Bool>

@@ -173,6 +173,9 @@ const std::vector<const Pmu*>& PmuCatalog::hybrid_cores() const {
   return hybrid_cores_.emplace(std::move(cores));
 }
 
-bool PmuCatalog::has_core_pmu() const { return std::ranges::any_of(all(), &Pmu::is_core); }
+bool PmuCatalog::has_core_pmu() const {
+  if (!has_core_pmu_) has_core_pmu_ = std::ranges::any_of(all(), &Pmu::is_core);
+  return *has_core_pmu_;
+}
 
 }  // namespace reperf

@@ -86,6 +86,7 @@ class PmuCatalog {
   std::string sysfs_;
   mutable std::optional<std::vector<Pmu>> pmus_;
   mutable std::optional<std::vector<const Pmu*>> hybrid_cores_;
+  mutable std::optional<bool> has_core_pmu_;
 };
 
 /// The config word of that name ("config", "config1"...), or null.

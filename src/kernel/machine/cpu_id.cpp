@@ -1,7 +1,5 @@
 #include "kernel/machine/cpu_id.h"
 
-#include <array>
-
 #include "base/file.h"
 #include "base/formatted.h"
 #include "base/text.h"
@@ -12,10 +10,11 @@ namespace reperf {
 namespace {
 
 /// The kernel is slow to describe hundreds of processors, so only the first is read.
-std::string start_of_cpuinfo() {
-  std::array<char, 512> start{};
+std::string start_of_cpuinfo(size_t size = 512) {
+  std::string start(size, '\0');
   const UniqueFd cpuinfo = open_regular_file("/proc/cpuinfo");
-  return {start.data(), cpuinfo ? read_at(cpuinfo.get(), FileOffset{0}, start) : 0};
+  start.resize(cpuinfo ? read_at(cpuinfo.get(), FileOffset{0}, start) : 0);
+  return start;
 }
 
 std::string arm64_id(Cpu cpu) {
@@ -79,6 +78,13 @@ Processor describe_processor() {
   return {std::string(find_keyed_line(cpuinfo, "model name")),
           id ? formatted("{},{},{},{}", id->vendor, id->family, id->model, id->stepping)
              : arm64_or_s390_id(Cpu{0})};
+}
+
+bool runs_in_virtual_machine() {
+  // Each event that cannot be opened asks again. The flag is about 1,000 bytes into the text.
+  static const bool kHasFlag =
+      is_one_of("hypervisor", find_keyed_line(start_of_cpuinfo(2 * kKiB), "flags"));
+  return kHasFlag;
 }
 
 }  // namespace reperf

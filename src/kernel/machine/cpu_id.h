@@ -25,4 +25,7 @@ struct Processor {
 /// The first processor, which stands for all.
 Processor describe_processor();
 
+/// Whether the processor says that it is virtual, which only x86 does.
+bool runs_in_virtual_machine();
+
 }  // namespace reperf

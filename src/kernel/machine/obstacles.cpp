@@ -3,6 +3,7 @@
 #include <cerrno>
 
 #include "base/formatted.h"
+#include "kernel/machine/cpu_id.h"
 #include "kernel/machine/permissions.h"
 #include "kernel/machine/running_kernel.h"
 #include "kernel/machine/topology.h"
@@ -64,8 +65,8 @@ std::vector<Error> find_obstacles(const EventSources& sources) {
   add(paranoid_obstacle(permissions, open_error));
   if (!sources.pmus.has_core_pmu()) {
     add(Error(formatted("This {}machine has no hardware counters (PMU).",
-                        permissions.in_virtual_machine ? "virtual " : ""),
-              fix_for_missing_pmu(permissions)));
+                        runs_in_virtual_machine() ? "virtual " : ""),
+              fix_for_missing_pmu()));
   }
   if (const auto closed = sources.tracefs.obstacle())
     add(Error(formatted("No tracepoints: {}.", closed->what()), closed->fix()));

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/formatted.h"
 #include "base/text.h"
+#include "kernel/machine/cpu_id.h"
 #include "kernel/machine/procfs.h"
 #include "kernel/machine/running_kernel.h"
 
@@ -35,12 +36,10 @@ Permissions Permissions::current() {
   const auto has = [&](unsigned capability) {
     return in_first_namespace && ((capabilities >> capability) & 1) != 0;
   };
-  const std::string processor = read_file("/proc/cpuinfo").value_or("");
   return {.paranoid = kernel_setting("perf_event_paranoid"),
           .privileged = has(CAP_PERFMON) || has(CAP_SYS_ADMIN),
           .may_lock_memory = has(CAP_IPC_LOCK),
-          .under_seccomp = find_keyed_line(status, "Seccomp") == "2",
-          .in_virtual_machine = is_one_of("hypervisor", find_keyed_line(processor, "flags"))};
+          .under_seccomp = find_keyed_line(status, "Seccomp") == "2"};
 }
 
 std::string fix_for_paranoid_level(i64 level) {
@@ -52,8 +51,8 @@ std::string fix_for_seccomp() {
          "PERFMON (or SYS_ADMIN)";
 }
 
-std::string fix_for_missing_pmu(const Permissions& permissions) {
-  return permissions.in_virtual_machine
+std::string fix_for_missing_pmu() {
+  return runs_in_virtual_machine()
              ? "Give the virtual machine one (QEMU: -cpu host,pmu=on), or use cpu-clock."
              : "Use software events such as cpu-clock.";
 }

@@ -14,7 +14,6 @@ struct Permissions {
   bool privileged = false;
   bool may_lock_memory = false;
   bool under_seccomp = false;
-  bool in_virtual_machine = false;
 
   static Permissions current();
 
@@ -33,7 +32,7 @@ constexpr i64 kLevelForRawTracepoints = -1;
 /// Advice for error messages. Each says how to lift one restriction.
 std::string fix_for_paranoid_level(i64 level);
 std::string fix_for_seccomp();
-std::string fix_for_missing_pmu(const Permissions& permissions);
+std::string fix_for_missing_pmu();
 std::string fix_for_locked_memory();
 std::string fix_for_hidden_addresses();
 

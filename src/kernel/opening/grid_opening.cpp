@@ -172,7 +172,7 @@ class GridOpening {
     if (!fallback.warning.empty()) warnings_.push_back(std::move(fallback.warning));
     switch (fallback.remedy) {
       case Remedy::give_up: {
-        const Error why = explain_open_failure(grid_, cell, failure.error);
+        const Error why = explain_open_failure(grid_, cell, failure.error, pmus_);
         throw Error(formatted("cannot open '{}': {}", printable(event.name), why.what()),
                     why.fix());
       }
@@ -181,7 +181,7 @@ class GridOpening {
         break;
       case Remedy::ungroup: grid_.ungroup(cell.event); break;
       case Remedy::drop_event:
-        dropped_.emplace(cell.event, explain_open_failure(grid_, cell, failure.error));
+        dropped_.emplace(cell.event, explain_open_failure(grid_, cell, failure.error, pmus_));
         grid_.drop_event(cell.event);
         break;
       case Remedy::drop_thread: grid_.drop_thread(cell.thread); break;

@@ -5,7 +5,7 @@
 #include <cerrno>
 
 #include "base/formatted.h"
-#include "kernel/events/pmu.h"
+#include "kernel/machine/cpu_id.h"
 #include "kernel/machine/permissions.h"
 #include "kernel/machine/running_kernel.h"
 #include "kernel/opening/open_trials.h"
@@ -61,8 +61,7 @@ Error explain_refusal(const EventSpec& event, Task task, int error) {
                "A security module or kernel lockdown may forbid it; 'sudo dmesg' can tell.");
 }
 
-Error explain_absence(const EventSpec& event) {
-  const PmuCatalog pmus;
+Error explain_absence(const EventSpec& event, const PmuCatalog& pmus) {
   if (const auto counters = pmus.matching("cpum_cf");
       !counters.empty() && counters[0]->type() == event.attr.type) {
     return Error("this machine lacks that counter, or its set is not authorized",
@@ -90,11 +89,10 @@ bool is_on_a_pmu(const EventSpec& event) {
 
 /// Without the field "swfilt", IBS samples the kernel too or nothing. No trial can show this user
 /// that.
-bool needs_kernel_for_ibs(const EventSpec& event) {
+bool needs_kernel_for_ibs(const EventSpec& event, const PmuCatalog& pmus) {
   if (!event.on_core || event.attr.precise_ip == 0 || event.attr.period == 0 ||
       Permissions::current().allows(kLevelForKernel))
     return false;
-  const PmuCatalog pmus;
   const std::vector<const Pmu*> ibs = pmus.matching("ibs_op");
   return !ibs.empty() && !ibs[0]->has_field("swfilt");
 }
@@ -127,18 +125,17 @@ Error explain_rejection(const EventSpec& event, bool is_member, Task task) {
 }  // namespace
 
 Error missing_pmu() {
-  const Permissions permissions = Permissions::current();
   return Error(formatted("this {}machine has no hardware counters (PMU)",
-                         permissions.in_virtual_machine ? "virtual " : ""),
-               fix_for_missing_pmu(permissions));
+                         runs_in_virtual_machine() ? "virtual " : ""),
+               fix_for_missing_pmu());
 }
 
-Error explain_open_failure(const EventGrid& grid, Cell cell, int error) {
+Error explain_open_failure(const EventGrid& grid, Cell cell, int error, const PmuCatalog& pmus) {
   const EventSpec& event = grid.events()[cell.event];
   const Task task = grid.threads()[cell.thread];
-  if (error == EINVAL && needs_kernel_for_ibs(event)) return unfiltered_kernel();
+  if (error == EINVAL && needs_kernel_for_ibs(event, pmus)) return unfiltered_kernel();
   const bool about_settings = error == EINVAL || error == EOPNOTSUPP;
-  const bool may_be_absent = error == ENOENT && is_on_a_pmu(event) && PmuCatalog().has_core_pmu();
+  const bool may_be_absent = error == ENOENT && is_on_a_pmu(event) && pmus.has_core_pmu();
   if ((about_settings && is_on_a_pmu(event)) || may_be_absent) {
     if (auto fault = find_refused_setting(grid, cell)) return std::move(*fault);
   }
@@ -150,7 +147,7 @@ Error explain_open_failure(const EventGrid& grid, Cell cell, int error) {
     case EPERM: return explain_refusal(event, task, error);
     case ENOENT:
     case ENXIO:
-    case ENODEV: return explain_absence(event);
+    case ENODEV: return explain_absence(event, pmus);
     case EINVAL: return explain_rejection(event, grid.leader_of(cell.event) != cell.event, task);
     case EOPNOTSUPP:
       if (event.attr.has(AttrFlag::exclude_kernel) && !event.levels_chosen)

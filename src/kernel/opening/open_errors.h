@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernel/events/pmu.h"
 #include "kernel/opening/event_grid.h"
 
 namespace reperf {
@@ -8,6 +9,6 @@ namespace reperf {
 Error missing_pmu();
 
 /// Why a cell could not be opened, in the user's terms, and what to do about it.
-Error explain_open_failure(const EventGrid& grid, Cell cell, int error);
+Error explain_open_failure(const EventGrid& grid, Cell cell, int error, const PmuCatalog& pmus);
 
 }  // namespace reperf

@@ -1,7 +1,7 @@
 #include "kernel/opening/open_trials.h"
 
 #include "base/formatted.h"
-#include "kernel/machine/permissions.h"
+#include "kernel/machine/cpu_id.h"
 
 namespace reperf {
 namespace {
@@ -64,11 +64,9 @@ class SettingTrials {
             formatted("its PMU cannot sample it that precisely{}", beside),
             formatted("Write :{}, or :P for the best that works.", std::string(level, 'p')));
       }
-      return Error(
-          formatted(
-              "its PMU cannot sample it precisely{}{}", beside,
-              Permissions::current().in_virtual_machine ? ", and virtual machines seldom can" : ""),
-          "Leave out the p's, or write :P for the best that works.");
+      return Error(formatted("its PMU cannot sample it precisely{}{}", beside,
+                             runs_in_virtual_machine() ? ", and virtual machines seldom can" : ""),
+                   "Leave out the p's, or write :P for the best that works.");
     }
     return std::nullopt;
   }
