@@ -89,8 +89,19 @@ StatAggregator::Place StatAggregator::place_of_cpu(Cpu cpu, Aggregation aggregat
   return place;
 }
 
+StatAggregator::CoreCpus StatAggregator::find_core_cpus(const Counts& counts) {
+  CoreCpus cpus;
+  for (const CellCount& cell : counts.cells) {
+    if (aggregation_ == Aggregation::cpu && counts.events[cell.event].terms.per_core)
+      cpus[{cell.event, place_of_cpu(cell.cpu, Aggregation::core)}].insert(
+          place_of_cpu(cell.cpu, Aggregation::cpu));
+  }
+  return cpus;
+}
+
 std::vector<StatAggregator::Place> StatAggregator::places_of(const CellCount& cell,
-                                                             const CountSnapshot& snapshot) {
+                                                             const CountSnapshot& snapshot,
+                                                             const CoreCpus& core_cpus) {
   if (aggregation_ == Aggregation::global) return {Place{}};
   if (aggregation_ == Aggregation::thread) {
     const auto name = snapshot.thread_names.find(cell.task.tid);
@@ -104,11 +115,7 @@ std::vector<StatAggregator::Place> StatAggregator::places_of(const CellCount& ce
   const Place core = place_of_cpu(cell.cpu, Aggregation::core);
   // A metric takes all its events from the rows of one place.
   if (!details_.repeats_core_sums && !event.metric_input) return {core};
-  std::set<Place> siblings;
-  for (const CellCount& other : snapshot.counts.cells) {
-    if (other.event == cell.event && place_of_cpu(other.cpu, Aggregation::core).order == core.order)
-      siblings.insert(place_of_cpu(other.cpu, Aggregation::cpu));
-  }
+  const std::set<Place>& siblings = core_cpus.at({cell.event, core});
   return {siblings.begin(), siblings.end()};
 }
 
@@ -121,9 +128,10 @@ void StatAggregator::assign_rows(const CountSnapshot& snapshot) {
   std::map<std::pair<Place, size_t>, Members> rows;
   Place first_place;
   std::set<size_t> placed;
+  const CoreCpus core_cpus = find_core_cpus(counts);
   for (size_t index = 0; index < counts.cells.size(); ++index) {
     const CellCount& cell = counts.cells[index];
-    for (const Place& place : places_of(cell, snapshot)) {
+    for (const Place& place : places_of(cell, snapshot, core_cpus)) {
       Members& members = rows[{place, shown_event(counts.events, cell.event)}];
       members.cells.push_back(index);
       members.cpus.insert(cell.cpu);
@@ -148,32 +156,49 @@ void StatAggregator::assign_rows(const CountSnapshot& snapshot) {
   rows_of_cell_.resize(counts.cells.size());
   for (const auto* row : order) {
     const auto& [place, event] = row->first;
-    for (const size_t cell : row->second.cells) rows_of_cell_[cell].push_back(blank_rows_.size());
-    blank_rows_.push_back(
+    for (const size_t cell : row->second.cells) rows_of_cell_[cell].push_back(blank_.rows.size());
+    blank_.rows.push_back(
         {place.name, static_cast<u32>(row->second.cpus.size()), event,
          counts.unsupported.contains(event) ? CountState::not_supported : CountState::not_counted});
   }
-  previous_.resize(counts.cells.size());
+}
+
+void StatAggregator::take(const CountSnapshot& snapshot) {
+  const Counts& counts = snapshot.counts;
+  if (blank_.rows.empty()) assign_rows(snapshot);
+  blank_.events = counts.events;
+  blank_.aggregation = aggregation_;
+  blank_.end_nanos = snapshot.elapsed_nanos;
+  blank_.command = snapshot.command;
+  blank_.is_scaled = scale_;
+  blank_.follows_tasks = !counts.cells.empty() && counts.cells[0].cpu == Cpu::any;
+  latest_.clear();
+  for (const CellCount& cell : counts.cells) latest_.push_back(cell.count);
+  has_snapshot_ = true;
 }
 
 StatTable StatAggregator::next_table(const CountSnapshot& snapshot) {
-  const Counts& counts = snapshot.counts;
-  if (blank_rows_.empty()) assign_rows(snapshot);
-  StatTable table{.events = counts.events,
-                  .aggregation = aggregation_,
-                  .rows = blank_rows_,
-                  .elapsed_nanos = snapshot.elapsed_nanos -
-                                   std::exchange(previous_nanos_, snapshot.elapsed_nanos),
-                  .end_nanos = snapshot.elapsed_nanos,
-                  .command = snapshot.command,
-                  .is_scaled = scale_,
-                  .follows_tasks = !counts.cells.empty() && counts.cells[0].cpu == Cpu::any};
+  const std::vector<CounterValue> earlier = latest_;
+  const u64 start_nanos = blank_.end_nanos;
+  take(snapshot);
+  return table_since(earlier, start_nanos);
+}
+
+std::optional<StatTable> StatAggregator::table_since_start() const {
+  if (!has_snapshot_) return std::nullopt;
+  return table_since({}, 0);
+}
+
+StatTable StatAggregator::table_since(const std::vector<CounterValue>& earlier,
+                                      u64 start_nanos) const {
+  StatTable table = blank_;
+  table.elapsed_nanos = table.end_nanos - start_nanos;
 
   // All three numbers are differenced before any is scaled.
   std::vector<u64> sums(table.rows.size());
-  for (size_t cell = 0; cell < counts.cells.size(); ++cell) {
-    const CounterValue& now = counts.cells[cell].count;
-    const CounterValue before = std::exchange(previous_[cell], now);
+  for (size_t cell = 0; cell < latest_.size(); ++cell) {
+    const CounterValue& now = latest_[cell];
+    const CounterValue before = cell < earlier.size() ? earlier[cell] : CounterValue{};
     for (const size_t index : rows_of_cell_[cell]) {
       StatRow& row = table.rows[index];
       sums[index] += now.value - before.value;
@@ -197,13 +222,6 @@ StatTable StatAggregator::next_table(const CountSnapshot& snapshot) {
   }
   finish(table);
   return table;
-}
-
-StatTable StatAggregator::table_since_start(const CountSnapshot& snapshot) const {
-  StatAggregator whole = *this;
-  std::ranges::fill(whole.previous_, CounterValue{});
-  whole.previous_nanos_ = 0;
-  return whole.next_table(snapshot);
 }
 
 void CountSum::add(const StatRow& row) {

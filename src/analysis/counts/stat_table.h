@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -104,9 +105,12 @@ class StatAggregator {
         locate_(std::move(locate)),
         details_(std::move(details)) {}
 
+  /// Notes the counts, without making a table.
+  void take(const CountSnapshot& snapshot);
+  /// Takes the snapshot, and returns the table for the time since the one before.
   StatTable next_table(const CountSnapshot& snapshot);
-  /// The table for all the time up to the snapshot. It has no bearing on the next one.
-  [[nodiscard]] StatTable table_since_start(const CountSnapshot& snapshot) const;
+  /// The table for all the time up to the latest snapshot; nothing before the first.
+  [[nodiscard]] std::optional<StatTable> table_since_start() const;
 
  private:
   struct Place {
@@ -116,20 +120,31 @@ class StatAggregator {
     auto operator<=>(const Place&) const = default;
   };
 
+  /// By event and core: the CPUs on which the event was counted.
+  using CoreCpus = std::map<std::pair<size_t, Place>, std::set<Place>>;
+
   Place place_of_cpu(Cpu cpu, Aggregation aggregation);
-  /// Those of the rows that the cell counts in.
-  std::vector<Place> places_of(const CellCount& cell, const CountSnapshot& snapshot);
+  /// Only for the events that have the term percore, and only if there is a row for each CPU.
+  CoreCpus find_core_cpus(const Counts& counts);
+  /// The places of the rows that the cell counts in.
+  std::vector<Place> places_of(const CellCount& cell, const CountSnapshot& snapshot,
+                               const CoreCpus& core_cpus);
   void assign_rows(const CountSnapshot& snapshot);
+  /// `earlier` has the values of the cells at `start_nanos`, or is empty for zeros.
+  [[nodiscard]] StatTable table_since(const std::vector<CounterValue>& earlier,
+                                      u64 start_nanos) const;
 
   Aggregation aggregation_;
   bool scale_;
   CpuLocator locate_;
   PlaceDetails details_;
   std::map<std::pair<Cpu, Aggregation>, Place> cpu_places_;
-  std::vector<StatRow> blank_rows_;
+  /// The table of the latest snapshot, with no counts in its rows.
+  StatTable blank_;
   std::vector<std::vector<size_t>> rows_of_cell_;
-  std::vector<CounterValue> previous_;
-  u64 previous_nanos_ = 0;
+  /// The value of each cell in that snapshot.
+  std::vector<CounterValue> latest_;
+  bool has_snapshot_ = false;
 };
 
 /// The mean of repeated runs, with the noise filled in.

@@ -19,8 +19,7 @@ int run_stat_report(InputOptions& input, StatOutput& output, StatFigures& figure
   };
 
   std::optional<StatAggregator> aggregator;
-  std::optional<StatTable> totals;
-  std::optional<StatTable> summary;
+  StatAggregator top_down(Aggregation::global, true);
   const auto title = [&] {
     return formatted("'{}'", session->recording().header.piped
                                  ? "pipe"
@@ -41,18 +40,18 @@ int run_stat_report(InputOptions& input, StatOutput& output, StatFigures& figure
       output.open(config.interval_millis != 0, input.path());
       aggregator = output.make_aggregator(place_of);
     }
-    if (figures.is_top_down())
-      totals = StatAggregator(Aggregation::global, true).next_table(snapshot);
+    if (figures.is_top_down()) top_down.take(snapshot);
     StatTable table = aggregator->next_table(snapshot);
     figures.fill_in(table);
     output.print(std::move(table), title());
-    if (output.wants_summary()) summary = aggregator->table_since_start(snapshot);
   });
-  if (summary) {
+  if (auto summary =
+          aggregator && output.wants_summary() ? aggregator->table_since_start() : std::nullopt) {
     figures.fill_in(*summary);
     output.print_summary(std::move(*summary), title());
   }
-  if (totals && !output.notes_would_intrude() && !output.is_quiet()) {
+  if (const auto totals = top_down.table_since_start();
+      totals && !output.notes_would_intrude() && !output.is_quiet()) {
     for (const std::string& line : figures.conclusion(*totals, nullptr, nullptr))
       print_status(formatted("# {}\n", line));
   }

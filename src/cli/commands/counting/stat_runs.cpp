@@ -140,23 +140,25 @@ class StatRuns {
     const CountingOptions& counting = request_.counting;
     StatAggregator aggregator =
         output_.make_aggregator([](Cpu cpu) { return Topology().place_of(cpu); });
-    std::optional<StatTable> total;
+    StatAggregator top_down(Aggregation::global, true);
     const RunOutcome outcome =
         count_events(counting, environment, [&](const CountSnapshot& snapshot) {
           if (unsupported_.empty()) unsupported_ = explain_unsupported(snapshot.counts);
           if (writer_ != nullptr) writer_->write(snapshot);
           saw_work_ = saw_work_ || has_run(snapshot);
-          if (request_.figures->is_top_down())
-            total = StatAggregator(Aggregation::global, true).next_table(snapshot);
+          if (request_.figures->is_top_down()) top_down.take(snapshot);
           StatTable table = aggregator.next_table(snapshot);
-          if (output_.wants_summary()) summary_ = aggregator.table_since_start(snapshot);
-          counting.interval || request_.repeat == 0 ? print_table(std::move(table))
-                                                    : runs_.push_back(std::move(table));
+          if (counting.interval || request_.repeat == 0) {
+            print_table(std::move(table));
+          } else {
+            runs_.push_back(std::move(table));
+          }
         });
+    if (output_.wants_summary()) summary_ = aggregator.table_since_start();
     // A run that was cut short would distort the mean.
     if (outcome.interrupted_by != 0 && runs_.size() > 1) {
       runs_.pop_back();
-    } else if (total) {
+    } else if (auto total = top_down.table_since_start()) {
       if (request_.repeat == 0) totals_.clear();
       totals_.push_back(std::move(*total));
     }
