@@ -75,8 +75,8 @@ Option call_graph_option(const CallGraphSettings& settings) {
 }
 
 OptionTable with_graph_words(OptionTable options, const CallGraphSettings& settings) {
-  const auto switch_on = std::ranges::find(options, "g", &Option::names)->apply;
-  Option& option = *std::ranges::find(options, "call-graph", &Option::names);
+  const auto switch_on = option_named(options, "g").apply;
+  Option& option = option_named(options, "call-graph");
   option.help += "; then any words of report's -g, as in fp,graph,0.5,caller";
   option.apply = [settings, switch_on, choose_method = option.apply](std::string_view list) {
     const auto next_word = [&] { return list.substr(0, list.find(',')); };

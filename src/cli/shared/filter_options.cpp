@@ -2,7 +2,7 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
-#include "base/text_file.h"
+#include "cli/shared/list_file.h"
 #include "cli/shared/vm_options.h"
 
 namespace reperf {
@@ -27,29 +27,27 @@ std::vector<std::string_view> split_names(std::string_view list) {
   return names;
 }
 
-void add_names_in_file(NameSet& names, const std::string& path) {
-  const std::string text = read_text_file(path, "Name a UTF-8 file with one name on each line.");
-  if (trim(text).empty())
-    throw Error(formatted("'{}' holds no name", printable(path)), "Write one name on each line.");
-  for (const std::string_view line : split(text, "\r\n")) {
-    const std::string_view name = trim(line);
+void add_names_in_file(NameSet& names, const ListFile& file) {
+  if (file.lines.empty())
+    throw Error(formatted("'{}' holds no name", printable(file.path)),
+                "Write one name on each line.");
+  for (const std::string& name : file.lines) {
     // In another encoding it would match nothing.
     if (printable(name) != name) {
       throw Error(
-          formatted("'{}' in '{}' is not plain UTF-8 text", printable(name), printable(path)),
+          formatted("'{}' in '{}' is not plain UTF-8 text", printable(name), printable(file.path)),
           "Save the file as UTF-8, with one name on each line, spelt as reports show it.");
     }
-    if (!name.empty()) names.emplace(name);
+    names.emplace(name);
   }
 }
 
 /// Names separated by commas; file://PATH stands for a file with one on each line.
 void add_names(NameSet& names, std::string_view list) {
-  constexpr std::string_view kFilePrefix = "file://";
   for (const std::string_view entry : split_names(list)) {
     const std::string_view name = trim(entry);
-    if (name.starts_with(kFilePrefix)) {
-      add_names_in_file(names, std::string(name.substr(kFilePrefix.size())));
+    if (const auto file = read_list_file(name, "Name a UTF-8 file with one name on each line.")) {
+      add_names_in_file(names, *file);
     } else if (!name.empty()) {
       names.insert(printable(name));
     }
@@ -84,14 +82,11 @@ OptionTable FilterOptions::options() {
                                 filter_.vms),
              vm_option("Only these VMs, by name or pid", filter_.vms),
              ids_option("tid", "TIDS", "Only these threads", filter_.tids),
-             valued("C,cpu", "CPUS", "Only these CPUs, as in 0,2-5",
-                    [this](std::string_view list) { filter_.cpus = parse_cpu_list(list); }),
+             cpus_option("C,cpu", "Only these CPUs, as in 0,2-5", filter_.cpus),
              text_option("time", "RANGES",
                          "Only these times: START,STOP in seconds, 10%/2 or 0%-25%", times_),
-             valued("socket-filter", "N", "Only the CPUs of this processor socket",
-                    [this](std::string_view text) {
-                      filter_.socket = static_cast<i32>(parse_whole_number(text, 0, kMaxCpus));
-                    }),
+             number_option("socket-filter", "N", "Only the CPUs of this processor socket",
+                           filter_.socket, 0, kMaxCpus),
          } +
          switch_options();
 }

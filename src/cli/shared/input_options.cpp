@@ -77,8 +77,12 @@ OptionTable InputOptions::input_options() {
   return {
       text_option("i,input", "FILE",
                   "A file, a directory, or - for standard input (default: perf.data)", path_),
-      flag("f,force", "Read it even if it belongs to another user", force_),
+      force_option(),
   };
+}
+
+Option InputOptions::force_option() {
+  return flag("f,force", "Read it even if it belongs to another user", force_);
 }
 
 OptionTable InputOptions::dump_option() {
@@ -101,6 +105,10 @@ OptionTable InputOptions::symbol_options() {
       text_option("k,vmlinux", "FILE", "The recorded kernel's image, with symbols",
                   symbols_.vmlinux),
   };
+}
+
+OptionTable InputOptions::stack_symbol_options() {
+  return noting_use(without_letters(symbol_options(), "k"), names_stack_symbols_);
 }
 
 Option InputOptions::verbose_option() {
@@ -145,12 +153,10 @@ OptionTable InputOptions::analysis_options() {
   return OptionTable{verbose_option()} + symbol_options() + finding_options() + spelling_options() +
          guest_options() + filters_.options() +
          OptionTable{
-             valued("max-stack", "N",
-                    "Use at most N frames of a call chain (default: 127; all that -g unwound)",
-                    [this](std::string_view text) {
-                      chains_.max_stack =
-                          static_cast<u32>(parse_whole_number(text, 0, kLargestMaxStack));
-                    }),
+             number_option(
+                 "max-stack", "N",
+                 "Use at most N frames of a call chain (default: 127; all that -g unwound)",
+                 chains_.max_stack, 0, kLargestMaxStack),
              jobs_option(),
              choice_option("s390-guest-rule", "RULE", "Tell s390 guests by {}", kS390GuestRules,
                            s390_guest_rule_),
@@ -245,8 +251,8 @@ std::vector<std::string> warnings_of(const Session& session) {
 }
 
 void InputOptions::print_advice_as_comments(const Session& session) {
-  advice_shown_ = session.advice();
-  for (const std::string& remark : advice_shown_) {
+  advice_shown_ = true;
+  for (const std::string& remark : session.advice()) {
     for (const std::string_view line : split(remark, "\n"))
       print(formatted("# {}\n", printable(line)));
   }
@@ -255,8 +261,10 @@ void InputOptions::print_advice_as_comments(const Session& session) {
 int InputOptions::conclude(const Session& session) {
   end_progress();
   if (verbosity_ > 0) explain_reading(session);
+  const std::vector<std::string> shown =
+      advice_shown_ ? session.advice() : std::vector<std::string>();
   for (const std::string& warning : losses_shown_ ? session.warnings() : warnings_of(session)) {
-    if (std::ranges::find(advice_shown_, warning) == advice_shown_.end()) print_note(warning);
+    if (std::ranges::find(shown, warning) == shown.end()) print_note(warning);
   }
   if (const u64 bytes = session.counts().hardware_trace_bytes;
       bytes > 0 && !skips_hardware_trace_) {

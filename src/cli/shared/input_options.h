@@ -18,24 +18,27 @@ class InputOptions {
  public:
   explicit InputOptions(const KvmContext& context = {});
 
+  /// -i and -f.
   OptionTable input_options();
+  Option force_option();
   Option jobs_option();
-  /// -D, which is among the next too.
-  OptionTable dump_option();
-  OptionTable header_options();
-  OptionTable symbol_options();
-  OptionTable guest_options() { return guest_file_options(symbols_.guests); }
   Option verbose_option();
-  /// How names are spelt.
-  OptionTable spelling_options();
+  /// -D.
+  OptionTable dump_option();
+  /// --header and its variants, and -D.
+  OptionTable header_options();
+  /// --symfs, --kallsyms and --vmlinux.
+  OptionTable symbol_options();
+  /// The same without the letter -k, for the commands whose stacks are optional.
+  OptionTable stack_symbol_options();
+  OptionTable guest_options() { return guest_file_options(symbols_.guests); }
   /// perf's choices of how to find symbols, lines and frames.
   OptionTable finding_options();
   OptionTable switch_options() { return filters_.switch_options(); }
-  /// For commands that sum call chains.
-  Option ignore_callees_option();
-  /// The filters and the options for call chains and for symbols, with all of the above but the
-  /// last.
+  /// -v, --jobs, the filters, and the options for symbols, guests and call chains.
   OptionTable analysis_options();
+  /// These two are for commands that sum call chains.
+  Option ignore_callees_option();
   Option critical_path_option() { return filters_.critical_path_option(); }
 
   void set_jobs(unsigned jobs) { jobs_ = jobs; }
@@ -43,6 +46,9 @@ class InputOptions {
   [[nodiscard]] unsigned verbosity() const { return verbosity_; }
   [[nodiscard]] const SwitchOptions& switches() const { return filters_.switches(); }
   [[nodiscard]] bool names_input() const { return path_.has_value(); }
+  /// Whether one of `stack_symbol_options` was given.
+  [[nodiscard]] bool names_stack_symbols() const { return names_stack_symbols_; }
+  [[nodiscard]] bool is_forced() const { return force_; }
   [[nodiscard]] std::string path() const;
   [[nodiscard]] Recording open() const;
   /// Lets `open` be called more than once, even for a pipe.
@@ -76,6 +82,8 @@ class InputOptions {
   int dump(Recording recording);
 
  private:
+  OptionTable spelling_options();
+
   KvmContext kvm_;
   std::optional<std::string> path_;
   /// Settled on first use, since that may wait for standard input.
@@ -85,7 +93,8 @@ class InputOptions {
   S390GuestRule s390_guest_rule_ = S390GuestRule::configuration_level;
   bool hides_guests_ = false;
   bool losses_shown_ = false;
-  std::vector<std::string> advice_shown_;
+  bool advice_shown_ = false;
+  bool names_stack_symbols_ = false;
   bool dump_ = false;
   bool skips_hardware_trace_ = false;
   bool force_ = false;

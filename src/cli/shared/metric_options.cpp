@@ -50,8 +50,8 @@ OptionTable MetricOptions::options() {
              }),
       valued("metric", "NAME=FORMULA", "A metric of your own, as in 'ipc=instructions/cycles'",
              [this](std::string_view text) { own_.push_back(parse_metric_definition(text)); }),
-      valued("metric-file", "FILE", "Metrics in JSON: all of them, or those that -M names",
-             [this](std::string_view path) { files_.emplace_back(path); }),
+      repeated_option("metric-file", "FILE", "Metrics in JSON: all of them, or those that -M names",
+                      files_),
   };
 }
 

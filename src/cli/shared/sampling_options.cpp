@@ -99,12 +99,9 @@ OptionTable rate_options(SamplingOptions& sampling) {
 }
 
 Option maps_timeout_option(std::optional<Milliseconds>& timeout) {
-  return valued("proc-map-timeout", "MS",
-                "The longest to read a running process's mappings (default: no limit)",
-                [&timeout](std::string_view text) {
-                  timeout =
-                      Milliseconds(parse_whole_number(text, 0, std::numeric_limits<u32>::max()));
-                });
+  return number_option("proc-map-timeout", "MS",
+                       "The longest to read a running process's mappings (default: no limit)",
+                       timeout, 0, std::numeric_limits<u32>::max());
 }
 
 OptionTable collection_options(SamplingOptions& sampling) {
@@ -121,11 +118,9 @@ OptionTable collection_options(SamplingOptions& sampling) {
       flag("namespaces", "Record each task's namespaces", sampling.namespaces),
       flag("no-bpf-event", "Do not look for BPF programs that are loaded already",
            synthesis.bpf_programs, false),
-      valued("num-thread-synthesize", "N",
-             "Threads for describing the running tasks (default: as --jobs)",
-             [&](std::string_view text) {
-               synthesis.jobs = static_cast<unsigned>(parse_whole_number(text, 1, kMostThreads));
-             }),
+      number_option("num-thread-synthesize", "N",
+                    "Threads for describing the running tasks (default: as --jobs)", synthesis.jobs,
+                    1, kMostThreads),
       maps_timeout_option(synthesis.maps_timeout),
   };
 }

@@ -99,11 +99,7 @@ OptionTable StatOutput::options() {
              flag("j,json-output", "Print a JSON object on each line", json_),
              text_option("o,output", "FILE", "Print to a file, not to standard error", path_),
              flag("append", "Add to that file", append_),
-             valued("log-fd", "FD", "Print to this descriptor",
-                    [this](std::string_view text) {
-                      log_fd_ = static_cast<int>(
-                          parse_whole_number(text, 0, std::numeric_limits<int>::max()));
-                    }),
+             number_option("log-fd", "FD", "Print to this descriptor", log_fd_),
          };
 }
 

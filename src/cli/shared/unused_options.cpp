@@ -33,4 +33,12 @@ void note_unused_but(const OptionNames& typed, std::string_view names, std::stri
   });
 }
 
+void note_unused_by_dump(const OptionNames& typed, std::string_view names) {
+  note_unused_but(typed, names, "a dump of all records");
+}
+
+void note_unused_by_json(const OptionNames& typed) {
+  note_unused(typed, "field-separator column-widths stdio-color", "JSON");
+}
+
 }  // namespace reperf

@@ -15,4 +15,10 @@ void note_unused(const OptionNames& typed, std::string_view names, std::string_v
 /// The same for a view of records, which uses only these and those that say how to read the file.
 void note_unused_but(const OptionNames& typed, std::string_view names, std::string_view view);
 
+/// The same for -D. `names` are the options that ask for it, or that it heeds.
+void note_unused_by_dump(const OptionNames& typed, std::string_view names = "dump-raw-trace");
+
+/// Tells of the options that lay out a table as text.
+void note_unused_by_json(const OptionNames& typed);
+
 }  // namespace reperf

@@ -34,8 +34,7 @@ const Subcommand* chosen_subcommand(const Command& command, const ParsedOptions&
 }
 
 Error unexpected_operand(std::string_view name, const Command& command, std::string_view word) {
-  const bool reads = std::ranges::any_of(
-      command.options, [](const Option& option) { return Spelling(option.names).name == "input"; });
+  const bool reads = find_option(command.options, "input") != nullptr;
   return Error(formatted("unexpected argument '{}'", printable(word)),
                reads ? formatted("A recording is named with -i, as in 'reperf {} -i FILE'.", name)
                      : formatted("'reperf {} --help' lists the options.", name));
@@ -61,10 +60,7 @@ ParsedOptions parse_remainder(std::string_view name, const Command& command, Par
 OptionNames find_typed_options(std::string_view name, Command command, const Arguments& words) {
   OptionNames typed;
   for (Option& option : command.options) {
-    const std::string_view long_name = Spelling(option.names).name;
-    const auto note = [&typed, key = long_name.empty() ? option.names : long_name] {
-      typed.insert(key);
-    };
+    const auto note = [&typed, key = option.key()] { typed.insert(key); };
     option.apply = [note](std::string_view) { note(); };
     if (option.negate) option.negate = note;
   }

@@ -1,7 +1,5 @@
 #include "cli/syntax/early_options.h"
 
-#include <algorithm>
-
 #include "base/formatted.h"
 
 namespace reperf {
@@ -19,9 +17,8 @@ Subcommand EarlyOptions::subcommand(std::string_view name, std::string_view summ
   const auto make_with_options = [parent = parent_, given = given_, name, make = std::move(make)] {
     Command command = make();
     for (const auto& [wanted, value] : *given) {
-      const auto found = std::ranges::find(
-          command.options, wanted, [](const Option& known) { return Spelling(known.names).name; });
-      if (found == command.options.end())
+      const Option* found = find_option(command.options, wanted);
+      if (found == nullptr)
         throw Error(formatted("{} {} has no option --{}", parent, name, wanted), "Leave it out.");
       found->apply(value);
     }

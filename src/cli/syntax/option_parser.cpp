@@ -46,7 +46,9 @@ class Parser {
     optind = 0;
     opterr = 0;
     while (true) {
-      const std::string word = words[std::clamp(optind, 1, count) % count];
+      // The word that getopt_long is about to read. An optind of 0 restarts it at 1.
+      const int next = std::max(optind, 1);
+      const std::string word = next < count ? words[next] : "";
       const int code =
           // NOLINTNEXTLINE(concurrency-mt-unsafe): options are parsed before any thread starts.
           ::getopt_long(count, argv.data(), letters_.c_str(), long_options_.data(), nullptr);

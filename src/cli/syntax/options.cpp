@@ -1,5 +1,7 @@
 #include "cli/syntax/options.h"
 
+#include <algorithm>
+#include <cassert>
 #include <cmath>
 #include "base/error.h"
 #include "base/formatted.h"
@@ -18,9 +20,9 @@ std::string Spelling::shown() const {
   return letter == '\0' ? formatted("--{}", name) : formatted("-{}, --{}", letter, name);
 }
 
-OptionTable operator+(OptionTable first, OptionTable second) {
-  first.insert(first.end(), std::move_iterator(second.begin()), std::move_iterator(second.end()));
-  return first;
+std::string_view Option::key() const {
+  const std::string_view name = Spelling(names).name;
+  return name.empty() ? names : name;
 }
 
 u64 parse_whole_number(std::string_view text, u64 least, u64 most) {
@@ -46,18 +48,52 @@ std::vector<i32> parse_ids(std::string_view text) {
   return ids;
 }
 
-OptionTable without(OptionTable table, std::string_view names) {
-  std::erase_if(
-      table, [&](const Option& option) { return is_one_of(Spelling(option.names).name, names); });
-  return table;
-}
-
 std::chrono::milliseconds parse_interval(std::string_view text) {
   const double seconds = parse_real(text).value_or(0);
   if (seconds >= 0.01 && seconds <= 1e6)
     return std::chrono::milliseconds(std::lround(1000 * seconds));
   throw Error(formatted("'{}' is not a number of seconds from 0.01 to 1000000", printable(text)),
               "Write it with a point, as in 0.5.");
+}
+
+std::string parse_separator(std::string_view text) {
+  if (text.empty() || text == ".")
+    throw Error(formatted("'{}' cannot separate columns, since figures contain it", text),
+                "Try -t, instead.");
+  return std::string(text);
+}
+
+Option repeated_option(std::string_view names, std::string_view value_name, std::string_view help,
+                       std::vector<std::string>& values) {
+  return valued(names, value_name, help,
+                [&values](std::string_view value) { values.emplace_back(value); });
+}
+
+Option separator_option(std::optional<std::string>& separator) {
+  return valued("t,field-separator", "TEXT", "Separate columns by TEXT",
+                [&separator](std::string_view text) { separator = parse_separator(text); });
+}
+
+OptionTable operator+(OptionTable first, OptionTable second) {
+  first.insert(first.end(), std::move_iterator(second.begin()), std::move_iterator(second.end()));
+  return first;
+}
+
+const Option* find_option(const OptionTable& table, std::string_view key) {
+  const auto found = std::ranges::find(table, key, &Option::key);
+  return found != table.end() ? &*found : nullptr;
+}
+
+Option& option_named(OptionTable& table, std::string_view key) {
+  const auto found = std::ranges::find(table, key, &Option::key);
+  assert(found != table.end());
+  return *found;
+}
+
+OptionTable without(OptionTable table, std::string_view names) {
+  std::erase_if(
+      table, [&](const Option& option) { return is_one_of(Spelling(option.names).name, names); });
+  return table;
 }
 
 OptionTable without_letters(OptionTable table, std::string_view letters) {
@@ -77,13 +113,6 @@ OptionTable noting_use(OptionTable table, bool& used) {
     };
   }
   return table;
-}
-
-std::string parse_separator(std::string_view text) {
-  if (text.empty() || text == ".")
-    throw Error(formatted("'{}' cannot separate columns, since figures contain it", text),
-                "Try -t, instead.");
-  return std::string(text);
 }
 
 }  // namespace reperf

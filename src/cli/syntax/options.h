@@ -1,12 +1,13 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <limits>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include <chrono>
+#include "base/cpu_list.h"
 #include "base/types.h"
 
 namespace reperf {
@@ -38,6 +39,9 @@ struct Option {
   /// Takes the place of `apply` for a default from a configuration file, if `apply` also notes that
   /// the user typed the option.
   std::function<void(std::string_view)> preset;
+
+  /// Its long name, or its letter if it has none.
+  [[nodiscard]] std::string_view key() const;
 };
 
 using OptionTable = std::vector<Option>;
@@ -52,8 +56,6 @@ struct Spelling {
   /// As in "-x, --name".
   [[nodiscard]] std::string shown() const;
 };
-
-OptionTable operator+(OptionTable first, OptionTable second);
 
 /// A switch that --no-NAME turns off again.
 template <class Bool>
@@ -83,10 +85,15 @@ inline Option without_effect(std::string_view names, std::string_view help) {
   return {names, Takes::nothing, "", std::string(help), [](std::string_view) {}};
 }
 
+// These parse an option's value, and throw Error for a bad one.
 u64 parse_whole_number(std::string_view text, u64 least, u64 most);
 double parse_percent(std::string_view text);
 /// Process or thread ids, separated by commas.
 std::vector<i32> parse_ids(std::string_view text);
+/// A number of seconds.
+std::chrono::milliseconds parse_interval(std::string_view text);
+/// What separates columns in place of spaces.
+std::string parse_separator(std::string_view text);
 
 template <class Number>
 Option number_option(std::string_view names, std::string_view value_name, std::string_view help,
@@ -104,19 +111,39 @@ Option ids_option(std::string_view names, std::string_view value_name, std::stri
   });
 }
 
+template <class Percent>
+Option percent_option(std::string_view names, std::string_view help, Percent& target) {
+  return valued(names, "PERCENT", help,
+                [&target](std::string_view value) { target = parse_percent(value); });
+}
+
+template <class Cpus>
+Option cpus_option(std::string_view names, std::string_view help, Cpus& target) {
+  return valued(names, "CPUS", help,
+                [&target](std::string_view list) { target = parse_cpu_list(list); });
+}
+
+/// Each use adds its value to the list.
+Option repeated_option(std::string_view names, std::string_view value_name, std::string_view help,
+                       std::vector<std::string>& values);
+
+/// -t, for a table.
+Option separator_option(std::optional<std::string>& separator);
+
+OptionTable operator+(OptionTable first, OptionTable second);
+
+/// The option with this key, or null.
+const Option* find_option(const OptionTable& table, std::string_view key);
+/// The same for a table that is known to have it, so that a command can adapt a shared option.
+Option& option_named(OptionTable& table, std::string_view key);
+
 /// The table without the options that have these long names, separated by spaces.
 OptionTable without(OptionTable table, std::string_view names);
-
-/// A number of seconds.
-std::chrono::milliseconds parse_interval(std::string_view text);
 
 /// The table with these short names taken off their options.
 OptionTable without_letters(OptionTable table, std::string_view letters);
 
 /// The same table, but `used` is set when any of its options is given.
 OptionTable noting_use(OptionTable table, bool& used);
-
-/// What separates columns in place of spaces.
-std::string parse_separator(std::string_view text);
 
 }  // namespace reperf

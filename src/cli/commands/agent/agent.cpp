@@ -85,12 +85,10 @@ OptionTable agent_sampling_options(AgentRequest& request) {
                         without(request.targets.target_options(),
                                 "tid cpu for-each-cgroup no-inherit delay control jobs") +
                         request.targets.runtime_options();
-  for (Option& option : options) {
-    if (option.names == "e,event") option.help = "The events (default: cpu-clock)";
-    if (option.names == "F,freq")
-      option.help = "Samples a second (default: 19, and each hit of a tracepoint)";
-    if (option.names == "g") option.help = "Take call chains, which is the default";
-  }
+  option_named(options, "event").help = "The events (default: cpu-clock)";
+  option_named(options, "freq").help =
+      "Samples a second (default: 19, and each hit of a tracepoint)";
+  option_named(options, "g").help = "Take call chains, which is the default";
   return options;
 }
 

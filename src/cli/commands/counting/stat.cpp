@@ -25,9 +25,6 @@ constexpr auto kDetailedEvents = std::to_array<std::string_view>({
 });
 
 OptionTable stat_options(StatRequest& request, Schedule& schedule) {
-  const auto duration = [](std::string_view text) {
-    return Milliseconds(parse_whole_number(text, 1, std::numeric_limits<i32>::max()));
-  };
   return {
       {"d,detailed", Takes::nothing, "", "Add cache events; up to three times for more",
        [&](std::string_view) { ++request.detail; }},
@@ -40,12 +37,11 @@ OptionTable stat_options(StatRequest& request, Schedule& schedule) {
                   request.before),
       text_option("post", "COMMAND", "Run this in the shell after each run, uncounted",
                   request.after),
-      valued("I,interval-print", "MS", "Print the counts of every interval",
-             [&, duration](std::string_view text) { request.counting.interval = duration(text); }),
+      number_option("I,interval-print", "MS", "Print the counts of every interval",
+                    request.counting.interval, 1),
       number_option("interval-count", "N", "Stop after N intervals",
                     request.counting.interval_count, 1),
-      valued("timeout", "MS", "Stop after this long",
-             [&, duration](std::string_view text) { schedule.timeout = duration(text); }),
+      number_option("timeout", "MS", "Stop after this long", schedule.timeout, 1),
       flag("affinity", "Read each CPU's events from that CPU (default; --no-affinity)",
            request.counting.counters.moves_to_cpus),
       without_effect("bpf-counters", "Has no effect: reperf counts the same without BPF"),

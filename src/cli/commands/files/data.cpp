@@ -10,7 +10,6 @@ namespace {
 struct ConvertRequest {
   DataJsonOptions options;
   std::string output;
-  bool overwrites = false;
 };
 
 int run_convert(InputOptions& input, ConvertRequest& request) {
@@ -19,7 +18,7 @@ int run_convert(InputOptions& input, ConvertRequest& request) {
     throw Error("data convert needs a file to write", "Name it with --to-json FILE.");
   Recording recording = input.open();
   const mode_t mode = guard_output(output, {input.path()});
-  if (output != "-" && !request.overwrites) {
+  if (output != "-" && !input.is_forced()) {
     const Destination destination = find_destination(output);
     if (destination.kind == Destination::Kind::file && destination.existing)
       throw Error(formatted("'{}' exists", printable(output)), "Add --force to replace it.");
@@ -43,8 +42,8 @@ int run_convert(InputOptions& input, ConvertRequest& request) {
 Command convert_command() {
   const auto input = std::make_shared<InputOptions>();
   const auto request = std::make_shared<ConvertRequest>();
-  OptionTable force = noting_use(without(input->input_options(), "input"), request->overwrites);
-  force.front().help = "Replace the output, and read a file of another user";
+  OptionTable reading = input->input_options();
+  option_named(reading, "force").help = "Replace the output, and read a file of another user";
   return {.usage = "--to-json FILE [OPTIONS]",
           .description = "Writes a recording's description and samples as one JSON document.",
           .options =
@@ -54,8 +53,7 @@ Command convert_command() {
                                request->options.all_records),
                           flag("tod", "Give times in nanoseconds since 1970",
                                request->options.time_of_day)} +
-              without(input->input_options(), "force") + force +
-              without(input->analysis_options(), "raw-chains raw-addresses inline"),
+              reading + without(input->analysis_options(), "raw-chains raw-addresses inline"),
           .refused = "to-ctf",
           .run = [=](const Invocation&) { return run_convert(*input, *request); }};
 }

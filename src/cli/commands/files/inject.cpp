@@ -217,14 +217,12 @@ OptionTable inject_options(InjectRequest& request) {
 Command inject_command() {
   const auto input = std::make_shared<InputOptions>();
   const auto request = std::make_shared<InjectRequest>();
+  OptionTable reading = input->input_options();
+  option_named(reading, "input").help = "What to read (default: standard input)";
   return {.description =
               "Copies a recording uncompressed, and adds what its readers would otherwise have to "
               "find.\nWith --kallsyms or --vmlinux, a file also gets the kernel's names.",
-          .options = OptionTable{valued(
-                         "i,input", "FILE", "What to read (default: standard input)",
-                         [input](std::string_view path) { input->set_path(std::string(path)); })} +
-                     without(input->input_options(), "input") + inject_options(*request) +
-                     input->symbol_options() +
+          .options = reading + inject_options(*request) + input->symbol_options() +
                      without(input->finding_options(), "modules addr2line-style") +
                      OptionTable{input->verbose_option()},
           .refused = "guest-data itrace strip vm-time-correlation",

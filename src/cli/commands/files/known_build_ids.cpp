@@ -2,7 +2,7 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
-#include "base/text_file.h"
+#include "cli/shared/list_file.h"
 #include "symbols/finding/content_id.h"
 
 namespace reperf {
@@ -31,19 +31,16 @@ void add_known_build_id(std::string_view pair, KnownBuildIds& known) {
 }  // namespace
 
 void parse_known_build_ids(std::string_view list, KnownBuildIds& known) {
-  constexpr std::string_view kFilePrefix = "file://";
   if (trim(list).empty()) throw Error("the list is empty", std::string(kKnownIdFix));
   for (const std::string_view entry : split(list, ",")) {
-    if (!entry.starts_with(kFilePrefix)) {
+    const auto file = read_list_file(entry, kKnownIdFix);
+    if (!file) {
       add_known_build_id(entry, known);
       continue;
     }
-    const std::string text =
-        read_text_file(std::string(entry.substr(kFilePrefix.size())), std::string(kKnownIdFix));
-    for (const std::string_view line : split(text, "\r\n")) {
-      // A list of binaries with hits has blanks for an id that is not known.
-      const std::string_view pair = trim(line);
-      if (!pair.empty() && pair[0] != '/' && pair[0] != '[') add_known_build_id(pair, known);
+    for (const std::string& pair : file->lines) {
+      // `buildid-list -H` gives only the path of a binary whose id is not known.
+      if (pair[0] != '/' && pair[0] != '[') add_known_build_id(pair, known);
     }
   }
 }

@@ -81,20 +81,19 @@ class FleetDiff {
            OptionTable{text_option("o,output", "FILE",
                                    "Write a page to FILE.html, or a picture to FILE.svg",
                                    output_)} +
-           noting_use(
-               {choice_option(
-                    "order", "CHANGE",
-                    "First the largest change of rate, or the largest growth in total: {}",
-                    kFleetDiffOrders, measure_),
-                valued("percent-limit", "PERCENT",
-                       "Leave out rows below this share on both sides (default: 0.01 in text "
-                       "without --sort)",
-                       [this](std::string_view text) { min_percent_ = parse_percent(text); }),
-                valued("t,field-separator", "TEXT", "Separate columns by TEXT",
-                       [this](std::string_view text) { style_.separator = parse_separator(text); }),
-                flag("q,quiet", "Print only the rows", style_.quiet),
-                flag("json", "Print JSON", json_)},
-               shapes_text_);
+           noting_use({choice_option(
+                           "order", "CHANGE",
+                           "First the largest change of rate, or the largest growth in total: {}",
+                           kFleetDiffOrders, measure_),
+                       percent_option(
+                           "percent-limit",
+                           "Leave out rows below this share on both sides (default: 0.01 in text "
+                           "without --sort)",
+                           min_percent_),
+                       separator_option(style_.separator),
+                       flag("q,quiet", "Print only the rows", style_.quiet),
+                       flag("json", "Print JSON", json_)},
+                      shapes_text_);
   }
 
   int run() {

@@ -24,16 +24,14 @@ class FleetReport {
  public:
   OptionTable options() {
     OptionTable shapes = without(table_options(rows_, style_), "group-sort-idx");
-    shapes.front().help = "Make each key a level of rows";
+    option_named(shapes, "hierarchy").help = "Make each key a level of rows";
     Option graph = call_graph_option({style_.graph, rows_, call_trees_, order_});
     graph.help =
         "Add call graphs. Any of graph|fractal|flat|folded, THRESHOLD, LIMIT, caller|callee, "
         "percent|period|count";
     const OptionTable for_text{
         without_effect("stdio", "Print text, even on a terminal; so do the next options, up to -q"),
-        flag("json", "Print one JSON object", json_),
-        valued("t,field-separator", "TEXT", "Separate columns by TEXT",
-               [this](std::string_view text) { style_.separator = parse_separator(text); }),
+        flag("json", "Print one JSON object", json_), separator_option(style_.separator),
         color_option(style_.colors)};
     const OptionTable also_for_browser{
         graph,
@@ -130,7 +128,7 @@ class FleetReport {
   }
 
   void print_sums(const OptionNames& typed) {
-    if (json_) note_unused(typed, "field-separator column-widths stdio-color", "JSON");
+    if (json_) note_unused_by_json(typed);
     const bool limits_unasked = !json_ && !view_.is_sorted() && !view_.wants_counters() &&
                                 rows_.symbol_part.empty() && !typed.contains("percent-limit");
     if (limits_unasked) style_.min_percent = kUsualFleetPercent;

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <memory>
 
 #include "cli/commands/commands.h"
@@ -15,8 +14,7 @@ struct KvmRequest {
 
 /// Gives the command --read-guest-memory, as if that stood after its name.
 Command with_guest_memory(Command command) {
-  const auto option = std::ranges::find(command.options, kGuestMemoryOption, &Option::names);
-  if (option != command.options.end()) {
+  if (const Option* option = find_option(command.options, kGuestMemoryOption)) {
     option->apply({});
     return command;
   }

@@ -61,8 +61,7 @@ OptionTable KvmAnalysis::report_options(InputOptions& input) {
   return OptionTable{pids_or_vms_option("p,pid", "Only these VMs, by pid or name", vms),
                      vm_option("Only these VMs, by name or pid", vms), input.jobs_option()} +
          input.input_options() + without(spans.stacks().options(), "call-graph") +
-         noting_use(without_letters(input.symbol_options(), "k"), names_host_code_) +
-         noting_use(input.guest_options(), names_guest_code_);
+         input.stack_symbol_options() + noting_use(input.guest_options(), names_guest_code_);
 }
 
 OptionTable KvmAnalysis::live_options(const KvmContext& context, TargetOptions& targets) {
@@ -105,9 +104,6 @@ void KvmAnalysis::settle() {
                 "Add --by device, --event=mmio or --event=ioport.");
   if (names_guest_code_ && rows != KvmRows::guest_function)
     throw Error("this table has no code of guests to name", "Add --by guest-function.");
-  if (names_host_code_ && !question_.stacks)
-    throw Error("--symfs, --kallsyms and --vmlinux name the host's stacks", "Add -g or -o.");
-
   style.of_devices = of_accesses && rows == KvmRows::keys;
   style.of_exits = event == KvmEvent::vmexit && rows == KvmRows::keys && !style.guest_time;
   style.row_label = rows == KvmRows::keys     ? "reason"
@@ -128,6 +124,8 @@ SpanRules KvmAnalysis::rules_for(const Recording& recording) {
 
 int KvmAnalysis::report(InputOptions& input) {
   settle();
+  if (input.names_stack_symbols() && !question_.stacks)
+    throw Error("--symfs, --kallsyms and --vmlinux name the host's stacks", "Add -g or -o.");
   spans.check_with(
       [this](const Session& session) { check_device_vms(question_.devices, session); });
   return spans.report(

@@ -33,7 +33,6 @@ class KvmAnalysis {
   QmpOptions qmp_;
   SymbolOptions live_symbols_;
   std::optional<Milliseconds> maps_timeout_;
-  bool names_host_code_ = false;
   bool names_guest_code_ = false;
 };
 

@@ -1,7 +1,5 @@
 #include "cli/commands/recording/memory_record.h"
 
-#include <cassert>
-
 #include "base/formatted.h"
 #include "base/text.h"
 #include "cli/commands/recording/record.h"
@@ -48,13 +46,6 @@ int list_memory_events(const AccessChoice& choice) {
   return 0;
 }
 
-Option record_option(const Command& record, std::string_view name) {
-  const auto found = std::ranges::find(
-      record.options, name, [](const Option& option) { return Spelling(option.names).name; });
-  assert(found != record.options.end());
-  return *found;
-}
-
 Option spelt_as(Option option, std::string_view names) {
   option.names = names;
   return option;
@@ -81,20 +72,21 @@ Command access_record_command(const AccessRecorder& recorder) {
 
   Command command = record;
   command.options =
-      OptionTable{valued("e,event", "EVENT",
-                         "list; or ldlat-loads, ldlat-stores, mem-ldst or any other event, such as "
-                         "page-faults",
-                         [tagged, other = record_option(record, "event")](std::string_view word) {
-                           if (!tagged->add(word)) other.apply(word);
-                         }),
-                  valued(recorder.latency_option, "CYCLES",
-                         "Only loads that took this long (default on Intel: 30)",
-                         [request](std::string_view text) {
-                           request->choice.least_latency = static_cast<u32>(
-                               parse_whole_number(text, 0, std::numeric_limits<u16>::max()));
-                         }),
-                  spelt_as(record_option(record, "all-user"), recorder.user_option),
-                  spelt_as(record_option(record, "all-kernel"), recorder.kernel_option)} +
+      OptionTable{
+          valued("e,event", "EVENT",
+                 "list; or ldlat-loads, ldlat-stores, mem-ldst or any other event, such as "
+                 "page-faults",
+                 [tagged, other = option_named(record.options, "event")](std::string_view word) {
+                   if (!tagged->add(word)) other.apply(word);
+                 }),
+          valued(recorder.latency_option, "CYCLES",
+                 "Only loads that took this long (default on Intel: 30)",
+                 [request](std::string_view text) {
+                   request->choice.least_latency = static_cast<u32>(
+                       parse_whole_number(text, 0, std::numeric_limits<u16>::max()));
+                 }),
+          spelt_as(option_named(record.options, "all-user"), recorder.user_option),
+          spelt_as(option_named(record.options, "all-kernel"), recorder.kernel_option)} +
       recorder.options;
   OptionTable others = record.options;
   for (const Option& own : command.options) {

@@ -69,12 +69,9 @@ OptionTable buffer_options(RecordRequest& request) {
   RecordOptions& options = request.options;
   return {
       ring_size_option(request.pages, &options.sampler.aux_pages),
-      valued("flush-interval", "MS",
-             "Write at least this often (default: 1000; 0: only when a buffer fills)",
-             [&](std::string_view text) {
-               options.flush_interval =
-                   Milliseconds(parse_whole_number(text, 0, std::numeric_limits<i32>::max()));
-             }),
+      number_option("flush-interval", "MS",
+                    "Write at least this often (default: 1000; 0: only when a buffer fills)",
+                    options.flush_interval),
       valued("queue-size", "SIZE", "The most to hold for a slow disk (default: 256M)",
              [&](std::string_view text) { options.queue_capacity = parse_file_size(text); }),
       flag("per-thread", "One buffer for each thread; new threads are not followed",

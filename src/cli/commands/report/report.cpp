@@ -33,8 +33,7 @@ OptionTable report_options(ReportRequest& request) {
       {"mmaps", Takes::nothing, "", "The same, with what each had mapped last",
        [&](std::string_view) { request.tasks = request.mappings = true; }},
       reference_chains_option(style.graph),
-      valued("t,field-separator", "TEXT", "Separate columns by TEXT",
-             [&](std::string_view text) { style.separator = parse_separator(text); }),
+      separator_option(style.separator),
   };
   const OptionTable also_for_browser{
       call_graph_option({style.graph, request.histogram, request.call_trees, request.order}),
@@ -174,7 +173,7 @@ void note_unused_by_table(const ReportRequest& request) {
   note_unused(request.typed, "disassembler-style source asm-raw percent-type prefix prefix-strip",
               "a table, which shows no instructions");
   if (request.json) {
-    note_unused(request.typed, "field-separator column-widths stdio-color", "JSON");
+    note_unused_by_json(request.typed);
     const GraphStyle& graph = request.style.graph;
     if (request.typed.contains("call-graph") &&
         (graph.shape != GraphShape::graph || graph.branch_limit != 0))
@@ -203,7 +202,7 @@ int run_report(InputOptions& input, ReportRequest& request) {
   Recording recording = input.open();
   if (input.show_header(recording)) return 0;
   if (input.dumps()) {
-    note_unused_but(request.typed, "dump-raw-trace", "a dump of all records");
+    note_unused_by_dump(request.typed);
     return input.dump(std::move(recording));
   }
   if (request.tasks) return report_tasks(input, std::move(recording), request);

@@ -14,7 +14,6 @@ namespace {
 struct LatencyRequest {
   LatencyPairs pairs;
   std::vector<std::string> functions;
-  bool names_symbols = false;
 };
 
 class SpanCount final : public SpanSink {
@@ -69,14 +68,12 @@ std::string add_one_tracepoint(TargetOptions& targets, const std::string& name) 
 
 /// --key names an order, as in `kvm stat`, or else the fields that pair events.
 OptionTable with_pairing_key(OptionTable table, std::vector<std::string>& keys) {
-  for (Option& option : table) {
-    if (Spelling(option.names).name != "key") continue;
-    option.help += "; or fields that pair events across threads, as in dev,sector";
-    option.apply = [set_order = option.apply, &keys](std::string_view text) {
-      if (text.empty() || is_span_order(text)) return set_order(text);
-      for (const std::string_view field : split(text, ",")) keys.emplace_back(field);
-    };
-  }
+  Option& option = option_named(table, "key");
+  option.help += "; or fields that pair events across threads, as in dev,sector";
+  option.apply = [set_order = option.apply, &keys](std::string_view text) {
+    if (text.empty() || is_span_order(text)) return set_order(text);
+    for (const std::string_view field : split(text, ",")) keys.emplace_back(field);
+  };
   return table;
 }
 
@@ -96,7 +93,7 @@ int run_latency(SpanCommand& spans, InputOptions& input, TargetOptions& targets,
         "a pair needs --begin and --end, or --function",
         "For system calls: --begin raw_syscalls:sys_enter --end raw_syscalls:sys_exit --field id");
   }
-  if (request.names_symbols && !(input.names_input() && spans.stacks().wanted()))
+  if (input.names_stack_symbols() && !(input.names_input() && spans.stacks().wanted()))
     throw Error("--symfs, --kallsyms and --vmlinux name the stacks of a recording",
                 "Use them with -i and -g, or leave them out.");
   const auto make_rules = [&](const Recording& recording) {
@@ -145,12 +142,11 @@ Command latency_command() {
               text_option("end", "EVENT", "The tracepoint that ends it", request->pairs.end),
               text_option("field", "FIELD", "A row for each value of this field of the first",
                           request->pairs.field),
-              valued("function", "BINARY:FUNCTION",
-                     "Time the calls of a function or pattern; may be repeated",
-                     [request](std::string_view name) { request->functions.emplace_back(name); })} +
+              repeated_option("function", "BINARY:FUNCTION",
+                              "Time the calls of a function or pattern; may be repeated",
+                              request->functions)} +
           with_pairing_key(without(spans->table_options(), "no-halts"), request->pairs.keys) +
-          spans->stacks().options() + input->input_options() +
-          noting_use(without_letters(input->symbol_options(), "k"), request->names_symbols) +
+          spans->stacks().options() + input->input_options() + input->stack_symbol_options() +
           spans->live_options() + targets->runtime_options() +
           without(targets->target_options(), "no-inherit for-each-cgroup"),
       .operands = Operands::trailing,

@@ -17,7 +17,7 @@ constexpr std::string_view kPerfOnlyLockOptions =
 
 OptionTable lock_input_options(InputOptions& input) {
   return input.input_options() + input.dump_option() + OptionTable{input.verbose_option()} +
-         without_letters(input.symbol_options(), "k");
+         input.stack_symbol_options();
 }
 
 Command lock_report_command() {
@@ -35,15 +35,14 @@ struct LockContentionRequest {
   InputOptions input;
   TargetOptions targets;
   size_t pages = 0;
-  bool names_symbols = false;
 };
 
 int run_lock_contention(LockContentionRequest& request, Arguments command) {
-  auto& [view, input, targets, pages, names_symbols] = request;
+  auto& [view, input, targets, pages] = request;
   const Target& named = targets.named_target();
   const bool needs_run = !command.empty() || !targets.names_only_tasks() || pages != 0;
   if (!input.names_input() && (needs_run || named.names_tasks())) {
-    if (names_symbols)
+    if (input.names_stack_symbols())
       throw Error("--symfs, --kallsyms and --vmlinux name the stacks of a recording",
                   "Use them with -i, or leave them out.");
     if (input.dumps()) throw Error("-D shows the records of a file", "Name one with -i.");
@@ -68,9 +67,7 @@ Command lock_contention_command() {
           "Shows who waits for which locks: the kernel's, or with --user a program's own.\n"
           "It watches a command or another target, or else reads a recording.",
       .options = request->view.contention_options() + request->input.input_options() +
-                 request->input.dump_option() +
-                 noting_use(without_letters(request->input.symbol_options(), "k"),
-                            request->names_symbols) +
+                 request->input.dump_option() + request->input.stack_symbol_options() +
                  without_letters(without(request->targets.target_options(),
                                          "no-inherit for-each-cgroup verbose"),
                                  "tD") +

@@ -90,15 +90,12 @@ OptionTable LockView::table_options() {
 
 OptionTable LockView::contention_options() {
   OptionTable stacks = stacks_.options();
-  // perf's --output is the table's file.
-  for (Option& option : stacks) {
-    if (option.names == "g")
-      option.help = "Also show the waiters' stacks as a tree, weighted by their time";
-    if (option.names != "o,output") continue;
-    option.names = "o";
-    option.help =
-        "Write the waiters' stacks to FILE.folded, .html, .svg, .pb.gz, .json or .pftrace";
-  }
+  option_named(stacks, "g").help =
+      "Also show the waiters' stacks as a tree, weighted by their time";
+  // In perf, --output is the table's file, so the stacks keep only the letter.
+  Option& file = option_named(stacks, "output");
+  file.names = "o";
+  file.help = "Write the waiters' stacks to FILE.folded, .html, .svg, .pb.gz, .json or .pftrace";
   return OptionTable{
              flag("user", "A program's own locks, from its futex calls, in place of the kernel's",
                   query_.of_user),

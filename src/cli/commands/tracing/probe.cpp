@@ -89,8 +89,7 @@ void add_probes(LastingProbes& probes, const ProbeRequest& request) {
 }
 
 int run_probe(ProbeRequest& request, const Arguments& operands) {
-  if (!operands.empty() && request.functions && request.functions->empty() &&
-      operands.size() == 1) {
+  if (operands.size() == 1 && request.functions && request.functions->empty()) {
     request.functions = operands[0];
   } else if (!operands.empty()) {
     request.additions.push_back(join(operands, " "));
@@ -118,9 +117,6 @@ int run_probe(ProbeRequest& request, const Arguments& operands) {
 
 Command probe_command() {
   const auto request = std::make_shared<ProbeRequest>();
-  const auto append_to = [](Arguments& list) {
-    return [&list](std::string_view text) { list.emplace_back(text); };
-  };
   const auto set = [](std::optional<std::string>& target) {
     return [&target](std::string_view text) { target = text; };
   };
@@ -130,18 +126,18 @@ Command probe_command() {
           "Adds a tracepoint on a function of the kernel, or with -x of a program or library. It "
           "stays\n"
           "until it is deleted. For one run, -e uprobe:BINARY:FUNCTION needs no such step.",
-      .options = {valued("a,add", "PROBE", "Add this probe; may be repeated",
-                         append_to(request->additions)),
-                  valued("d,del", "[GROUP:]EVENT", "Delete the probes that match",
-                         append_to(request->deletions)),
+      .options = {repeated_option("a,add", "PROBE", "Add this probe; may be repeated",
+                                  request->additions),
+                  repeated_option("d,del", "[GROUP:]EVENT", "Delete the probes that match",
+                                  request->deletions),
                   {"l,list", Takes::value_if_any, "[GROUP:]EVENT",
                    "List the probes, or those that match", set(request->list)},
                   {"F,funcs", Takes::value_if_any, "FILTER",
                    "List the functions that can be probed (default: !_*)", set(request->functions)},
                   text_option("filter", "FILTER", "Patterns for -F, with !, & and |",
                               request->filter),
-                  valued("D,definition", "PROBE", "Only print the probe's lines for tracefs",
-                         append_to(request->definitions)),
+                  repeated_option("D,definition", "PROBE",
+                                  "Only print the probe's lines for tracefs", request->definitions),
                   text_option("x,exec", "BINARY", "A program or library, by its path or name",
                               request->options.binary),
                   text_option("m,module", "NAME", "A loaded module of the kernel",

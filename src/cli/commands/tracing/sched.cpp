@@ -60,11 +60,6 @@ Command sched_record_command(bool follows_input_options) {
            .adjust = adjust_sched_recording});
 }
 
-Option cpus_option(std::string_view names, std::string_view help, CpuList& cpus) {
-  return valued(names, "CPUS", help,
-                [&cpus](std::string_view list) { cpus = parse_cpu_list(list); });
-}
-
 int conclude_sched(InputOptions& input, const Session& session, const ScheduleQuality& quality) {
   input.end_progress();
   for (const std::string& note : schedule_notes(quality)) print_note(note);

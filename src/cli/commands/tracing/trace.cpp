@@ -161,10 +161,7 @@ CaptureOptions trace_capture(const TraceRequest& request, TargetOptions& targets
   if (request.traces_calls()) targets.add_events(syscall_tracepoints(targets.sources().tracefs));
   for (const auto& [name, filter] : request.tracepoints) {
     targets.add_events(name);
-    // This is the option's own way to a filter.
-    for (const Option& option : targets.event_options()) {
-      if (option.names == "filter" && !filter.empty()) option.apply(filter);
-    }
+    if (!filter.empty()) targets.add_filter(filter);
   }
   if (request.sums_runtimes) targets.add_events(kRuntimeTracepoint);
   SamplingOptions sampling = request.sampling;
@@ -189,9 +186,10 @@ CaptureOptions trace_capture(const TraceRequest& request, TargetOptions& targets
   return capture;
 }
 
-int trace_live(TraceRequest& request, TargetOptions& targets, const SwitchOptions& switches,
+int trace_live(TraceRequest& request, const InputOptions& input, TargetOptions& targets,
                Arguments command) {
-  if (request.names_symbols)
+  const SwitchOptions& switches = input.switches();
+  if (input.names_stack_symbols())
     throw Error("--symfs, --kallsyms and --vmlinux name the stacks of a recording",
                 "Use them with -i, or leave them out.");
   const Target target = targets.target(std::move(command), true, "trace");
@@ -259,27 +257,24 @@ Command trace_command() {
   const auto request = std::make_shared<TraceRequest>();
   const auto input = std::make_shared<InputOptions>();
   const auto targets = std::make_shared<TargetOptions>();
-  return {
-      .usage = "[OPTIONS] [-i FILE | [--] COMMAND...]",
-      .description =
-          "Shows system calls with their arguments, results and times: of a command, of "
-          "another\ntarget (default: the whole machine), or in a recording.",
-      .options = trace_options(*request) + input->switch_options() + input->input_options() +
-                 noting_use(without_letters(input->symbol_options(), "k"), request->names_symbols) +
-                 targets->runtime_options() +
-                 without_letters(without(targets->target_options(), "for-each-cgroup"), "i"),
-      .refused = kPerfOnlyTraceOptions,
-      .operands = Operands::trailing,
-      .subcommands = {{"record", "Record system calls", trace_record_command}},
-      .run = [=](const Invocation& call) {
-        check_trace_request(*request);
-        if (!input->names_input())
-          return trace_live(*request, *targets, input->switches(), call.operands);
-        if (!call.operands.empty())
-          throw Error("-i reads a recording, so nothing can be run",
-                      "Leave out either -i or the command.");
-        return trace_recording(*request, *input, *targets);
-      }};
+  return {.usage = "[OPTIONS] [-i FILE | [--] COMMAND...]",
+          .description =
+              "Shows system calls with their arguments, results and times: of a command, of "
+              "another\ntarget (default: the whole machine), or in a recording.",
+          .options = trace_options(*request) + input->switch_options() + input->input_options() +
+                     input->stack_symbol_options() + targets->runtime_options() +
+                     without_letters(without(targets->target_options(), "for-each-cgroup"), "i"),
+          .refused = kPerfOnlyTraceOptions,
+          .operands = Operands::trailing,
+          .subcommands = {{"record", "Record system calls", trace_record_command}},
+          .run = [=](const Invocation& call) {
+            check_trace_request(*request);
+            if (!input->names_input()) return trace_live(*request, *input, *targets, call.operands);
+            if (!call.operands.empty())
+              throw Error("-i reads a recording, so nothing can be run",
+                          "Leave out either -i or the command.");
+            return trace_recording(*request, *input, *targets);
+          }};
 }
 
 }  // namespace reperf

@@ -105,19 +105,17 @@ OptionTable trace_options(TraceRequest& request) {
              without_effect("sort-events",
                             "Show events in the order of their times, which reperf always does")} +
          without(rate_options(request.sampling), "freq count") +
-         OptionTable{valued("max-stack", "N", "Show at most N frames of a call chain; implies -g",
-                            [&](std::string_view text) {
-                              style.most_frames =
-                                  static_cast<u32>(parse_whole_number(text, 0, kMostFrames));
-                            }),
-                     number_option("min-stack", "N",
-                                   "Only calls whose chains have N frames or more; implies -g",
-                                   style.least_frames, 0, kMostFrames),
-                     flag("kernel-syscall-graph",
-                          "Keep the kernel's frames in the chains of system calls; implies -g",
-                          style.kernel_frames),
-                     ring_size_option(request.pages),
-                     maps_timeout_option(request.sampling.synthesis.maps_timeout)};
+         OptionTable{
+             number_option("max-stack", "N", "Show at most N frames of a call chain; implies -g",
+                           style.most_frames, 0, kMostFrames),
+             number_option("min-stack", "N",
+                           "Only calls whose chains have N frames or more; implies -g",
+                           style.least_frames, 0, kMostFrames),
+             flag("kernel-syscall-graph",
+                  "Keep the kernel's frames in the chains of system calls; implies -g",
+                  style.kernel_frames),
+             ring_size_option(request.pages),
+             maps_timeout_option(request.sampling.synthesis.maps_timeout)};
 }
 
 void check_trace_request(const TraceRequest& request) {

@@ -35,7 +35,6 @@ struct TraceRequest {
   TraceStyle style;
   SamplingOptions sampling;
   size_t pages = 0;
-  bool names_symbols = false;
 
   [[nodiscard]] bool lists() const {
     return with_summary || !(only_summary || json || lists_errors || names_grouping);

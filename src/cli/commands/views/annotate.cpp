@@ -51,8 +51,8 @@ OptionTable annotate_options(AnnotateRequest& request) {
               show(AnnotationFigure::samples)},
              {"show-total-period", Takes::nothing, "", "Show periods, not percentages",
               show(AnnotationFigure::period)},
-             valued("percent-limit", "PERCENT", "Leave out functions below this share",
-                    [&](std::string_view text) { request.least_percent = parse_percent(text); }),
+             percent_option("percent-limit", "Leave out functions below this share",
+                            request.least_percent),
              flag("group", "Show a group's events, or else all, side by side", request.groups),
              flag("P,full-paths", "Show the whole paths of binaries and source files",
                   style.full_paths),
@@ -169,7 +169,7 @@ int run_annotate(InputOptions& input, AnnotateRequest& request, const Invocation
   check_browser_wanted(request.wants_browser, wants_text);
   Recording recording = input.open();
   if (input.dumps()) {
-    note_unused_but(call.typed_options(), "dump-raw-trace", "a dump of all records");
+    note_unused_by_dump(call.typed_options());
     return input.dump(std::move(recording));
   }
   HistogramOptions rows{.filter = input.filter(recording),

@@ -90,7 +90,7 @@ void check_diff_options(const DiffRequest& request, const OptionNames& typed, Di
   allow(style.separator.has_value(), "--field-separator", {rows, counts, blocks});
   allow(typed.contains("percentage"), "--percentage", {rows, page});
   allow(request.sort.given(), "--sort", {rows, page, picture});
-  if (kind == dump) note_unused_but(typed, "dump-raw-trace", "a dump of all records");
+  if (kind == dump) note_unused_by_dump(typed);
   if (kind == rows && !style.keys.has(kParentKey))
     note_unused(typed, "max-stack raw-chains", "a table without callers");
   if (request.json && style.separator)
@@ -123,9 +123,7 @@ bool has_branches_to_compare(const Recording& recording) {
 
 OptionTable DiffRequest::options(InputOptions& input) {
   OptionTable filters = without(without_letters(input.analysis_options(), "cC"), "time");
-  for (Option& option : filters) {
-    if (Spelling(option.names).name == "comms") option.names = "C,comms";
-  }
+  option_named(filters, "comms").names = "C,comms";
   return noting_use(sort.options("s,sort", "Match by these (default: dso,sym)"), shapes_profiles) +
          OptionTable{
              valued("c,compute", "MEASURE",
@@ -139,15 +137,15 @@ OptionTable DiffRequest::options(InputOptions& input) {
              flag("cycles-hist", "With -c cycles, add each change's error and a histogram",
                   style.shows_spread),
              flag("stream", "Compare the most frequent paths of branches", streams),
-             valued("t,field-separator", "TEXT", "Separate columns by TEXT",
-                    [this](std::string_view text) { style.separator = parse_separator(text); }),
+             separator_option(style.separator),
              flag("q,quiet", "Print only the rows", style.quiet),
              flag("json", "Print JSON", json),
              text_option("html", "FILE", "Write a page with a differential flame graph instead",
                          page),
              text_option("svg", "FILE", "Write a picture of both flame graphs instead", picture),
-             disclosure.arguments_option()} +
-         without(input.input_options(), "input") + input.dump_option() +
+             disclosure.arguments_option(),
+             input.force_option()} +
+         input.dump_option() +
          noting_use(
              OptionTable{text_option("time", "RANGES",
                                      "Only these times: START,STOP in seconds, 10%/2 or 0%-25%; a "

@@ -80,9 +80,7 @@ Command mem_report_command() {
   request->modes.memory = request->style.show_samples = true;
   Command command = report_command(input, request);
   command.options = without_letters(std::move(command.options), "pxT");
-  for (Option& option : command.options) {
-    if (Spelling(option.names).name == "field-separator") option.names = "x,field-separator";
-  }
+  option_named(command.options, "field-separator").names = "x,field-separator";
   command.description = "Shows the sampled memory accesses, by the cycles that they took.";
   command.options =
       access_options(*accesses, "store leaves out the columns that only loads have", "Show") +

@@ -126,9 +126,9 @@ OptionTable script_mode_options(ScriptRequest& request) {
 }
 
 /// In perf's script -d is --debug-mode, and in its report --dsos. Here it is both.
-OptionTable sharing_letter_d(const OptionTable& filters, bool& checks_order) {
-  const auto binaries = std::ranges::find(filters, "d,dsos", &Option::names)->apply;
-  return without_letters(filters, "d") +
+OptionTable sharing_letter_d(OptionTable filters, bool& checks_order) {
+  const auto binaries = option_named(filters, "dsos").apply;
+  return without_letters(std::move(filters), "d") +
          OptionTable{{"d", Takes::value_if_any, "NAMES", "--dsos; without names, --debug-mode",
                       [binaries, &checks_order](std::string_view names) {
                         names.empty() ? void(checks_order = true) : binaries(names);
@@ -211,8 +211,7 @@ int run_script(InputOptions& input, ScriptRequest& request, const Invocation& ca
   Recording recording = input.open();
   if (input.show_header(recording)) return 0;
   if (input.dumps() || request.dumps) {
-    note_unused_but(call.typed_options(), "dump-raw-trace dump-unsorted-raw-trace all-cpus",
-                    "a dump of all records");
+    note_unused_by_dump(call.typed_options(), "dump-raw-trace dump-unsorted-raw-trace all-cpus");
     return input.dump(std::move(recording));
   }
   if (request.checks_order) {

@@ -64,8 +64,8 @@ OptionTable top_row_options(TopRequest& request) {
               hide(CpuMode::kernel)},
              {"U,hide_user_symbols", Takes::nothing, "", "Leave out user code and its samples",
               hide(CpuMode::user)},
-             valued("percent-limit", "PERCENT", "Leave out rows below this share",
-                    [&](std::string_view text) { table.style.min_percent = parse_percent(text); }),
+             percent_option("percent-limit", "Leave out rows below this share",
+                            table.style.min_percent),
              valued("f,count-filter", "N", "Only rows with more than N samples of their own",
                     [&](std::string_view text) {
                       table.least_samples =
@@ -102,7 +102,8 @@ OptionTable top_options(TopRequest& request) {
 }
 
 Option top_force_option(InputOptions& input) {
-  Option force = without_letters(without(input.input_options(), "input"), "f").front();
+  Option force = input.force_option();
+  force.names = "force";
   force.help = "Read the names of JIT code even from files of other users";
   return force;
 }

@@ -34,24 +34,22 @@ Error nothing_timed(const std::string& path) {
 }  // namespace
 
 OptionTable SpanStackOptions::options() {
-  OptionTable method = rate_options(sampling_);
-  std::erase_if(method, [](const Option& option) { return option.names != "call-graph"; });
-  return OptionTable{flag(
-             "g",
-             of_exits_
-                 ? "Also show the host's stacks, under the VM, exit and device that they served"
-                 : "Also show the stacks at which pairs began, weighted by their time",
-             asked_)} +
-         method +
-         OptionTable{valued("o,output", "FILE",
-                            "Write those stacks to FILE.folded, .html, .svg, .pb.gz or .json, or a "
-                            "timeline to FILE.pftrace",
-                            [this](std::string_view path) {
-                              output_ = timeline_path_ = std::nullopt;
-                              const bool is_streamed =
-                                  streams_slices_ && format_of_name(path) == ExportFormat::perfetto;
-                              (is_streamed ? timeline_path_ : output_) = path;
-                            })};
+  OptionTable rates = rate_options(sampling_);
+  const auto set_output = [this](std::string_view path) {
+    output_ = timeline_path_ = std::nullopt;
+    const bool is_streamed = streams_slices_ && format_of_name(path) == ExportFormat::perfetto;
+    (is_streamed ? timeline_path_ : output_) = path;
+  };
+  return {
+      flag("g",
+           of_exits_ ? "Also show the host's stacks, under the VM, exit and device that they served"
+                     : "Also show the stacks at which pairs began, weighted by their time",
+           asked_),
+      option_named(rates, "call-graph"),
+      valued("o,output", "FILE",
+             "Write those stacks to FILE.folded, .html, .svg, .pb.gz or .json, or a "
+             "timeline to FILE.pftrace",
+             set_output)};
 }
 
 void SpanStackOptions::read_from(const std::string& recording) {
