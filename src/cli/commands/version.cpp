@@ -2,6 +2,7 @@
 #include "base/shared_library.h"
 #include "cli/commands/commands.h"
 #include "cli/shared/console.h"
+#include "cli/shared/persona.h"
 #include "symbols/tables/disassembler.h"
 
 namespace reperf {
@@ -36,16 +37,12 @@ std::vector<BuildOption> build_options() {
 }
 
 int run_version(bool with_build_options) {
-  const bool as_perf = runs_as_perf();
-  // Tools choose their options by the version of perf whose command line and text we follow.
-  print(as_perf ? "perf version 6.1.0 (reperf " REPERF_VERSION ")\n"
-                : "reperf version " REPERF_VERSION "\n");
+  print(persona().version);
   if (!with_build_options) return 0;
   for (const BuildOption& option : build_options())
     print(
         formatted("{:>22}: [ {} ]  # {}\n", option.name, option.on ? "on " : "OFF", option.remark));
-  // hotspot offers off-CPU profiling only if it finds the quoted words somewhere in this text.
-  if (as_perf) print("# Tracepoints work as in a perf that says \"libtraceevent: [ on  ]\".\n");
+  print(persona().after_build_options);
   return 0;
 }
 

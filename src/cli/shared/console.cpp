@@ -30,8 +30,6 @@ std::string printable_lines(std::string_view message) {
 
 }  // namespace
 
-bool runs_as_perf() { return std::string_view(program_invocation_short_name).starts_with("perf"); }
-
 void write_output(int fd, std::string_view name, std::string_view text) {
   const int error = write_all(fd, text);
   if (error == EPIPE) throw OutputClosed{};

@@ -17,9 +17,6 @@ struct EndBySignal {
   int number;
 };
 
-/// Whether it was started under perf's name, by programs that expect perf's words and statuses.
-bool runs_as_perf();
-
 /// `name` says what the descriptor is, should writing fail.
 void write_output(int fd, std::string_view name, std::string_view text);
 

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "cli/shared/default_input.h"
 #include "cli/shared/output_guard.h"
+#include "cli/shared/persona.h"
 #include "cli/syntax/choices.h"
 #include "kernel/machine/permissions.h"
 #include "output/text/dump_text.h"
@@ -279,7 +280,9 @@ int InputOptions::conclude(const Session& session) {
   }
   const auto corruption = session.corruption();
   if (corruption) print_error(*corruption);
-  return corruption || (session.recording().damage.is_cut() && runs_as_perf()) ? 1 : 0;
+  return corruption || (session.recording().damage.is_cut() && persona().fails_on_cut_recording)
+             ? 1
+             : 0;
 }
 
 int InputOptions::dump(Recording recording) {

@@ -7,6 +7,7 @@
 #include "cli/commands/counting/stat_report.h"
 #include "cli/commands/counting/stat_runs.h"
 #include "cli/shared/console.h"
+#include "cli/shared/persona.h"
 #include "cli/shared/stat_output.h"
 #include "cli/shared/target_options.h"
 #include "kernel/machine/smi_freeze.h"
@@ -106,11 +107,9 @@ void settle_target(StatRequest& request, Aggregation aggregation) {
     throw Error("--table compares repeated runs", "Add -r N, with N at least 2.");
   if (const CpuList online = target.cpus ? Topology().online() : CpuList();
       target.cpus && intersect(*target.cpus, online).empty()) {
-    // perf's scripts know this failure by those first words.
-    throw Error(
-        formatted("none of the CPUs {} is online", format_cpu_list(*target.cpus)),
-        formatted("{}The online CPUs are {}.", runs_as_perf() ? "No supported events found. " : "",
-                  format_cpu_list(online)));
+    throw Error(formatted("none of the CPUs {} is online", format_cpu_list(*target.cpus)),
+                formatted("{}The online CPUs are {}.", persona().offline_cpus_sentence,
+                          format_cpu_list(online)));
   }
   if (aggregation == Aggregation::thread) {
     request.counting.name_threads = true;

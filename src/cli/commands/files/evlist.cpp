@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/shared/input_options.h"
+#include "cli/shared/persona.h"
 #include "format/tracepoints/tracing_data.h"
 #include "output/text/attr_text.h"
 #include "output/text/header_text.h"
@@ -38,7 +39,7 @@ std::string describe_events(const Recording& recording, const EvlistStyle& style
   for (const RecordedEvent& event : recording.events) {
     std::vector<std::string> details;
     if (style.verbose) {
-      details.push_back(describe_attr(event.attr, ": ", runs_as_perf()));
+      details.push_back(describe_attr(event.attr, ": ", persona().always_shows_config));
     } else if (style.frequency) {
       details.push_back(formatted(
           "sample_{}={}", event.attr.has(AttrFlag::freq) ? "freq" : "period", event.attr.period));

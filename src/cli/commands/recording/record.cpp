@@ -10,6 +10,7 @@
 #include "cli/commands/views/export.h"
 #include "cli/shared/console.h"
 #include "cli/shared/output_guard.h"
+#include "cli/shared/persona.h"
 #include "cli/shared/sampling_options.h"
 #include "cli/shared/target_options.h"
 #include "symbols/finding/build_id_cache.h"
@@ -58,7 +59,7 @@ void size_rings(RecordRequest& request) {
 }
 
 std::string status_line(std::string_view step) {
-  return formatted("[ {} record: {} ]\n", runs_as_perf() ? "perf" : "reperf", step);
+  return formatted("[ {} record: {} ]\n", persona().name, step);
 }
 
 void print_summary(const RecordSummary& summary) {

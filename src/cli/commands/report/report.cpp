@@ -10,6 +10,7 @@
 #include "cli/commands/report/report_table.h"
 #include "cli/shared/annotation_options.h"
 #include "cli/shared/browsing.h"
+#include "cli/shared/persona.h"
 #include "cli/shared/table_options.h"
 #include "cli/shared/unused_options.h"
 #include "output/report/report_json.h"
@@ -250,8 +251,8 @@ int run_report(InputOptions& input, ReportRequest& request) {
   request.threads.show(input, request.style.quiet);
   if (!request.style.quiet && !request.json) {
     input.note_losses_shown();
-    // Scripts that were written for perf take any text on standard error for a failure.
-    if (runs_as_perf() && ::isatty(STDERR_FILENO) == 0) input.print_advice_as_comments(*session);
+    if (persona().prints_advice_as_comments && ::isatty(STDERR_FILENO) == 0)
+      input.print_advice_as_comments(*session);
   }
   return input.conclude(*session);
 }

@@ -10,6 +10,7 @@
 #include "cli/shared/console.h"
 #include "cli/shared/input_options.h"
 #include "cli/shared/output_guard.h"
+#include "cli/shared/persona.h"
 #include "kernel/machine/running_kernel.h"
 #include "live/live_loop.h"
 #include "output/syscalls/summary_text.h"
@@ -57,10 +58,9 @@ class TraceOutput {
   }
 
   void write_summary(const CallSummary& summary, const TraceRequest& request) const {
-    // Scripts that were written for perf expect each row to end with its deviation.
     if (!request.json)
-      return write(call_summary_text(
-          summary, {.lists_errors = request.lists_errors, .percentiles = !runs_as_perf()}));
+      return write(call_summary_text(summary, {.lists_errors = request.lists_errors,
+                                               .percentiles = persona().adds_call_percentiles}));
     file_ ? write(call_summary_json(summary)) : print(call_summary_json(summary));
   }
 
