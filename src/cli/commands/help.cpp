@@ -1,7 +1,8 @@
+#include "base/file.h"
 #include "base/formatted.h"
-#include "base/replacing_file.h"
 #include "cli/commands/commands.h"
 #include "cli/shared/console.h"
+#include "cli/shared/output_guard.h"
 #include "cli/syntax/manual.h"
 
 namespace reperf {
@@ -24,9 +25,7 @@ std::string help_below(const std::string& name, const Command& command,
 void write_manual(const std::string& directory) {
   for (const auto& [name, text] : manual_files(top_level_commands(), REPERF_VERSION)) {
     make_directories(formatted("{}/{}", directory, name.substr(0, name.rfind('/'))));
-    ReplacingFile file(formatted("{}/{}", directory, name), kPublicMode);
-    file.write(text);
-    file.publish();
+    write_public_file(formatted("{}/{}", directory, name), text);
   }
 }
 

@@ -6,10 +6,11 @@
 
 #include <algorithm>
 
+#include "base/destination.h"
 #include "base/formatted.h"
-#include "base/replacing_file.h"
 #include "base/text.h"
 #include "base/text_file.h"
+#include "cli/shared/output_guard.h"
 #include "format/config_text.h"
 
 namespace reperf {
@@ -127,9 +128,7 @@ void store_settings(const std::string& path, const std::vector<Setting>& changes
         formatted("'{}' would be larger than {} KiB", printable(path), kLargestConfigFile / kKiB),
         "Remove some of its lines, or give a shorter value.");
   }
-  ReplacingFile file(path, kPublicMode);
-  file.write(text);
-  file.publish();
+  write_public_file(path, text);
 }
 
 }  // namespace reperf

@@ -42,6 +42,10 @@ void print(std::string_view text) {
   if (!text.empty()) write_output(Pager::output(), "standard output", text);
 }
 
+void print_result_to_stderr(std::string_view text) {
+  write_output(STDERR_FILENO, "standard error", text);
+}
+
 void print_status(std::string_view text) { Pager::print_message(text); }
 
 void print_note(std::string_view note) {

@@ -23,7 +23,11 @@ void write_output(int fd, std::string_view name, std::string_view text);
 /// Writes to standard output.
 void print(std::string_view text);
 
-/// These write to standard error.
+/// Writes a result to standard error, where perf has some of its tables and scripts expect them.
+/// Unlike a message, it must arrive: a failure is an error.
+void print_result_to_stderr(std::string_view text);
+
+/// These write messages to standard error.
 void print_status(std::string_view text);
 void print_note(std::string_view note);
 void print_error(const Error& error);

@@ -1,10 +1,9 @@
 #include "cli/shared/exporting.h"
 
-#include <csignal>
-#include <tuple>
 #include "base/formatted.h"
 #include "base/replacing_file.h"
 #include "base/text.h"
+#include "cli/shared/output_guard.h"
 #include "output/text/header_text.h"
 
 namespace reperf {
@@ -70,8 +69,7 @@ Error no_samples_error(const Session& session, const SampleFilter& filter, std::
 void write_export(const std::string& path, mode_t mode,
                   const std::function<void(const Sink&)>& write) {
   if (path == "-") return write(print);
-  // A limit on file size then shows as an error, which leaves nothing behind.
-  std::ignore = std::signal(SIGXFSZ, SIG_IGN);
+  fail_on_file_size_limit();
   ReplacingFile file(path, mode);
   write([&](std::string_view text) { file.write(text); });
   file.publish();

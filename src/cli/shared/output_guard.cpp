@@ -136,4 +136,16 @@ mode_t guard_output(const std::string& output, const std::vector<std::string>& r
   return mode;
 }
 
+void check_output_writable(const std::string& output, mode_t mode) {
+  if (output != "-") const ReplacingFile never_published(output, mode);
+}
+
+void write_public_file(const std::string& path, std::string_view text) {
+  ReplacingFile file(path, kPublicMode);
+  file.write(text);
+  file.publish();
+}
+
+void fail_on_file_size_limit() { std::ignore = std::signal(SIGXFSZ, SIG_IGN); }
+
 }  // namespace reperf

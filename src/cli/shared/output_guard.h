@@ -19,8 +19,19 @@ enum class EarlierOutput : u8 { replaced, kept_as_old };
 mode_t guard_output(const std::string& output, const std::vector<std::string>& recordings,
                     EarlierOutput earlier = EarlierOutput::replaced);
 
-/// Only that last effect, and only while it lives: the pager and the screen handle those signals
-/// only if nothing else does.
+/// Throws if the file could not be written, so that a long run does not end with nowhere to put its
+/// result. It leaves nothing behind.
+void check_output_writable(const std::string& output, mode_t mode);
+
+/// Replaces a file that anyone may read, atomically.
+void write_public_file(const std::string& path, std::string_view text);
+
+/// From now on, a write beyond `ulimit -f` is an error, which leaves no part of the file behind.
+/// By default, SIGXFSZ would end the program.
+void fail_on_file_size_limit();
+
+/// While it lives, a signal that ends the program removes any TemporaryName. Unlike `guard_output`,
+/// it gives the signals back, since the pager and the screen take only those that have no handler.
 class CleanupOnSignals {
  public:
   CleanupOnSignals();

@@ -1,9 +1,5 @@
 #include "cli/shared/target_options.h"
 
-#include <csignal>
-#include <cstring>
-#include <tuple>
-
 #include "base/formatted.h"
 #include "base/parallel.h"
 #include "base/text.h"
@@ -168,8 +164,7 @@ void TargetOptions::add_filter(std::string_view filter) {
   bool applied = false;
   for (EventSpec& event : std::span(events_).subspan(latest_events_)) {
     if (event.attr.type != PERF_TYPE_TRACEPOINT) continue;
-    event.filter = event.filter.empty() ? std::string(filter)
-                                        : formatted("({}) && ({})", event.filter, filter);
+    narrow_filter(event, filter);
     applied = true;
   }
   if (!applied)
@@ -280,28 +275,21 @@ unsigned TargetOptions::jobs() const {
   return jobs_ != 0 ? jobs_ : std::min(available_cpus(), kMaxDefaultOpeners);
 }
 
+void set_ring_size(SamplerOptions& sampler, size_t chosen_pages, u64 usual_bytes) {
+  sampler.pages = chosen_pages != 0 ? chosen_pages : usual_bytes / page_size();
+  if (chosen_pages == 0) sampler.notify = nullptr;
+}
+
+void narrow_filter(EventSpec& event, std::string_view condition) {
+  if (condition.empty() || event.attr.type != PERF_TYPE_TRACEPOINT) return;
+  event.filter = event.filter.empty() ? std::string(condition)
+                                      : formatted("({}) && ({})", event.filter, condition);
+}
+
 Provenance provenance(const Arguments& command_line) {
   Provenance result{"reperf " REPERF_VERSION, command_line};
   result.command_line[0] = "reperf";
   return result;
-}
-
-std::string advice_on_descendants(const Target& target) {
-  const size_t count = unobserved_descendants(target).size();
-  if (count == 0) return {};
-  return formatted(
-      "The target has {} that started earlier and went unobserved. Add --tree to include {}.",
-      counted(count, "descendant"), count == 1 ? "it" : "them");
-}
-
-int conclude_run(const RunOutcome& outcome, const Target& target) {
-  if (outcome.interrupted_by != 0) throw EndBySignal{outcome.interrupted_by};
-  if (!outcome.command || outcome.command_terminated) return 0;
-  if (const int number = outcome.command->signal; number != 0 && number != SIGPIPE) {
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps that text for each thread.
-    print_status(formatted("{}: {}\n", printable(target.command[0]), ::strsignal(number)));
-  }
-  return outcome.command->status;
 }
 
 }  // namespace reperf

@@ -83,15 +83,14 @@ class TargetOptions {
 /// The option -m. With `aux_pages`, it also takes the size of the AUX area after a comma.
 Option ring_size_option(size_t& pages, size_t* aux_pages = nullptr);
 
+/// Gives the rings the size of -m, or else `usual_bytes`; 0 leaves that to the sampler. Getting
+/// smaller rings is worth a note only if the user chose the size.
+void set_ring_size(SamplerOptions& sampler, size_t chosen_pages, u64 usual_bytes);
+
+/// Adds a condition to a tracepoint's filter. Other events stay as they are.
+void narrow_filter(EventSpec& event, std::string_view condition);
+
 /// The version and command line that a recording stores (HEADER_VERSION, HEADER_CMDLINE).
 Provenance provenance(const Arguments& command_line);
-
-/// For a run that saw little: a sentence that advises --tree, if that would have observed more.
-/// Otherwise it is empty.
-std::string advice_on_descendants(const Target& target);
-
-/// The exit status for a run. If a signal stopped it, this ends the process by that signal, as
-/// the shell and the tools that drive perf expect.
-int conclude_run(const RunOutcome& outcome, const Target& target);
 
 }  // namespace reperf

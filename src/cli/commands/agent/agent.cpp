@@ -8,6 +8,7 @@
 #include "cli/commands/commands.h"
 #include "cli/commands/fleet/typed_time.h"
 #include "cli/shared/console.h"
+#include "cli/shared/run_outcome.h"
 #include "cli/shared/sampling_options.h"
 #include "cli/shared/target_options.h"
 
@@ -159,7 +160,7 @@ int run_agent(AgentRequest& request, Arguments command) {
   if (target.command.empty() && outcome.interrupted_by == 0) print_note("The target has ended.");
   listener.reset();
   delivery.finish();
-  return outcome.interrupted_by != 0 ? 0 : conclude_run(outcome, target);
+  return conclude_watch(outcome, target);
 }
 
 }  // namespace

@@ -159,8 +159,7 @@ class KeptResult {
   void write(const TrialResult& result) {
     if (is_printed_) writer_(print, result);
     if (!file_) return;
-    // A limit on file size then shows as an error, which leaves nothing behind.
-    std::ignore = std::signal(SIGXFSZ, SIG_IGN);
+    fail_on_file_size_limit();
     writer_([this](std::string_view text) { file_->write(text); }, result);
     file_->publish();
   }

@@ -8,6 +8,7 @@
 #include "cli/commands/counting/stat_runs.h"
 #include "cli/shared/console.h"
 #include "cli/shared/persona.h"
+#include "cli/shared/run_outcome.h"
 #include "cli/shared/stat_output.h"
 #include "cli/shared/target_options.h"
 #include "kernel/machine/smi_freeze.h"

@@ -6,6 +6,7 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
+#include "cli/shared/run_outcome.h"
 
 namespace reperf {
 namespace {

@@ -169,9 +169,7 @@ class FleetDiff {
   }
 
   [[nodiscard]] std::string heading() const {
-    std::string text = formatted("# Store: {}\n", printable(view_.address().text()));
-    if (!view_.selection().where.empty())
-      text += formatted("# Where: {}\n", conditions_text(view_.selection()));
+    std::string text = view_.heading();
     for (size_t side = 0; side < 2; ++side) {
       const std::vector<std::string> facts = sides_[side].facts();
       text += formatted("# {}: {}\n#   {}\n#   {}; {}\n#   {}\n", kSideHeadings[side],
@@ -186,7 +184,7 @@ class FleetDiff {
   }
 
   void print_rows() {
-    const double least = min_percent_.value_or(json_ || view_.is_sorted() ? 0 : 0.01);
+    const double least = min_percent_.value_or(json_ || view_.is_sorted() ? 0 : kUsualFleetPercent);
     std::vector<ComparisonSet> sets;
     size_t hidden = 0;
     for (Comparison& comparison : comparisons_) {
@@ -209,8 +207,7 @@ class FleetDiff {
     if (!style_.quiet) print(heading());
     for (const ComparisonSet& set : sets) print(diff_text(set, style_));
     if (style_.quiet && !caution().empty()) print_note(caution());
-    if (hidden > 0 && !min_percent_)
-      print_note("Left out the rows below 0.01%; --percent-limit 0 shows them.");
+    if (hidden > 0 && !min_percent_) print_note(kUsualFleetPercentNote);
   }
 
   void write_file(const std::string& output) {

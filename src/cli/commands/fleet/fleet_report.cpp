@@ -16,9 +16,6 @@
 namespace reperf {
 namespace {
 
-/// Keeps the usual text to 10,000 rows for each event.
-constexpr double kUsualFleetPercent = 0.01;
-
 /// One run of `fleet report`.
 class FleetReport {
  public:
@@ -115,9 +112,7 @@ class FleetReport {
 
   [[nodiscard]] std::string heading() const {
     const std::vector<std::string> facts = sums_->facts();
-    const StoreSelection& selection = view_.selection();
-    std::string text = formatted("# Store: {}\n", printable(view_.address().text()));
-    if (!selection.where.empty()) text += formatted("# Where: {}\n", conditions_text(selection));
+    std::string text = view_.heading();
     text += formatted("# Time:  {}{}\n# Hosts: {}\n# Total: {}\n", facts[0],
                       sums_->keys.has(kUtcTimeKey)
                           ? ", by " + length_text(Millis(sums_->keys.time_quantum / kNanosPerMilli))
@@ -150,7 +145,7 @@ class FleetReport {
         limits_unasked && std::ranges::any_of(tables, [&](const Histogram& table) {
           return !table.rows.empty() && !is_shown(table.rows.back(), table, style_);
         });
-    if (hides_rows) print_note("Left out the rows below 0.01%; --percent-limit 0 shows them.");
+    if (hides_rows) print_note(kUsualFleetPercentNote);
     if (const std::string gaps = sums_->gaps(); style_.quiet && !gaps.empty()) print_note(gaps);
   }
 

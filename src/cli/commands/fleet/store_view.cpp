@@ -166,6 +166,12 @@ StoreSums StoreView::ask(const StoreSelection& selection, SortKeys keys, bool ca
   return sums;
 }
 
+std::string StoreView::heading() const {
+  std::string text = formatted("# Store: {}\n", printable(address().text()));
+  if (!selection_.where.empty()) text += formatted("# Where: {}\n", conditions_text(selection_));
+  return text;
+}
+
 PageFrame StoreView::frame(const StoreSums& sums, const StoreSelection& selection) const {
   PageFrame frame;
   frame.title = printable(base_name(address().text()));

@@ -8,6 +8,11 @@
 
 namespace reperf {
 
+/// Unasked, text leaves out the rows below this share, so that an event has at most 10,000.
+constexpr double kUsualFleetPercent = 0.01;
+constexpr std::string_view kUsualFleetPercentNote =
+    "Left out the rows below 0.01%; --percent-limit 0 shows them.";
+
 /// An answer, with what its views need beside it.
 struct StoreSums {
   /// They keep the profile's label keys alive.
@@ -53,10 +58,10 @@ class StoreView {
   /// The user's, or else one that gives at most so many periods.
   [[nodiscard]] Millis period_for(const Coverage& coverage, size_t most) const;
 
+  /// The comments that name the store and the conditions, above a table.
+  [[nodiscard]] std::string heading() const;
   /// The title is the store and the conditions.
   [[nodiscard]] PageFrame frame(const StoreSums& sums, const StoreSelection& selection) const;
-  /// A sentence for each file that was left out.
-  [[nodiscard]] const std::set<std::string>& bad_files() const { return bad_files_; }
   /// As for a damaged recording, once a file was left out.
   [[nodiscard]] int status() const { return bad_files_.empty() ? 0 : 1; }
   /// As the function of that name, which also keeps the output away from the store's files.

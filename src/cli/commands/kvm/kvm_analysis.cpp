@@ -122,31 +122,35 @@ SpanRules KvmAnalysis::rules_for(const Recording& recording) {
   return rules;
 }
 
+SpanAnalysis KvmAnalysis::span_analysis() {
+  return {.rules = [this](const Recording& recording) { return rules_for(recording); },
+          .review = explain_missing_exits};
+}
+
 int KvmAnalysis::report(InputOptions& input) {
   settle();
   if (input.names_stack_symbols() && !question_.stacks)
     throw Error("--symfs, --kallsyms and --vmlinux name the host's stacks", "Add -g or -o.");
-  spans.check_with(
-      [this](const Session& session) { check_device_vms(question_.devices, session); });
-  return spans.report(
-      input, [this](const Recording& recording) { return rules_for(recording); },
-      explain_missing_exits);
+  SpanAnalysis analysis = span_analysis();
+  analysis.check = [this](const Session& session) { check_device_vms(question_.devices, session); };
+  return spans.report(input, analysis);
 }
 
 int KvmAnalysis::watch(TargetOptions& targets, const Target& target) {
   settle();
   const std::string tracepoints = exit_tracepoints(targets.sources().tracefs, {&question_, 1});
   targets.add_events(tracepoints);
-  const auto adjust = [&](CaptureOptions& capture) {
+  SpanAnalysis analysis = span_analysis();
+  analysis.symbols = live_symbols_;
+  analysis.adjust = [&](CaptureOptions& capture) {
     complete_exit_capture(capture, tracepoints);
     capture.sampling.synthesis.maps_timeout = maps_timeout_;
     qmp_.adjust(capture);
   };
   const std::string metric = formatted(
       "reperf_kvm_{}", spans.style().guest_time ? "guest" : kvm_event_name(question_.event));
-  const int status = spans.watch(
-      targets, target, metric, [this](const Recording& recording) { return rules_for(recording); },
-      explain_missing_exits, {adjust, live_symbols_});
+  analysis.metric = metric;
+  const int status = spans.watch(targets, target, analysis);
   qmp_.conclude();
   return status;
 }

@@ -28,6 +28,7 @@ class KvmAnalysis {
   /// Throws if the options do not go together.
   void settle();
   SpanRules rules_for(const Recording& recording);
+  SpanAnalysis span_analysis();
 
   KvmQuestion question_;
   QmpOptions qmp_;

@@ -6,11 +6,12 @@
 
 #include "base/clock_reading.h"
 #include "base/formatted.h"
-#include "base/replacing_file.h"
 #include "base/shortage.h"
 #include "capture/run/task_watch.h"
 #include "cli/shared/console.h"
 #include "cli/shared/keyboard.h"
+#include "cli/shared/output_guard.h"
+#include "cli/shared/run_outcome.h"
 #include "kernel/kvm/vm_counter_reader.h"
 #include "kernel/machine/permissions.h"
 #include "kernel/machine/process_search.h"
@@ -31,11 +32,8 @@ class CounterDisplay {
         refreshes_(view.format() == SpanCommand::Format::text && ::isatty(STDOUT_FILENO) != 0) {}
 
   void export_metrics(const VmCounterInterval& interval) const {
-    const std::optional<std::string>& path = view_.metrics_path();
-    if (!path) return;
-    ReplacingFile file(*path, kPublicMode);
-    file.write(vm_counters_metrics(interval, rows_));
-    file.publish();
+    if (const auto& path = view_.metrics_path())
+      write_public_file(*path, vm_counters_metrics(interval, rows_));
   }
 
   void show(const VmCounterInterval& interval) {
@@ -189,7 +187,7 @@ int watch_vm_counters(SpanCommand& view, QmpOptions& qmp, const Target& target) 
   try {
     const RunOutcome outcome = run_counter_watch(view, qmp, target);
     qmp.conclude();
-    return outcome.interrupted_by != 0 ? 0 : conclude_run(outcome, target);
+    return conclude_watch(outcome, target);
   } catch (const Shortage& shortage) {
     throw Error(shortage.what(),
                 "Each VM and each vCPU takes three descriptors. Raise the limit with 'sudo prlimit "

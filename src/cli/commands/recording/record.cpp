@@ -11,6 +11,7 @@
 #include "cli/shared/console.h"
 #include "cli/shared/output_guard.h"
 #include "cli/shared/persona.h"
+#include "cli/shared/run_outcome.h"
 #include "cli/shared/sampling_options.h"
 #include "cli/shared/target_options.h"
 #include "symbols/finding/build_id_cache.h"
@@ -36,8 +37,7 @@ void check_rereading(std::string_view option, const RecordOptions& options) {
 void check_page(const std::string& path, const OutputOptions& output) {
   const std::string recording = find_destination(output.path).path;
   guard_output(path, {recording, recording + ".old"});
-  // Fail now, and not after a long run, if the page cannot be written.
-  if (path != "-") const ReplacingFile trial(path, kPrivateMode);
+  check_output_writable(path, kPrivateMode);
 }
 
 /// Finished files are renamed, which must happen to them and not to a link that leads there.

@@ -11,6 +11,8 @@
 namespace reperf {
 namespace {
 
+constexpr std::string_view kLatencyMetric = "reperf_latency";
+
 struct LatencyRequest {
   LatencyPairs pairs;
   std::vector<std::string> functions;
@@ -35,7 +37,6 @@ int time_functions(SpanCommand& spans, TargetOptions& targets,
   if (!probes.exits.empty()) targets.add_events(probes.exits + "/name='function exit'/");
   spans.show_stacks_of_slow_spans();
   SpanCount returned;
-  spans.add_sink(returned);
   const auto review = [&](const std::map<std::string, u64>& samples) {
     const u64 entered = samples.at(std::string(kEntries));
     if (entered == 0)
@@ -50,9 +51,10 @@ int time_functions(SpanCommand& spans, TargetOptions& targets,
                     entered - returned.count(), counted(entered, "call")));
     }
   };
+  const auto make_rules = [&](const Recording& recording) { return call_rules(recording, probes); };
   return spans.watch(
-      targets, target, "reperf_latency",
-      [&](const Recording& recording) { return call_rules(recording, probes); }, review);
+      targets, target,
+      {.rules = make_rules, .review = review, .sink = &returned, .metric = kLatencyMetric});
 }
 
 /// Returns the name under which the event will be recorded.
@@ -111,14 +113,14 @@ int run_latency(SpanCommand& spans, InputOptions& input, TargetOptions& targets,
     spans.filter().pids = targets.named_target().pids;
     spans.filter().tids = targets.named_target().tids;
     input.set_jobs(targets.jobs());
-    return spans.report(input, make_rules);
+    return spans.report(input, {.rules = make_rules});
   }
   if (times_functions) return time_functions(spans, targets, request.functions, std::move(command));
   const bool is_one_event = pairs.end == pairs.begin;
   pairs.begin = add_one_tracepoint(targets, pairs.begin);
   pairs.end = is_one_event ? pairs.begin : add_one_tracepoint(targets, pairs.end);
   return spans.watch(targets, targets.target(std::move(command), false, "latency"),
-                     "reperf_latency", make_rules);
+                     {.rules = make_rules, .metric = kLatencyMetric});
 }
 
 }  // namespace

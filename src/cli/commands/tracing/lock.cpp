@@ -1,5 +1,3 @@
-#include <unistd.h>
-#include "base/formatted.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/tracing/lock_record.h"
 #include "cli/commands/tracing/lock_view.h"
@@ -109,7 +107,7 @@ int run_lock_info(InputOptions& input, const LockInfoRequest& request) {
   if (request.output) {
     write_export(*request.output, mode, [&](const Sink& sink) { sink(text); });
   } else {
-    write_output(STDERR_FILENO, "standard error", text);
+    print_result_to_stderr(text);
   }
   return input.conclude(*session);
 }

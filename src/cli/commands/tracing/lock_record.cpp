@@ -10,8 +10,6 @@ namespace {
 
 /// perf's depth for the kernel's locks.
 constexpr u16 kRecordedLockFrames = 8;
-/// Contention comes in bursts.
-constexpr u64 kLockRingSize = 8 * kMiB;
 
 void adjust_lock_recording(RecordOptions& options, bool of_user) {
   SamplingOptions& sampling = options.sampling;

@@ -7,6 +7,9 @@
 
 namespace reperf {
 
+/// Contention comes in bursts.
+constexpr u64 kLockRingSize = 8 * kMiB;
+
 /// The tracepoints for a program's locks or the kernel's, as for -e. Throws if the kernel has none.
 std::string lock_tracepoints(const Tracefs& tracefs, bool of_user, bool prefers_lockdep);
 /// Gives futex tracepoints their filters, and has the mappings of data reported.

@@ -1,15 +1,15 @@
 #include "cli/commands/tracing/lock_view.h"
 
-#include <unistd.h>
 #include <algorithm>
-#include <chrono>
 #include "analysis/locks/lock_rules.h"
+#include "base/clock_reading.h"
 #include "base/formatted.h"
 #include "base/text.h"
 #include "cli/commands/tracing/lock_record.h"
 #include "cli/shared/console.h"
 #include "cli/shared/exporting.h"
 #include "cli/shared/output_guard.h"
+#include "cli/shared/run_outcome.h"
 #include "live/live_loop.h"
 
 namespace reperf {
@@ -22,7 +22,6 @@ constexpr auto kLockMeasures =
                                     {"wait_total", LockMeasure::total_wait},
                                     {"wait_max", LockMeasure::max_wait},
                                     {"wait_min", LockMeasure::min_wait}});
-constexpr u64 kLiveLockRingSize = 8 * kMiB;
 constexpr u64 kMostLockFrames = 127;
 
 void parse_lock_types(std::string_view list, std::vector<LockType>& types) {
@@ -135,8 +134,7 @@ void LockView::settle() {
   if (columns.empty()) columns = {contended, total_wait, max_wait, mean_wait};
   if (std::ranges::find(columns, query_.order) == columns.end()) columns.push_back(query_.order);
   profile_options_ = stacks_.settle();
-  // A run must not end with nowhere to put its result. This file is never published.
-  if (output_ && output_ != "-") const ReplacingFile trial(*output_, output_mode_);
+  if (output_) check_output_writable(*output_, output_mode_);
 }
 
 void LockView::explain(const LockTable& table) const {
@@ -184,8 +182,7 @@ void LockView::show(LockWaits& waits, const Session& session, std::optional<Time
   } else if (json_ || query_.of_user) {
     print(text);
   } else {
-    // perf prints these tables to standard error, where scripts expect them.
-    write_output(STDERR_FILENO, "standard error", text);
+    print_result_to_stderr(text);
   }
   if (stacks_.wanted() && !stacks_.prints()) stacks_.write_file(waits.take_stacks(), session);
   explain(table);
@@ -224,23 +221,21 @@ int LockView::watch(TargetOptions& targets, const Target& target, size_t pages) 
   }
   if (query_.of_user) prepare_futex_capture(capture, query_.wants_releasers);
   if (!query_.of_user && !stacks_.wanted()) capture.target.sets_up_runtimes = false;
-  capture.sampler.pages = pages != 0 ? pages : kLiveLockRingSize / page_size();
-  if (pages == 0) capture.sampler.notify = nullptr;
+  set_ring_size(capture.sampler, pages, kLockRingSize);
 
   RunEnvironment environment(targets.schedule(), print_note);
   LiveLoop loop(capture, targets.sources(), environment);
   Session session(loop.open(), {});
   LockWaits waits(session, query_, profile_options_ ? &*profile_options_ : nullptr);
   loop.run(session, {.consume = [&] { waits.consume(); }});
-  // With mappings, records are stamped by CLOCK_MONOTONIC.
-  const std::chrono::nanoseconds now = std::chrono::steady_clock::now().time_since_epoch();
-  // While --control has the events off, a wait may end unseen.
-  show(waits, session, Timestamp{targets.schedule().control ? 0 : static_cast<u64>(now.count())});
+  // With mappings, records are stamped by this clock. While --control has the events off, a wait
+  // may
+  // end unseen, so then no wait counts as lasting until now.
+  show(waits, session, targets.schedule().control ? Timestamp{} : time_on(CLOCK_MONOTONIC));
   for (const std::string& warning : session.warnings()) {
     if (style_.headings) print_note(warning);
   }
-  const RunOutcome outcome = loop.finish();
-  return outcome.interrupted_by != 0 ? 0 : conclude_run(outcome, target);
+  return conclude_watch(loop.finish(), target);
 }
 
 }  // namespace reperf

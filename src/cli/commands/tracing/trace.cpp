@@ -11,6 +11,7 @@
 #include "cli/shared/input_options.h"
 #include "cli/shared/output_guard.h"
 #include "cli/shared/persona.h"
+#include "cli/shared/run_outcome.h"
 #include "kernel/machine/running_kernel.h"
 #include "live/live_loop.h"
 #include "output/syscalls/summary_text.h"
@@ -181,8 +182,7 @@ CaptureOptions trace_capture(const TraceRequest& request, TargetOptions& targets
           "Sample it with 'reperf record'.");
   }
   capture.target.sets_up_runtimes = request.wants_chains() && targets.sets_up_runtimes();
-  capture.sampler.pages = request.pages;
-  if (request.pages == 0) capture.sampler.notify = nullptr;
+  set_ring_size(capture.sampler, request.pages, 0);
   return capture;
 }
 
@@ -227,8 +227,7 @@ int trace_live(TraceRequest& request, const InputOptions& input, TargetOptions& 
   if (request.wants_chains() || switches.any() || !request.faults.empty()) {
     for (const std::string& warning : session.warnings()) print_note(warning);
   }
-  const RunOutcome outcome = loop.finish();
-  return outcome.interrupted_by != 0 ? 0 : conclude_run(outcome, target);
+  return conclude_watch(loop.finish(), target);
 }
 
 Command trace_record_command() {

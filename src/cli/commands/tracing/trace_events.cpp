@@ -15,11 +15,6 @@ namespace {
 /// Each event takes a descriptor for every thread on every CPU. Paths get no more than this many.
 constexpr size_t kMostPathDescriptors = 16'384;
 
-void narrow_filter(EventSpec& event, const std::string& filter) {
-  if (filter.empty() || event.attr.type != PERF_TYPE_TRACEPOINT) return;
-  event.filter = event.filter.empty() ? filter : formatted("({}) && ({})", event.filter, filter);
-}
-
 /// Whether no thread can use a traced thread's descriptors unseen.
 bool sees_whole_processes(const CaptureOptions& capture, const TraceEventRequest& request) {
   const Target& target = capture.target;

@@ -1,8 +1,5 @@
 #include "cli/commands/views/event_dumps.h"
 
-#include <csignal>
-#include <tuple>
-
 #include "base/formatted.h"
 #include "base/text.h"
 #include "cli/shared/console.h"
@@ -31,8 +28,7 @@ std::string dump_prefix(std::string_view recording) {
 }  // namespace
 
 EventDumps::EventDumps(const Recording& recording) : recording_(recording) {
-  // A limit on file size then shows as an error, which leaves nothing behind.
-  std::ignore = std::signal(SIGXFSZ, SIG_IGN);
+  fail_on_file_size_limit();
   open_new();
 }
 

@@ -6,6 +6,7 @@
 #include "cli/shared/browsing.h"
 #include "cli/shared/call_graph_option.h"
 #include "cli/shared/keyboard.h"
+#include "cli/shared/run_outcome.h"
 #include "cli/shared/sampling_options.h"
 #include "cli/shared/table_options.h"
 #include "cli/shared/target_options.h"
@@ -235,8 +236,7 @@ int run_top(InputOptions& input, TargetOptions& targets, TopRequest& request, Ar
     view->finish();
     print_status(view->symbol_tables());
     std::ignore = input.conclude(*session);
-    const RunOutcome outcome = loop.finish();
-    return outcome.interrupted_by != 0 ? 0 : conclude_run(outcome, target);
+    return conclude_watch(loop.finish(), target);
   }
 }
 

@@ -1,10 +1,8 @@
 #include "cli/shared/spans/span_options.h"
 
-#include <unistd.h>
 #include "base/formatted.h"
 #include "base/text.h"
 #include "cli/shared/keyboard.h"
-#include "cli/shared/vm_options.h"
 #include "cli/syntax/choices.h"
 #include "output/tables/span_data.h"
 #include "output/text/header_text.h"
@@ -36,7 +34,7 @@ bool is_span_order(std::string_view name) {
 }
 
 void SpanCommand::show_stacks_of_slow_spans() {
-  if (options_.slow_nanos == SpanOptions().slow_nanos) return;
+  if (!lists_slow_spans()) return;
   options_.only_slow_stacks = true;
   if (format_ == Format::text) stacks_.ask();
 }
@@ -82,13 +80,14 @@ OptionTable SpanCommand::table_options() {
   };
 }
 
-SpanOptions SpanCommand::settle() {
+SpanOptions SpanCommand::settle(const SpanAnalysis& analysis) {
   if (format_ == Format::csv && style_.histogram)
     throw Error("a histogram does not fit in CSV", "Use --json.");
   if (format_ != Format::text && stacks_.prints())
     throw Error("stacks do not fit in --json or --csv",
                 "Write them to a file with -o FILE.folded.");
   SpanOptions options = options_;
+  if (analysis.sink != nullptr) options.sinks.push_back(analysis.sink);
   options.stacks = stacks_.settle();
   options.slices = stacks_.slices();
   if (options.slices) {
@@ -97,7 +96,7 @@ SpanOptions SpanCommand::settle() {
     };
   }
   options.distributions = style_.percentiles || style_.histogram || metrics_path_;
-  if (options.slow_nanos != SpanOptions().slow_nanos) {
+  if (lists_slow_spans()) {
     options.on_slow = [this](const SlowSpan& pair) {
       const std::string line = slow_pair_text(pair, style_);
       if (!refreshes_)
@@ -123,25 +122,29 @@ void SpanCommand::show(const SpanTable& table, SpanEngine& engine, std::optional
                      *unix_millis % 1000, refreshes_ ? "  (q quits)" : ""));
   }
   if (refreshes_) return print_screen(text);
-  text_to_stderr_ ? write_output(STDERR_FILENO, "standard error", text) : print(text);
+  text_to_stderr_ ? print_result_to_stderr(text) : print(text);
 }
 
-void SpanCommand::add_sample_counts(std::map<std::string, u64>& samples, const Session& session) {
+void SpanCommand::review(const SpanAnalysis& analysis, const SpanRules& rules,
+                         const Session& session) {
+  if (!rules.caveat.empty()) print_note(rules.caveat);
+  if (!analysis.review) return;
+  std::map<std::string, u64> samples;
   for (const RecordedEvent& event : session.recording().events)
     samples[event.name] += session.counts().of_event[raw(event.index)].samples;
+  analysis.review(samples);
 }
 
-int SpanCommand::report(InputOptions& input, const MakeRules& make_rules, const Review& review) {
+int SpanCommand::report(InputOptions& input, const SpanAnalysis& analysis) {
   stacks_.read_from(input.path());
   text_to_stderr_ = style_.of_guests;
   if (SpanFilter& filter = options_.filter; !filter.vms.empty() && !filter.vms.has_names())
     filter.pids = std::exchange(filter.vms, {}).plain_pids();
   style_.filter = options_.filter;
-  SpanEngine engine(settle());
+  SpanEngine engine(settle(analysis));
   Recording recording = input.open();
-  const SpanRules rules = make_rules(recording);
-  const auto session = input.start(std::move(recording), stacks_.wanted(),
-                                   options_.slow_nanos != SpanOptions().slow_nanos);
+  const SpanRules rules = analysis.rules(recording);
+  const auto session = input.start(std::move(recording), stacks_.wanted(), lists_slow_spans());
   engine.consume(*session, rules);
   input.end_progress();
   for (const Pid pid : find_recorded_vms(options_.filter.vms, *session)) {
@@ -149,15 +152,12 @@ int SpanCommand::report(InputOptions& input, const MakeRules& make_rules, const 
     if (const std::string name = session->guests().name_of(pid); !name.empty())
       style_.vm_names.push_back(printable(name));
   }
-  if (check_) check_(*session);
+  if (analysis.check) analysis.check(*session);
   SpanTable table = engine.take(rules);
   table.lost_events = session->counts().lost();
   stacks_.write_file(engine, *session);
   show(table, engine, std::nullopt);
-  if (!rules.caveat.empty()) print_note(rules.caveat);
-  std::map<std::string, u64> samples;
-  add_sample_counts(samples, *session);
-  if (review) review(samples);
+  review(analysis, rules, *session);
   input.note_losses_shown();
   return input.conclude(*session);
 }

@@ -2,9 +2,9 @@
 
 #include "analysis/spans/span_ticks.h"
 #include "base/formatted.h"
-#include "base/replacing_file.h"
 #include "base/text.h"
 #include "cli/shared/exporting.h"
+#include "cli/shared/output_guard.h"
 #include "cli/shared/sampling_options.h"
 #include "output/report/report_text.h"
 
@@ -63,8 +63,7 @@ std::optional<ProfileOptions> SpanStackOptions::settle() {
   const ExportFormat format = format_of_output(*output_);
   exporter_.emplace(ExportRequest{
       .format = format, .counts_periods = format == ExportFormat::folded, .has_roots = of_exits_});
-  // A run must not end with nowhere to put its result. This file is never published.
-  const ReplacingFile trial(*output_, mode_);
+  check_output_writable(*output_, mode_);
   return exporter_->profile_options({}, {});
 }
 

@@ -3,10 +3,10 @@
 #include <unistd.h>
 
 #include "base/clock_reading.h"
-#include "base/formatted.h"
 #include "base/parallel.h"
-#include "base/replacing_file.h"
 #include "cli/shared/keyboard.h"
+#include "cli/shared/output_guard.h"
+#include "cli/shared/run_outcome.h"
 #include "cli/shared/spans/span_options.h"
 #include "live/live_loop.h"
 #include "output/tables/span_data.h"
@@ -33,9 +33,7 @@ OptionTable SpanCommand::live_options() {
 void SpanCommand::export_metrics(const SpanTable& table, std::string_view metric) {
   if (!metrics_path_) return;
   totals_.merge(table);
-  ReplacingFile file(*metrics_path_, kPublicMode);
-  file.write(pair_metrics(totals_, style_, metric));
-  file.publish();
+  write_public_file(*metrics_path_, pair_metrics(totals_, style_, metric));
   // The series of an owner that has gone end here, or a busy host's would pile up.
   const auto has_gone = [](const auto& part) {
     const SpanOwner& owner = part.owner;
@@ -46,8 +44,7 @@ void SpanCommand::export_metrics(const SpanTable& table, std::string_view metric
   std::erase_if(totals_.threads, has_gone);
 }
 
-int SpanCommand::watch(TargetOptions& targets, const Target& target, std::string_view metric,
-                       const MakeRules& make_rules, const Review& review, const LiveHooks& hooks) {
+int SpanCommand::watch(TargetOptions& targets, const Target& target, const SpanAnalysis& analysis) {
   CaptureOptions capture = targets.capture(target, {}, {.tracking = Tracking::names});
   stacks_.add_to(capture);
   // Mappings tell 32-bit tasks, whose system calls have other numbers.
@@ -56,22 +53,21 @@ int SpanCommand::watch(TargetOptions& targets, const Target& target, std::string
   capture.target.sets_up_runtimes = stacks_.wanted() && targets.sets_up_runtimes();
   const u64 default_size =
       std::clamp(std::bit_floor(kLiveRingsTotal / available_cpus()), 2 * kMiB, kLiveRingSize);
-  capture.sampler.pages = pages_ != 0 ? pages_ : default_size / page_size();
-  if (pages_ == 0) capture.sampler.notify = nullptr;
+  set_ring_size(capture.sampler, pages_, default_size);
   if (metrics_path_ && !interval_) interval_ = Milliseconds(1000);
   style_.filter = {target.pids, target.tids, options_.filter.tag};
   refreshes_ = interval_ && format_ == Format::text && ::isatty(STDOUT_FILENO) != 0;
-  SpanEngine engine(settle());
-  if (hooks.adjust) hooks.adjust(capture);
-  export_metrics({}, metric);
+  SpanEngine engine(settle(analysis));
+  if (analysis.adjust) analysis.adjust(capture);
+  export_metrics({}, analysis.metric);
 
   RunEnvironment environment(targets.schedule(), print_note);
   LiveLoop loop(capture, targets.sources(), environment);
-  Session session(loop.open(), {.symbols = hooks.symbols, .wants_symbols = stacks_.wanted()});
-  const SpanRules rules = make_rules(session.recording());
+  Session session(loop.open(), {.symbols = analysis.symbols, .wants_symbols = stacks_.wanted()});
+  const SpanRules rules = analysis.rules(session.recording());
   const auto end_interval = [&] {
     const SpanTable table = engine.take(rules);
-    export_metrics(table, metric);
+    export_metrics(table, analysis.metric);
     show(table, engine, interval_ ? std::optional(unix_millis_now()) : std::nullopt);
   };
   // A command keeps the terminal's input to itself.
@@ -81,17 +77,13 @@ int SpanCommand::watch(TargetOptions& targets, const Target& target, std::string
                      .tick = end_interval,
                      .input_fd = keyboard.fd(),
                      .take_input = [&] { return !keyboard.asks_to_quit(); }});
-  std::map<std::string, u64> samples;
-  add_sample_counts(samples, session);
   end_interval();
   stacks_.write_file(engine, session);
   for (const std::string& warning :
        stacks_.wanted() ? session.warnings() : session.binaries().problems())
     print_note(warning);
-  if (!rules.caveat.empty()) print_note(rules.caveat);
-  if (review) review(samples);
-  const RunOutcome outcome = loop.finish();
-  return outcome.interrupted_by != 0 ? 0 : conclude_run(outcome, target);
+  review(analysis, rules, session);
+  return conclude_watch(loop.finish(), target);
 }
 
 }  // namespace reperf
