@@ -1,8 +1,8 @@
 # Turns the web page's sources into output/page_sources.h, in the build tree.
 set(page ${PROJECT_SOURCE_DIR}/src/output/page)
-set(page_scripts common.js state.js keyboard.js table.js model.js frames.js flame.js timeline.js
-  threads.js listing.js functions.js profile.js comparison.js exit_charts.js exits.js trial.js
-  main.js)
+set(page_scripts common.js state.js keyboard.js table.js model.js frames.js flame.js
+  time_scales.js timeline.js tracks.js threads.js listing.js functions.js profile.js comparison.js
+  exit_charts.js exits.js trial.js main.js)
 list(TRANSFORM page_scripts PREPEND ${page}/)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
   ${page}/page.html ${page}/page.css ${page_scripts})

@@ -3,6 +3,7 @@
 #include "cli/commands/commands.h"
 #include "cli/shared/console.h"
 #include "cli/shared/output_guard.h"
+#include "cli/syntax/completion.h"
 #include "cli/syntax/manual.h"
 
 namespace reperf {
@@ -23,7 +24,9 @@ std::string help_below(const std::string& name, const Command& command,
 }
 
 void write_manual(const std::string& directory) {
-  for (const auto& [name, text] : manual_files(top_level_commands(), REPERF_VERSION)) {
+  std::map<std::string, std::string> files = manual_pages(top_level_commands(), REPERF_VERSION);
+  files.merge(completion_scripts(top_level_commands()));
+  for (const auto& [name, text] : files) {
     make_directories(formatted("{}/{}", directory, name.substr(0, name.rfind('/'))));
     write_public_file(formatted("{}/{}", directory, name), text);
   }

@@ -2,35 +2,13 @@
 
 #include <algorithm>
 #include <set>
+
+#include <absl/strings/str_replace.h>
 #include "base/formatted.h"
 #include "base/text.h"
 
 namespace reperf {
 namespace {
-
-struct ManualEntry {
-  /// As in "kvm stat live".
-  std::string name;
-  std::string_view summary;
-  Command command;
-};
-
-/// Builds every listed command of the tree, level by level.
-std::vector<ManualEntry> manual_entries(std::span<const Subcommand> commands) {
-  std::vector<ManualEntry> entries;
-  const auto add = [&](const std::string& prefix, const std::vector<Subcommand>& subcommands) {
-    for (const Subcommand& subcommand : subcommands) {
-      if (!subcommand.summary.empty())
-        entries.push_back(
-            {prefix + std::string(subcommand.name), subcommand.summary, subcommand.make()});
-    }
-  };
-  add("", {commands.begin(), commands.end()});
-  // The subcommands are copied, since adding moves the entries.
-  for (size_t done = 0; done < entries.size(); ++done)  // NOLINT(modernize-loop-convert)
-    add(entries[done].name + ' ', std::vector(entries[done].command.subcommands));
-  return entries;
-}
 
 std::string value_suffix(const Option& option) {
   switch (option.takes) {
@@ -43,21 +21,14 @@ std::string value_suffix(const Option& option) {
   return {};
 }
 
-std::string replacing(std::string_view text, const std::map<char, std::string_view>& replacements) {
-  std::string result;
-  for (const char& c : text)
-    result += replacements.contains(c) ? replacements.at(c) : std::string_view(&c, 1);
-  return result;
-}
-
 std::string roff(std::string_view text) {
-  return "\\&" +
-         replacing(text,
-                   {{'-', "\\-"}, {'\\', "\\e"}, {'\'', "\\(aq"}, {'~', "\\(ti"}, {'\n', " "}});
+  return "\\&" + absl::StrReplaceAll(
+                     abseil_view(text),
+                     {{"-", "\\-"}, {"\\", "\\e"}, {"'", "\\(aq"}, {"~", "\\(ti"}, {"\n", " "}});
 }
 
 std::string page_name(const ManualEntry& entry) {
-  return "reperf-" + replacing(entry.name, {{' ', "-"}});
+  return "reperf-" + absl::StrReplaceAll(entry.name, {{" ", "-"}});
 }
 
 std::string page_start(std::string_view name, std::string_view summary, std::string_view version) {
@@ -96,81 +67,23 @@ std::string main_page(std::span<const ManualEntry> entries, std::string_view ver
   return page;
 }
 
-/// For each command, the subcommands and long options that may follow it.
-std::map<std::string, std::string> following_words(std::span<const Subcommand> commands,
-                                                   std::span<const ManualEntry> entries) {
-  std::map<std::string, std::string> words{{"", join(listed_names(commands), " ")}};
-  for (const ManualEntry& entry : entries) {
-    std::vector<std::string> own = listed_names(entry.command.subcommands);
-    for (const Option& option : entry.command.options) {
-      if (const Spelling spelling(option.names); !spelling.name.empty())
-        own.push_back(formatted("--{}", spelling.name));
-    }
-    words[entry.name] = join(own, " ");
-  }
-  return words;
-}
-
-/// A function in the language that bash and zsh share. It prints the words that may follow those
-/// that it is given.
-std::string words_function(const std::map<std::string, std::string>& words) {
-  std::vector<std::string> commands;
-  std::string cases;
-  for (const auto& [command, following] : words) {
-    if (!command.empty()) commands.push_back(formatted("' {}'", command));
-    cases +=
-        formatted("    '{}{}') echo '{}' ;;\n", command.empty() ? "" : " ", command, following);
-  }
-  return formatted(R"(_reperf_words() {{
-  local command= word
-  for word in "$@"; do
-    case "$command $word" in
-      {}) command="$command $word" ;;
-    esac
-  done
-  case $command in
-{}  esac
-}}
-)",
-                   join(commands, " | "), cases);
-}
-
-std::string fish_completion(std::span<const ManualEntry> entries,
-                            const std::map<std::string, std::string>& words) {
-  std::vector<std::string> commands;
-  commands.reserve(words.size());
-  for (const auto& [command, following] : words) commands.push_back(formatted("' {}'", command));
-  std::string script = formatted(R"(function __reperf_at
-    set -l command ''
-    for word in (commandline -opc)[2..-1]
-        contains -- "$command $word" {}; and set command "$command $word"
-    end
-    test "$command" = "$argv[1]"
-end
-)",
-                                 join(commands, " "));
-  const auto quoted = [](std::string_view text) {
-    return replacing(text, {{'\'', "\\'"}, {'\\', "\\\\"}});
-  };
-  script += formatted("complete -c reperf -n \"__reperf_at ''\" -a '{}'\n", words.at(""));
-  for (const ManualEntry& entry : entries) {
-    if (const auto below = listed_names(entry.command.subcommands); !below.empty())
-      script += formatted("complete -c reperf -n \"__reperf_at ' {}'\" -a '{}'\n", entry.name,
-                          join(below, " "));
-  }
-  for (const ManualEntry& entry : entries) {
-    for (const Option& option : entry.command.options) {
-      const Spelling spelling(option.names);
-      script += formatted("complete -c reperf -n \"__reperf_at ' {}'\"{}{}{} -d '{}'\n", entry.name,
-                          spelling.letter != '\0' ? formatted(" -s {}", spelling.letter) : "",
-                          spelling.name.empty() ? "" : formatted(" -l {}", spelling.name),
-                          option.takes == Takes::value ? " -r" : "", quoted(option.help));
-    }
-  }
-  return script;
-}
-
 }  // namespace
+
+std::vector<ManualEntry> manual_entries(std::span<const Subcommand> commands) {
+  std::vector<ManualEntry> entries;
+  const auto add = [&](const std::string& prefix, const std::vector<Subcommand>& subcommands) {
+    for (const Subcommand& subcommand : subcommands) {
+      if (!subcommand.summary.empty())
+        entries.push_back(
+            {prefix + std::string(subcommand.name), subcommand.summary, subcommand.make()});
+    }
+  };
+  add("", {commands.begin(), commands.end()});
+  // The subcommands are copied, since adding moves the entries.
+  for (size_t done = 0; done < entries.size(); ++done)  // NOLINT(modernize-loop-convert)
+    add(entries[done].name + ' ', std::vector(entries[done].command.subcommands));
+  return entries;
+}
 
 std::vector<std::string> listed_names(std::span<const Subcommand> subcommands) {
   std::vector<std::string> names;
@@ -208,23 +121,10 @@ std::string help_text(std::string_view name, const Command& command) {
   return text;
 }
 
-std::map<std::string, std::string> manual_files(std::span<const Subcommand> commands,
+std::map<std::string, std::string> manual_pages(std::span<const Subcommand> commands,
                                                 std::string_view version) {
   const std::vector<ManualEntry> entries = manual_entries(commands);
-  const std::map<std::string, std::string> words = following_words(commands, entries);
-  std::map<std::string, std::string> files{
-      {"man/man1/reperf.1", main_page(entries, version)},
-      {"bash-completion/completions/reperf", words_function(words) + R"script(_reperf() {
-  mapfile -t COMPREPLY < <(compgen -W "$(_reperf_words "${COMP_WORDS[@]:1:COMP_CWORD-1}")" -- "$2")
-}
-complete -o default -F _reperf reperf
-)script"},
-      {"zsh/vendor-completions/_reperf",
-       "#compdef reperf\n" + words_function(words) +
-           R"(compadd -- $(_reperf_words "${(@)words[2,CURRENT-1]}")
-(( CURRENT == 2 )) || _files
-)"},
-      {"fish/vendor_completions.d/reperf.fish", fish_completion(entries, words)}};
+  std::map<std::string, std::string> files{{"man/man1/reperf.1", main_page(entries, version)}};
   for (const ManualEntry& entry : entries)
     files[formatted("man/man1/{}.1", page_name(entry))] = command_page(entry, version);
   return files;

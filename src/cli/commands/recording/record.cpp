@@ -1,16 +1,15 @@
 #include "cli/commands/recording/record.h"
 
-#include <numeric>
 #include "analysis/profile/used_binaries.h"
 #include "base/formatted.h"
 #include "base/text.h"
 #include "capture/recording/recorder.h"
 #include "capture/recording/stack_scrubber.h"
+#include "cli/commands/recording/record_notes.h"
 #include "cli/commands/recording/record_options.h"
 #include "cli/commands/views/export.h"
 #include "cli/shared/console.h"
 #include "cli/shared/output_guard.h"
-#include "cli/shared/persona.h"
 #include "cli/shared/run_outcome.h"
 #include "cli/shared/sampling_options.h"
 #include "cli/shared/target_options.h"
@@ -58,73 +57,6 @@ void size_rings(RecordRequest& request) {
   if (request.quiet) sampler.opening.warn = nullptr;
 }
 
-std::string status_line(std::string_view step) {
-  return formatted("[ {} record: {} ]\n", persona().name, step);
-}
-
-void print_summary(const RecordSummary& summary) {
-  const OutputTotals& written = summary.written;
-  const auto megabytes = [](u64 bytes) { return static_cast<double>(bytes) / kMiB; };
-  const double original = megabytes(written.bytes + written.bytes_saved);
-  const std::string wakeups = formatted("Woken up {} times to write data", summary.wakeups);
-  const std::string captured = formatted(
-      "Captured and wrote {:.3f} MB {} ({} samples){}", megabytes(written.bytes),
-      printable(written.path),
-      std::accumulate(written.samples.begin(), written.samples.end(), u64{0}),
-      written.bytes_saved > 0 ? formatted(", compressed (original {:.3f} MB, ratio is {:.3f})",
-                                          original, original / megabytes(written.bytes))
-                              : "");
-  print_status(status_line(wakeups) + status_line(captured));
-  if (summary.reached_size_limit) print_note("Stopped at the size that --max-size allows.");
-  if (written.lost > summary.dropped_by_writer) {
-    print_note(formatted("The buffers overflowed, and lost {}. Try -m {}K, or sample less often.",
-                         counted(written.lost - summary.dropped_by_writer, "record"),
-                         4 * summary.ring_size / kKiB));
-  }
-  if (summary.dropped_by_writer > 0) {
-    print_note(
-        formatted("Writing fell behind, and lost {}. Try a faster disk, another level of -z, or a "
-                  "larger --queue-size.",
-                  counted(summary.dropped_by_writer, "record")));
-  }
-  if (written.throttles > 0) {
-    print_note(formatted(
-        "The kernel paused sampling {} for coming too often. Use a lower -F or a higher -c.",
-        counted(written.throttles, "time")));
-  }
-  if (!summary.cache_trouble.empty())
-    print_note(formatted("Some names may be missing later: {}.", summary.cache_trouble));
-}
-
-void advise_on_few_samples(const OutputTotals& written, const Target& target) {
-  constexpr u64 kFewSamples = 100;
-  if (std::accumulate(written.samples.begin(), written.samples.end(), u64{0}) >= kFewSamples)
-    return;
-  if (const std::string advice = advice_on_descendants(target); !advice.empty()) print_note(advice);
-}
-
-void mention_waiting(const RecordSummary& summary, const RecordOptions& options) {
-  const std::optional<CommandExit>& command = summary.outcome.command;
-  const EventAttr& first = options.events.front().attr;
-  const bool profiles_time =
-      options.sampling.takes_samples && (first.is_clock() || first.is_cycles());
-  if (!command || !options.target.is_command() || options.sampler.waits || !profiles_time) return;
-  constexpr double kShortestRun = 0.2;
-  const double elapsed = std::chrono::duration<double>(summary.elapsed).count();
-  const double running =
-      static_cast<double>(command->user_nanos + command->system_nanos) / kNanosPerSecond;
-  if (elapsed < kShortestRun || running > elapsed / 3) return;
-  print_note(
-      formatted("The command was mostly waiting: it ran for {:.3f} s of {:.3f} s, and the samples "
-                "show only that. To see the waits too, record with --wall.",
-                running, elapsed));
-}
-
-void mention_large_cache() {
-  const std::string note = BuildIdCache(SymbolDirectories::standard()).weekly_size_note();
-  if (!note.empty()) print_note(note);
-}
-
 void settle_output(RecordRequest& request, const RecordPreset& preset) {
   OutputOptions& output = request.options.output;
   CallGraph& call_graph = request.options.sampling.call_graph;
@@ -142,16 +74,6 @@ void check_guest_options(const KvmContext& context, const RecordRequest& request
   if (!request.page) refuse_unrecorded_guest_files(context.guest_files);
   if (context.guests && request.options.sampling.call_graph != CallGraph::none && !request.quiet)
     print_note("Samples in guests get no call chains: the kernel walks only the host's stacks.");
-}
-
-void review_recording(const RecordSummary& summary, const RecordOptions& options,
-                      const std::vector<std::string>& runtime_advice, const RecordPreset& preset) {
-  print_summary(summary);
-  if (options.sampling.takes_samples) advise_on_few_samples(summary.written, options.target);
-  for (const std::string& step : runtime_advice) print_note(step);
-  mention_waiting(summary, options);
-  if (options.keep.cache) mention_large_cache();
-  if (preset.review) preset.review(summary.samples_by_event);
 }
 
 ElfFile open_running_vmlinux(const std::string& path) {
@@ -242,7 +164,7 @@ int run_record(const KvmContext& context, const RecordPreset& preset, TargetOpti
   }
   if (!request.quiet) {
     options.announce_file = [](std::string_view path) {
-      print_status(status_line(formatted("Dump {}", printable(path))));
+      print_record_step(formatted("Dump {}", printable(path)));
     };
   }
 
@@ -251,7 +173,10 @@ int run_record(const KvmContext& context, const RecordPreset& preset, TargetOpti
     RunEnvironment environment(targets.schedule(), notify);
     if (names_user_code(preset, options.sampling)) options.keep.runtimes = &environment.runtimes;
     summary = record(options, targets.sources(), environment);
-    if (!request.quiet) review_recording(summary, options, environment.runtimes.advice(), preset);
+    if (!request.quiet) {
+      print_record_summary(summary, options, environment.runtimes.advice());
+      if (preset.review) preset.review(summary.samples_by_event);
+    }
   }
   if (request.downloads.wanted()) cache_debug_files(request.downloads, summary.written.path);
   if (request.page) {
@@ -261,7 +186,7 @@ int run_record(const KvmContext& context, const RecordPreset& preset, TargetOpti
             input,
             {.format = ExportFormat::html, .output = request.page, .shows_guests = context.guests}))
       return status;
-    if (!request.quiet) print_status(status_line(formatted("Wrote {}", printable(*request.page))));
+    if (!request.quiet) print_record_step(formatted("Wrote {}", printable(*request.page)));
   }
   return conclude_run(summary.outcome, options.target);
 }
