@@ -4,15 +4,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <ctime>
 #include <filesystem>
-#include <tuple>
 
 #include "base/clock_reading.h"
 #include "base/error.h"
 #include "base/formatted.h"
+#include "base/local_time.h"
 #include "base/text.h"
 
 namespace reperf {
@@ -20,12 +19,9 @@ namespace reperf {
 u64 file_stamp_now() { return raw(time_on(CLOCK_REALTIME)) / (kNanosPerSecond / 100); }
 
 std::string format_file_stamp(u64 stamp) {
-  const auto seconds = static_cast<time_t>(stamp / 100);
-  tm local{};
-  std::array<char, 32> text{};
-  std::ignore =
-      std::strftime(text.data(), text.size(), "%Y%m%d%H%M%S", ::localtime_r(&seconds, &local));
-  return formatted("{}{:02}", text.data(), stamp % 100);
+  return formatted("{}{:02}",
+                   local_time_text(static_cast<std::time_t>(stamp / 100), "%Y%m%d%H%M%S"),
+                   stamp % 100);
 }
 
 OutputDirectory::OutputDirectory(const std::string& path, bool claims) : path_(path) {

@@ -1,11 +1,10 @@
-#include <absl/strings/str_replace.h>
-
 #include "base/formatted.h"
 #include "base/replacing_file.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/shared/console.h"
 #include "kernel/machine/obstacles.h"
+#include "output/text/escaping.h"
 #include "selftest/self_checks.h"
 #include "symbols/tables/vmlinux.h"
 
@@ -54,20 +53,17 @@ CheckRun run_check(const SelfCheck& check, size_t number, const TestRequest& req
 }
 
 std::string junit_text(const std::vector<CheckRun>& runs) {
-  const auto attribute = [](std::string_view text) {
-    return absl::StrReplaceAll(printable(text), {{"&", "&amp;"}, {"<", "&lt;"}, {"\"", "&quot;"}});
-  };
   std::string text = formatted(
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
       "  <testsuite name=\"reperf\" tests=\"{}\">\n",
       runs.size());
   for (const auto& [title, result, seconds] : runs) {
     text += formatted(R"(    <testcase classname="reperf" name="{}" time="{:.3f}">)",
-                      attribute(title), seconds);
+                      xml_escaped(title), seconds);
     if (result.verdict != Verdict::ok) {
       text += formatted(R"(<{} message="{}"/>)",
                         result.verdict == Verdict::skipped ? "skipped" : "failure",
-                        attribute(result.reason));
+                        xml_escaped(result.reason));
     }
     text += "</testcase>\n";
   }

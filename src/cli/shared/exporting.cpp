@@ -1,10 +1,10 @@
 #include "cli/shared/exporting.h"
 
 #include "base/formatted.h"
+#include "base/local_time.h"
 #include "base/replacing_file.h"
 #include "base/text.h"
 #include "cli/shared/output_guard.h"
-#include "output/text/header_text.h"
 
 namespace reperf {
 namespace {

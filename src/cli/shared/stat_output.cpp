@@ -9,10 +9,10 @@
 #include <clocale>
 
 #include "base/formatted.h"
+#include "base/local_time.h"
 #include "base/text.h"
 #include "cli/shared/console.h"
 #include "cli/shared/output_guard.h"
-#include "output/text/header_text.h"
 
 namespace reperf {
 namespace {

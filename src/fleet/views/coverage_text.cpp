@@ -1,7 +1,7 @@
 #include "fleet/views/coverage_text.h"
 
 #include "base/formatted.h"
-#include "output/text/header_text.h"
+#include "base/local_time.h"
 
 namespace reperf {
 namespace {

@@ -26,7 +26,7 @@ constexpr auto kEndWords = word_table<TrialEnd>("end", {{"sure", TrialEnd::sure}
                                                         {"interrupted", TrialEnd::interrupted}});
 
 void write_finite(JsonWriter& json, double number) {
-  std::isfinite(number) ? json.value(number) : json.verbatim("null");
+  json.value_or_null(std::isfinite(number), number);
 }
 
 void write_change(JsonWriter& json, std::string_view name, const Change& change) {
@@ -86,7 +86,7 @@ void write_trial_members(JsonWriter& json, const TrialResult& result) {
   json.key("end").value(kEndWords.word_for(result.end));
   json.key("confidence").value(1 - kTrialRisk);
   json.key("seed").value(result.seed);
-  result.shell.empty() ? json.key("shell").verbatim("null") : json.key("shell").value(result.shell);
+  json.key("shell").value_or_null(!result.shell.empty(), result.shell);
   json.key("commands").array([&] {
     for (size_t index = 0; index < result.commands.size(); ++index)
       json.object([&] { write_compared_command(json, result, index); });
@@ -106,11 +106,7 @@ void write_trial_members(JsonWriter& json, const TrialResult& result) {
 }  // namespace
 
 void write_trial_json(const Sink& sink, const TrialResult& result) {
-  TextBuffer out;
-  JsonWriter json(out);
-  json.object([&] { write_trial_members(json, result); });
-  out.put('\n');
-  out.flush_to(sink);
+  sink(json_object_line([&](JsonWriter& json) { write_trial_members(json, result); }));
 }
 
 void write_trial_page(const Sink& sink, const TrialResult& result) {

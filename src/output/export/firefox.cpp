@@ -8,13 +8,12 @@
 #include "base/formatted.h"
 #include "base/text.h"
 #include "output/text/json.h"
+#include "output/text/numbers.h"
 
 namespace reperf {
 namespace {
 
 constexpr int kGeckoVersion = 27;
-
-double to_millis(u64 nanos) { return static_cast<double>(nanos) / kNanosPerMilli; }
 
 /// A table's rows are arrays, and its schema says which column is where.
 template <class WriteRows>
@@ -41,12 +40,12 @@ class GeckoThread {
     json.key("pid").value(raw(thread.pid));
     json.key("tid").value(raw(thread.tid));
     json.key("registerTime").value(0);
-    json.key("unregisterTime").verbatim("null");
+    json.key("unregisterTime").null();
     write_gecko_table(json, "markers",
                       {"name", "startTime", "endTime", "phase", "category", "data"}, [] {});
     write_gecko_table(json, "samples", {"stack", "time", "eventDelay"}, [&] {
       for (const TimedStack& sample : samples)
-        json.values(stack_of(tree_.node_of_stack[sample.stack]), to_millis(sample.time - start), 0);
+        json.values(stack_of(tree_.node_of_stack[sample.stack]), in_millis(sample.time - start), 0);
     });
     write_gecko_table(json, "stackTable", {"frame", "prefix"}, [&] {
       for (const auto& [frame, prefix] : stacks_)
@@ -115,8 +114,8 @@ void write_gecko_meta(JsonWriter& json, const std::string& title, double interva
   json.key("version").value(kGeckoVersion);
   json.key("product").value(title);
   json.key("interval").value(interval);
-  json.key("startTime").value(to_millis(unix_nanos));
-  json.key("shutdownTime").verbatim("null");
+  json.key("startTime").value(in_millis(unix_nanos));
+  json.key("shutdownTime").null();
   for (const char* name : {"processType", "debug", "gcpoison", "asyncstack"})
     json.key(name).value(0);
   json.key("stackwalk").value(1);

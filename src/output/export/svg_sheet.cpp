@@ -1,6 +1,7 @@
 #include "output/export/svg_sheet.h"
 
 #include "base/formatted.h"
+#include "output/text/escaping.h"
 
 namespace reperf {
 namespace {
@@ -18,26 +19,16 @@ constexpr size_t kLongestTooltipName = 240;
 std::string xml_text(std::string_view raw_text, size_t columns) {
   // No byte past these can show, and a name may have megabytes.
   const std::string text = printable(raw_text.substr(0, 4 * (columns + 2)));
-  std::string xml;
   size_t used = 0;
   size_t size_before_dots = 0;
   for (size_t at = 0; at < text.size();) {
-    const auto length =
-        static_cast<size_t>(std::max(1, std::countl_one(static_cast<u8>(text[at]))));
-    const std::string_view character = std::string_view(text).substr(at, length);
+    const int length = std::max(1, std::countl_one(static_cast<u8>(text[at])));
     at += length;
     used += length > 1 ? 2 : 1;
-    if (used > columns) return xml.substr(0, size_before_dots) + "…";
-    if (character == "<" || character == ">" || character == "&") {
-      xml += character == "<" ? "&lt;" : character == ">" ? "&gt;" : "&amp;";
-    } else {
-      // These two are UTF-8, but XML forbids them.
-      xml +=
-          character == "\xef\xbf\xbe" || character == "\xef\xbf\xbf" ? "\xef\xbf\xbd" : character;
-    }
-    if (used < columns) size_before_dots = xml.size();
+    if (used > columns) return xml_escaped(text.substr(0, size_before_dots)) + "…";
+    if (used < columns) size_before_dots = at;
   }
-  return xml;
+  return xml_escaped(text);
 }
 
 size_t columns_in(double pixels, int font_size) {

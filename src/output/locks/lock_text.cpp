@@ -166,7 +166,7 @@ void write_stack_shares(JsonWriter& json, const std::vector<LockStackShare>& sha
 
 void write_lock_row(JsonWriter& json, const LockRow& row, const LockQuery& query) {
   const auto text_or_null = [&](std::string_view key, std::string_view text) {
-    text.empty() ? json.key(key).verbatim("null") : json.key(key).value(text);
+    json.key(key).value_or_null(!text.empty(), text);
   };
   for (size_t measure = query.wants_acquisitions ? 0 : 1; measure < kLockColumns.size(); ++measure)
     json.key(kLockColumns[measure].json_name).value(row.measure(static_cast<LockMeasure>(measure)));
@@ -277,16 +277,14 @@ std::string lock_map_text(LockTable table, bool has_heading) {
 }
 
 std::string lock_json(const LockTable& table, const LockQuery& query) {
-  TextBuffer out;
-  JsonWriter json(out);
-  const auto write_section = [&](std::string_view key, LockSection section) {
-    json.key(key).array([&] {
-      for (const LockRow& row : table.rows) {
-        if (row.section == section) json.object([&] { write_lock_row(json, row, query); });
-      }
-    });
-  };
-  json.object([&] {
+  return json_object_line([&](JsonWriter& json) {
+    const auto write_section = [&](std::string_view key, LockSection section) {
+      json.key(key).array([&] {
+        for (const LockRow& row : table.rows) {
+          if (row.section == section) json.object([&] { write_lock_row(json, row, query); });
+        }
+      });
+    };
     if (!query.of_user) write_section("rows", LockSection::locks);
     for (u8 section = 0; query.of_user && section < kLockSections.size(); ++section)
       write_section(kLockSections[section].second, LockSection{section});
@@ -294,8 +292,6 @@ std::string lock_json(const LockTable& table, const LockQuery& query) {
     json.key("voided_waits").value(table.losses.voided_spans + table.overflowed);
     if (query.of_user) json.key("unfinished_waits").value(table.unfinished);
   });
-  out.put('\n');
-  return std::string(out.text());
 }
 
 }  // namespace reperf

@@ -3,11 +3,10 @@
 #include "base/formatted.h"
 #include "output/sched/sched_text.h"
 #include "output/tables/table_writers.h"
+#include "output/text/numbers.h"
 
 namespace reperf {
 namespace {
-
-double in_millis(u64 nanos) { return static_cast<double>(nanos) / kNanosPerMilli; }
 
 void put_delay_row(TextBuffer& out, const DelayRow& row, const DelayStyle& style,
                    Measured missing) {
@@ -90,14 +89,13 @@ void write_delay_sums_json(JsonWriter& json, const DelayRow& row) {
   json.key("switches").value(row.switches);
   write_durations_json(json.key("delay"), row.delays);
   const bool has_longest = row.delays.max() > 0;
-  json.key("max_start_ns")
-      .verbatim(has_longest ? std::to_string(raw(row.longest_end) - row.delays.max()) : "null");
-  json.key("max_end_ns").verbatim(has_longest ? std::to_string(raw(row.longest_end)) : "null");
+  json.key("max_start_ns").value_or_null(has_longest, raw(row.longest_end) - row.delays.max());
+  json.key("max_end_ns").value_or_null(has_longest, raw(row.longest_end));
 }
 
 void write_explained_json(JsonWriter& json, const ExplainedDelay& delay) {
   write_thread_json(json, delay.name);
-  json.key("cpu").verbatim(delay.cpu != Cpu::any ? std::to_string(raw(delay.cpu)) : "null");
+  json.key("cpu").value_or_null(delay.cpu != Cpu::any, raw(delay.cpu));
   json.key("start_ns").value(raw(delay.end) - delay.nanos);
   json.key("delay_ns").value(delay.nanos);
   json.key("holders").array([&] {
@@ -134,17 +132,15 @@ std::string delay_text(const DelayReport& report, const DelayStyle& style) {
 }
 
 std::string delay_json(const DelayReport& report) {
-  TextBuffer out;
-  JsonWriter json(out);
-  const DelayRow total = report.total();
-  json.object([&] {
+  return json_object_line([&](JsonWriter& json) {
+    const DelayRow total = report.total();
     write_quality_json(json, report.quality);
     json.key("tasks").array([&] {
       for (const DelayRow& row : report.rows) {
         json.object([&] {
           json.key("comm").value(row.name.comm);
-          json.key("pid").verbatim(row.threads == 1 ? std::to_string(raw(row.name.pid)) : "null");
-          json.key("tid").verbatim(row.threads == 1 ? std::to_string(raw(row.name.tid)) : "null");
+          json.key("pid").value_or_null(row.threads == 1, raw(row.name.pid));
+          json.key("tid").value_or_null(row.threads == 1, raw(row.name.tid));
           write_delay_sums_json(json, row);
         });
       }
@@ -156,8 +152,6 @@ std::string delay_json(const DelayReport& report) {
         json.object([&] { write_explained_json(json, delay); });
     });
   });
-  out.put('\n');
-  return std::string(out.text());
 }
 
 }  // namespace reperf

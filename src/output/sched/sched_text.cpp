@@ -56,7 +56,7 @@ void write_quality_json(JsonWriter& json, const ScheduleQuality& quality) {
 
 void write_durations_json(JsonWriter& json, const Durations& durations) {
   const auto figure = [&](std::string_view name, u64 nanos) {
-    durations.count() > 0 ? json.key(name).value(nanos) : json.key(name).verbatim("null");
+    json.key(name).value_or_null(durations.count() > 0, nanos);
   };
   json.object([&] {
     json.key("count").value(durations.count());

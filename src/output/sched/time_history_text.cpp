@@ -126,7 +126,7 @@ class HistoryRowFormatter {
       write_thread_json(json, *row.thread);
       json.key(is_switch ? "next" : "target");
       row.other != nullptr ? json.object([&] { write_thread_json(json, *row.other); })
-                           : json.verbatim("null");
+                           : json.null();
       if (is_switch) write_stay_json(json, row);
       if (!moves) return;
       json.key("from_cpu").value(raw(row.from));
@@ -136,14 +136,14 @@ class HistoryRowFormatter {
 
   static void write_stay_json(JsonWriter& json, const TimeHistoryRow& row) {
     const auto write_time = [&](std::string_view name, Measured time) {
-      time.known() ? json.key(name).value(time.nanos()) : json.key(name).verbatim("null");
+      time.known() ? json.key(name).value(time.nanos()) : json.key(name).null();
     };
     write_time("wait_ns", row.wait);
     write_time("delay_ns", row.delay);
     write_time("pre_migration_ns", row.before_migration);
     write_time("run_ns", row.run);
     json.key("state").value(std::string_view(&row.state, 1));
-    row.priority ? json.key("prio").value(*row.priority) : json.key("prio").verbatim("null");
+    row.priority ? json.key("prio").value(*row.priority) : json.key("prio").null();
     if (row.chain == nullptr) return;
     json.key("callchain").array([&] {
       for (std::string_view rest = *row.chain; !rest.empty();) json.value(take_until(rest, '\n'));

@@ -104,8 +104,7 @@ void put_idle_chains(TextBuffer& out, const TimeHistorySummary& summary) {
 
 void write_thread_times_json(JsonWriter& json, const ThreadTimes& times, bool idle_only) {
   write_thread_json(json, times.name);
-  json.key("parent").verbatim(times.parent != Tid::none ? std::to_string(raw(times.parent))
-                                                        : "null");
+  json.key("parent").value_or_null(times.parent != Tid::none, raw(times.parent));
   json.key("exited").value(times.exited);
   json.key("switches").value(times.stays);
   json.key("migrations").value(times.migrations);
@@ -115,7 +114,7 @@ void write_thread_times_json(JsonWriter& json, const ThreadTimes& times, bool id
   for (const auto& [name, nanos] :
        {std::pair("sleep_ns", times.sleep), std::pair("iowait_ns", times.io_wait),
         std::pair("preempt_ns", times.preempted)})
-    json.key(name).verbatim(times.runs.count() > 0 ? std::to_string(nanos) : "null");
+    json.key(name).value_or_null(times.runs.count() > 0, nanos);
 }
 
 }  // namespace
@@ -156,9 +155,7 @@ std::string time_summary_text(TimeHistorySummary summary, const TimeHistoryOptio
 
 std::string time_summary_json(const TimeHistorySummary& summary,
                               const TimeHistoryOptions& options) {
-  TextBuffer out;
-  JsonWriter json(out);
-  json.object([&] {
+  return json_object_line([&](JsonWriter& json) {
     json.key("event").value("summary");
     write_quality_json(json, summary.quality);
     json.key("switches").value(summary.switches);
@@ -178,8 +175,6 @@ std::string time_summary_json(const TimeHistorySummary& summary,
       }
     });
   });
-  out.put('\n');
-  return std::string(out.text());
 }
 
 }  // namespace reperf

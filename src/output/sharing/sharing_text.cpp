@@ -234,7 +234,7 @@ void write_sharing_json(const Sink& sink, const SharingReport& report,
   JsonWriter json(out);
   const auto write_line = [&](const SharedLine& line) {
     json.key("binary").value(line.binary);
-    line.pid == Pid::none ? json.key("pid").verbatim("null") : json.key("pid").value(raw(line.pid));
+    json.key("pid").value_or_null(line.pid != Pid::none, raw(line.pid));
     json.key("sharing").value(kSharingNames.word_for(line.verdict.sharing));
     json.key("false_percent").value(line.verdict.false_percent);
     json.key("is_guess").value(line.verdict.is_guess);

@@ -2,6 +2,7 @@
 
 #include "base/formatted.h"
 #include "output/text/json.h"
+#include "output/text/numbers.h"
 
 namespace reperf {
 namespace {
@@ -17,11 +18,6 @@ constexpr auto kCallHeadings = std::to_array<std::pair<std::string_view, std::st
       "     (msec)    (msec)    (msec)"},
      {"   --------------- --------  ------ -------- --------- --------- ---------     ------",
       " --------- --------- ---------"}});
-
-template <class Number>
-double in_millis(Number nanos) {
-  return static_cast<double>(nanos) / kNanosPerMilli;
-}
 
 std::string call_row_text(const CallStatistics& row, CallSummaryStyle style) {
   const Durations& times = row.durations;
@@ -71,7 +67,7 @@ void write_activities(JsonWriter& json, const CallSummary& summary) {
 void write_call_row(JsonWriter& json, const ThreadCalls& thread, const CallStatistics& row) {
   const Durations& times = row.durations;
   const auto write_time = [&](std::string_view name, auto nanos) {
-    times.count() > 0 ? json.key(name).value(nanos) : json.key(name).verbatim("null");
+    json.key(name).value_or_null(times.count() > 0, nanos);
   };
   write_call_owner(json, thread);
   json.key("name").value(row.name);
@@ -110,9 +106,7 @@ std::string call_summary_text(const CallSummary& summary, CallSummaryStyle style
 }
 
 std::string call_summary_json(const CallSummary& summary) {
-  TextBuffer out;
-  JsonWriter json(out);
-  json.object([&] {
+  return json_object_line([&](JsonWriter& json) {
     json.key("lost_events").value(summary.lost_events);
     json.key("voided_calls").value(summary.voided_calls);
     json.key("rows").array([&] {
@@ -123,8 +117,6 @@ std::string call_summary_json(const CallSummary& summary) {
     });
     write_activities(json, summary);
   });
-  out.put('\n');
-  return std::string(out.text());
 }
 
 }  // namespace reperf

@@ -165,9 +165,7 @@ void add_json_columns(std::vector<SpanColumn>& columns, const SpanTable& table,
 
 std::string pair_json(const SpanTable& table, const SpanStyle& style,
                       std::optional<u64> unix_millis) {
-  TextBuffer out;
-  JsonWriter json(out);
-  json.object([&] {
+  return json_object_line([&](JsonWriter& json) {
     if (unix_millis) json.key("time_ms").value(*unix_millis);
     json.key("title").value(table.title);
     json.key("lost_events").value(table.lost_events);
@@ -178,8 +176,6 @@ std::string pair_json(const SpanTable& table, const SpanStyle& style,
     write_table_json(json.key("rows"), tabulate_spans(table.sections, columns));
     if (table.has_breakdown) write_table_json(json.key("vcpus"), vcpu_waits_data(table));
   });
-  out.put('\n');
-  return std::string(out.text());
 }
 
 std::string pair_csv(const SpanTable& table, const SpanStyle& style, std::optional<u64> unix_millis,

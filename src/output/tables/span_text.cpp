@@ -5,6 +5,7 @@
 #include "base/formatted.h"
 #include "base/text.h"
 #include "output/tables/breakdown_text.h"
+#include "output/text/numbers.h"
 
 namespace reperf {
 namespace {
@@ -12,12 +13,16 @@ namespace {
 std::string micros_text(double nanos) { return formatted("{:.2f}us", nanos / 1000); }
 std::string micros_text(u64 nanos) { return micros_text(static_cast<double>(nanos)); }
 
-template <class Id>
-std::string ids_text(const std::vector<Id>& ids) {
-  std::vector<std::string> words;
-  words.reserve(ids.size());
-  for (const Id id : ids) words.push_back(std::to_string(raw(id)));
-  return join(words, ",");
+/// "VM 12 (web), VCPU 0" or "process 12 (make), thread 13"; empty for no owner.
+std::string owner_text(const SpanOwner& owner, bool of_guests) {
+  if (owner.pid == Pid::none) return {};
+  std::string text = formatted("{} {}", of_guests ? "VM" : "process", raw(owner.pid));
+  if (!owner.name.empty()) text += formatted(" ({})", owner.name);
+  if (owner.tid == Tid::none) return text;
+  if (!of_guests || owner.tag == SpanTag::none)
+    return formatted("{}, thread {}", text, raw(owner.tid));
+  text += formatted(", VCPU {}", raw(owner.tag));
+  return owner.tag_guessed ? formatted("{} (guessed; thread {})", text, raw(owner.tid)) : text;
 }
 
 std::string pair_heading(const SpanOwner& owner, const SpanStyle& style) {
@@ -147,17 +152,6 @@ std::string section_text(const SpanSection& section, const SpanTable& table,
 }
 
 }  // namespace
-
-std::string owner_text(const SpanOwner& owner, bool of_guests) {
-  if (owner.pid == Pid::none) return {};
-  std::string text = formatted("{} {}", of_guests ? "VM" : "process", raw(owner.pid));
-  if (!owner.name.empty()) text += formatted(" ({})", owner.name);
-  if (owner.tid == Tid::none) return text;
-  if (!of_guests || owner.tag == SpanTag::none)
-    return formatted("{}, thread {}", text, raw(owner.tid));
-  text += formatted(", VCPU {}", raw(owner.tag));
-  return owner.tag_guessed ? formatted("{} (guessed; thread {})", text, raw(owner.tid)) : text;
-}
 
 std::string pair_text(const SpanTable& table, const SpanStyle& style) {
   std::string text = table.sections.empty() ? section_text({}, table, style) : "";

@@ -35,7 +35,4 @@ std::string span_losses_text(const SpanTable& table);
 
 std::string slow_pair_text(const SlowSpan& pair, const SpanStyle& style);
 
-/// "VM 12 (web), VCPU 0" or "process 12 (make), thread 13"; empty for no owner.
-std::string owner_text(const SpanOwner& owner, bool of_guests);
-
 }  // namespace reperf

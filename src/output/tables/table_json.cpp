@@ -4,7 +4,7 @@ namespace reperf {
 namespace {
 
 void write_cell_json(JsonWriter& json, const TableColumn& column, const TableCell& cell) {
-  if (std::holds_alternative<std::monostate>(cell)) return json.verbatim("null");
+  if (std::holds_alternative<std::monostate>(cell)) return json.null();
   if (const auto* durations = std::get_if<Durations>(&cell))
     return write_bins_json(json, durations->bins());
   if (const auto* inner = std::get_if<std::shared_ptr<const Table>>(&cell))

@@ -178,15 +178,11 @@ std::string vm_counters_text(const VmCounterInterval& interval, CounterRows rows
 }
 
 std::string vm_counters_json(const VmCounterInterval& interval, CounterRows rows, u64 unix_millis) {
-  TextBuffer out;
-  JsonWriter json(out);
-  json.object([&] {
+  return json_object_line([&](JsonWriter& json) {
     json.key("time_ms").value(unix_millis);
     json.key("interval_ns").value(interval.nanos);
     write_table_json(json.key("rows"), counter_data_table(interval, rows));
   });
-  out.put('\n');
-  return std::string(out.text());
 }
 
 std::string vm_counters_csv(const VmCounterInterval& interval, CounterRows rows, u64 unix_millis,

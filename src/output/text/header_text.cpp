@@ -1,9 +1,9 @@
 #include "output/text/header_text.h"
 
-#include <array>
 #include <numeric>
 
 #include "base/formatted.h"
+#include "base/local_time.h"
 #include "base/text.h"
 #include "format/records/clocks.h"
 #include "output/text/attr_text.h"
@@ -123,13 +123,6 @@ Lines describe_feature(Feature feature, const Recording& recording) {
 
 }  // namespace
 
-std::string local_time_text(std::time_t time, const char* pattern) {
-  std::tm parts{};
-  std::array<char, 64> text{};
-  if (::localtime_r(&time, &parts) == nullptr) return "?";
-  return {text.data(), std::strftime(text.data(), text.size(), pattern, &parts)};
-}
-
 std::string describe_recording(const Recording& recording, bool in_full) {
   const FileHeader& header = recording.header;
   Lines lines{"========",
@@ -157,15 +150,11 @@ std::string describe_recording(const Recording& recording, bool in_full) {
   return text + "#\n";
 }
 
-std::vector<std::string> event_names(const EventList& events, const EventSpan& span) {
+std::string describe_group(const Recording& recording, const EventSpan& span) {
   std::vector<std::string> names;
   for (u32 member = 0; member < span.count; ++member)
-    names.push_back(events[EventIndex{raw(span.first) + member}].name);
-  return names;
-}
-
-std::string describe_group(const Recording& recording, const EventSpan& span) {
-  std::string members = join(event_names(recording.events, span), ",");
+    names.push_back(recording.events[EventIndex{raw(span.first) + member}].name);
+  std::string members = join(names, ",");
   if (!span.group_name) return members;
   return formatted("{}{{{}}}", span.group_name == kUnnamedGroup ? "" : *span.group_name, members);
 }

@@ -44,6 +44,13 @@ class JsonWriter {
       out_.decimal(number);
     }
   }
+  void null() { verbatim("null"); }
+
+  template <class T>
+  void value_or_null(bool is_known, const T& known) {
+    is_known ? value(known) : null();
+  }
+
   /// Text that is JSON already.
   void verbatim(std::string_view json) {
     separate();
@@ -73,5 +80,15 @@ class JsonWriter {
   TextBuffer& out_;
   bool first_ = true;
 };
+
+/// An object on a line of its own. `fill` gets the writer, and adds the members.
+template <class Fill>
+std::string json_object_line(Fill fill) {
+  TextBuffer out;
+  JsonWriter json(out);
+  json.object([&] { fill(json); });
+  out.put('\n');
+  return std::string(out.text());
+}
 
 }  // namespace reperf

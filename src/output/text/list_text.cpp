@@ -4,7 +4,8 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
-#include "output/text/listed_object.h"
+#include "output/text/json.h"
+#include "output/text/json_spacing.h"
 
 namespace reperf {
 namespace {
@@ -12,6 +13,30 @@ namespace {
 constexpr auto kKindLabels = std::to_array<std::string_view>(
     {"Hardware event", "Software event", "Tool event", "Hardware cache event", "Kernel PMU event",
      "Vendor event", "Raw hardware event descriptor", "Hardware breakpoint", "Tracepoint event"});
+
+/// Writes the members of one object of `list --json`.
+class ListedObject {
+ public:
+  /// Calls `fill` with the object, and returns its text.
+  template <class Fill>
+  static std::string text_of(Fill fill) {
+    TextBuffer out;
+    ListedObject object(out);
+    object.json_.object([&] { fill(object); });
+    return spaced_json(out.text(), ": ");
+  }
+
+  /// An empty value is left out.
+  void add(std::string_view key, std::string_view value) {
+    if (!value.empty()) json_.key(key).verbatim(json_string(value));
+  }
+  JsonWriter& json() { return json_; }
+
+ private:
+  explicit ListedObject(TextBuffer& out) : json_(out) {}
+
+  JsonWriter json_;
+};
 
 std::string listed_event_json(const ListedEvent& event) {
   return ListedObject::text_of([&](ListedObject& object) {
@@ -26,6 +51,29 @@ std::string listed_event_json(const ListedEvent& event) {
     object.add("BriefDescription", event.description);
     object.add("PublicDescription", event.long_description);
     object.add("Deprecated", event.deprecated ? "1" : "");
+  });
+}
+
+std::string listed_metric_json(const Metric& metric) {
+  return ListedObject::text_of([&](ListedObject& object) {
+    object.add("MetricGroup", join(metric.groups, ";"));
+    object.add("MetricName", metric.name);
+    object.add("MetricExpr", metric.formula);
+    object.add("MetricThreshold", metric.threshold);
+    if (!metric.unit.empty() || metric.scale != 1)
+      object.add("ScaleUnit", formatted("{}{}", metric.scale, metric.unit));
+    object.add("Unit", metric.pmu);
+    object.add("BriefDescription", metric.description);
+  });
+}
+
+std::string listed_group_json(const std::string& group, const std::vector<std::string>& members) {
+  return ListedObject::text_of([&](ListedObject& object) {
+    JsonWriter& json = object.json();
+    json.key("MetricGroup").value(group);
+    json.key("Metrics").array([&] {
+      for (const std::string& name : members) json.value(name);
+    });
   });
 }
 
@@ -49,13 +97,35 @@ std::string format_event_list(const std::vector<ListedEvent>& events, bool descr
   return text;
 }
 
-std::string format_event_list_as_json(const std::vector<ListedEvent>& events,
-                                      const std::vector<std::string>& more_objects) {
+std::string format_metric_list(const MetricListing& listing, bool descriptions, bool formulas) {
+  std::string text;
+  const auto add_detail = [&](bool wanted, std::string_view detail) {
+    if (wanted && !detail.empty()) text += formatted("       [{}]\n", printable(detail));
+  };
+  for (const Metric* metric : listing.metrics) {
+    text += formatted("  {:<50} [Metric{}]\n", printable(metric->name),
+                      metric->pmu.empty() ? "" : " of " + printable(metric->pmu));
+    add_detail(descriptions, metric->description);
+    add_detail(formulas, metric->formula);
+    add_detail(formulas, metric->threshold);
+  }
+  for (const auto& [group, members] : listing.groups) {
+    text += formatted("  {:<50} [Metric group]\n", printable(group));
+    add_detail(descriptions, join(members, ", "));
+  }
+  return text;
+}
+
+std::string format_list_as_json(const std::vector<ListedEvent>& events,
+                                const MetricListing& metrics) {
   TextBuffer out;
   JsonWriter json(out);
   json.array([&] {
     for (const ListedEvent& event : events) json.verbatim("\n  " + listed_event_json(event));
-    for (const std::string& object : more_objects) json.verbatim("\n  " + object);
+    for (const Metric* metric : metrics.metrics)
+      json.verbatim("\n  " + listed_metric_json(*metric));
+    for (const auto& [group, members] : metrics.groups)
+      json.verbatim("\n  " + listed_group_json(group, members));
     out.put('\n');
   });
   return std::string(out.text()) + '\n';

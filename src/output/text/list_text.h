@@ -1,8 +1,10 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "format/listed_event.h"
+#include "format/metrics/metric.h"
 
 namespace reperf {
 
@@ -10,8 +12,20 @@ namespace reperf {
 std::string format_event_list(const std::vector<ListedEvent>& events, bool descriptions,
                               bool encodings);
 
-/// An array of objects with the keys of later perf's `list --json`, followed by `more_objects`.
-std::string format_event_list_as_json(const std::vector<ListedEvent>& events,
-                                      const std::vector<std::string>& more_objects);
+/// What `list` shows of metrics, in order.
+struct MetricListing {
+  std::vector<const Metric*> metrics;
+  /// Each group's name, with the names of its metrics.
+  std::map<std::string, std::vector<std::string>> groups;
+
+  [[nodiscard]] bool empty() const { return metrics.empty() && groups.empty(); }
+};
+
+std::string format_metric_list(const MetricListing& listing, bool descriptions, bool formulas);
+
+/// An array with an object for each event, metric and group. The keys are those of later perf's
+/// `list --json`.
+std::string format_list_as_json(const std::vector<ListedEvent>& events,
+                                const MetricListing& metrics);
 
 }  // namespace reperf

@@ -2,7 +2,6 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
-#include "output/text/json_spacing.h"
 #include "output/text/stat_fields.h"
 
 namespace reperf {
@@ -88,9 +87,7 @@ class GridFormatter {
 
   [[nodiscard]] std::string json_line(const MetricGrid::Row& row, const std::string& cgroup,
                                       const std::string& seen) const {
-    TextBuffer out;
-    JsonWriter writer(out);
-    writer.object([&] {
+    return stat_json_line([&](JsonWriter& writer) {
       leading_.write_json(writer, *row.place);
       if (cgroup_width_ > 0) writer.key("cgroup").verbatim(json_string(cgroup));
       for (const std::optional<RowMetric>& figure : row.figures) {
@@ -98,7 +95,6 @@ class GridFormatter {
       }
       if (!seen.empty()) writer.key("pcnt-running").verbatim(seen);
     });
-    return spaced_json(out.text(), " : ") + '\n';
   }
 
   const MetricGrid& grid_;

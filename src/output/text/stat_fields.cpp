@@ -2,11 +2,9 @@
 
 #include <array>
 
-#include <absl/strings/str_replace.h>
-
 #include "base/formatted.h"
-#include "base/spreadsheet.h"
 #include "base/text.h"
+#include "output/text/escaping.h"
 
 namespace reperf {
 namespace {
@@ -96,11 +94,7 @@ std::string stat_seconds_text(u64 nanos, size_t width) {
 }
 
 std::string stat_name_field(std::string_view name, std::string_view separator) {
-  std::string text = printable(name);
-  if (looks_like_formula(text)) text.insert(0, 1, '\'');
-  const bool has_separator = !separator.empty() && text.find(separator) != std::string::npos;
-  if (!has_separator && text.find('"') == std::string::npos) return text;
-  return formatted("\"{}\"", absl::StrReplaceAll(text, {{"\"", "\"\""}}));
+  return csv_field(printable(name), separator);
 }
 
 bool has_cgroups(const StatTable& table) {

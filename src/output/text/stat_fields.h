@@ -1,6 +1,7 @@
 #pragma once
 
 #include "output/text/json.h"
+#include "output/text/json_spacing.h"
 #include "output/text/stat_text.h"
 
 namespace reperf {
@@ -25,9 +26,15 @@ class LeadingFields {
 /// With nine decimals. `width` is that of the whole seconds.
 std::string stat_seconds_text(u64 nanos, size_t width);
 
-/// A name as one field (RFC 4180), which no spreadsheet takes for a formula.
+/// Any name as one field of CSV.
 std::string stat_name_field(std::string_view name, std::string_view separator);
 
 bool has_cgroups(const StatTable& table);
+
+/// One line of `stat -j`, with perf's spacing.
+template <class Fill>
+std::string stat_json_line(Fill fill) {
+  return spaced_json(json_object_line(fill), " : ");
+}
 
 }  // namespace reperf

@@ -4,7 +4,6 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
-#include "output/text/json_spacing.h"
 #include "output/text/stat_fields.h"
 
 namespace reperf {
@@ -115,13 +114,10 @@ class RowFormatter {
 
   template <class Fill>
   [[nodiscard]] std::string json_line(const StatRow& row, Fill fill) const {
-    TextBuffer out;
-    JsonWriter writer(out);
-    writer.object([&] {
+    return stat_json_line([&](JsonWriter& writer) {
       leading_.write_json(writer, row);
       fill(writer);
     });
-    return spaced_json(out.text(), " : ") + '\n';
   }
 
   [[nodiscard]] std::string json(const StatRow& row, const EventSpec& event) const {

@@ -12,7 +12,6 @@
 #include "kernel/events/event_syntax.h"
 #include "kernel/metrics/metric_plan.h"
 #include "output/text/list_text.h"
-#include "output/text/metric_list_text.h"
 
 namespace reperf {
 namespace {
@@ -126,11 +125,10 @@ struct ListFilters {
   }
 
   [[nodiscard]] bool admits(const std::string& name) const {
-    return std::ranges::any_of(metric_patterns,
-                               [&](const std::string& pattern) {
-                                 return matches_glob(pattern, lower_case(name));
-                               }) ||
-           metric_patterns.empty();
+    const auto fits = [&](const std::string& pattern) {
+      return matches_glob(pattern, lower_case(name));
+    };
+    return metric_patterns.empty() || std::ranges::any_of(metric_patterns, fits);
   }
 };
 
@@ -193,7 +191,7 @@ std::vector<ListedEvent> find_events(const Arguments& filters, const EventSource
 
 std::string list_as_text(const ListRequest& request, const std::vector<ListedEvent>& events,
                          const MetricListing& metrics) {
-  if (request.json) return format_event_list_as_json(events, metric_list_objects(metrics));
+  if (request.json) return format_list_as_json(events, metrics);
   if (!request.only_names) {
     return format_event_list(events, request.descriptions, request.details) +
            format_metric_list(metrics, request.descriptions, request.details);

@@ -11,6 +11,7 @@
 #include "base/word_table.h"
 #include "kernel/events/event_parser.h"
 #include "kernel/events/event_syntax.h"
+#include "output/text/numbers.h"
 
 namespace reperf {
 namespace {
@@ -30,16 +31,11 @@ std::string as_shell_word(std::string_view word) {
       "$'{}'", printable(absl::StrReplaceAll(abseil_view(word), {{"\\", "\\\\"}, {"'", "\\'"}})));
 }
 
-template <class Id>
-std::string option_for_ids(std::string_view option, const std::vector<Id>& ids) {
-  std::string text;
-  for (const Id id : ids) text += formatted("{}{}", text.empty() ? option : ",", raw(id));
-  return text;
-}
-
 /// The same target, as `record` takes it.
 std::string record_arguments(const Target& target, const std::string& cgroup) {
-  std::string words = option_for_ids(" -p ", target.pids) + option_for_ids(" -t ", target.tids);
+  std::string words;
+  if (!target.pids.empty()) words += " -p " + ids_text(target.pids);
+  if (!target.tids.empty()) words += " -t " + ids_text(target.tids);
   if (target.user) words += formatted(" -u {}", *target.user);
   if (target.all_cpus && !target.cpus && words.empty()) words += " -a";
   if (target.cpus) words += " -C " + format_cpu_list(*target.cpus);
@@ -56,16 +52,20 @@ std::string on_kind_of_core(std::string_view event, const std::string& pmu) {
   return formatted("{}/{}/{}", pmu, name, event);
 }
 
+/// A maker's file may name an event that this kernel cannot encode.
+bool is_encodable_event(const std::string& event, const EventSources& sources) {
+  try {
+    return !parse_events(event, sources).empty();
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+/// `sources` is null for a recording, whose machine cannot be asked.
 std::string event_to_sample(const Metric& metric, const EventSources* sources) {
   std::string event = on_kind_of_core(metric.sample_with, metric.pmu);
-  try {
-    if (!metric.sample_with.empty() &&
-        (sources == nullptr || !parse_events(event, *sources).empty()))
-      return event;
-  } catch (const Error&) {
-    // A maker's file may name an event that this kernel cannot encode.
-    return on_kind_of_core("cycles", metric.pmu);
-  }
+  if (!metric.sample_with.empty() && (sources == nullptr || is_encodable_event(event, *sources)))
+    return event;
   return on_kind_of_core("cycles", metric.pmu);
 }
 

@@ -7,6 +7,7 @@
 #include "base/formatted.h"
 #include "base/text.h"
 #include "cli/shared/run_outcome.h"
+#include "output/text/numbers.h"
 
 namespace reperf {
 namespace {
@@ -34,17 +35,9 @@ int run_stat_hook(std::string_view option, const std::string& script, RunEnviron
   return outcome.interrupted_by;
 }
 
-template <class Id>
-std::string id_list(const std::vector<Id>& ids) {
-  std::vector<std::string> numbers(ids.size());
-  std::transform(ids.begin(), ids.end(), numbers.begin(),
-                 [](Id id) { return std::to_string(raw(id)); });
-  return join(numbers, ",");
-}
-
 std::string title_of(const Target& target) {
-  if (!target.pids.empty()) return formatted("process id '{}'", id_list(target.pids));
-  if (!target.tids.empty()) return formatted("thread id '{}'", id_list(target.tids));
+  if (!target.pids.empty()) return formatted("process id '{}'", ids_text(target.pids));
+  if (!target.tids.empty()) return formatted("thread id '{}'", ids_text(target.tids));
   if (target.user) return formatted("user id '{}'", *target.user);
   if (target.cpus) return formatted("'CPU(s) {}'", format_cpu_list(*target.cpus));
   return target.all_cpus ? "'system wide'"

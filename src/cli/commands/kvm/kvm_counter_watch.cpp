@@ -6,6 +6,7 @@
 
 #include "base/clock_reading.h"
 #include "base/formatted.h"
+#include "base/local_time.h"
 #include "base/shortage.h"
 #include "capture/run/task_watch.h"
 #include "cli/shared/console.h"
@@ -17,7 +18,6 @@
 #include "kernel/machine/process_search.h"
 #include "kernel/machine/vm_search.h"
 #include "output/tables/vm_counter_tables.h"
-#include "output/text/header_text.h"
 
 namespace reperf {
 namespace {
@@ -58,9 +58,7 @@ class CounterDisplay {
 
  private:
   [[nodiscard]] std::string text(const VmCounterInterval& interval, u64 millis) const {
-    return formatted("# {}.{:03}{}\n{}",
-                     local_time_text(static_cast<std::time_t>(millis / 1000), "%H:%M:%S"),
-                     millis % 1000, refreshes_ ? "  (q quits)" : "",
+    return formatted("# {}{}\n{}", time_of_day_text(millis), refreshes_ ? "  (q quits)" : "",
                      vm_counters_text(interval, rows_, refreshes_));
   }
 

@@ -1,11 +1,11 @@
 #include "cli/shared/spans/span_options.h"
 
 #include "base/formatted.h"
+#include "base/local_time.h"
 #include "base/text.h"
 #include "cli/shared/keyboard.h"
 #include "cli/syntax/choices.h"
 #include "output/tables/span_data.h"
-#include "output/text/header_text.h"
 
 namespace reperf {
 namespace {
@@ -117,9 +117,7 @@ void SpanCommand::show(const SpanTable& table, SpanEngine& engine, std::optional
       pair_text(table, style_) + stacks_.take_text(engine) + std::exchange(slow_lines_, {});
   if (unix_millis) {
     text.insert(
-        0, formatted("{}.{:03}000{}",
-                     local_time_text(static_cast<std::time_t>(*unix_millis / 1000), "%H:%M:%S"),
-                     *unix_millis % 1000, refreshes_ ? "  (q quits)" : ""));
+        0, formatted("{}000{}", time_of_day_text(*unix_millis), refreshes_ ? "  (q quits)" : ""));
   }
   if (refreshes_) return print_screen(text);
   text_to_stderr_ ? print_result_to_stderr(text) : print(text);
