@@ -83,11 +83,11 @@ struct CounterSet::State {
     return counts;
   }
 
-  /// A fallback may change an event's name, but its user knows it by the first.
+  /// As the user named them. A fallback may rename the copies in `counters`.
   EventSpecs events;
   std::vector<size_t> origins;
   OwnerProcess owner;
-  /// They can be removed only after their counters have closed.
+  /// Declared before `counters`, since a probe can be removed only after its counters have closed.
   std::shared_ptr<ProbeSource> probes;
   Counters counters;
 };

@@ -44,7 +44,8 @@ SampleSummary read_recording(const std::string& path, const SampleHandler& handl
   return summarise(session);
 }
 
-/// Unlike the commands, it has no say in the process's signals.
+/// Runs a live loop on a thread of its own. Unlike the commands, it leaves the process's signals
+/// alone.
 class StackSampler::State {
  public:
   State(SampleHandler handler, const SamplerSettings& settings, const Scope& scope)
@@ -108,7 +109,7 @@ class StackSampler::State {
   EventSources sources_ = sources_with_probes();
   CaptureOptions capture_;
   RunEnvironment environment_;
-  /// Of opening the events. Only the sampler's thread touches them.
+  /// The warnings from opening the events. Only the sampler's thread touches them.
   std::vector<std::string> warnings_;
   Doorbell stop_;
   std::promise<void> started_;

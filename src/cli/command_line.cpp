@@ -74,7 +74,7 @@ int dispatch(const Arguments& command_line) {
   const Subcommand chosen = top_level_command(kCommandsAsOptions.find(word).value_or(word));
   const Preferences preferences{Settings(config_paths()), options.paginate};
   for (const Error& fault : preferences.settings.faults()) {
-    // That command tells of the faults in the files that it is asked about.
+    // `config` reports the faults itself, for the files that it is asked about.
     if (chosen.name != "config")
       print_note(formatted("Ignoring settings: {}. {}", fault.what(), fault.fix()));
   }
@@ -109,7 +109,7 @@ int report_exception() {
   return 1;
 }
 
-/// A failure on a thread that has nobody to hand it to is still told in plain words.
+/// The terminate handler: an exception that escapes a thread is reported like any other.
 [[noreturn]] void end_on_uncaught_exception() {
   try {
     Pager::finish();

@@ -39,7 +39,8 @@ CheckResult judge_shares(const MetricPlan& plan, const Counts& counts) {
 
 CheckResult check_shares(const MetricPlan& plan) {
   Counters counters(plan.events, {.tids = {Tid{::gettid()}}, .inherit = false}, Pid::none, {});
-  for (const auto& [event, why] : counters.counts().unsupported) {
+  if (const DroppedEvents& unsupported = counters.counts().unsupported; !unsupported.empty()) {
+    const auto& [event, why] = *unsupported.begin();
     const std::string& name = counters.counts().events[event].name;
     return {Verdict::skipped, formatted("cannot count '{}': {}", name, why.what())};
   }

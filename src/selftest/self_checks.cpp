@@ -6,10 +6,10 @@
 #include <array>
 #include <barrier>
 #include <chrono>
-#include <ctime>
 #include <map>
 #include <thread>
 
+#include "base/clock_reading.h"
 #include "base/file.h"
 #include "base/formatted.h"
 #include "base/text.h"
@@ -44,11 +44,7 @@ void call_openat(u64 times) {
   for (u64 call = 0; call < times; ++call) UniqueFd(::openat(AT_FDCWD, "/", O_PATH | O_CLOEXEC));
 }
 
-u64 thread_cpu_nanos() {
-  timespec now{};
-  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-  return now.tv_sec * kNanosPerSecond + now.tv_nsec;
-}
+u64 thread_cpu_nanos() { return raw(time_on(CLOCK_THREAD_CPUTIME_ID)); }
 
 void spin_steps(u64 steps) {
   for (u64 step = 0; step < steps; ++step) asm volatile("" : "+r"(step));

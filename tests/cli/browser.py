@@ -1,6 +1,5 @@
 """Drives headless Chromium over its debugging pipe."""
 
-import base64
 import contextlib
 import json
 import os
@@ -132,9 +131,6 @@ class Page:
         for wanted in [f'[value="{key}"]' for key in keys] or [""]:
             self.click(f"#thread-list [name={kind}]{wanted}")
         self.press("Escape")
-
-    def screenshot(self) -> bytes:
-        return base64.b64decode(self.call("Page.captureScreenshot")["data"])
 
 
 @contextlib.contextmanager

@@ -52,7 +52,8 @@ class MetricOptions {
   std::vector<Metric> own_;
   std::vector<std::string> files_;
   MetricPlanOptions planning_;
-  /// By processor. A file may be a pipe, which can be read only once.
+  /// By processor id. They are kept because a --metric-file may be a pipe, which can be read only
+  /// once.
   mutable std::map<std::string, Selection> of_recordings_;
 };
 

@@ -23,7 +23,7 @@ struct GuardedFile {
   static GuardedFile at(const std::string& path) {
     struct stat status {};
     if (::stat(path.c_str(), &status) == 0) return {path, status};
-    // What else may be wrong with a name is told by whoever opens it.
+    // Any other error is reported when the file is opened.
     if (errno == ENOMEM || errno == EIO)
       throw system_error(formatted("cannot examine '{}'", printable(path)), errno);
     return {path, std::nullopt};

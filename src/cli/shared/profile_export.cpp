@@ -69,7 +69,7 @@ std::vector<const Key*> usual_export_keys(ExportFormat format, const ExportReque
   return {&kSymbolKey};
 }
 
-/// Such a format has a place for the keys of samples other than frames at the root.
+/// Whether the format has labels for keys such as comm. The others show them as outermost frames.
 bool has_labels_in(ExportFormat format) {
   return format == ExportFormat::pprof || format == ExportFormat::parquet;
 }
@@ -105,7 +105,7 @@ void clear_labels_without_use(Profile& profile) {
 
 bool is_of_one_kind(std::string_view event) { return !pmu_in_name(event).empty(); }
 
-/// One that has stacks, of a profile that has some.
+/// The wanted event, or else the first that has stacks. The profile must have some.
 EventIndex choose_event(const Profile& profile, const std::optional<std::string>& wanted) {
   std::vector<bool> has_stacks(profile.events.size());
   for (const Stack& stack : profile.stacks) has_stacks[raw(stack.origin.event)] = true;
@@ -131,7 +131,7 @@ EventIndex choose_event(const Profile& profile, const std::optional<std::string>
   return *chosen;
 }
 
-/// The number of such an event's samples says nothing.
+/// Whether the samples stand for waits of any length, so that only their weights mean anything.
 bool is_elapsed_time(const Profile& profile, EventIndex event) {
   return raw(event) < profile.events.size() &&
          (profile.event(event).is_wall_clock || profile.event(event).name == kOffCpuName);

@@ -32,7 +32,7 @@ OptionTable SortOptions::options(std::string_view names, std::string_view help) 
   for (const Key* key : all_keys()) keys.push_back(key->name);
   Option sort = text_option(names, "KEYS", formatted("{}: {}", help, join(keys, ", ")), text_);
   sort.preset = [this](std::string_view text) {
-    // A mistake must show now, while it can still be laid to the setting.
+    // Parsed now, so that a mistake is reported as one in the setting.
     parse_sort_keys(text, {{&kSymbolKey}});
     preset_ = text;
   };

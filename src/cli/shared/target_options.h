@@ -35,7 +35,7 @@ class TargetOptions {
   Target target(Arguments command, bool whole_machine_implied, std::string_view command_name) const;
 
   [[nodiscard]] const Target& named_target() const { return target_; }
-  /// Whether no option but -p and -t has said what to observe, or when.
+  /// Whether the options name at most processes and threads: no user, CPUs, cgroup or schedule.
   [[nodiscard]] bool names_only_tasks() const;
   /// The events on that target, with rings that suit them.
   [[nodiscard]] CaptureOptions capture(Target target, Provenance provenance,

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "base/text_buffer.h"
 #include "cli/shared/input_options.h"
 
 namespace reperf {

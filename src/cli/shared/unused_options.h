@@ -9,16 +9,16 @@ namespace reperf {
 //
 // `names` are long names with spaces between. `view` ends the sentence "Ignoring --x: no use in".
 
-/// Tells of those of these options that were typed.
+/// Prints a note if any of these options was typed.
 void note_unused(const OptionNames& typed, std::string_view names, std::string_view view);
 
-/// The same for a view of records, which uses only these and those that say how to read the file.
+/// The reverse: the view uses only these, and the options that say how to read the file.
 void note_unused_but(const OptionNames& typed, std::string_view names, std::string_view view);
 
-/// The same for -D. `names` are the options that ask for it, or that it heeds.
+/// `note_unused_but` for -D.
 void note_unused_by_dump(const OptionNames& typed, std::string_view names = "dump-raw-trace");
 
-/// Tells of the options that lay out a table as text.
+/// `note_unused` for JSON, which has no use for the layout of a table.
 void note_unused_by_json(const OptionNames& typed);
 
 }  // namespace reperf

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/formatted.h"
 #include "base/text.h"
 
 namespace reperf {

@@ -54,7 +54,7 @@ struct PerfettoTrace::Tables {
     u64 uuid = 0;
     std::string name;
     Timestamp named_at{};
-    /// Since it was described.
+    /// Whether the name has changed since the track was described.
     bool is_renamed = false;
 
     void rename(std::string_view later, Timestamp time) {

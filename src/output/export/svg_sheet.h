@@ -44,7 +44,7 @@ class SvgSheet {
 
   std::string title_;
   TextBuffer body_;
-  /// Of what has been added.
+  /// The lower edge of what has been added, in pixels.
   int bottom_ = 6;
 };
 

@@ -1,5 +1,6 @@
 // The page for `diff`. Each event of both recordings is a pair of the data's events, before and
-// after. The tests for noise are those that the text makes.
+// after. The page sums again for each choice of commands, so it repeats the tests for noise that
+// the text makes: `is_weight_noise` and `is_share_noise` in comparison.cpp.
 
 const SHARE_CHANGE = "Δ share";
 const CRITICAL_VALUE = 1.96;

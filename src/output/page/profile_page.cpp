@@ -9,7 +9,6 @@
 #include <numeric>
 
 #include "analysis/report/page_listings.h"
-#include "base/formatted.h"
 #include "output/report/annotation_text.h"
 
 namespace reperf {

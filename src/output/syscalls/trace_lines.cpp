@@ -50,8 +50,11 @@ size_t TraceLines::add(const CallRun& run, const TraceParts& parts) {
 
 size_t TraceLines::start_line(const Thread& thread, Cpu cpu, std::optional<Timestamp> start,
                               std::optional<u64> nanos) {
-  start&& origin_ ? write_millis(out_, std::max(*start, *origin_) - *origin_, 10)
-                  : out_.put("         ?");
+  if (start && origin_) {
+    write_millis(out_, std::max(*start, *origin_) - *origin_, 10);
+  } else {
+    out_.put("         ?");
+  }
   if (style_.shows_cpus) out_.put(cpu != Cpu::any ? formatted(" [{:03}]", raw(cpu)) : " [---]");
   if (nanos) {
     out_.put(" (");

@@ -26,7 +26,7 @@ struct TraceStyle {
   bool shows_all_tracepoints = true;
   /// Patterns for further ones to show.
   std::vector<std::string> tracepoints;
-  /// It counts only the frames that are shown.
+  /// The limit on a call chain. Hidden frames of the kernel do not count.
   std::optional<u32> most_frames;
   /// Calls with shorter call chains are left out.
   u32 least_frames = 0;

@@ -65,7 +65,7 @@ class FunctionTable {
   std::string cursor_path_;
 
   std::optional<size_t> width_;
-  /// Otherwise these two are out of date.
+  /// Whether `lines_` and `pane_` are up to date.
   bool is_listed_ = false;
   std::vector<Line> lines_;
   Pane pane_;

@@ -20,7 +20,7 @@ struct TableOptions {
   /// totals at first.
   HistogramOptions rows;
   ReportStyle style;
-  /// Of a row's own.
+  /// Rows with fewer samples of their own are left out.
   u64 least_samples = 0;
   /// Code at this privilege level gets no rows.
   std::optional<CpuMode> hidden_level;
@@ -70,12 +70,12 @@ class TableRows {
 
   /// What a profile must keep for rows with these keys.
   [[nodiscard]] ProfileOptions profile_options(const SortKeys& keys) const;
-  /// Whether this profile does.
+  /// Whether the present profile keeps that.
   [[nodiscard]] bool can_group_by(const SortKeys& keys) const;
-  /// For what the user has typed. Throws if that names none.
+  /// Parses the sort keys that the user has typed. Throws for an unknown one.
   [[nodiscard]] SortKeys keys_named(std::string_view text) const;
 
-  /// What the user may type there.
+  /// The names of the keys that the user may type.
   [[nodiscard]] std::vector<std::string_view> key_names() const;
 
   void sum(const Profile& profile);
@@ -89,7 +89,7 @@ class TableRows {
   /// See SearchResult.
   [[nodiscard]] const std::string& search_problem() const { return search_problem_; }
 
-  /// Those that have figures side by side; usually one.
+  /// The events that have figures side by side; usually one.
   [[nodiscard]] EventSpan events() const;
   [[nodiscard]] bool is_chosen(LabelSetId labels) const {
     return !thread || (*threads_)[labels] == *thread;

@@ -24,7 +24,7 @@ struct AgentRequest {
   WaitOptions waits;
   CollectorOptions collecting{.interval = std::chrono::minutes(1)};
   DeliveryOptions delivery;
-  /// Some option was given that only --to heeds.
+  /// Whether an option was given that has an effect only with --to.
   bool tunes_delivery = false;
   std::optional<std::string> listen;
 };
@@ -114,7 +114,8 @@ std::string agent_greeting(const Delivery& delivery, const std::optional<Listene
                    listener ? listener->url() : "");
 }
 
-/// As `record` does. At 19 Hz the kernel would only guess at their numbers, and be far off.
+/// Samples every hit of tracepoints and breakpoints, as `record` does. At 19 Hz their counts would
+/// be estimates, and far off.
 void take_every_hit(EventSpecs& events) {
   for (EventSpec& event : events) {
     const bool counts_hits =

@@ -19,9 +19,9 @@
 namespace reperf {
 namespace {
 
-/// They are called A to Z.
+/// The commands are called A to Z.
 constexpr size_t kMostCommands = 26;
-/// Errors have 1.
+/// The exit status for --fail-above. That of an error is 1.
 constexpr int kLimitExceeded = 2;
 constexpr std::string_view kNoShell = "none";
 
@@ -29,7 +29,7 @@ struct CompareRequest {
   TrialPlan plan;
   MetricOptions metrics;
   Arguments names;
-  /// By default there is one only if a command needs it.
+  /// Unset: a shell is used only if a command needs one.
   std::optional<std::string> shell;
   bool profiles = false;
   std::optional<std::string> json;
@@ -131,7 +131,7 @@ void check_request(const CompareRequest& request) {
     throw Error("--json and --html would go to the same place", "Give each a file of its own.");
 }
 
-/// Empty for none. If one command has to pay for a shell, all do.
+/// Empty for no shell. If one command needs a shell, all get one, so that all pay for its start.
 std::string choose_shell(const CompareRequest& request) {
   if (request.shell) return request.shell == kNoShell ? "" : *request.shell;
   return std::ranges::any_of(request.plan.commands, needs_shell) ? "/bin/sh" : "";
@@ -243,7 +243,7 @@ int run_compare(CompareRequest& request, TargetOptions& targets, const Invocatio
   json.write(*result);
   page.write(*result);
   const std::string text = request.json == "-" || request.page == "-" ? "" : trial_text(*result);
-  // The status must tell of the limits even if nobody reads the text.
+  // The exit status must reflect --fail-above even if the reader of the text has gone.
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
   try {
     print(text);

@@ -9,10 +9,11 @@ namespace reperf {
 namespace {
 
 constexpr Milliseconds kUsualTimeLimit{30'000};
-/// The usual time limit waits for so many rounds, with which a slow command still gets an answer.
-/// A profile always needs them, since its many functions share the risk.
+/// The default time limit applies only after this many rounds, so that a slow command still gets an
+/// answer. --profile always runs them: it tests many functions, so each needs more evidence.
 constexpr size_t kAmpleRounds = 20;
-/// On a noisy machine it waits for more, as long as a change of this size could be missed.
+/// On a noisy machine the trial runs on, up to kMostLateRounds, while it could miss a change this
+/// large.
 constexpr double kLargeChangePercent = 10;
 constexpr size_t kMostLateRounds = 100;
 /// Quick commands can be sure of their elapsed time long before their other measures are precise.

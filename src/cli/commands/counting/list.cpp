@@ -37,7 +37,7 @@ constexpr auto kKindFilters = word_table<unsigned>(
                       {"breakpoint", kinds(EventKind::breakpoint)},
                       {"tracepoint", kinds(EventKind::tracepoint)}});
 
-/// False if the word names other kinds.
+/// Whether the filter can match an event of this kind: it does not name other kinds, or probes.
 bool may_match(EventKind kind, std::string_view word) {
   return !probe_kind_of(word) && (kKindFilters.find(word).value_or(~0U) & kinds(kind)) != 0;
 }
@@ -203,7 +203,7 @@ std::string list_as_text(const ListRequest& request, const std::vector<ListedEve
     if (std::exchange(previous, name) != name) names += printable(name) + ' ';
   };
   for (const ListedEvent& event : events) {
-    // These show a form, and are no names.
+    // Those two kinds list a syntax, such as rNNN, and not a name.
     if (event.kind != EventKind::raw && event.kind != EventKind::breakpoint) add(event.name);
   }
   for (const Metric* metric : metrics.metrics) add(metric->name);

@@ -19,7 +19,7 @@ const Pmu* hardware_pmu_of(const EventSpec& event, const PmuCatalog& pmus) {
 void keep_events_of_pmus(const std::string& pattern, EventSpecs& events, const PmuCatalog& pmus) {
   const std::vector<const Pmu*> wanted = pmus.matching(pattern);
   EventSpecs kept;
-  // What a dropped event was the first of passes to the next one that is kept.
+  // If a group's leader is dropped, the next member that is kept leads the group.
   bool has_leader = false;
   bool is_any_wanted = false;
   for (EventSpec& event : events) {
@@ -51,7 +51,7 @@ void keep_boxes_apart(EventSpecs& events, const PmuCatalog& pmus) {
   }
 }
 
-/// No group spans cgroups.
+/// One group for each cgroup and PMU, since the kernel lets no group span either.
 EventSpecs in_one_group(const EventSpecs& events) {
   EventSpecs grouped;
   for (auto first = events.begin(); first != events.end();) {

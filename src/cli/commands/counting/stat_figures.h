@@ -9,7 +9,7 @@ namespace reperf {
 class StatFigures {
  public:
   OptionTable options();
-  /// Those that change what is counted.
+  /// The options that change what is counted, which `stat report` lacks.
   OptionTable counting_options();
 
   [[nodiscard]] bool any() const {

@@ -7,8 +7,9 @@
 #include "base/text.h"
 #include "capture/recording/kcore_copy.h"
 #include "cli/commands/commands.h"
+#include "cli/shared/console.h"
 #include "cli/shared/debug_downloads.h"
-#include "cli/shared/input_options.h"
+#include "format/files/recording.h"
 #include "symbols/finding/build_id_cache.h"
 
 namespace reperf {
@@ -126,7 +127,7 @@ class CacheEditor {
   [[nodiscard]] std::string full_path(const std::string& path) const {
     std::error_code ignored;
     const std::filesystem::path absolute = std::filesystem::absolute(path, ignored);
-    // Our links say nothing of another tree's.
+    // Symbolic links cannot be resolved here if the path is another mount namespace's.
     return tree_ ? absolute.lexically_normal()
                  : std::filesystem::weakly_canonical(absolute, ignored);
   }
@@ -211,7 +212,7 @@ class CacheEditor {
   BuildIdCache cache_{SymbolDirectories::standard()};
   std::vector<std::function<void()>> actions_;
   mutable DebugDownloads downloads_;
-  /// Set if the paths are not ours.
+  /// Set if --target-ns names a process that sees other files.
   std::optional<FileTree> tree_;
   bool force_ = false;
   bool verbose_ = false;

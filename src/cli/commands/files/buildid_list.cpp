@@ -7,7 +7,6 @@
 #include "cli/shared/input_options.h"
 #include "kernel/machine/permissions.h"
 #include "kernel/machine/running_kernel.h"
-#include "reading/session/packing.h"
 #include "symbols/finding/content_id.h"
 #include "symbols/tables/kallsyms.h"
 
@@ -76,7 +75,7 @@ void print_all(Session& session, IdList& list) {
   std::set<std::string> listed;
   for (const BuildIdEntry& entry : session.recording().features.build_ids)
     listed.insert(entry.id.hex());
-  // Mappings can carry their own.
+  // A record of a mapping can carry a build id that the header lacks.
   for (u32 id = 0; id < session.binaries().size(); ++id) {
     const BinaryIdentity& binary = session.binaries()[BinaryId{id}].identity();
     if (!binary.build_id.empty() && !listed.contains(binary.build_id.hex()))

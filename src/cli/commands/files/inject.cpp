@@ -156,7 +156,7 @@ int run_inject(InputOptions& input, const InjectRequest& request) {
   const RecordEdits edits = plan_edits(input, request);
   const bool unwinds = (request.unwinds || request.hides_addresses) &&
                        original.events.samples(PERF_SAMPLE_STACK_USER);
-  // Its payloads lie outside the records, and an index points to them.
+  // Hardware trace lies between the records, at offsets that an index holds, so nothing may move.
   const bool has_trace = session->counts()[RecordType::auxtrace] > 0;
   if (has_trace && (unwinds || !edits.empty()))
     throw Error("the records of a recording with hardware trace cannot be rewritten",

@@ -26,7 +26,7 @@ Address end_of_symbol(const KallsymsLine& symbol, const std::vector<KallsymsLine
   return next.value_or(Address{round_up(raw(symbol.address) + 1, 4096)});
 }
 
-/// The second range is the same within its module.
+/// The line has the symbol's range twice: as addresses, and as offsets into its module.
 std::string describe_kernel_symbol(const KallsymsLine& symbol, const std::vector<KallsymsLine>& all,
                                    const std::vector<KernelModule>& modules) {
   const Address end = end_of_symbol(symbol, all);

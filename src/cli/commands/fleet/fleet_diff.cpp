@@ -26,7 +26,7 @@ bool allows_values_of(const LabelCondition& condition, std::string_view key) {
   return !condition.is_negated && condition.key == key;
 }
 
-/// What both selections have.
+/// The intersection of the two selections.
 StoreSelection narrowed(StoreSelection common, const StoreSelection& own) {
   if (own.since) common.since = std::max(*own.since, common.since.value_or(UtcTime::min()));
   if (own.until) common.until = std::min(*own.until, common.until.value_or(UtcTime::max()));
@@ -158,7 +158,7 @@ class FleetDiff {
                      event_totals_text(sums.profile, seconds_in(sums.coverage.watched)));
   }
 
-  /// Empty if they were watched about equally long.
+  /// A warning if one side was watched longer than the other; otherwise empty.
   [[nodiscard]] std::string caution() const {
     const double ratio =
         seconds_in(sides_[1].coverage.watched) / seconds_in(sides_[0].coverage.watched);

@@ -15,7 +15,7 @@ constexpr std::string_view kUsualFleetPercentNote =
 
 /// An answer, with what its views need beside it.
 struct StoreSums {
-  /// They keep the profile's label keys alive.
+  /// These own the keys that the profile's labels point to.
   SortKeys keys;
   Profile profile;
   Coverage coverage;
@@ -36,7 +36,7 @@ class StoreView {
   /// `sort_help` says what --sort does here, and its default.
   OptionTable options(std::string_view sort_help, bool sorts_by_time = true);
   Option time_quantum_option();
-  /// These fill in another selection than that of `options`.
+  /// Options like --where and --since, for a further selection such as a side of `diff`.
   Option condition_option(std::string_view names, std::string_view help, StoreSelection& selection);
   Option time_option(std::string_view names, std::string_view help, std::optional<UtcTime>& time);
 
@@ -55,16 +55,16 @@ class StoreView {
   StoreSums ask(const StoreSelection& selection, SortKeys keys, bool call_chains);
   /// A quick look at the coverage, the totals and the labels.
   StoreSums survey(const StoreSelection& selection) { return ask(selection, {}, false); }
-  /// The user's, or else one that gives at most so many periods.
+  /// The length of a period: --time-quantum, or else one that gives at most `most` periods.
   [[nodiscard]] Millis period_for(const Coverage& coverage, size_t most) const;
 
   /// The comments that name the store and the conditions, above a table.
   [[nodiscard]] std::string heading() const;
   /// The title is the store and the conditions.
   [[nodiscard]] PageFrame frame(const StoreSums& sums, const StoreSelection& selection) const;
-  /// As for a damaged recording, once a file was left out.
+  /// The exit status: 1 if a file was left out, as for a damaged recording.
   [[nodiscard]] int status() const { return bad_files_.empty() ? 0 : 1; }
-  /// As the function of that name, which also keeps the output away from the store's files.
+  /// Calls the free function `guard_output`, and also refuses a place among the store's files.
   [[nodiscard]] mode_t guard_output(const std::string& output) const;
 
  private:

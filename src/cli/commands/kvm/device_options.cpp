@@ -3,7 +3,6 @@
 #include "base/formatted.h"
 #include "base/text.h"
 #include "base/text_file.h"
-#include "cli/shared/vm_options.h"
 #include "reading/samples/sample_filter.h"
 #include "symbols/finding/guest_files.h"
 

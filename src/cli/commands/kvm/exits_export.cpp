@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "cli/commands/kvm/device_options.h"
 #include "cli/shared/exporting.h"
-#include "cli/shared/vm_options.h"
 #include "output/page/exits_page.h"
 
 namespace reperf {

@@ -1,6 +1,5 @@
 #include "base/formatted.h"
 #include "base/text.h"
-#include "cli/commands/commands.h"
 #include "cli/commands/kvm/kvm_analysis.h"
 #include "cli/commands/kvm/kvm_counter_watch.h"
 

@@ -17,7 +17,7 @@ class QmpOptions {
   /// Call it once the target is settled. Throws what is wrong with a socket. The capture must not
   /// outlive these options.
   void adjust(CaptureOptions& capture);
-  /// The same without a capture.
+  /// The same for --counters, which opens no events.
   void start(bool awaits_command);
   QmpWatch& watch() { return watch_; }
   /// For after the capture. Throws if a socket that the command was to create has never answered.

@@ -25,7 +25,7 @@ constexpr std::string_view kPerfOnlyRecordOptions =
 /// With --per-thread there are many rings, each with one writer, so they are smaller.
 constexpr u64 kDefaultThreadRingSize = 128 * kKiB;
 
-/// For an option that reads the recording afterwards.
+/// Throws if `option`, which reads the recording afterwards, would not find it in one file.
 void check_rereading(std::string_view option, const RecordOptions& options) {
   const OutputOptions& output = options.output;
   if (output.switches() || (!options.with_kcore && OutputFile(output.path).is_stream()))
@@ -102,7 +102,7 @@ void cache_debug_files(DebugDownloads& downloads, const std::string& recording) 
   downloads.conclude();
 }
 
-/// Without stacks, the tracepoints of a preset do not.
+/// Whether the recording needs the names of user code. A preset's tracepoints do only with stacks.
 bool names_user_code(const RecordPreset& preset, const SamplingOptions& sampling) {
   return !preset.events || sampling.call_graph != CallGraph::none;
 }

@@ -9,7 +9,7 @@
 namespace reperf {
 namespace {
 
-/// Those that only perf's BPF program has.
+/// In perf, these need its BPF program.
 constexpr std::string_view kPerfOnlyLockOptions =
     "J,inject-delay M,map-nr-entries lock-owner lock-cgroup cgroup-filter";
 

@@ -135,7 +135,8 @@ int trace_recording(const TraceRequest& request, InputOptions& input,
   CallFilter filter = call_filter(request, catalog);
   filter.pids = targets.named_target().pids;
   filter.tids = targets.named_target().tids;
-  // `trace record` takes task_newtask only where descriptors can be followed.
+  // Descriptors can be followed only in a recording by our `trace record`, which takes task_newtask
+  // only if it sees every call that could change one.
   const std::vector<std::string>& words = recording.features.command_line;
   TracerOptions options =
       tracer_options(request, words.size() > 1 && words[0] == "reperf" && words[1] == "trace" &&

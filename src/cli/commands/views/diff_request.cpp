@@ -2,10 +2,10 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
+#include "base/word_table.h"
 #include "cli/shared/exporting.h"
 #include "cli/shared/table_options.h"
 #include "cli/shared/unused_options.h"
-#include "cli/syntax/choices.h"
 #include "format/records/branches.h"
 
 namespace reperf {

@@ -21,7 +21,7 @@ struct DiffRequest {
   std::optional<std::string> page;
   std::optional<std::string> picture;
   std::optional<std::string> times;
-  /// --order, where the style may have a setting's.
+  /// The value of --order. Without it, `style.file` has the default or a setting's value.
   std::optional<u32> order;
   bool relative = false;
   bool json = false;

@@ -121,7 +121,7 @@ SortKeys top_keys(const TopRequest& request, bool has_terminal) {
   return keys_for_branches(request.sort);
 }
 
-/// With what the keys need.
+/// The options for sampling, with the fields and records that the sort keys need.
 SamplingOptions top_sampling(const TopRequest& request, const EventSpecs& events,
                              bool has_terminal) {
   SamplingOptions sampling = request.sampling;
@@ -165,8 +165,7 @@ TopViewOptions top_view_options(InputOptions& input, TopRequest& request,
   return view;
 }
 
-/// Whether the target is whole CPUs only for want of another, and those are out of this user's
-/// reach.
+/// Whether the target is the whole machine only by default, and this user may not observe that.
 bool must_narrow_to_user(const Target& target, const TargetOptions& targets) {
   return target.is_cpu_wide() && target.command.empty() && !targets.named_target().all_cpus &&
          std::ranges::all_of(targets.events(), &std::string::empty, &EventSpec::cgroup) &&
@@ -198,7 +197,8 @@ int run_top(InputOptions& input, TargetOptions& targets, TopRequest& request, Ar
   RunEnvironment environment(targets.schedule(), print_note);
   const Keyboard keyboard(!has_terminal && target.command.empty());
   std::optional<TopView> view;
-  // Open events cannot take on further processes, so each that they miss makes for a new round.
+  // Open events cannot be extended to further processes. When one of the user's is missed, the
+  // events are opened again.
   while (true) {
     std::optional<StrangerWatch> strangers;
     if (is_narrowed && target.inherit != false) strangers.emplace(::geteuid());

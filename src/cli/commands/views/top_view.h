@@ -11,7 +11,7 @@ namespace reperf {
 struct TopViewOptions {
   BrowserOptions browser;
   ChainOptions chains;
-  /// Of the text.
+  /// The rows of the table, if it is printed as text.
   size_t rows = 30;
   /// Earlier samples are dropped at each refresh, where they otherwise fade.
   bool forgets = false;

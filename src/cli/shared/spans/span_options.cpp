@@ -22,7 +22,7 @@ constexpr auto kSpanGroupings =
                                                {"process", SpanGrouping::process},
                                                {"thread", SpanGrouping::thread}});
 
-/// A share is in the same order as what it is a share of.
+/// perf's key percent_time orders rows as time does, and percent_sample as sample.
 std::string_view without_percent(std::string_view name) {
   return name.starts_with("percent_") ? name.substr(name.find('_') + 1) : name;
 }
