@@ -89,7 +89,6 @@ std::map<std::string, std::string> completion_scripts(std::span<const Subcommand
   const std::vector<ManualEntry> entries = manual_entries(commands);
   const std::map<std::string, std::string> words = following_words(commands, entries);
   return {
-
       {"bash-completion/completions/reperf", words_function(words) + R"script(_reperf() {
   mapfile -t COMPREPLY < <(compgen -W "$(_reperf_words "${COMP_WORDS[@]:1:COMP_CWORD-1}")" -- "$2")
 }

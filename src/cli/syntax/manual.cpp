@@ -4,6 +4,7 @@
 #include <set>
 
 #include <absl/strings/str_replace.h>
+
 #include "base/formatted.h"
 #include "base/text.h"
 
