@@ -75,14 +75,37 @@ std::string_view take_word(std::string_view& text) {
   return {first, last};
 }
 
+std::string_view take_run(std::string_view& text, std::string_view characters) {
+  const std::string_view run = text.substr(0, text.find_first_not_of(characters));
+  text.remove_prefix(run.size());
+  return run;
+}
+
+bool strip_start(std::string_view& text, std::string_view start) {
+  if (!text.starts_with(start)) return false;
+  text.remove_prefix(start.size());
+  return true;
+}
+
+bool strip_end(std::string_view& text, std::string_view end) {
+  if (!text.ends_with(end)) return false;
+  text.remove_suffix(end.size());
+  return true;
+}
+
+bool starts_with_any(std::string_view text, std::span<const std::string_view> starts) {
+  return std::ranges::any_of(starts,
+                             [&](std::string_view start) { return text.starts_with(start); });
+}
+
 std::string_view trim(std::string_view text) {
   const absl::string_view rest = absl::StripAsciiWhitespace(abseil_view(text));
   return {rest.data(), rest.size()};
 }
 
 std::string_view without_byte_order_mark(std::string_view text) {
-  constexpr std::string_view kMark = "\xef\xbb\xbf";
-  return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
+  strip_start(text, "\xef\xbb\xbf");
+  return text;
 }
 
 bool is_one_of(std::string_view word, std::string_view words) {

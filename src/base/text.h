@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,6 +27,15 @@ std::string_view take_until(std::string_view& text, char separator);
 
 /// Removes and returns the next run of characters other than white space.
 std::string_view take_word(std::string_view& text);
+
+/// Removes and returns the run of those characters at the start.
+std::string_view take_run(std::string_view& text, std::string_view characters);
+
+/// These remove the start or the end if the text has it, and say whether it had.
+bool strip_start(std::string_view& text, std::string_view start);
+bool strip_end(std::string_view& text, std::string_view end);
+
+bool starts_with_any(std::string_view text, std::span<const std::string_view> starts);
 
 std::string_view trim(std::string_view text);
 /// Drops the UTF-8 byte order mark with which Windows editors may start a file.

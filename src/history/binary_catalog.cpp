@@ -9,6 +9,7 @@
 #include "base/formatted.h"
 #include "base/text.h"
 #include "format/files/name_notes.h"
+#include "format/files/streamed_files.h"
 #include "history/guest_catalog.h"
 #include "kernel/machine/running_kernel.h"
 #include "symbols/finding/content_id.h"

@@ -11,6 +11,8 @@ import sys
 import tarfile
 
 TESTS = pathlib.Path(__file__).parents[1]
+sys.path.append(str(TESTS / "cli"))
+
 LARGEST = 64 * 1024
 TRACEPOINTS = (
     "sched:sched_switch,kmem:kmalloc,kmem:mm_page_alloc,sock:inet_sock_set_state,raw_syscalls:*"
@@ -61,7 +63,6 @@ def released_recordings() -> list[bytes]:
 
 
 def constructed_recordings() -> list[bytes]:
-    sys.path.append(str(TESTS / "cli"))
     from construct import file, kernel_mapping
     from construct_details import ANY_BRANCH, BRANCH_STACK, HEAD, Branch, attr, branch_sample
     from construct_exits import Exits, every_phase
@@ -88,11 +89,19 @@ def constructed_recordings() -> list[bytes]:
 
 
 def constructed_dumps() -> list[bytes]:
-    sys.path.append(str(TESTS / "cli"))
     from construct_guest import ARM_TEXT, FORMS, core, few_symbols, ram
 
     dumps = [ram(few_symbols(), form) for form in FORMS]
     return [*dumps, core({1 << 30: ram(few_symbols(ARM_TEXT), base=1 << 30)})]
+
+
+def constructed_jitdump() -> bytes:
+    """A function is loaded at address 16, and then moved to 32."""
+    header = struct.pack("<IIIIIIQQ", 0x4A695444, 1, 40, 62, 0, 1, 0, 0)
+    # Each record starts with its type, size, time, pid and tid.
+    load = struct.pack("<IIQIIQQQQ8s", 0, 64, 1, 0, 0, 16, 16, 4, 1, b"one")
+    move = struct.pack("<IIQIIQQQQQ", 1, 64, 2, 0, 0, 32, 16, 32, 4, 1)
+    return header + load + move
 
 
 def perfs_recordings(scratch: pathlib.Path) -> list[bytes]:
@@ -147,34 +156,7 @@ def make_seeds(build: pathlib.Path, corpus: pathlib.Path, recordings: list[bytes
     add("symbols", (build / "examples/split").read_bytes())
 
     add("jit", b"1000 20 first\n0x1010 10 second one\n")
-    header = struct.pack("<IIIIIIQQ", 0x4A695444, 1, 40, 62, 0, 1, 0, 0)
-    add(
-        "jit",
-        header
-        + struct.pack(
-            "<IIQIIQQQQ8sIIQIIQQQQQ",
-            0,
-            64,
-            1,
-            0,
-            0,
-            16,
-            16,
-            4,
-            1,
-            b"one",
-            1,
-            64,
-            2,
-            0,
-            0,
-            32,
-            16,
-            32,
-            4,
-            1,
-        ),
-    )
+    add("jit", constructed_jitdump())
     source = TESTS / "workloads/stacks.c"
     program = corpus / "stacks"
     for flags in DWARF_FLAGS:

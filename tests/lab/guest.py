@@ -167,9 +167,8 @@ class Guest:
         received = b""
         deadline = time.monotonic() + seconds
         while not (end := re.search(rb"@@ (\d+)\r?\n", received[-16:])):
-            ready = select.select([self._qemu.stdout], [], [], max(0, deadline - time.monotonic()))[
-                0
-            ]
+            left = max(0, deadline - time.monotonic())
+            ready, _, _ = select.select([self._qemu.stdout], [], [], left)
             chunk = os.read(self._qemu.stdout.fileno(), 65536) if ready else b""
             assert (
                 chunk

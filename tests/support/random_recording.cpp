@@ -3,8 +3,6 @@
 namespace reperf {
 namespace {
 
-constexpr u64 kBranchCounters = u64{1} << 19;
-
 template <class... T>
 void randomise(Choices& choose, T&... fields) {
   ((fields = static_cast<T>(choose.any())), ...);

@@ -84,12 +84,16 @@ void calls_on_each_cpu(long base) {
   }
 }
 
-void idle_threads(long count) {
+void start_idle_threads(long count) {
   for (long thread = 0; thread < count; ++thread) {
     start_thread([](void*) -> void* {
       while (true) pause();
     });
   }
+}
+
+void idle_threads(long count) {
+  start_idle_threads(count);
   announce_ready();
   await_input();
 }
@@ -118,11 +122,7 @@ constexpr long kCallsPerThread = 10;
 /// Starts a thread every half millisecond until told to go; then each makes its calls.
 /// Prints how many there were.
 void growing(long idle) {
-  for (long thread = 0; thread < idle; ++thread) {
-    start_thread([](void*) -> void* {
-      while (true) pause();
-    });
-  }
+  start_idle_threads(idle);
   struct Shared {
     pthread_rwlock_t gate = PTHREAD_RWLOCK_INITIALIZER;
     volatile bool go = false;

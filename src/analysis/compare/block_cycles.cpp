@@ -4,7 +4,6 @@
 
 #include "analysis/keys/address_labels.h"
 #include "analysis/keys/block_keys.h"
-#include "base/formatted.h"
 
 namespace reperf {
 namespace {
@@ -18,12 +17,6 @@ struct alignas(64) BlockTally {
   u64 total_period = 0;
 };
 
-std::string block_end_text(const Binary& binary, SymbolIndex function, u32 offset) {
-  const std::string line = source_line_at(binary, start_of_function(binary, function) + offset);
-  return !line.empty() ? line
-                       : formatted("{}+{:#x}", FunctionEntry(binary, function).name(), offset);
-}
-
 void tally_blocks(SampleReader& reader, BlockTally& tally) {
   for (size_t index = 0; index < count_branches(reader.whole()); ++index) {
     reader.seek_branch(index);
@@ -33,9 +26,7 @@ void tally_blocks(SampleReader& reader, BlockTally& tally) {
     const Binary& binary = *reader.branch_source().binary;
     const SymbolIndex function = code->function.symbol;
     TimedBlock& block = tally.blocks[{{binary.id(), function}, code->first, code->last}];
-    if (block.range.empty())
-      block.range = formatted("{} -> {}", block_end_text(binary, function, code->first),
-                              block_end_text(binary, function, code->last));
+    if (block.range.empty()) block.range = block_range_text(binary, *code, OffsetBase::hexadecimal);
     ++block.cycles.runs[static_cast<u16>(cycles)];
   }
 }

@@ -47,7 +47,7 @@ constexpr auto kCauses = std::to_array<CauseRow>({
 });
 
 const CauseRow* cause_of_metric(std::string_view name) {
-  if (name.starts_with("tma_")) name.remove_prefix(4);
+  strip_start(name, "tma_");
   const auto* const found = std::find_if(kCauses.begin(), kCauses.end(), [&](const CauseRow& row) {
     return is_one_of(name, row.metrics);
   });

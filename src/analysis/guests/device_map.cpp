@@ -22,9 +22,7 @@ std::optional<DeviceRegion> parse_region(std::string_view line) {
   if (!first || !last || *last < *first || name_start == std::string_view::npos)
     return std::nullopt;
   line.remove_prefix(name_start + 3);
-  for (const std::string_view accelerator : {" KVM", " kvm"}) {
-    if (line.ends_with(accelerator)) line.remove_suffix(accelerator.size());
-  }
+  for (const std::string_view accelerator : {" KVM", " kvm"}) strip_end(line, accelerator);
   for (const std::string_view remark : {" owner:{", " parent:{", " orphan"})
     line = line.substr(0, line.find(remark));
   DeviceRegion region{*first, *last};

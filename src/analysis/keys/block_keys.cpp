@@ -4,7 +4,7 @@
 
 #include "analysis/keys/address_labels.h"
 #include "analysis/keys/label_reader.h"
-#include "analysis/report/annotation.h"
+#include "analysis/report/function_code.h"
 #include "base/formatted.h"
 #include "reading/samples/sample_reader.h"
 
@@ -17,16 +17,29 @@ Place locate_block(SampleReader& reader) {
 }
 
 Label describe_block(const Session& session, const Place& place) {
-  const Binary& binary = session.binaries()[place.binary];
-  const auto spell = [&](u32 offset) {
-    const std::string line =
-        source_line_at(binary, start_of_function(binary, place.symbol) + offset);
-    return !line.empty() ? line
-                         : formatted("{}+{}", FunctionEntry(binary, place.symbol).name(), offset);
-  };
+  const CodeBlock block{{place.binary, place.symbol},
+                        static_cast<u32>(place.offset >> 32),
+                        static_cast<u32>(place.offset)};
   return {static_cast<i64>(place.offset),
-          formatted("[{} -> {}]", spell(static_cast<u32>(place.offset >> 32)),
-                    spell(static_cast<u32>(place.offset)))};
+          formatted("[{}]", block_range_text(session.binaries()[place.binary], block,
+                                             OffsetBase::decimal))};
+}
+
+/// From the function's start; none if its code cannot be had.
+std::vector<u64> instruction_starts(const Binary& binary, SymbolIndex function) {
+  const Symbol extent = FunctionEntry(binary, function).extent();
+  std::vector<u64> starts;
+  try {
+    const auto code = find_code(binary, extent, CodeSources::binaries);
+    if (!code) return {};
+    const auto bytes =
+        code->file.read(raw(code->offset), std::min<u64>(extent.size, kLargestAnnotated));
+    for (const auto& each : disassemble(bytes, code->address, code->file.header().e_machine))
+      starts.push_back(each.address - code->address);
+  } catch (const Error&) {
+    return {};
+  }
+  return starts;
 }
 
 /// A block's instructions and its cycles.
@@ -40,7 +53,7 @@ class BlockIpcReader : public LabelReader {
     if (!block) return 0;
     const auto [entry, added] = starts_.try_emplace(block->function);
     std::vector<u64>& starts = entry->second;
-    if (added) starts = instruction_starts(*reader.branch_source().binary, block->function);
+    if (added) starts = instruction_starts(*reader.branch_source().binary, block->function.symbol);
     const auto count = std::ranges::upper_bound(starts, block->last) -
                        std::ranges::lower_bound(starts, block->first);
     return count > 0 ? pack_ratio(static_cast<u64>(count), cycles) : 0;
@@ -48,21 +61,6 @@ class BlockIpcReader : public LabelReader {
   void forget() override { starts_.clear(); }
 
  private:
-  /// From the function's start; none if its code cannot be had.
-  static std::vector<u64> instruction_starts(const Binary& binary, const Place& function) {
-    Profile profile;
-    profile.binaries.resize(size_t{raw(binary.id())} + 1);
-    profile.binaries.back() = binary.shared_from_this();
-    std::vector<u64> starts;
-    try {
-      const Annotation code = read_code(profile, function, {.sources = CodeSources::binaries});
-      for (const auto& each : code.instructions) starts.push_back(code.offset_of(each));
-    } catch (const Error&) {
-      return {};
-    }
-    return starts;
-  }
-
   std::map<Place, std::vector<u64>> starts_;
 };
 
@@ -159,6 +157,18 @@ std::optional<CodeBlock> block_before_branch(SampleReader& reader) {
 
 u64 cycles_of_block(SampleReader& reader) {
   return block_before_branch(reader) ? reader.branch().flags.cycles() : 0;
+}
+
+std::string block_range_text(const Binary& binary, const CodeBlock& block, OffsetBase base) {
+  const SymbolIndex function = block.function.symbol;
+  const auto end_text = [&](u32 offset) {
+    const std::string line = source_line_at(binary, start_of_function(binary, function) + offset);
+    if (!line.empty()) return line;
+    const std::string_view name = FunctionEntry(binary, function).name();
+    return base == OffsetBase::decimal ? formatted("{}+{}", name, offset)
+                                       : formatted("{}+{:#x}", name, offset);
+  };
+  return formatted("{} -> {}", end_text(block.first), end_text(block.last));
 }
 
 SortKeys keys_for_blocks() {

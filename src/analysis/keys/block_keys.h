@@ -20,6 +20,12 @@ std::optional<CodeBlock> block_before_branch(SampleReader& reader);
 /// 0 if there is none.
 u64 cycles_of_block(SampleReader& reader);
 
+/// perf writes the offsets of a block's ends in decimal in `report`, and in hexadecimal in `diff`.
+enum class OffsetBase : u8 { decimal, hexadecimal };
+
+/// "FIRST -> LAST". Each end is its source line, or else FUNCTION+OFFSET.
+std::string block_range_text(const Binary& binary, const CodeBlock& block, OffsetBase base);
+
 /// With this key, which is not in the table, each branch weighs those cycles.
 extern const Key kBlockKey;
 

@@ -9,18 +9,6 @@ namespace {
 
 constexpr std::string_view kLowerHexDigits = "0123456789abcdef";
 
-bool strip_start(std::string_view& text, std::string_view start) {
-  const bool has_it = text.starts_with(start);
-  if (has_it) text.remove_prefix(start.size());
-  return has_it;
-}
-
-bool strip_end(std::string_view& text, std::string_view end) {
-  const bool has_it = text.ends_with(end);
-  if (has_it) text.remove_suffix(end.size());
-  return has_it;
-}
-
 bool is_systemd_unit(std::string_view part) {
   const size_t dot = part.rfind('.');
   return dot != std::string_view::npos &&

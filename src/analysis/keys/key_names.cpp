@@ -3,6 +3,7 @@
 #include "analysis/keys/keys.h"
 #include "analysis/keys/trace_keys.h"
 #include "base/formatted.h"
+#include "base/text.h"
 #include "base/word_table.h"
 
 namespace reperf {
@@ -49,8 +50,8 @@ class KeyWords {
     for (std::string_view word : split(text, "+, ")) {
       bool joins = in_braces;
       in_braces = (in_braces || word.starts_with('{')) && !word.ends_with('}');
-      if (word.starts_with('{')) word.remove_prefix(1);
-      if (word.ends_with('}')) word.remove_suffix(1);
+      strip_start(word, "{");
+      strip_end(word, "}");
       if (word.empty()) continue;
       for (const Field& field : fields_for(word)) {
         if (std::ranges::find(named, field) == named.end()) named.push_back(field);

@@ -180,8 +180,7 @@ constexpr std::array kMemoryKeys{
                           [](const Session&, u64 transaction) {
                             return Label{.text = transaction_name(transaction)};
                           }})),
-    // Only Arm's SPE tells of vector operations, so this is empty for all other samples, as in
-    // perf.
+    // Only Arm's SPE tells of vector operations, so for other samples this is empty, as in perf.
     text_key(
         {.name = "simd", .heading = "Simd   ", .read = read_nothing, .describe = describe_number}),
     // What perf shows in place of ipc_lbr where it has no figures.

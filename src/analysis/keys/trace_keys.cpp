@@ -174,9 +174,7 @@ TraceEvents::TraceEvents(const Recording& recording) {
 }
 
 std::vector<Field> TraceEvents::keys_for(std::string_view word, SortKeys& keys) const {
-  constexpr std::string_view kRaw = "/raw";
-  const bool is_raw = keys.raw_trace || word.ends_with(kRaw);
-  if (word.ends_with(kRaw)) word.remove_suffix(kRaw.size());
+  const bool is_raw = strip_end(word, "/raw") || keys.raw_trace;
   const size_t dot = word.rfind('.');
   const std::string_view name = word.substr(dot + 1);
   const TraceEventList chosen =

@@ -1,7 +1,8 @@
 #include "analysis/keys/vm_labels.h"
 
-#include "analysis/spans/rules/kvm_rules.h"
 #include "base/formatted.h"
+#include "base/text.h"
+#include "format/records/vcpu_names.h"
 #include "history/task_history.h"
 #include "history/vm_choice.h"
 
@@ -26,9 +27,9 @@ Label vm_label(const TaskHistory& history, Pid pid) {
 }
 
 std::string bare_vm_name(const KeyValue& value) {
-  const std::string pid = formatted(" ({})", value.number);
-  return std::string(
-      value.text.substr(0, value.text.size() - (value.text.ends_with(pid) ? pid.size() : 0)));
+  std::string_view name = value.text;
+  strip_end(name, formatted(" ({})", value.number));
+  return std::string(name);
 }
 
 Label vcpu_label(const TaskHistory& history, Pid pid, Tid tid) {
@@ -37,8 +38,8 @@ Label vcpu_label(const TaskHistory& history, Pid pid, Tid tid) {
   const auto certain = [](u32 number) { return Label{number, std::to_string(number)}; };
   // Names come first, since all of a VM's threads have them or none does. QEMU counts them without
   // the gaps that KVM's numbers can have.
-  const SpanTag named = vcpu_in_name(history.name(history.view(pid, tid, kEndOfTime).comm));
-  if (named != SpanTag::none) return certain(static_cast<u32>(raw(named)));
+  if (const auto named = vcpu_in_thread_name(history.name(history.view(pid, tid, kEndOfTime).comm)))
+    return certain(raw(*named));
   if (const auto recorded = guests.vcpu_of(tid)) return certain(raw(*recorded));
   const std::vector<Tid> threads = guests.vcpu_threads(pid);
   const auto found = std::ranges::find(threads, tid);

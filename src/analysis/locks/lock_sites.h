@@ -5,7 +5,7 @@
 #include <deque>
 #include <map>
 #include <tuple>
-#include "analysis/locks/lock_chains.h"
+#include "analysis/locks/futex_callers.h"
 #include "analysis/spans/span.h"
 #include "reading/samples/sample_reader.h"
 

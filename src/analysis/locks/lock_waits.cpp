@@ -62,8 +62,8 @@ class LockWaits::Stages {
   static constexpr size_t kMostRecentSpans = 1 << 18;
 
   /// What a worker has read of one run of records.
-  /// The stack of each step is its index in `hits`.
   struct Run : StepRun {
+    /// While the run is being read, a step's `stack` is an index into this.
     std::vector<LockHit> hits;
     /// By step; null for those that have none.
     std::vector<const LockHit*> hit_of_step;
@@ -123,12 +123,12 @@ class LockWaits::Stages {
       const SpanStep& step = run.steps[index];
       const LockHit* hit = run.hit_of_step[index];
       const LockSiteId site = hit != nullptr ? sites_.intern(*hit, worker) : LockSiteId::none;
-      if (step.action < SpanAction::loss) {
-        written_[step.cpu] = step.time;
-      }
       if (step.action >= SpanAction::loss) {
         pair_other(step);
-      } else if (!query_.of_user) {
+        continue;
+      }
+      written_[step.cpu] = step.time;
+      if (!query_.of_user) {
         pair_kernel(step, site);
       } else if (hit != nullptr) {
         enter_futex(step, site, hit->value);

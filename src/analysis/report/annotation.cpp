@@ -13,8 +13,6 @@
 namespace reperf {
 namespace {
 
-constexpr u64 kLargestAnnotated = 1 * kMiB;
-
 /// The symbol that a module's loader would put into the instruction from `start` to `end`; or null.
 const std::string* reference_between(const FunctionCode& code, ElfAddress start, ElfAddress end) {
   const auto found = code.references.lower_bound(start - code.address);

@@ -37,6 +37,18 @@ std::optional<FunctionCode> find_module_code(const Binary& binary, const Symbol&
 
 }  // namespace
 
+std::optional<FunctionCode> find_code(const Binary& binary, const Symbol& symbol,
+                                      CodeSources sources) {
+  if (!is_user_code(binary)) {
+    auto code = find_kernel_code(binary, symbol, sources);
+    return code ? std::move(code) : find_module_code(binary, symbol);
+  }
+  auto file = binary.loader().files().find_binary(binary.identity()).file;
+  const auto address = file ? file->address_of(FileOffset{symbol.start}) : std::nullopt;
+  if (!file || !address || !file->has_code()) return std::nullopt;
+  return FunctionCode{std::move(*file), *address, FileOffset{symbol.start}};
+}
+
 FunctionCode find_code(const Profile& profile, const Place& function, CodeSources sources) {
   const auto unavailable = [&](std::string fix) {
     return Error(formatted("the code of {} is not available", profile.name_or_address(function)),
@@ -47,20 +59,13 @@ FunctionCode find_code(const Profile& profile, const Place& function, CodeSource
       kind == CodeKind::inlined)
     throw unavailable("Only functions of binaries have it; for an inlined one, choose its caller.");
   const Binary& binary = *profile.binary(function);
-  const Symbol& symbol = profile.function(function).extent();
-  if (!is_user_code(binary)) {
-    if (auto code = find_kernel_code(binary, symbol, sources)) return std::move(*code);
-    if (auto code = find_module_code(binary, symbol)) return std::move(*code);
-    if (binary.identity().kind == BinaryKind::module)
-      throw unavailable("Put the module's .ko file in /lib/modules, here or under --symfs.");
-    throw unavailable(
-        "Name the kernel's image with --vmlinux, or run as root where /proc/kcore exists.");
-  }
-  auto file = binary.loader().files().find_binary(binary.identity()).file;
-  const auto address = file ? file->address_of(FileOffset{symbol.start}) : std::nullopt;
-  if (!file || !address || !file->has_code())
-    throw unavailable("Put the recorded binary back, or under --symfs.");
-  return {std::move(*file), *address, FileOffset{symbol.start}};
+  if (auto code = find_code(binary, profile.function(function).extent(), sources))
+    return std::move(*code);
+  if (is_user_code(binary)) throw unavailable("Put the recorded binary back, or under --symfs.");
+  if (binary.identity().kind == BinaryKind::module)
+    throw unavailable("Put the module's .ko file in /lib/modules, here or under --symfs.");
+  throw unavailable(
+      "Name the kernel's image with --vmlinux, or run as root where /proc/kcore exists.");
 }
 
 PlaceInFunction find_jump_target(const Binary& binary, const FunctionCode& code,

@@ -7,6 +7,9 @@
 
 namespace reperf {
 
+/// Of a longer function, only this much is decoded.
+constexpr u64 kLargestAnnotated = 1 * kMiB;
+
 /// Where a function's instructions are.
 struct FunctionCode {
   ElfFile file;
@@ -16,6 +19,9 @@ struct FunctionCode {
   std::map<u64, std::string> references;
 };
 
+/// Nothing if the code cannot be had.
+std::optional<FunctionCode> find_code(const Binary& binary, const Symbol& symbol,
+                                      CodeSources sources);
 /// Throws if the code cannot be had.
 FunctionCode find_code(const Profile& profile, const Place& function, CodeSources sources);
 

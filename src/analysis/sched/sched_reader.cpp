@@ -17,6 +17,8 @@ constexpr std::string_view kSwitchTracepoint = "sched:sched_switch";
 /// Every chain of a switch starts with up to this many frames of the scheduler's own.
 constexpr u32 kSchedulerFrames = 2;
 
+bool is_real_cpu(Cpu cpu) { return static_cast<u32>(raw(cpu)) < kMaxCpus; }
+
 const TraceExpression* find_flags(std::span<const TraceExpression> expressions) {
   for (const TraceExpression& expression : expressions) {
     if (expression.kind == TraceExpression::Kind::flags) return &expression;
@@ -172,7 +174,7 @@ bool SchedReader::read_sample(const TimedRecord& timed, SchedEvent& event) const
   const size_t index = raw(timed.event->index);
   if (index >= fields_.size() || !fields_[index].subject) return false;
   read_fields(timed, fields_[index], event);
-  return static_cast<u32>(raw(event.cpu)) < kMaxCpus;
+  return is_real_cpu(event.cpu);
 }
 
 std::span<SchedEvent> SchedReader::read(std::span<const TimedRecord> records, unsigned worker) {
@@ -196,19 +198,17 @@ std::span<SchedEvent> SchedReader::read(std::span<const TimedRecord> records, un
 bool SchedReader::read_other(const TimedRecord& timed, SchedEvent& event) const {
   const Record record = session_.record(timed);
   if (const auto loss = read_loss(session_, timed)) {
-    const bool has_cpu = static_cast<u32>(raw(loss->cpu)) < kMaxCpus;
     event = {.time = loss->time,
              .kind = loss->action == SpanAction::loss ? SchedEventKind::loss
                                                       : SchedEventKind::final_loss,
-             .cpu = has_cpu ? loss->cpu : Cpu::any};
+             .cpu = is_real_cpu(loss->cpu) ? loss->cpu : Cpu::any};
     return true;
   }
   bool found = false;
   session_.guarded(timed, [&] {
     const Stamp stamp = session_.recording().events.stamp_of(record);
-    const bool has_cpu = static_cast<u32>(raw(stamp.cpu)) < kMaxCpus;
     event = {.time = timed.moment.time,
-             .cpu = has_cpu ? stamp.cpu : Cpu::any,
+             .cpu = is_real_cpu(stamp.cpu) ? stamp.cpu : Cpu::any,
              .writer = {stamp.pid, stamp.tid}};
     if (record.type == RecordType::comm) {
       const CommRecord comm = decode_comm(record);
@@ -220,7 +220,7 @@ bool SchedReader::read_other(const TimedRecord& timed, SchedEvent& event) const 
       event.kind = record.type == RecordType::fork ? SchedEventKind::fork : SchedEventKind::exit;
       event.writer = {task.pid, task.tid};
       event.other = task.parent_tid;
-    } else if (record.type == RecordType::context_switch && has_cpu &&
+    } else if (record.type == RecordType::context_switch && is_real_cpu(stamp.cpu) &&
                (record.misc & PERF_RECORD_MISC_SWITCH_OUT) == 0) {
       event.kind = SchedEventKind::switch_in;
     } else {

@@ -210,9 +210,7 @@ SharingReport find_shared_lines(Session& session, const SharingOptions& options)
   kept.chains = options.chains;
   kept.call_chains = true;
   std::optional<StackLedger> held;
-  if (options.call_chains && std::any_of(recording.events.begin(), recording.events.end(),
-                                         [](const auto& event) { return event.has_chains(); }))
-    held.emplace(session, kept);
+  if (options.call_chains && recording.events.has_chains()) held.emplace(session, kept);
   StackLedger* ledger = held ? &*held : nullptr;
   const std::vector<Access> accesses = read_accesses(session, kept, ledger);
 

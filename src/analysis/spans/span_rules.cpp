@@ -71,7 +71,7 @@ SpanRuleBuilder::SpanRuleBuilder(const Recording& recording)
   rules_.of_event.resize(recording.events.size());
   for (const RecordedEvent& event : recording.events) {
     if (const TracepointFormat* format = catalog_.of_samples(event.attr))
-      events_[formatted("{}:{}", format->system, format->name)].push_back(event.index);
+      events_[format->full_name()].push_back(event.index);
   }
 }
 

@@ -55,7 +55,7 @@ CallReader::CallReader(const Session& session, bool wants_details)
     if (!event.attr.samples(PERF_SAMPLE_TIME) || !event.attr.samples(PERF_SAMPLE_TID))
       throw Error(formatted("samples of '{}' have no time or no thread", printable(event.name)),
                   "Record again with 'reperf trace record'.");
-    const std::string name = formatted("{}:{}", format->system, format->name);
+    const std::string name = format->full_name();
     if (name == kSyscallEntry) {
       source = {entry, entry_number_};
       const TraceField* all = format->find("args");

@@ -14,8 +14,7 @@ CallSelection::CallSelection(const SyscallCatalog& catalog, const std::vector<st
   std::vector<std::string_view> unwanted;
   for (const std::string& list : lists) {
     for (std::string_view word : split(list, ",")) {
-      const bool negated = word.starts_with('!');
-      word.remove_prefix(negated ? 1 : 0);
+      const bool negated = strip_start(word, "!");
       (negated || list.starts_with('!') ? unwanted : wanted).push_back(word);
     }
   }

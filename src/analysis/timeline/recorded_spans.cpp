@@ -26,9 +26,7 @@ CallEnding end_of_probed_call(std::string_view begin) {
 }
 
 CallEnding end_of_named_syscall(std::string_view begin) {
-  constexpr std::string_view kPrefix = "syscalls:sys_enter_";
-  if (!begin.starts_with(kPrefix)) return {};
-  begin.remove_prefix(kPrefix.size());
+  if (!strip_start(begin, kPathTracepoint)) return {};
   return {begin, formatted("syscalls:sys_exit_{}", begin)};
 }
 
@@ -42,7 +40,7 @@ std::optional<SpanRules> named_call_rules(const Recording& recording,
   for (const RecordedEvent& event : recording.events) {
     const TracepointFormat* format = catalog.of_event(event.attr);
     if (format == nullptr) continue;
-    const std::string tracepoint = formatted("{}:{}", format->system, format->name);
+    const std::string tracepoint = format->full_name();
     if (rules.find(tracepoint) != nullptr) tracepoints[event.name] = tracepoint;
   }
   NameTable names;

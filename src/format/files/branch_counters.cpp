@@ -5,8 +5,6 @@
 namespace reperf {
 namespace {
 
-/// PERF_SAMPLE_BRANCH_COUNTERS, which is newer than some kernel headers.
-constexpr u64 kAsksForBranchCounter = u64{1} << 19;
 /// Of all cores so far; a damaged or piped recording may not say.
 constexpr unsigned kUsualCounterWidth = 2;
 constexpr unsigned kWidestCounter = 8;
@@ -24,8 +22,7 @@ BranchCounters::BranchCounters(const Recording& recording, const RecordedEvent& 
     if (raw(event.index) - raw(group.first) >= group.count) continue;
     for (u32 member = 0; member < group.count && (names_.size() + 1) * width_ <= 64; ++member) {
       const RecordedEvent& counted = recording.events[EventIndex{raw(group.first) + member}];
-      if ((counted.attr.branch_sample_type & kAsksForBranchCounter) != 0)
-        names_.push_back(counted.name);
+      if ((counted.attr.branch_sample_type & kBranchCounters) != 0) names_.push_back(counted.name);
     }
   }
 }

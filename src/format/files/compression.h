@@ -7,7 +7,7 @@
 namespace reperf {
 
 /// Packs records into COMPRESSED records. Each holds one whole zstd frame of whole records, so it
-/// can be expanded without the others, and pays for itself in a reader's ExpansionBudget.
+/// can be expanded without the others, and fits a reader's ExpansionBudget by itself.
 /// One thread at a time may use it.
 class Compressor {
  public:

@@ -102,8 +102,7 @@ void name_tracepoints(Recording& recording) {
   for (const RecordedEvent& event : recording.events) {
     const TracepointFormat* format =
         lacks_name(event) ? tracepoints.find(event.attr.config) : nullptr;
-    if (format != nullptr)
-      recording.events.rename(event.index, formatted("{}:{}", format->system, format->name));
+    if (format != nullptr) recording.events.rename(event.index, format->full_name());
   }
 }
 

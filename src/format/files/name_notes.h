@@ -1,7 +1,5 @@
 #pragma once
 
-#include <map>
-#include <mutex>
 #include <variant>
 
 #include "base/file.h"
@@ -72,24 +70,5 @@ void encode_guest_notes(ByteWriter& out, const GuestNote& note);
 void blank_command_lines(std::span<char> records, ByteOrder order);
 /// Writes as many pieces as `bytes` takes, and returns where in `out` their contents lie.
 std::vector<Section> encode_file_pieces(ByteWriter& out, std::string_view name, Bytes bytes);
-
-/// The files that a reader has put together from their pieces. Any thread may use it.
-class StreamedFiles {
- public:
-  /// Returns the range of the file that has become readable, which may be empty.
-  Section append(const FilePiece& piece);
-  /// What is readable of a file, or of a range of it; nothing if none of it is.
-  [[nodiscard]] std::optional<std::string> read(const std::string& name,
-                                                Section range = {FileOffset{0}, ~u64{0}}) const;
-
- private:
-  struct File {
-    std::string bytes;
-    size_t readable = 0;
-  };
-
-  mutable std::mutex mutex_;
-  std::map<std::string, File> files_;
-};
 
 }  // namespace reperf

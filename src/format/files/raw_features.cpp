@@ -4,6 +4,15 @@
 #include "format/files/recording.h"
 
 namespace reperf {
+namespace {
+
+std::optional<std::string> read_whole_section(int fd, Section place) {
+  std::string bytes(place.size, '\0');
+  if (read_at(fd, place.offset, bytes) != bytes.size()) return std::nullopt;
+  return bytes;
+}
+
+}  // namespace
 
 void RawFeatures::add(Feature feature, Bytes section) { sections_[feature] = as_text(section); }
 
@@ -16,9 +25,7 @@ std::string RawFeatures::read(Feature feature) const {
   if (const auto held = sections_.find(feature); held != sections_.end()) return held->second;
   const auto found = places_.find(feature);
   if (found == places_.end() || found->second.size > kMaxSectionSize) return {};
-  std::string bytes(found->second.size, '\0');
-  if (read_at(file_.get(), found->second.offset, bytes) != bytes.size()) return {};
-  return bytes;
+  return read_whole_section(file_.get(), found->second).value_or("");
 }
 
 std::map<Feature, std::string> RawFeatures::read_all() const {
@@ -28,8 +35,7 @@ std::map<Feature, std::string> RawFeatures::read_all() const {
   for (const auto& [feature, place] : places_) {
     if (place.size > room) continue;
     room -= place.size;
-    std::string bytes(place.size, '\0');
-    if (read_at(file_.get(), place.offset, bytes) == place.size) all[feature] = std::move(bytes);
+    if (auto bytes = read_whole_section(file_.get(), place)) all[feature] = std::move(*bytes);
   }
   return all;
 }

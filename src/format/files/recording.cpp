@@ -19,6 +19,8 @@
 namespace reperf {
 namespace {
 
+constexpr size_t kMaxDirectoryFiles = 65536;
+
 FileHeader decode_start(Bytes start, const std::string& name) {
   if (const auto header = decode_file_header(start)) return *header;
   throw Error(formatted("'{}' is not a recording: {}", name,
@@ -108,7 +110,6 @@ UniqueFd open_input(const std::string& path, ForeignOwner foreign_owner) {
       fix = "Make one with 'reperf record COMMAND', or name another with -i FILE.";
     if (error == EACCES)
       fix = "Recordings are private to their owner: use sudo, or have it chown'ed to you.";
-    if (error == EMFILE) fix = "Raise the limit on open files (ulimit -n).";
     if (error == EINVAL) throw Error(formatted("'{}' is not a regular file", printable(path)), fix);
     throw system_error(formatted("cannot open '{}'", printable(path)), error, fix);
   }

@@ -14,7 +14,6 @@
 namespace reperf {
 
 constexpr u64 kMaxSectionSize = 256 * kMiB;
-constexpr size_t kMaxDirectoryFiles = 65536;
 
 /// What a recording lacks. None of it keeps the rest from being used.
 struct Damage {

@@ -222,15 +222,11 @@ class FormulaParser {
     return scope_.has_event && scope_.has_event(name);
   }
 
-  void skip_spaces() {
-    rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size()));
-  }
+  void skip_spaces() { take_run(rest_, " \t\r\n"); }
 
   bool take_sign(char sign) {
     skip_spaces();
-    if (!rest_.starts_with(sign)) return false;
-    rest_.remove_prefix(1);
-    return true;
+    return strip_start(rest_, {&sign, 1});
   }
 
   bool take_keyword(std::string_view word) {

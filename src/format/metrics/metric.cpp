@@ -19,8 +19,7 @@ bool Metric::is_in_group(std::string_view group) const {
 Metric parse_metric_definition(std::string_view text) {
   Metric metric;
   std::string_view name = trim(take_until(text, '='));
-  if (name.ends_with('%')) {
-    name.remove_suffix(1);
+  if (strip_end(name, "%")) {
     metric.scale = 100;
     metric.unit = "%";
   }
@@ -78,8 +77,7 @@ void MetricCatalog::add_latency(const std::string& event, double cycles) {
 
 const std::string* MetricCatalog::latency_named(std::string_view name) const {
   // EVENT:R, or PMU/EVENT/R.
-  if (!name.ends_with(":R") && !name.ends_with("/R")) return nullptr;
-  name.remove_suffix(2);
+  if (!strip_end(name, ":R") && !strip_end(name, "/R")) return nullptr;
   const auto entry = latencies_.find(lower_case(name.substr(name.rfind('/') + 1)));
   return entry != latencies_.end() ? &entry->second : nullptr;
 }

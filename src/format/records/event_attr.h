@@ -50,6 +50,9 @@ enum class AttrFlag : u8 {
   defer_output,
 };
 
+/// PERF_SAMPLE_BRANCH_COUNTERS, which is newer than some kernel headers.
+constexpr u64 kBranchCounters = u64{1} << 19;
+
 /// perf_event_attr, independent of the build machine's byte order and kernel headers.
 struct EventAttr {
   /// The largest size that perf 6.1 reads.

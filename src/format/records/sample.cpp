@@ -6,9 +6,6 @@
 namespace reperf {
 namespace {
 
-/// PERF_SAMPLE_BRANCH_COUNTERS, which is newer than some kernel headers.
-constexpr u64 kBranchCounters = u64{1} << 19;
-
 constexpr u64 kTrailerFields = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
                                PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
 constexpr u64 kCommonFields = kTrailerFields | PERF_SAMPLE_IP | PERF_SAMPLE_ADDR |

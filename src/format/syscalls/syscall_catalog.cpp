@@ -63,9 +63,7 @@ constexpr auto kSyscallRoles =
 /// The names under which a call's signature may stand, best first.
 std::array<std::string, 3> signature_keys(std::string_view name, SyscallAbi abi) {
   // Such as getuid32 and futex_time64, which differ only in the size of ids and times.
-  for (const std::string_view suffix : {"32", "_time64"}) {
-    if (name.ends_with(suffix)) name.remove_suffix(suffix.size());
-  }
+  for (const std::string_view suffix : {"32", "_time64"}) strip_end(name, suffix);
   const std::string plain(name);
   return {plain + '@' + std::string(abi_name(abi)),
           has_32_bit_registers(abi) ? plain + "@32" : plain, plain};

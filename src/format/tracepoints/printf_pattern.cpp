@@ -7,29 +7,23 @@
 namespace reperf {
 namespace {
 
-std::string_view take_any_of(std::string_view& text, std::string_view characters) {
-  const std::string_view taken = text.substr(0, text.find_first_not_of(characters));
-  text.remove_prefix(taken.size());
-  return taken;
-}
-
 int take_width(std::string_view& text, int if_absent) {
-  if (!take_any_of(text, "*").empty()) return PrintfPiece::kFromArgument;
-  const std::string_view digits = take_any_of(text, "0123456789");
+  if (!take_run(text, "*").empty()) return PrintfPiece::kFromArgument;
+  const std::string_view digits = take_run(text, "0123456789");
   return digits.empty() ? if_absent
                         : std::min(parse_integer<int>(digits).value_or(0), PrintfPiece::kMaxWidth);
 }
 
 bool take_conversion(std::string_view& text, u32 long_size, PrintfPiece& piece) {
-  for (const char flag : take_any_of(text, "-+ #0")) {
+  for (const char flag : take_run(text, "-+ #0")) {
     piece.left = piece.left || flag == '-';
     piece.zeros = piece.zeros || flag == '0';
     piece.alternate = piece.alternate || flag == '#';
     if (flag == '+' || flag == ' ') piece.positive_sign = std::max(piece.positive_sign, flag);
   }
   piece.width = take_width(text, PrintfPiece::kUnset);
-  if (!take_any_of(text, ".").empty()) piece.precision = take_width(text, 0);
-  const std::string_view length = take_any_of(text, "hlLzZtj");
+  if (!take_run(text, ".").empty()) piece.precision = take_width(text, 0);
+  const std::string_view length = take_run(text, "hlLzZtj");
   if (length.starts_with('h')) piece.size = length == "h" ? 2 : 1;
   if (is_one_of(length, "l z Z t")) piece.size = long_size;
   if (is_one_of(length, "ll L j")) piece.size = 8;
@@ -39,7 +33,7 @@ bool take_conversion(std::string_view& text, u32 long_size, PrintfPiece& piece) 
   text.remove_prefix(1);
   if (piece.conversion == 'p')
     piece.pointer_kind =
-        take_any_of(text, "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ");
+        take_run(text, "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ");
   return true;
 }
 

@@ -100,7 +100,7 @@ u32 size_of_type(std::string_view type, u32 long_size) {
   if (type.find("long long") != std::string_view::npos) return 8;
   u32 size = 0;
   for (std::string_view word : split(type, " ")) {
-    if (word.starts_with("__")) word.remove_prefix(2);
+    strip_start(word, "__");
     if (const auto known = kTypeSizes.find(word)) return *known == kSizeOfLong ? long_size : *known;
     if (word == "int" || word == "unsigned") size = 4;
   }

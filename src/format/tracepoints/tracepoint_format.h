@@ -52,6 +52,8 @@ struct TracepointFormat {
   /// What follows "print fmt:".
   std::string print_format;
 
+  /// "SYSTEM:NAME".
+  [[nodiscard]] std::string full_name() const { return system + ':' + name; }
   [[nodiscard]] const TraceField* find(std::string_view field_name) const;
 };
 

@@ -75,8 +75,7 @@ TracePartWriter::TracePartWriter(const Session& session, const SyscallCatalog& c
   std::vector<std::string> missing = style.tracepoints;
   for (const RecordedEvent& event : session.recording().events) {
     const TracepointFormat* format = tracepoints_.of_samples(event.attr);
-    const std::string name =
-        format != nullptr ? formatted("{}:{}", format->system, format->name) : "";
+    const std::string name = format != nullptr ? format->full_name() : "";
     const bool serves_calls = name == kExecTracepoint || name == kNewTaskTracepoint ||
                               name.starts_with(kPathTracepoint) ||
                               (name == kRuntimeTracepoint && style.hides_runtimes);

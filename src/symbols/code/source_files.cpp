@@ -43,7 +43,7 @@ std::optional<std::string_view> SourceFiles::line(std::string_view path, u32 num
   if (number - 1 >= file.line_starts.size()) return std::nullopt;
   std::string_view rest = std::string_view(file.text).substr(file.line_starts[number - 1]);
   std::string_view text = take_until(rest, '\n');
-  if (text.ends_with('\r')) text.remove_suffix(1);
+  strip_end(text, "\r");
   return text;
 }
 

@@ -61,10 +61,7 @@ std::string BuildIdCache::directory_of(const Entry& entry) const {
   return formatted("{}{}/{}", root(), confined_path(entry.path), base_name(entry.id));
 }
 
-std::string BuildIdCache::link_of(const std::string& id) const {
-  return formatted("{}/.build-id/{}/{}", root(), id.substr(0, 2),
-                   id.substr(std::min<size_t>(2, id.size())));
-}
+std::string BuildIdCache::link_of(const std::string& id) const { return build_id_path(root(), id); }
 
 bool BuildIdCache::touch(const BuildId& id, std::string_view leaf) const {
   if (::access(directories_.cached(id, leaf).c_str(), R_OK) != 0) return false;

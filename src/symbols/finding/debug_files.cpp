@@ -8,14 +8,6 @@
 namespace reperf {
 namespace {
 
-constexpr std::string_view kSystemDebugDirectory = "/usr/lib/debug";
-
-std::string build_id_path(std::string_view directory, const BuildId& id) {
-  const std::string hex = id.hex();
-  return formatted("{}/.build-id/{}/{}", directory, hex.substr(0, 2),
-                   hex.substr(std::min<size_t>(2, hex.size())));
-}
-
 u32 checksum_of(int fd) {
   std::vector<char> buffer(256 * kKiB);
   uLong sum = 0;
@@ -28,6 +20,11 @@ u32 checksum_of(int fd) {
 }
 
 }  // namespace
+
+std::string build_id_path(std::string_view directory, std::string_view hex) {
+  return formatted("{}/.build-id/{}/{}", directory, hex.substr(0, 2),
+                   hex.substr(std::min<size_t>(2, hex.size())));
+}
 
 SymbolDirectories SymbolDirectories::standard() {
   const std::string home = environment("HOME");
@@ -42,11 +39,11 @@ SymbolDirectories SymbolDirectories::standard() {
 }
 
 std::string SymbolDirectories::cached(const BuildId& id, std::string_view leaf) const {
-  return formatted("{}/{}", build_id_path(build_id_cache, id), leaf);
+  return formatted("{}/{}", build_id_path(build_id_cache, id.hex()), leaf);
 }
 
 std::string system_debug_path(const BuildId& id) {
-  return build_id_path(kSystemDebugDirectory, id) + ".debug";
+  return build_id_path(kSystemDebugDirectory, id.hex()) + ".debug";
 }
 
 std::optional<ElfFile> open_with_build_id(const std::string& path, const BuildId& id) {
@@ -101,7 +98,7 @@ std::vector<std::string> shared_debug_candidates(const std::string& binary_path,
   const std::string system = formatted("{}{}", directories.root, kSystemDebugDirectory);
   const std::string folder =
       link.starts_with('/') ? "" : binary_path.substr(0, binary_path.rfind('/') + 1);
-  return {directories.root + folder + link, build_id_path(system, id) + ".debug",
+  return {directories.root + folder + link, build_id_path(system, id.hex()) + ".debug",
           formatted("{}/.dwz/{}", system, base_name(link)), system + folder + link,
           directories.cached(id, "debug")};
 }

@@ -2,13 +2,18 @@
 
 #include <optional>
 #include <string>
-
 #include <vector>
+
 #include "symbols/finding/file_tree.h"
 #include "symbols/finding/richness.h"
 #include "symbols/tables/elf_file.h"
 
 namespace reperf {
+
+constexpr std::string_view kSystemDebugDirectory = "/usr/lib/debug";
+
+/// "DIRECTORY/.build-id/XX/REST", for a build id in hexadecimal.
+std::string build_id_path(std::string_view directory, std::string_view hex);
 
 /// Directories in which files are looked up by build id.
 struct SymbolDirectories {

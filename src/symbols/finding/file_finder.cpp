@@ -17,7 +17,7 @@ std::unique_ptr<ElfFile> on_heap(std::optional<ElfFile> file) {
   return file ? std::make_unique<ElfFile>(std::move(*file)) : nullptr;
 }
 
-std::optional<ElfFile> elf_with_build_id(UniqueFd fd, const BuildId& id) {
+std::optional<ElfFile> elf_with_identity(UniqueFd fd, const BuildId& id) {
   auto file = ElfFile::open(std::move(fd));
   return file && has_identity(*file, id) ? std::move(file) : std::nullopt;
 }
@@ -112,7 +112,7 @@ FileFinder::Found FileFinder::find_file(const BinaryIdentity& binary) const {
   if (!file && is_content_id(id) && find_zip(binary)) return {};
   auto copy =
       id.empty() ? std::nullopt
-                 : elf_with_build_id(open_regular_file(options_.directories.cached(id, "elf")), id);
+                 : elf_with_identity(open_regular_file(options_.directories.cached(id, "elf")), id);
   // Under --symfs, the user may have put the file as it was before it was stripped.
   if (is_content_id(id) && file && !options_.directories.root.empty() &&
       !(copy && richness(*copy, DebugNeed::symbols) > 0))
@@ -149,7 +149,7 @@ std::optional<ElfFile> FileFinder::find_elsewhere(const BinaryIdentity& binary) 
   const BuildId& id = binary.build_id;
   if (found || id.empty() || is_content_id(id)) return found;
   if (options_.debuginfod)
-    found = elf_with_build_id(options_.debuginfod->find_executable(id, binary.path), id);
+    found = elf_with_identity(options_.debuginfod->find_executable(id, binary.path), id);
   if (found) return found;
   DebugSearch search(id);
   search_for_debug(search, binary, id);
@@ -195,13 +195,13 @@ std::unique_ptr<ElfFile> FileFinder::find_debug(const ElfFile& file, const Binar
 std::unique_ptr<ElfFile> FileFinder::find_shared_debug(const BinaryIdentity& binary,
                                                        const std::string& path,
                                                        const BuildId& id) const {
-  auto shared = elf_with_build_id(options_.open_attachment(shared_debug_attachment_name(id)), id);
+  auto shared = elf_with_identity(options_.open_attachment(shared_debug_attachment_name(id)), id);
   for (const std::string& candidate :
        shared_debug_candidates(binary.path, path, id, options_.directories)) {
     if (!shared) shared = open_with_build_id(candidate, id);
   }
   if (!shared && options_.debuginfod)
-    shared = elf_with_build_id(options_.debuginfod->find_debug_file(id, path), id);
+    shared = elf_with_identity(options_.debuginfod->find_debug_file(id, path), id);
   return on_heap(std::move(shared));
 }
 

@@ -27,8 +27,7 @@ class FileFinder {
   [[nodiscard]] Found find_binary(const BinaryIdentity& binary) const;
 
   /// If a file is a zip, and `offset` lies in a library inside it, makes `file` the identity of
-  /// that
-  /// library and returns where it starts. Otherwise returns 0.
+  /// that library and returns where it starts. Otherwise returns 0.
   u64 narrow_to_zip_member(BinaryIdentity& file, FileOffset offset) const;
   /// The debug file or other copy of the build that meets the need best; null if that is `file`.
   [[nodiscard]] std::unique_ptr<ElfFile> find_debug(const ElfFile& file,

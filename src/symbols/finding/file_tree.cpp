@@ -7,7 +7,9 @@
 #include <unistd.h>
 #include <cerrno>
 #include <filesystem>
+#include "base/destination.h"
 #include "base/formatted.h"
+#include "base/text.h"
 
 namespace reperf {
 namespace {
@@ -16,8 +18,7 @@ namespace {
 bool are_different_files(const std::string& path, const char* other) {
   struct stat a {};
   struct stat b {};
-  return ::stat(path.c_str(), &a) == 0 && ::stat(other, &b) == 0 &&
-         (a.st_dev != b.st_dev || a.st_ino != b.st_ino);
+  return ::stat(path.c_str(), &a) == 0 && ::stat(other, &b) == 0 && !is_same_inode(a, b);
 }
 
 }  // namespace
@@ -51,8 +52,9 @@ std::string FileTree::inner_path(const std::string& path) const {
 }
 
 std::string without_deleted_suffix(const std::string& path) {
-  constexpr std::string_view kSuffix = " (deleted)";
-  return path.substr(0, path.size() - (path.ends_with(kSuffix) ? kSuffix.size() : 0));
+  std::string_view kept = path;
+  strip_end(kept, " (deleted)");
+  return std::string(kept);
 }
 
 }  // namespace reperf

@@ -47,7 +47,7 @@ GuestFile GuestFile::parse_with_base(std::string_view text) {
   const size_t sign = text.rfind('@');
   if (sign == std::string_view::npos || names_a_file(parse(text).path)) return parse(text);
   std::string_view digits = text.substr(sign + 1);
-  if (digits.starts_with("0x")) digits.remove_prefix(2);
+  strip_start(digits, "0x");
   const auto base = parse_integer<u64>(digits, 16);
   if (!base) return parse(text);
   GuestFile file = parse(text.substr(0, sign));

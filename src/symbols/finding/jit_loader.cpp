@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/text_file.h"
 #include "format/files/name_notes.h"
+#include "format/files/streamed_files.h"
 #include "kernel/machine/procfs.h"
 #include "symbols/finding/jit_map_file.h"
 #include "symbols/tables/jit_map.h"

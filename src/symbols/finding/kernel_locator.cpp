@@ -65,8 +65,7 @@ KernelLocator::Found KernelLocator::search() const {
   }
   Found found{.problem =
                   "Kernel addresses have no names, since the recording is not known to be of the "
-                  "running kernel. "
-                  "Name its symbols with --kallsyms or --vmlinux."};
+                  "running kernel. Name its symbols with --kallsyms or --vmlinux."};
   const BuildId id = origin_.kernel_build_id();
   if (id.empty()) return found;
   found.source = directories.cached(id, "kallsyms");

@@ -19,7 +19,7 @@ bool module_serves(const ModuleFile& file, ModuleNeed need) {
       });
     case ModuleNeed::dwarf: break;
   }
-  return elf.find_section(".debug_info") != nullptr || elf.find_section(".zdebug_info") != nullptr;
+  return has_dwarf(elf);
 }
 
 }  // namespace

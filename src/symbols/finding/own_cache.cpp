@@ -27,7 +27,7 @@ void write_own_cache(const std::string& directory, std::string_view name,
     file.write(contents);
     file.publish();
   } catch (const Error&) {
-    // See the declaration.
+    // The next run works it out again.
   }
 }
 

@@ -17,15 +17,18 @@ std::vector<std::pair<u64, u64>> code_extents(const ElfFile& file) {
 
 }  // namespace
 
+bool has_dwarf(const ElfFile& file) {
+  return file.find_section(".debug_info") != nullptr ||
+         file.find_section(".zdebug_info") != nullptr;
+}
+
 u64 richness(const ElfFile& file, DebugNeed need) {
   if (need == DebugNeed::symbols) {
     const ElfSection* symbols = file.find_section_of_type(SHT_SYMTAB);
     return symbols != nullptr ? symbols->header.sh_size : 0;
   }
   // Sizes would say more about compression than about content.
-  return file.find_section(".debug_info") != nullptr || file.find_section(".zdebug_info") != nullptr
-             ? 1
-             : 0;
+  return has_dwarf(file) ? 1 : 0;
 }
 
 bool adds_to(const ElfFile& file, const ElfFile& other) {

@@ -7,6 +7,8 @@ namespace reperf {
 /// What a separate debug file is wanted for.
 enum class DebugNeed : u8 { symbols, dwarf };
 
+bool has_dwarf(const ElfFile& file);
+
 /// Ranks the copies of one build by how well they meet a need; 0 if not at all. Stripping keeps the
 /// build id, so copies that share one can differ in all that the program does not need to run.
 u64 richness(const ElfFile& file, DebugNeed need);

@@ -26,7 +26,6 @@ std::optional<ElfFile> find_supplement(const FileFinder& files, const BinaryIden
   if (file && is_supplement(*file, link)) return file;
   std::vector<std::string> candidates =
       shared_debug_candidates(binary.path, link.path, link.id, options.directories);
-  if (!link.id.empty()) candidates.push_back(options.directories.cached(link.id, "debug"));
   if (const std::string folder = real_folder_of(debug); !folder.empty()) {
     candidates.push_back(formatted("{}/{}", folder, link.path));
     candidates.push_back(formatted("{}/{}", folder, base_name(link.path)));
@@ -50,8 +49,7 @@ std::shared_ptr<const SourceMap> read_source_map(const FileFinder& files,
   const auto file = std::make_shared<const ElfFile>(std::move(*found));
   const auto separate = files.find_debug(*file, binary, DebugNeed::dwarf);
   const ElfFile& debug = separate ? *separate : *file;
-  if (debug.find_section(".debug_info") == nullptr && debug.find_section(".zdebug_info") == nullptr)
-    return nullptr;
+  if (!has_dwarf(debug)) return nullptr;
 
   const auto splits = std::make_shared<SplitFinder>(files.options(), binary, file->build_id());
   DwarfReader::OtherFiles others{

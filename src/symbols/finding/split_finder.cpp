@@ -3,6 +3,7 @@
 #include "base/formatted.h"
 #include "base/shortage.h"
 #include "base/text.h"
+#include "symbols/finding/debug_files.h"
 
 // An archive keeps all of a binary's .dwo files in one attachment, since there may be more of them
 // than a process may open. Each follows its unit's id and its size, which are little-endian.
@@ -51,7 +52,7 @@ std::vector<std::string> package_candidates(const std::string& binary, const Bui
   if (const size_t dot = name.find('.'); dot != std::string_view::npos)
     stems.push_back(formatted("{}/{}", folder, name.substr(0, dot)));
   if (const std::string hex = id.hex(); hex.size() > 2)
-    stems.push_back(formatted("/usr/lib/debug/.build-id/{}/{}", hex.substr(0, 2), hex.substr(2)));
+    stems.push_back(build_id_path(kSystemDebugDirectory, hex));
   std::vector<std::string> candidates;
   for (const std::string& stem : stems)
     candidates.insert(candidates.end(), {stem + ".dwp", stem + ".debug.dwp"});

@@ -79,8 +79,7 @@ void add_module(GuestLayout& layout, const VmIdentity& vm, const BinaryIdentity&
   if (!symbols.table && choice.kernel != nullptr) {
     symbols.problem = formatted(
         "The module {} of {} has no names. Only the guest's /proc/kallsyms of the recorded boot "
-        "has "
-        "them: name it with --guestkallsyms={}=FILE.",
+        "has them: name it with --guestkallsyms={}=FILE.",
         printable(module.short_name), describe_guest(vm), word_for_guest(vm));
   }
   layout.modules.push_back({module, std::move(symbols), module.start,

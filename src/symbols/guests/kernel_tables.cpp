@@ -17,7 +17,8 @@ constexpr size_t kMostNameBytes = 24 * kMiB;
 /// KSYM_NAME_LEN, and the type's letter.
 constexpr size_t kLongestKernelName = 513;
 constexpr size_t kTokens = 256;
-constexpr size_t kLongestRelease = 64;
+/// Of a release or a build id in VMCOREINFO.
+constexpr size_t kLongestVmcoreWord = 64;
 /// __START_KERNEL_map.
 constexpr u64 kX86ImageBase = 0xffff'ffff'8000'0000;
 constexpr ByteOrder kGuestOrder = ByteOrder::little;
@@ -137,8 +138,8 @@ OffsetForm find_offset_form(const VmcoreInfo& info, const std::vector<std::strin
 VmcoreInfo parse_vmcore_info(std::string_view page) {
   page = until_nul(page);
   VmcoreInfo info{
-      .release = as_one_word(vmcore_value(page, "OSRELEASE").substr(0, kLongestRelease)),
-      .build_id = as_one_word(vmcore_value(page, "BUILD-ID").substr(0, kLongestRelease))};
+      .release = as_one_word(vmcore_value(page, "OSRELEASE").substr(0, kLongestVmcoreWord)),
+      .build_id = as_one_word(vmcore_value(page, "BUILD-ID").substr(0, kLongestVmcoreWord))};
   const auto optional_symbol = [&](std::string_view name) -> std::optional<Address> {
     const auto value = parse_integer<u64>(vmcore_value(page, formatted("SYMBOL({})", name)), 16);
     return value ? std::optional(Address{*value}) : std::nullopt;

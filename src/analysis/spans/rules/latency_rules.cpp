@@ -43,10 +43,6 @@ class TextKeys {
   std::vector<std::string> texts_{"(others)"};
 };
 
-std::string tracepoint_name(const TracepointFormat& format) {
-  return formatted("{}:{}", format.system, format.name);
-}
-
 const TracepointFormat& require_tracepoint(const SpanRuleBuilder& rules, const Recording& recording,
                                            const std::string& name) {
   if (const TracepointFormat* format = rules.find(name)) return *format;
@@ -54,8 +50,7 @@ const TracepointFormat& require_tracepoint(const SpanRuleBuilder& rules, const R
   const TracepointCatalog catalog(recording.features.tracing_data);
   for (const RecordedEvent& event : recording.events) {
     const TracepointFormat* own = event.name == name ? catalog.of_event(event.attr) : nullptr;
-    if (const TracepointFormat* format =
-            own != nullptr ? rules.find(tracepoint_name(*own)) : nullptr)
+    if (const TracepointFormat* format = own != nullptr ? rules.find(own->full_name()) : nullptr)
       return *format;
   }
   throw Error(formatted("'{}' has no tracepoint '{}'", recording.name, printable(name)),
@@ -184,9 +179,9 @@ SpanRules latency_rules(const Recording& recording, const LatencyPairs& pairs) {
     opening.read_identity = identity_from(first, keys, false, recording.header.order);
     closing.read_identity = identity_from(last, keys, true, recording.header.order);
   }
-  rules.on(tracepoint_name(last), closing);
+  rules.on(last.full_name(), closing);
   // A tracepoint that is both gives the time from each hit to the next.
-  rules.on(tracepoint_name(first), opening);
+  rules.on(first.full_name(), opening);
   StepAmender amend;
   if (field && is_syscall_number(begin, *field)) amend = separate_32_bit_calls(rules, recording);
   SpanRules result = rules.finish(field ? printable(*field) : "Event");

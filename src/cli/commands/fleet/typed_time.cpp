@@ -36,19 +36,6 @@ Error not_a_time(std::string_view text) {
                "yesterday, now, 2h (ago) or @SECONDS.");
 }
 
-/// Removes and returns the run of those characters at the start.
-std::string_view take_run(std::string_view& text, std::string_view characters) {
-  const std::string_view run = text.substr(0, text.find_first_not_of(characters));
-  text.remove_prefix(run.size());
-  return run;
-}
-
-bool take_start(std::string_view& text, std::string_view start) {
-  if (!text.starts_with(start)) return false;
-  text.remove_prefix(start.size());
-  return true;
-}
-
 /// Of the local zone from UTC, in seconds.
 std::time_t zone_offset_at(std::time_t time) {
   std::tm parts{};
@@ -63,8 +50,8 @@ class DateReader {
       : text_(text), lower_(lower_case(text)), rest_(lower_), now_(now) {}
 
   double seconds() {
-    const bool is_yesterday = take_start(rest_, "yesterday");
-    const bool is_relative = is_yesterday || take_start(rest_, "today") || rest_.find(':') < 3;
+    const bool is_yesterday = strip_start(rest_, "yesterday");
+    const bool is_relative = is_yesterday || strip_start(rest_, "today") || rest_.find(':') < 3;
     const std::time_t date = is_relative ? 0 : read_date();
     take_run(rest_, " t");
     const bool has_clock = rest_.find(':') < 3;
@@ -86,7 +73,7 @@ class DateReader {
   }
 
   int number_after(std::string_view mark, size_t least_digits) {
-    if (!take_start(rest_, mark)) throw not_a_time(text_);
+    if (!strip_start(rest_, mark)) throw not_a_time(text_);
     return number(least_digits, 2);
   }
 
@@ -109,7 +96,7 @@ class DateReader {
     const int hour = number(1, 2);
     const int minute = number_after(":", 2);
     double second = rest_.starts_with(':') ? number_after(":", 2) : 0;
-    if (take_start(rest_, ".") || take_start(rest_, ","))
+    if (strip_start(rest_, ".") || strip_start(rest_, ","))
       second += parse_real(formatted("0.{}", take_run(rest_, "0123456789"))).value_or(0);
     const double clock = hour * 3600 + minute * 60 + second;
     if (minute > 59 || second >= 60 || clock > kDaySeconds) throw impossible("time of day");
@@ -120,8 +107,8 @@ class DateReader {
     rest_ = trim(rest_);
     if (rest_.empty()) return std::nullopt;
     if (is_one_of(rest_, "z utc gmt")) return 0;
-    const bool is_west = take_start(rest_, "-");
-    if (!is_west && !take_start(rest_, "+"))
+    const bool is_west = strip_start(rest_, "-");
+    if (!is_west && !strip_start(rest_, "+"))
       throw Error(formatted("the end of '{}' is no zone that has one meaning", printable(text_)),
                   "Write the time in 24 hours, and its zone as Z or an offset such as +01:00.");
     const bool is_packed = rest_.size() == 4 && rest_.find(':') == std::string_view::npos;
