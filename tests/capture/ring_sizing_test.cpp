@@ -18,6 +18,20 @@ TEST(RingSizing, OnlyEventsThatComeFastGetLargeRings) {
   EXPECT_EQ(wanted_ring_size({tracepoint}), kDefaultRingSize);
 }
 
+TEST(RingSizing, SteadySamplesMayFillHalfOfARingThatSuitsTheirRate) {
+  EventSpec clock{.attr = {.type = PERF_TYPE_SOFTWARE,
+                           .config = PERF_COUNT_SW_CPU_CLOCK,
+                           .period = 20'000,
+                           .sample_type = PERF_SAMPLE_CALLCHAIN}};
+  clock.attr.set(AttrFlag::freq);
+  const EventSpec tracepoint{.attr = {.type = PERF_TYPE_TRACEPOINT, .period = 1}};
+  EXPECT_EQ(wanted_ring_size({clock}), kMiB);
+  EXPECT_TRUE(fills_rings_evenly({clock}));
+  EXPECT_FALSE(fills_rings_evenly({clock, tracepoint}));
+  clock.attr.set(AttrFlag::context_switch);
+  EXPECT_FALSE(fills_rings_evenly({clock}));
+}
+
 TEST(RingSizing, RingsFitTheMachineAndTheUser) {
   constexpr u64 kPlenty = u64{1} << 40;
   EXPECT_EQ(affordable_ring_size(16 * kMiB, {8, kPlenty}), 16 * kMiB);

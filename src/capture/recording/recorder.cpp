@@ -4,6 +4,7 @@
 #include "base/formatted.h"
 #include "capture/recording/kcore_copy.h"
 #include "capture/recording/switch_trigger.h"
+#include "capture/recording/writing_thread.h"
 #include "capture/run/command_text.h"
 #include "capture/sampling/drain_threads.h"
 #include "capture/sampling/existing_state.h"
@@ -14,44 +15,10 @@
 namespace reperf {
 namespace {
 
-/// Takes batches off the queue and writes them, so that draining never waits for a disk.
-class WritingThread {
- public:
-  /// `bell` is rung when it wants no more.
-  WritingThread(BatchQueue& queue, OutputSeries& output, Sampler& sampler, const Doorbell& bell)
-      : queue_(queue), thread_([this, &output, &sampler, &bell] { work(output, sampler, bell); }) {}
-  ~WritingThread() { queue_.close(); }
-
-  [[nodiscard]] bool wants_more() const { return wants_more_; }
-
-  /// Waits until all is written, and throws what kept it from that.
-  void finish() {
-    queue_.close();
-    thread_.join();
-    if (failure_) std::rethrow_exception(failure_);
-  }
-
- private:
-  void work(OutputSeries& output, Sampler& sampler, const Doorbell& bell) {
-    try {
-      while (auto batch = queue_.pop()) {
-        sampler.remove_duplicates(batch->records);
-        output.write(*batch);
-        queue_.recycle(std::move(batch->records));
-        if (output.is_full() && wants_more_.exchange(false)) bell.ring();
-      }
-    } catch (...) {
-      failure_ = std::current_exception();
-      wants_more_ = false;
-      bell.ring();
-    }
-  }
-
-  BatchQueue& queue_;
-  std::atomic<bool> wants_more_ = true;
-  std::exception_ptr failure_;
-  std::jthread thread_;
-};
+SamplerOptions for_recorder(SamplerOptions options) {
+  options.has_prompt_reader = true;
+  return options;
+}
 
 /// The events of a recording, open but not yet on.
 struct OpenedEvents {
@@ -60,7 +27,7 @@ struct OpenedEvents {
                                               : std::make_unique<SwitchTrigger>(
                                                     options.switch_events, options.target, command,
                                                     options.sampler.opening, options.sampler.jobs)),
-        sampler(std::move(plan), options.target, command, options.sampler) {}
+        sampler(std::move(plan), options.target, command, for_recorder(options.sampler)) {}
 
   /// Null if there is none. Its rings come first, since the sampler's may take all the memory that
   /// can be locked.
@@ -70,6 +37,23 @@ struct OpenedEvents {
 
 /// A target that has given no record for this long counts as idle.
 constexpr std::chrono::seconds kIdleAfter{1};
+/// Records that are drained ahead of a round's end wait until there are this many bytes.
+constexpr size_t kGatheredRoundSize = kMiB;
+
+/// Whether a ring that wakes the recorder is only drained, and does not end the round. A round
+/// costs a wake-up of the writer and four writes, and the page cache takes large writes more
+/// cheaply.
+bool gathers_rounds(const RecordOptions& options, const Sampler& sampler) {
+  if (options.sampler.unbuffered) return false;
+  // Most of such a ring is empty room, so it fills long before a round is worth its cost.
+  if (sampler.carries_copies()) return true;
+  // These settings rely on a write at each wake-up.
+  const bool wants_small_rounds = options.flush_interval == Milliseconds(0) ||
+                                  options.output.switch_size || options.output.most_bytes ||
+                                  sampler.ring_size() < kDefaultRingSize;
+  return !wants_small_rounds && !options.sampling.overwrite &&
+         !uses_aux_area(sampler.events().front().attr);
+}
 
 /// Moves records from the rings to the writer.
 class Recorder {
@@ -164,13 +148,10 @@ class Recorder {
     if (polls_twins_ && twins_->rings().note_poll_results(results))
       twins_->drain_into(early_copies_);
     if (trigger_ != nullptr && trigger_->note_poll_results(results)) triggered_ = true;
-    // Most of a ring of copies is empty room, so it fills long before a round is worth its cost.
-    if (sampler_.carries_copies() && !options_.sampler.unbuffered &&
-        std::exchange(round_due, false))
-      drain_early();
+    if (gathers_rounds_ && std::exchange(round_due, false)) drain_early();
     if (Clock::now() >= look_at_) look_for_mappings();
     round_due = (results[0].revents != 0 && bell_.answer()) || round_due ||
-                early_records_.size() + early_copies_.size() > kMiB;
+                early_records_.size() + early_copies_.size() > kGatheredRoundSize;
     const bool all_ended = threads_ ? threads_->exhausted() : sampler_.rings().exhausted();
     return going && writer_.wants_more() && (!all_ended || !options_.target.command.empty());
   }
@@ -269,8 +250,9 @@ class Recorder {
   std::string early_records_;
   std::string early_copies_;
   TwinEvents* twins_ = sampler_.twins();
-  /// Without a ration, copies come too fast for this thread.
+  /// Twins that never pause fill their rings too fast for this thread.
   bool polls_twins_ = twins_ != nullptr && options_.sampler.rations_copies;
+  bool gathers_rounds_ = gathers_rounds(options_, sampler_);
   bool delivered_early_ = false;
   u64 wakeups_ = 0;
   std::optional<DrainThreads> threads_;

@@ -16,6 +16,9 @@ struct RingBudget {
 
 /// The ring that these events need so that a reader that is some 50 ms late loses nothing.
 u64 wanted_ring_size(const EventSpecs& events);
+/// Whether all samples are small and come at a steady rate, as a clock's do.
+bool fills_rings_evenly(const EventSpecs& events);
+
 u64 physical_memory();
 
 /// The largest power of two up to `wanted` that the budget allows, but at least kDefaultRingSize.

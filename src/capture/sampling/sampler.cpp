@@ -38,8 +38,6 @@ constexpr Milliseconds kLongestChase{1000};
 constexpr u64 kTaskRingSize = 128 * kKiB;
 /// A mapping with the longest path, and the report of an earlier loss in front of it.
 constexpr size_t kLargestTaskRecord = 8 * kKiB;
-/// The kernel wakes the reader at half by default, which leaves a late reader less time.
-constexpr size_t kWakeupsPerRing = 4;
 /// A ring that was made large for a late reader keeps nearly all of its room for that.
 constexpr u64 kLargestDefaultWatermark = kMiB;
 constexpr u64 kLargestWatermark = std::numeric_limits<i32>::max();
@@ -96,7 +94,7 @@ Sampler::Sampler(SamplingPlan plan, const Target& target, Pid command,
     // The watermark is fixed at opening, and must not exceed half of a ring that had to shrink.
     // So is the size of the copies.
     settled = carries_copies() ? planned_pages == options_.pages
-                               : 2 * planned_pages <= kWakeupsPerRing * options_.pages;
+                               : 2 * planned_pages <= wakeups_per_ring() * options_.pages;
   }
   if (options_.pages < options.pages && options_.notify) {
     options_.notify(
@@ -158,6 +156,12 @@ size_t Sampler::choose_pages() const {
   return std::max<size_t>(1, size / page_size());
 }
 
+/// Each wake-up can take tens of microseconds from the target. But the kernel's default, at half,
+/// leaves too little room for a burst, or for a reader that is busy.
+size_t Sampler::wakeups_per_ring() const {
+  return options_.has_prompt_reader && !carries_copies() && fills_rings_evenly(planned_) ? 2 : 4;
+}
+
 void Sampler::watch_waits() {
   if (!options_.waits) return;
   waits_ = std::make_unique<WaitWatcher>(*options_.waits, grid_, events_,
@@ -191,8 +195,9 @@ void Sampler::open_events() {
     if (wait_events().value_or(WaitEvents{}).slow_clock == EventIndex{static_cast<u32>(index)})
       event.attr.set(AttrFlag::enable_on_exec, false);
     event.attr.set(AttrFlag::watermark);
-    event.attr.wakeup = static_cast<u32>(std::min<u64>(
-        ring_size() / kWakeupsPerRing, carries_copies() ? kLargestWatermark : largest_watermark_));
+    event.attr.wakeup =
+        static_cast<u32>(std::min<u64>(ring_size() / wakeups_per_ring(),
+                                       carries_copies() ? kLargestWatermark : largest_watermark_));
     if (options_.unbuffered) event.attr.wakeup = 1;
     grid_.replace_event(index, std::move(event));
   }

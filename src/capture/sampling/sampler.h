@@ -29,6 +29,8 @@ struct SamplerOptions {
   size_t aux_pages = 128;
   /// Each record wakes the reader.
   bool unbuffered = false;
+  /// The reader does nothing but drain, so rings may fill further before they wake it.
+  bool has_prompt_reader = false;
   /// Gets a note if the rings had to be smaller than `pages`.
   Notify notify;
   /// Whether twin events pause while their copies would cost the target much.
@@ -111,6 +113,7 @@ class Sampler {
 
  private:
   [[nodiscard]] size_t choose_pages() const;
+  [[nodiscard]] size_t wakeups_per_ring() const;
   void watch_kernel_ticks();
   void watch_waits();
   void open_events();
