@@ -4,23 +4,31 @@
 #include <sys/uio.h>
 #include <unistd.h>
 #include <array>
-#include "base/file.h"
+#include "base/clock_reading.h"
 #include "base/formatted.h"
 #include "base/text.h"
+#include "capture/names/mapped_file.h"
+#include "kernel/machine/procfs.h"
 
 namespace reperf {
 
-std::string_view SleeperReader::read(const char* name, std::span<char> buffer) const {
-  const UniqueFd fd(
-      ::open(formatted("/proc/{}/task/{}/{}", raw(task_.pid), raw(task_.tid), name).c_str(),
-             O_RDONLY | O_CLOEXEC));
-  const ssize_t length = fd ? ::read(fd.get(), buffer.data(), buffer.size()) : -1;
+std::string_view SleeperReader::read(File file, std::span<char> buffer) {
+  constexpr std::array kNames{"stat", "schedstat", "syscall"};
+  UniqueFd& fd = files_[raw(file)];
+  const bool is_new = !fd;
+  if (is_new) {
+    const std::string path =
+        formatted("/proc/{}/task/{}/{}", raw(task_.pid), raw(task_.tid), kNames[raw(file)]);
+    fd.reset(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  }
+  const ssize_t length = fd ? ::pread(fd.get(), buffer.data(), buffer.size(), 0) : -1;
+  if (is_new && fd && !may_hold(fd.get())) fd.reset();
   return {buffer.data(), static_cast<size_t>(std::max<ssize_t>(length, 0))};
 }
 
-std::optional<SchedulerTotals> SleeperReader::read_totals() const {
+std::optional<SchedulerTotals> SleeperReader::read_totals() {
   std::array<char, 96> buffer{};
-  std::string_view words = trim(read("schedstat", buffer));
+  std::string_view words = trim(read(File::schedstat, buffer));
   const auto running = parse_integer<u64>(take_word(words));
   const auto runnable = parse_integer<u64>(take_word(words));
   const auto turns = parse_integer<u64>(take_word(words));
@@ -31,7 +39,7 @@ std::optional<SchedulerTotals> SleeperReader::read_totals() const {
 std::optional<SleeperReader::Registers> SleeperReader::read_registers() {
   std::array<char, 256> buffer{};
   errno = 0;
-  const std::string_view line = read("syscall", buffer);
+  const std::string_view line = read(File::syscall, buffer);
   was_denied_ = line.empty() && (errno == EACCES || errno == EPERM);
   // The line ends in the two, unless it says "running". A kernel thread has zeros.
   const std::vector<std::string_view> words = split(line, " \nx");
@@ -63,11 +71,9 @@ void SleeperReader::read_stack(ThreadLook& look, std::span<char> buffer) {
 
 WaitStep SleeperReader::look(clockid_t clock, std::span<char> buffer) {
   std::array<char, 128> start{};
-  const std::string_view status = read("stat", start);
+  const std::string_view status = read(File::stat, start);
   WaitStep step{.time = time_on(clock), .kind = WaitStep::Kind::exit, .task = task_};
-  // The state follows the name, which may hold any character.
-  const size_t letter_at = status.rfind(") ") + 2;
-  const char letter = letter_at > 2 && letter_at < status.size() ? status[letter_at] : 'X';
+  const char letter = state_in_stat(status);
   const auto totals = read_totals();
   if (!totals || letter == 'X' || letter == 'Z') return step;
 

@@ -1,7 +1,8 @@
 #pragma once
 
+#include <array>
 #include <ctime>
-#include "base/clock_reading.h"
+#include "base/file.h"
 #include "capture/waits/wait_steps.h"
 
 namespace reperf {
@@ -16,6 +17,9 @@ class SleeperReader {
   /// A `look`, or an `exit` if the thread is gone. `buffer` has the size of the largest copy.
   WaitStep look(clockid_t clock, std::span<char> buffer);
 
+  /// Closes its files in /proc. Otherwise they stay open, which nearly halves the cost of a look.
+  void close_files() { files_ = {}; }
+
   /// The turns on a CPU between the last two looks.
   [[nodiscard]] u64 recent_turns() const { return recent_turns_; }
   /// Whether the kernel has refused to show the stack.
@@ -23,16 +27,19 @@ class SleeperReader {
 
  private:
   using Registers = std::pair<Address, Address>;
+  enum class File : u8 { stat, schedstat, syscall };
 
   /// Empty on failure.
-  std::string_view read(const char* name, std::span<char> buffer) const;
-  [[nodiscard]] std::optional<SchedulerTotals> read_totals() const;
+  std::string_view read(File file, std::span<char> buffer);
+  std::optional<SchedulerTotals> read_totals();
   /// The stack pointer and the address.
   std::optional<Registers> read_registers();
   void read_stack(ThreadLook& look, std::span<char> buffer);
 
   Task task_;
-  /// Of the last stack that was read.
+  /// By File.
+  std::array<UniqueFd, 3> files_;
+  /// The thread's turns and registers when its stack was last read.
   std::optional<u64> turns_;
   Registers registers_{};
   bool was_denied_ = false;

@@ -25,6 +25,8 @@ constexpr auto kSwitchPause = 1s;
 constexpr auto kShortestLookInterval = 1ms;
 /// Looking takes at most one part in this many of a CPU.
 constexpr u64 kRestPerLook = 25;
+/// Each takes three descriptors.
+constexpr size_t kMostThreadsWithOpenFiles = 8;
 /// Of stacks that nobody has taken yet.
 constexpr size_t kMostHeldStackBytes = 64 * kMiB;
 
@@ -231,6 +233,7 @@ WaitWatcher::Steady::duration WaitWatcher::look_at_threads(Steady::duration inte
   u64 turns = 0;
   for (auto reader = readers_.begin(); reader != readers_.end() && !stop.stop_requested();) {
     WaitStep step = reader->second.look(clock_, buffer);
+    if (readers_.size() > kMostThreadsWithOpenFiles) reader->second.close_files();
     if (step.look) turns += reader->second.recent_turns();
     const std::scoped_lock lock(mutex_);
     was_denied_ = was_denied_ || reader->second.was_denied();

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <thread>
 #include "base/background.h"
+#include "base/clock_reading.h"
 #include "capture/waits/sleeper_reader.h"
 #include "capture/waits/wait_plan.h"
 #include "kernel/opening/grid_opening.h"

@@ -64,13 +64,17 @@ std::optional<TaskStatus> read_task_status(Tid tid) {
   return TaskStatus{Pid{*pid}, Pid{*parent}, state.starts_with('Z') || state.starts_with('X')};
 }
 
+char state_in_stat(std::string_view stat) {
+  // The state follows the name, which may hold any character.
+  const size_t name_end = stat.rfind(") ");
+  return name_end != std::string_view::npos && name_end + 2 < stat.size() ? stat[name_end + 2]
+                                                                          : 'X';
+}
+
 std::optional<u64> cpu_time_if_busy(Task task) {
   const std::string directory = formatted("/proc/{}/task/{}", raw(task.pid), raw(task.tid));
-  const std::string line = read_line(directory + "/stat");
-  // The state follows the name, which may hold any character.
-  const size_t name_end = line.rfind(") ");
-  if (name_end == std::string::npos || (line[name_end + 2] != 'R' && line[name_end + 2] != 'D'))
-    return std::nullopt;
+  const char state = state_in_stat(read_line(directory + "/stat"));
+  if (state != 'R' && state != 'D') return std::nullopt;
   const std::string times = read_line(directory + "/schedstat");
   std::string_view words = times;
   return parse_integer<u64>(take_word(words));

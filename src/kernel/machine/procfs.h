@@ -38,6 +38,9 @@ Pid parent_of(Pid pid);
 /// When a process was forked, in clock ticks since the boot.
 std::optional<u64> start_ticks_of(Pid pid);
 
+/// The letter of a thread's state, from the start of its /proc/PID/stat; 'X' if there is none.
+char state_in_stat(std::string_view stat);
+
 /// The CPU time in nanoseconds of a thread in state R or D: runnable, or in uninterruptible sleep.
 /// Nothing for any other state.
 std::optional<u64> cpu_time_if_busy(Task task);
