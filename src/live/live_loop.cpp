@@ -2,6 +2,7 @@
 
 #include <cassert>
 
+#include "capture/sampling/native_records.h"
 #include "capture/sampling/sampling_plan.h"
 #include "format/records/task_records.h"
 
@@ -27,7 +28,7 @@ LiveLoop::LiveLoop(const CaptureOptions& options, const EventSources& sources,
                options.target, run_->command_pid(), options.sampler),
       recording_(with_files(sampler_.describe(sources, options.provenance), lasting)),
       rings_(sampler_, recording_, options.sampler.jobs),
-      jit_feed_(sampler_.events(), environment.runtimes, options) {
+      name_feed_(sampler_.events(), environment.runtimes, options) {
   recording_.source =
       std::make_unique<RoundSource>([this](std::string& records) { return supply(records); });
 }
@@ -121,12 +122,12 @@ LiveLoop::Supply LiveLoop::supply(std::string& records) {
       break;
     case Step::last_losses:
       append_unreported_losses(records);
-      guest_problems_ = jit_feed_.finish_guests();
+      guest_problems_ = name_feed_.finish_guests();
       next_ = Step::end;
       break;
     case Step::end: return Supply::end;
   }
-  jit_feed_.amend(records);
+  name_feed_.amend(records);
   return Supply::round;
 }
 
@@ -162,8 +163,7 @@ void LiveLoop::append_unreported_losses(std::string& records) {
   if (total <= reported) return;
   // A ring reports a loss only with its next record, and none will come.
   ByteWriter out;
-  encode_lost(out, EventId{}, total - reported,
-              std::string(sampler_.events().front().layout.trailer_size(), '\0'));
+  encode_lost(out, EventId{}, total - reported, blank_trailer(sampler_.events()));
   records.append(out.bytes());
 }
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "capture/names/jit_feed.h"
+#include "capture/names/name_feed.h"
 #include "capture/run/run.h"
 #include "capture/sampling/sampler.h"
 #include "format/files/round_source.h"
@@ -112,7 +112,7 @@ class LiveLoop {
   Sampler sampler_;
   Recording recording_;
   LiveRings rings_;
-  JitFeed jit_feed_;
+  NameFeed name_feed_;
   std::vector<std::string> guest_problems_;
   /// Set by `start`.
   std::optional<std::string> existing_tasks_;

@@ -24,7 +24,8 @@ class StrangerWatch {
   [[nodiscard]] std::vector<Pid> processes() const;
 
   uid_t user_;
-  /// Those of them that are not observed are out of reach.
+  /// The user's processes at the start. If one of them is not observed, new events would not reach
+  /// it either.
   std::vector<Pid> earlier_;
   std::vector<Pid> suspects_;
 };

@@ -29,9 +29,8 @@ void BriefThreads::add_to(Profile& profile, const Sampler& sampler, u64 exits) {
     if (exits == 0) continue;
     const u64 counted = sampler.read_clock(event);
     if (counted <= explained) continue;
-    const EventAttr& attr = sampler.events()[event].attr;
-    const u64 period = attr.has(AttrFlag::freq) ? kNanosPerSecond / attr.period : attr.period;
-    // Less than that is within the doubt of any sampling.
+    const u64 period = sampler.events()[event].attr.clock_period();
+    // A difference of one sample is within the error of sampling.
     const u64 samples = (counted - explained) / period;
     if (samples < 2) continue;
     add_unsampled_row(profile, event, {samples, samples * period});

@@ -11,6 +11,7 @@
 #include "agent/collection/reopening_watch.h"
 #include "agent/collection/vm_count_sums.h"
 #include "base/formatted.h"
+#include "base/start_thread.h"
 #include "base/text.h"
 #include "kernel/machine/permissions.h"
 
@@ -19,7 +20,7 @@ namespace {
 
 /// It is prime, so that it keeps step with no timer.
 constexpr u64 kAgentFrequency = 19;
-/// Early rounds make no further slices.
+/// A round that comes early ends no slice.
 constexpr Milliseconds kShortestSlice{900};
 constexpr std::chrono::seconds kRetryOfReopening{30};
 
@@ -49,14 +50,10 @@ std::unique_ptr<Observation> open_observation(const std::shared_ptr<CaptureOptio
   std::promise<void> opened;
   // Without the privilege, it would hide that the user's threads are out of reach.
   if (capture->target.user && Permissions::current().privileged) {
-    try {
-      stand_in = std::jthread([&stand_in_id, end = opened.get_future()] {
-        stand_in_id.set_value(Tid{::gettid()});
-        end.wait();
-      });
-    } catch (const std::system_error& error) {
-      throw cannot_start_thread(error);
-    }
+    stand_in = start_thread([&stand_in_id, end = opened.get_future()] {
+      stand_in_id.set_value(Tid{::gettid()});
+      end.wait();
+    });
     capture->target.tids = {stand_in_id.get_future().get()};
   }
   return std::make_unique<Observation>(capture, sources, environment, predecessor);
@@ -166,7 +163,7 @@ class Collector::State {
       ::malloc_trim(0);
       sinks_.interval(interval);
     }
-    // So do the profile and its encodings.
+    // The profile and its encodings have left free memory behind too.
     ::malloc_trim(0);
   }
 
@@ -237,7 +234,7 @@ class Collector::State {
   CollectorSinks sinks_;
   IntervalClock interval_clock_;
   IntervalClock slice_clock_;
-  /// Those of the present interval.
+  /// The sum of the present interval's slices.
   StackTable slices_;
   Clock::time_point interval_due_;
   Clock::time_point slice_due_;

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/formatted.h"
 #include "base/text.h"
+#include "kernel/events/vendor/json_tree.h"
 
 namespace reperf {
 namespace {
@@ -15,13 +16,13 @@ std::string entry_ending_in(const std::string& directory, const std::string& end
   return {};
 }
 
-/// The rest of the JSON string that `opening` ends in. The runtimes write their files without
-/// spaces, and allow no character in a name that would need an escape.
-std::string_view json_text_after(std::string_view json, std::string_view opening) {
-  const size_t at = json.find(opening);
-  if (at == std::string_view::npos) return {};
-  json.remove_prefix(at + opening.size());
-  return take_until(json, '"');
+/// Empty if the file is missing, or is just being rewritten.
+JsonTree read_runtime_file(const std::string& path) {
+  try {
+    return parse_json(read_file(path).value_or("{}"));
+  } catch (const Error&) {
+    return {};
+  }
 }
 
 /// The kubelet links each container's log as POD_NAMESPACE_CONTAINER-ID.log.
@@ -31,17 +32,20 @@ std::string name_in_kubernetes(const std::string& id) {
 }
 
 std::string name_in_docker(const std::string& id) {
-  const std::string json =
-      read_file(formatted("/var/lib/docker/containers/{}/config.v2.json", id)).value_or("");
-  // The user's labels, which may have any key, come earlier.
-  const size_t own_part = std::min(json.rfind(R"("LogPath":)"), json.size());
-  return std::string(json_text_after(std::string_view(json).substr(own_part), R"("Name":"/)"));
+  const JsonTree container =
+      read_runtime_file(formatted("/var/lib/docker/containers/{}/config.v2.json", id));
+  // Docker puts a slash in front.
+  return std::string(base_name(container["Name"].text));
 }
 
 std::string name_in_podman(const std::string& id) {
-  const std::string json =
-      read_file("/var/lib/containers/storage/overlay-containers/containers.json").value_or("");
-  return std::string(json_text_after(json, formatted(R"("id":"{}","names":[")", id)));
+  const JsonTree containers =
+      read_runtime_file("/var/lib/containers/storage/overlay-containers/containers.json");
+  for (const JsonTree& container : containers.children) {
+    const std::vector<JsonTree>& names = container["names"].children;
+    if (container["id"].text == id && !names.empty()) return names[0].text;
+  }
+  return {};
 }
 
 }  // namespace

@@ -5,7 +5,6 @@
 #include <set>
 
 #include "base/clock_reading.h"
-#include "capture/names/name_records.h"
 #include "format/files/name_notes.h"
 #include "history/binary_catalog.h"
 #include "symbols/finding/content_id.h"
@@ -18,7 +17,7 @@ namespace {
 constexpr std::chrono::seconds kHeldAtLeast{5};
 constexpr int kMostAncestorsAsked = 8;
 
-/// Removing a file changes its other time.
+/// Leaves out the time of the last change of status, which removing the file sets too.
 bool has_contents_of(int fd, const FileStamp& stamp) {
   const FileStamp now = FileStamp::of(fd);
   return now.modified == stamp.modified && now.size == stamp.size;
@@ -31,6 +30,20 @@ BuildId id_from_stamp(const FileIdentity& file, const FileStamp& stamp) {
   out.write_all(file.inode, static_cast<i64>(stamp.modified.time_since_epoch().count()),
                 static_cast<u32>(stamp.size));
   return BuildId(out.bytes());
+}
+
+/// With their times, in order. The paths point into `records`.
+std::vector<std::pair<Timestamp, MmapRecord>> binary_mappings_in(Bytes records,
+                                                                 const EventList& events) {
+  std::vector<std::pair<Timestamp, MmapRecord>> mappings;
+  for_each_record(records, ByteOrder::native, [&](const Record& record, size_t) {
+    if (record.type != RecordType::mmap2) return;
+    if (const MmapRecord mmap = decode_mmap(record); is_binary_mapping(mmap))
+      mappings.emplace_back(events.stamp_of(record).time, mmap);
+  });
+  std::stable_sort(mappings.begin(), mappings.end(),
+                   [](const auto& a, const auto& b) { return a.first < b.first; });
+  return mappings;
 }
 
 }  // namespace
@@ -88,15 +101,13 @@ void HeldFiles::read_identity(File& file) {
 }
 
 std::string HeldFiles::identify(Bytes records, const EventList& events) {
-  const std::string selected = select_name_records(records);
+  const auto mappings = binary_mappings_in(records, events);
   const WallTime wall_now = std::chrono::system_clock::now();
   const Timestamp now = time_on(CLOCK_MONOTONIC);
   absl::flat_hash_set<const File*> examined;
   const std::scoped_lock lock(mutex_);
   ByteWriter notes = std::exchange(retractions_, ByteWriter());
-  for (const auto& [time, record] : sort_by_time(selected, events)) {
-    if (record.type != RecordType::mmap2) continue;
-    const MmapRecord mmap = decode_mmap(record);
+  for (const auto& [time, mmap] : mappings) {
     File* file = find(mmap);
     if (file == nullptr) continue;
     // What existed at the start has no time.
@@ -143,6 +154,7 @@ void HeldFiles::release_unused(const BinaryCatalog& catalog) {
     if (file.was_mapped ||
         (!file.id.empty() && used.contains({file.path, as_text(file.id.bytes())})))
       return false;
+    // A note that holds from the end of time takes back all others about its file.
     if (!file.announced.empty())
       encode_mapped_file_note(retractions_, {file.path, file.identity, kEndOfTime.time, {}});
     return true;

@@ -23,7 +23,7 @@ Observation::Observation(std::shared_ptr<const CaptureOptions> capture, const Ev
 
 void Observation::start() {
   loop_.start();
-  // Nothing was claimed for the time before.
+  // A stall before the start is no gap, since no interval had begun.
   stall_.reset();
   profile_options_.filter.times.clear();
 }

@@ -1,9 +1,9 @@
 #include "agent/collection/owner_table.h"
 
 #include "agent/collection/container_names.h"
-#include "agent/collection/round_thinning.h"
 #include "analysis/keys/label_reader.h"
 #include "base/formatted.h"
+#include "capture/sampling/native_records.h"
 #include "kernel/machine/mounts.h"
 #include "kernel/opening/event_grid.h"
 #include "reading/samples/sample_reader.h"
@@ -42,7 +42,7 @@ bool samples_can_tell_cgroups() {
   EventAttr attr{
       .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .sample_type = PERF_SAMPLE_CGROUP};
   attr.set(AttrFlag::exclude_kernel);
-  return static_cast<bool>(UniqueFd(open_kernel_event({attr, 0, Cpu::any, -1, false})));
+  return static_cast<bool>(UniqueFd(open_on_own_thread(attr)));
 }
 
 class OwnerTable::Reader : public LabelReader {

@@ -11,7 +11,7 @@ class ReopeningWatch {
  public:
   explicit ReopeningWatch(const CaptureOptions& capture);
 
-  /// Those may have been of mappings, whose code would have no names for as long as it runs.
+  /// A lost record may have been of a mapping, whose code would have no names while it runs.
   void note_lost_records() { has_lost_records_ = true; }
   /// Call it with each round. Some things are looked at only if that `ends_interval`.
   bool is_due(const TaskHistory& history, bool ends_interval);

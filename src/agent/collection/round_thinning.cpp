@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "capture/sampling/native_records.h"
 #include "format/records/task_records.h"
 
 namespace reperf {
@@ -69,8 +70,7 @@ using ThreadMoment = std::pair<Tid, Timestamp>;
 std::vector<ThreadMoment> uses_of_names(Bytes tasks, Bytes samples, const EventList& events) {
   std::vector<ThreadMoment> uses;
   for_each_record(samples, ByteOrder::native, [&](const Record& record, size_t) {
-    const RecordedEvent* event =
-        record.type == RecordType::sample ? events.of_sample(record) : nullptr;
+    const RecordedEvent* event = sampled_event(record, events);
     if (event != nullptr)
       uses.emplace_back(event->layout.tid_of(record), event->layout.time_of(record));
   });
@@ -90,8 +90,7 @@ void drop_unsampled_processes(std::string& tasks, Bytes samples, const EventList
   BriefLives lives = lives_in(tasks);
   if (lives.empty()) return;
   for_each_record(samples, ByteOrder::native, [&](const Record& record, size_t) {
-    const RecordedEvent* event =
-        record.type == RecordType::sample ? events.of_sample(record) : nullptr;
+    const RecordedEvent* event = sampled_event(record, events);
     if (event == nullptr) return;
     // The kernel gives no process id for a thread that is far into its exit.
     need_with_ancestors(lives, event->layout.pid_of(record));

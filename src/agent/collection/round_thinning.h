@@ -2,23 +2,9 @@
 
 #include <absl/container/flat_hash_set.h>
 
-#include <cstring>
-
 #include "format/records/event_list.h"
 
 namespace reperf {
-
-/// Calls `is_dropped(record, offset)` for each record, with the offset that it had at the start.
-template <class Predicate>
-void erase_records_if(std::string& records, Predicate is_dropped) {
-  size_t kept = 0;
-  for_each_record(records, ByteOrder::native, [&](const Record& record, size_t offset) {
-    if (is_dropped(record, offset)) return;
-    if (kept != offset) std::memmove(&records[kept], record.bytes().data(), record.size());
-    kept += record.size();
-  });
-  records.resize(kept);
-}
 
 /// Removes from a round's records of tasks those of each process that was born in it and ended by
 /// `settled`, unless it or a descendant has one of `samples` or lives on. At a low rate of

@@ -24,7 +24,7 @@ void give_up_spare_admin_capability() {
 
   EventAttr attr{.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
   attr.set(AttrFlag::disabled);
-  if (UniqueFd(open_kernel_event({attr, 0, Cpu::any, -1, false}))) {
+  if (UniqueFd(open_on_own_thread(attr))) {
     word.permitted &= ~kAdmin;
     word.inheritable &= ~kAdmin;
   } else {

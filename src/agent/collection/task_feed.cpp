@@ -2,6 +2,7 @@
 
 #include "agent/collection/round_thinning.h"
 #include "base/clock_reading.h"
+#include "base/start_thread.h"
 #include "kernel/machine/time_slice.h"
 
 namespace reperf {
@@ -43,11 +44,7 @@ TaskFeed::TaskFeed(Sampler& sampler, HeldFiles& files)
                         !events_.front().attr.has(AttrFlag::exclude_kernel)),
       awake_at_(time_on(CLOCK_MONOTONIC)),
       awake_since_boot_(time_on(CLOCK_BOOTTIME)) {
-  try {
-    thread_ = std::jthread([this] { follow(); });
-  } catch (const std::system_error& error) {
-    throw cannot_start_thread(error);
-  }
+  thread_ = start_thread([this] { follow(); });
 }
 
 void TaskFeed::follow() {

@@ -47,14 +47,15 @@ class TaskFeed {
   const EventList& events_;
   RingSet& rings_;
   HeldFiles& files_;
-  /// Otherwise samples are made up later, for any thread.
+  /// False if samples are made up later, for waits or for the kernel's time. Any process may then
+  /// get one, so none can be left out.
   bool sees_all_samples_;
   Doorbell bell_;
   Doorbell stop_;
 
   std::mutex mutex_;
   std::string waiting_;
-  /// Of the processes that were born in this round.
+  /// The parent of each process that was born in this round.
   absl::flat_hash_map<Pid, Pid> parents_;
   absl::flat_hash_set<Pid> jits_;
   u64 exits_ = 0;

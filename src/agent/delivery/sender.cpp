@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <random>
 
-#include "base/background.h"
 #include "base/blocked_signals.h"
 #include "base/formatted.h"
+#include "base/start_thread.h"
 #include "base/text.h"
 
 namespace reperf {
@@ -36,16 +36,8 @@ Sender::Sender(std::unique_ptr<Receiver> receiver, const SpoolPlace& place, std:
     notify_(formatted("An earlier run left {} to send to {}.", counted(queue_.size(), "profile"),
                       address_));
   }
-  try {
-    const BlockedSignals blocked;
-    thread_ = std::thread([this] { work(); });
-  } catch (const std::system_error& error) {
-    throw cannot_start_thread(error);
-  }
-}
-
-Sender::~Sender() {
-  if (thread_.joinable()) thread_.join();
+  const BlockedSignals blocked;
+  thread_ = start_thread([this] { work(); });
 }
 
 void Sender::await_check(Clock::time_point patience, const std::function<bool()>& is_interrupted) {

@@ -17,7 +17,6 @@ class Sender {
   /// `stop` is that of the receiver. It must be requested before `close`, and before the end.
   Sender(std::unique_ptr<Receiver> receiver, const SpoolPlace& place, std::stop_token stop,
          Notify notify);
-  ~Sender();
 
   /// Throws if the check fails, unless the receiver has worked before and is only away. For such a
   /// one it waits no longer than `patience`.
@@ -66,7 +65,7 @@ class Sender {
   bool hurried_ = false;
   bool ended_ = false;
   std::string last_given_up_;
-  std::thread thread_;
+  std::jthread thread_;
 };
 
 }  // namespace reperf

@@ -79,7 +79,7 @@ class SpoolQueue {
   std::deque<Waiting> on_disk_;
   std::deque<Waiting> in_memory_;
   std::optional<Waiting> sending_;
-  /// Of both lists.
+  /// The size of `on_disk_` and `in_memory_` together.
   u64 bytes_ = 0;
   u64 bytes_in_memory_ = 0;
   u64 dropped_ = 0;

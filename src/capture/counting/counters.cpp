@@ -43,11 +43,8 @@ bool needs_hardware_counter(const EventSpec& event) {
 
 /// An event that never waits for a counter, so it runs whenever its thread is on its CPU.
 EventSpec make_presence_event(const EventSpec& like) {
-  EventSpec event{
-      .name = "dummy:u",
-      .attr = {
-          .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .read_format = kReadFormat}};
-  for (const AttrFlag flag : {AttrFlag::exclude_kernel, AttrFlag::exclude_hv}) event.attr.set(flag);
+  EventSpec event = user_dummy_event();
+  event.attr.read_format = kReadFormat;
   event.attr.set(AttrFlag::inherit, like.attr.has(AttrFlag::inherit));
   return event;
 }

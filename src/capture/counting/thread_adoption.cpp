@@ -6,6 +6,7 @@
 #include <ctime>
 #include <set>
 
+#include "base/clock_reading.h"
 #include "base/formatted.h"
 #include "capture/sampling/sampler.h"
 #include "capture/sampling/thread_creation.h"
@@ -25,15 +26,9 @@
 namespace reperf {
 namespace {
 
-constexpr Milliseconds kLongestWaitForParents{200};
 constexpr Milliseconds kLongestAdoption{5000};
 /// Up to this many threads, asking each whether it is busy takes less than a millisecond.
 constexpr size_t kFewThreads = 64;
-
-Timestamp monotonic_now() {
-  return Timestamp{
-      static_cast<u64>(std::chrono::nanoseconds(Clock::now().time_since_epoch()).count())};
-}
 
 /// The CPU time of all the processes that these threads, which are in order, belong to.
 u64 cpu_time_of_processes(std::span<const Task> threads) {
@@ -51,10 +46,7 @@ u64 cpu_time_of_processes(std::span<const Task> threads) {
 
 /// Reports each birth in the target, with its parent and time (PERF_RECORD_FORK).
 SamplingPlan plan_birth_reports(const Target& target) {
-  EventSpec dummy{.name = "dummy:u",
-                  .attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY}};
-  for (const AttrFlag flag : {AttrFlag::exclude_kernel, AttrFlag::exclude_hv}) dummy.attr.set(flag);
-  return plan_sampling({dummy},
+  return plan_sampling(EventSpecs(1, user_dummy_event()),
                        {.period = 1, .clock = CLOCK_MONOTONIC, .tracking = Tracking::names}, target,
                        {}, Topology(), [](std::string_view) {});
 }
@@ -144,7 +136,7 @@ class Adoption {
 
     for (const Task parent : parents) {
       // The best moment is just after it has gone to sleep.
-      await_thread_creation({&parent, 1}, 1, Clock::now() + kLongestWaitForParents);
+      await_thread_creation({&parent, 1}, 1, Clock::now() + kLongestBirth);
       open({parent}, [&] { open_parent(parent, dropped); });
     }
     if (!others.empty()) open(others, [&] { dropped.merge(open_grid(grid_, options_)); });
@@ -177,10 +169,10 @@ class Adoption {
 
   void open(const std::vector<Task>& threads, const std::function<void()>& open_cells) {
     grid_.add_threads(threads);
-    const Timestamp start = monotonic_now();
+    const Timestamp start = time_on(CLOCK_MONOTONIC);
     open_cells();
-    await_thread_creation(threads, jobs_, Clock::now() + kLongestWaitForParents);
-    const Timestamp end = monotonic_now();
+    await_thread_creation(threads, jobs_, Clock::now() + kLongestBirth);
+    const Timestamp end = time_on(CLOCK_MONOTONIC);
     size_t index = grid_.threads().size() - threads.size();
     for (const Task thread : threads) openings_[thread.tid] = {index++, start, end};
   }
@@ -217,7 +209,7 @@ DroppedEvents open_grid_and_adopt(EventGrid& grid, const Target& target, const O
   const u64 cpu_time = cpu_time_of_processes(known);
   DroppedEvents dropped = open_grid(grid, options);
   if (known.size() <= kFewThreads || cpu_time_of_processes(known) != cpu_time)
-    await_thread_creation(known, jobs, Clock::now() + kLongestWaitForParents);
+    await_thread_creation(known, jobs, Clock::now() + kLongestBirth);
   if (std::ranges::includes(known, current_threads(target))) return dropped;
 
   const auto warn = [&](std::string_view reason) {

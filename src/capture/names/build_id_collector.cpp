@@ -13,7 +13,7 @@
 namespace reperf {
 namespace {
 
-/// Each holds a descriptor.
+/// Each copy that waits holds a descriptor.
 constexpr size_t kMostWaitingCopies = 256;
 
 bool is_linkers_id(const BuildId& id) { return !id.empty() && !is_content_id(id); }

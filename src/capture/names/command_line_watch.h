@@ -47,7 +47,7 @@ class CommandLineWatch {
     /// What has been noted; empty for nothing.
     std::string line;
   };
-  /// A process's, oldest first. Only the last can await its line.
+  /// The programs that one process has run, oldest first. Only the last can await its line.
   using Programs = std::vector<Program>;
 
   /// Returns the process that the record is about.

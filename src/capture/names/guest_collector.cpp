@@ -27,7 +27,6 @@ std::vector<bool> find_vcpu_tracepoints(const EventList& events) {
   return found;
 }
 
-/// On a busy machine, the time on the wall would charge a look for other threads' work.
 bool process_exists(Pid pid) { return ::kill(raw(pid), 0) == 0 || errno != ESRCH; }
 
 }  // namespace
@@ -171,6 +170,7 @@ std::vector<VcpuThread> GuestCollector::vcpu_threads_in_debugfs(Pid monitor) {
 }
 
 void GuestCollector::look_at(Pid pid, bool is_monitor) {
+  // On a busy machine, the time on the wall would charge a look for other threads' work.
   const Timestamp start = time_on(CLOCK_THREAD_CPUTIME_ID);
   is_monitor = is_monitor || holds_vm(pid);
   const std::string name = is_monitor ? read_guest_name(pid) : "";

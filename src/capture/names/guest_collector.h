@@ -57,7 +57,7 @@ class GuestCollector {
   struct Process {
     Steady::time_point first_seen = Steady::now();
     Steady::time_point last_seen = first_seen;
-    /// On looks at it.
+    /// The CPU time that looks at it have taken.
     Steady::duration spent{};
     /// Until then it is looked at in each round.
     Steady::time_point young_until;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/background.h"
 #include "base/formatted.h"
+#include "base/start_thread.h"
 #include "base/text.h"
 #include "format/files/name_notes.h"
 #include "kernel/machine/procfs.h"
@@ -35,11 +35,7 @@ GuestFileKeeper::GuestFileKeeper(std::vector<GuestFileMaker> makers,
                                  std::function<void(Pid)> announce)
     : makers_(std::move(makers)), announce_(std::move(announce)) {
   if (makers_.empty()) return;
-  try {
-    thread_ = std::jthread([this](const std::stop_token& stop) { work(stop); });
-  } catch (const std::system_error& error) {
-    throw cannot_start_thread(error);
-  }
+  thread_ = start_thread([this](const std::stop_token& stop) { work(stop); });
 }
 
 void GuestFileKeeper::add_monitor(Pid monitor) {

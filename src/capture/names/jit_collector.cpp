@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <sys/mman.h>
-#include "base/formatted.h"
 #include "base/text.h"
 #include "capture/names/mapped_file.h"
 #include "kernel/machine/procfs.h"

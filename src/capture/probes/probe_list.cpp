@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/formatted.h"
 #include "base/text.h"
+#include "capture/names/mapped_file.h"
 
 namespace reperf {
 namespace {
@@ -57,11 +58,8 @@ int delete_probe(int fd, std::string_view tracepoint) {
 std::string probe_place(const ProbedBinary& binary, ElfAddress address,
                         std::optional<ElfAddress> semaphore) {
   // The path is looked up again, and offsets are right only in the file that was decoded.
-  const struct stat decoded = file_status(binary.file().fd());
-  struct stat named {};
   const bool is_usable = binary.path().find_first_of(" \t\r\n\v\f#") == std::string::npos &&
-                         ::stat(binary.path().c_str(), &named) == 0 &&
-                         named.st_dev == decoded.st_dev && named.st_ino == decoded.st_ino;
+                         is_reachable(binary.path(), binary.file().fd());
   const std::string path =
       is_usable ? binary.path() : formatted("/proc/self/fd/{}", binary.file().fd());
   return formatted("{}:{:#x}{}", path, raw(binary.offset_of(address)),

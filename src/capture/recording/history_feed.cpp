@@ -9,11 +9,13 @@ void HistoryFeed::add(const Record& record) {
   position_ = position_ + record.size();
 }
 
-void HistoryFeed::end_round() {
+bool HistoryFeed::end_round() {
+  const u64 generation = history_.generation();
   settled_until_ = std::exchange(latest_of_last_round_, latest_);
   const RecordTime horizon{settled_until_, position_};
   history_.advance(horizon);
   history_.forget_if_due(horizon);
+  return history_.generation() != generation;
 }
 
 }  // namespace reperf

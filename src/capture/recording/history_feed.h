@@ -15,7 +15,8 @@ class HistoryFeed {
   void add(const Record& record);
 
   /// Call after each pass over all rings. No later record is older than the pass before this one.
-  void end_round();
+  /// Returns whether the history has forgotten anything, which may include binaries.
+  bool end_round();
 
   /// Every change up to this time has been applied.
   [[nodiscard]] Timestamp settled_until() const { return settled_until_; }

@@ -8,6 +8,7 @@
 #include "capture/run/command_text.h"
 #include "capture/sampling/drain_threads.h"
 #include "capture/sampling/existing_state.h"
+#include "capture/sampling/native_records.h"
 #include "capture/unwinding/chain_unwinder.h"
 #include "kernel/machine/permissions.h"
 #include "kernel/machine/time_slice.h"
@@ -299,8 +300,7 @@ RecordSummary record(const RecordOptions& options, const EventSources& sources,
   Recording capture = sampler.describe(sources, options.provenance);
   Features& features = capture.features;
   ByteWriter guests;
-  describe_guests(guests, features, options.guests,
-                  std::string(events.front().layout.trailer_size(), '\0'));
+  describe_guests(guests, features, options.guests, blank_trailer(events));
   if (!options.keep.build_ids) {
     features.build_ids.clear();
     features.present.reset(raw(Feature::build_id));

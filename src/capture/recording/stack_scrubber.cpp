@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include "capture/recording/history_feed.h"
+#include "capture/sampling/native_records.h"
 #include "unwind/unwinder.h"
 
 namespace reperf {
@@ -17,9 +18,7 @@ class StackScrubber {
 
   void scrub(std::span<char> records) {
     TaskHistory& history = feed_.history();
-    const u64 generation = history.generation();
-    feed_.end_round();
-    if (history.generation() != generation) unwinder_ = fresh_unwinder();
+    if (feed_.end_round()) unwinder_ = fresh_unwinder();
 
     for_each_record(records, ByteOrder::native, [&](const Record& record, size_t) {
       if (record.type != RecordType::sample) feed_.add(record);
@@ -28,8 +27,7 @@ class StackScrubber {
     history.advance(kEndOfTime);
     Resolver resolver(history, history.binaries(), Naming::none);
     for_each_record(records, ByteOrder::native, [&](const Record& record, size_t) {
-      const RecordedEvent* event =
-          record.type == RecordType::sample ? events_.of_sample(record) : nullptr;
+      const RecordedEvent* event = sampled_event(record, events_);
       if (event == nullptr || !event->attr.samples(PERF_SAMPLE_STACK_USER)) return;
       Sample sample;
       event->layout.decode_head(record, sample);
@@ -59,8 +57,10 @@ class StackScrubber {
     const size_t word_size =
         sample.user_regs.abi == PERF_SAMPLE_REGS_ABI_32 ? sizeof(u32) : sizeof(u64);
     // Beyond the part that the kernel filled lies whatever the ring held before.
-    if (!understood) copy = copy.subspan(sample.user_stack_used);
-    if (!understood) used_.clear();
+    if (!understood) {
+      copy = copy.subspan(sample.user_stack_used);
+      used_.clear();
+    }
     std::sort(used_.begin(), used_.end());
     size_t cleared = 0;
     for (const size_t word : used_) {

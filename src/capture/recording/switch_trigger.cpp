@@ -15,7 +15,7 @@ EventSpecs as_triggers(EventSpecs events, const Target& target) {
     attr.period = event.terms.frequency.value_or(event.terms.period.value_or(1));
     attr.set(freq, event.terms.frequency.has_value());
     attr.wakeup = 1;
-    attr.set(inherit, target.inherit.value_or(target.tids.empty()) && !target.is_cpu_wide());
+    attr.set(inherit, target.samples_new_tasks());
     // A held command must not fire them.
     for (const AttrFlag flag : {disabled, enable_on_exec})
       attr.set(flag, target.is_command() && !event.follows_leader);

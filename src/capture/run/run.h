@@ -108,7 +108,7 @@ class Run {
   Repeat repeat_{};
   std::optional<Clock::time_point> enable_at_;
   std::optional<Clock::time_point> stop_at_;
-  /// Those to come, latest first.
+  /// The schedule's toggles that are still to come, latest first.
   std::vector<Clock::time_point> toggles_;
   bool over_ = false;
   bool dump_requested_ = false;

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include "base/formatted.h"
 #include "base/text.h"
+#include "capture/names/mapped_file.h"
 #include "kernel/machine/procfs.h"
 #include "symbols/finding/jit_map_file.h"
 
@@ -60,12 +61,6 @@ bool is_running(Pid pid) {
 }
 
 UniqueFd open_own_tmp() { return UniqueFd(::open("/tmp", O_PATH | O_DIRECTORY | O_CLOEXEC)); }
-
-bool is_own_tmp(int directory) {
-  struct stat own {};
-  const struct stat other = file_status(directory);
-  return ::stat("/tmp", &own) == 0 && own.st_dev == other.st_dev && own.st_ino == other.st_ino;
-}
 
 bool is_pythons_map(int directory, const std::string& name, const struct stat& status) {
   std::array<char, 64> start{};
@@ -172,7 +167,7 @@ void RuntimeSetup::add_process(Pid pid, Runtime runtime) {
   // Each takes a descriptor, which the recorder needs more.
   constexpr int kMostHeldDirectories = 512;
   UniqueFd tmp = open_tmp_of(pid);
-  if (tmp && !is_own_tmp(tmp.get())) {
+  if (tmp && !is_reachable("/tmp", tmp.get())) {
     if (tmp.get() > kMostHeldDirectories) tmp.reset();
     process.tmp = std::make_shared<const UniqueFd>(std::move(tmp));
   }

@@ -40,6 +40,11 @@ struct Target {
   }
   [[nodiscard]] bool is_cpu_wide() const { return !names_tasks() && (all_cpus || cpus); }
   [[nodiscard]] bool is_command() const { return !names_tasks() && !is_cpu_wide(); }
+  /// Whether sampling events pass to new threads and children. Threads that are named one by one
+  /// mean just those, as in perf.
+  [[nodiscard]] bool samples_new_tasks() const {
+    return inherit.value_or(tids.empty()) && !is_cpu_wide();
+  }
   /// Whether the threads were chosen wholesale, so that some may be out of this user's reach.
   [[nodiscard]] bool has_optional_threads() const { return user || every_thread || has_found_pids; }
 };

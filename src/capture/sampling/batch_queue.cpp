@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "capture/sampling/native_records.h"
 #include "capture/unwinding/copy_trimming.h"
 #include "format/records/task_records.h"
 
@@ -54,8 +55,7 @@ void BatchQueue::shed(Batch& batch) {
   };
   std::map<Cpu, Loss> losses;
   for_each_record(batch.records, ByteOrder::native, [&](const Record& record, size_t) {
-    const RecordedEvent* event =
-        record.type == RecordType::sample ? events_.of_sample(record) : nullptr;
+    const RecordedEvent* event = sampled_event(record, events_);
     if (event == nullptr && (keeps_others || record.type == RecordType::lost))
       return kept.append(record.bytes());
     Sample sample;
@@ -82,7 +82,7 @@ void BatchQueue::shed(Batch& batch) {
     encode_lost(kept, cpu != Cpu::any && !ids.empty() ? ids[0] : EventId{}, loss.count,
                 trailer.bytes());
   }
-  batch = {kept.bytes(), {}, batch.ends_round, batch.ends_file};
+  batch = {kept.bytes(), {}, batch.ends_round, batch.ends_file, {}, batch.drained_after};
 }
 
 std::optional<Batch> BatchQueue::pop() {

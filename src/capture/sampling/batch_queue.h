@@ -13,14 +13,14 @@ struct Batch {
   std::string records;
   /// AUXTRACE records and their payloads.
   std::string aux;
-  /// Every ring has been drained since the last batch that said so.
+  /// It ends a round: every ring has been drained since the last batch that ended one.
   bool ends_round = false;
   /// It ends a file, or the interval of a live view.
   bool ends_file = false;
-  /// What twin events have copied of stacks, in the batch that ends a round.
+  /// The stack copies of twin events. Only a batch that ends a round has them.
   std::string copies;
-  /// In that batch: the rings held no more records from before this time. Set only if waits are
-  /// observed.
+  /// All records from before this time have been drained. Set only in a batch that ends a round,
+  /// and only if waits are observed.
   Timestamp drained_after{};
 
   [[nodiscard]] size_t size() const { return records.size() + aux.size() + copies.size(); }

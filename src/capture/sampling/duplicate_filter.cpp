@@ -1,17 +1,12 @@
 #include "capture/sampling/duplicate_filter.h"
 
+#include "capture/sampling/native_records.h"
 #include "format/records/wall_samples.h"
 
 namespace reperf {
 
 void DuplicateFilter::remove_duplicates(std::string& records) {
-  size_t kept = 0;
-  for_each_record(records, ByteOrder::native, [&](const Record& record, size_t) {
-    if (is_duplicate(record)) return;
-    std::memmove(&records[kept], record.bytes().data(), record.size());
-    kept += record.size();
-  });
-  records.resize(kept);
+  erase_records_if(records, [&](const Record& record, size_t) { return is_duplicate(record); });
   for (const Tid tid : exited_before_) chosen_.erase(tid);
   exited_before_ = std::exchange(exited_, {});
 }

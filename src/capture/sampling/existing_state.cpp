@@ -8,7 +8,6 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "capture/names/mapped_file.h"
-#include "format/records/wall_samples.h"
 #include "kernel/machine/bpf_programs.h"
 #include "kernel/machine/mounts.h"
 #include "symbols/tables/kallsyms.h"
@@ -82,6 +81,14 @@ void describe_cgroup_tree(ByteWriter& out, const std::string& root, const std::s
   encode_cgroup(out, {status.st_ino, path.empty() ? std::string_view("/") : path}, trailer);
   for (const std::string& name : list_directory(root + path))
     describe_cgroup_tree(out, root, formatted("{}/{}", path, name), trailer);
+}
+
+void describe_kernel_symbol(ByteWriter& out, const KsymbolRecord& symbol, Bytes trailer) {
+  encode_record(out, RecordType::ksymbol, 0, [&] {
+    out.write_all(symbol.start, symbol.length, symbol.kind, u16{0});
+    out.write_padded(symbol.name, sizeof(u64));
+    out.append(trailer);
+  });
 }
 
 void describe_thread(ByteWriter& out, Task thread, Pid parent, bool with_fork, Bytes trailer) {
@@ -181,12 +188,13 @@ void describe_cgroups(ByteWriter& out, Bytes trailer) {
   describe_cgroup_tree(out, CgroupTree().root(), "", trailer);
 }
 
-void describe_kernel_symbol(ByteWriter& out, const KsymbolRecord& symbol, Bytes trailer) {
-  encode_record(out, RecordType::ksymbol, 0, [&] {
-    out.write_all(symbol.start, symbol.length, symbol.kind, u16{0});
-    out.write_padded(symbol.name, sizeof(u64));
-    out.append(trailer);
-  });
+void describe_mark(ByteWriter& out, Mark mark, Bytes trailer) {
+  describe_kernel_symbol(out,
+                         {.start = address_of(mark),
+                          .length = 1,
+                          .kind = PERF_RECORD_KSYMBOL_TYPE_OOL,
+                          .name = mark_name(mark)},
+                         trailer);
 }
 
 void describe_guests(ByteWriter& out, Features& features, const GuestOptions& options,

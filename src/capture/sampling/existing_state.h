@@ -9,6 +9,7 @@
 
 #include "format/files/features.h"
 #include "format/records/task_records.h"
+#include "format/records/wall_samples.h"
 #include "kernel/machine/procfs.h"
 #include "kernel/machine/running_kernel.h"
 #include "symbols/finding/guest_files.h"
@@ -25,7 +26,8 @@ void describe_guests(ByteWriter& out, Features& features, const GuestOptions& op
 
 void describe_cgroups(ByteWriter& out, Bytes trailer);
 
-void describe_kernel_symbol(ByteWriter& out, const KsymbolRecord& symbol, Bytes trailer);
+/// Gives the address of a mark its name, as a symbol of the kernel.
+void describe_mark(ByteWriter& out, Mark mark, Bytes trailer);
 
 struct TaskDetails {
   bool code_mappings = true;

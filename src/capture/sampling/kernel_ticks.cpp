@@ -7,6 +7,7 @@
 #include "base/clock_reading.h"
 #include "capture/counting/counters.h"
 #include "capture/sampling/existing_state.h"
+#include "capture/sampling/native_records.h"
 #include "format/records/wall_samples.h"
 
 namespace reperf {
@@ -36,19 +37,11 @@ KernelTicks::KernelTicks(const EventGrid& grid, const EventList& events)
   latest_samples_.resize(accounts_.size());
 }
 
-Timestamp KernelTicks::now() const {
-  const EventAttr& attr = events_.front().attr;
-  return time_on(attr.has(AttrFlag::use_clockid) ? attr.clockid : CLOCK_MONOTONIC);
-}
+Timestamp KernelTicks::now() const { return record_time_now(events_); }
 
 void KernelTicks::start(std::span<const Task> threads, unsigned jobs, ByteWriter& out) {
   const std::scoped_lock lock(mutex_);
-  describe_kernel_symbol(out,
-                         {.start = address_of(Mark::unsampled_kernel),
-                          .length = 1,
-                          .kind = PERF_RECORD_KSYMBOL_TYPE_OOL,
-                          .name = mark_name(Mark::unsampled_kernel)},
-                         std::string(events_.front().layout.trailer_size(), '\0'));
+  describe_mark(out, Mark::unsampled_kernel, blank_trailer(events_));
   owners_.add_existing(threads, jobs);
   settled_until_ = round_start_ = now();
 }
@@ -193,8 +186,7 @@ void KernelTicks::write_ticks(const Account& account, Sample sample, u64 ticks, 
   sample.mode = CpuMode::kernel;
   sample.ip = address_of(Mark::unsampled_kernel);
   sample.period = event.attr.clock_period();
-  sample.callchain =
-      Words({reinterpret_cast<const char*>(chain.data()), sizeof chain}, ByteOrder::native);
+  sample.callchain = native_words(chain);
   const u64 step = (until - sample.time) / (ticks + 1);
   for (u64 tick = 0; tick < ticks; ++tick) {
     sample.time = sample.time + step;

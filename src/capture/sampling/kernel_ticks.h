@@ -42,7 +42,7 @@ class KernelTicks {
   struct Account {
     EventIndex event{};
     u64 tick_nanos = 0;
-    /// The ticks that need no making up: samples, and those that were made up already.
+    /// The ticks that have a sample, real or made up.
     u64 explained = 0;
     /// By the grid's CPU, at the last reading.
     std::vector<u64> ticks_by_cpu;
@@ -50,7 +50,7 @@ class KernelTicks {
   /// One clock at one reading.
   struct Count {
     u64 ticks = 0;
-    /// Those since the reading before.
+    /// The samples since the reading before.
     u64 samples = 0;
     Cpu busiest = Cpu::any;
   };

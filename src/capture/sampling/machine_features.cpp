@@ -5,8 +5,7 @@
 #include <ctime>
 #include <set>
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/clock_reading.h"
 #include "format/tracepoints/tracing_data.h"
 #include "kernel/machine/cpu_id.h"
 #include "kernel/machine/memory_topology.h"
@@ -16,8 +15,6 @@
 
 namespace reperf {
 namespace {
-
-u64 to_nanos(const timespec& time) { return time.tv_sec * kNanosPerSecond + time.tv_nsec; }
 
 void add_processor(Features& features) {
   const Processor processor = describe_processor();
@@ -57,13 +54,10 @@ void add_groups(Features& features, const EventSpecs& events) {
 
 void add_clock(Features& features, i32 clock) {
   timespec resolution{};
-  timespec wall{};
-  timespec own{};
   if (::clock_getres(clock, &resolution) != 0) return;
-  ::clock_gettime(CLOCK_REALTIME, &wall);
-  ::clock_gettime(clock, &own);
-  features.clock_resolution_nanos = to_nanos(resolution);
-  features.clock_reference = {static_cast<u32>(clock), to_nanos(wall), Timestamp{to_nanos(own)}};
+  features.clock_resolution_nanos = resolution.tv_sec * kNanosPerSecond + resolution.tv_nsec;
+  features.clock_reference = {static_cast<u32>(clock), raw(time_on(CLOCK_REALTIME)),
+                              time_on(clock)};
   features.add(Feature::clock_id);
   features.add(Feature::clock_data);
 }

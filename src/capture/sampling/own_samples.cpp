@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/formatted.h"
+#include "capture/sampling/native_records.h"
 
 namespace reperf {
 
@@ -15,22 +16,15 @@ void drop_own_samples(RingSet& rings, const EventSpecs& specs, const EventList& 
     filtered.push_back(spec.filter.find(filter) != std::string::npos);
   if (std::find(filtered.begin(), filtered.end(), true) == filtered.end()) return;
 
-  const auto is_own = [&events, filtered, own = Pid{::getpid()}](const Record& record) {
-    const RecordedEvent* event =
-        record.type == RecordType::sample ? events.of_sample(record) : nullptr;
+  const auto is_own = [&events, filtered, own = Pid{::getpid()}](const Record& record, size_t) {
+    const RecordedEvent* event = sampled_event(record, events);
     return event != nullptr && filtered[raw(event->index)] && event->layout.pid_of(record) == own;
   };
   rings.wrap_drains([is_own]() -> DrainWrapper {
     return [is_own](std::string& records, const std::function<void()>& drain) {
-      size_t kept = records.size();
+      const size_t first = records.size();
       drain();
-      for_each_record(Bytes(records).subspan(kept), ByteOrder::native,
-                      [&](const Record& record, size_t) {
-                        if (is_own(record)) return;
-                        std::memmove(&records[kept], record.bytes().data(), record.size());
-                        kept += record.size();
-                      });
-      records.resize(kept);
+      erase_records_if(records, is_own, first);
     };
   });
 }

@@ -18,7 +18,6 @@
 #include "capture/sampling/thread_creation.h"
 #include "capture/unwinding/copy_trimming.h"
 #include "capture/unwinding/twin_events.h"
-#include "capture/waits/interval_writer.h"
 #include "capture/waits/wait_watcher.h"
 #include "kernel/machine/permissions.h"
 #include "kernel/machine/topology.h"
@@ -334,8 +333,8 @@ bool Sampler::set_enabled(bool enabled, std::string_view name) {
 
 void Sampler::stop() {
   if (waits_) waits_->set_observing(false);
-  grid_.set_enabled(false, [](const EventSpec&) { return true; });
-  if (twins_) twins_->set_enabled(false, [](const EventSpec&) { return true; });
+  grid_.set_enabled(false, every_event);
+  if (twins_) twins_->set_enabled(false, every_event);
   if (kernel_ticks_) kernel_ticks_->stop();
 }
 

@@ -57,7 +57,8 @@ class Sampler {
   Sampler(SamplingPlan plan, const Target& target, Pid command, const SamplerOptions& options);
   ~Sampler();
 
-  /// As the rings have them. With `unwinds`, a ChainUnwinder turns them into those of `describe`.
+  /// The events as their records lie in the rings. If `unwinds` is true, a ChainUnwinder rewrites
+  /// those records for the events of `describe`.
   [[nodiscard]] const EventList& events() const { return events_; }
   [[nodiscard]] bool unwinds() const {
     return carries_copies() || twins_ != nullptr || waits_ != nullptr;
@@ -104,8 +105,8 @@ class Sampler {
   /// The threads' counts that the kernel does not report, if they are wanted; for after the last
   /// drain.
   [[nodiscard]] std::string read_thread_counts() const;
-  /// By event, the records that its rings dropped; for after the last drain. Whoever took rings
-  /// away says whether those may have dropped any.
+  /// By event, the records that its rings dropped; for after the last drain. `dropped_elsewhere`
+  /// says whether rings that were split off may have dropped any.
   [[nodiscard]] std::vector<u64> read_losses(bool dropped_elsewhere = false) const;
   /// All the time that a clock has counted so far. 0 for any other event, and for a clock whose
   /// samples are not meant to cover all that time.
@@ -134,7 +135,6 @@ class Sampler {
   [[nodiscard]] bool observes_kernel() const;
   [[nodiscard]] std::vector<Task> threads_to_describe() const;
   void describe_tasks(ByteWriter& out, const std::vector<Task>& threads, Stamp stamp) const;
-  [[nodiscard]] Timestamp now() const;
 
   const Target& target_;
   SamplerOptions options_;

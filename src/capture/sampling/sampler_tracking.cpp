@@ -7,11 +7,11 @@
 #include "base/formatted.h"
 #include "capture/sampling/existing_state.h"
 #include "capture/sampling/kernel_ticks.h"
+#include "capture/sampling/native_records.h"
 #include "capture/sampling/sampler.h"
 #include "capture/sampling/thread_counts.h"
 #include "capture/sampling/thread_creation.h"
 #include "capture/unwinding/twin_events.h"
-#include "capture/waits/interval_writer.h"
 #include "capture/waits/wait_watcher.h"
 #include "format/records/s390_samples.h"
 
@@ -45,13 +45,15 @@ void Sampler::enable_tracking() {
 std::string Sampler::start_tracking() {
   // The first event may be the one that tracks, and then starts to sample here.
   if (twins_ && !target_.is_command() && tracker_ == Tracker::none)
-    twins_->set_enabled(true, [](const EventSpec&) { return true; });
+    twins_->set_enabled(true, every_event);
   if (!target_.is_command()) enable_tracking();
-  const std::string trailer(events_.front().layout.trailer_size(), '\0');
+  const std::string trailer = blank_trailer(events_);
   ByteWriter out;
   if (uses_aux_area(specs()[0].attr))
     encode_record(out, RecordType::auxtrace_info, 0, [&] { out.write_all(kS390AuxKind, u32{0}); });
-  if (waits_ && waits_->plan().wall) describe_marks(out, trailer);
+  if (waits_ && waits_->plan().wall) {
+    for (u8 mark = 0; mark < kMarkCount; ++mark) describe_mark(out, Mark{mark}, trailer);
+  }
   if (observes_kernel() && events_.tracks(AttrFlag::mmap))
     describe_kernel(out, modules_, synthesis_.bpf_programs, trailer);
   if (target_.is_command()) {
@@ -69,11 +71,6 @@ std::string Sampler::start_tracking() {
 
   if (synthesis_.cgroups && events_.tracks(AttrFlag::cgroup)) describe_cgroups(out, trailer);
   return out.bytes();
-}
-
-Timestamp Sampler::now() const {
-  const EventAttr& attr = events_.front().attr;
-  return time_on(attr.has(AttrFlag::use_clockid) ? attr.clockid : CLOCK_MONOTONIC);
 }
 
 /// A stamp without a time is for the start, when the tasks are new to the recording.
@@ -100,13 +97,13 @@ std::string Sampler::describe_living_tasks() const {
   ByteWriter out;
   describe_tasks(
       out, target_.is_command() ? list_threads(grid_.threads()[0].pid) : threads_to_describe(),
-      {Pid{0}, Tid{0}, now(), {}, {}, Cpu{0}});
+      {Pid{0}, Tid{0}, record_time_now(events_), {}, {}, Cpu{0}});
   return out.bytes();
 }
 
 std::string Sampler::read_thread_counts() const {
   ByteWriter out;
-  if (thread_counts_) thread_counts_->write_rest(out, now());
+  if (thread_counts_) thread_counts_->write_rest(out, record_time_now(events_));
   return out.bytes();
 }
 

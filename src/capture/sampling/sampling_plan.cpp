@@ -230,8 +230,8 @@ void set_tracking(SamplingPlan& plan, const SamplingOptions& options, const Targ
 }
 
 /// JITs stamp their code with CLOCK_MONOTONIC, so only on that clock can a sample be matched with
-/// the code that was at its address then. Unlike the wall clock, it suits every PMU. Nothing stands
-/// for the kernel's own clock.
+/// the code that was at its address then. Unlike the wall clock, it suits every PMU. An empty
+/// result means the kernel's own clock.
 std::optional<i32> choose_clock(const EventSpecs& events, const SamplingOptions& options) {
   if (options.clock || options.tracking == Tracking::names) return options.clock;
   // The hardware stamps the samples in an AUX area, and readers convert to the kernel's clock.
@@ -299,8 +299,7 @@ SamplingPlan plan_sampling(EventSpecs events, const SamplingOptions& options, co
   if (tracker != Tracker::none) plan.events.push_back(make_tracker(plan.events[0].attr, tracker));
 
   const std::optional<i32> clock = choose_clock(plan.events, options);
-  // Threads named one by one mean just those, as in perf.
-  const bool inherits = target.inherit.value_or(target.tids.empty()) && !target.is_cpu_wide();
+  const bool inherits = target.samples_new_tasks();
   for (EventSpec& event : plan.events) {
     EventAttr& attr = event.attr;
     if (needs_ids || (options.extra_fields & PERF_SAMPLE_IDENTIFIER) != 0)

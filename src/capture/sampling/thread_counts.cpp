@@ -3,22 +3,12 @@
 #include "capture/counting/counters.h"
 
 namespace reperf {
-namespace {
-
-EventSpecs idle_event() {
-  EventSpecs events(1);
-  events[0].name = "dummy:u";
-  events[0].attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
-  for (const AttrFlag flag : {AttrFlag::disabled, AttrFlag::exclude_kernel, AttrFlag::exclude_hv})
-    events[0].attr.set(flag);
-  return events;
-}
-
-}  // namespace
 
 ThreadCounts::ThreadCounts(const EventGrid& grid, const EventList& events,
                            const OpenOptions& opening, unsigned jobs)
-    : grid_(grid), events_(events), uninherited_(idle_event(), {Cpu::any}, grid.threads(), jobs) {
+    : grid_(grid),
+      events_(events),
+      uninherited_(EventSpecs(1, user_dummy_event()), {Cpu::any}, grid.threads(), jobs) {
   open_grid(uninherited_, opening);
 }
 

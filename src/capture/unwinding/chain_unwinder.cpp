@@ -2,6 +2,8 @@
 
 #include "base/formatted.h"
 #include "base/parallel.h"
+#include "base/text.h"
+#include "capture/sampling/native_records.h"
 #include "format/files/name_notes.h"
 
 namespace reperf {
@@ -14,11 +16,6 @@ constexpr size_t kMostFramesOfCutStack = 127;
 /// About a millisecond's work, which is worth starting a thread for.
 constexpr size_t kBytesPerPiece = 2 * kMiB;
 
-Words as_words(const std::vector<u64>& words) {
-  return {{reinterpret_cast<const char*>(words.data()), words.size() * sizeof(u64)},
-          ByteOrder::native};
-}
-
 /// Leaves the registers that the user asked for.
 void select_registers(Registers& registers, u64 wanted, std::vector<u64>& storage) {
   storage.clear();
@@ -26,7 +23,7 @@ void select_registers(Registers& registers, u64 wanted, std::vector<u64>& storag
   for (u64 rest = registers.abi != 0 ? registers.mask : 0; rest != 0; rest &= rest - 1, ++next) {
     if ((rest & -rest & wanted) != 0) storage.push_back(registers.values[next]);
   }
-  registers.values = as_words(storage);
+  registers.values = native_words(storage);
 }
 
 /// Each frame tells where the next one is, so the walk would otherwise wait for memory at each.
@@ -104,14 +101,11 @@ bool ChainUnwinder::gather(Batch& batch) {
 }
 
 void ChainUnwinder::unwind(Batch& round) {
-  TaskHistory& history = feed_.history();
-  const u64 generation = history.generation();
-  feed_.end_round();
-  // Unwinders cache rules by binary, and the history may have forgotten binaries.
-  if (history.generation() != generation) workers_.clear();
+  // Unwinders cache rules by binary.
+  if (feed_.end_round()) workers_.clear();
   observe(round.records);
   // The samples are passed on now, so they cannot wait for the next round's mappings.
-  history.advance(kEndOfTime);
+  feed_.history().advance(kEndOfTime);
   rewrite_round(round);
   if (waits_) waits_->convert(round);
 }
@@ -136,7 +130,7 @@ SharedChain ChainUnwinder::unwind_sleeper(Task task, Timestamp time, const Sleep
     sample.user_regs.mask |= u64{1} << bit;
     registers.push_back(raw(is_pointer ? stack.pointer : stack.code));
   }
-  sample.user_regs.values = as_words(registers);
+  sample.user_regs.values = native_words(registers);
   sample.user_stack = stack.bytes;
   sample.user_stack_used = stack.bytes.size();
 
@@ -171,8 +165,7 @@ void ChainUnwinder::rewrite(Bytes records, Worker& worker) const {
   Resolver resolver(feed_.history(), feed_.history().binaries(), Naming::none);
   ByteWriter& out = worker.out;
   for_each_record(records, ByteOrder::native, [&](const Record& record, size_t) {
-    const RecordedEvent* drained =
-        record.type == RecordType::sample ? drained_events_.of_sample(record) : nullptr;
+    const RecordedEvent* drained = sampled_event(record, drained_events_);
     const RecordedEvent* stored = drained != nullptr ? &stored_events_[drained->index] : nullptr;
     if (stored == nullptr || !has_unwound_chains(stored->attr)) return out.append(record.bytes());
     // The next sample starts there, and its size is needed before anything else of it.
@@ -225,7 +218,7 @@ std::optional<StackEnd> ChainUnwinder::unwind_sample(Sample& sample, const Event
   // Readers take each address but the first for a return address, and look just before it.
   for (const Frame& frame : worker.frames)
     worker.chain.push_back(raw(frame.address) + (&frame != worker.frames.data() ? 1 : 0));
-  sample.callchain = as_words(worker.chain);
+  sample.callchain = native_words(worker.chain);
   // Trimming has hidden from the unwinder that the kernel stopped before the copy was full.
   if (result.end == StackEnd::copy_too_small && sample.user_stack_used < attr.sample_stack_user)
     return StackEnd::unreadable_page;
@@ -236,16 +229,17 @@ std::string ChainUnwinder::note() const {
   // A few always do, while a process loads its program or exits.
   constexpr u64 kFewestWorthNoting = 100;
   const u64 plain = samples_ - std::min(samples_, copied_);
-  std::string of_waits = watcher_ != nullptr ? watcher_->note() : "";
-  if (plain < kFewestWorthNoting || plain < samples_ / 20) return of_waits;
-  return of_waits + (of_waits.empty() ? "" : "\n") +
-         formatted(
-             "{:.0f}% of the call chains follow frame pointers, which many programs lack, since "
-             "samples "
-             "came faster than their stacks could be copied. For whole stacks, sample less often "
-             "with -c, "
-             "-F or --filter.",
-             100.0 * static_cast<double>(plain) / static_cast<double>(samples_));
+  std::vector<std::string> notes;
+  if (watcher_ != nullptr) notes.push_back(watcher_->note());
+  if (plain >= kFewestWorthNoting && plain >= samples_ / 20) {
+    notes.push_back(
+        formatted("{:.0f}% of the call chains follow frame pointers, which many programs lack, "
+                  "since samples came faster than their stacks could be copied. For whole stacks, "
+                  "sample less often with -c, -F or --filter.",
+                  100.0 * static_cast<double>(plain) / static_cast<double>(samples_)));
+  }
+  std::erase(notes, "");
+  return join(notes, "\n");
 }
 
 }  // namespace reperf

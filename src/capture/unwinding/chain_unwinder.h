@@ -23,8 +23,8 @@ class ChainUnwinder {
 
   /// Takes in the records that change tasks and mappings, or that identify binaries.
   void observe(Bytes records);
-  /// A sample's mappings may be in any batch of its round, so this keeps the contents of each but
-  /// the last, and gives them all to that. Returns whether it is the last.
+  /// A sample's mappings may be in any batch of its round, so this holds batches back, and appends
+  /// them to the one that ends the round. Returns whether `batch` is that one.
   bool gather(Batch& batch);
   /// Observes a whole round, and rewrites its samples.
   void unwind(Batch& round);

@@ -1,6 +1,7 @@
 #include "capture/unwinding/copy_trimming.h"
 
 #include <cstddef>
+#include "capture/sampling/native_records.h"
 #include "kernel/machine/procfs.h"
 #include "kernel/machine/running_kernel.h"
 #include "unwind/machine_registers.h"
@@ -10,8 +11,7 @@ namespace {
 
 /// The sample has no stack unless the record has a copy to unwind.
 Sample decode_for_trimming(const Record& record, const EventList& events) {
-  const RecordedEvent* event =
-      record.type == RecordType::sample ? events.of_sample(record) : nullptr;
+  const RecordedEvent* event = sampled_event(record, events);
   Sample sample;
   // A copy that the user wants kept stands in place of the kernel's user chain.
   if (event != nullptr && event->attr.samples(PERF_SAMPLE_STACK_USER) &&

@@ -3,6 +3,8 @@
 #include <poll.h>
 #include <sys/resource.h>
 #include <unistd.h>
+#include "base/start_thread.h"
+#include "capture/sampling/native_records.h"
 #include "capture/sampling/ring_sizing.h"
 #include "capture/unwinding/copy_plan.h"
 #include "capture/unwinding/copy_trimming.h"
@@ -69,8 +71,7 @@ TwinEvents::TwinEvents(const EventGrid& grid, std::vector<size_t> twinned,
   }
   rings_.copy_with(
       [this, trim = CopyTrimmer(events_)](const Record& record, std::string& out) mutable {
-        const RecordedEvent* twin =
-            record.type == RecordType::sample ? events_.of_sample(record) : nullptr;
+        const RecordedEvent* twin = sampled_event(record, events_);
         if (twin == nullptr || raw(twin->index) != paced_) ++copies_in_window_;
         if (twin != nullptr) trim(record, out);
       });
@@ -107,11 +108,7 @@ void TwinEvents::set_paced_enabled(bool enabled) const {
 }
 
 void TwinEvents::drain_in_background() {
-  try {
-    thread_ = std::jthread([this] { follow_rings(); });
-  } catch (const std::system_error& error) {
-    throw cannot_start_thread(error);
-  }
+  thread_ = start_thread([this] { follow_rings(); });
 }
 
 void TwinEvents::follow_rings() {
@@ -159,7 +156,7 @@ void TwinEvents::collect(std::string& copies) {
   const u64 budget =
       kMostCopiesInWindow * std::max<u64>(1, grid_.cpus().size() / kCpusPerCopyBudget);
   if (may_pause_ && !paused_until_ && copies_in_window_ > budget) {
-    switch_own(false, [](const EventSpec&) { return true; });
+    switch_own(false, every_event);
     paused_until_ = now + kCopyPause;
   } else if (paused_until_ && now >= *paused_until_) {
     paused_until_.reset();

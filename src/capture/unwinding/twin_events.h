@@ -20,7 +20,7 @@ namespace reperf {
 class TwinEvents {
  public:
   /// `grid` is open, and `twinned` lists some of its events. Throws if the twins cannot be opened.
-  /// Whoever bounds the rate of the event `paced` switches its twin too.
+  /// The twin of the event `paced` never pauses by itself: the WaitWatcher switches it.
   TwinEvents(const EventGrid& grid, std::vector<size_t> twinned, std::optional<size_t> paced,
              const OpenOptions& opening, unsigned jobs);
   ~TwinEvents();

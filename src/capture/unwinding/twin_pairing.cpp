@@ -1,6 +1,7 @@
 #include "capture/unwinding/twin_pairing.h"
 
 #include <algorithm>
+#include "capture/sampling/native_records.h"
 
 namespace reperf {
 namespace {
@@ -34,8 +35,7 @@ bool TwinPairing::pair(Bytes records, std::string copies) {
   });
   const std::vector<size_t>& twinned = twins_.twinned();
   for_each_record(records, ByteOrder::native, [&](const Record& record, size_t) {
-    const RecordedEvent* event =
-        record.type == RecordType::sample ? events_.of_sample(record) : nullptr;
+    const RecordedEvent* event = sampled_event(record, events_);
     if (event == nullptr) return;
     const auto twin = std::ranges::find(twinned, raw(event->index));
     if (twin != twinned.end()) add(twin - twinned.begin(), *event, record, true);

@@ -19,7 +19,7 @@ class TwinPairing {
  private:
   const TwinEvents& twins_;
   const EventList& events_;
-  /// Those of this round, after those that the last one left.
+  /// The copies that the last round left unpaired, and then this round's.
   std::string copies_;
   /// The copies whose samples may still come.
   std::string left_;

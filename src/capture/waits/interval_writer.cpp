@@ -1,6 +1,6 @@
 #include "capture/waits/interval_writer.h"
 
-#include "capture/sampling/existing_state.h"
+#include "capture/sampling/native_records.h"
 #include "unwind/stack_end.h"
 
 namespace reperf {
@@ -30,9 +30,7 @@ void IntervalWriter::write(const RecordedEvent& event, const LifeInterval& inter
   sample.cpu = interval.cpu;
   sample.period = interval.nanos;
   sample.cgroup = interval.cgroup;
-  sample.callchain =
-      Words({reinterpret_cast<const char*>(chain_.data()), chain_.size() * sizeof(u64)},
-            ByteOrder::native);
+  sample.callchain = native_words(chain_);
   const size_t start = out_.size();
   event.layout.encode(out_, sample);
   if (interval.chain) flags |= static_cast<u16>(interval.chain->misc & kStackEndBits);
@@ -100,17 +98,6 @@ void IntervalWriter::flush(bool all) {
 void IntervalWriter::take(std::string& records) {
   records.append(out_.bytes());
   out_.truncate(0);
-}
-
-void describe_marks(ByteWriter& out, Bytes trailer) {
-  for (u8 mark = 0; mark < kMarkCount; ++mark) {
-    describe_kernel_symbol(out,
-                           {.start = address_of(Mark{mark}),
-                            .length = 1,
-                            .kind = PERF_RECORD_KSYMBOL_TYPE_OOL,
-                            .name = mark_name(Mark{mark})},
-                           trailer);
-  }
 }
 
 }  // namespace reperf

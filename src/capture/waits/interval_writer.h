@@ -43,7 +43,4 @@ class IntervalWriter {
   ByteWriter out_;
 };
 
-/// Appends the records that name the marks.
-void describe_marks(ByteWriter& out, Bytes trailer);
-
 }  // namespace reperf

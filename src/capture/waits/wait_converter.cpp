@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_set.h>
 #include <unistd.h>
 #include <cstring>
+#include "capture/sampling/native_records.h"
 #include "format/records/task_records.h"
 
 namespace reperf {
@@ -128,13 +129,7 @@ void WaitConverter::add_wakes(Timestamp horizon) {
 }
 
 void WaitConverter::convert(Batch& round) {
-  size_t kept = 0;
-  for_each_record(round.records, ByteOrder::native, [&](const Record& record, size_t) {
-    if (read(record)) return;
-    std::memmove(&round.records[kept], record.bytes().data(), record.size());
-    kept += record.size();
-  });
-  round.records.resize(kept);
+  erase_records_if(round.records, [&](const Record& record, size_t) { return read(record); });
   watcher_.take(steps_, wakes_);
 
   // Later steps wait, since other rings may still hold earlier ones.

@@ -7,10 +7,8 @@
 namespace reperf {
 
 /// Replaces a round's ticks and context switches by samples of elapsed time.
-///
 ///     ticks, switches, forks, exits (the round) --+
-///                                                 +-> steps, by time -> ThreadClocks ->
-///                                                 IntervalWriter
+///                                                 +--> steps --> ThreadClocks --> IntervalWriter
 ///     wake-ups, looks, pauses (WaitWatcher) ------+
 ///
 /// Waits are paired here, and not by the span engine, so that a recording holds finished

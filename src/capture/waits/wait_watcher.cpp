@@ -4,6 +4,7 @@
 
 #include <unistd.h>
 #include "base/formatted.h"
+#include "base/start_thread.h"
 #include "base/text.h"
 #include "capture/sampling/ring_sizing.h"
 #include "capture/unwinding/copy_plan.h"
@@ -18,7 +19,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// A storm that goes on is thus noticed again at once.
+/// The allowance after a pause. It is small, so that a storm that goes on is noticed at once.
 constexpr double kSwitchBurstAfterPause = 500;
 constexpr auto kSwitchPause = 1s;
 
@@ -27,7 +28,7 @@ constexpr auto kShortestLookInterval = 1ms;
 constexpr u64 kRestPerLook = 25;
 /// Each takes three descriptors.
 constexpr size_t kMostThreadsWithOpenFiles = 8;
-/// Of stacks that nobody has taken yet.
+/// Bounds the stacks that wait for `take`.
 constexpr size_t kMostHeldStackBytes = 64 * kMiB;
 
 constexpr u64 kWakeRingSize = 2 * kMiB;
@@ -130,7 +131,7 @@ void WaitWatcher::switch_events() {
       grid_.set_enabled(
           enabled, [&](const EventSpec& event) { return &event == &grid_.events()[raw(*index)]; });
   };
-  if (wake_grid_) wake_grid_->set_enabled(reports, [](const EventSpec&) { return true; });
+  if (wake_grid_) wake_grid_->set_enabled(reports, every_event);
   if (events_.slow_clock) set(events_.clock, in_detail);
   set(events_.slow_clock, observing_ && !in_detail);
   set(events_.stacks, in_detail);
@@ -149,12 +150,8 @@ void WaitWatcher::start(std::span<const Task> threads, bool from_exec) {
     steps_.push_back({.kind = WaitStep::Kind::birth, .task = thread});
   }
   observing_ = from_exec;
-  if (from_exec && wake_grid_) wake_grid_->set_enabled(true, [](const EventSpec&) { return true; });
-  try {
-    thread_ = std::jthread([this](const std::stop_token& stop) { work(stop); });
-  } catch (const std::system_error& error) {
-    throw cannot_start_thread(error);
-  }
+  if (from_exec && wake_grid_) wake_grid_->set_enabled(true, every_event);
+  thread_ = start_thread([this](const std::stop_token& stop) { work(stop); });
 }
 
 void WaitWatcher::set_observing(bool observing) {

@@ -78,7 +78,7 @@ class WaitWatcher {
   };
 
   void open_wakes(const OpenOptions& opening, unsigned jobs);
-  /// As if they were those of four CPUs.
+  /// The switches that count against the allowances. With 4 to 16 CPUs, that is the share of four.
   [[nodiscard]] double scaled(u64 switches) const;
   void notice(Bytes records);
   void work(const std::stop_token& stop);
@@ -115,7 +115,8 @@ class WaitWatcher {
   bool takes_stacks_ = true;
   Allowance stacks_allowed_{.per_second = 1500, .most = 500};
   Allowance reports_allowed_{.per_second = 20'000, .most = 10'000};
-  /// The same by what looks see, which is known sooner than a drain's count, and during a pause.
+  /// As `reports_allowed_`, but spent by the switches that looks count. Those are known before the
+  /// next drain, and during a pause.
   Allowance turns_allowed_ = reports_allowed_;
   Steady::time_point turns_at_ = Steady::now();
   Steady::time_point allowance_at_ = Steady::now();
@@ -124,7 +125,7 @@ class WaitWatcher {
   /// When to repeat the last `switch_events`, for threads that were born during it.
   std::optional<Steady::time_point> repeat_at_;
 
-  /// The thread's own.
+  /// Only `thread_` uses these.
   std::map<Task, SleeperReader> readers_;
   std::jthread thread_;
 };

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/formatted.h"
 #include "base/parallel.h"
 #include "fleet/compaction/day_merger.h"
 #include "fleet/store/store_listing.h"

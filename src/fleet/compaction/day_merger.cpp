@@ -21,7 +21,7 @@ namespace reperf {
 namespace {
 
 constexpr size_t kFilesPerCopy = 256;
-/// Each takes a descriptor.
+/// Each copy takes a descriptor.
 constexpr size_t kMostCopies = 128;
 
 std::string rows_of_descriptors(std::span<const UniqueFd> files) {
@@ -107,7 +107,7 @@ std::vector<std::string> DayMerger::overlapped_files() {
   return names;
 }
 
-/// Each costs requests of its own, so it is read once, into a copy that holds many.
+/// Each reading of a small file costs requests, so it is read once, into a local copy of many.
 void DayMerger::merge_agents_files(Names names) {
   for (size_t at = 0; at < names.size(); at += kFilesPerCopy) {
     sources_.read_sound(names.subspan(at, std::min(kFilesPerCopy, names.size() - at)),

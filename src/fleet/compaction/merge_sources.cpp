@@ -4,7 +4,7 @@
 
 #include "base/formatted.h"
 #include "base/text.h"
-#include "fleet/store/store_listing.h"
+#include "fleet/store/file_reading.h"
 
 namespace reperf {
 

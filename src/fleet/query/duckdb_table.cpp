@@ -5,6 +5,7 @@
 #include "base/formatted.h"
 #include "base/parallel.h"
 #include "fleet/sql/duckdb.h"
+#include "fleet/store/file_reading.h"
 
 namespace reperf {
 namespace {

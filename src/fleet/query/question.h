@@ -26,11 +26,11 @@ struct StoreSelection {
 
 struct Question {
   StoreSelection selection;
-  /// Those of samples are summed by: each is named host, time, or like a label, and has only a
+  /// The keys to sum by. Each key of samples is named host, time or like a label, and has only a
   /// text. `time` goes by `time_quantum`, and its number is in nanoseconds since 1970.
   SortKeys keys;
-  /// By default all events, apart from VMs' counters. Those give stacks without frames but one,
-  /// which is named after the counter.
+  /// By default all events, apart from VMs' counters. A counter's stack is a single frame, which is
+  /// named after it.
   std::vector<std::string> events;
   /// Without this, each stack is only its innermost frame.
   bool call_chains = true;

@@ -33,7 +33,7 @@ std::string timestamp_literal(UtcTime time) {
   return formatted("TIMESTAMP '{}.{:03}'", utc_text(time, "%Y-%m-%d %H:%M:%S"), millis.count());
 }
 
-/// Each has a comma before every column.
+/// Parts of a SELECT list, each with a comma before every column.
 struct KeyColumns {
   std::string values;
   std::string names;

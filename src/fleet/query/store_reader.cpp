@@ -14,7 +14,7 @@
 #include "fleet/query/event_totals.h"
 #include "fleet/query/question_sql.h"
 #include "fleet/query/trino_table.h"
-#include "fleet/store/layout.h"
+#include "fleet/store/file_reading.h"
 
 namespace reperf {
 namespace {
@@ -48,7 +48,7 @@ void for_each_batch(FileNames files, const FileReading& read) {
     read(files.subspan(at, std::min(StoreTable::kFilesAtOnce, files.size() - at)));
 }
 
-/// The way to one answer.
+/// Answers one question, in as many attempts as it takes.
 class Inquiry {
  public:
   Inquiry(StoreTable& table, const StoreAddress& address, const Question& question)
@@ -354,10 +354,10 @@ class Inquiry {
   const Question& question_;
   QuestionSql sql_;
   const DayRange days_;
-  /// Both are in order. The attempt relies on the latter.
+  /// The files of the last list, and those that the present attempt reads. Both are in order.
   std::vector<std::string> listed_;
   std::vector<std::string> in_use_;
-  /// With what is wrong with each.
+  /// The files that are left out, with what is wrong with each.
   std::map<std::string, std::string> bad_;
   unsigned changes_ = 0;
 };

@@ -212,7 +212,7 @@ class TrinoTable final : public StoreTable {
   /// By the last list.
   Names listed_;
   Names unreadable_;
-  /// Each file that is left out has been.
+  /// The files that a statement has read alone. Every file that is left out as bad is among them.
   Names tried_alone_;
 };
 

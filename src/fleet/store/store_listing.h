@@ -1,11 +1,8 @@
 #pragma once
 
-#include <span>
 #include <string>
 #include <vector>
 
-#include "base/error.h"
-#include "fleet/sql/duckdb.h"
 #include "fleet/store/store_address.h"
 
 namespace reperf {
@@ -37,25 +34,10 @@ struct StoreListing {
 StoreListing list_store(const StoreAddress& address, const DayRange& days = {},
                         size_t limit = ~size_t{0});
 
-/// Throws unless each of these files has just the columns and types of layout.h. DuckDB would cast
-/// them to those of the first.
-void check_store_columns(DuckDb& database, const StoreAddress& address,
-                         std::span<const std::string> names);
-/// Whether a file may be the cause of DuckDB's failure, as opposed to the machine or the server.
-bool may_blame_store_file(const StoreAddress& address, const Error& failure);
-
-/// Throws if the file's version is newer than `kStoreVersion`.
-void refuse_newer_file(std::string_view file, i64 version);
-
 /// The YYYY-MM-DD of a listed name.
 std::string_view day_of_file(std::string_view name);
 /// `file` is without its folder.
 bool is_named_like_ours(std::string_view file);
 bool is_merged_file(std::string_view name);
-
-/// The path as a pattern that matches only itself, for DuckDB takes every path as one.
-std::string literal_pattern(std::string_view path);
-/// A list of these files for DuckDB's read_parquet. Its `filename` is ADDRESS/NAME.
-std::string sql_file_list(const StoreAddress& address, std::span<const std::string> names);
 
 }  // namespace reperf

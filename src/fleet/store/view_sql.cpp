@@ -13,8 +13,8 @@
 #include "base/error.h"
 #include "base/formatted.h"
 #include "base/text.h"
+#include "fleet/store/file_reading.h"
 #include "fleet/store/layout.h"
-#include "fleet/store/store_listing.h"
 
 namespace reperf {
 namespace {

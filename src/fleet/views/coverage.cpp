@@ -109,7 +109,7 @@ Periods Coverage::periods(Millis length) const {
 
 Millis Coverage::round_period(size_t most) const {
   const auto suits = [&](Millis length) {
-    return length >= interval - interval / 10 && Periods(range, length).count <= most;
+    return length >= shortest_period() && Periods(range, length).count <= most;
   };
   for (const int seconds : {1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200}) {
     if (suits(std::chrono::seconds(seconds))) return std::chrono::seconds(seconds);

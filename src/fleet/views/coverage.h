@@ -49,9 +49,12 @@ struct Coverage {
 
   /// Of the range, for all hosts together.
   [[nodiscard]] double percent() const;
-  /// Those in which an interval began, or should have.
+  /// The periods in which an interval began, or should have.
   [[nodiscard]] Periods periods(Millis length) const;
-  /// The shortest round length that is no shorter than an interval, and gives at most that many.
+  /// About an interval. All of an interval's samples have the time of its start, so some shorter
+  /// periods would seem empty.
+  [[nodiscard]] Millis shortest_period() const { return interval - interval / 10; }
+  /// The shortest round length from `shortest_period` on that gives at most that many periods.
   [[nodiscard]] Millis round_period(size_t most) const;
   /// For each host and each of the periods, the percentage of it that was watched.
   [[nodiscard]] std::vector<u8> percent_by_period(const Periods& periods) const;

@@ -39,6 +39,11 @@ EventSpecs joined_groups(std::vector<EventSpecs> groups) {
   return events;
 }
 
+/// Whether the event is in a group only because the hardware wants it there, and takes no samples.
+bool only_leads(const EventSpec& event) {
+  return event.role == EventRole::slots || event.role == EventRole::loads_aux;
+}
+
 bool has_role(const EventSpecs& group, EventRole role) {
   return std::ranges::count(group, role, &EventSpec::role) > 0;
 }
@@ -158,10 +163,6 @@ EventSpecs group_behind_loads_aux(EventSpecs events) {
     group.insert(group.begin(), first.begin(), first.end());
   }
   return joined_groups(std::move(groups));
-}
-
-bool only_leads(const EventSpec& event) {
-  return event.role == EventRole::slots || event.role == EventRole::loads_aux;
 }
 
 bool needs_its_leader(const EventSpecs& events, size_t event) {

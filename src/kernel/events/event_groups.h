@@ -22,9 +22,6 @@ EventSpecs group_under_slots(EventSpecs events);
 /// On Golden Cove cores, mem-loads gives data sources only behind mem-loads-aux. This adds that.
 EventSpecs group_behind_loads_aux(EventSpecs events);
 
-/// Whether the event is in a group only because the hardware wants it there, and takes no samples.
-bool only_leads(const EventSpec& event);
-
 /// Whether it must stay with the event before it when a weak group is broken up.
 bool needs_its_leader(const EventSpecs& events, size_t event);
 

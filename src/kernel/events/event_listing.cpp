@@ -14,7 +14,7 @@ namespace {
 bool exists_here(const std::string& name, const EventSources& sources, const Notify& explain) {
   for (EventSpec& event : parse_events(name + ":u", sources)) {
     event.attr.set(AttrFlag::disabled);
-    const int result = open_kernel_event({attr_to_open(event), 0, Cpu::any, -1, false});
+    const int result = open_on_own_thread(attr_to_open(event));
     // A user who may open nothing is shown what the PMU probably has.
     if (UniqueFd(result) ||
         ((result == -EACCES || result == -EPERM) && sources.pmus.has_core_pmu()))

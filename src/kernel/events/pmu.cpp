@@ -178,4 +178,9 @@ bool PmuCatalog::has_core_pmu() const {
   return *has_core_pmu_;
 }
 
+bool PmuCatalog::has_slots() const {
+  return std::ranges::any_of(
+      all(), [](const Pmu& pmu) { return pmu.is_core() && pmu.has_alias("slots"); });
+}
+
 }  // namespace reperf

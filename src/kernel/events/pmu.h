@@ -81,6 +81,8 @@ class PmuCatalog {
 
   /// Whether anything here counts hardware events for the cores.
   [[nodiscard]] bool has_core_pmu() const;
+  /// Whether a core PMU has Intel's event `slots`, which the top-down events need.
+  [[nodiscard]] bool has_slots() const;
 
  private:
   std::string sysfs_;

@@ -8,7 +8,6 @@
 
 #include "base/formatted.h"
 #include "base/shortage.h"
-#include "base/text.h"
 #include "kernel/machine/vm_search.h"
 
 namespace reperf {

@@ -6,7 +6,6 @@
 
 #include <memory>
 
-#include "base/formatted.h"
 #include "base/shortage.h"
 #include "base/text.h"
 #include "kernel/machine/mounts.h"

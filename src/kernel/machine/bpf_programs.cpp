@@ -13,7 +13,6 @@
 #include "base/bytes.h"
 #include "base/file.h"
 #include "base/formatted.h"
-#include "base/text.h"
 
 namespace reperf {
 namespace {

@@ -18,7 +18,7 @@ int try_own_clock() {
   EventAttr attr{.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_TASK_CLOCK};
   for (const AttrFlag flag : {AttrFlag::disabled, AttrFlag::exclude_kernel, AttrFlag::exclude_hv})
     attr.set(flag);
-  const int result = open_kernel_event({attr, 0, Cpu::any, -1, false});
+  const int result = open_on_own_thread(attr);
   return UniqueFd(result) ? 0 : -result;
 }
 

@@ -6,11 +6,9 @@
 #include <cerrno>
 #include <map>
 #include <set>
-#include "base/error.h"
 #include "base/file.h"
 #include "base/formatted.h"
 #include "base/pattern.h"
-#include "base/text.h"
 #include "kernel/machine/procfs.h"
 
 namespace reperf {

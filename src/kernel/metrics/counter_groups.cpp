@@ -25,7 +25,7 @@ int open_for_trial(EventAttr attr, int leader) {
   attr.set(AttrFlag::exclude_kernel);
   attr.set(AttrFlag::exclude_hv);
   attr.set(AttrFlag::disabled, leader < 0);
-  return open_kernel_event({attr, 0, Cpu::any, leader, false});
+  return open_on_own_thread(attr, leader);
 }
 
 }  // namespace

@@ -72,8 +72,7 @@ const MetricEvents::Lookup& MetricEvents::look_up(const std::string& name) {
 }
 
 std::optional<EventSpec> MetricEvents::slots_event() {
-  const auto has_slots = [](const Pmu& pmu) { return pmu.is_core() && pmu.has_alias("slots"); };
-  if (std::ranges::none_of(sources_.pmus.all(), has_slots)) return std::nullopt;
+  if (!sources_.pmus.has_slots()) return std::nullopt;
   const EventSpecs& events = look_up("slots").events;
   return events.empty() ? std::nullopt : std::optional(events[0]);
 }

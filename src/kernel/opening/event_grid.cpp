@@ -34,6 +34,13 @@ int open_kernel_event(const OpenRequest& request) {
   return fd >= 0 ? static_cast<int>(fd) : -errno;
 }
 
+EventSpec user_dummy_event() {
+  EventSpec event{.name = "dummy:u",
+                  .attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY}};
+  for (const AttrFlag flag : {AttrFlag::exclude_kernel, AttrFlag::exclude_hv}) event.attr.set(flag);
+  return event;
+}
+
 EventGrid::EventGrid(EventSpecs events, CpuList cpus, const std::vector<Task>& threads,
                      unsigned jobs)
     : events_(std::move(events)),

@@ -25,6 +25,16 @@ struct OpenRequest {
 /// Several threads call it at once.
 using EventOpener = std::function<int(const OpenRequest&)>;
 int open_kernel_event(const OpenRequest& request);
+/// The same for the calling thread, to learn what the kernel accepts.
+inline int open_on_own_thread(const EventAttr& attr, int group_fd = -1) {
+  return open_kernel_event({attr, 0, Cpu::any, group_fd, false});
+}
+
+/// An event that counts nothing, and that any user may open.
+EventSpec user_dummy_event();
+
+/// For `EventGrid::set_enabled`.
+inline bool every_event(const EventSpec& /*event*/) { return true; }
 
 /// One event on one CPU for one thread.
 struct Cell {

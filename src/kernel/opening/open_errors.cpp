@@ -106,9 +106,7 @@ Error explain_rejection(const EventSpec& event, bool is_member, Task task) {
         formatted("Ask for fewer, or allow more: sudo sysctl kernel.perf_event_max_sample_rate={}",
                   attr.period));
   }
-  if (is_member)
-    return Error("it does not fit into its group",
-                 "Make the group smaller, or add :W so that it may be broken up.");
+  if (is_member) return misfit_in_group();
   if (event.machine_wide && task.tid != Tid::none)
     return Error("its PMU cannot follow a task", "Add -a.");
   if (attr.type == PERF_TYPE_BREAKPOINT) {

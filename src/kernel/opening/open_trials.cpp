@@ -40,8 +40,7 @@ class SettingTrials {
 
   [[nodiscard]] std::optional<Error> group_fault() const {
     if (grid_.leader_of(cell_.event) == cell_.event) return std::nullopt;
-    return Error("it does not fit into its group",
-                 "Make the group smaller, or add :W so that it may be broken up.");
+    return misfit_in_group();
   }
 
   [[nodiscard]] std::optional<Error> period() const {
@@ -126,6 +125,11 @@ class SettingTrials {
 
 std::optional<Error> find_refused_setting(const EventGrid& grid, Cell cell) {
   return SettingTrials(grid, cell).find();
+}
+
+Error misfit_in_group() {
+  return Error("it does not fit into its group",
+               "Make the group smaller, or add :W so that it may be broken up.");
 }
 
 Error missing_branches() {

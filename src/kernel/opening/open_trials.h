@@ -9,5 +9,6 @@ namespace reperf {
 std::optional<Error> find_refused_setting(const EventGrid& grid, Cell cell);
 
 Error missing_branches();
+Error misfit_in_group();
 
 }  // namespace reperf

@@ -132,8 +132,7 @@ SortKeys StoreView::keys(std::vector<const Key*> usual) const {
 
 Millis StoreView::period_for(const Coverage& coverage, size_t most) const {
   if (!time_quantum_) return coverage.round_period(most);
-  // All of an interval's samples have the time of its start, so other periods would seem empty.
-  if (*time_quantum_ < coverage.interval - coverage.interval / 10)
+  if (*time_quantum_ < coverage.shortest_period())
     throw Error(formatted("--time-quantum is shorter than the agents' intervals of {}",
                           length_text(coverage.interval)),
                 "Give at least that, or leave it out.");

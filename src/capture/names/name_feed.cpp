@@ -1,17 +1,17 @@
-#include "capture/names/jit_feed.h"
+#include "capture/names/name_feed.h"
 
 #include "format/files/name_notes.h"
 
 namespace reperf {
 
-JitFeed::JitFeed(const EventList& events, RuntimeSetup& runtimes, const CaptureOptions& capture)
+NameFeed::NameFeed(const EventList& events, RuntimeSetup& runtimes, const CaptureOptions& capture)
     : events_(events),
       runtimes_(runtimes),
       copied_text_(events.front().layout.trailer_size()),
       guests_(events, capture),
       command_lines_(events, std::bind_front(&GuestCollector::observe_arguments, &guests_)) {}
 
-void JitFeed::add_guests(std::string& records) {
+void NameFeed::add_guests(std::string& records) {
   // Other views of tracepoints show no VMs, and have millions of records to get through.
   if (guests_.is_about_guests() || events_.front().attr.type != PERF_TYPE_TRACEPOINT) {
     guests_.observe_tasks(records);
@@ -26,7 +26,7 @@ void JitFeed::add_guests(std::string& records) {
   records += out.bytes();
 }
 
-void JitFeed::amend(std::string& records) {
+void NameFeed::amend(std::string& records) {
   const std::string selected = select_name_records(records);
   command_lines_.observe(selected);
   records += command_lines_.take_notes();

@@ -12,10 +12,10 @@ namespace reperf {
 /// Does for a live view what a NameCollector does for a file: it adds to the records what the JITs'
 /// files have gained, so that the session learns of functions as they are compiled. It also adds
 /// the command lines of processes, and what is known of guests.
-class JitFeed {
+class NameFeed {
  public:
   /// The arguments must outlive it.
-  JitFeed(const EventList& events, RuntimeSetup& runtimes, const CaptureOptions& capture);
+  NameFeed(const EventList& events, RuntimeSetup& runtimes, const CaptureOptions& capture);
 
   /// Call it with each round.
   void amend(std::string& records);
