@@ -212,7 +212,7 @@ def test_rings_shrink_when_locked_memory_is_short(public):
     )
     size = int(re.search(r"buffers of (\d+) KiB, not 65536 KiB", result.stderr)[1])
     assert samples_by("sym", "-f")["spin_steps"] > 0
-    assert f"wakeup_watermark }}: {size * 1024 // 4}" in reperf("evlist", "-f", "-v").stdout
+    assert f"wakeup_watermark }}: {size * 1024 // 2}" in reperf("evlist", "-f", "-v").stdout
 
 
 @pytest.mark.parametrize("interval, most", [(0, 0), (1000, 3)])
