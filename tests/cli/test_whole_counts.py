@@ -114,7 +114,9 @@ def test_default_rings_fit_the_locked_memory_without_a_word(public):
         return as_nobody(*words, preexec_fn=limit)
 
     every_fault = ["-e", "page-faults", "-c", "1"]
-    assert watermark(*every_fault, runner=with_little) <= watermark(runner=as_nobody) == 128 * 1024
+    # A clock wakes the recorder at half of its ring, and faults at a quarter.
+    assert watermark(runner=as_nobody) == 256 * 1024
+    assert watermark(*every_fault, runner=with_little) <= 128 * 1024
     assert watermark(*every_fault) > 128 * 1024
 
 
