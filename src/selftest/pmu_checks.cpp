@@ -97,7 +97,6 @@ LoopSamples sample_loop(std::string_view name, const EventSources& sources, u64 
 
   const SampleLayout layout(grid.events()[0].attr);
   LoopSamples samples;
-  const auto every_event = [](const EventSpec&) { return true; };
   for (u64 run = 0; run < kRuns; ++run) {
     grid.set_enabled(true, every_event);
     const KnownLoop loop = run_known_loop();
