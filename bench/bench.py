@@ -20,9 +20,9 @@ from reading_suites import (
     inlines,
     kvm,
     names,
-    scaling,
 )
 from running_suites import attaching, endurance, latency, recorder, startup, top
+from scale_suites import scaling, server
 from sched_suite import sched
 from setting import Bench
 from stack_suites import stacks
@@ -33,6 +33,7 @@ SUITES = [
     analysis,
     startup,
     scaling,
+    server,
     formats,
     accesses,
     attaching,
@@ -61,6 +62,7 @@ def main() -> int:
     known = [suite.__name__ for suite in SUITES]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=pathlib.Path, required=True)
+    parser.add_argument("--perf", required=True, help="the newest perf")
     parser.add_argument(
         "--released", type=pathlib.Path, help="a release's build, to run beside ours"
     )
@@ -73,8 +75,9 @@ def main() -> int:
 
     # The targets are stated for two cores.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
-    bench = Bench(arguments.build, arguments.released)
-    print(run(["perf", "--version"]).strip(), "and", run([bench.reperf, "--version"]).strip())
+    bench = Bench(arguments.build, arguments.released, arguments.perf)
+    tools = (bench.perf, bench.debian_perf, bench.reperf)
+    print(", ".join(run([tool, "--version"]).strip() for tool in tools))
     for suite in SUITES:
         if suite.__name__ in (arguments.suites or known):
             suite(bench)

@@ -1,6 +1,7 @@
 // Four million KVM events of 4 VMs with 4 vCPUs each, which move between 8 CPUs.
-//   kvm_events FILE   writes them as a recording
-//   kvm_events        replays them through rings into the live path, and prints events a second
+//   kvm_events FILE [MILLIONS]   writes them as a recording, or as many as that
+//   kvm_events                   replays them through rings into the live path, and prints events a
+//   second
 #include <chrono>
 #include <cstdio>
 #include <random>
@@ -30,39 +31,45 @@ Recording describe() {
         R"("%s", __print_symbolic(REC->exit_reason, {1, "EXTERNAL_INTERRUPT"}, {10, "CPUID"}, {12, "HLT"}))"}});
 }
 
-std::vector<TracedRound> generate(const EventList& events) {
-  constexpr auto kReasons = std::to_array<u32>({1, 1, 10, 12, 30, 31, 32, 32, 48, 49});
-  std::vector<TracedRound> rounds(kEvents / kEventsPerRound);
-  // NOLINTNEXTLINE(cert-msc32-c,cert-msc51-cpp): every run must get the same events.
-  std::mt19937_64 random(1);
-  std::array<size_t, kVcpus> cpus{};
-  std::array<bool, kVcpus> exits{};
-  Timestamp time{};
-  for (u64 count = 0; count < kEvents; ++count) {
-    const auto vcpu = static_cast<i32>(random() % kVcpus);
-    if (random() % 50 == 0) cpus[vcpu] = random() % kTracedCpus;
-    const bool exit = std::exchange(exits[vcpu], !exits[vcpu]);
-    const RecordedEvent& event = events[EventIndex{exit ? 1U : 0U}];
-    ByteWriter data;
-    data.pad(exit ? 60 : 28);
-    data.patch(exit ? 56 : 8, vcpu % 4);
-    if (exit) data.patch(8, kReasons[random() % kReasons.size()]);
-    if (exit) data.patch(24, 1);
-    time = time + (1 + random() % 400);
-    add_hit(rounds[count / kEventsPerRound], event, {Pid{100 + vcpu / 4}, Tid{200 + vcpu}}, time,
-            cpus[vcpu], data.bytes());
-  }
-  return rounds;
-}
+class Exits {
+ public:
+  explicit Exits(const EventList& events) : events_(events) {}
 
-void write_recording(const std::string& path) {
+  TracedRound next_round() {
+    constexpr auto kReasons = std::to_array<u32>({1, 1, 10, 12, 30, 31, 32, 32, 48, 49});
+    TracedRound round;
+    for (u64 count = 0; count < kEventsPerRound; ++count) {
+      const auto vcpu = static_cast<i32>(random_() % kVcpus);
+      if (random_() % 50 == 0) cpus_[vcpu] = random_() % kTracedCpus;
+      const bool exit = std::exchange(exits_[vcpu], !exits_[vcpu]);
+      ByteWriter data;
+      data.pad(exit ? 60 : 28);
+      data.patch(exit ? 56 : 8, vcpu % 4);
+      if (exit) data.patch(8, kReasons[random_() % kReasons.size()]);
+      if (exit) data.patch(24, 1);
+      time_ = time_ + (1 + random_() % 400);
+      add_hit(round, events_[EventIndex{exit ? 1U : 0U}], {Pid{100 + vcpu / 4}, Tid{200 + vcpu}},
+              time_, cpus_[vcpu], data.bytes());
+    }
+    return round;
+  }
+
+ private:
+  const EventList& events_;
+  // NOLINTNEXTLINE(cert-msc32-c,cert-msc51-cpp): every run must get the same events.
+  std::mt19937_64 random_{1};
+  std::array<size_t, kVcpus> cpus_{};
+  std::array<bool, kVcpus> exits_{};
+  Timestamp time_{};
+};
+
+void write_recording(const std::string& path, u64 events) {
   const Recording recording = describe();
-  std::vector<TracedRound> rounds = generate(recording.events);
-  auto next = rounds.begin();
+  Exits exits(recording.events);
+  u64 rounds = events / kEventsPerRound;
   write_trace(path, recording, [&](TracedRound& round) {
-    if (next == rounds.end()) return false;
-    round = std::move(*next++);
-    return true;
+    round = exits.next_round();
+    return rounds-- > 0;
   });
 }
 
@@ -83,7 +90,9 @@ struct ReplayRing {
 /// The time includes filling the rings, which is the kernel's work.
 int replay() {
   Recording recording = describe();
-  const auto rounds = generate(recording.events);
+  Exits exits(recording.events);
+  std::vector<TracedRound> rounds(kEvents / kEventsPerRound);
+  for (TracedRound& each : rounds) each = exits.next_round();
   const SpanRules rules = kvm_rules(recording);
   std::array<ReplayRing, kTracedCpus> rings;
   auto round = rounds.begin();
@@ -113,7 +122,7 @@ int replay() {
 
 int main(int argc, char** argv) try {
   if (argc < 2) return reperf::replay();
-  reperf::write_recording(argv[1]);
+  reperf::write_recording(argv[1], argc > 2 ? std::stoull(argv[2]) * 1'000'000 : reperf::kEvents);
   return 0;
 } catch (const std::exception& error) {
   std::ignore = std::fprintf(stderr, "%s\n", error.what());

@@ -7,6 +7,7 @@ import shlex
 import statistics
 import subprocess
 import tempfile
+import typing
 
 from released import TOLERANCE, Figure, beside, released_command
 
@@ -20,7 +21,9 @@ def run(command: Command) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def time_runs(command: Command, runs: int, warmups: int) -> list[float]:
+def time_runs(
+    command: Command, runs: int, warmups: int, prepare: Command | None = None
+) -> list[float]:
     """Back-to-back runs with the output discarded."""
     with tempfile.NamedTemporaryFile() as results:
         options = [
@@ -29,6 +32,7 @@ def time_runs(command: Command, runs: int, warmups: int) -> list[float]:
             f"--warmup={warmups}",
             f"--runs={runs}",
             f"--export-json={results.name}",
+            *([f"--prepare={shlex.join(prepare)}"] if prepare else []),
         ]
         subprocess.run(
             ["hyperfine", *options, shlex.join(command)], check=True, stderr=subprocess.DEVNULL
@@ -91,6 +95,13 @@ def peak_of_one_run(command: Command) -> float:
         return int(pathlib.Path(results.name).read_text()) / 1024
 
 
+class Peer(typing.NamedTuple):
+    """Another tool's figure, and the least ratio of it to ours."""
+
+    value: float
+    target: float | None = None
+
+
 @dataclasses.dataclass
 class Table:
     """Prints each comparison as it is made, and remembers the missed targets."""
@@ -99,7 +110,7 @@ class Table:
     missed: list[str] = dataclasses.field(default_factory=list)
 
     def start(self, title: str, reference: str = "perf") -> None:
-        columns = ["Work", reference, "reperf", "Ratio", "Target"]
+        columns = ["Work", reference, "reperf", "Ratio", "Target", "Debian's perf"]
         if self.with_release:
             columns += ["Released", "Cost beside it", "Memory beside it"]
         print(f"\n{title}\n\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|", flush=True)
@@ -116,18 +127,32 @@ class Table:
             self.missed.append(f"{work}, beside the release")
         return f" {' | '.join(cells)} |"
 
+    def _verdict(self, work: str, ratio: float, target: float | None) -> str:
+        if target is None:
+            return ""
+        if ratio < target:
+            self.missed.append(work)
+        return f"{target:.3g}x" + (" MISSED" if ratio < target else "")
+
     def compare(
-        self, work: str, theirs: float, ours: float, unit: str, target: float | None = None
+        self,
+        work: str,
+        theirs: float,
+        ours: float,
+        unit: str,
+        target: float | None = None,
+        debian: Peer | None = None,
     ) -> None:
         ratio = theirs / ours
-        verdict = "" if target is None else f"{target:.2g}x" + (" MISSED" if ratio < target else "")
-        if "MISSED" in verdict:
-            self.missed.append(work)
-        print(
-            f"| {work} | {figure(theirs, unit)} | {figure(ours, unit)} | {ratio:.2f}x | {verdict} |"
-            + self._release_cells(work, ours, unit),
-            flush=True,
-        )
+        cells = [work, figure(theirs, unit), figure(ours, unit), f"{ratio:.2f}x"]
+        cells += [self._verdict(work, ratio, target), ""]
+        if debian:
+            ratio = debian.value / ours
+            verdict = self._verdict(f"{work}, beside Debian's perf", ratio, debian.target)
+            cells[-1] = f"{figure(debian.value, unit)}: {ratio:.2f}x" + (
+                verdict and f" ({verdict})"
+            )
+        print(f"| {' | '.join(cells)} |" + self._release_cells(work, ours, unit), flush=True)
 
     def require(
         self, work: str, value: float, least: float | None = None, most: float | None = None
@@ -140,7 +165,7 @@ class Table:
         target = "".join(f"{name} {bound:g}" for name, bound in bounds.items() if bound is not None)
         release = self._release_cells(work, value, "", is_rate=least is not None)
         print(
-            f"| {work} | | {value:.4g} | | {target}{'' if met else ' MISSED'} |{release}",
+            f"| {work} | | {value:.4g} | | {target}{'' if met else ' MISSED'} | |{release}",
             flush=True,
         )
 

@@ -7,7 +7,7 @@ import struct
 import sys
 from typing import Iterable
 
-from measuring import median_seconds, medians_in_turns, peak_megabytes, run
+from measuring import Peer, median_seconds, medians_in_turns, peak_megabytes, run
 from released import measure_both
 from setting import CALLS, COMPILES, FLAT, GRAPH, WITH_TRACEFS, Bench
 
@@ -21,68 +21,37 @@ def analysis(bench: Bench) -> None:
     path = bench.compile_recording()
     source = ["-i", str(path)]
     bench.table.start(f"Two parallel compiles: {bench.describe(path)}")
-    bench.race("`report --stdio --no-children -g none`", FLAT + source, 8, perf_runs=5)
-    bench.race("`report --stdio`", GRAPH + source, 20, perf_runs=1, our_runs=10)
+    race = bench.race
+    race("`report --stdio --no-children -g none`", FLAT + source, 25, 8, perf_runs=5)
+    race("`report --stdio`", GRAPH + source, 60, 20, perf_runs=1, our_runs=10)
     bench.race_others(path, median_seconds([bench.reperf, *GRAPH, *source], 3))
-    theirs, ours = (peak_megabytes([tool, *GRAPH, *source]) for tool in ("perf", bench.reperf))
-    bench.table.compare("`report --stdio`, peak RSS", theirs, ours, "MB", 4)
-    bench.race("`script`", ["script", *source], 8, perf_runs=3)
-    uncached = ["env", "XDG_CACHE_HOME=/dev/null", bench.reperf, *FLAT, *source]
-    theirs, ours = medians_in_turns((["perf", *FLAT, *source], 3), (uncached, 10))
-    bench.table.compare("flat report, kernel symbols not yet cached", theirs, ours, "s")
-
-
-def repeat_samples(source: pathlib.Path, target: pathlib.Path, times: int) -> None:
-    """Copies a one-event recording with each sample repeated: more samples, the same stacks."""
-    data = source.read_bytes()
-    start, size = struct.unpack_from("QQ", data, 40)
-    features = int.from_bytes(data[72:104], sys.byteorder).bit_count()
-    with target.open("wb") as out:
-        out.write(data[:start])
-        at = start
-        while at < start + size:
-            kind, _, length = struct.unpack_from("IHH", data, at)
-            out.write(data[at : at + length] * (times if kind == 9 else 1))
-            at += length
-        growth = out.tell() - at
-        for offset, length in struct.iter_unpack("QQ", data[at : at + 16 * features]):
-            out.write(struct.pack("QQ", offset + growth, length))
-        out.write(data[at + 16 * features :])
-        out.seek(48)
-        out.write(struct.pack("Q", size + growth))
-
-
-def scaling(bench: Bench) -> None:
-    small = bench.compile_recording()
-    large = bench.directory / "tenfold.data"
-    repeat_samples(small, large, 10)
-    bench.table.start(
-        f"Ten times the samples, the same stacks: {bench.describe(large)}", "Ten times the original"
+    theirs, debians, ours = (
+        peak_megabytes([tool, *GRAPH, *source])
+        for tool in (bench.perf, bench.debian_perf, bench.reperf)
     )
+    bench.table.compare("`report --stdio`, peak RSS", theirs, ours, "MB", debian=Peer(debians, 4))
+    race("`script`", ["script", *source], 35, 8, perf_runs=5)
+    uncached = ["env", "XDG_CACHE_HOME=/dev/null", bench.reperf, *FLAT, *source]
+    theirs, ours = medians_in_turns(([bench.perf, *FLAT, *source], 3), (uncached, 10))
+    bench.table.compare("flat report, kernel symbols not yet cached", theirs, ours, "s")
     for work, words in [
         ("flat report", FLAT),
         ("call-graph report", GRAPH),
         ("`script`", ["script"]),
     ]:
-        once, tenfold = ([bench.reperf, *words, "-i", str(path)] for path in (small, large))
-        short, long = medians_in_turns((once, 10), (tenfold, 5))
-        bench.table.compare(work, 10 * short, long, "s", 1)
-        bench.table.compare(
-            f"{work}, peak RSS", 10 * peak_megabytes(once), peak_megabytes(tenfold), "MB", 5
-        )
-    large.unlink()
+        bench.race_cold(work, words + source, path)
 
 
 def formats(bench: Bench) -> None:
     compressed = bench.compile_recording("compressed", "-z")
     bench.table.start(f"The compiles recorded with -z: {bench.describe(compressed)}")
-    bench.race("flat report", [*FLAT, "-i", str(compressed)], 5, perf_runs=5)
+    bench.race("flat report", [*FLAT, "-i", str(compressed)], None, 5, perf_runs=5)
 
     calls = bench.recording(
         "calls", ["-m", "64M", *CALLS], [bench.workload, "calls", "455000"], WITH_TRACEFS
     )
     bench.table.start(f"System-call tracepoints: {bench.describe(calls)}")
-    bench.race("`script`", ["script", "-i", str(calls)], 4, perf_runs=3)
+    bench.race("`script`", ["script", "-i", str(calls)], None, 4, perf_runs=3)
 
 
 def kvm(bench: Bench) -> None:
@@ -90,8 +59,9 @@ def kvm(bench: Bench) -> None:
     run([generator, str(path)])
     words = ["kvm", "-i", str(path), "stat", "report"]
     bench.table.start(f"Constructed KVM exits and entries: {bench.describe(path)}")
-    bench.race("`kvm stat report`", words, 5, perf_runs=5)
-    bench.race("`kvm stat report --vcpu 1`", [*words, "--vcpu", "1"], 5, perf_runs=5)
+    bench.race("`kvm stat report`", words, None, 12, perf_runs=5)
+    bench.race("`kvm stat report --vcpu 1`", [*words, "--vcpu", "1"], None, 5, perf_runs=5)
+    bench.race_cold("`kvm stat report`", words, path, bench.debian_perf)
     rate = measure_both(
         lambda program: float(run(["taskset", "-c", "0", program])) / 1e6, generator, 3
     )
@@ -121,15 +91,16 @@ def breakdown(bench: Bench) -> None:
 
 def dwarf(bench: Bench) -> None:
     options = ["-e", "cpu-clock", "--call-graph", "dwarf"]
-    path = bench.recording("dwarf", [*options, "-F", "3000", "-m", "16M"], COMPILES)
+    path = bench.copies_recording()
     words = [*GRAPH, "--no-inline", "-i", str(path)]
     bench.table.start(f"The compiles with stack copies: {bench.describe(path)}")
-    bench.race("`report --stdio --no-inline`", words, 20, perf_runs=1, our_runs=10)
-    bench.race_others(path, median_seconds([bench.reperf, *words], 5))
+    bench.race("`report --stdio --no-inline`", words, 45, 20, perf_runs=2, our_runs=10)
+    bench.race_others(path, median_seconds([bench.reperf, *words], 10), samply_target=7)
+    bench.race_cold("the report", words, path)
     bench.table.require("its peak RSS, MB", peak_megabytes([bench.reperf, *words]), most=200)
     theirs, ours = (
         run([tool, "script", "--no-inline", "-F", "ip,sym", "-i", str(path)]).count(" main\n")
-        for tool in ("perf", bench.reperf)
+        for tool in (bench.debian_perf, bench.reperf)
     )
     bench.table.require("stacks that reach main, beyond perf's", ours - theirs, least=0)
 
@@ -163,7 +134,7 @@ def inlines(bench: Bench) -> None:
         ["sh", "-c", '"$@" >/dev/null', "sh", *subject],
     )
     bench.table.start(f"reperf itself, with full debug information: {bench.describe(path)}")
-    bench.race("`report --stdio`", [*GRAPH, "-i", str(path)], 20, perf_runs=1, our_runs=5)
+    bench.race("`report --stdio`", [*GRAPH, "-i", str(path)], None, 20, perf_runs=1, our_runs=5)
 
 
 def names(bench: Bench) -> None:
@@ -206,13 +177,14 @@ def exports(bench: Bench) -> None:
     source = ["-i", str(bench.compile_recording())]
     bench.table.start("Exports of the compiles", "`perf script`")
     export = [bench.reperf, "export", *source, "-o"]
-    theirs, folded, html = medians_in_turns(
-        (["perf", "script", *source], 3),
+    theirs, debians, folded, html = medians_in_turns(
+        ([bench.perf, "script", *source], 3),
+        ([bench.debian_perf, "script", *source], 3),
         ([*export, str(bench.directory / "profile.folded")], 10),
         ([*export, str(bench.directory / "profile.html")], 10),
     )
-    bench.table.compare("`export --format folded`", theirs, folded, "s", 8)
-    bench.table.compare("`export --format html`", theirs, html, "s", 8)
+    bench.table.compare("`export --format folded`", theirs, folded, "s", debian=Peer(debians, 8))
+    bench.table.compare("`export --format html`", theirs, html, "s", debian=Peer(debians, 8))
     pages: dict[str, pathlib.Path] = {}
 
     def megabytes(program: str) -> float:
@@ -274,9 +246,11 @@ def accesses(bench: Bench) -> None:
     )
     source = write(details.attr(details.ACCESS), loads)
     bench.table.start(f"Constructed loads, nearly all distinct: {bench.describe(path)}")
-    bench.race("`mem report`", ["mem", "report", "--stdio", *source], 3, perf_runs=1, our_runs=3)
+    bench.race(
+        "`mem report`", ["mem", "report", "--stdio", *source], None, 3, perf_runs=1, our_runs=3
+    )
     by_level = [*GRAPH, "--mem-mode", "--sort", "mem,sym,dso_daddr", *source]
-    bench.race("`mem report --sort mem,sym,dso_daddr`", by_level, 5, perf_runs=3)
+    bench.race("`mem report --sort mem,sym,dso_daddr`", by_level, None, 5, perf_runs=3)
 
     branches = [
         details.Branch(site, choose.choice(sites), 2, choose.randrange(9)) for site in sites * 4
@@ -290,7 +264,7 @@ def accesses(bench: Bench) -> None:
         ),
     )
     bench.table.start(f"Constructed stacks of 32 branches: {bench.describe(path)}")
-    bench.race("`report -b`", [*GRAPH, "-b", *source], 5, perf_runs=3, our_runs=10)
+    bench.race("`report -b`", [*GRAPH, "-b", *source], None, 5, perf_runs=3, our_runs=10)
     words = ["script", "-F", "brstacksym", *source]
-    bench.race("`script -F brstacksym`", words, 5, perf_runs=1, our_runs=5)
+    bench.race("`script -F brstacksym`", words, None, 5, perf_runs=1, our_runs=5)
     path.unlink()

@@ -18,7 +18,5 @@ def sched(bench: Bench) -> None:
     bench.table.start(f"Two threads that wake each other: {bench.describe(path)}")
     for view in ("latency", "timehist"):
         words = ["sched", "-i", str(path), view]
-        theirs, ours = medians_in_turns(
-            ([bench.newest_perf, *words], 5), ([bench.reperf, *words], 15)
-        )
-        bench.table.compare(f"`sched {view}`, beside the newest perf", theirs, ours, "s", 6)
+        theirs, ours = medians_in_turns(([bench.perf, *words], 5), ([bench.reperf, *words], 15))
+        bench.table.compare(f"`sched {view}`", theirs, ours, "s", 6)

@@ -1,14 +1,13 @@
 """What all suites share: the programs, the recordings and the table."""
 
-import functools
 import os
 import pathlib
 import re
 import shlex
 import shutil
-import sys
+import statistics
 
-from measuring import Command, Table, median_seconds, medians_in_turns, run
+from measuring import Command, Peer, Table, median_seconds, medians_in_turns, run, time_runs
 from released import Program
 
 FLAT = ["report", "--stdio", "--no-children", "-g", "none"]
@@ -28,7 +27,10 @@ COMPILES = ["sh", "-c", f"{ONE_COMPILE} & {ONE_COMPILE}; wait"]
 
 
 class Bench:
-    def __init__(self, build: pathlib.Path, released: pathlib.Path | None) -> None:
+    def __init__(self, build: pathlib.Path, released: pathlib.Path | None, perf: str) -> None:
+        # The peer is the newest perf. Earlier targets were set beside Debian's, which also records.
+        self.perf = perf
+        self.debian_perf = "perf"
         self.build = build
         self.released = released
         self.reperf = self.program("reperf")
@@ -36,16 +38,6 @@ class Bench:
         self.directory = build / "bench"
         self.directory.mkdir(exist_ok=True)
         self.table = Table(with_release=released is not None)
-
-    @functools.cached_property
-    def newest_perf(self) -> str:
-        """The peer for what Debian 12's perf lacks, or does more slowly than later ones."""
-        if path := os.environ.get("REPERF_NEWEST_PERF"):
-            return path
-        print(
-            "bench: REPERF_NEWEST_PERF is not set, so the perf on PATH stands in", file=sys.stderr
-        )
-        return "perf"
 
     def program(self, name: str) -> Program:
         program = Program(self.build / name)
@@ -64,7 +56,7 @@ class Bench:
             run(
                 [
                     *(wrapper or []),
-                    "perf",
+                    self.debian_perf,
                     "record",
                     "-q",
                     *perf_options,
@@ -80,6 +72,10 @@ class Bench:
     def compile_recording(self, name: str = "compile", *extra: str) -> pathlib.Path:
         return self.recording(name, ["-e", "cpu-clock", "-F", "40000", "-g", *extra], COMPILES)
 
+    def copies_recording(self) -> pathlib.Path:
+        options = ["-e", "cpu-clock", "--call-graph", "dwarf", "-F", "3000", "-m", "16M"]
+        return self.recording("dwarf", options, COMPILES)
+
     def samples(self, path: pathlib.Path) -> int:
         text = run([self.reperf, "report", "--stats", "-i", str(path)])
         return int(re.findall(r"SAMPLE events: +(\d+)", text)[0])
@@ -92,14 +88,43 @@ class Bench:
         return f"{self.samples(path):,} samples, {path.stat().st_size / 2**20:.0f} MB"
 
     def race(
-        self, work: str, words: Command, target: float | None, perf_runs: int, our_runs: int = 20
+        self,
+        work: str,
+        words: Command,
+        target: float | None,
+        debian_target: float,
+        perf_runs: int,
+        our_runs: int = 20,
     ) -> None:
-        theirs, ours = medians_in_turns(
-            (["perf", *words], perf_runs), ([self.reperf, *words], our_runs)
+        theirs, debians, ours = medians_in_turns(
+            ([self.perf, *words], perf_runs),
+            ([self.debian_perf, *words], perf_runs),
+            ([self.reperf, *words], our_runs),
         )
-        self.table.compare(work, theirs, ours, "s", target)
+        self.table.compare(work, theirs, ours, "s", target, Peer(debians, debian_target))
 
-    def race_others(self, path: pathlib.Path, ours: float) -> None:
+    def race_cold(
+        self, work: str, words: Command, path: pathlib.Path, peer: str | None = None
+    ) -> None:
+        """With neither the recording nor its binaries in the page cache, and no cache of ours."""
+        listing = run([self.reperf, "buildid-list", "-i", str(path)])
+        files = [name for name in re.findall(r" (/.*)", listing) if os.path.exists(name)]
+        evict = 'for file; do dd "if=$file" iflag=nocache count=0 status=none; done'
+        run(["sync", str(path)])
+        theirs, ours = (
+            statistics.median(
+                time_runs([*tool, *words], runs, 0, ["sh", "-c", evict, "sh", str(path), *files])
+            )
+            for tool, runs in [
+                ([peer or self.perf], 1),
+                (["env", "XDG_CACHE_HOME=/dev/null", self.reperf], 5),
+            ]
+        )
+        self.table.compare(f"{work}, from cold caches", theirs, ours, "s")
+
+    def race_others(
+        self, path: pathlib.Path, ours: float, samply_target: float | None = None
+    ) -> None:
         """Times the other readers that are installed. They name fewer frames, or none."""
         perfparser = next(pathlib.Path("/usr/lib").glob("*/libexec/hotspot-perfparser"), None)
         if shutil.which("samply"):
@@ -111,7 +136,8 @@ class Bench:
                 str(self.directory / "samply.json"),
                 str(path),
             ]
-            self.table.compare("beside `samply import`", median_seconds(command, 1), ours, "s")
+            theirs = median_seconds(command, 3)
+            self.table.compare("beside `samply import`", theirs, ours, "s", samply_target)
         if perfparser:
             command = [str(perfparser), "--input", str(path), "--output", "/dev/null"]
             self.table.compare("beside hotspot's perfparser", median_seconds(command, 1), ours, "s")

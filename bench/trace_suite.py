@@ -11,14 +11,14 @@ CALLS = 2_000_000
 
 
 def trace(bench: Bench) -> None:
-    perf = [*PRIVATE_MOUNTS, bench.newest_perf, "trace"]
+    perf = [*PRIVATE_MOUNTS, bench.perf, "trace"]
     path = bench.recording(
         "syscalls",
         ["-R", "-m", "64M", "-c", "1", "-e", "raw_syscalls:sys_enter,raw_syscalls:sys_exit"],
         ["perf", "bench", "sched", "pipe", "-T", "-l", "125000"],
         PRIVATE_MOUNTS,
     )
-    bench.table.start(f"System calls of two threads: {bench.describe(path)}", "The newest perf")
+    bench.table.start(f"System calls of two threads: {bench.describe(path)}")
     # The release has no `trace`, so a plain string keeps it out of the race.
     ours = [str(bench.build / "reperf"), "trace"]
     for work, words, target, perf_runs in (

@@ -5,7 +5,7 @@ target_compile_options(reperf_options INTERFACE
   -ffunction-sections -fdata-sections
   # GCC otherwise spends a tenth of its time collecting its garbage.
   $<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=786432>)
-target_link_options(reperf_options INTERFACE -Wl,--gc-sections)
+target_link_options(reperf_options INTERFACE -Wl,--gc-sections,-z,now)
 # A project that takes in the library chooses its own runtime.
 if(REPERF_STATIC_DEPENDENCIES AND PROJECT_IS_TOP_LEVEL)
   target_link_options(reperf_options INTERFACE -static-libstdc++ -static-libgcc)
@@ -42,8 +42,9 @@ function(reperf_compile_in_batches)
   endforeach()
 endfunction()
 
-# The same for a target that has such code too, in the files that the expressions name. Those are
-# paths below its folder, without the extension.
+# The same for a target that has such code too, in the files whose names, without the extension,
+# match the expressions. Such code makes small structures and copies them at
+# once; joined into vectors, those loads would wait for the stores.
 function(reperf_compile_alone target)
   if(CMAKE_UNITY_BUILD)
     return()
@@ -51,9 +52,9 @@ function(reperf_compile_alone target)
   reperf_compile_in_batches(${target})
   get_target_property(alone ${target} SOURCES)
   list(JOIN ARGN "|" expression)
-  list(FILTER alone INCLUDE REGEX "/src/[a-z]+/(${expression})\\.cpp$")
+  list(FILTER alone INCLUDE REGEX "/(${expression})\\.cpp$")
   set_source_files_properties(${alone} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
-    COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+    COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3;-fno-tree-slp-vectorize>")
 endfunction()
 
 # Lets a target include the headers of these layers, and of no other.

@@ -22,25 +22,21 @@ reperf_layer(selftest USES base format kernel symbols capture api)
 reperf_layer(cli USES ${samples} kernel capture analysis output live fleet agent selftest)
 reperf_compile_in_batches(reperf_kernel reperf_capture reperf_live reperf_fleet reperf_agent
   reperf_api reperf_selftest reperf_cli)
-reperf_compile_alone(reperf_base "(bytes|formatted|large_vector|parallel|text)")
-reperf_compile_alone(reperf_format "records/(event_list|record|sample|task_records)"
-  "tracepoints/(printf_pattern|tracepoint_text)")
-reperf_compile_alone(reperf_symbols functions
-  "tables/(demangle|dwarf_reader|elf_symbols|frame_rules|frame_table|function_map|jit_map)"
-  "tables/(kallsyms|source_map|symbol_table|unwind_table)")
-reperf_compile_alone(reperf_history "(address_space|resolver|task_history|task_tables)")
-reperf_compile_alone(reperf_unwind "(chain_tail|code_sites|stack_state|unwinder|x86_instruction)")
-reperf_compile_alone(reperf_reading "samples/.*" "session/(segment|session|skimmer|timed_record)")
-reperf_compile_alone(reperf_analysis "sched/.*"
-  "keys/(address_labels|branch_keys|key_table|labeler)"
-  "profile/(profile_builder|profiler|stack_table|tidying)"
-  "report/(call_tree|histogram|page_profile|row_order)"
-  "spans/(phase_clock|span_inside|span_pairer|span_sums|step_reader)"
-  "syscalls/(call_events|call_summary|descriptors|task_cache)")
-reperf_compile_alone(reperf_output page/profile_page
-  "report/(call_graph_text|report_columns|table_text)"
-  "script/(branch_text|script_json|script_text)"
-  "sched/time_history_text" "syscalls/(call_text|trace_lines|trace_parts)")
+reperf_compile_alone(reperf_base bytes formatted parallel text)
+reperf_compile_alone(reperf_format event_list record sample task_records printf_pattern
+  tracepoint_text)
+reperf_compile_alone(reperf_symbols functions demangle dwarf_reader elf_symbols frame_rules
+  frame_table function_map jit_map kallsyms source_map symbol_table unwind_table)
+reperf_compile_alone(reperf_history address_space resolver task_history task_tables)
+reperf_compile_alone(reperf_unwind chain_tail code_sites stack_state unwinder x86_instruction)
+reperf_compile_alone(reperf_reading chain_checker sample_filter sample_reader record_gatherer
+  sample_runs session timed_record)
+reperf_compile_alone(reperf_analysis "sched/.*" address_labels branch_keys key_table labeler
+  profile_builder profiler stack_table tidying call_tree page_profile row_order row_tally
+  phase_clock span_inside span_pairer span_sums step_reader call_events call_summary descriptors
+  task_cache)
+reperf_compile_alone(reperf_output profile_page call_graph_text report_columns table_text
+  branch_text script_json script_text time_history_text call_text trace_lines trace_parts)
 
 include(${PROJECT_SOURCE_DIR}/cmake/page.cmake)
 target_include_directories(reperf_output SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)

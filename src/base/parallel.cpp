@@ -63,6 +63,13 @@ void parallel_for(size_t items, unsigned jobs, const LoopBody& body) {
   if (failure) std::rethrow_exception(failure);
 }
 
+void parallel_stretches(size_t items, size_t size, unsigned jobs,
+                        const std::function<void(size_t first, size_t end)>& body) {
+  parallel_for((items + size - 1) / size, jobs, [&](size_t stretch, unsigned) {
+    body(stretch * size, std::min(items, (stretch + 1) * size));
+  });
+}
+
 void parallel_pipeline(size_t items, unsigned jobs, const LoopBody& produce,
                        const LoopBody& consume) {
   std::mutex mutex;

@@ -24,19 +24,13 @@ void parallel_for(size_t items, unsigned jobs, const LoopBody& body);
 void parallel_pipeline(size_t items, unsigned jobs, const LoopBody& produce,
                        const LoopBody& consume);
 
-/// Sorts in place: the items are split at their median, and the halves sorted side by side.
-template <class T, class Less>
-void parallel_sort(std::span<T> items, unsigned jobs, Less less) {
-  constexpr size_t kWorthSplitting = 8192;
-  if (jobs < 2 || items.size() < kWorthSplitting) {
-    std::sort(items.begin(), items.end(), less);
-    return;
-  }
-  const size_t half = items.size() / 2;
-  std::nth_element(items.begin(), items.begin() + half, items.end(), less);
-  parallel_for(2, 2, [&](size_t part, unsigned) {
-    parallel_sort(part == 0 ? items.first(half) : items.subspan(half), jobs / 2, less);
-  });
+/// The first item and the end of one of some equal shares.
+inline std::pair<size_t, size_t> share_of(size_t items, size_t share, size_t shares) {
+  return {items * share / shares, items * (share + 1) / shares};
 }
+
+/// Runs `body(first, end)` for stretches of at most `size` items, for items that are quickly done.
+void parallel_stretches(size_t items, size_t size, unsigned jobs,
+                        const std::function<void(size_t first, size_t end)>& body);
 
 }  // namespace reperf

@@ -25,6 +25,36 @@ class TextBuffer {
   [[nodiscard]] size_t size() const { return size_; }
   [[nodiscard]] std::string_view text() const { return {storage_.data(), size_}; }
 
+  /// For the few lines that nearly all of a long output consists of: the place of the next byte,
+  /// with room for `count`. Those up to `end` become text.
+  [[gnu::always_inline]] char* start_writing(size_t count) {
+    if (storage_.size() - size_ < count + kSlack) [[unlikely]]
+      grow(count);
+    return storage_.data() + size_;
+  }
+  void end_writing(const char* end) { size_ = end - storage_.data(); }
+
+  /// These write at such a place, and return the next. They may write 16 bytes beyond it.
+  [[gnu::always_inline]] static char* write_hex(char* at, u64 value) {
+    const size_t count = hex_digit_count(value);
+    value <<= 64 - 4 * count;
+    store(at, hex_digits(value >> 32));
+    if (count > 8) store(at + 8, hex_digits(value & 0xffffffff));
+    return at + count;
+  }
+  /// The value is below a hundred million, and `count` at most 8.
+  [[gnu::always_inline]] static char* write_digits(char* at, u32 value, size_t count) {
+    // Each step splits every group of digits in two, all at once.
+    const u64 fours = value / 10'000 | u64{value % 10'000} << 32;
+    const u64 hundreds = (fours * 10'486 >> 20) & 0x0000007f0000007f;
+    const u64 twos = hundreds | (fours - 100 * hundreds) << 16;
+    const u64 tens = (twos * 103 >> 10) & 0x000f000f000f000f;
+    const u64 digits = (tens | (twos - 10 * tens) << 8) + '0' * kEachByte;
+    store(at, reorder(digits >> 8 * (8 - count), ByteOrder::little));
+    return at + count;
+  }
+  static size_t hex_digit_count(u64 value) { return (std::bit_width(value | 1) + 3) / 4; }
+
   void put(char c) { *extend(1) = c; }
   void put(std::string_view text) {
     if (!text.empty()) std::memcpy(extend(text.size()), text.data(), text.size());
@@ -66,15 +96,17 @@ class TextBuffer {
     const size_t count = std::cmp_less(value, 0) ? 1 + digit_count(-bits) : digit_count(bits);
     repeat(fill, width - std::min(width, count));
     char* at = extend(count);
-    std::to_chars(at, at + count, value);
+    if (bits < 100'000'000) [[likely]] {
+      write_digits(at, static_cast<u32>(bits), count);
+    } else {
+      std::to_chars(at, at + count, value);
+    }
   }
 
   void hex(u64 value, size_t width = 0, char fill = ' ') {
-    const size_t count = (std::bit_width(value | 1) + 3) / 4;
+    const size_t count = hex_digit_count(value);
     repeat(fill, width - std::min(width, count));
-    value <<= 64 - 4 * count;
-    const std::array<u64, 2> digits{hex_digits(value >> 32), hex_digits(value & 0xffffffff)};
-    std::memcpy(extend(count), digits.data(), sizeof digits);
+    write_hex(extend(count), value);
   }
 
   /// Hands the text over and empties the buffer.
@@ -86,6 +118,9 @@ class TextBuffer {
  private:
   /// Room beyond the text, so that short pieces are written with stores of a fixed size.
   static constexpr size_t kSlack = 32;
+  static constexpr u64 kEachByte = 0x0101010101010101;
+
+  static void store(char* at, u64 bytes) { std::memcpy(at, &bytes, sizeof bytes); }
 
   static size_t digit_count(u64 value) {
     static constexpr auto kPowersOfTen = [] {
@@ -101,7 +136,6 @@ class TextBuffer {
   /// The eight hexadecimal digits of a 32-bit value, in memory order. Each nibble is spread into a
   /// byte of its own, and all eight are turned into characters at once.
   static u64 hex_digits(u64 value) {
-    constexpr u64 kEachByte = 0x0101010101010101;
     value = (value | value << 16) & 0x0000ffff0000ffff;
     value = (value | value << 8) & 0x00ff00ff00ff00ff;
     value = (value | value << 4) & 0x0f * kEachByte;

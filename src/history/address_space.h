@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <deque>
 #include <memory>
 
@@ -60,7 +61,8 @@ struct RegionNode {
 /// The region of a tree that held an address at a moment, or null.
 inline const Region* find_region(const RegionNode* node, Address address, RecordTime moment) {
   while (node != nullptr && !node->region.contains(address)) {
-    node = address < node->region.start ? node->left : node->right;
+    // An index, since the processor could not predict a branch.
+    node = std::array{node->right, node->left}[address < node->region.start ? 1 : 0];
   }
   return node != nullptr && node->region.mapped <= moment ? &node->region : nullptr;
 }

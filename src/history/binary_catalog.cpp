@@ -135,7 +135,7 @@ void BinaryCatalog::add_mapped_file(const MappedFile& mapped) {
 void BinaryCatalog::add_file_piece(const FilePiece& piece) {
   const Section added = streamed_files_->append(piece);
   if (const auto pid = process_of_jit_map(piece.name)) add_jit_map(*pid);
-  const auto namesakes = by_path_.find(piece.name);
+  const auto namesakes = by_path_.find(std::string(piece.name));
   if (added.size == 0 || namesakes == by_path_.end()) return;
   for (const Binary* whole : namesakes->second) {
     BinaryIdentity identity = whole->identity();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <deque>
 #include <map>
 #include <string>
@@ -103,8 +105,8 @@ class BinaryCatalog {
   /// Shared, since a profile keeps those that it names.
   std::vector<std::shared_ptr<const Binary>> binaries_;
   std::vector<BinaryId> free_ids_;
-  std::map<std::string, std::vector<const Binary*>, std::less<>> by_path_;
-  std::map<std::string, BuildId, std::less<>> build_ids_;
+  absl::flat_hash_map<std::string, std::vector<const Binary*>> by_path_;
+  absl::flat_hash_map<std::string, BuildId> build_ids_;
   std::map<std::string, FileVersions<BuildId>, std::less<>> mapped_files_;
   JitCatalog jits_;
   /// Saves looking for its map again at its next mapping.

@@ -99,9 +99,9 @@ Resolver::Image Resolver::image_around(const Region* own, Address address) {
   constexpr size_t kRemembered = 61;
   images_.resize(kRemembered);
   Image& image = images_[own != nullptr ? raw(own->start) % kRemembered : 0];
-  if (own != nullptr && image.of == own && image.tree == task_.user_regions) return image;
-  image = {task_.user_regions, own};
-  const Region* text = text_of_image(task_.user_regions, own, address);
+  if (own != nullptr && image.of == own && image.tree == task().user_regions) return image;
+  image = {task().user_regions, own};
+  const Region* text = text_of_image(task().user_regions, own, address);
   if (text == nullptr) return image;
   if (const auto bias = text->binary->variables().load_bias(text->start, text->end - text->start,
                                                             FileOffset{text->offset})) {
@@ -120,7 +120,7 @@ Frame Resolver::resolve_data(CpuMode mode, Address address) {
     if (frame.binary->identity().kind != BinaryKind::unknown || raw(address) >> 63 != 0)
       return unless_section_bound(frame);
   }
-  const Region* own = find_region(task_.user_regions, address, moment_);
+  const Region* own = find_region(task().user_regions, address, moment_);
   if (own != nullptr && own->binary == nullptr) own = nullptr;
   Frame frame{address, &binaries_.unknown(mode), raw(address)};
   if (own != nullptr) {

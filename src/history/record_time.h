@@ -14,7 +14,10 @@ struct RecordTime {
   Timestamp time{};
   Position position{};
 
-  auto operator<=>(const RecordTime&) const = default;
+  bool operator==(const RecordTime&) const = default;
+  [[gnu::always_inline]] constexpr std::strong_ordering operator<=>(const RecordTime& other) const {
+    return time != other.time ? time <=> other.time : position <=> other.position;
+  }
 };
 
 constexpr RecordTime kEndOfTime{Timestamp{~u64{0}}, Position{~u64{0}}};
@@ -24,7 +27,9 @@ struct Interval {
   RecordTime from;
   RecordTime until = kEndOfTime;
 
-  [[nodiscard]] bool contains(RecordTime moment) const { return from <= moment && moment < until; }
+  [[nodiscard, gnu::always_inline]] bool contains(RecordTime moment) const {
+    return from <= moment && moment < until;
+  }
 };
 
 /// The values that something had over time, for lookup by RecordTime.

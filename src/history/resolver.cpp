@@ -21,16 +21,73 @@ bool is_exception_entry(const Frame& frame) {
 
 }  // namespace
 
-Frame Resolver::settle_at_border(const Frame& caller, CpuMode mode, Address callee) {
-  if (caller.binary->identity().kind == BinaryKind::unknown) return caller;
-  Frame exact = resolve(mode, caller.address);
+FrameName find_name(const Binary& binary, u64 offset, bool after_call) {
+  const LoadedSymbols& symbols = binary.symbols();
+  const SymbolTable* const table = symbols.table.get();
+  if (table == nullptr) return {};
+  const u64 position = offset + symbols.bias;
+  const SymbolIndex symbol = after_call ? find_caller(*table, position) : table->find(position);
+  if (symbol == SymbolIndex::none) return {};
+  return {table, symbol, static_cast<u32>(position - (*table)[symbol].start)};
+}
+
+void Resolver::look_up_thread(Pid pid, Tid tid) { *thread_ = {history_.view(pid, tid, moment_)}; }
+
+[[gnu::always_inline]] inline const Region* Resolver::find(const RegionNode* tree,
+                                                           const Region*& last,
+                                                           Address address) const {
+  const Region* region = find_region(tree, address, moment_);
+  if (region != nullptr) last = region;
+  return region;
+}
+
+[[gnu::always_inline]] inline Frame Resolver::frame_in(const Binary& binary, Address address,
+                                                       u64 offset) const {
+  Frame frame{address, &binary, offset};
+  name(frame);
+  return frame;
+}
+
+bool Resolver::lies_beyond_kernel(const Frame& frame) const {
+  if (naming_ == Naming::none || frame.binary != &binaries_.kernel()) return false;
+  const LoadedSymbols& symbols = frame.binary->symbols();
+  return symbols.table && !symbols.table->spans(frame.offset + symbols.bias);
+}
+
+Frame Resolver::search(CpuMode mode, Address address) {
+  const TaskView& view = thread_->view;
+  const Region* region = nullptr;
+  if (mode == CpuMode::user) region = find(view.user_regions, thread_->user_region, address);
+  if (mode == CpuMode::kernel) region = find(view.kernel_regions, thread_->kernel_region, address);
+  if (mode == CpuMode::user && view.may_have_jit_code_in(region) && naming_ != Naming::none)
+      [[unlikely]] {
+    const JitPlace place = binaries_.jits().find(*view.jit, region, address, moment_);
+    if (place.binary != nullptr) return frame_in(*place.binary, address, place.offset);
+  }
+  if (is_guest(mode)) region = binaries_.guest_region(view.pid, mode, address, moment_);
+  if (region != nullptr && region->binary != nullptr) {
+    const u64 offset = address - region->start + region->offset;
+    if (mode == CpuMode::user && naming_ != Naming::at_once)
+      return {address, region->binary, offset};
+    const Frame frame = frame_in(*region->binary, address, offset);
+    if (frame.named() || mode != CpuMode::kernel || !lies_beyond_kernel(frame)) return frame;
+  } else if (mode == CpuMode::kernel) {
+    // Recorders describe the kernel's main text only, but it has other code too.
+    const Frame frame = frame_in(binaries_.kernel(), address, raw(address));
+    if (frame.named()) return frame;
+  }
+  return {address, &binaries_.unknown(mode), raw(address)};
+}
+
+std::optional<Frame> Resolver::settle_at_border(Address address, CpuMode mode, Address callee) {
+  Frame exact = resolve(mode, address);
   name(exact);
-  if (!exact.named() || exact.symbol_offset != 0) return caller;
+  if (!exact.named() || exact.symbol_offset != 0) return std::nullopt;
   const bool is_planted =
       find_planted_return(*exact.table, (*exact.table)[exact.symbol].start) != SymbolIndex::none;
-  return is_planted || (mode != CpuMode::user && is_exception_entry(resolve(mode, callee)))
-             ? exact
-             : caller;
+  if (is_planted || (mode != CpuMode::user && is_exception_entry(resolve(mode, callee))))
+    return exact;
+  return std::nullopt;
 }
 
 }  // namespace reperf

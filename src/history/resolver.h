@@ -25,22 +25,39 @@ struct Frame {
   /// Its address was in the link register, so it is the caller of the frame before.
   bool in_link_register = false;
 
+  /// Copies member by member, since a wide load of a frame just made would wait for its stores.
+  [[gnu::always_inline]] void assign(const Frame& other) {
+    address = other.address;
+    binary = other.binary;
+    offset = other.offset;
+    table = other.table;
+    symbol = other.symbol;
+    symbol_offset = other.symbol_offset;
+    after_call = other.after_call;
+    unwound = other.unwound;
+    in_link_register = other.in_link_register;
+  }
+
   [[nodiscard]] bool named() const { return table != nullptr; }
   [[nodiscard]] std::string_view name() const { return table->name(symbol); }
   /// An offset within the instruction that was running: for a caller, the call.
   [[nodiscard]] u64 code_offset() const { return offset - (after_call ? 1 : 0); }
 };
 
+/// What `name_frame` finds. It is small enough to be returned in registers.
+struct FrameName {
+  const SymbolTable* table = nullptr;
+  SymbolIndex symbol = SymbolIndex::none;
+  u32 symbol_offset = 0;
+};
+FrameName find_name(const Binary& binary, u64 offset, bool after_call);
+
 /// Finds its symbol, which may load those of its binary.
-inline void name_frame(Frame& frame) {
-  const LoadedSymbols& symbols = frame.binary->symbols();
-  if (!symbols.table) return;
-  const u64 position = frame.offset + symbols.bias;
-  frame.symbol =
-      frame.after_call ? find_caller(*symbols.table, position) : symbols.table->find(position);
-  if (frame.symbol == SymbolIndex::none) return;
-  frame.table = symbols.table.get();
-  frame.symbol_offset = static_cast<u32>(position - (*frame.table)[frame.symbol].start);
+[[gnu::always_inline]] inline void name_frame(Frame& frame) {
+  const FrameName found = find_name(*frame.binary, frame.offset, frame.after_call);
+  frame.table = found.table;
+  frame.symbol = found.symbol;
+  frame.symbol_offset = found.symbol_offset;
 }
 
 enum class Naming : u8 {
@@ -51,36 +68,51 @@ enum class Naming : u8 {
   at_once,
 };
 
-/// Turns samples into frames. It remembers the last thread and region, so each worker has its own.
+/// Turns samples into frames. It remembers recent threads and their last regions, so each worker
+/// has its own, until the history changes.
 class Resolver {
  public:
-  Resolver(const TaskHistory& history, const BinaryCatalog& binaries, Naming naming)
-      : history_(history), binaries_(binaries), naming_(naming) {}
+  /// `threads`, a power of two, is how many it remembers.
+  Resolver(const TaskHistory& history, const BinaryCatalog& binaries, Naming naming,
+           size_t threads = 64)
+      : history_(history),
+        binaries_(binaries),
+        naming_(naming),
+        recent_(threads),
+        thread_mask_(threads - 1) {}
+  Resolver(const Resolver&) = delete;
+  Resolver& operator=(const Resolver&) = delete;
+  ~Resolver() = default;
 
-  /// Selects the thread and the moment for the calls that follow.
-  const TaskView& enter(Pid pid, Tid tid, RecordTime moment) {
+  /// Selects the thread and the moment for the calls that follow. The view lasts until the next
+  /// call.
+  [[gnu::always_inline]] const TaskView& enter(Pid pid, Tid tid, RecordTime moment) {
     moment_ = moment;
-    if (is_current(task_, pid, tid)) [[likely]] {
-      return task_;
-    }
-    // Merged streams alternate between the threads that run at once.
-    TaskView& slot = recent_[static_cast<u32>(raw(tid)) % recent_.size()];
-    if (!is_current(slot, pid, tid)) slot = history_.view(pid, tid, moment);
-    last_user_region_ = last_kernel_region_ = nullptr;
-    return task_ = slot;
+    // Merged streams alternate between the threads that run at once, in no predictable way.
+    thread_ = &recent_[static_cast<u32>(raw(tid)) & thread_mask_];
+    const TaskView& view = thread_->view;
+    if (view.tid != tid || view.pid != pid || !view.valid.contains(moment)) [[unlikely]]
+      look_up_thread(pid, tid);
+    return view;
   }
 
   /// Nearly every address is in the same file as the one before, and this much is worth inlining.
   [[gnu::always_inline]] Frame resolve(CpuMode mode, Address address) {
-    const Region* last = last_user_region_;
-    if (mode == CpuMode::user && last != nullptr && last->contains(address) &&
-        last->mapped <= moment_ && last->binary != nullptr && !task_.may_have_jit_code_in(last))
+    if (const Region* last = thread_->user_region;
+        mode == CpuMode::user && holds_code(last, address) && !task().may_have_jit_code_in(last))
         [[likely]] {
-      const u64 offset = address - last->start + last->offset;
-      if (naming_ == Naming::at_once) return frame_in(*last->binary, address, offset);
-      return {address, last->binary, offset};
+      Frame frame{address, last->binary, address - last->start + last->offset};
+      if (naming_ == Naming::at_once) name_frame(frame);
+      return frame;
     }
-    return search(mode, address);
+    if (const Region* last = thread_->kernel_region;
+        mode == CpuMode::kernel && naming_ != Naming::none && holds_code(last, address)) {
+      Frame frame{address, last->binary, address - last->start + last->offset};
+      name_frame(frame);
+      if (frame.named()) return frame;
+    }
+    const Frame found = search(mode, address);
+    return {address, found.binary, found.offset, found.table, found.symbol, found.symbol_offset};
   }
 
   /// For a return address, which follows `callee` in its chain. The frame keeps that address and
@@ -96,14 +128,16 @@ class Resolver {
     frame.after_call = true;
     ++frame.offset;
     if (frame.named() ? ++frame.symbol_offset >= (*frame.table)[frame.symbol].size
-                      : naming_ == Naming::at_once) [[unlikely]] {
-      frame = settle_at_border(frame, mode, callee);
+                      : naming_ == Naming::at_once &&
+                            frame.binary->identity().kind != BinaryKind::unknown) [[unlikely]] {
+      if (const auto exact = settle_at_border(frame.address, mode, callee)) frame = *exact;
     }
   }
 
-  /// The frame of a user address if it lies in the same mapping as the last; good only for a hint.
-  [[nodiscard]] std::optional<Frame> guess(Address address) const {
-    const Region* last = last_user_region_;
+  /// The frame of a thread's user address if it lies in the same mapping as its last; good only for
+  /// a hint.
+  [[nodiscard, gnu::always_inline]] std::optional<Frame> guess(Tid tid, Address address) const {
+    const Region* last = recent_[static_cast<u32>(raw(tid)) & thread_mask_].user_region;
     if (last == nullptr || !last->contains(address) || last->binary == nullptr) return std::nullopt;
     return Frame{address, last->binary, address - last->start + last->offset};
   }
@@ -123,12 +157,12 @@ class Resolver {
   /// stands for the mapping, as [heap] does.
   Frame resolve_data(CpuMode mode, Address address);
 
-  void name(Frame& frame) const {
+  [[gnu::always_inline]] void name(Frame& frame) const {
     if (naming_ == Naming::none || frame.named()) return;
     name_frame(frame);
   }
 
-  [[nodiscard]] const TaskView& task() const { return task_; }
+  [[nodiscard]] const TaskView& task() const { return thread_->view; }
 
  private:
   /// The loaded program or library that a region of a tree may be part of.
@@ -140,72 +174,38 @@ class Resolver {
     u64 bias = 0;
   };
 
+  struct Thread {
+    TaskView view{.valid = {kEndOfTime, kEndOfTime}};
+    /// Where its last addresses were.
+    const Region* user_region = nullptr;
+    const Region* kernel_region = nullptr;
+  };
+
+  [[nodiscard, gnu::always_inline]] bool holds_code(const Region* region, Address address) const {
+    return region != nullptr && region->contains(address) && region->mapped <= moment_ &&
+           region->binary != nullptr;
+  }
+  void look_up_thread(Pid pid, Tid tid);
   Image image_around(const Region* own, Address address);
+  Frame search(CpuMode mode, Address address);
+  const Region* find(const RegionNode* tree, const Region*& last, Address address) const;
+  [[nodiscard]] Frame frame_in(const Binary& binary, Address address, u64 offset) const;
 
-  Frame search(CpuMode mode, Address address) {
-    const Region* region = nullptr;
-    if (mode == CpuMode::user) region = find(task_.user_regions, last_user_region_, address);
-    if (mode == CpuMode::kernel) region = find(task_.kernel_regions, last_kernel_region_, address);
-    if (mode == CpuMode::user && task_.may_have_jit_code_in(region) && naming_ != Naming::none)
-        [[unlikely]] {
-      const JitPlace place = binaries_.jits().find(*task_.jit, region, address, moment_);
-      if (place.binary != nullptr) return frame_in(*place.binary, address, place.offset);
-    }
-    if (is_guest(mode)) region = binaries_.guest_region(task_.pid, mode, address, moment_);
-    if (region != nullptr && region->binary != nullptr) [[likely]] {
-      const u64 offset = address - region->start + region->offset;
-      if (mode == CpuMode::user && naming_ != Naming::at_once)
-        return {address, region->binary, offset};
-      const Frame frame = frame_in(*region->binary, address, offset);
-      if (frame.named() || mode != CpuMode::kernel || !lies_beyond_kernel(frame)) return frame;
-    } else if (mode == CpuMode::kernel) {
-      // Recorders describe the kernel's main text only, but it has other code too.
-      const Frame frame = frame_in(binaries_.kernel(), address, raw(address));
-      if (frame.named()) return frame;
-    }
-    return {address, &binaries_.unknown(mode), raw(address)};
-  }
-
-  /// For a caller whose return address lies beyond any function that could hold the call. Not every
-  /// such address follows a call: it may be planted, or be where the kernel was interrupted.
-  Frame settle_at_border(const Frame& caller, CpuMode mode, Address callee);
-
-  [[nodiscard]] bool is_current(const TaskView& view, Pid pid, Tid tid) const {
-    return view.tid == tid && view.pid == pid && view.valid.contains(moment_);
-  }
-
-  const Region* find(const RegionNode* tree, const Region*& last, Address address) const {
-    if (last != nullptr && last->contains(address) && last->mapped <= moment_) return last;
-    const Region* region = find_region(tree, address, moment_);
-    if (region != nullptr) last = region;
-    return region;
-  }
-
-  /// Inlined into `resolve`, it would slow the profiles that name frames in batches.
-  [[nodiscard, gnu::noinline]] Frame frame_in(const Binary& binary, Address address,
-                                              u64 offset) const {
-    Frame frame{address, &binary, offset};
-    name(frame);
-    return frame;
-  }
+  /// For a return address that lies beyond any function that could hold the call: its own frame, if
+  /// it follows no call. It may be planted, or be where the kernel was interrupted.
+  std::optional<Frame> settle_at_border(Address address, CpuMode mode, Address callee);
 
   /// A recorder may give the kernel all addresses above its start; its symbols show where it ends.
-  [[nodiscard]] bool lies_beyond_kernel(const Frame& frame) const {
-    if (naming_ == Naming::none || frame.binary != &binaries_.kernel()) return false;
-    const LoadedSymbols& symbols = frame.binary->symbols();
-    return symbols.table && !symbols.table->spans(frame.offset + symbols.bias);
-  }
-
-  static constexpr TaskView kNoTask{.valid = {kEndOfTime, kEndOfTime}};
+  [[nodiscard]] bool lies_beyond_kernel(const Frame& frame) const;
 
   const TaskHistory& history_;
   const BinaryCatalog& binaries_;
   Naming naming_;
   RecordTime moment_;
-  TaskView task_ = kNoTask;
-  std::vector<TaskView> recent_ = std::vector(64, kNoTask);
-  const Region* last_user_region_ = nullptr;
-  const Region* last_kernel_region_ = nullptr;
+  /// By the low bits of their ids.
+  std::vector<Thread> recent_;
+  size_t thread_mask_;
+  Thread* thread_ = recent_.data();
   /// A cache, which is empty until data is named.
   std::vector<Image> images_;
 };

@@ -123,20 +123,19 @@ TaskHistory::TaskHistory(const Recording& recording, SymbolOptions options,
 
 TaskHistory::~TaskHistory() = default;
 
-const Binary* TaskHistory::add(const Record& record, RecordTime moment) {
+void TaskHistory::add(const Record& record, RecordTime moment) {
   TaskTables& tables = *tables_;
-  const Binary* binary = nullptr;
   switch (record.type) {
     case RecordType::mmap:
     case RecordType::mmap2: {
       const MmapRecord mmap = decode_mmap(record);
       MapChange change = binaries_.describe(mmap, moment);
       if (tables.sources) change.region.source = intern_source(tables.sources->mappings, mmap);
-      binary = queue_mapping(change);
+      queue_mapping(change);
       break;
     }
     case RecordType::ksymbol:
-      binary = queue_mapping(binaries_.describe(decode_ksymbol(record), moment));
+      queue_mapping(binaries_.describe(decode_ksymbol(record), moment));
       break;
     case RecordType::comm: {
       const CommRecord comm = decode_comm(record);
@@ -147,7 +146,7 @@ const Binary* TaskHistory::add(const Record& record, RecordTime moment) {
     }
     case RecordType::fork: {
       const TaskRecord task = decode_task(record);
-      if (!observes_new_tasks_ && !task.already_running) return nullptr;
+      if (!observes_new_tasks_ && !task.already_running) return;
       tables.queued.push_back({moment, task});
       break;
     }
@@ -162,25 +161,26 @@ const Binary* TaskHistory::add(const Record& record, RecordTime moment) {
     case RecordType::event_type: {
       const NameNote note = decode_name_note(record);
       if (const auto* line = std::get_if<CommandLineNote>(&note)) tables.command_lines.add(*line);
-      return nullptr;
+      return;
     }
     case RecordType::auxtrace_info: break;
-    default: return nullptr;
+    default: return;
   }
   if (tables.sources) tables.sources->records.add(record, moment);
-  return binary;
 }
 
-const Binary* TaskHistory::queue_mapping(const MapChange& change) {
-  if (change.region.start == change.region.end) return nullptr;
+void TaskHistory::queue_mapping(const MapChange& change) {
+  if (change.region.start == change.region.end) return;
   tables_->queued.push_back({change.region.mapped, change});
-  return change.region.binary;
 }
 
 void TaskHistory::advance(RecordTime horizon) {
   std::vector<TaskTables::Change>& queued = tables_->queued;
-  std::sort(queued.begin(), queued.end(),
-            [](const auto& a, const auto& b) { return a.moment < b.moment; });
+  const auto is_earlier = [](const auto& a, const auto& b) { return a.moment < b.moment; };
+  // Most changes of a whole machine are those that its recorder wrote first, in order.
+  const auto unsorted = std::is_sorted_until(queued.begin(), queued.end(), is_earlier);
+  std::sort(unsorted, queued.end(), is_earlier);
+  std::inplace_merge(queued.begin(), unsorted, queued.end(), is_earlier);
   auto next = queued.begin();
   for (; next != queued.end() && next->moment < horizon; ++next) {
     follow_jits(*next, binaries_);

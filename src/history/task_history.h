@@ -53,9 +53,8 @@ class TaskHistory {
               WritesState writes_state = WritesState::no);
   ~TaskHistory();
 
-  /// Queues a record if it changes state. Returns the binary that it maps, if any. Throws
-  /// Malformed.
-  const Binary* add(const Record& record, RecordTime moment);
+  /// Queues a record if it changes state. Throws Malformed.
+  void add(const Record& record, RecordTime moment);
   /// Applies the queued changes before `horizon`. Invalidates views.
   void advance(RecordTime horizon);
 
@@ -94,7 +93,7 @@ class TaskHistory {
   [[nodiscard]] TaskView view(Pid pid, Tid tid, RecordTime moment) const;
 
  private:
-  const Binary* queue_mapping(const MapChange& change);
+  void queue_mapping(const MapChange& change);
 
   BinaryCatalog binaries_;
   std::unique_ptr<TaskTables> tables_;

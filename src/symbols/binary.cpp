@@ -33,7 +33,7 @@ std::string_view Binary::shown_path(std::string_view source_file) const {
   return loader_->options().full_source_paths ? source_file : base_name(source_file);
 }
 
-void Binary::preload() const {
+const LoadedSymbols& Binary::preload() const {
   loading_.run([&] {
     try {
       symbols_ = loader_->load(identity_);
@@ -44,6 +44,7 @@ void Binary::preload() const {
       symbols_ = {.problem = formatted("{} has no names: {}.", long_name_, error.what())};
     }
   });
+  return symbols_;
 }
 
 const UnwindTable* Binary::unwind_table() const {

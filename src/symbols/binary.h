@@ -90,7 +90,7 @@ class Binary : public std::enable_shared_from_this<Binary> {
   [[nodiscard]] std::string_view shown_path(std::string_view source_file) const;
 
   /// The symbols, for a caller that is about to name an address.
-  const LoadedSymbols& symbols() const {
+  [[gnu::always_inline]] const LoadedSymbols& symbols() const {
     if (!used_.load(std::memory_order_acquire)) [[unlikely]] {
       preload();
       used_.store(true, std::memory_order_release);
@@ -108,7 +108,7 @@ class Binary : public std::enable_shared_from_this<Binary> {
   [[nodiscard]] const DataSymbols& variables() const;
 
   /// Loads the symbols ahead of need, without marking the binary as used.
-  void preload() const;
+  const LoadedSymbols& preload() const;
 
   /// Whether an address in it has been looked up.
   [[nodiscard]] bool used() const { return used_; }

@@ -52,7 +52,7 @@ SymbolIndex find_planted_return(const SymbolTable& table, u64 place);
 
 /// The symbol for a return address. That is the one which holds the call, since a call that never
 /// returns may be a function's last instruction.
-inline SymbolIndex find_caller(const SymbolTable& table, u64 place) {
+[[gnu::always_inline]] inline SymbolIndex find_caller(const SymbolTable& table, u64 place) {
   const SymbolIndex caller = table.find(place - 1);
   if (caller != SymbolIndex::none && place - table[caller].start < table[caller].size) [[likely]] {
     return caller;

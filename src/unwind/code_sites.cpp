@@ -37,12 +37,6 @@ bool is_in_plt(const Frame& frame) {
 
 }  // namespace
 
-bool is_frameless(const UnwindRule& rule, const MachineRegisters& machine) {
-  return rule.cfa_register == machine.stack_pointer &&
-         rule.cfa_offset ==
-             static_cast<i32>(machine.calls_push ? machine.word_size : machine.cfa_bias);
-}
-
 bool StackPlace::could_be_returned_to() const {
   if (site.decoded) return site.after_call || site.returns_from_signal();
   const BinaryKind kind = frame.binary->identity().kind;

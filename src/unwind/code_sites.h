@@ -61,22 +61,30 @@ class CodeSites {
 
   /// `address` is a return address, unless `interrupted`. One that a rule has given needs less
   /// scrutiny than a guess.
-  [[gnu::always_inline]] StackPlace place_at(Resolver& resolver, u64 address, bool interrupted,
-                                             Finding finding = Finding::guess) {
+  StackPlace place_at(Resolver& resolver, u64 address, bool interrupted,
+                      Finding finding = Finding::guess) {
     StackPlace place{
         resolver.resolve(CpuMode::user, Address{address - (interrupted ? 0 : 1)}), {}, interrupted};
-    const Key key{place.frame.binary, place.frame.offset * 2 + (interrupted ? 1 : 0)};
-    auto& [cached, site] = sites_[key.hash() >> (64 - kSiteBits)];
-    if (cached != key || (site.presumed && finding == Finding::guess)) [[unlikely]] {
-      site = examine(place.frame, interrupted, finding);
-      cached = key;
-    }
-    place.site = site;
+    place.site = site_at(place.frame.binary, place.frame.offset, interrupted, finding);
+    const CodeSite& site = place.site;
     if (!interrupted && (site.ends_fiber || site.returns_from_signal())) [[unlikely]] {
       place.frame = resolver.resolve(CpuMode::user, Address{address});
     }
     place.frame.unwound = true;
     return place;
+  }
+
+  /// The same for the last byte of a call, or else the interrupted instruction. The result lasts
+  /// until the next call.
+  [[gnu::always_inline]] const CodeSite& site_at(const Binary* binary, u64 offset, bool interrupted,
+                                                 Finding finding) {
+    const Key key{binary, offset * 2 + (interrupted ? 1 : 0)};
+    auto& [cached, site] = sites_[key.hash() >> (64 - kSiteBits)];
+    if (cached != key || (site.presumed && finding == Finding::guess)) [[unlikely]] {
+      site = examine({.binary = binary, .offset = offset}, interrupted, finding);
+      cached = key;
+    }
+    return site;
   }
 
   /// The place's site is decoded, and after a call.
@@ -106,6 +114,10 @@ class CodeSites {
 };
 
 /// Whether the rule is that of a function's first instruction, before it has a frame.
-bool is_frameless(const UnwindRule& rule, const MachineRegisters& machine);
+inline bool is_frameless(const UnwindRule& rule, const MachineRegisters& machine) {
+  return rule.cfa_offset ==
+             static_cast<i32>(machine.calls_push ? machine.word_size : machine.cfa_bias) &&
+         rule.cfa_register == machine.stack_pointer;
+}
 
 }  // namespace reperf

@@ -30,6 +30,7 @@ class StackWalk {
     do {
       if (frames.size() == limit) return end_with(StackEnd::frame_limit);
       frames.push_back(place_.frame);
+      follow_plain_frames(limit, frames);
       result_.highest = Address{state_.get(machine_.stack_pointer).value_or(0)};
       const CodeSite& site = place_.site;
       if (site.ends_fiber || (site.rule != nullptr && site.rule->outermost))
@@ -54,8 +55,35 @@ class StackWalk {
     return false;
   }
 
+  /// Adds the callers for as long as `step_by_rule` would find nothing to think about.
+  [[gnu::flatten, gnu::noinline]] void follow_plain_frames(size_t limit,
+                                                           std::vector<Frame>& frames) {
+    const auto is_plain = [](const CodeSite& site) {
+      return site.basis == CodeSite::Basis::table && !site.ends_fiber && !site.rule->outermost &&
+             !site.rule->signal_frame;
+    };
+    if (!is_plain(place_.site)) return;
+    const size_t before = frames.size();
+    CodeSite last = place_.site;
+    while (frames.size() < limit && !is_frameless(*last.rule, machine_)) {
+      const StackState::PlainStep step = state_.foresee(*last.rule);
+      const u64 address = step.return_address & machine_.address_mask;
+      if (address == 0) break;
+      const Frame call = resolver_.resolve(CpuMode::user, Address{address - 1});
+      const CodeSite& site =
+          sites_.site_at(call.binary, call.offset, false, CodeSites::Finding::rule);
+      if (!site.after_call || !is_plain(site)) break;
+      state_.take(*last.rule, step);
+      last = site;
+      Frame& added = frames.emplace_back();
+      added.assign(call);
+      added.unwound = true;
+    }
+    if (frames.size() > before) place_ = {frames.back(), last};
+  }
+
   // The steps move on to the caller, or else say why not and return false.
-  [[gnu::always_inline]] bool step_by_rule() {
+  bool step_by_rule() {
     const UnwindRule& rule = *place_.site.rule;
     // A frame that realigns the stack does not keep its record next to its return address.
     std::optional<u64> record;

@@ -4,9 +4,11 @@
 #include <set>
 
 #include "analysis/profile/fading_profile.h"
+#include "analysis/profile/profile_merger.h"
 #include "analysis/profile/projection.h"
 #include "analysis/profile/stack_table.h"
 #include "analysis/report/histogram.h"
+#include "base/parallel.h"
 #include "support/property.h"
 
 namespace reperf {
@@ -61,6 +63,73 @@ Profile random_profile(Choices& choose) {
     add_stack(profile, choose.below(2) == 0 ? "one" : "two", chain, 1 + choose.below(9));
   } while (!choose.exhausted());
   return profile;
+}
+
+void add_periods(const Profile& profile, std::map<Names, u64>& sums) {
+  for (const Stack& stack : profile.stacks) {
+    Names key = names_of(profile, stack);
+    key.push_back(profile.label_sets[raw(stack.origin.labels)][0].text);
+    sums[key] += stack.weight.period;
+  }
+}
+
+TEST(ProfileMerger, KeepsEachStackAndEachChainOnce) {
+  check_property([](Choices& choose) {
+    const Profile listed = random_profile(choose);
+    std::vector<Profile> parts(5, listed);
+    std::map<Names, u64> expected;
+    for (size_t number = 0; number < parts.size(); ++number) {
+      parts[number].stacks.resize(listed.stacks.size() / (number + 1));
+      parts[number].label_sets[0][0].text = std::to_string(number);
+      add_periods(parts[number], expected);
+    }
+    ProfileMerger merger(3);
+    parallel_for(parts.size(), 3,
+                 [&](size_t number, unsigned) { merger.absorb(summed(parts[number])); });
+    std::set<Names> chains;
+    for (const auto& [key, period] : expected) chains.emplace(key.begin(), key.end() - 1);
+    size_t frames = 0;
+    for (const Names& chain : chains) frames += chain.size();
+    for (const Profile& merged : {merger.copy(), merger.take()}) {
+      std::map<Names, u64> found;
+      add_periods(merged, found);
+      EXPECT_EQ(found, expected);
+      EXPECT_EQ(merged.stacks.size(), expected.size());
+      EXPECT_EQ(merged.frames.size(), frames);
+      EXPECT_TRUE(std::ranges::is_sorted(merged.label_sets));
+    }
+  });
+}
+
+TEST(Histogram, IsTheSameWhenWorkersShareItsThreads) {
+  Profile listed = empty_profile();
+  listed.events.push_back({"other"});
+  listed.groups = {{EventIndex{0}, 2}};
+  add_stack(listed, "seed", {"a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l"}, 1);
+  for (const char* thread : {"one", "two"}) listed.label_sets.push_back({{0, thread}});
+  for (u64 index = 1; index < 12'000; ++index) {
+    const auto first = static_cast<u32>(listed.frames.size());
+    const u64 bits = index * kOddMixer;
+    for (u32 at = 0; at < 14; ++at) listed.frames.push_back(PlaceId{static_cast<u32>(bits >> 4 * at) % 12});
+    listed.stacks.push_back({{EventIndex{index % 4 == 0 ? 1U : 0U},
+                              LabelSetId{index % 7 == 0 ? 1U : 2U}, listed.frames[first]},
+                             first, 14, {1, index}});
+    listed.events[raw(listed.stacks.back().origin.event)].total += {1, index};
+  }
+  const Profile profile = summed(listed);
+  const auto figures = [&](unsigned jobs) {
+    const Histogram histogram =
+        build_histograms(profile, {.keys = {{&kCommKey, &kSymbolKey}}, .children = true, .by_mode = true,
+                                   .call_trees = true, .min_branch_percent = 5, .jobs = jobs}).at(0);
+    std::vector<u64> all;
+    for (const Row& row : histogram.rows) {
+      all.insert(all.end(), {raw(row.labels), raw(row.group), row.depth, row.figures.total_period,
+                             row.figures.self.period, histogram.figures(row, 1).total_period});
+      for (const CallNode& node : histogram.trees[row.tree]) all.push_back(node.total.period);
+    }
+    return all;
+  };
+  EXPECT_EQ(figures(4), figures(1));
 }
 
 TEST(Histogram, HasTheSumsOfAPlainCount) {

@@ -12,7 +12,7 @@ namespace {
 TEST(RunMerger, SortsByTimeAndThenByPosition) {
   check_property([](Choices& choose) {
     // Times far apart leave no room for an index in a key.
-    const u64 range = choose.flip() ? 20 : ~u64{0};
+    const u64 range = std::array<u64, 3>{20, 5000, ~u64{0}}[choose.below(3)];
     std::vector<TimedRecord> records;
     std::vector<RecordTime> expected;
     while (!choose.exhausted()) {

@@ -6,6 +6,9 @@
 #include "base/cpu_list.h"
 #include "base/file.h"
 #include "base/parallel.h"
+#include "base/formatted.h"
+#include "base/sorting.h"
+#include "base/text_buffer.h"
 #include "base/text.h"
 #include "base/word_table.h"
 #include "support/scratch.h"
@@ -89,6 +92,28 @@ TEST(Parallel, PipelineConsumesInOrderUpToTheFirstFailure) {
   std::vector<size_t> expected(700);
   std::iota(expected.begin(), expected.end(), 0);
   EXPECT_EQ(consumed, expected);
+}
+
+TEST(Sorting, ByNumberKeepsTheOrderOfEqualKeys) {
+  using Item = std::pair<u64, u32>;
+  for (const u64 mask : {u64{0x3f0}, ~u64{0}, u64{0xf000'0000'00ff'0000}}) {
+    std::vector<Item> items(2000);
+    for (u32 index = 0; index < items.size(); ++index) items[index] = {index * kOddMixer & mask, index};
+    sort_by_number(items, [](const Item& item) { return item.first; });
+    EXPECT_EQ(std::ranges::adjacent_find(items, std::greater_equal()), items.end());
+  }
+}
+
+TEST(TextBuffer, WritesNumbersOfEveryLength) {
+  for (u64 value = 1; value < u64{1} << 60; value += value / 37 + 1) {
+    for (const u64 near : {value, value / 10 * 10 - 1}) {
+      TextBuffer out;
+      out.decimal(near, 7, '0');
+      out.decimal(-static_cast<i64>(near / 2));
+      out.hex(near, 10);
+      ASSERT_EQ(out.text(), formatted("{:07}{}{:10x}", near, -static_cast<i64>(near / 2), near));
+    }
+  }
 }
 
 TEST(Parallel, SortsLargeInputs) {

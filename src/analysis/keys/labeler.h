@@ -14,7 +14,7 @@ class Labeler {
   /// The arguments must outlive it. It runs only the keys that are of a sample.
   Labeler(const SortKeys& keys, const Session& session, StackTable& table);
 
-  LabelSetId label(SampleReader& reader) {
+  [[gnu::always_inline]] LabelSetId label(SampleReader& reader) {
     bool changed = known_ids_.empty();
     u64* next = packed_.data();
     const auto put = [&](u64 value) { changed |= std::exchange(*next++, value) != value; };

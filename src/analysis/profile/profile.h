@@ -148,14 +148,15 @@ struct BranchOutcome {
 /// How finely code is told apart.
 enum class Grain : u8 { binary, function, file, line, instruction };
 
-/// The bulk of a profile. Stacks are in no particular order, and several may be equal.
+/// The bulk of a profile. Stacks are in no particular order. Several may be equal, or share their
+/// frames.
 struct StackSet {
   LargeVector<Place> places;
   LargeVector<PlaceId> frames;
   LargeVector<Stack> stacks;
   /// These are empty unless asked for.
   LargeVector<TimedStack> samples;
-  std::vector<Hit> hits;
+  LargeVector<Hit> hits;
   /// For each of `frames`, in a finished profile of branch histories; otherwise empty.
   LargeVector<BranchOutcome> outcomes;
 

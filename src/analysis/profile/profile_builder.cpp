@@ -8,6 +8,12 @@ namespace reperf {
 namespace {
 
 constexpr size_t kPlacesPerBatch = 256;
+constexpr size_t kFramesPerBatch = 2048;
+constexpr unsigned kCallerBits = 15;
+/// A live session has few samples in each visit.
+constexpr size_t kCallersWorthACache = 8192;
+
+size_t caller_slot(u64 key) { return key * kOddMixer >> (64 - kCallerBits); }
 
 SyntheticFrame mark_frame(const char* name) { return {name, name}; }
 
@@ -35,9 +41,14 @@ ProfileBuilder::ProfileBuilder(const Session& session, const ProfileOptions& opt
       grain_(grain_of(options)),
       needs_name_at_once_(options.keeps_times || options.keeps_hits || grain_ > Grain::function),
       needs_chains_(options.call_chains || options.chains.ignores_callees_of),
-      labeler_(options.keys, session, table_),
-      marks_{table_.intern(mark_frame("[missing caller]")),
-             table_.intern(mark_frame("[truncated]"))} {}
+      labeler_(options.keys, session, table_) {
+  add_marks();
+}
+
+void ProfileBuilder::add_marks() {
+  marks_ = {table_.intern(mark_frame("[missing caller]")),
+            table_.intern(mark_frame("[truncated]"))};
+}
 
 // Items are filled in where they stay: a copy of one just made would wait for its stores.
 [[gnu::always_inline]] inline PlaceId ProfileBuilder::list(const Place& place) {
@@ -67,7 +78,24 @@ ProfileBuilder::ProfileBuilder(const Session& session, const ProfileOptions& opt
   return id;
 }
 
-PlaceId ProfileBuilder::place_of(const Frame& frame, const SourceFrame& source, bool inlined) {
+[[gnu::always_inline]] inline PlaceId ProfileBuilder::place_of_caller(const Frame& frame) {
+  constexpr unsigned kOffsetBits = 40;
+  const u64 binary = raw(frame.binary->id());
+  if (frame.named() || frame.offset >> kOffsetBits != 0 || binary >> (62 - kOffsetBits) != 0)
+    return place_of(frame);
+  if (callers_.empty()) [[unlikely]] {
+    if (++uncached_callers_ > kCallersWorthACache) callers_.resize(size_t{1} << kCallerBits);
+    return place_of(frame);
+  }
+  const u64 key = (binary << kOffsetBits | frame.offset) << 1 | (frame.after_call ? 1 : 0);
+  if (const Caller& known = callers_[caller_slot(key)]; known.key == key) return known.place;
+  Caller& added = new_callers_.emplace_back();
+  added.key = key;
+  return added.place = place_of(frame);
+}
+
+[[gnu::noinline]] PlaceId ProfileBuilder::place_of(const Frame& frame, const SourceFrame& source,
+                                                   bool inlined) {
   const bool files = grain_ > Grain::function;
   if (!inlined && !files) return place_of(frame);
   const u32 instruction = grain_ == Grain::instruction ? frame.symbol_offset + 1 : 0;
@@ -88,13 +116,14 @@ PlaceId ProfileBuilder::place_of(const Frame& frame, const SourceFrame& source, 
 }
 
 /// As in perf, a sample belongs to the function that holds its code, but to the innermost line.
-inline PlaceId ProfileBuilder::place_of_sample(SampleReader& reader, const Frame& self) {
+[[gnu::always_inline]] inline PlaceId ProfileBuilder::place_of_sample(SampleReader& reader,
+                                                                      const Frame& self) {
   const auto sources = grain_ > Grain::function && self.named() ? reader.sources_of(self)
                                                                 : std::span<const SourceFrame>();
   return sources.empty() ? place_without_source(self) : place_of(self, sources[0], false);
 }
 
-void ProfileBuilder::add_with_sources(SampleReader& reader, Frame frame) {
+[[gnu::noinline]] void ProfileBuilder::add_with_sources(SampleReader& reader, Frame frame) {
   reader.resolver().name(frame);
   const auto sources = grain_ != Grain::binary && frame.named() ? reader.sources_of(frame)
                                                                 : std::span<const SourceFrame>();
@@ -105,7 +134,7 @@ void ProfileBuilder::add_with_sources(SampleReader& reader, Frame frame) {
     chain.push_back(place_of(frame, source, &source != &sources.back()));
 }
 
-void ProfileBuilder::add_chain(SampleReader& reader, PlaceId self) {
+[[gnu::flatten, gnu::noinline]] void ProfileBuilder::add_chain(SampleReader& reader, PlaceId self) {
   const Frame& sampled = reader.self();
   const auto add_frame = [&](const Frame& frame) __attribute__((always_inline)) {
     if (options_.chains.may_expand(frame) || grain_ > Grain::function) [[unlikely]] {
@@ -114,14 +143,15 @@ void ProfileBuilder::add_chain(SampleReader& reader, PlaceId self) {
     }
     const bool is_self =
         frame.address == sampled.address && frame.binary == sampled.binary && !frame.after_call;
-    batch_.frames.push_back(is_self ? self : place_of(frame));
+    batch_.frames.push_back(is_self ? self : place_of_caller(frame));
   };
   reader.for_each_true_frame(
       add_frame, [&](ChainMark mark) { batch_.frames.push_back(list(marks_[raw(mark)])); });
 }
 
-void ProfileBuilder::add(SampleReader& reader, EventIndex event, Weight weight) {
-  if (batch_.places.size() >= kPlacesPerBatch) finish_batch();
+[[gnu::flatten]] void ProfileBuilder::add(SampleReader& reader, EventIndex event, Weight weight) {
+  if (batch_.places.size() >= kPlacesPerBatch || batch_.frames.size() >= kFramesPerBatch)
+    finish_batch();
   const Frame& self = needs_name_at_once_ ? reader.named_self() : reader.self();
   const StackOrigin origin{event, labeler_.label(reader), place_of_sample(reader, self)};
   const auto first_frame = static_cast<u32>(batch_.frames.size());
@@ -162,7 +192,10 @@ void ProfileBuilder::drop_repeated_starts() {
   for (Stack& stack : batch_.stacks) {
     if (stack.frame_count < 2) continue;
     const Place& self = batch_.place(stack.origin.self);
-    const Place& next = batch_.place(batch_.chain(stack)[1]);
+    const u32 id = raw(batch_.chain(stack)[1]);
+    const Place& next = (id & StackTable::kKnownPlace) != 0
+                            ? table_.profile().places[id & ~StackTable::kKnownPlace]
+                            : batch_.places[id];
     if (self.binary != next.binary || self.symbol != next.symbol) continue;
     ++stack.first_frame;
     --stack.frame_count;
@@ -206,7 +239,7 @@ void ProfileBuilder::find_ranges() {
   lookups_.clear();
 }
 
-void ProfileBuilder::finish_batch() {
+[[gnu::noinline]] void ProfileBuilder::finish_batch() {
   find_symbols();
   find_ranges();
   if (options_.whole_chains) drop_repeated_starts();
@@ -214,6 +247,11 @@ void ProfileBuilder::finish_batch() {
   const LargeVector<Place>& places = table_.profile().places;
   const size_t known = places.size();
   table_.absorb_batch(batch_);
+  for (const auto& [key, listed] : new_callers_) {
+    callers_[caller_slot(key)] = {
+        key, PlaceId{raw(table_.absorbed_places()[raw(listed)]) | StackTable::kKnownPlace}};
+  }
+  new_callers_.clear();
   for (const Place& place : std::span(places).subspan(known)) {
     if (!place.is_synthetic()) table_.keep(session_.binaries()[place.binary]);
   }
@@ -224,6 +262,15 @@ void ProfileBuilder::end_visit() {
   labeler_.end_visit();
   details_.clear();
   branch_history_.forget_places();
+  callers_.clear();
+  uncached_callers_ = 0;
+}
+
+Profile ProfileBuilder::take_part() {
+  end_visit();
+  Profile part = table_.take_unsorted();
+  add_marks();
+  return part;
 }
 
 void describe_profile(Profile& profile, const Session& session, const ProfileOptions& options) {

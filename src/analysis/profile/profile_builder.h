@@ -50,6 +50,9 @@ class alignas(64) ProfileBuilder {
   /// Must be called when a visit of the session has ended, before its history changes again.
   void end_visit();
 
+  /// Ends the visit, and starts again with an empty table.
+  Profile take_part();
+
   StackTable& table() { return table_; }
   Labeler& labeler() { return labeler_; }
 
@@ -64,6 +67,14 @@ class alignas(64) ProfileBuilder {
     u64 position;
   };
 
+  /// A direct-mapped cache's entry for a return address. Those are few, and each is met often.
+  struct Caller {
+    u64 key = ~u64{0};
+    PlaceId place{};
+  };
+
+  void add_marks();
+  PlaceId place_of_caller(const Frame& frame);
   PlaceId list(const Place& place);
   PlaceId place_of(const Frame& frame);
   PlaceId place_of(const Frame& frame, const SourceFrame& source, bool inlined);
@@ -87,6 +98,11 @@ class alignas(64) ProfileBuilder {
   BranchHistory branch_history_;
   StackSet batch_;
   std::vector<Lookup> lookups_;
+  /// Empty until it is worth its memory.
+  LargeVector<Caller> callers_;
+  size_t uncached_callers_ = 0;
+  /// With places of the batch.
+  std::vector<Caller> new_callers_;
   absl::flat_hash_map<std::tuple<const SourceFrame*, bool, u32>, u64> details_;
 };
 

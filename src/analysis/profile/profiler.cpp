@@ -14,6 +14,8 @@ namespace reperf {
 
 namespace {
 
+constexpr u64 kBytesInWorkersTables = 128 * kMiB;
+
 void tally_unnamed_code(const Profile& profile, UnnamedTally& tally) {
   std::vector<u64> by_binary(profile.binaries.size());
 
@@ -34,6 +36,16 @@ u64 latency_weight(SampleReader& reader) {
   return std::max<u64>(1, Latencies(reader.attr(), reader.whole().weight).access);
 }
 
+SymbolNeeds needs_of(const ProfileOptions& options, const Recording& recording) {
+  if (!options.names) return SymbolNeeds::none;
+  if (options.call_chains && !options.chains.raw_chains && recording.events.has_chains())
+    return SymbolNeeds::frames;
+  return std::max(options.grain, options.keys.grain()) == Grain::binary ||
+                 options.chains.raw_addresses
+             ? SymbolNeeds::names
+             : SymbolNeeds::functions;
+}
+
 }  // namespace
 
 Profiler::Profiler(Session& session, const ProfileOptions& options)
@@ -48,7 +60,7 @@ Profiler::Profiler(Session& session, const ProfileOptions& options)
     throw Error("a history of branches has no callees to ignore", "Leave out --ignore-callees.");
 }
 
-void Profiler::add_branches(SampleReader& reader, Worker& own) const {
+[[gnu::noinline]] void Profiler::add_branches(SampleReader& reader, Worker& own) const {
   const bool by_cycles = options_.keys.has(kBlockKey);
   const EventIndex event = reader.event().index;
   const bool is_wanted = reader.is_wanted();
@@ -67,12 +79,13 @@ void Profiler::add_branches(SampleReader& reader, Worker& own) const {
   }
 }
 
-Profiler::Worker& Profiler::worker_at(unsigned number) {
+[[gnu::noinline]] Profiler::Worker& Profiler::worker_at(unsigned number) {
   if (!workers_[number]) workers_[number] = std::make_unique<Worker>(session_, options_);
   return *workers_[number];
 }
 
-void Profiler::add(std::span<const TimedRecord> records, SampleReader& reader, unsigned worker) {
+[[gnu::flatten]] void Profiler::add(std::span<const TimedRecord> records, SampleReader& reader,
+                                    unsigned worker) {
   Worker& own = worker_at(worker);
   LabelReader* const parallelism = options_.keys.has(kParallelismKey)
                                        ? &own.builder.labeler().reader_of(kParallelismKey)
@@ -100,6 +113,13 @@ void Profiler::add(std::span<const TimedRecord> records, SampleReader& reader, u
     if (reader.is_wanted()) own.builder.add(reader, event, weight);
   }
   own.builder.finish_batch();
+  // Each worker may meet every stack, so their own tables must stay small. Until the skim has
+  // ended, labels can still change.
+  const size_t most = std::clamp(kBytesInWorkersTables / session_.jobs(), 4 * kMiB, 16 * kMiB);
+  if (session_.is_skimmed() && own.builder.table().bytes() > most) {
+    making_merger_.run([&] { merger_.emplace(session_.jobs()); });
+    merger_->absorb(own.builder.take_part());
+  }
 }
 
 void Profiler::consume_in_time_order(SampleReader& reader) {
@@ -114,32 +134,50 @@ void Profiler::consume_in_time_order(SampleReader& reader) {
   }));
 }
 
-void Profiler::consume() {
+void Profiler::consume(const std::function<bool()>& should_pause) {
   SampleReaders readers(session_, options_.filter, options_.chains);
   if (options_.keys.needs_time_order()) {
     consume_in_time_order(readers[0]);
   } else {
-    session_.visit_samples([&](std::span<const TimedRecord> records, unsigned worker) {
-      add(records, readers[worker], worker);
-    });
+    session_.visit_samples([&](std::span<const TimedRecord> records,
+                               unsigned worker) { add(records, readers[worker], worker); },
+                           {needs_of(options_, session_.recording()), should_pause});
   }
   for (const auto& worker : workers_) {
     if (worker) worker->builder.end_visit();
   }
 }
 
+void Profiler::merge_tables() {
+  making_merger_.run([&] { merger_.emplace(session_.jobs()); });
+  parallel_for(workers_.size(), session_.jobs(), [&](size_t worker, unsigned) {
+    if (workers_[worker]) merger_.value().absorb(workers_[worker]->builder.take_part());
+  });
+}
+
 Profile Profiler::take() {
-  auto workers = std::exchange(workers_, decltype(workers_)(session_.jobs()));
-  std::erase(workers, nullptr);
-  // Pairs merge in parallel, which halves the number of tables each round.
-  for (size_t count = workers.size(); count > 1; count -= count / 2) {
-    parallel_for(count / 2, session_.jobs(), [&](size_t index, unsigned) {
-      workers[index]->builder.table().absorb(
-          workers[count - 1 - index]->builder.table().take_unsorted());
-    });
-  }
-  Profile profile =
-      workers.empty() ? Profile() : workers.front()->builder.table().take(session_.jobs());
+  if (merger_ || std::any_of(workers_.begin() + 1, workers_.end(),
+                             [](const auto& own) { return own != nullptr; }))
+    merge_tables();
+  Profile profile = merger_ ? merger_->take() : worker_at(0).builder.table().take(session_.jobs());
+  complete(profile);
+  tally_unnamed_code(profile, session_.unnamed_code());
+  if (options_.chains.ignores_callees_of)
+    drop_callees(profile, *options_.chains.ignores_callees_of);
+  workers_ = decltype(workers_)(session_.jobs());
+  return profile;
+}
+
+Profile Profiler::peek() {
+  merge_tables();
+  Profile profile = merger_->copy();
+  complete(profile);
+  if (options_.chains.ignores_callees_of)
+    drop_callees(profile, *options_.chains.ignores_callees_of);
+  return profile;
+}
+
+void Profiler::complete(Profile& profile) const {
   describe_profile(profile, session_, options_);
   if (options_.chains.branch_history) separate_outcomes(profile);
   if (options_.chains.borrows_chains) borrow_chains(profile, session_.recording().events);
@@ -153,18 +191,14 @@ Profile Profiler::take() {
                                   : WeightUnit::count,
                               {},
                               by_periods && is_wall_clock(event.attr)});
-  for (const auto& worker : workers) {
-    for (size_t event = 0; event < worker->totals.size(); ++event) {
+  for (const auto& worker : workers_) {
+    for (size_t event = 0; worker && event < worker->totals.size(); ++event) {
       profile.events[event].total += worker->totals[event];
       profile.events[event].latency += worker->latencies[event];
     }
   }
   if (options_.merges_core_kinds || options_.keys.has(kPmuKey))
     merge_core_kinds(profile, session_.recording());
-  tally_unnamed_code(profile, session_.unnamed_code());
-  if (options_.chains.ignores_callees_of)
-    drop_callees(profile, *options_.chains.ignores_callees_of);
-  return profile;
 }
 
 Profile build_profile(Session& session, const ProfileOptions& options) {

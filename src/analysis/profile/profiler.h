@@ -4,6 +4,8 @@
 #include <vector>
 
 #include "analysis/profile/profile_builder.h"
+#include "analysis/profile/profile_merger.h"
+#include "base/once.h"
 
 namespace reperf {
 
@@ -13,10 +15,12 @@ class Profiler {
   /// The arguments must outlive it. Throws if the recording lacks what the options need.
   Profiler(Session& session, const ProfileOptions& options);
 
-  /// Reads all the samples that the session has ready.
-  void consume();
+  /// Reads all the samples that the session has ready. See UnorderedVisit for `should_pause`.
+  void consume(const std::function<bool()>& should_pause = {});
   /// The samples since the last call.
   Profile take();
+  /// The same, but they stay for the next call.
+  Profile peek();
 
  private:
   struct Worker {
@@ -33,10 +37,17 @@ class Profiler {
   void consume_in_time_order(SampleReader& reader);
   void add(std::span<const TimedRecord> records, SampleReader& reader, unsigned worker);
   void add_branches(SampleReader& reader, Worker& own) const;
+  /// Empties all workers' tables into the merger.
+  void merge_tables();
+  /// Adds all that a profile needs besides its stacks.
+  void complete(Profile& profile) const;
 
   Session& session_;
   const ProfileOptions& options_;
   std::vector<std::unique_ptr<Worker>> workers_;
+  /// A single small table needs none.
+  Once making_merger_;
+  std::optional<ProfileMerger> merger_;
 };
 
 Profile build_profile(Session& session, const ProfileOptions& options);

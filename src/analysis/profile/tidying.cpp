@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/parallel.h"
+#include "base/sorting.h"
 
 namespace reperf {
 namespace {
@@ -94,14 +94,17 @@ void renumber_labels(StackSet& stacks, std::span<const LabelSetId> ids) {
   for_each_origin(stacks, [&](StackOrigin& origin) { origin.labels = ids[raw(origin.labels)]; });
 }
 
+void renumber_places(StackSet& stacks, std::span<const PlaceId> ids) {
+  for (PlaceId& frame : stacks.frames) frame = ids[raw(frame)];
+  for_each_origin(stacks, [&](StackOrigin& origin) { origin.self = ids[raw(origin.self)]; });
+}
+
 void sort_labels(Profile& profile, unsigned jobs) {
   renumber_labels(profile, sort_and_merge<LabelSetId>(profile.label_sets, jobs));
 }
 
 void sort_places(Profile& profile) {
-  const std::vector<PlaceId> ids = sort_and_merge<PlaceId>(profile.places, 1);
-  for (PlaceId& frame : profile.frames) frame = ids[raw(frame)];
-  for_each_origin(profile, [&](StackOrigin& origin) { origin.self = ids[raw(origin.self)]; });
+  renumber_places(profile, sort_and_merge<PlaceId>(profile.places, 1));
 }
 
 void drop_unused(Profile& profile) {

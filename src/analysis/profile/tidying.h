@@ -10,6 +10,7 @@ namespace reperf {
 
 /// `ids` has the new id for each old one.
 void renumber_labels(StackSet& stacks, std::span<const LabelSetId> ids);
+void renumber_places(StackSet& stacks, std::span<const PlaceId> ids);
 
 /// Sorts the label sets and merges equal ones.
 void sort_labels(Profile& profile, unsigned jobs = 1);

@@ -41,7 +41,7 @@ class FrameSums {
 
 /// The node has just made a step.
 void add_children(const CallTree& tree, CallTree::Node node, u64 min_period, CallNode& parent) {
-  const auto on_end = [&](const CallTree::Cursor& cursor) { parent.own += cursor.weight; };
+  const auto on_end = [&](const CallTree::Cursor& cursor) { parent.own += tree.weight_of(cursor); };
   for (CallTree::Node& child : tree.split(std::move(node), min_period, on_end)) {
     CallNode& run = parent.children.emplace_back(CallNode{.total = child.total});
     do {
@@ -61,7 +61,7 @@ CallTree::Node CallTree::root(std::span<const StackPart> tails) const {
     const Stack& stack = stacks_.stacks[tail.stack];
     const u32 frames = stack.frame_count - tail.start;
     const u32 before = stack.first_frame + (order_ == ChainOrder::callee ? tail.start - 1 : frames);
-    node.cursors.push_back({tail.stack, before, frames + 1, kEnded, stack.weight});
+    node.cursors.push_back({tail.stack, before, frames + 1, kEnded});
     node.total += stack.weight;
   }
   return node;
@@ -70,35 +70,66 @@ CallTree::Node CallTree::root(std::span<const StackPart> tails) const {
 bool CallTree::step(Node& node) const {
   if (node.cursors.empty()) return false;
   bool alike = true;
+  const u32 stride = order_ == ChainOrder::callee ? 1 : ~u32{0};
+  const PlaceId* const frames = stacks_.frames.empty() ? &kEnded : stacks_.frames.data();
+  const Cursor& first = node.cursors.front();
+  node.frame = first.frames_left > 1 ? frames[first.position + stride] : kEnded;
   for (Cursor& cursor : node.cursors) {
-    order_ == ChainOrder::callee ? ++cursor.position : --cursor.position;
-    cursor.frame = --cursor.frames_left > 0 ? stacks_.frames[cursor.position] : kEnded;
-    alike &= cursor.frame == node.cursors.front().frame;
+    // Without a branch, so that the loads overlap. kEnded has all bits set.
+    const u32 has_ended = --cursor.frames_left == 0 ? ~u32{0} : 0;
+    cursor.position += stride;
+    cursor.frame = PlaceId{raw(frames[cursor.position & ~has_ended]) | has_ended};
+    alike &= cursor.frame == node.frame;
   }
-  node.frame = node.cursors.front().frame;
   return alike && node.frame != kEnded;
 }
 
 std::vector<CallTree::Node> CallTree::split(Node node, u64 min_period, const OnEnd& on_end) const {
+  if (node.cursors.empty()) return {};
+  // Most chains usually go on alike. They keep the node's list, and only the others are looked up.
+  std::vector<Cursor>& cursors = node.cursors;
+  const PlaceId middle = cursors[cursors.size() / 2].frame;
+  const PlaceId usual =
+      cursors.front().frame == cursors.back().frame ? cursors.front().frame : middle;
+  size_t alike = 0;
+  for (Cursor& cursor : cursors) {
+    const bool is_usual = cursor.frame == usual;
+    std::swap(cursor, cursors[alike]);
+    alike += static_cast<size_t>(is_usual);
+  }
+  if (usual == kEnded) alike = 0;
+
   FrameSums by_frame;
-  for (const Cursor& cursor : node.cursors) {
-    if (cursor.frame == kEnded) {
-      on_end(cursor);
-      continue;
-    }
-    FrameSum& sum = by_frame[cursor.frame];
-    sum.weight += cursor.weight;
+  std::vector<u32> sum_of(cursors.size() - alike);
+  const std::span<const Cursor> others = std::span(cursors).subspan(alike);
+  for (size_t at = 0; at < others.size(); ++at) {
+    constexpr size_t kAhead = 8;
+    __builtin_prefetch(&weight_of(others[std::min(at + kAhead, others.size() - 1)]));
+    const Weight& weight = weight_of(others[at]);
+    node.total.samples -= weight.samples;
+    node.total.period -= weight.period;
+    FrameSum& sum = by_frame[others[at].frame];
+    sum.weight += weight;
     ++sum.cursors;
+    sum_of[at] = static_cast<u32>(&sum - by_frame.sums.data());
   }
   std::vector<Node> children;
   for (FrameSum& sum : by_frame.sums) {
-    if (sum.weight.period < min_period) continue;
+    if (sum.frame == kEnded || sum.weight.period < min_period) continue;
     children.emplace_back(Node{sum.frame, sum.weight}).cursors.reserve(sum.cursors);
     sum.child = static_cast<u32>(children.size());
   }
-  for (const Cursor& cursor : node.cursors) {
-    const u32 child = cursor.frame != kEnded ? by_frame[cursor.frame].child : 0;
-    if (child > 0) children[child - 1].cursors.push_back(cursor);
+  for (size_t at = 0; at < others.size(); ++at) {
+    if (const u32 child = by_frame.sums[sum_of[at]].child; child > 0) {
+      children[child - 1].cursors.push_back(others[at]);
+    } else if (others[at].frame == kEnded) {
+      on_end(others[at]);
+    }
+  }
+  if (alike > 0 && node.total.period >= min_period) {
+    cursors.resize(alike);
+    if (alike < cursors.capacity() / 4) cursors.shrink_to_fit();
+    children.push_back({usual, node.total, std::move(cursors)});
   }
   // A parameter may live until the end of the caller's statement, which is a loop over the
   // children.
@@ -114,7 +145,7 @@ std::optional<BranchCounts> CallTree::count_branches(const Node& node) const {
   if (stacks_.outcomes.empty()) return std::nullopt;
   BranchCounts counts;
   for (const Cursor& cursor : node.cursors)
-    counts.add(stacks_.outcomes[cursor.position], cursor.weight.samples);
+    counts.add(stacks_.outcomes[cursor.position], weight_of(cursor).samples);
   return counts;
 }
 

@@ -42,7 +42,7 @@ class OrderedChain {
 /// that are too light to print, and the browser only those that the user opens.
 class CallTree {
  public:
-  /// One chain, with all that is needed close at hand.
+  /// A place in one chain.
   struct Cursor {
     u32 stack;
     /// An index into the profile's frames.
@@ -50,7 +50,6 @@ class CallTree {
     /// This frame and those after it.
     u32 frames_left;
     PlaceId frame;
-    Weight weight;
   };
   struct Node {
     PlaceId frame{};
@@ -69,6 +68,10 @@ class CallTree {
   /// After a step, the children with at least `min_period`, heaviest first. `on_end` gets the
   /// chains that ended before the step.
   [[nodiscard]] std::vector<Node> split(Node node, u64 min_period, const OnEnd& on_end) const;
+
+  [[nodiscard]] const Weight& weight_of(const Cursor& cursor) const {
+    return stacks_.stacks[cursor.stack].weight;
+  }
 
   /// After a step, of the branches at the node's frame. Nothing unless the stacks have outcomes.
   [[nodiscard]] std::optional<BranchCounts> count_branches(const Node& node) const;

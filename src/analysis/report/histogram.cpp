@@ -1,200 +1,95 @@
 #include "analysis/report/histogram.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <cmath>
 #include <numeric>
 
 #include "analysis/report/hierarchy.h"
 #include "analysis/report/row_order.h"
+#include "analysis/report/row_tally.h"
 #include "base/formatted.h"
 #include "base/parallel.h"
 
 namespace reperf {
 namespace {
 
-constexpr u32 kNone = ~u32{0};
-
-/// Groups stacks into rows.
-class HistogramBuilder {
- public:
-  HistogramBuilder(const Profile& profile, const HistogramOptions& options,
-                   std::shared_ptr<const RowKeys> keys, const std::vector<bool>& wanted_places)
-      : profile_(profile),
-        options_(options),
-        keys_(*keys),
-        wanted_places_(wanted_places),
-        histogram_{.keys = std::move(keys)},
-        selected_places_(wanted_places),
-        first_row_of_group_(profile.places.size(), kNone),
-        first_row_of_labels_(profile.label_sets.size(), kNone) {}
-
-  /// `stacks` has the stacks of each of the events.
-  Histogram build(const EventSpan& events, std::span<const std::vector<u32>> stacks) {
-    histogram_.events = events;
-    histogram_.sums = RowSums(options_, events.count);
-    // Room that stays unused is never touched, and so costs nothing.
-    histogram_.rows.reserve(std::min(profile_.places.size(), stacks[0].size()) * 2);
-
-    for (u32 member = 0; member < events.count; ++member) {
-      const Kept kept = add_figures(member, stacks[member]);
-      const ProfileEvent& event = profile_.events[raw(events.first) + member];
-      histogram_.totals.push_back(options_.relative ? kept.weight : event.total);
-      histogram_.total_latencies.push_back(options_.relative ? kept.latency : event.latency);
-    }
-    if (options_.keys.names(Figure::mean_cycles_share)) add_total_means();
-    if (options_.sample_times > 0) add_sample_times(stacks[0]);
-    if (options_.call_trees) add_trees(stacks[0]);
-    sort_rows(histogram_, profile_, options_);
-    return std::move(histogram_);
+void add_total_means(Histogram& histogram) {
+  for (u32 member = 0; member < histogram.events.count; ++member) {
+    u64& total = histogram.total_means.emplace_back();
+    for (const Row& row : histogram.rows)
+      total += histogram.amount(Figure::mean_cycles, row, member);
   }
+}
 
- private:
-  struct RowLinks {
-    LabelSetId labels;
-    PlaceId group;
-    /// The last visit to a stack that reached this row; recursion must count only once.
-    u32 last_visit = kNone;
-  };
-
-  /// Of the stacks that reached a row.
-  struct Kept {
-    Weight weight;
-    u64 latency = 0;
-  };
-
-  Kept add_figures(u32 member, std::span<const u32> stacks) {
-    Kept kept;
-    const bool has_sums = !histogram_.sums.empty();
-    const bool counts_latency = options_.counts_latency();
-    for (const u32 index : stacks) {
-      const Stack& stack = profile_.stacks[index];
-      bool counted = false;
-      for_each_row(index, [&](u32 row_index, u32 start, bool is_self) {
-        Row& row = histogram_.rows[row_index];
-        Figures& figures =
-            member == 0 ? row.figures : histogram_.further_figures[row.further + member - 1];
-        counted = true;
-        if (is_self) figures.self += stack.weight;
-        if (has_sums) [[unlikely]]
-          histogram_.sums.add(profile_, stack, {row_index, member}, is_self);
-        figures.total_period += stack.weight.period;
-        row.depth = std::max(row.depth, stack.frame_count - start);
-      });
-      if (counted) kept.weight += stack.weight;
-      if (counted && counts_latency) kept.latency += latency_of(profile_, stack);
-    }
-    return kept;
+void add_sample_times(Histogram& histogram, RowTally& tally, const Profile& profile, u32 most) {
+  constexpr u32 kNone = ~u32{0};
+  std::vector<u32> row_of_stack(profile.stacks.size(), kNone);
+  tally.revisit([](const Row& row) { return row.figures.self.samples > 0; },
+                [&](const Row& row, StackPart part, bool is_self, unsigned) {
+                  if (is_self) row_of_stack[part.stack] = row.number;
+                });
+  histogram.sample_times.resize(histogram.rows.size());
+  for (const TimedStack& sample : profile.samples) {
+    if (const u32 row = row_of_stack[sample.stack]; row != kNone)
+      histogram.sample_times[row].push_back(sample.time);
   }
-
-  void add_total_means() {
-    for (u32 member = 0; member < histogram_.events.count; ++member) {
-      u64& total = histogram_.total_means.emplace_back();
-      for (const Row& row : histogram_.rows)
-        total += histogram_.amount(Figure::mean_cycles, row, member);
-    }
+  for (std::vector<Timestamp>& times : histogram.sample_times) {
+    std::ranges::sort(times);
+    const size_t kept = std::min<size_t>(times.size(), most);
+    for (size_t at = 0; at < kept; ++at) times[at] = times[at * times.size() / kept];
+    times.resize(kept);
   }
+}
 
-  void add_sample_times(std::span<const u32> stacks) {
-    std::vector<u32> row_of_stack(profile_.stacks.size(), kNone);
-    for (const u32 index : stacks) {
-      for_each_row(index, [&](u32 row, u32, bool is_self) {
-        if (is_self) row_of_stack[index] = row;
-      });
-    }
-    histogram_.sample_times.resize(histogram_.rows.size());
-    for (const TimedStack& sample : profile_.samples) {
-      if (const u32 row = row_of_stack[sample.stack]; row != kNone)
-        histogram_.sample_times[row].push_back(sample.time);
-    }
-    for (std::vector<Timestamp>& times : histogram_.sample_times) {
-      std::ranges::sort(times);
-      const size_t kept = std::min<size_t>(times.size(), options_.sample_times);
-      for (size_t at = 0; at < kept; ++at) times[at] = times[at * times.size() / kept];
-      times.resize(kept);
-    }
+void add_trees(Histogram& histogram, RowTally& tally, const Profile& profile,
+               const HistogramOptions& options) {
+  const auto min_period = static_cast<u64>(static_cast<double>(histogram.totals[0].period) *
+                                           (options.min_branch_percent / 100));
+  histogram.min_branch_period = min_period;
+  // The largest trees come first, so that no worker is left alone with one at the end.
+  std::vector<Row*> heavy;
+  for (Row& row : histogram.rows) {
+    if (row.figures.total_period >= min_period) heavy.push_back(&row);
   }
+  std::ranges::sort(heavy, std::greater(),
+                    [](const Row* row) { return row->figures.total_period; });
+  for (u32 index = 0; index < heavy.size(); ++index) heavy[index]->tree = index + 1;
+  histogram.trees.resize(heavy.size() + 1);
 
-  /// Calls `visit(row, start of its part of the chain, whether the sample itself is there)`.
-  template <class Visit>
-  void for_each_row(u32 stack_index, Visit visit) {
-    const Stack& stack = profile_.stacks[stack_index];
-    const LabelSetId labels = keys_[stack.origin.labels];
-    ++visits_;
-    const auto reach = [&](PlaceId place, u32 start, bool is_self) {
-      if (!selected_places_[raw(place)]) return;
-      const u32 row = row_of(labels, place);
-      if (std::exchange(links_[row].last_visit, visits_) != visits_) visit(row, start, is_self);
-    };
-    reach(stack.origin.self, 0, true);
-    if (!options_.children) return;
-    const OrderedChain chain(profile_.chain(stack), options_.order);
-    for (u32 i = 0; i < chain.size(); ++i) reach(chain[i], i, false);
+  // By worker, and by tree.
+  std::vector<std::vector<std::vector<StackPart>>> tails(options.jobs);
+  tally.revisit([](const Row& row) { return row.tree != 0; },
+                [&](const Row& row, StackPart part, bool, unsigned worker) {
+                  if (tails[worker].empty()) tails[worker].resize(histogram.trees.size());
+                  tails[worker][row.tree].push_back(part);
+                });
+  parallel_for(heavy.size(), options.jobs, [&](size_t index, unsigned) {
+    std::vector<StackPart> all;
+    for (auto& of_worker : tails) {
+      if (of_worker.empty()) continue;
+      const std::vector<StackPart> some = std::move(of_worker[index + 1]);
+      all.insert(all.end(), some.begin(), some.end());
+    }
+    histogram.trees[index + 1] = heavy_branches(profile, all, options.order, min_period);
+  });
+}
+
+/// The histogram has its events and keys.
+void fill(Histogram& histogram, const Profile& profile, const HistogramOptions& options,
+          std::vector<u32> stacks, const std::vector<bool>& wanted_places) {
+  {
+    RowTally tally(profile, options, std::move(stacks), wanted_places, histogram);
+    const std::vector<RowTally::Kept> kept = tally.add_rows();
+    for (u32 member = 0; member < kept.size(); ++member) {
+      const ProfileEvent& event = histogram.events_in(profile)[member];
+      histogram.totals.push_back(options.relative ? kept[member].weight : event.total);
+      histogram.total_latencies.push_back(options.relative ? kept[member].latency : event.latency);
+    }
+    if (options.keys.names(Figure::mean_cycles_share)) add_total_means(histogram);
+    if (options.sample_times > 0) add_sample_times(histogram, tally, profile, options.sample_times);
+    if (options.call_trees) add_trees(histogram, tally, profile, options);
   }
-
-  u32 row_of(LabelSetId labels, PlaceId place) {
-    // Most places occur with one label set only, or the other way round, and then need no hashing.
-    const PlaceId group = keys_[place];
-    u32* row = &first_row_of_group_[raw(group)];
-    if (*row != kNone && links_[*row].labels != labels) {
-      row = &first_row_of_labels_[raw(labels)];
-      if (*row != kNone && links_[*row].group != group)
-        row = &further_rows_.try_emplace(std::pair(group, labels), kNone).first->second;
-    }
-    if (*row == kNone) {
-      *row = static_cast<u32>(histogram_.rows.size());
-      histogram_.rows.push_back({labels,
-                                 group,
-                                 profile_.place(place),
-                                 {},
-                                 static_cast<u32>(histogram_.further_figures.size())});
-      histogram_.further_figures.resize(histogram_.further_figures.size() +
-                                        histogram_.events.count - 1);
-      histogram_.rows.back().number = *row;
-      links_.push_back({labels, group});
-    }
-    return *row;
-  }
-
-  void add_trees(std::span<const u32> stacks) {
-    const auto min_period = static_cast<u64>(static_cast<double>(histogram_.totals[0].period) *
-                                             (options_.min_branch_percent / 100));
-    histogram_.min_branch_period = min_period;
-    std::vector<std::vector<StackPart>> tails(1);
-    // Few rows are heavy enough for a tree, so this pass skips all other places.
-    std::vector<bool> heavy_groups(profile_.places.size());
-    for (Row& row : histogram_.rows) {
-      if (row.figures.total_period < min_period) continue;
-      heavy_groups[raw(row.group)] = true;
-      row.tree = static_cast<u32>(tails.size());
-      tails.emplace_back();
-    }
-    for (u32 place = 0; place < selected_places_.size(); ++place)
-      selected_places_[place] = wanted_places_[place] && heavy_groups[raw(keys_[PlaceId{place}])];
-    for (const u32 index : stacks) {
-      for_each_row(index, [&](u32 row, u32 start, bool) {
-        if (const u32 tree = histogram_.rows[row].tree; tree != 0)
-          tails[tree].push_back({index, start});
-      });
-    }
-    histogram_.trees.resize(tails.size());
-    parallel_for(tails.size(), options_.jobs, [&](size_t tree, unsigned) {
-      histogram_.trees[tree] = heavy_branches(profile_, tails[tree], options_.order, min_period);
-    });
-  }
-
-  const Profile& profile_;
-  const HistogramOptions& options_;
-  const RowKeys& keys_;
-  const std::vector<bool>& wanted_places_;
-  Histogram histogram_;
-  std::vector<bool> selected_places_;
-  LargeVector<RowLinks> links_;
-  u32 visits_ = 0;
-  LargeVector<u32> first_row_of_group_;
-  std::vector<u32> first_row_of_labels_;
-  absl::flat_hash_map<std::pair<PlaceId, LabelSetId>, u32> further_rows_;
-};
+  sort_rows(histogram, profile, options);
+}
 
 /// For each place, whether it may get a row.
 std::vector<bool> choose_places(const Profile& profile, const HistogramOptions& options) {
@@ -215,8 +110,7 @@ std::vector<bool> choose_places(const Profile& profile, const HistogramOptions& 
   return wanted;
 }
 
-bool is_counted(const Profile& profile, const Stack& stack, const HistogramOptions& options) {
-  const LabelSetId labels = stack.origin.labels;
+bool is_counted(const Profile& profile, LabelSetId labels, const HistogramOptions& options) {
   for (const LabelFilter& filter : options.label_filters) {
     if (!filter.accepts(profile.label(labels, *filter.key))) return false;
   }
@@ -319,10 +213,12 @@ ProfileOptions profile_options_for(const HistogramOptions& options) {
 std::vector<Histogram> build_histograms(const Profile& profile, const HistogramOptions& options) {
   if (options.hierarchy) return build_hierarchies(profile, options);
   std::vector<std::vector<u32>> stacks_of_event(profile.events.size());
+  std::vector<bool> counted_labels(profile.label_sets.size());
+  for (u32 labels = 0; labels < counted_labels.size(); ++labels)
+    counted_labels[labels] = is_counted(profile, LabelSetId{labels}, options);
   for (u32 index = 0; index < profile.stacks.size(); ++index) {
-    const Stack& stack = profile.stacks[index];
-    if (is_counted(profile, stack, options))
-      stacks_of_event[raw(stack.origin.event)].push_back(index);
+    const StackOrigin& origin = profile.stacks[index].origin;
+    if (counted_labels[raw(origin.labels)]) stacks_of_event[raw(origin.event)].push_back(index);
   }
   SortKeys of_rows = options.keys;
   std::erase_if(of_rows.list, [&](const Key* key) { return options.sums(*key); });
@@ -335,8 +231,11 @@ std::vector<Histogram> build_histograms(const Profile& profile, const HistogramO
           return event.total.samples == 0;
         }))
       continue;
-    histograms.push_back(HistogramBuilder(profile, options, keys, wanted_places)
-                             .build(span, std::span(stacks_of_event).subspan(raw(span.first))));
+    std::vector<u32> stacks = std::move(stacks_of_event[raw(span.first)]);
+    for (const auto& more : std::span(stacks_of_event).subspan(raw(span.first) + 1, span.count - 1))
+      stacks.insert(stacks.end(), more.begin(), more.end());
+    fill(histograms.emplace_back(Histogram{.events = span, .keys = keys}), profile, options,
+         std::move(stacks), wanted_places);
     if (!options.metrics_over) continue;
     std::vector<std::string> names;
     for (const ProfileEvent& event : events) names.push_back(event.name);
@@ -350,7 +249,8 @@ std::vector<StackPart> chains_through(const Profile& profile, const Histogram& h
   std::vector<StackPart> tails;
   for (u32 index = 0; index < profile.stacks.size(); ++index) {
     const Stack& stack = profile.stacks[index];
-    if (stack.origin.event != histogram.events.first || !is_counted(profile, stack, options))
+    if (stack.origin.event != histogram.events.first ||
+        !is_counted(profile, stack.origin.labels, options))
       continue;
     const OrderedChain chain(profile.chain(stack), options.order);
     u32 start = 0;

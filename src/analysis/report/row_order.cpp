@@ -2,24 +2,10 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include <numeric>
-
-#include "base/parallel.h"
+#include "base/sorting.h"
 
 namespace reperf {
 namespace {
-
-/// The position of each item in sorted order; equal items share one.
-template <class Item, class Less>
-std::vector<u32> rank(const std::vector<Item>& items, unsigned jobs, Less less) {
-  std::vector<u32> order(items.size());
-  std::iota(order.begin(), order.end(), 0);
-  parallel_sort(std::span(order), jobs, [&](u32 a, u32 b) { return less(items[a], items[b]); });
-  std::vector<u32> ranks(items.size());
-  for (u32 i = 1; i < order.size(); ++i)
-    ranks[order[i]] = less(items[order[i - 1]], items[order[i]]) ? i : ranks[order[i - 1]];
-  return ranks;
-}
 
 class RowOrder {
  public:
@@ -98,54 +84,52 @@ class RowOrder {
   std::vector<Field> leading_;
 };
 
-/// Most rows of a large table are addresses without a name that have the same few figures. Rows
-/// that differ only in such an address form a kind, and only kinds need the full comparison.
+/// What settles most comparisons without a look at the row.
 struct RowKey {
-  u64 address;
-  /// First the kind, and then its rank.
+  /// The total, unless something comes before that.
+  u64 weight;
+  /// Rows that differ only in an address without a name, as most of a large table do, have the same
+  /// number here. It is 0 for the others.
   u32 kind;
   u32 row;
 };
 
-/// Fills in `kinds` with one row of each, without its address.
-LargeVector<RowKey> find_kinds(const Histogram& histogram, bool may_share,
-                               std::vector<Row>& kinds) {
-  absl::flat_hash_map<std::tuple<u64, u64, u32, LabelSetId, BinaryId>, u32> known;
-  LargeVector<RowKey> keys;
-  keys.reserve(histogram.rows.size());
-  for (const Row& row : histogram.rows) {
-    const bool shares = may_share && !row.place.named();
-    auto kind = static_cast<u32>(kinds.size());
-    if (shares) {
-      kind = known
-                 .try_emplace({row.figures.total_period, row.figures.self.period, row.depth,
-                               row.labels, row.place.binary},
-                              kind)
-                 .first->second;
-    }
-    const u64 address = shares ? row.place.offset : 0;
-    if (kind == kinds.size()) kinds.emplace_back(row).place.offset -= address;
-    keys.push_back({address, kind, static_cast<u32>(keys.size())});
+void number_kinds(const Histogram& histogram, std::span<RowKey> keys) {
+  absl::flat_hash_map<std::tuple<u64, u64, u32, LabelSetId, BinaryId>, u32> kinds;
+  for (RowKey& key : keys) {
+    const Row& row = histogram.rows[key.row];
+    if (row.place.named()) continue;
+    key.kind = kinds
+                   .try_emplace({row.figures.total_period, row.figures.self.period, row.depth,
+                                 row.labels, row.place.binary},
+                                keys.data()->row + kinds.size() + 1)
+                   .first->second;
   }
-  return keys;
 }
 
 }  // namespace
 
 void sort_rows(Histogram& histogram, const Profile& profile, const HistogramOptions& options) {
+  constexpr size_t kRowsAtOnce = 1 << 16;
   const RowOrder order(histogram, profile, options);
-  std::vector<Row> kinds;
-  LargeVector<RowKey> keys =
-      find_kinds(histogram, order.is_plain() && histogram.events.count == 1, kinds);
-  const std::vector<u32> ranks = rank(kinds, options.jobs, std::cref(order));
-  for (RowKey& key : keys) key.kind = ranks[key.kind];
-  parallel_sort(std::span(keys), options.jobs, [](const RowKey& a, const RowKey& b) {
-    return a.kind != b.kind ? a.kind < b.kind : a.address < b.address;
+  const std::span<const Row> rows = histogram.rows;
+  LargeVector<RowKey> keys = unset_vector<RowKey>(rows.size());
+  parallel_stretches(rows.size(), kRowsAtOnce, options.jobs, [&](size_t first, size_t end) {
+    for (size_t row = first; row < end; ++row)
+      keys[row] = {order.is_plain() ? rows[row].figures.total_period : 0, 0, static_cast<u32>(row)};
+    if (order.is_plain() && histogram.events.count == 1)
+      number_kinds(histogram, std::span(keys).subspan(first, end - first));
   });
-  LargeVector<Row> rows;
-  rows.reserve(keys.size());
-  for (const RowKey& key : keys) rows.push_back(histogram.rows[key.row]);
-  histogram.rows = std::move(rows);
+  parallel_sort(std::span(keys), options.jobs, [&](const RowKey& a, const RowKey& b) {
+    if (a.weight != b.weight) return a.weight > b.weight;
+    if (a.kind == b.kind && a.kind != 0) return rows[a.row].place.offset < rows[b.row].place.offset;
+    return order(rows[a.row], rows[b.row]);
+  });
+  LargeVector<Row> sorted = unset_vector<Row>(rows.size());
+  parallel_stretches(rows.size(), kRowsAtOnce, options.jobs, [&](size_t first, size_t end) {
+    for (size_t at = first; at < end; ++at) sorted[at] = rows[keys[at].row];
+  });
+  histogram.rows = std::move(sorted);
 }
 
 }  // namespace reperf

@@ -64,6 +64,12 @@ void RowSums::add(const Profile& profile, const Stack& stack, Cell cell, bool is
   }
 }
 
+void RowSums::add_row(u32 row, const RowSums& other, u32 other_row) {
+  sums_.resize(std::max(sums_.size(), start_of({row + 1, 0})));
+  for (size_t at = 0; at < members_ * width_; ++at)
+    sums_[start_of({row, 0}) + at] += other.sums_[start_of({other_row, 0}) + at];
+}
+
 u64 RowSums::of(Figure figure, Cell cell) const {
   const auto position = std::ranges::find(figures_, figure);
   assert(position != figures_.end());

@@ -24,6 +24,8 @@ class RowSums {
   [[nodiscard]] bool empty() const { return width_ == 0; }
   /// `is_self` says that the stack's samples are the row's own.
   void add(const Profile& profile, const Stack& stack, Cell cell, bool is_self);
+  /// Adds a row of other sums with the same options.
+  void add_row(u32 row, const RowSums& other, u32 other_row);
 
   /// For the figures of latency and of privilege levels that the options show.
   [[nodiscard]] u64 of(Figure figure, Cell cell) const;

@@ -31,7 +31,7 @@ class NumberField {
   explicit operator bool() const { return size_ != 0; }
   [[nodiscard]] u64 mask() const { return size_ >= 8 ? ~u64{0} : (u64{1} << (8 * size_)) - 1; }
 
-  u64 operator()(Bytes data) const {
+  [[gnu::always_inline]] u64 operator()(Bytes data) const {
     if (offset_ + size_ > data.size()) return 0;
     if (size_ == sizeof(u32)) return load<u32>(&data[offset_], order_);
     if (size_ == sizeof(u64)) return load<u64>(&data[offset_], order_);

@@ -14,7 +14,9 @@ namespace reperf {
   const auto hash = static_cast<u32>((mixed ^ mixed >> 32) * kOddMixer >> 32);
   const u32 index = indexes_.find(hash, [&](u32 known) {
     const Sum& sum = sums_[known];
-    return sum.key == key && sum.detail == detail && sum.group == group;
+    return sum.key.value == key.value && sum.key.namer == key.namer &&
+           sum.detail.value == detail.value && sum.detail.namer == detail.namer &&
+           sum.group == group;
   });
   if (index == IndexTable::kNone) [[unlikely]] {
     return add_sum(span, key, detail, group, hash);
@@ -35,7 +37,7 @@ namespace reperf {
   return indexes_.find_or_add(hash, static_cast<u32>(sums_.size() - 1), [](u32) { return false; });
 }
 
-void SpanSums::add(std::span<const Span> spans) {
+[[gnu::flatten]] void SpanSums::add(std::span<const Span> spans) {
   for (const Span& span : spans) {
     const u32 index = index_of(span, span.key, span.detail);
     pending_.emplace_back(index, span.nanos());
@@ -44,7 +46,7 @@ void SpanSums::add(std::span<const Span> spans) {
   if (pending_.size() >= kMostPending) add_pending();
 }
 
-void SpanSums::add_inside(Insides& sum, const Span& span) {
+[[gnu::noinline]] void SpanSums::add_inside(Insides& sum, const Span& span) {
   sum.first_start = std::min(sum.first_start, span.start);
   sum.last_end = std::max(sum.last_end, span.end);
   if (span.inside == nullptr) return;

@@ -52,9 +52,11 @@ const EventRule* rule_for(std::span<const EventRule> of_event, const RecordedEve
   step.stack = SpanStackId::none;
 }
 
-[[gnu::always_inline]] inline void read_fields(const EventRule& event_rule, const StepRule& rule,
-                                               Bytes data, SpanStep& step) {
-  step.tag = event_rule.tag ? SpanTag{static_cast<i32>(event_rule.tag(data))} : SpanTag::none;
+[[gnu::always_inline]] inline SpanTag tag_in(const EventRule& rule, Bytes data) {
+  return rule.tag ? SpanTag{static_cast<i32>(rule.tag(data))} : SpanTag::none;
+}
+
+[[gnu::always_inline]] inline void read_fields(const StepRule& rule, Bytes data, SpanStep& step) {
   const SpanKey key = rule.read_key ? rule.read_key(data) : SpanKey{};
   step.key = key.value;
   step.namer = key.namer;
@@ -123,21 +125,70 @@ size_t StepReader::choose_in(std::span<TimedRecord> records) const {
 void StepReader::read(std::span<const TimedRecord> records, const StackReader& read_stack,
                       StepRun& run) const {
   std::vector<SpanStep>& steps = run.steps;
-  steps.resize(records.size() * steps_per_record_);
+  if (const size_t most = records.size() * steps_per_record_; steps.size() < most)
+    steps.resize(most);
   run.schedule.clear();
   const bool plain = steps_per_record_ == 1 && own_thread_ && !tags_by_name_ && !read_stack &&
                      !rules_.looks_inside;
   if (session_.recording().header.order != ByteOrder::native) {
-    steps.resize(read_in<kForeignOrder, false>(records, read_stack, run));
+    steps.resize(read_in<kForeignOrder>(records, read_stack, run));
   } else if (plain) {
-    steps.resize(read_in<ByteOrder::native, true>(records, read_stack, run));
+    steps.resize(read_plain(records, run));
   } else {
-    steps.resize(read_in<ByteOrder::native, false>(records, read_stack, run));
+    steps.resize(read_in<ByteOrder::native>(records, read_stack, run));
   }
   if (rules_.amend_steps) rules_.amend_steps(session_, steps);
 }
 
-template <ByteOrder kOrder, bool kPlain>
+[[gnu::flatten]] size_t StepReader::read_plain(std::span<const TimedRecord> records,
+                                               StepRun& run) const {
+  // Whose record comes next cannot be predicted. So the steps that have more to read are only
+  // listed, without a branch, and finished afterwards.
+  struct Unfinished {
+    SpanStep* step;
+    const StepRule* rule;
+    const char* data;
+    size_t size;
+  };
+  std::array<Unfinished, 256> unfinished;
+  const std::span<const EventRule> of_event = rules_.of_event;
+  SpanStep* step = run.steps.data();
+  bool ignores_any = false;
+  while (!records.empty()) {
+    size_t count = 0;
+    const auto some = records.first(std::min(records.size(), unfinished.size()));
+    records = records.subspan(some.size());
+    for (const TimedRecord& timed : some) {
+      const Record record = Record::at(timed.start, ByteOrder::native);
+      if (record.type != RecordType::sample) [[unlikely]] {
+        step += static_cast<size_t>(read_other(timed, *step));
+        continue;
+      }
+      const EventRule* event_rule = rule_for(of_event, *timed.event);
+      if (event_rule == nullptr) continue;
+      const StepRule& rule = event_rule->steps.front();
+      const Bytes data = timed.event->layout.raw_data_of(record);
+      read_stamp(timed.event->layout, record, *step);
+      step->tag = tag_in(*event_rule, data);
+      step->key = 0;
+      step->namer = SpanKey::kNoNamer;
+      step->action = rule.action;
+      ignores_any |= rule.action == SpanAction::ignore;
+      unfinished[count] = {step++, &rule, data.data(), data.size()};
+      count += static_cast<size_t>(static_cast<bool>(rule.read_key)) |
+               static_cast<size_t>(static_cast<bool>(rule.read_action));
+    }
+    for (const auto& [own, rule, data, size] : std::span(unfinished).first(count)) {
+      read_fields(*rule, {data, size}, *own);
+      ignores_any |= own->action == SpanAction::ignore;
+    }
+  }
+  const auto is_ignored = [](const SpanStep& each) { return each.action == SpanAction::ignore; };
+  return (ignores_any ? std::remove_if(run.steps.data(), step, is_ignored) : step) -
+         run.steps.data();
+}
+
+template <ByteOrder kOrder>
 size_t StepReader::read_in(std::span<const TimedRecord> records, const StackReader& read_stack,
                            StepRun& run) const {
   NameTags name_tags(session_, rules_);
@@ -152,21 +203,16 @@ size_t StepReader::read_in(std::span<const TimedRecord> records, const StackRead
     }
     const EventRule* event_rule = rule_for(of_event, *timed.event);
     if (event_rule == nullptr) continue;
-    if (!kPlain && event_rule->steps.front().action >= SpanAction::sample) {
+    if (event_rule->steps.front().action >= SpanAction::sample) {
       step += static_cast<size_t>(read_aside(*event_rule, timed, read_stack, *step, run));
       continue;
     }
     const SampleLayout& layout = timed.event->layout;
     const Bytes data = layout.raw_data_of(record);
-    if constexpr (kPlain) {
-      read_stamp(layout, record, *step);
-      read_fields(*event_rule, event_rule->steps.front(), data, *step);
-      step += static_cast<size_t>(step->action != SpanAction::ignore);
-      continue;
-    }
     for (const StepRule& rule : event_rule->steps) {
       read_stamp(layout, record, *step);
-      read_fields(*event_rule, rule, data, *step);
+      step->tag = tag_in(*event_rule, data);
+      read_fields(rule, data, *step);
       if (!own_thread_) identify(rule, data, *step);
       if (tags_by_name_) step->tag = name_tags.of(step->pid, step->tid, timed.moment);
       if (drops(*step)) continue;
@@ -219,7 +265,7 @@ void StepReader::identify(const StepRule& rule, Bytes data, SpanStep& step) cons
   }
 }
 
-bool StepReader::read_other(const TimedRecord& timed, SpanStep& step) const {
+[[gnu::noinline]] bool StepReader::read_other(const TimedRecord& timed, SpanStep& step) const {
   const Record record = session_.record(timed);
   std::optional<SpanStep> found = read_loss(session_, timed);
   if (record.type == RecordType::exit && rules_.paired_by == PairedBy::thread) {

@@ -65,11 +65,12 @@ class StepReader {
     return step.action == SpanAction::ignore || (tags_by_name_ && own_thread_ && has_other_tag);
   }
   /// Returns the number of steps. With the byte order as a constant, no field has to test it.
-  /// `kPlain` leaves out what most rules do not need: second steps, other identities, tags from
-  /// names, stacks, and the scheduler.
-  template <ByteOrder kOrder, bool kPlain>
+  template <ByteOrder kOrder>
   size_t read_in(std::span<const TimedRecord> records, const StackReader& read_stack,
                  StepRun& run) const;
+  /// The same without what most rules do not need: second steps, other identities, tags from names,
+  /// stacks, and the scheduler.
+  size_t read_plain(std::span<const TimedRecord> records, StepRun& run) const;
   /// For the scheduler's events and for samples of stacks. These return whether there is a step.
   bool read_aside(const EventRule& rule, const TimedRecord& timed, const StackReader& read_stack,
                   SpanStep& step, StepRun& run) const;

@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include <chrono>
+
 #include "analysis/profile/profiler.h"
 #include "base/formatted.h"
 #include "base/text.h"
@@ -17,6 +19,32 @@ std::optional<std::pair<dev_t, ino_t>> rereadable_identity(const std::string& pa
       !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
     return std::nullopt;
   return std::pair(status.st_dev, status.st_ino);
+}
+
+using BrowsingClock = std::chrono::steady_clock;
+
+/// A recording that takes longer is shown in part first.
+constexpr std::chrono::milliseconds kTimeToFirstRows{550};
+
+/// Reads the rest, and shows all so far each time that the wait has doubled. False if the user
+/// leaves. It also stops once `is_wanted` is false.
+bool refine(Profiler& profiler, const Session& session, Browser& browser, Screen& screen,
+            Profile& shown, const std::function<bool()>& is_wanted) {
+  for (auto wait = kTimeToFirstRows; session.share_left() > 0; wait *= 2) {
+    browser.set_share_left(session.share_left());
+    screen.draw(browser);
+    const auto due = BrowsingClock::now() + wait;
+    const auto is_due = [due] { return BrowsingClock::now() >= due; };
+    while (session.share_left() > 0 && !is_due()) {
+      profiler.consume([&] { return is_due() || Screen::has_input(); });
+      if (!screen.pass_keys(browser)) return false;
+      if (!is_wanted()) return true;
+    }
+    shown = {};
+    shown = session.share_left() > 0 ? profiler.peek() : profiler.take();
+    browser.show(shown);
+  }
+  return true;
 }
 
 }  // namespace
@@ -52,12 +80,32 @@ int browse(InputOptions& input, Session& session, BrowserOptions options,
   options.table.tracepoints.emplace(session.recording());
 
   Browser browser(std::move(options));
-  browser.show(read(session, browser.profile_options()));
-  std::vector<std::string> warnings = warnings_of(session);
-  if (!warnings.empty()) browser.announce(warnings[0]);
-  browser.set_notes(std::move(warnings));
+  ProfileOptions wanted = browser.profile_options();
+  wanted.chains = input.chains();
+  std::optional<Profiler> profiler;
+  // What `prepare` opens, and the choice of VMs and of a path, depend on all samples.
+  if (prepare || wanted.filter.critical_path || !wanted.filter.vms.empty()) {
+    read(session, wanted);
+  } else {
+    const auto due = BrowsingClock::now() + kTimeToFirstRows;
+    profiler.emplace(session, wanted).consume([due] { return BrowsingClock::now() >= due; });
+    profile = session.share_left() > 0 ? profiler->peek() : profiler->take();
+    input.end_progress();
+  }
+  browser.show(profile);
   if (prepare) prepare(browser);
-  Screen().run(browser);
+  {
+    Screen screen;
+    session.stop_showing_progress();
+    const bool stays = !profiler || refine(*profiler, session, browser, screen, profile,
+                                           [&] { return later_session == nullptr; });
+    profiler.reset();
+    browser.set_share_left(0);
+    std::vector<std::string> warnings = warnings_of(later_session ? *later_session : session);
+    if (!warnings.empty() && !browser.has_message()) browser.announce(warnings[0]);
+    browser.set_notes(std::move(warnings));
+    if (stays) screen.run(browser);
+  }
   return input.conclude(later_session ? *later_session : session);
 }
 

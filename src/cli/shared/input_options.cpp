@@ -24,8 +24,8 @@ namespace reperf {
 namespace {
 
 constexpr unsigned kMaxJobs = 1024;
-/// Beyond this, the serial skim and the merging of tables take what more workers would save.
-constexpr unsigned kMaxDefaultJobs = 16;
+/// Each worker has some megabytes of caches, and beyond this, starting them costs what they save.
+constexpr unsigned kMaxDefaultJobs = 64;
 constexpr u32 kLargestMaxStack = 8192;
 
 constexpr auto kS390GuestRules = word_table<S390GuestRule>(
@@ -70,7 +70,7 @@ InputOptions::InputOptions(const KvmContext& context) : kvm_(context) {
 }
 
 Option InputOptions::jobs_option() {
-  return number_option("jobs", "N", "Worker threads (default: one per CPU, up to 16)", jobs_, 1,
+  return number_option("jobs", "N", "Worker threads (default: one per CPU, up to 64)", jobs_, 1,
                        kMaxJobs);
 }
 
@@ -221,6 +221,7 @@ std::unique_ptr<Session> InputOptions::start(Recording recording, bool wants_sym
   SessionOptions options{.jobs = jobs_ != 0 ? jobs_ : std::min(available_cpus(), kMaxDefaultJobs),
                          .symbols = symbols_,
                          .wants_symbols = wants_symbols,
+                         .maps_files = true,
                          .s390_guest_rule = s390_guest_rule_,
                          .switches = switches(),
                          .stitches_calls = stitches_calls_};

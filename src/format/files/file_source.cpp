@@ -1,22 +1,12 @@
 #include "format/files/file_source.h"
 
-#include <atomic>
-
 #include "base/formatted.h"
-#include "base/parallel.h"
 
 namespace reperf {
 namespace {
 
 /// Small enough to stay in a core's own cache.
 constexpr u64 kBufferSize = 256 * kKiB;
-/// A position holds the number of the part above the offset in it.
-constexpr unsigned kOffsetBits = 47;
-
-size_t part_of(Position position) { return raw(position) >> kOffsetBits; }
-FileOffset offset_of(Position position) {
-  return FileOffset{raw(position) & ((u64{1} << kOffsetBits) - 1)};
-}
 
 std::vector<FileSource::Part> only(FileSource::Part part) {
   std::vector<FileSource::Part> parts;
@@ -25,6 +15,11 @@ std::vector<FileSource::Part> only(FileSource::Part part) {
 }
 
 }  // namespace
+
+void throw_recording_shrank() {
+  throw Error("the recording shrank while it was being read, or its disk has failed",
+              "Run the command again.");
+}
 
 FileSource::FileSource(std::vector<Part> parts)
     : parts_(std::move(parts)), next_(parts_.at(0).data.offset) {
@@ -40,7 +35,7 @@ Window FileSource::peek() {
     buffer_.resize(std::min(left, kBufferSize));
     unread_ = Bytes(buffer_).first(read_at(part.fd.get(), next_, buffer_));
   }
-  return {unread_, Position{u64{part_} << kOffsetBits | raw(next_)}, nullptr};
+  return {unread_, ahead().position, nullptr};
 }
 
 u64 FileSource::consume(u64 size) {
@@ -51,34 +46,16 @@ u64 FileSource::consume(u64 size) {
   return size;
 }
 
-void FileSource::feed_in_turns(unsigned jobs, const std::function<bool()>& take) {
-  constexpr u64 kTurnSize = 448 * kKiB;
-  constexpr u64 kFewestTurns = 16;
-  // Reading takes about twice as long as what is done in a turn, so more would only wait.
-  constexpr unsigned kMostReaders = 4;
-  const Part& part = parts_[part_];
-  const FileOffset first = next_;
-  // A turn's last record may reach beyond it.
-  const u64 left = part.data.end() - first;
-  const u64 turns = (left - std::min<u64>(left, kMaxRecordSize)) / kTurnSize;
-  if (jobs < 2 || turns < kFewestTurns) return;
-  std::vector<std::vector<char>> buffers(std::min(jobs, kMostReaders));
-  std::atomic<bool> goes_on = true;
-  const auto read_turn = [&](size_t turn, unsigned worker) {
-    std::vector<char>& buffer = buffers[worker];
-    buffer.resize(kTurnSize + kMaxRecordSize);
-    if (goes_on) buffer.resize(read_at(part.fd.get(), first + turn * kTurnSize, buffer));
-  };
-  const auto take_turn = [&](size_t turn, unsigned worker) {
-    const FileOffset start = first + turn * kTurnSize;
-    const Bytes bytes = buffers[worker];
-    while (goes_on && next_ < start + kTurnSize) {
-      unread_ = bytes.subspan(std::min<u64>(next_ - start, bytes.size()));
-      goes_on = take();
-    }
-    unread_ = {};
-  };
-  parallel_pipeline(turns, static_cast<unsigned>(buffers.size()), read_turn, take_turn);
+RecordSource::Ahead FileSource::ahead() const {
+  return {Position{u64{part_} << kPositionOffsetBits | raw(next_)},
+          parts_[part_].data.end() - next_};
+}
+
+std::unique_ptr<FileMap> FileSource::map() const {
+  std::vector<FileMap::File> files;
+  files.reserve(parts_.size());
+  for (const Part& part : parts_) files.push_back({part.fd.get(), raw(part.data.end())});
+  return FileMap::create(files);
 }
 
 bool FileSource::next_part() {
@@ -89,9 +66,8 @@ bool FileSource::next_part() {
 }
 
 void FileSource::reread(Position position, std::span<char> buffer) const {
-  if (read_at(parts_[part_of(position)].fd.get(), offset_of(position), buffer) != buffer.size()) {
-    throw Error("the recording shrank while it was being read", "Run the command again.");
-  }
+  if (read_at(parts_[part_of(position)].fd.get(), offset_of(position), buffer) != buffer.size())
+    throw_recording_shrank();
 }
 
 double FileSource::progress() const {

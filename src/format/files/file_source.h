@@ -8,8 +8,7 @@
 
 namespace reperf {
 
-/// Records in regular files. They are read through a small buffer and not mapped: that is as fast,
-/// keeps no page resident, and cannot fault if a file shrinks.
+/// Records in regular files. `peek` reads them through a small buffer.
 class FileSource final : public RecordSource {
  public:
   struct Part {
@@ -28,7 +27,8 @@ class FileSource final : public RecordSource {
   void reread(Position position, std::span<char> buffer) const override;
   [[nodiscard]] double progress() const override;
   [[nodiscard]] std::string describe(Position position) const override;
-  void feed_in_turns(unsigned jobs, const std::function<bool()>& take) override;
+  [[nodiscard]] Ahead ahead() const override;
+  [[nodiscard]] std::unique_ptr<FileMap> map() const override;
 
  private:
   std::vector<Part> parts_;

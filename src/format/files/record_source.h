@@ -1,10 +1,9 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <string>
 
-#include "base/types.h"
+#include "base/file_map.h"
 
 namespace reperf {
 
@@ -15,6 +14,15 @@ constexpr Position operator+(Position position, u64 distance) {
   return Position{raw(position) + distance};
 }
 constexpr u64 operator-(Position to, Position from) { return raw(to) - raw(from); }
+
+/// In a directory, a position holds the number of the file above the offset in it.
+constexpr unsigned kPositionOffsetBits = 47;
+constexpr size_t part_of(Position position) { return raw(position) >> kPositionOffsetBits; }
+constexpr FileOffset offset_of(Position position) {
+  return FileOffset{raw(position) & ((u64{1} << kPositionOffsetBits) - 1)};
+}
+
+[[noreturn]] void throw_recording_shrank();
 
 /// A run of a recording's bytes that starts with a record.
 struct Window {
@@ -60,10 +68,15 @@ class RecordSource {
   /// A position in words for the user, such as "offset 0x1f8".
   [[nodiscard]] virtual std::string describe(Position position) const = 0;
 
-  /// Calls `take` for as long as it returns true, or less, on several threads that take turns. Each
-  /// has read the bytes that `peek` gives it while another was at work. `take` may only peek and
-  /// consume. A source that gains nothing from this returns at once.
-  virtual void feed_in_turns(unsigned /*jobs*/, const std::function<bool()>& /*take*/) {}
+  /// The rest of the current file, which `reread` can give before `peek` has come to it.
+  struct Ahead {
+    Position position{};
+    u64 size = 0;
+  };
+  [[nodiscard]] virtual Ahead ahead() const { return {}; }
+
+  /// All that `reread` can give, by `part_of` and `offset_of`. Null if it cannot be mapped.
+  [[nodiscard]] virtual std::unique_ptr<FileMap> map() const { return nullptr; }
 };
 
 }  // namespace reperf

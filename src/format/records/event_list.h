@@ -118,9 +118,11 @@ class EventList {
 };
 
 template <class Visit>
-size_t EventList::for_each_plain_sample(Bytes bytes, ByteOrder order, Visit visit) const {
+[[gnu::always_inline]] inline size_t EventList::for_each_plain_sample(Bytes bytes, ByteOrder order,
+                                                                      Visit visit) const {
   // Each header tells where the next one is, so the walk would otherwise wait for memory at each.
   constexpr size_t kPrefetchDistance = 2 * kKiB;
+  constexpr size_t kRecordsAhead = 6;
   constexpr size_t kCacheLine = 64;
   constexpr ByteOrder kNative = ByteOrder::native;
   if (events_.empty() || !timed_ || order != kNative) return 0;
@@ -134,22 +136,24 @@ size_t EventList::for_each_plain_sample(Bytes bytes, ByteOrder order, Visit visi
 
   const char* at = bytes.data();
   for (size_t left = bytes.size(); left >= id_offset + sizeof(u64);) {
-    if (left > kPrefetchDistance + kCacheLine) {
-      __builtin_prefetch(at + kPrefetchDistance);
-      __builtin_prefetch(at + kPrefetchDistance + kCacheLine);
-    }
     if (load<RecordType>(at, kNative) != RecordType::sample) break;
     u32 number = 1;
     if (by_id) {
-      const u64 distance = load<u64>(at + id_offset, kNative) - first_id;
-      if (distance >= nearby_ids.size()) break;
-      number = nearby_ids[distance];
+      const u64 nearby = load<u64>(at + id_offset, kNative) - first_id;
+      if (nearby >= nearby_ids.size()) break;
+      number = nearby_ids[nearby];
     }
     const size_t size = Record::size_at(at, kNative);
     const PlainLayout layout = layouts[number];
     if (size < layout.least_size || size > left) break;
+    // Large samples hold stack copies, which are all of one size.
+    const size_t distance = size < kPrefetchDistance / 2 ? kPrefetchDistance : kRecordsAhead * size;
+    if (left > distance + kCacheLine) {
+      __builtin_prefetch(at + distance);
+      __builtin_prefetch(at + distance + kCacheLine);
+    }
     const auto time = load<Timestamp>(at + layout.time_offset, kNative);
-    if (!visit(Record::at(at, kNative), events[number - 1], time)) break;
+    if (!visit(Record::at(at, size, kNative), events[number - 1], time)) break;
     at += size;
     left -= size;
   }

@@ -87,9 +87,16 @@ struct Record {
   static size_t size_at(const char* at, ByteOrder order) { return load<u16>(at + 6, order); }
 
   /// The caller has checked that the size is at least a header's, and that it is all there.
-  static Record at(const char* at, ByteOrder order) {
+  static Record at(const char* at, size_t size, ByteOrder order) {
     return {load<RecordType>(at, order), load<u16>(at + 4, order), order,
-            Bytes(at + kRecordHeaderSize, size_at(at, order) - kRecordHeaderSize)};
+            Bytes(at + kRecordHeaderSize, size - kRecordHeaderSize)};
+  }
+  /// The same for a record that was checked earlier. Even if its file has been changed since, the
+  /// body is below 64 KiB, and so within the margin of a FileMap.
+  static Record at(const char* at, ByteOrder order) {
+    return {
+        load<RecordType>(at, order), load<u16>(at + 4, order), order,
+        Bytes(at + kRecordHeaderSize, static_cast<u16>(size_at(at, order) - kRecordHeaderSize))};
   }
 
   [[nodiscard]] size_t size() const { return body.size() + kRecordHeaderSize; }
@@ -103,7 +110,7 @@ struct Record {
 inline std::optional<Record> first_record(Bytes bytes, ByteOrder order) {
   const size_t size = bytes.size() >= kRecordHeaderSize ? Record::size_at(bytes.data(), order) : 0;
   if (size < kRecordHeaderSize || size > bytes.size()) return std::nullopt;
-  return Record::at(bytes.data(), order);
+  return Record::at(bytes.data(), size, order);
 }
 
 /// The bytes that follow a record outside its own size: hardware trace, or tracing data.

@@ -117,8 +117,8 @@ int SampleLayout::trailer_id_word() const {
 }
 
 void SampleLayout::decode_tail(const Record& record, Sample& sample) const {
-  assert(record.body.size() >= head_size_);
-  ByteCursor in(record.body.subspan(head_size_), record.order);
+  ByteCursor in = record.cursor();
+  in.skip(head_size_);
   if (attr_.samples(PERF_SAMPLE_READ)) sample.counters = CounterValues(in, attr_.read_format);
   if (attr_.samples(PERF_SAMPLE_CALLCHAIN)) decode_callchain(in, sample);
   if (attr_.samples(PERF_SAMPLE_RAW)) sample.raw_data = in.take(in.read<u32>());

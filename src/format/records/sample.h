@@ -167,7 +167,7 @@ class SampleLayout {
   }
 
   /// Decodes the fields at fixed places, which are all that filters need.
-  void decode_head(const Record& record, Sample& sample) const {
+  [[gnu::always_inline]] void decode_head(const Record& record, Sample& sample) const {
     if (record.body.size() < head_size_) [[unlikely]] {
       throw_too_short(head_size_, record.body.size());
     }

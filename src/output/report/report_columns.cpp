@@ -155,13 +155,15 @@ void ReportColumns::look_ahead(const Row& row) const {
 }
 
 void ReportColumns::measure_keys() {
-  constexpr size_t kRowsInPart = 50'000;
+  // This is where most names are demangled.
+  constexpr size_t kLeastRowsInPart = 512;
   const std::span<const Row> rows = histogram_.rows;
-  const size_t parts = rows.size() / kRowsInPart + 1;
+  const size_t parts =
+      std::min<size_t>(rows.size() / kLeastRowsInPart + 1, size_t{8} * options_.jobs);
   std::vector<std::vector<size_t>> of_part(parts);
   parallel_for(parts, options_.jobs, [&](size_t part, unsigned) {
-    const size_t first = rows.size() * part / parts;
-    of_part[part] = widths_for(rows.subspan(first, rows.size() * (part + 1) / parts - first));
+    const auto [first, end] = share_of(rows.size(), part, parts);
+    of_part[part] = widths_for(rows.subspan(first, end - first));
   });
   for (size_t at = 0; at < columns_.size(); ++at) {
     ReportColumn& column = columns_[at];

@@ -29,7 +29,7 @@ size_t count_frames(const std::vector<CallNode>& nodes) {
 template <class Item, class TreeOf>
 std::vector<std::span<const Item>> cut_into_parts(const Histogram& histogram,
                                                   std::span<const Item> rows, TreeOf tree_of) {
-  constexpr size_t kLinesPerPart = 4096;
+  constexpr size_t kLinesPerPart = 1024;
   std::vector<std::span<const Item>> parts;
   while (!rows.empty()) {
     size_t taken = 0;

@@ -15,6 +15,12 @@ void FrameWriter::write_source_line(std::string_view before, const Frame& frame,
   }
 }
 
+void FrameWriter::write_unusual_chain_line(FieldSet fields, Frame frame) {
+  write_chain_address(frame);
+  write_names(fields, frame);
+  out_.put('\n');
+}
+
 void FrameWriter::write_path_and_offset(FieldSet fields, const Frame& frame) {
   const BinaryKind kind = frame.binary->identity().kind;
   if (shows_kernel_path_ && kind == BinaryKind::kernel) {

@@ -52,12 +52,37 @@ class FrameWriter {
     out_.put(')');
   }
 
-  /// In chains, perf gives user code as offsets in its binary.
   void write_chain_address(const Frame& frame) {
     out_.put('\t');
-    out_.hex(
-        frame.binary->identity().mode == CpuMode::user ? shown_offset(frame) : raw(frame.address),
-        16);
+    out_.hex(chain_address(frame), 16);
+  }
+
+  /// The same as `write_chain_address`, `write_names` and a newline, in far fewer steps.
+  [[gnu::always_inline]] void write_chain_line(FieldSet fields, const Frame& frame) {
+    using enum ScriptField;
+    if (!fields.has(sym) || !fields.has(symoff) || !fields.has(dso) || fields.has(dsoff) ||
+        shows_kernel_path_) [[unlikely]]
+      return write_unusual_chain_line(fields, frame);
+    constexpr std::string_view kStart = "\t                ";
+    constexpr size_t kMostBesideNames = 48;
+    const std::string& binary = frame.binary->long_name();
+    const std::string_view name = frame.named() ? frame.name() : std::string_view();
+    char* at = out_.start_writing(name.size() + binary.size() + kMostBesideNames);
+    const u64 address = chain_address(frame);
+    at = write_word(at, kStart);
+    TextBuffer::write_hex(at - TextBuffer::hex_digit_count(address), address);
+    *at++ = ' ';
+    if (frame.named()) {
+      size_t done = 0;
+      do {
+        std::memcpy(at + done, name.data() + done, SymbolTable::kNameSlack);
+      } while ((done += SymbolTable::kNameSlack) < name.size());
+      at = TextBuffer::write_hex(write_word(at + name.size(), "+0x"), frame.symbol_offset);
+    } else {
+      at = write_word(at, "[unknown]");
+    }
+    at = std::ranges::copy(binary, write_word(at, " (")).out;
+    out_.end_writing(write_word(at, ")\n"));
   }
 
   /// `before`, and "file:line" or else the place in the binary; nothing if that is unknown too.
@@ -65,6 +90,16 @@ class FrameWriter {
                          std::span<const SourceFrame> sources);
 
  private:
+  /// In chains, perf gives user code as offsets in its binary.
+  static u64 chain_address(const Frame& frame) {
+    return frame.binary->identity().mode == CpuMode::user ? shown_offset(frame)
+                                                          : raw(frame.address);
+  }
+  [[gnu::always_inline]] static char* write_word(char* at, std::string_view word) {
+    std::memcpy(at, word.data(), word.size());
+    return at + word.size();
+  }
+  void write_unusual_chain_line(FieldSet fields, Frame frame);
   void write_path_and_offset(FieldSet fields, const Frame& frame);
 
   TextBuffer& out_;

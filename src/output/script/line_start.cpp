@@ -6,6 +6,24 @@
 
 namespace reperf {
 
+void LineStartWriter::write_and_remember(KnownStart& known, const EventFormat& format,
+                                         const TimedRecord& timed, const TaskView& task,
+                                         const Stamp& stamp) {
+  const size_t start = out_.size();
+  write_anew(format, timed, task, stamp);
+  const std::string_view text = out_.text().substr(start);
+  const size_t size = text.rfind('.') + 1;
+  if (size > known.text.size() || task.tid != stamp.tid) return;
+  known = {&format,
+           session_.batch_number(),
+           raw(stamp.time) / kNanosPerSecond,
+           {stamp.pid, stamp.tid},
+           stamp.cpu,
+           task.comm,
+           size};
+  text.copy(known.text.data(), size);
+}
+
 void LineStartWriter::write_narrow_comm(const TaskView& task) {
   const std::string name = session_.history().label(task.comm, task.tid);
   out_.right(cut_to_bytes(name, kNarrowCommWidth), kNarrowCommWidth);

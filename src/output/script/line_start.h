@@ -15,6 +15,48 @@ class LineStartWriter {
   void write(const EventFormat& format, const TimedRecord& timed, const TaskView& task,
              const Stamp& stamp) {
     using enum ScriptField;
+    if (format.fields.has_any({machine_pid, vcpu, misc, tod}) || !format.fields.has(time) ||
+        options_.time_base != TimeBase::clock) [[unlikely]]
+      return write_anew(format, timed, task, stamp);
+    // Up to the fraction of a second, a thread's lines nearly always start as its last did.
+    const u64 second = raw(stamp.time) / kNanosPerSecond;
+    KnownStart& known =
+        known_[(static_cast<u32>(raw(stamp.tid)) + 37 * raw(timed.counted_event->index)) %
+               known_.size()];
+    if (known.format != &format || known.batch != session_.batch_number() ||
+        known.second != second || known.task.tid != stamp.tid || known.task.pid != stamp.pid ||
+        known.cpu != stamp.cpu || known.comm != task.comm || task.tid != stamp.tid) [[unlikely]]
+      return write_and_remember(known, format, timed, task, stamp);
+    char* at = out_.start_writing(known.text.size());
+    std::memcpy(at, known.text.data(), known.text.size());
+    at += known.size;
+    const auto nanos = static_cast<u32>(raw(stamp.time) - second * kNanosPerSecond);
+    at = TextBuffer::write_digits(at, nanos / 1000, 6);
+    if (options_.nanoseconds) at = TextBuffer::write_digits(at, nanos % 1000, 3);
+    *at++ = ':';
+    *at++ = ' ';
+    out_.end_writing(at);
+  }
+
+ private:
+  struct KnownStart {
+    const EventFormat* format = nullptr;
+    /// Names and formats may change from one batch to the next.
+    u64 batch = 0;
+    u64 second = 0;
+    Task task;
+    Cpu cpu{};
+    CommId comm{};
+    size_t size = 0;
+    std::array<char, 64> text{};
+  };
+
+  void write_and_remember(KnownStart& known, const EventFormat& format, const TimedRecord& timed,
+                          const TaskView& task, const Stamp& stamp);
+
+  [[gnu::noinline]] void write_anew(const EventFormat& format, const TimedRecord& timed,
+                                    const TaskView& task, const Stamp& stamp) {
+    using enum ScriptField;
     const FieldSet fields = format.fields;
     if (fields.has_any({machine_pid, vcpu})) [[unlikely]]
       write_guest(fields, timed, task, stamp);
@@ -29,7 +71,6 @@ class LineStartWriter {
         : out_.mark_time(stamp.time);
   }
 
- private:
   static constexpr size_t kCommWidth = 16;
   static constexpr size_t kNarrowCommWidth = 8;
   static constexpr size_t kIdWidth = 5;
@@ -76,6 +117,8 @@ class LineStartWriter {
   const Session& session_;
   const ScriptOptions& options_;
   TimeOfDayWriter times_of_day_;
+  /// By a hash of the thread and the event.
+  std::array<KnownStart, 512> known_;
 };
 
 }  // namespace reperf

@@ -24,6 +24,8 @@ constexpr FieldSet kFieldsAfterLocation{iregs,      uregs,       brstack,       
                                         disasm,     brstackinsn, brstackinsnlen, brstackdisasm,
                                         brcntr,     phys_addr,   data_page_size, code_page_size};
 
+constexpr FieldSet kAccessFields{addr, addr_sym, data_src, weight, ins_lat, retire_lat};
+
 /// Of these, the `addr` field is an address whose name is worth showing.
 bool is_page_fault(const EventAttr& attr) {
   return attr.is(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS) ||
@@ -68,6 +70,9 @@ class alignas(64) ScriptWriter {
     addresses_.reset();
     run_ = records;
     for (const TimedRecord& timed : records) {
+      const auto index = static_cast<size_t>(&timed - records.data());
+      if (index % SampleReader::kMostPrefetched == 0 && naming == Naming::at_once)
+        reader_.prefetch_names(records.subspan(index));
       const Record record = session_.record(timed);
       if (record.type == RecordType::sample && timed.event != nullptr) [[likely]] {
         if (reader_.seek(timed) && reader_.is_wanted() && options_.addresses.accepts(reader_))
@@ -90,7 +95,7 @@ class alignas(64) ScriptWriter {
     return *addresses_;
   }
 
-  void write_sample(const TimedRecord& timed) {
+  [[gnu::flatten]] void write_sample(const TimedRecord& timed) {
     const EventFormat& format = formats_[reader_.event().index];
     const FieldSet fields = format.fields;
     if (fields.empty()) return;
@@ -105,7 +110,7 @@ class alignas(64) ScriptWriter {
     if (fields.has(flags)) out_.repeat(' ', kFlagsWidth);
     if (format.printer != nullptr && !sample.raw_data.empty())
       format.printer->write(out_, sample.raw_data, kernel_namer_);
-    write_memory_access(fields, reader_.attr(), sample);
+    if (fields.has_any(kAccessFields)) write_memory_access(fields, reader_.attr(), sample);
     if (fields.has(cgroup)) write_cgroup(sample.cgroup);
     write_location(format, sample);
     if (fields.has_any(kFieldsAfterLocation)) write_after_location(format, timed, sample);
@@ -114,8 +119,8 @@ class alignas(64) ScriptWriter {
     if (fields.has(metric)) write_metrics(format, timed);
   }
 
-  void write_after_location(const EventFormat& format, const TimedRecord& timed,
-                            const Sample& sample) {
+  [[gnu::noinline]] void write_after_location(const EventFormat& format, const TimedRecord& timed,
+                                              const Sample& sample) {
     const FieldSet fields = format.fields;
     const EventAttr& attr = reader_.attr();
     if (fields.has(iregs))
@@ -135,7 +140,7 @@ class alignas(64) ScriptWriter {
   }
 
   /// One record comes once for each counter of its group that grew. Metrics follow the last.
-  void write_metrics(const EventFormat& format, const TimedRecord& timed) {
+  [[gnu::noinline]] void write_metrics(const EventFormat& format, const TimedRecord& timed) {
     const auto end = static_cast<size_t>(&timed - run_.data()) + 1;
     if (end < run_.size() && run_[end].start == timed.start) return;
     size_t first = end - 1;
@@ -147,7 +152,7 @@ class alignas(64) ScriptWriter {
     }
   }
 
-  void write_record(const TimedRecord& timed, const Record& record) {
+  [[gnu::noinline]] void write_record(const TimedRecord& timed, const Record& record) {
     if (record.type == RecordType::finished_round) return out_.put(describe_record(record) + '\n');
     if (timed.event == nullptr) return;
     const Stamp stamp = session_.recording().events.stamp_of(record);
@@ -188,7 +193,8 @@ class alignas(64) ScriptWriter {
     out_.put('\n');
   }
 
-  void write_memory_access(FieldSet fields, const EventAttr& attr, const Sample& sample) {
+  [[gnu::noinline]] void write_memory_access(FieldSet fields, const EventAttr& attr,
+                                             const Sample& sample) {
     if (fields.has(addr)) out_.hex(raw(sample.addr), kAddressWidth);
     if (fields.has(addr_sym)) {
       frames_.write_names({sym, symoff, dso}, reader_.data());
@@ -209,7 +215,7 @@ class alignas(64) ScriptWriter {
     if (fields.has(retire_lat)) out_.decimal(latencies.retirement, kAddressWidth);
   }
 
-  void write_cgroup(u64 id) {
+  [[gnu::noinline]] void write_cgroup(u64 id) {
     const CgroupId path = session_.history().cgroup(id);
     out_.put(' ');
     out_.put(path != CgroupId::none ? session_.history().name(path) : "unknown");
@@ -243,7 +249,7 @@ class alignas(64) ScriptWriter {
     return frame.named() && options_.last_functions.contains(frame.name());
   }
 
-  void write_cut_chain(FieldSet fields, const Sample& sample) {
+  [[gnu::noinline]] void write_cut_chain(FieldSet fields, const Sample& sample) {
     const auto cookie = options_.merges_chains ? std::nullopt : sample.deferral_cookie;
     bool ended = false;
     reader_.for_each_frame([&](const Frame& frame) {
@@ -256,15 +262,13 @@ class alignas(64) ScriptWriter {
                        fields.has_any({dso, dsoff}) ? " ([unknown])" : ""));
   }
 
-  void write_frame(FieldSet fields, const Frame& frame) {
+  [[gnu::always_inline]] void write_frame(FieldSet fields, const Frame& frame) {
     if (options_.chains.expands(frame) || fields.has(srcline)) [[unlikely]]
       return write_with_sources(fields, frame);
-    frames_.write_chain_address(frame);
-    frames_.write_names(fields, frame);
-    out_.put('\n');
+    frames_.write_chain_line(fields, frame);
   }
 
-  void write_with_sources(FieldSet fields, const Frame& frame) {
+  [[gnu::noinline]] void write_with_sources(FieldSet fields, Frame frame) {
     std::span<const SourceFrame> sources = reader_.sources_of(frame);
     for (; sources.size() > 1 && options_.chains.expands(frame); sources = sources.subspan(1)) {
       frames_.write_chain_address(frame);

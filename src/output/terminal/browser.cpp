@@ -196,6 +196,9 @@ Pane& Browser::top_pane(size_t width) {
 }
 
 std::vector<std::string> Browser::footer(const Pane& pane, size_t width) const {
+  if (question_ == Question::none && message_.empty() && share_left_ > 0)
+    return {formatted("Still reading. This is {}% of the recording.",
+                      static_cast<int>(100 * (1 - share_left_)))};
   if (question_ == Question::none)
     return message_.empty() ? std::vector{pane.footer(width)} : wrapped(message_, width);
   const char* label = question_ == Question::sort_keys          ? "Group by"

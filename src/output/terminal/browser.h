@@ -37,6 +37,9 @@ class Browser {
   /// Shows a message at the bottom until a key is pressed.
   void announce(std::string message) { message_ = std::move(message); }
   void announce(const Error& error);
+  [[nodiscard]] bool has_message() const { return !message_.empty(); }
+  /// The share of the samples that the profile lacks, since they are still being read.
+  void set_share_left(double share) { share_left_ = share; }
   /// What the key n shows.
   void set_notes(std::vector<std::string> notes) { notes_ = std::move(notes); }
 
@@ -86,6 +89,7 @@ class Browser {
   std::string answer_;
   std::optional<SortKeys> next_keys_;
   std::string message_;
+  double share_left_ = 0;
 };
 
 }  // namespace reperf

@@ -22,7 +22,8 @@ FunctionTable::FunctionTable(TableOptions options)
       expands_heavy_(rows_.options.shows_branch_history) {}
 
 void FunctionTable::show(const Profile& profile) {
-  has_chains_ = profile.frames.size() > profile.stacks.size();
+  has_chains_ =
+      std::ranges::any_of(profile.stacks, [](const Stack& stack) { return stack.frame_count > 1; });
   rows_.sum(profile);
   is_listed_ = false;
 }

@@ -138,6 +138,11 @@ bool Screen::pass_keys(Browser& browser) {
   return true;
 }
 
+bool Screen::has_input() {
+  pollfd input{STDIN_FILENO, POLLIN, 0};
+  return ::poll(&input, 1, 0) > 0;
+}
+
 void Screen::run(Browser& browser) {
   draw(browser);
   pollfd input{STDIN_FILENO, POLLIN, 0};

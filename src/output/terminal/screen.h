@@ -20,6 +20,8 @@ class Screen {
   /// Gives the browser the keys that are waiting, and draws it if there were any. False once the
   /// user wants to leave.
   bool pass_keys(Browser& browser);
+  /// Whether a key is waiting, or the terminal has gone.
+  static bool has_input();
   /// Passes keys until the user wants to leave.
   void run(Browser& browser);
 

@@ -72,7 +72,6 @@ bool ChainChecker::may_follow_gap(const Frame& frame) {
 }
 
 ChainChecker::Verdict ChainChecker::judge_doubtful(const Frame& frame) {
-  if (state_ != State::walking) return Verdict::drop;
   const bool is_frameless = link_ == FrameLink::untouched || link_ == FrameLink::link_register;
   const bool skips = link_ == FrameLink::signal || (is_frameless && is_innermost_);
   // Where not even the last address is mapped, the recording lacks the mappings.

@@ -21,9 +21,10 @@ class ChainChecker {
   void start_chain() { state_ = State::fresh; }
 
   /// Judges the chain's next user frame.
-  Verdict judge(const Frame& frame) {
+  [[gnu::always_inline]] Verdict judge(const Frame& frame) {
     if (state_ != State::fresh && (state_ != State::walking || link_ != FrameLink::record))
         [[unlikely]] {
+      if (state_ != State::walking) return Verdict::drop;
       return judge_doubtful(frame);
     }
     is_innermost_ = state_ == State::fresh;
@@ -40,7 +41,7 @@ class ChainChecker {
     if (!cache_.empty()) __builtin_prefetch(&cache_[slot_of(key_of(frame))]);
   }
 
-  FrameLink link_of(const Frame& frame) {
+  [[gnu::always_inline]] FrameLink link_of(const Frame& frame) {
     const u64 key = key_of(frame);
     if (frame.offset >> kOffsetBits != 0 || raw(frame.binary->id()) >> kIdBits != 0)
       return find_link(frame);
@@ -70,7 +71,7 @@ class ChainChecker {
   }
   static size_t slot_of(u64 key) { return (key * kOddMixer) >> (64 - kCacheBits); }
 
-  void accept(const Frame& frame) {
+  [[gnu::always_inline]] void accept(const Frame& frame) {
     state_ = State::walking;
     last_ = frame.binary;
     link_ = link_of(frame);

@@ -19,10 +19,42 @@ SampleReader::~SampleReader() {
 }
 
 void SampleReader::start_run(Naming naming) {
-  resolver_ = std::make_unique<Resolver>(session_.history(), session_.binaries(), naming);
+  const std::pair wanted(session_.batch_number(), naming);
+  if (std::exchange(batch_and_naming_, wanted) == wanted && resolver_) return;
+  // A stream has many batches, and each would have to clear a large cache.
+  resolver_.emplace(session_.history(), session_.binaries(), naming,
+                    session_.is_skimmed() ? 1024 : 64);
   // A stream may have described more events, which moves them all.
   last_event_ = nullptr;
   matcher_.forget_vms();
+}
+
+void SampleReader::prefetch_names(std::span<const TimedRecord> records) const {
+  struct Wanted {
+    const SymbolTable* table;
+    u64 place;
+  };
+  std::array<Wanted, kMostPrefetched> room;
+  size_t count = 0;
+  for (const TimedRecord& timed : records.first(std::min(records.size(), room.size()))) {
+    const Record record = session_.record(timed);
+    if (record.type != RecordType::sample || timed.event == nullptr) continue;
+    const SampleLayout& layout = timed.event->layout;
+    const auto frame = resolver_->guess(layout.tid_of(record), layout.ip_of(record));
+    if (!frame || !frame->binary->used()) continue;
+    const LoadedSymbols& symbols = frame->binary->symbols();
+    if (!symbols.table) continue;
+    room[count++] = {symbols.table.get(), frame->offset + symbols.bias};
+    symbols.table->prefetch_index(frame->offset + symbols.bias);
+  }
+  const std::span<Wanted> wanted(room.data(), count);
+  for (const auto& [table, place] : wanted) table->prefetch_symbols(place);
+  for (auto& [table, place] : wanted) {
+    place = raw(table->last_starting_by(place));
+    table->prefetch_name_index(SymbolIndex{static_cast<u32>(place)});
+  }
+  for (const auto& [table, symbol] : wanted)
+    table->prefetch_name(SymbolIndex{static_cast<u32>(symbol)});
 }
 
 bool SampleReader::cut_to_wanted_times() {

@@ -85,7 +85,7 @@ class SampleReader {
 
   /// Moves to a sample. False if it lies outside the filter's times and CPUs. A wall-clock sample
   /// is cut to those times.
-  bool seek(const TimedRecord& timed) {
+  [[gnu::always_inline]] bool seek(const TimedRecord& timed) {
     // Another event may have left fields in the sample that this one lacks.
     if (std::exchange(last_event_, timed.event) != timed.event) sample_ = {};
     timed_ = &timed;
@@ -101,11 +101,21 @@ class SampleReader {
   [[gnu::always_inline]] void prefetch_check(const TimedRecord& timed) {
     const Record record = session_.record(timed);
     if (record.body.size() < timed.event->layout.head_size()) return;
-    if (const auto frame = resolver_->guess(timed.event->layout.ip_of(record)))
+    // Of a stack copy: the registers, the innermost frames, and its size at its end.
+    if (constexpr size_t kStart = kKiB; record.body.size() > kStart) {
+      for (size_t at = 0; at < kStart; at += 64) __builtin_prefetch(&record.body[at]);
+      __builtin_prefetch(&record.body.back());
+    }
+    const SampleLayout& layout = timed.event->layout;
+    if (const auto frame = resolver_->guess(layout.tid_of(record), layout.ip_of(record)))
       checker_.prefetch(*frame);
   }
+  /// The same for a few records whose sampled functions will soon be printed.
+  void prefetch_names(std::span<const TimedRecord> records) const;
+  static constexpr size_t kMostPrefetched = 32;
+
   /// Whether the rest of the filter accepts the sample.
-  bool is_wanted() {
+  [[gnu::always_inline]] bool is_wanted() {
     if (!filter_.shows(sample_.mode)) return false;
     if (filter_.socket && !contains(filter_.socket_cpus, sample_.cpu)) return false;
     if (filter_.selects_tasks() && !matcher_.accepts(task())) return false;
@@ -124,12 +134,12 @@ class SampleReader {
 
   /// Only the fields at fixed places are valid: the stamp, mode, addresses and period.
   [[nodiscard]] const Sample& head() const { return sample_; }
-  const Sample& whole() {
+  [[gnu::always_inline]] const Sample& whole() {
     if (!std::exchange(has_tail_, true)) session_.decode_tail(*timed_, sample_);
     return sample_;
   }
 
-  const TaskView& task() {
+  [[gnu::always_inline]] const TaskView& task() {
     if (task_ == nullptr) task_ = &resolver_->enter(sample_.pid, sample_.tid, timed_->moment);
     return *task_;
   }
@@ -137,13 +147,13 @@ class SampleReader {
   std::string comm() { return session_.history().label(task().comm, sample_.tid); }
 
   /// For further addresses in the sample's thread, at its time.
-  Resolver& resolver() {
+  [[gnu::always_inline]] Resolver& resolver() {
     task();
     return *resolver_;
   }
   /// The sampled address. Under Naming::on_request it may lack its name.
-  const Frame& self() {
-    if (self_.binary == nullptr) self_ = resolver().resolve(sample_.mode, sample_.ip);
+  [[gnu::always_inline]] const Frame& self() {
+    if (self_.binary == nullptr) self_.assign(resolver().resolve(sample_.mode, sample_.ip));
     return self_;
   }
   const Frame& named_self() {
@@ -226,7 +236,9 @@ class SampleReader {
   const SampleFilter& filter_;
   ChainOptions chains_;
   FilterMatcher matcher_;
-  std::unique_ptr<Resolver> resolver_;
+  std::optional<Resolver> resolver_;
+  /// What the resolver was made for.
+  std::pair<u64, Naming> batch_and_naming_;
 
   const TimedRecord* timed_ = nullptr;
   const RecordedEvent* last_event_ = nullptr;

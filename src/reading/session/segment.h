@@ -13,6 +13,8 @@ namespace reperf {
 struct Segment {
   Position position{};
   u32 size = 0;
+  /// No kernel record has an earlier time than the one before it.
+  bool is_in_order = true;
   /// The times of its kernel records.
   Timestamp earliest{~u64{0}};
   Timestamp latest{0};
@@ -25,6 +27,7 @@ struct Segment {
   /// Where they are in the session's spool instead, if they have waited too long for their turn.
   std::optional<FileOffset> spilled;
 
+  [[nodiscard]] bool is_in_file() const { return !data && !spilled; }
   /// Bounds on the moments of its records.
   [[nodiscard]] RecordTime first() const {
     return std::max(delivered, RecordTime{earliest, position});
@@ -44,8 +47,12 @@ struct Slice {
 };
 
 /// Cuts the history up to `horizon` into consecutive slices that can each be put in order on its
-/// own. Reorders the segments.
-std::vector<Slice> cut_into_slices(std::vector<Segment>& segments, RecordTime horizon);
+/// own.
+std::vector<Slice> cut_into_slices(std::span<const Segment> segments, RecordTime horizon,
+                                   unsigned jobs = 1);
+
+/// Reorders them so that the first few are from all over the recording.
+void spread_over_recording(std::span<Segment> segments);
 
 /// Once those slices have been delivered, leaves only what the next batch must deliver.
 void drop_delivered(std::vector<Segment>& segments, RecordTime horizon);

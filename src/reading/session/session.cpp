@@ -1,7 +1,10 @@
 #include "reading/session/session.h"
 
+#include <atomic>
+
 #include "base/parallel.h"
 #include "format/records/wall_samples.h"
+#include "reading/session/preloading.h"
 
 namespace reperf {
 namespace {
@@ -13,41 +16,16 @@ constexpr size_t kOrderedSegmentSize = 16 * kKiB;
 /// How much of a stream is read before the workers take over.
 constexpr u64 kBatchSizePerJob = 2 * kMiB;
 
-/// The bytes of the first parts that one read can fetch.
-size_t adjoining_size(std::span<const Slice::Part> parts) {
-  size_t size = 0;
-  for (const Slice::Part& part : parts) {
-    const Segment& first = *parts[0].segment;
-    const Segment& next = *part.segment;
-    const bool adjoins = first.spilled ? next.spilled == *first.spilled + size
-                                       : !next.spilled && next.position == first.position + size;
-    if (next.data || !adjoins) break;
-    size += part.segment->size;
-  }
-  return size;
-}
-
 }  // namespace
-
-/// One worker's buffers, reused from call to call.
-struct alignas(64) Session::Workspace {
-  std::vector<char> bytes;
-  std::vector<TimedRecord> records;
-  RunMerger merger;
-
-  std::span<char> start(size_t size) {
-    records.clear();
-    if (bytes.size() < size) bytes.resize(size);
-    return bytes;
-  }
-};
 
 Session::Session(Recording recording, SessionOptions options)
     : recording_(std::move(recording)),
       options_(std::move(options)),
       index_(recording_, options_.symbols),
-      preloader_(options_.wants_symbols && !options_.symbols.debuginfod ? options_.jobs - 1 : 0),
-      skimmer_(recording_, index_, preloader_, options_.jobs, options_.s390_guest_rule),
+      access_(recording_, options_.maps_files),
+      skimmer_(recording_, index_, access_,
+               {options_.jobs, options_.piece_size, options_.s390_guest_rule}),
+      gatherer_(recording_, index_, access_, spool_),
       workspaces_(options_.jobs) {
   if (options_.switches.any()) index_.sample_switch.emplace(options_.switches, recording_.events);
   if (options_.stitches_calls) index_.stitcher.emplace(recording_);
@@ -55,25 +33,24 @@ Session::Session(Recording recording, SessionOptions options)
 
 Session::~Session() = default;
 
+bool Session::skim_step(size_t segment_size) {
+  const auto show_progress = [this] { report_progress("Reading", recording_.source->progress()); };
+  const bool has_more = skimmer_.step(segment_size, show_progress);
+  if (has_more) show_progress();
+  return has_more;
+}
+
 void Session::skim() {
-  while (skimmer_.step(kUnorderedSegmentSize)) {
+  while (skim_step(kUnorderedSegmentSize)) {
     skimmer_.segments().clear();
-    report_progress("Reading", recording_.source->progress());
     // Only a stream may have no end, so only its changes are applied as they come.
     if (skimmer_.bytes_held() > 0) advance();
   }
   advance();
-  preloader_.withdraw_offers();
 }
 
-void Session::for_each_batch(size_t segment_size, const std::function<void(RecordTime)>& process) {
-  // Otherwise the other cores load symbols meanwhile.
-  if (!options_.wants_symbols) {
-    recording_.source->feed_in_turns(options_.jobs, [&] {
-      report_progress("Reading", recording_.source->progress());
-      return skimmer_.step_in_window(segment_size);
-    });
-  }
+void Session::for_each_batch(size_t segment_size, SymbolNeeds needs,
+                             const std::function<void(RecordTime)>& process) {
   for (bool more = true; more;) {
     const u64 start = skimmer_.bytes_held();
     const auto batch_is_due = [&] {
@@ -81,17 +58,51 @@ void Session::for_each_batch(size_t segment_size, const std::function<void(Recor
       return size >= kBatchSizePerJob * options_.jobs ||
              (size > 0 && recording_.source->would_block());
     };
-    while ((more = skimmer_.step(segment_size)) && !batch_is_due())
-      report_progress("Reading", recording_.source->progress());
-    if (skimmer_.ended()) preloader_.withdraw_offers();
+    do {
+      more = skim_step(segment_size);
+    } while (more && !batch_is_due());
     bytes_waiting_ += skimmer_.bytes_held() - start;
+    ++batch_number_;
     // A batch costs time for each segment that waits, so one that could deliver none is skipped.
     if (advance()) {
+      if (!std::exchange(has_preloaded_, true)) preload(needs);
       process(horizon_);
       recount_waiting();
     }
     if (bytes_waiting_ > options_.most_bytes_waiting) spill();
   }
+}
+
+void Session::preload(SymbolNeeds needs) {
+  constexpr size_t kProbes = 16;
+  constexpr size_t kSamplesInProbe = 64;
+  const std::vector<Segment>& segments = skimmer_.segments();
+  if (needs == SymbolNeeds::none || !options_.wants_symbols || options_.symbols.debuginfod ||
+      options_.jobs < 2 || segments.size() < kProbes)
+    return;
+  const size_t probe_size = (recording_.events.samples(PERF_SAMPLE_STACK_USER) ? 32 : 4) * kKiB;
+  std::vector<char> buffer(kProbes * probe_size);
+  std::vector<TimedRecord> samples;
+  for (size_t probe = 0; probe < kProbes; ++probe) {
+    const Segment& segment = segments[(2 * probe + 1) * segments.size() / (2 * kProbes)];
+    if (segment.spilled) continue;
+    const std::span<char> room(&buffer[probe * probe_size],
+                               std::min<size_t>(probe_size, segment.size));
+    if (!segment.data) recording_.source->reread(segment.position, room);
+    const size_t most = samples.size() + kSamplesInProbe;
+    gatherer_.gather_bytes(segment, {segment.data ? segment.data.get() : room.data(), room.size()},
+                 {{}, horizon_}, Selection::samples, samples);
+    samples.resize(std::min(most, samples.size()));
+  }
+  preload_busy_binaries(*this, samples, needs);
+}
+
+void Session::hold(const Segment& segment) const {
+  if (segment.is_in_file()) access_.hold(segment.position, segment.size);
+}
+
+void Session::release(const Segment& segment) const {
+  if (segment.is_in_file()) access_.release(segment.position, segment.size);
 }
 
 bool Session::advance() {
@@ -126,136 +137,12 @@ void Session::spill() {
 }
 
 void Session::forget_if_due() {
+  ++batch_number_;
   RecordTime oldest = horizon_;
   for (const Segment& segment : skimmer_.segments()) oldest = std::min(oldest, segment.first());
   index_.history.forget_if_due(oldest);
   if (index_.sample_switch) index_.sample_switch->forget_before(oldest);
   if (index_.stitcher) index_.stitcher->forget_before(oldest);
-}
-
-std::optional<TimedRecord> Session::interpret(const Record& record, Position position,
-                                              Selection selection) const {
-  const EventList& events = recording_.events;
-  const auto timed = [&](const RecordedEvent* event, Timestamp time) {
-    return TimedRecord({ordering_time(events, time), position}, record.bytes().data(), event);
-  };
-  try {
-    if (record.type == RecordType::sample) [[likely]] {
-      const RecordedEvent* event = events.of_sample(record);
-      if (event != nullptr && record.body.size() >= event->layout.head_size())
-        return timed(event, event->layout.time_of(record));
-    } else if (selection != Selection::samples && record.from_kernel() &&
-               !record_type_name(record.type).empty()) {
-      return timed(&events.of_trailer(record), events.stamp_of(record).time);
-    }
-  } catch (const Malformed&) {
-    // The skim has reported it.
-  }
-  const bool wants_all =
-      selection == Selection::all_records || selection == Selection::all_counters;
-  return wants_all ? std::optional(timed(nullptr, Timestamp{})) : std::nullopt;
-}
-
-void Session::gather(const Segment& segment, Selection selection, Workspace& workspace) const {
-  const Slice::Part whole{&segment, {}};
-  gather({&whole, 1}, kEndOfTime, selection, workspace);
-}
-
-void Session::gather(std::span<const Slice::Part> parts, RecordTime until, Selection selection,
-                     Workspace& workspace) const {
-  size_t size = 0;
-  for (const Slice::Part& part : parts) size += part.segment->data ? 0 : part.segment->size;
-  std::span<char> room = workspace.start(size);
-  Bytes ahead;
-  for (; !parts.empty(); parts = parts.subspan(1)) {
-    const Segment& segment = *parts[0].segment;
-    if (segment.data) {
-      ahead = {segment.data.get(), segment.size};
-    } else if (ahead.empty()) {
-      const std::span<char> run = room.first(adjoining_size(parts));
-      segment.spilled ? spool_.value().read(*segment.spilled, run)
-                      : recording_.source->reread(segment.position, run);
-      ahead = run;
-      room = room.subspan(run.size());
-    }
-    gather_bytes(segment, ahead.first(segment.size), {parts[0].from, until}, selection,
-                 workspace.records);
-    ahead = ahead.subspan(segment.size);
-  }
-  if (!index_.sample_switch || selection == Selection::all_records) return;
-  const SampleSwitch& sample_switch = *index_.sample_switch;
-  std::erase_if(workspace.records, [&](const TimedRecord& timed) {
-    return record(timed).type == RecordType::sample && !sample_switch.shows(timed.moment);
-  });
-}
-
-void Session::gather_bytes(const Segment& segment, Bytes bytes, Interval wanted,
-                           Selection selection, std::vector<TimedRecord>& records) const {
-  CounterReadings counters = segment.counters;
-  size_t offset = 0;
-  while (true) {
-    offset +=
-        gather_plain_samples(bytes.subspan(offset), segment.position + offset, wanted, records);
-    const auto record = first_record(bytes.subspan(offset), recording_.header.order);
-    if (!record) return;
-    auto timed = interpret(*record, segment.position + offset, selection);
-    offset += record->size();
-    if (timed && record->type == RecordType::lost && selection == Selection::losses_first)
-      backdate_loss(*timed, bytes.subspan(offset));
-    if (!timed) continue;
-    if (selection != Selection::all_records && record->type == RecordType::sample &&
-        timed->event != nullptr && carries_counters(timed->event->attr)) {
-      gather_counters(*timed, wanted, counters, records);
-    } else if (wanted.contains(timed->moment)) {
-      records.push_back(*timed);
-    }
-  }
-}
-
-void Session::backdate_loss(TimedRecord& loss, Bytes following) const {
-  const auto next = first_record(following, recording_.header.order);
-  const auto bringer = next ? interpret(*next, {}, Selection::kernel_records) : std::nullopt;
-  if (!bringer || bringer->moment.time == Timestamp{}) return;
-  guarded(loss, [&] {
-    const EventList& events = recording_.events;
-    const Cpu cpu = next->type == RecordType::sample ? bringer->event->layout.cpu_of(*next)
-                                                     : events.stamp_of(*next).cpu;
-    // One without an id is a recorder's own.
-    if (record(loss).cursor().read<EventId>() != EventId{} &&
-        events.stamp_of(record(loss)).cpu == cpu)
-      loss.moment.time = std::min(loss.moment.time, bringer->moment.time);
-  });
-}
-
-size_t Session::gather_plain_samples(Bytes bytes, Position position, Interval wanted,
-                                     std::vector<TimedRecord>& records) const {
-  return recording_.events.for_each_plain_sample(
-      bytes, recording_.header.order,
-      [&](const Record& record, const RecordedEvent& event, Timestamp time) {
-        const char* const start = record.bytes().data();
-        const RecordTime moment{time, position + (start - bytes.data())};
-        // The times alone nearly always settle it.
-        if (time <= wanted.from.time || time >= wanted.until.time) {
-          if (time == kEndOfTime.time) return false;
-          if (!wanted.contains(moment)) return true;
-        }
-        records.emplace_back(moment, start, &event);
-        return true;
-      });
-}
-
-void Session::gather_counters(const TimedRecord& timed, Interval wanted, CounterReadings& counters,
-                              std::vector<TimedRecord>& records) const {
-  guarded(timed, [&] {
-    for_each_counter(*timed.event, record(timed), [&](CounterKey key, u64 total) {
-      const RecordedEvent* member = recording_.events.find(key.first);
-      const u64 before = std::exchange(counters[key], total);
-      if (member == nullptr || total <= before || !wanted.contains(timed.moment)) return;
-      TimedRecord& counted = records.emplace_back(timed);
-      counted.counted_event = member;
-      counted.growth = total - before;
-    });
-  });
 }
 
 void Session::decode_embedded(const TimedRecord& timed, Sample& sample) const {
@@ -284,60 +171,103 @@ void Session::decode_tail(const TimedRecord& timed, Sample& sample) const {
   }
 }
 
-void Session::visit_samples(const RecordVisitor& visit) {
+void Session::visit_samples(const RecordVisitor& visit, const UnorderedVisit& how) {
   std::vector<Segment>& segments = skimmer_.segments();
-  for_each_batch(kUnorderedSegmentSize, [&](RecordTime horizon) {
+  for_each_batch(kUnorderedSegmentSize, how.needs, [&](RecordTime horizon) {
     const auto ready =
         std::stable_partition(segments.begin(), segments.end(),
                               [&](const Segment& segment) { return segment.last() > horizon; });
-    const std::span<const Segment> batch(ready, segments.end());
+    const std::span<Segment> batch(ready, segments.end());
+    const bool may_pause = how.should_pause && is_skimmed();
+    if (may_pause && bytes_visited_ == 0) spread_over_recording(batch);
+    for (const Segment& segment : batch) hold(segment);
+    std::atomic<bool> is_paused = false;
     parallel_for(batch.size(), options_.jobs, [&](size_t index, unsigned worker) {
-      Workspace& workspace = workspaces_[worker];
-      gather(batch[index], Selection::samples, workspace);
-      visit(workspace.records, worker);
-      if (worker == 0) report_items("Analysing", index, batch.size());
+      if (!is_paused) {
+        Workspace& workspace = workspaces_[worker];
+        gatherer_.gather(batch[index], Selection::samples, workspace);
+        visit(workspace.records, worker);
+        batch[index].delivered = kEndOfTime;
+        if (worker == 0) report_items("Analysing", index, batch.size());
+        if (worker == 0 && may_pause) is_paused = how.should_pause();
+      }
+      release(batch[index]);
     });
-    segments.erase(ready, segments.end());
+    access_.check();
+    std::erase_if(segments, [&](const Segment& segment) {
+      if (segment.delivered == kEndOfTime) bytes_visited_ += segment.size;
+      return segment.delivered == kEndOfTime;
+    });
   });
 }
 
+double Session::share_left() const {
+  u64 left = 0;
+  for (const Segment& segment : skimmer_.segments()) left += segment.size;
+  return left == 0 ? 0 : static_cast<double>(left) / static_cast<double>(left + bytes_visited_);
+}
+
+void Session::visit_in_order(std::span<const Slice> slices, const OrderedVisit& visit,
+                             const LoopBody& read) {
+  for (const Slice& slice : slices) {
+    for (const Slice::Part& part : slice.parts) hold(*part.segment);
+  }
+  // A worker releases a slice when it starts on its next, so that no other has to wait for that.
+  std::vector<const Slice*> held(options_.jobs);
+  const auto release_parts = [&](const Slice* slice) {
+    if (slice == nullptr) return;
+    for (const Slice::Part& part : slice->parts) release(*part.segment);
+  };
+  parallel_pipeline(
+      slices.size(), options_.jobs,
+      [&](size_t index, unsigned worker) {
+        release_parts(std::exchange(held[worker], &slices[index]));
+        read(index, worker);
+      },
+      [&](size_t index, unsigned worker) {
+        access_.check();
+        visit.finish(worker);
+        report_items("Writing", index, slices.size());
+      });
+  std::ranges::for_each(held, release_parts);
+  access_.check();
+}
+
 void Session::visit_in_time_order(const OrderedVisit& visit) {
-  for_each_batch(kOrderedSegmentSize, [&](RecordTime horizon) {
+  const SymbolNeeds needs =
+      recording_.events.samples(PERF_SAMPLE_STACK_USER) ? SymbolNeeds::frames : SymbolNeeds::names;
+  const Selection selection =
+      visit.keeps_stamps_of_losses ? Selection::kernel_records : Selection::losses_first;
+  for_each_batch(kOrderedSegmentSize, needs, [&](RecordTime horizon) {
     visit.prepare();
-    const std::vector<Slice> slices = cut_into_slices(skimmer_.segments(), horizon);
-    const auto sort_and_visit = [&](size_t index, unsigned worker) {
+    const std::vector<Slice> slices = cut_into_slices(skimmer_.segments(), horizon, options_.jobs);
+    visit_in_order(slices, visit, [&](size_t index, unsigned worker) {
       Workspace& workspace = workspaces_[worker];
-      gather(slices[index].parts, slices[index].until,
-             visit.keeps_stamps_of_losses ? Selection::kernel_records : Selection::losses_first,
-             workspace);
+      gatherer_.gather(slices[index].parts, slices[index].until, selection, workspace);
       std::span<TimedRecord> records = workspace.records;
       if (visit.wants) records = records.first(visit.wants(records));
       visit.visit(workspace.merger.merge(records), worker);
-    };
-    parallel_pipeline(slices.size(), options_.jobs, sort_and_visit,
-                      [&](size_t index, unsigned worker) {
-                        visit.finish(worker);
-                        report_items("Writing", index, slices.size());
-                      });
+    });
     drop_delivered(skimmer_.segments(), horizon);
   });
 }
 
 void Session::visit_in_file_order(const OrderedVisit& visit) {
   std::vector<Segment>& segments = skimmer_.segments();
-  for_each_batch(kOrderedSegmentSize, [&](RecordTime horizon) {
+  const Selection selection =
+      visit.splits_counters ? Selection::all_counters : Selection::all_records;
+  for_each_batch(kOrderedSegmentSize, SymbolNeeds::none, [&](RecordTime horizon) {
     visit.prepare();
-    const auto end = std::find_if(segments.begin(), segments.end(),
-                                  [&](const Segment& segment) { return segment.last() > horizon; });
-    const auto gather_and_visit = [&](size_t index, unsigned worker) {
-      Workspace& workspace = workspaces_[worker];
-      gather(segments[index],
-             visit.splits_counters ? Selection::all_counters : Selection::all_records, workspace);
-      visit.visit(workspace.records, worker);
-    };
-    parallel_pipeline(end - segments.begin(), options_.jobs, gather_and_visit,
-                      [&](size_t, unsigned worker) { visit.finish(worker); });
-    segments.erase(segments.begin(), end);
+    std::vector<Slice> slices;
+    for (const Segment& segment : segments) {
+      if (segment.last() > horizon) break;
+      slices.push_back({{{&segment, {}}}, kEndOfTime});
+    }
+    visit_in_order(slices, visit, [&](size_t index, unsigned worker) {
+      gatherer_.gather(segments[index], selection, workspaces_[worker]);
+      visit.visit(workspaces_[worker].records, worker);
+    });
+    segments.erase(segments.begin(), segments.begin() + std::ssize(slices));
   });
 }
 

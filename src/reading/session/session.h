@@ -4,10 +4,11 @@
 #include <string>
 #include <vector>
 
+#include "base/parallel.h"
 #include "format/files/spool.h"
 #include "reading/session/chain_tally.h"
+#include "reading/session/record_gatherer.h"
 #include "reading/session/skimmer.h"
-#include "reading/session/timed_record.h"
 #include "reading/session/unnamed_tally.h"
 #include "unwind/unwind_tally.h"
 
@@ -21,6 +22,8 @@ struct SessionOptions {
   SymbolOptions symbols;
   /// Whether addresses will be named, so that symbols are worth loading early.
   bool wants_symbols = true;
+  /// Files are read in place, which saves a copy but takes over SIGBUS: see FileMap.
+  bool maps_files = false;
   Progress progress;
   S390GuestRule s390_guest_rule = S390GuestRule::configuration_level;
   /// A stream's records wait until round markers show that none comes before them. Beyond this many
@@ -29,6 +32,26 @@ struct SessionOptions {
   /// Visits leave out the samples for which the switch is off, except in the file's order.
   SwitchOptions switches;
   bool stitches_calls = false;
+  /// What one worker skims at a time.
+  size_t piece_size = 2 * kMiB;
+};
+
+/// Which tables of the busy binaries a visit will use.
+enum class SymbolNeeds : u8 {
+  none,
+  names,
+  /// Also the ranges of functions that have no names.
+  functions,
+  /// Also the unwind rules.
+  frames,
+};
+
+struct UnorderedVisit {
+  SymbolNeeds needs = SymbolNeeds::names;
+  /// If set, the caller's thread asks it now and then, once the whole recording has been skimmed.
+  /// If it says so, the visit returns, and the next goes on. The samples so far are from all over
+  /// the recording.
+  std::function<bool()> should_pause;
 };
 
 /// Called with some of a recording's records, which last for the call, and in an OrderedVisit
@@ -60,7 +83,7 @@ struct OrderedVisit {
 /// One reading of a recording, by either `skim` or one of the visits. During a visit, any worker
 /// may use the const members.
 ///
-/// A file is skimmed whole and then read again by the workers. Data that can be read only once
+/// A file is skimmed whole, and then the workers read its samples. Data that can be read only once
 /// takes the same way in batches, as far as its PERF_RECORD_FINISHED_ROUND markers allow. A live
 /// source pauses now and then: the visit returns, and the next call goes on from there.
 class Session {
@@ -71,7 +94,7 @@ class Session {
   /// Only counts the records.
   void skim();
   /// Hands out every sample, in no particular order.
-  void visit_samples(const RecordVisitor& visit);
+  void visit_samples(const RecordVisitor& visit, const UnorderedVisit& how = {});
   /// Hands out every kernel record, by time.
   void visit_in_time_order(const OrderedVisit& visit);
   /// Hands out every record as it stands in the file, each once.
@@ -80,6 +103,15 @@ class Session {
   /// Between visits, lets the history forget what the records still to come cannot refer to. See
   /// `TaskHistory::generation`.
   void forget_if_due();
+
+  void stop_showing_progress() { options_.progress = {}; }
+
+  /// Whether no further record can change the history.
+  [[nodiscard]] bool is_skimmed() const { return skimmer_.ended(); }
+  /// The share of the skimmed bytes that `visit_samples` has still to hand out.
+  [[nodiscard]] double share_left() const;
+  /// Changes whenever the history may have, and with it the events.
+  [[nodiscard]] u64 batch_number() const { return batch_number_; }
 
   [[nodiscard]] unsigned jobs() const { return options_.jobs; }
   [[nodiscard]] const Recording& recording() const { return recording_; }
@@ -93,7 +125,7 @@ class Session {
     return Record::at(timed.start, recording_.header.order);
   }
 
-  void decode_head(const TimedRecord& timed, Sample& sample) const {
+  [[gnu::always_inline]] void decode_head(const TimedRecord& timed, Sample& sample) const {
     timed.event->layout.decode_head(record(timed), sample);
     if (timed.growth != 0) sample.period = timed.growth;
     if (timed.event->embeds_sample) [[unlikely]]
@@ -121,11 +153,7 @@ class Session {
   /// Runs `use`, and notes the record as corrupt if that throws Malformed.
   template <class Use>
   void guarded(const TimedRecord& timed, Use use) const {
-    try {
-      use();
-    } catch (const Malformed& error) {
-      index_.corruption.report(timed.moment.position, record(timed).type, error.what());
-    }
+    index_.guarded(timed, record(timed), use);
   }
 
   /// Any worker may add to these two.
@@ -143,47 +171,45 @@ class Session {
   }
 
  private:
-  enum class Selection : u8 { samples, kernel_records, losses_first, all_counters, all_records };
-  struct Workspace;
+  using Selection = RecordGatherer::Selection;
+  using Workspace = RecordGatherer::Workspace;
 
   void decode_embedded(const TimedRecord& timed, Sample& sample) const;
 
   /// Calls `process(horizon)` whenever the segments before that moment are ready.
-  void for_each_batch(size_t segment_size, const std::function<void(RecordTime horizon)>& process);
+  void for_each_batch(size_t segment_size, SymbolNeeds needs,
+                      const std::function<void(RecordTime horizon)>& process);
+  /// Calls `read` for each slice on any worker, and the visit's `finish` in their order.
+  void visit_in_order(std::span<const Slice> slices, const OrderedVisit& visit,
+                      const LoopBody& read);
+  bool skim_step(size_t segment_size);
+  void preload(SymbolNeeds needs);
+  /// Each part is held once, and released when its records are no longer used.
+  void hold(const Segment& segment) const;
+  void release(const Segment& segment) const;
   /// Brings the history up to the skimmer's horizon. False if that has not moved.
   bool advance();
   /// Moves the bytes that segments hold to the spool.
   void spill();
   void recount_waiting();
-  /// These replace the workspace's records.
-  void gather(const Segment& segment, Selection selection, Workspace& workspace) const;
-  void gather(std::span<const Slice::Part> parts, RecordTime until, Selection selection,
-              Workspace& workspace) const;
-  void gather_bytes(const Segment& segment, Bytes bytes, Interval wanted, Selection selection,
-                    std::vector<TimedRecord>& records) const;
-  /// Gives a loss the time of the first record in `following`, if that has brought it along.
-  void backdate_loss(TimedRecord& loss, Bytes following) const;
-  /// The fast way for the samples at the start of `bytes`. Returns the bytes that it has covered.
-  size_t gather_plain_samples(Bytes bytes, Position position, Interval wanted,
-                              std::vector<TimedRecord>& records) const;
-  void gather_counters(const TimedRecord& timed, Interval wanted, CounterReadings& counters,
-                       std::vector<TimedRecord>& records) const;
-  [[nodiscard]] std::optional<TimedRecord> interpret(const Record& record, Position position,
-                                                     Selection selection) const;
   void report_progress(std::string_view activity, double share) const;
   void report_items(std::string_view activity, size_t done, size_t total) const;
 
   Recording recording_;
   SessionOptions options_;
   RecordingIndex index_;
-  Preloader preloader_;
+  RecordAccess access_;
   Skimmer skimmer_;
+  std::optional<Spool> spool_;
+  RecordGatherer gatherer_;
   std::vector<Workspace> workspaces_;
   /// Of the last batch.
   RecordTime horizon_;
+  u64 batch_number_ = 0;
+  bool has_preloaded_ = false;
+  u64 bytes_visited_ = 0;
   /// What segments hold in memory.
   u64 bytes_waiting_ = 0;
-  std::optional<Spool> spool_;
   mutable UnwindTally unwinding_;
   mutable ChainTally false_chains_;
   mutable UnnamedTally unnamed_code_;

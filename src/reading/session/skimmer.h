@@ -3,52 +3,32 @@
 #include <array>
 #include <vector>
 
-#include "format/records/id_index.h"
-#include "history/binary_catalog.h"
-#include "history/task_history.h"
-#include "reading/session/call_stitcher.h"
-#include "reading/session/corruption_log.h"
-#include "reading/session/deferred_chains.h"
-#include "reading/session/preloader.h"
+#include "reading/session/record_access.h"
+#include "reading/session/recording_index.h"
 #include "reading/session/s390_translator.h"
-#include "reading/session/sample_switch.h"
+#include "reading/session/sample_runs.h"
 #include "reading/session/segment.h"
 
 namespace reperf {
 
-/// A kernel record's time for the purpose of ordering.
-inline Timestamp ordering_time(const EventList& events, Timestamp stamped) {
-  return events.timed() && stamped != kEndOfTime.time ? stamped : Timestamp{};
-}
-
-/// The tables that the skim fills in, and in which workers look things up.
-struct RecordingIndex {
-  RecordingIndex(const Recording& recording, SymbolOptions options)
-      : history(recording, std::move(options)) {}
-
-  TaskHistory history;
-  DeferredChains deferred_chains;
-  GuestOrigins guest_origins;
-  /// These two are there only on request, since they must hear of every sample.
-  std::optional<SampleSwitch> sample_switch;
-  std::optional<CallStitcher> stitcher;
-  RecordCounts counts;
-  mutable CorruptionLog corruption;
-};
-
-/// The one serial pass over a recording. It looks at little but headers and times, cuts the
-/// records into segments, and adds the few that change state to the history.
+/// The first pass over a recording. It looks at little but headers and times, cuts the records into
+/// segments, and adds the few that change state to the history.
+///
+/// It takes the records in order, but most of them in runs, which `SampleRuns` has summed up. In a
+/// file, workers do that for many pieces at once, and take turns for the rest.
 class Skimmer {
  public:
-  Skimmer(Recording& recording, RecordingIndex& index, Preloader& preloader, unsigned jobs,
-          S390GuestRule s390_guest_rule);
+  struct Options {
+    unsigned jobs;
+    size_t piece_size;
+    S390GuestRule s390_guest_rule;
+  };
 
-  /// Skims the next window, in segments of about `segment_size` bytes. False at the end, or if the
-  /// source has paused.
-  bool step(size_t segment_size) { return step(segment_size, true); }
-  /// The same, but it returns false before any record that needs more of the source than its
-  /// window.
-  bool step_in_window(size_t segment_size) { return step(segment_size, false); }
+  Skimmer(Recording& recording, RecordingIndex& index, const RecordAccess& access, Options options);
+
+  /// Skims some more, in segments of about `segment_size` bytes. False at the end, or if the source
+  /// has paused. A long step calls `on_progress` now and then.
+  bool step(size_t segment_size, const std::function<void()>& on_progress);
   [[nodiscard]] bool ended() const { return ended_; }
 
   /// The moment before which no further record can come.
@@ -58,17 +38,37 @@ class Skimmer {
 
   /// The segments found so far. The caller removes those that it is done with.
   std::vector<Segment>& segments() { return segments_; }
+  [[nodiscard]] const std::vector<Segment>& segments() const { return segments_; }
 
   /// The bytes that were skimmed and cannot be read again, which segments therefore hold.
   [[nodiscard]] u64 bytes_held() const { return bytes_held_; }
 
  private:
-  bool step(size_t segment_size, bool may_use_source);
-  /// Returns the bytes of the window that it dealt with.
-  size_t skim_window(const Window& window, size_t segment_size);
-  /// Takes samples that need only counting, while time runs forward and the segment has room.
-  /// Returns their bytes.
-  size_t skim_plain_samples(Bytes bytes, size_t room, Timestamp& previous);
+  /// What a worker has prepared of a window.
+  struct Piece {
+    const SampleRuns& runs;
+    /// The records that start beyond this many bytes are another piece's.
+    size_t size;
+  };
+
+  void skim_next_window();
+  /// Goes on until the file ends, or a record needs all workers to stop. Returns the bytes skimmed.
+  u64 skim_in_pieces(const std::function<void()>& on_progress);
+  /// Returns the bytes of the window that it dealt with. `piece` may be null.
+  size_t skim_window(const Window& window, const Piece* piece);
+  /// The run at the start of `bytes` and its list, if there is one. `prepared` is left with those
+  /// of the piece's runs that lie further on.
+  std::pair<const SampleRun*, const SampleRuns*> run_at(Bytes bytes, const Piece* piece,
+                                                        std::span<const SampleRun>& prepared);
+  void note_run(const SampleRun& run, const SampleRuns& list);
+  /// Returns the record's time, if it has one.
+  std::optional<Timestamp> note_record(const Record& record, const Window& window,
+                                       Position position);
+  /// Whether records of this size and first time should start another segment.
+  [[nodiscard]] bool is_time_to_cut(Position position, size_t size,
+                                    std::optional<Timestamp> time) const;
+  void note_times(Timestamp first, Timestamp last);
+  [[nodiscard]] bool hears_every_sample() const { return index_.sample_switch || index_.stitcher; }
   static bool needs_source(const Record& record);
   void skim_with_source(const Record& record, Position position);
   /// Returns the bytes of the payload that were there.
@@ -80,21 +80,24 @@ class Skimmer {
   std::optional<Timestamp> note_other(const Record& record, Position position);
 
   /// For a sample that only a vCPU can have caused.
-  void note_vcpu(const RecordedEvent& event, const Record& record);
+  void note_vcpu(Task vcpu);
   void find_vcpu_events();
   void note_sample_tail(const RecordedEvent& event, const Record& record);
   void note_tool_record(const Record& record, Position position, Bytes payload);
   void note_state(const Record& record, const Stamp& stamp, RecordTime moment);
   void note_lost_samples(const Record& record, const Stamp& stamp);
-  void preload(const Binary* binary);
   void close_segment(const Window& window, Position end);
 
   Recording& recording_;
   RecordingIndex& index_;
-  Preloader& preloader_;
+  const RecordAccess& access_;
+  Options options_;
 
-  unsigned jobs_;
-  S390GuestRule s390_guest_rule_;
+  size_t segment_size_ = 0;
+  SampleRuns own_runs_;
+  /// Windows that are still to be skimmed by one thread, and how many after the next vain attempt.
+  u64 windows_before_pieces_ = 1;
+  u64 windows_after_failure_ = 1;
   std::optional<S390Translator> s390_;
   bool ended_ = false;
   u64 corrupt_records_ = 0;
@@ -109,9 +112,10 @@ class Skimmer {
   /// The threads that the guest table was last told of, by their ids' low bits.
   std::array<Tid, 256> noted_vcpus_{};
   CounterReadings counters_;
-  size_t binaries_offered_ = 0;
   u64 bytes_held_ = 0;
 
+  /// Of the last record with a time.
+  Timestamp previous_{};
   /// The latest time so far, at the last round marker, and at the one before that.
   Timestamp latest_{};
   Timestamp latest_at_marker_{};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 namespace reperf {
 namespace {
@@ -28,6 +29,28 @@ void merge_keys(const u64* left, const u64* middle, const u64* end, u64* out) {
 
 }  // namespace
 
+bool RunMerger::deal_by_time(std::span<const TimedRecord> records, Timestamp earliest,
+                             Timestamp latest) {
+  const int shift =
+      std::max(0, std::countl_zero(u64{records.size()}) - std::countl_zero(latest - earliest) - 1);
+  bucket_starts_.assign(((latest - earliest) >> shift) + 1, 0);
+  u32* const starts = bucket_starts_.data();
+  size_t pairs_in_buckets = 0;
+  for (const TimedRecord& record : records)
+    pairs_in_buckets += starts[(record.moment.time - earliest) >> shift]++;
+  if (pairs_in_buckets > 2 * records.size()) return false;
+  u32 start = 0;
+  for (u32& count : bucket_starts_) start += std::exchange(count, start);
+  TimedRecord* const sorted = sorted_.data();
+  for (const TimedRecord& record : records)
+    sorted[starts[(record.moment.time - earliest) >> shift]++] = record;
+  for (size_t next = 1; next < records.size(); ++next) {
+    for (size_t at = next; at > 0 && sorted[at].moment.time < sorted[at - 1].moment.time; --at)
+      std::swap(sorted[at], sorted[at - 1]);
+  }
+  return true;
+}
+
 std::span<const TimedRecord> RunMerger::merge(std::span<TimedRecord> records) {
   const auto earlier = [](const TimedRecord& a, const TimedRecord& b) {
     return a.moment.time < b.moment.time;
@@ -42,6 +65,9 @@ std::span<const TimedRecord> RunMerger::merge(std::span<TimedRecord> records) {
     run_ends_.push_back(run - records.begin());
   }
   if (run_ends_.size() < 2) return records;
+  if (sorted_.size() < records.size()) sorted_.resize(records.size());
+  if (run_ends_.size() > 4 && deal_by_time(records, earliest, latest))
+    return std::span(sorted_).first(records.size());
 
   // A key is a time with the record's index below it, which settles ties.
   const auto index_bits = std::bit_width(records.size());
@@ -64,7 +90,6 @@ std::span<const TimedRecord> RunMerger::merge(std::span<TimedRecord> records) {
     run_ends_.resize((run_ends_.size() + 1) / 2);
     keys_.swap(merged_keys_);
   }
-  if (sorted_.size() < records.size()) sorted_.resize(records.size());
   for (size_t index = 0; index < records.size(); ++index)
     sorted_[index] = records[keys_[index] & ((u64{1} << index_bits) - 1)];
   return std::span(sorted_).first(records.size());

@@ -31,6 +31,10 @@ class RunMerger {
   std::span<const TimedRecord> merge(std::span<TimedRecord> records);
 
  private:
+  /// The faster way for many runs, unless the times are bunched. False then.
+  bool deal_by_time(std::span<const TimedRecord> records, Timestamp earliest, Timestamp latest);
+
+  std::vector<u32> bucket_starts_;
   std::vector<u64> keys_;
   std::vector<u64> merged_keys_;
   std::vector<size_t> run_ends_;

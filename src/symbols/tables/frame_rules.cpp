@@ -216,10 +216,17 @@ std::optional<UnwindRule> FrameTable::rule_at(ElfAddress address) const try {
     }
     rule.registers.push_back({number, kind_of(how), operand});
   }
-  rule.is_plain = !rule.signal_frame && rule.expressions.empty() &&
-                  std::ranges::all_of(rule.registers, [](const UnwindRule::Register& saved) {
-                    return saved.kind == UnwindRule::Kind::saved_at_offset;
-                  });
+  const bool is_plain = !rule.signal_frame && rule.expressions.empty() && !rule.registers.empty() &&
+                        std::ranges::all_of(rule.registers, [](const UnwindRule::Register& saved) {
+                          return saved.kind == UnwindRule::Kind::saved_at_offset;
+                        });
+  if (!is_plain) return rule;
+  for (const UnwindRule::Register& saved : rule.registers) {
+    rule.saved_mask |= u32{1} << saved.number;
+    if (saved.number == rule.return_register) rule.return_offset = saved.operand;
+  }
+  for (size_t at = 0; at < rule.first_registers.size(); ++at)
+    rule.first_registers[at] = rule.registers[std::min(at, rule.registers.size() - 1)];
   return rule;
 } catch (const Malformed&) {
   return std::nullopt;

@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <algorithm>
 #include <numeric>
+#include "base/sorting.h"
 #include "symbols/tables/elf_file.h"
 #include "symbols/tables/expansion.h"
 #include "symbols/tables/frame_reader.h"
@@ -96,9 +97,7 @@ FrameTable::FrameTable(FrameSection section) : section_(std::move(section)) {
   } catch (const Malformed&) {
     // The entries before the damage still serve.
   }
-  std::ranges::sort(functions_, {}, [](const Function& function) {
-    return std::pair(function.start, function.instructions);
-  });
+  sort_by_number(functions_, [](const Function& function) { return raw(function.start); });
   make_buckets();
 }
 

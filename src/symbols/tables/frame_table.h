@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 #include "base/bytes.h"
-#include "base/large_vector.h"
 #include "symbols/tables/unwind_rule.h"
 
 namespace reperf {
@@ -106,7 +105,7 @@ class FrameTable {
 
   FrameSection section_;
   std::vector<Common> commons_;
-  LargeVector<Function> functions_;
+  std::vector<Function> functions_;
   /// The span of all functions is cut into about one equal bucket for each, and a search covers
   /// only one. This is the number of functions that start before each.
   std::vector<u32> buckets_;

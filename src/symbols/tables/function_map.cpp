@@ -2,7 +2,6 @@
 
 #include <elf.h>
 #include <algorithm>
-#include <charconv>
 #include "symbols/tables/unwind_table.h"
 
 namespace reperf {
@@ -60,23 +59,17 @@ bool has_pushed_unsaid_word(const FrameRow& row) {
 }  // namespace
 
 FunctionMap::FunctionMap(const UnwindTable& table, std::string_view binary_name) : table_(table) {
-  // With these limits the names fit in a symbol table, whatever the binary claims.
   constexpr size_t kMostFunctions = size_t{1} << 24;
   constexpr size_t kLongestBinaryName = 200;
-  const std::string prefix = std::string(binary_name.substr(0, kLongestBinaryName)) + "+0x";
   const std::span<const FrameTable::Function> all = table.eh_frame().functions();
   std::vector<Symbol> symbols;
-  symbols.reserve(all.size());
-  std::string names;
+  symbols.reserve(all.size() + SymbolTable::kPadding);
+  functions_.reserve(all.size());
   for (const FrameTable::Function& function : all.first(std::min(all.size(), kMostFunctions))) {
     const auto start = table.offset_of(function.start);
     if (!start || (!symbols.empty() && raw(*start) <= symbols.back().start)) continue;
-    symbols.push_back({raw(*start), function.size, static_cast<u32>(names.size())});
-    functions_.push_back(&function);
-    std::array<char, 16> digits{};
-    char* const end =
-        std::to_chars(digits.data(), digits.data() + digits.size(), raw(*start), 16).ptr;
-    names.append(prefix).append(digits.data(), end).push_back('\0');
+    symbols.push_back({raw(*start), function.size});
+    functions_.push_back(static_cast<u32>(&function - all.data()));
   }
   summaries_ = decltype(summaries_)(symbols.size());
   if (!symbols.empty()) {
@@ -84,7 +77,9 @@ FunctionMap::FunctionMap(const UnwindTable& table, std::string_view binary_name)
     blocks_ = decltype(blocks_)(
         std::min(kMostLinkBlocks, (symbols.back().start - symbols.front().start) / kLinkBlockSize));
   }
-  ranges_ = std::make_unique<SymbolTable>(std::move(symbols), std::move(names));
+  ranges_ = std::make_unique<SymbolTable>(
+      std::move(symbols),
+      SymbolTable::Numbered{std::string(binary_name.substr(0, kLongestBinaryName)) + "+0x"});
 }
 
 FunctionMap::Summary FunctionMap::summarise(SymbolIndex index) const {
@@ -96,8 +91,8 @@ FunctionMap::Summary FunctionMap::summarise(SymbolIndex index) const {
   bool has_frame = false;
   bool returns = false;
   bool has_unsaid_record = false;
-  const bool is_sound =
-      frames.for_each_row(*functions_[raw(index)], [&](u32 distance, const FrameRow& row) {
+  const bool is_sound = frames.for_each_row(
+      frames.functions()[functions_[raw(index)]], [&](u32 distance, const FrameRow& row) {
         if (!entry_offset) entry_offset = row.cfa_offset;
         const bool is_bare = row.cfa_offset == *entry_offset;
         has_frame = has_frame || !is_bare;

@@ -71,14 +71,14 @@ class FunctionMap {
 
   const UnwindTable& table_;
   std::unique_ptr<const SymbolTable> ranges_;
-  /// These two have an entry for each range.
-  std::vector<const FrameTable::Function*> functions_;
-  mutable std::vector<std::atomic<const Summary*>> summaries_;
+  /// For each range: its function in the table, and its summary.
+  std::vector<u32> functions_;
+  LazyZeros<std::atomic<const Summary*>> summaries_;
   mutable std::mutex storage_mutex_;
   mutable std::deque<Summary> storage_;
   /// For each 16 bytes of code, the link if it is known and holds for them all. That spares most
   /// lookups their four waits for memory.
-  mutable std::vector<std::atomic<FrameLink>> blocks_;
+  LazyZeros<std::atomic<FrameLink>> blocks_;
   FileOffset blocks_start_{};
 };
 

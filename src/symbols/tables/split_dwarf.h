@@ -31,7 +31,6 @@ class SplitFile {
 
   [[nodiscard]] bool holds(DwoId id) const { return units_.contains(id); }
   /// Whether it has an index, as a .dwp has.
-  [[nodiscard]] bool is_package() const { return is_package_; }
   [[nodiscard]] const DwarfSections& sections() const { return sections_; }
   /// That unit's shares of the sections; none if it has the sections to itself.
   [[nodiscard]] DwarfHandle::Parts parts_of(DwoId id) const;

@@ -3,9 +3,10 @@
 #include <cassert>
 #include <limits>
 #include <numeric>
-#include <tuple>
 
 #include <utility>
+#include "base/formatted.h"
+#include "base/sorting.h"
 #include "base/text.h"
 #include "symbols/tables/demangle.h"
 
@@ -19,37 +20,76 @@ u32 clamp_size(u64 size) { return static_cast<u32>(std::min(size, kMaxU32)); }
 }  // namespace
 
 SymbolTable::SymbolTable(std::vector<Symbol> symbols, std::string strings)
-    : symbols_(std::move(symbols)), strings_(std::move(strings)), shown_names_(symbols_.size()) {
+    : symbols_(std::move(symbols)),
+      strings_(std::move(strings)),
+      shown_names_(symbols_.size() + 1) {
   assert(std::ranges::adjacent_find(symbols_, std::greater_equal(), &Symbol::start) ==
          symbols_.end());
-  if (symbols_.empty()) return;
-  first_ = symbols_.front().start;
+  if (!symbols_.empty()) first_ = symbols_.front().start;
   for (const Symbol& symbol : symbols_) {
-    const u64 start = symbol.start - first_;
-    extent_ = std::max(extent_, start + std::min<u64>(symbol.size, ~start));
+    has_nesting_ = has_nesting_ || symbol.start - first_ < extent_;
+    extent_ = std::max(extent_, symbol.start - first_ + std::min<u64>(symbol.size, ~symbol.start));
   }
-  while ((extent_ >> bucket_shift_) > symbols_.size()) ++bucket_shift_;
-  buckets_.resize((extent_ >> bucket_shift_) + 2);
+  const u64 last_start = symbols_.empty() ? 0 : symbols_.back().start - first_;
+  while ((std::max(extent_, last_start) >> bucket_shift_) > 3 * symbols_.size()) ++bucket_shift_;
+  buckets_.resize((std::max(extent_, last_start) >> bucket_shift_) + 2);
   for (const Symbol& symbol : symbols_) ++buckets_[((symbol.start - first_) >> bucket_shift_) + 1];
   std::partial_sum(buckets_.begin(), buckets_.end(), buckets_.begin());
+  symbols_.reserve(symbols_.size() + kPadding);
+  symbols_.insert(symbols_.end(), kPadding, {.start = ~u64{0}});
 }
 
-const std::string& SymbolTable::make_name(SymbolIndex index) const {
+SymbolTable::SymbolTable(std::vector<Symbol> symbols, Numbered naming)
+    : SymbolTable(std::move(symbols), std::move(naming.prefix)) {
+  is_numbered_ = true;
+}
+
+size_t SymbolTable::search_bucket(u64 place) const {
+  const u32* bucket = bucket_of(place);
+  size_t end = bucket[0];
+  for (size_t count = bucket[1] - end; count > 0; count /= 2)
+    end += (count + 1) / 2 & -static_cast<size_t>(symbols_[end + count / 2].start <= place);
+  return end;
+}
+
+SymbolIndex SymbolTable::find_outer(u64 place, size_t end) const {
+  constexpr size_t kDeepestNesting = 4;
+  for (size_t index = end - 1; index > 0 && end - index < kDeepestNesting; --index) {
+    const Symbol& symbol = symbols_[index - 1];
+    if (place - symbol.start < symbol.size) return SymbolIndex{static_cast<u32>(index - 1)};
+  }
+  return SymbolIndex::none;
+}
+
+std::string SymbolTable::spell(SymbolIndex index) const {
+  if (is_numbered_) return formatted("{}{:x}", strings_, (*this)[index].start);
   constexpr std::string_view kStubSuffix = "@plt";
   const std::string_view linkage = linkage_name(index);
   std::string name = keeps_mangled_ ? std::string(linkage) : demangle(linkage.data());
   if (linkage.ends_with(kStubSuffix) && !name.ends_with(kStubSuffix)) name += kStubSuffix;
-  name = printable(name);
+  return name;
+}
 
+const char* SymbolTable::make_name(SymbolIndex index) const {
+  const std::string name = printable(spell(index));
+  const auto length = clamp_size(name.size());
+  const size_t size = sizeof length + length + 1;
   const std::scoped_lock lock(storage_mutex_);
-  const std::string& stored = storage_.emplace_back(std::move(name));
-  shown_names_[raw(index)].store(&stored, std::memory_order_release);
+  if (room_.size() < size + kNameSlack) {
+    // Most binaries have few names to show, and some have very many.
+    const size_t usual = kKiB << std::min<size_t>(storage_.size(), 6);
+    room_ = storage_.emplace_back(std::max(usual, size + kNameSlack));
+  }
+  char* const stored = std::exchange(room_, room_.subspan(size)).data();
+  std::memcpy(stored, &length, sizeof length);
+  name.copy(stored + sizeof length, length);
+  shown_names_[raw(index)].store(stored, std::memory_order_release);
   return stored;
 }
 
 void SymbolTable::encode(ByteWriter& out) const {
-  out.write_all(u64{symbols_.size() * sizeof(Symbol)}, u64{strings_.size()});
-  out.append({reinterpret_cast<const char*>(symbols_.data()), symbols_.size() * sizeof(Symbol)});
+  out.write_all(u64{size() * sizeof(Symbol)}, u64{strings_.size()});
+  out.append({reinterpret_cast<const char*>(symbols_.data()), size() * sizeof(Symbol)});
   out.append(strings_);
 }
 
@@ -57,7 +97,9 @@ std::shared_ptr<const SymbolTable> SymbolTable::decode(ByteCursor& in) {
   const auto symbol_bytes = in.read<u64>();
   const auto string_bytes = in.read<u64>();
   const Bytes stored = in.take(symbol_bytes);
-  std::vector<Symbol> symbols(stored.size() / sizeof(Symbol));
+  std::vector<Symbol> symbols;
+  symbols.reserve(stored.size() / sizeof(Symbol) + kPadding);
+  symbols.resize(stored.size() / sizeof(Symbol));
   std::copy_n(stored.begin(), symbols.size() * sizeof(Symbol),
               reinterpret_cast<char*>(symbols.data()));
   for (size_t i = 0; i < symbols.size(); ++i) {
@@ -85,10 +127,7 @@ u32 SymbolTableBuilder::add_name(std::string_view name) {
 }
 
 void SymbolTableBuilder::add(u64 start, u64 size, u64 room, u32 name, Binding binding) {
-  candidates_.push_back({{start, clamp_size(size != 0 ? size : room), name},
-                         static_cast<u32>(candidates_.size()),
-                         binding,
-                         size != 0});
+  candidates_.push_back({{start, clamp_size(size != 0 ? size : room), name}, binding, size != 0});
 }
 
 bool SymbolTableBuilder::is_better(const Candidate& challenger, const Candidate& holder) const {
@@ -102,14 +141,9 @@ bool SymbolTableBuilder::is_better(const Candidate& challenger, const Candidate&
 
 std::shared_ptr<const SymbolTable> SymbolTableBuilder::finish(u64 last_room,
                                                               const Measure& measure) {
-  const auto in_order = [](const Candidate& a, const Candidate& b) {
-    return std::tie(a.symbol.start, a.sequence) < std::tie(b.symbol.start, b.sequence);
-  };
-  if (!std::is_sorted(candidates_.begin(), candidates_.end(), in_order)) {
-    std::sort(candidates_.begin(), candidates_.end(), in_order);
-  }
+  sort_by_number(candidates_, [](const Candidate& each) { return each.symbol.start; });
   std::vector<Symbol> symbols;
-  symbols.reserve(candidates_.size());
+  symbols.reserve(candidates_.size() + SymbolTable::kPadding);
   for (auto first = candidates_.begin(); first != candidates_.end();) {
     const u64 start = first->symbol.start;
     const auto next = std::find_if(first, candidates_.end(),

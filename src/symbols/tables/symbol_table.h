@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <deque>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -10,6 +9,7 @@
 
 #include <functional>
 #include "base/bytes.h"
+#include "base/lazy_zeros.h"
 
 namespace reperf {
 
@@ -27,50 +27,76 @@ struct Symbol {
 /// it.
 ///
 /// A "place" is a position in the terms of Symbol::start. To find one, the span of all symbols is
-/// cut into about one equal bucket for each symbol, so the binary search covers only one bucket.
+/// cut into about two equal buckets for each symbol, so that nearly every search has three steps at
+/// most.
 class SymbolTable {
  public:
-  SymbolTable(std::vector<Symbol> symbols, std::string strings);
+  /// It adds so many entries to its symbols, for which a caller may have left room.
+  static constexpr size_t kPadding = 3;
 
-  [[nodiscard]] size_t size() const { return symbols_.size(); }
+  SymbolTable(std::vector<Symbol> symbols, std::string strings);
+  /// For symbols that are named by a prefix and their start, in hexadecimal.
+  struct Numbered {
+    std::string prefix;
+  };
+  SymbolTable(std::vector<Symbol> symbols, Numbered naming);
+
+  [[nodiscard]] size_t size() const { return symbols_.size() - kPadding; }
   const Symbol& operator[](SymbolIndex index) const { return symbols_[raw(index)]; }
 
   /// Whether a place lies between the start of the first symbol and the end of the last.
   [[nodiscard]] bool spans(u64 place) const { return place - first_ < extent_; }
 
-  [[nodiscard]] SymbolIndex find(u64 place) const {
+  [[nodiscard, gnu::always_inline]] SymbolIndex find(u64 place) const {
     if (!spans(place)) return SymbolIndex::none;
-    const u32* bucket = bucket_of(place);
-    // A binary search without branches, since the processor could not predict them.
-    size_t end = bucket[0];
-    for (size_t count = bucket[1] - end; count > 0; count /= 2)
-      end += (count + 1) / 2 & -static_cast<size_t>(symbols_[end + count / 2].start <= place);
-    // A short symbol inside a long one must not hide the rest of the long one.
-    constexpr size_t kDeepestNesting = 4;
-    for (size_t index = end; index > 0 && end - index < kDeepestNesting; --index) {
-      const Symbol& symbol = symbols_[index - 1];
-      if (place - symbol.start < symbol.size) return SymbolIndex{static_cast<u32>(index - 1)};
-    }
-    return SymbolIndex::none;
+    const SymbolIndex last = last_starting_by(place);
+    if (place - (*this)[last].start < (*this)[last].size) return last;
+    return has_nesting_ ? find_outer(place, raw(last) + 1) : SymbolIndex::none;
+  }
+
+  /// The last symbol that starts at or before a place. The first, if the table does not span that.
+  [[nodiscard, gnu::always_inline]] SymbolIndex last_starting_by(u64 place) const {
+    if (!spans(place)) return {};
+    // Without branches, since the processor could not predict them.
+    const Symbol* const symbols = symbols_.data();
+    const size_t first = *bucket_of(place);
+    size_t end = first + static_cast<size_t>(symbols[first].start <= place) +
+                 static_cast<size_t>(symbols[first + 1].start <= place) +
+                 static_cast<size_t>(symbols[first + 2].start <= place);
+    if (end == first + kPadding) [[unlikely]]
+      end = search_bucket(place);
+    return SymbolIndex{static_cast<u32>(end - 1)};
   }
 
   /// The two steps of `find` that wait for memory, for a caller with many places to find.
-  void prefetch_index(u64 place) const {
+  [[gnu::always_inline]] void prefetch_index(u64 place) const {
     if (spans(place)) __builtin_prefetch(bucket_of(place));
   }
-  void prefetch_symbols(u64 place) const {
+  [[gnu::always_inline]] void prefetch_symbols(u64 place) const {
     if (spans(place)) __builtin_prefetch(symbols_.data() + *bucket_of(place));
   }
 
   /// The mangled name, as the binary has it.
   [[nodiscard]] const char* linkage_name(SymbolIndex index) const {
-    return strings_.c_str() + (*this)[index].name;
+    return is_numbered_ ? name(index).data() : strings_.c_str() + (*this)[index].name;
   }
 
+  /// So many bytes after a `name` can be read, so that it can be copied in blocks of a fixed size.
+  static constexpr size_t kNameSlack = 32;
+
   /// The name for people: demangled on first use, and safe to print.
-  [[nodiscard]] std::string_view name(SymbolIndex index) const {
-    const std::string* known = shown_names_[raw(index)].load(std::memory_order_acquire);
-    return known != nullptr ? *known : make_name(index);
+  [[nodiscard, gnu::always_inline]] std::string_view name(SymbolIndex index) const {
+    const char* known = shown_names_[raw(index)].load(std::memory_order_acquire);
+    if (known == nullptr) [[unlikely]]
+      known = make_name(index);
+    return {known + sizeof(u32), load<u32>(known, ByteOrder::native)};
+  }
+  /// The two steps of that.
+  [[gnu::always_inline]] void prefetch_name_index(SymbolIndex index) const {
+    __builtin_prefetch(&shown_names_[raw(index)]);
+  }
+  [[gnu::always_inline]] void prefetch_name(SymbolIndex index) const {
+    __builtin_prefetch(shown_names_[raw(index)].load(std::memory_order_relaxed));
   }
 
   /// Makes `name` leave names mangled. Call it before any is asked for.
@@ -84,8 +110,14 @@ class SymbolTable {
   [[nodiscard]] const u32* bucket_of(u64 place) const {
     return &buckets_[(place - first_) >> bucket_shift_];
   }
-  const std::string& make_name(SymbolIndex index) const;
+  /// The number of symbols that start at or before the place.
+  [[nodiscard]] size_t search_bucket(u64 place) const;
+  /// A short symbol inside a long one must not hide the rest of the long one.
+  [[nodiscard]] SymbolIndex find_outer(u64 place, size_t end) const;
+  [[nodiscard]] std::string spell(SymbolIndex index) const;
+  const char* make_name(SymbolIndex index) const;
 
+  /// With the padding, which starts beyond all places.
   std::vector<Symbol> symbols_;
   std::string strings_;
   u64 first_ = 0;
@@ -93,11 +125,17 @@ class SymbolTable {
   /// For each bucket, the number of symbols that start before it.
   std::vector<u32> buckets_;
   unsigned bucket_shift_ = 0;
+  bool has_nesting_ = false;
+  /// `strings_` is then the prefix.
+  bool is_numbered_ = false;
 
   mutable std::atomic<bool> keeps_mangled_ = false;
-  mutable std::vector<std::atomic<const std::string*>> shown_names_;
+  /// Each points to a length and the text after it, with a NUL, in `storage_`.
+  LazyZeros<std::atomic<const char*>> shown_names_;
   mutable std::mutex storage_mutex_;
-  mutable std::deque<std::string> storage_;
+  mutable std::vector<std::vector<char>> storage_;
+  /// What is unused of the last of those.
+  mutable std::span<char> room_;
 };
 
 /// From least to most preferred as the name of an address.
@@ -131,7 +169,6 @@ class SymbolTableBuilder {
  private:
   struct Candidate {
     Symbol symbol;
-    u32 sequence;
     Binding binding;
     bool sized;
   };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <compare>
 #include <vector>
 #include "base/types.h"
@@ -44,9 +45,14 @@ struct UnwindRule {
   bool outermost = false;
   /// The caller was interrupted, so its address is not one after a call.
   bool signal_frame = false;
-  /// The CFA is a register plus an offset, and each listed register is saved at an offset from it.
-  bool is_plain = false;
   i32 cfa_offset = 0;
+  /// These three are set only in a plain rule, whose CFA is a register plus an offset, and whose
+  /// registers are all saved at offsets from that. The mask has those registers.
+  u32 saved_mask = 0;
+  /// From the CFA, if the return address is among them.
+  i32 return_offset = 0;
+  /// Places beyond the last register repeat it, so that a step can store them all without a loop.
+  std::array<Register, 8> first_registers{};
   /// Registers that are not listed keep their values.
   std::vector<Register> registers;
   /// If `cfa_register` is kByExpression, the first of these gives the CFA.
