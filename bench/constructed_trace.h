@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "base/formatted.h"
-#include "base/replacing_file.h"
-#include "format/files/file_writer.h"
+#include "base/files/replacing_file.h"
+#include "base/strings/formatted.h"
 #include "format/files/recording.h"
+#include "format/files/writers/file_writer.h"
 #include "format/tracepoints/tracing_data.h"
 
 namespace reperf {

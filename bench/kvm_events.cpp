@@ -10,7 +10,7 @@
 #include "analysis/spans/rules/kvm_rules.h"
 #include "analysis/spans/span_engine.h"
 #include "constructed_trace.h"
-#include "format/files/round_source.h"
+#include "format/files/sources/round_source.h"
 #include "kernel/opening/ring.h"
 
 namespace reperf {

@@ -8,7 +8,7 @@
 #include <random>
 #include <tuple>
 
-#include "base/text.h"
+#include "base/strings/text.h"
 #include "constructed_trace.h"
 
 namespace reperf {

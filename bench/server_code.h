@@ -10,13 +10,13 @@
 #include <string>
 #include <vector>
 
-#include "base/file.h"
+#include "base/files/file.h"
 #include "format/records/task_records.h"
-#include "symbols/tables/elf_file.h"
-#include "symbols/tables/elf_symbols.h"
-#include "symbols/tables/function_map.h"
-#include "symbols/tables/kallsyms.h"
-#include "symbols/tables/unwind_table.h"
+#include "symbols/tables/elf/elf_file.h"
+#include "symbols/tables/elf/elf_symbols.h"
+#include "symbols/tables/frames/function_map.h"
+#include "symbols/tables/frames/unwind_table.h"
+#include "symbols/tables/kernel/kallsyms.h"
 
 namespace reperf {
 

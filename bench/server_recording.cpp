@@ -7,11 +7,11 @@
 #include <cstdio>
 #include <tuple>
 
-#include "base/formatted.h"
-#include "base/parallel.h"
-#include "base/replacing_file.h"
-#include "base/text.h"
-#include "format/files/file_writer.h"
+#include "base/files/replacing_file.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "base/threads/parallel.h"
+#include "format/files/writers/file_writer.h"
 #include "kernel/machine/running_kernel.h"
 #include "server_code.h"
 

@@ -50,10 +50,10 @@ add_library(reperf::reperf ALIAS reperf_api)
 # Debian has no static fmt. One file compiles it; the rest see only its light core header.
 target_include_directories(reperf_base SYSTEM PUBLIC
   $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
-set_source_files_properties(base/formatted.cpp PROPERTIES
+set_source_files_properties(base/strings/formatted.cpp PROPERTIES
   COMPILE_DEFINITIONS FMT_HEADER_ONLY SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 # Their libraries' headers clash with the kernel's and with ours, or are slow to compile.
-set_source_files_properties(kernel/events/vendor_events.cpp output/terminal/screen.cpp
+set_source_files_properties(kernel/events/vendor/vendor_events.cpp output/terminal/screen.cpp
   kernel/events/vendor/json_tree.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(REPERF_LLVM_DEMANGLER)
   set_source_files_properties(symbols/tables/constrained_names.cpp PROPERTIES

@@ -3,8 +3,8 @@
 #include "agent/server_names.h"
 #include "agent/serving/agent_metrics.h"
 #include "agent/serving/profile_windows.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "fleet/net/http_server.h"
 #include "output/tables/vm_counter_tables.h"
 

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "analysis/keys/keys.h"
-#include "base/text.h"
+#include "base/strings/text.h"
 
 namespace reperf {
 namespace {

@@ -2,9 +2,9 @@
 #include <cmath>
 #include "api/owner_process.h"
 #include "api/scope.h"
-#include "base/formatted.h"
-#include "base/parallel.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "base/threads/parallel.h"
 #include "capture/counting/counters.h"
 #include "capture/probes/named_probes.h"
 #include "format/event_twins.h"

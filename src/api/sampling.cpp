@@ -3,9 +3,9 @@
 #include <tuple>
 #include "api/owner_process.h"
 #include "api/scope.h"
-#include "base/background.h"
+#include "base/threads/background.h"
 #include "capture/probes/named_probes.h"
-#include "format/files/round_source.h"
+#include "format/files/sources/round_source.h"
 #include "kernel/events/event_parser.h"
 #include "live/live_loop.h"
 #include "reading/samples/sample_reader.h"

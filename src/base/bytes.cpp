@@ -1,6 +1,6 @@
 #include "base/bytes.h"
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 
 namespace reperf {
 

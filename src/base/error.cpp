@@ -2,7 +2,7 @@
 
 #include <system_error>
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 
 namespace reperf {
 

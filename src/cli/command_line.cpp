@@ -9,16 +9,16 @@
 #include <tuple>
 
 #include <csignal>
-#include "base/background.h"
-#include "base/file.h"
-#include "base/formatted.h"
-#include "base/text.h"
-#include "base/word_table.h"
+#include "base/files/file.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "base/strings/word_table.h"
+#include "base/threads/background.h"
 #include "capture/run/workload.h"
 #include "cli/commands/commands.h"
 #include "cli/config/preferences.h"
-#include "cli/shared/console.h"
-#include "cli/shared/pager.h"
+#include "cli/shared/console/console.h"
+#include "cli/shared/console/pager.h"
 #include "cli/syntax/manual.h"
 
 namespace reperf {

@@ -1,6 +1,6 @@
 #include "fleet/interval_profile.h"
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "fleet/utc_time.h"
 
 namespace reperf {

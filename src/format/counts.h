@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "format/event_spec.h"
-#include "format/records/sample.h"
+#include "format/records/samples/sample.h"
 
 namespace reperf {
 

@@ -2,7 +2,7 @@
 
 #include <cassert>
 
-#include "base/text.h"
+#include "base/strings/text.h"
 #include "format/records/task_records.h"
 
 namespace reperf {

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "format/files/record_source.h"
+#include "format/files/sources/record_source.h"
 
 namespace reperf {
 

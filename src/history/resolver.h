@@ -1,7 +1,7 @@
 #pragma once
 
-#include "format/records/sample.h"
-#include "history/binary_catalog.h"
+#include "format/records/samples/sample.h"
+#include "history/binaries/binary_catalog.h"
 #include "history/task_history.h"
 #include "symbols/functions.h"
 

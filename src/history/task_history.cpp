@@ -1,7 +1,7 @@
 #include "history/task_history.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "history/data_addresses.h"
 #include "history/task_tables.h"
 

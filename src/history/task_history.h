@@ -4,7 +4,7 @@
 #include <string>
 
 #include "format/records/task_records.h"
-#include "history/binary_catalog.h"
+#include "history/binaries/binary_catalog.h"
 
 namespace reperf {
 

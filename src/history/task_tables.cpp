@@ -1,7 +1,7 @@
 #include "history/task_tables.h"
 
-#include "base/text.h"
-#include "history/copied_text.h"
+#include "base/strings/text.h"
+#include "history/binaries/copied_text.h"
 
 namespace reperf {
 

@@ -2,7 +2,7 @@
 
 #include <cassert>
 
-#include "capture/sampling/native_records.h"
+#include "capture/draining/native_records.h"
 #include "capture/sampling/sampling_plan.h"
 #include "format/records/task_records.h"
 

@@ -6,7 +6,7 @@
 #include "capture/names/name_feed.h"
 #include "capture/run/run.h"
 #include "capture/sampling/sampler.h"
-#include "format/files/round_source.h"
+#include "format/files/sources/round_source.h"
 #include "live/live_rings.h"
 #include "reading/session/session.h"
 

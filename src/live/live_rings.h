@@ -1,7 +1,7 @@
 #pragma once
 
 #include <memory>
-#include "capture/sampling/drain_threads.h"
+#include "capture/draining/drain_threads.h"
 #include "capture/unwinding/chain_unwinder.h"
 
 namespace reperf {

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "capture/counting/counters.h"
 #include "kernel/metrics/metric_plan.h"
 #include "selftest/known_loop.h"

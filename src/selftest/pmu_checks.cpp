@@ -5,9 +5,9 @@
 #include <cmath>
 #include <deque>
 
-#include "base/formatted.h"
-#include "base/text.h"
-#include "format/records/branches.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "format/records/samples/branches.h"
 #include "kernel/events/event_parser.h"
 #include "kernel/machine/permissions.h"
 #include "kernel/machine/topology.h"

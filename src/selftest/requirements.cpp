@@ -4,7 +4,7 @@
 
 #include <cerrno>
 
-#include "base/file.h"
+#include "base/files/file.h"
 #include "kernel/machine/running_kernel.h"
 #include "kernel/machine/topology.h"
 #include "kernel/opening/event_grid.h"

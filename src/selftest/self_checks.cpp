@@ -10,16 +10,16 @@
 #include <thread>
 
 #include "base/clock_reading.h"
-#include "base/file.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/files/file.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "kernel/machine/running_kernel.h"
 #include "kernel/machine/topology.h"
 #include "reperf/counting.h"
 #include "reperf/sampling.h"
 #include "selftest/metric_checks.h"
 #include "selftest/pmu_checks.h"
-#include "symbols/tables/vmlinux.h"
+#include "symbols/tables/kernel/vmlinux.h"
 
 namespace reperf {
 namespace {

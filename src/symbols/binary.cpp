@@ -1,11 +1,11 @@
 #include "symbols/binary.h"
 
-#include "base/formatted.h"
 #include "base/shortage.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "symbols/finding/data_symbols.h"
 #include "symbols/finding/symbol_loader.h"
-#include "symbols/tables/source_map.h"
+#include "symbols/tables/dwarf/source_map.h"
 
 namespace reperf {
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "base/once.h"
+#include "base/threads/once.h"
 #include "format/records/task_records.h"
 #include "symbols/tables/symbol_table.h"
 

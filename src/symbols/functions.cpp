@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include "symbols/tables/function_map.h"
-#include "symbols/tables/unwind_table.h"
+#include "symbols/tables/frames/function_map.h"
+#include "symbols/tables/frames/unwind_table.h"
 
 namespace reperf {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <string>
-#include "symbols/tables/unwind_table.h"
+#include "symbols/tables/frames/unwind_table.h"
 #include "unwind/instruction.h"
 #include "unwind/machine_registers.h"
 

@@ -1,7 +1,7 @@
 #include "unwind/machine_registers.h"
 
-#include "base/word_table.h"
-#include "format/records/event_attr.h"
+#include "base/strings/word_table.h"
+#include "format/records/events/event_attr.h"
 
 namespace reperf {
 namespace {

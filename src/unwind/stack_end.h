@@ -1,7 +1,7 @@
 #pragma once
 
 #include <optional>
-#include "format/records/event_attr.h"
+#include "format/records/events/event_attr.h"
 
 namespace reperf {
 

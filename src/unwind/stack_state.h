@@ -3,8 +3,8 @@
 #include <cassert>
 #include <optional>
 #include <vector>
-#include "format/records/sample.h"
-#include "symbols/tables/unwind_table.h"
+#include "format/records/samples/sample.h"
+#include "symbols/tables/frames/unwind_table.h"
 #include "unwind/machine_registers.h"
 #include "unwind/stack_end.h"
 

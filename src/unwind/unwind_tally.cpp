@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <numeric>
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "format/event_spec.h"
 
 namespace reperf {

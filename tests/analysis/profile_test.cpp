@@ -4,11 +4,11 @@
 #include <set>
 
 #include "analysis/profile/fading_profile.h"
-#include "analysis/profile/profile_merger.h"
 #include "analysis/profile/projection.h"
-#include "analysis/profile/stack_table.h"
-#include "analysis/report/histogram.h"
-#include "base/parallel.h"
+#include "analysis/profile/stacks/profile_merger.h"
+#include "analysis/profile/stacks/stack_table.h"
+#include "analysis/report/table/histogram.h"
+#include "base/threads/parallel.h"
 #include "support/property.h"
 
 namespace reperf {
@@ -110,17 +110,24 @@ TEST(Histogram, IsTheSameWhenWorkersShareItsThreads) {
   for (u64 index = 1; index < 12'000; ++index) {
     const auto first = static_cast<u32>(listed.frames.size());
     const u64 bits = index * kOddMixer;
-    for (u32 at = 0; at < 14; ++at) listed.frames.push_back(PlaceId{static_cast<u32>(bits >> 4 * at) % 12});
+    for (u32 at = 0; at < 14; ++at)
+      listed.frames.push_back(PlaceId{static_cast<u32>(bits >> 4 * at) % 12});
     listed.stacks.push_back({{EventIndex{index % 4 == 0 ? 1U : 0U},
                               LabelSetId{index % 7 == 0 ? 1U : 2U}, listed.frames[first]},
-                             first, 14, {1, index}});
+                             first,
+                             14,
+                             {1, index}});
     listed.events[raw(listed.stacks.back().origin.event)].total += {1, index};
   }
   const Profile profile = summed(listed);
   const auto figures = [&](unsigned jobs) {
-    const Histogram histogram =
-        build_histograms(profile, {.keys = {{&kCommKey, &kSymbolKey}}, .children = true, .by_mode = true,
-                                   .call_trees = true, .min_branch_percent = 5, .jobs = jobs}).at(0);
+    const Histogram histogram = build_histograms(profile, {.keys = {{&kCommKey, &kSymbolKey}},
+                                                           .children = true,
+                                                           .by_mode = true,
+                                                           .call_trees = true,
+                                                           .min_branch_percent = 5,
+                                                           .jobs = jobs})
+                                    .at(0);
     std::vector<u64> all;
     for (const Row& row : histogram.rows) {
       all.insert(all.end(), {raw(row.labels), raw(row.group), row.depth, row.figures.total_period,

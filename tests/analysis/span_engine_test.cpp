@@ -4,8 +4,8 @@
 #include <map>
 
 #include "analysis/spans/span_engine.h"
-#include "base/formatted.h"
-#include "format/files/round_source.h"
+#include "base/strings/formatted.h"
+#include "format/files/sources/round_source.h"
 
 namespace reperf {
 namespace {

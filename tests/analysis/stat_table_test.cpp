@@ -2,10 +2,10 @@
 
 #include <gmock/gmock.h>
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "kernel/events/event_parser.h"
 #include "kernel/machine/topology.h"
-#include "output/text/stat_text.h"
+#include "output/stat/stat_text.h"
 #include "support/scratch.h"
 
 namespace reperf {

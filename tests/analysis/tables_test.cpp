@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "analysis/profile/stack_table.h"
+#include "analysis/profile/stacks/stack_table.h"
 #include "reading/session/timed_record.h"
 #include "support/property.h"
 

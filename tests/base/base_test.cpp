@@ -3,14 +3,14 @@
 #include <numeric>
 
 #include "base/bytes.h"
-#include "base/cpu_list.h"
-#include "base/file.h"
-#include "base/parallel.h"
-#include "base/formatted.h"
-#include "base/sorting.h"
-#include "base/text_buffer.h"
-#include "base/text.h"
-#include "base/word_table.h"
+#include "base/files/file.h"
+#include "base/strings/cpu_list.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "base/strings/text_buffer.h"
+#include "base/strings/word_table.h"
+#include "base/threads/parallel.h"
+#include "base/threads/sorting.h"
 #include "support/scratch.h"
 
 namespace reperf {
@@ -98,7 +98,8 @@ TEST(Sorting, ByNumberKeepsTheOrderOfEqualKeys) {
   using Item = std::pair<u64, u32>;
   for (const u64 mask : {u64{0x3f0}, ~u64{0}, u64{0xf000'0000'00ff'0000}}) {
     std::vector<Item> items(2000);
-    for (u32 index = 0; index < items.size(); ++index) items[index] = {index * kOddMixer & mask, index};
+    for (u32 index = 0; index < items.size(); ++index)
+      items[index] = {index * kOddMixer & mask, index};
     sort_by_number(items, [](const Item& item) { return item.first; });
     EXPECT_EQ(std::ranges::adjacent_find(items, std::greater_equal()), items.end());
   }

@@ -1,8 +1,8 @@
-#include "base/text_buffer.h"
+#include "base/strings/text_buffer.h"
 
 #include <gtest/gtest.h>
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "support/property.h"
 
 namespace reperf {

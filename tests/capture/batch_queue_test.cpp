@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "capture/sampling/batch_queue.h"
+#include "capture/draining/batch_queue.h"
 #include "format/records/task_records.h"
 
 namespace reperf {

@@ -1,9 +1,9 @@
 #include <gtest/gtest.h>
 
-#include "base/file.h"
-#include "format/files/compression.h"
-#include "format/files/decompression.h"
-#include "format/files/file_source.h"
+#include "base/files/file.h"
+#include "format/files/sources/decompression.h"
+#include "format/files/sources/file_source.h"
+#include "format/files/writers/compression.h"
 
 namespace reperf {
 namespace {

@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 #include <linux/perf_event.h>
 
-#include "format/records/data_source.h"
-#include "format/records/register_names.h"
+#include "format/records/samples/data_source.h"
+#include "format/records/samples/register_names.h"
 
 namespace reperf {
 namespace {

@@ -2,8 +2,8 @@
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 
-#include "format/files/file_writer.h"
 #include "format/files/recording.h"
+#include "format/files/writers/file_writer.h"
 #include "format/records/stat_records.h"
 #include "format/records/task_records.h"
 #include "format/tracepoints/tracing_data.h"

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "base/text.h"
+#include "base/strings/text.h"
 #include "fuzz/targets.h"
 #include "symbols/guests/guest_layout.h"
 #include "symbols/guests/kernel_search.h"

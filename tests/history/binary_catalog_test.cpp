@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "history/binary_catalog.h"
+#include "history/binaries/binary_catalog.h"
 
 namespace reperf {
 namespace {

@@ -1,11 +1,11 @@
-#include "history/guest_table.h"
+#include "history/guests/guest_table.h"
 
 #include <gtest/gtest.h>
 
 #include "base/error.h"
 #include "format/files/name_notes.h"
 #include "format/files/recording.h"
-#include "history/vm_choice.h"
+#include "history/guests/vm_choice.h"
 
 namespace reperf {
 namespace {

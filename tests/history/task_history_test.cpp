@@ -5,7 +5,7 @@
 #include <random>
 #include <set>
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "history/task_history.h"
 #include "support/property.h"
 

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 #include <linux/hw_breakpoint.h>
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "capture/sampling/sampling_plan.h"
 #include "support/scratch.h"
 

@@ -1,4 +1,4 @@
-#include "kernel/machine/vm_search.h"
+#include "kernel/kvm/vm_search.h"
 
 #include <fcntl.h>
 #include <gtest/gtest.h>
@@ -8,7 +8,7 @@
 
 #include <algorithm>
 
-#include "base/file.h"
+#include "base/files/file.h"
 
 namespace reperf {
 namespace {

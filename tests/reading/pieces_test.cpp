@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "format/files/file_source.h"
+#include "base/files/file.h"
+#include "format/files/sources/file_source.h"
 #include "reading/session/session.h"
 #include "support/scratch.h"
 
@@ -18,8 +18,8 @@ RecordedEvent event_with_data() {
   return {attr, "clock", {}};
 }
 
-/// Samples of two alternating CPUs, whose addresses are their times. Many carry data that looks like
-/// further samples, and so misleads a worker that guesses where records start.
+/// Samples of two alternating CPUs, whose addresses are their times. Many carry data that looks
+/// like further samples, and so misleads a worker that guesses where records start.
 std::string misleading_records(u64 samples) {
   const SampleLayout layout = event_with_data().layout;
   Sample sample;
@@ -64,9 +64,9 @@ std::vector<u64> addresses_in_order(Session& session) {
     for (const TimedRecord& timed : records)
       runs[worker].push_back(raw(timed.event->layout.ip_of(session.record(timed))));
   };
-  session.visit_in_time_order({[] {}, read, [&](unsigned worker) {
-                                 all.insert(all.end(), runs[worker].begin(), runs[worker].end());
-                               }});
+  session.visit_in_time_order(
+      {[] {}, read,
+       [&](unsigned worker) { all.insert(all.end(), runs[worker].begin(), runs[worker].end()); }});
   return all;
 }
 
@@ -86,7 +86,7 @@ TEST(Pieces, GiveEverySampleOnceWhereverWorkersThinkThatRecordsStart) {
 
 TEST(Pieces, KeepAllThatPrecedesDamageAndNothingAfterIt) {
   const std::string whole = misleading_records(3000);
-  const UniqueFd file = memory_file(whole + std::string(8, '\1') .replace(6, 2, 2, '\0') + whole);
+  const UniqueFd file = memory_file(whole + std::string(8, '\1').replace(6, 2, 2, '\0') + whole);
   for (const unsigned jobs : {1, 4}) {
     Session session(recording_of(file), in_small_pieces(jobs, true));
     EXPECT_EQ(addresses_in_order(session).size(), 3000U);

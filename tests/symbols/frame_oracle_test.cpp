@@ -3,9 +3,9 @@
 #include <elfutils/libdw.h>
 #include <gtest/gtest.h>
 #include <cstdlib>
-#include "base/formatted.h"
-#include "symbols/tables/elf_file.h"
-#include "symbols/tables/frame_table.h"
+#include "base/strings/formatted.h"
+#include "symbols/tables/elf/elf_file.h"
+#include "symbols/tables/frames/frame_table.h"
 
 namespace reperf {
 namespace {

@@ -3,15 +3,15 @@
 #include <fstream>
 #include <set>
 
-#include "base/file.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/files/file.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "support/property.h"
 #include "support/scratch.h"
-#include "symbols/finding/kallsyms_cache.h"
+#include "symbols/finding/caches/kallsyms_cache.h"
 #include "symbols/tables/constrained_names.h"
 #include "symbols/tables/demangle.h"
-#include "symbols/tables/jit_map.h"
+#include "symbols/tables/jit/jit_map.h"
 
 namespace reperf {
 namespace {

@@ -10,9 +10,9 @@
 #include "agent/collection/observation.h"
 #include "agent/collection/reopening_watch.h"
 #include "agent/collection/vm_count_sums.h"
-#include "base/formatted.h"
-#include "base/start_thread.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "base/threads/start_thread.h"
 #include "kernel/machine/permissions.h"
 
 namespace reperf {

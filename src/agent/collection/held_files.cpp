@@ -6,7 +6,7 @@
 
 #include "base/clock_reading.h"
 #include "format/files/name_notes.h"
-#include "history/binary_catalog.h"
+#include "history/binaries/binary_catalog.h"
 #include "symbols/finding/content_id.h"
 #include "symbols/finding/file_tree.h"
 

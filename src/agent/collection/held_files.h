@@ -7,7 +7,7 @@
 #include <unordered_map>
 
 #include "capture/names/mapped_file.h"
-#include "format/records/event_list.h"
+#include "format/records/events/event_list.h"
 
 namespace reperf {
 

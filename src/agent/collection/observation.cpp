@@ -1,6 +1,6 @@
 #include "agent/collection/observation.h"
 
-#include "agent/collection/outgoing_profile.h"
+#include "agent/labels/outgoing_profile.h"
 #include "base/clock_reading.h"
 
 namespace reperf {

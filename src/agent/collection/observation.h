@@ -2,8 +2,8 @@
 
 #include "agent/collection/brief_threads.h"
 #include "agent/collection/observed_processes.h"
-#include "agent/collection/owner_table.h"
 #include "agent/collection/task_feed.h"
+#include "agent/labels/owner_table.h"
 #include "analysis/profile/profiler.h"
 #include "live/live_loop.h"
 

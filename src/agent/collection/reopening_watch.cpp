@@ -1,7 +1,7 @@
 #include "agent/collection/reopening_watch.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "kernel/machine/mounts.h"
 
 namespace reperf {

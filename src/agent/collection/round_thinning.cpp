@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "capture/sampling/native_records.h"
+#include "capture/draining/native_records.h"
 #include "format/records/task_records.h"
 
 namespace reperf {

@@ -2,7 +2,7 @@
 
 #include <absl/container/flat_hash_set.h>
 
-#include "format/records/event_list.h"
+#include "format/records/events/event_list.h"
 
 namespace reperf {
 

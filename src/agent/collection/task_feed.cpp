@@ -2,7 +2,7 @@
 
 #include "agent/collection/round_thinning.h"
 #include "base/clock_reading.h"
-#include "base/start_thread.h"
+#include "base/threads/start_thread.h"
 #include "kernel/machine/time_slice.h"
 
 namespace reperf {

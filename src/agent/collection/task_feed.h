@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "agent/collection/held_files.h"
-#include "base/background.h"
+#include "base/threads/background.h"
 #include "capture/sampling/sampler.h"
 
 namespace reperf {

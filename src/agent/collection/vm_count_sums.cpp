@@ -2,10 +2,10 @@
 
 #include "analysis/keys/vm_labels.h"
 #include "base/clock_reading.h"
-#include "base/formatted.h"
-#include "history/guest_table.h"
+#include "base/strings/formatted.h"
+#include "history/guests/guest_table.h"
 #include "history/task_history.h"
-#include "kernel/machine/vm_search.h"
+#include "kernel/kvm/vm_search.h"
 #include "output/tables/vm_counter_tables.h"
 
 namespace reperf {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <random>
 
-#include "base/blocked_signals.h"
-#include "base/formatted.h"
-#include "base/start_thread.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "base/threads/blocked_signals.h"
+#include "base/threads/start_thread.h"
 
 namespace reperf {
 namespace {

@@ -9,10 +9,10 @@
 #include <cstdio>
 
 #include "base/error.h"
-#include "base/formatted.h"
-#include "base/replacing_file.h"
+#include "base/files/replacing_file.h"
 #include "base/shortage.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 
 namespace reperf {
 namespace {

@@ -1,7 +1,7 @@
 #include "agent/delivery/spool_queue.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 
 namespace reperf {
 

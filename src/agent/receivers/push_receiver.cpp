@@ -2,9 +2,9 @@
 
 #include <protozero/pbf_reader.hpp>
 
-#include "base/file.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/files/file.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "fleet/net/url.h"
 
 namespace reperf {

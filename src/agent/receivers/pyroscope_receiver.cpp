@@ -1,7 +1,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "agent/receivers/push_receiver.h"
-#include "base/text.h"
+#include "base/strings/text.h"
 
 namespace reperf {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "fleet/net/url.h"
 
 namespace reperf {

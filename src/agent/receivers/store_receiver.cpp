@@ -1,5 +1,5 @@
 #include "agent/receivers/receiver.h"
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "fleet/store/parquet_writer.h"
 #include "fleet/store/store_files.h"
 

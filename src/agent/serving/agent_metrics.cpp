@@ -1,7 +1,7 @@
 #include "agent/serving/agent_metrics.h"
 
 #include "agent/server_names.h"
-#include "format/records/wall_samples.h"
+#include "format/records/samples/wall_samples.h"
 #include "output/tables/table_writers.h"
 
 namespace reperf {

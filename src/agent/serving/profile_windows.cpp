@@ -1,7 +1,7 @@
 #include "agent/serving/profile_windows.h"
 
 #include "base/error.h"
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 
 namespace reperf {
 namespace {

@@ -5,7 +5,7 @@
 #include <list>
 #include <mutex>
 
-#include "analysis/profile/stack_table.h"
+#include "analysis/profile/stacks/stack_table.h"
 #include "fleet/interval_profile.h"
 
 namespace reperf {

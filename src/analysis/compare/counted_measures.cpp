@@ -4,7 +4,7 @@
 #include <deque>
 #include <set>
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 
 namespace reperf {
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "base/text.h"
+#include "base/strings/text.h"
 #include "reading/session/serial_visit.h"
 
 namespace reperf {

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 
 namespace reperf {
 namespace {

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "analysis/counts/stat_metrics.h"
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 
 namespace reperf {
 namespace {

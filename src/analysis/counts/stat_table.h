@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "format/counts.h"
-#include "format/files/machine_layout.h"
+#include "format/files/features/machine_layout.h"
 
 namespace reperf {
 

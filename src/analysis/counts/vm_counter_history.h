@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "format/records/vm_counters.h"
+#include "format/records/guests/vm_counters.h"
 
 namespace reperf {
 

@@ -8,8 +8,8 @@
 #include <set>
 
 #include "base/bytes.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 
 namespace reperf {
 namespace {

@@ -1,10 +1,10 @@
 #include "analysis/guests/exit_labels.h"
 
 #include "analysis/guests/interface_names.h"
-#include "analysis/spans/span_sums.h"
-#include "base/formatted.h"
-#include "base/text.h"
-#include "history/guest_code.h"
+#include "analysis/spans/sinks/span_sums.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "history/guests/guest_code.h"
 #include "reading/session/session.h"
 
 namespace reperf {

@@ -5,7 +5,7 @@
 
 #include "analysis/guests/device_map.h"
 #include "analysis/spans/span_rules.h"
-#include "history/vm_choice.h"
+#include "history/guests/vm_choice.h"
 
 namespace reperf {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 
 namespace reperf {
 namespace {

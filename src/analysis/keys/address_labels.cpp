@@ -1,6 +1,6 @@
 #include "analysis/keys/address_labels.h"
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "reading/samples/sample_reader.h"
 #include "symbols/finding/data_symbols.h"
 

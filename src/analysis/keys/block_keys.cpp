@@ -4,8 +4,8 @@
 
 #include "analysis/keys/address_labels.h"
 #include "analysis/keys/label_reader.h"
-#include "analysis/report/function_code.h"
-#include "base/formatted.h"
+#include "analysis/report/code/function_code.h"
+#include "base/strings/formatted.h"
 #include "reading/samples/sample_reader.h"
 
 namespace reperf {

@@ -5,8 +5,8 @@
 #include "analysis/keys/address_labels.h"
 #include "analysis/keys/cgroup_owners.h"
 #include "analysis/keys/label_reader.h"
-#include "base/formatted.h"
-#include "format/records/wall_samples.h"
+#include "base/strings/formatted.h"
+#include "format/records/samples/wall_samples.h"
 #include "reading/samples/sample_reader.h"
 
 namespace reperf {

@@ -2,9 +2,9 @@
 
 #include "analysis/keys/keys.h"
 #include "analysis/keys/trace_keys.h"
-#include "base/formatted.h"
-#include "base/text.h"
-#include "base/word_table.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "base/strings/word_table.h"
 
 namespace reperf {
 namespace {

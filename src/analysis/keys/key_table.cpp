@@ -2,11 +2,11 @@
 #include "analysis/keys/keys.h"
 #include "analysis/keys/vm_labels.h"
 #include "analysis/profile/core_kinds.h"
-#include "base/formatted.h"
-#include "base/text.h"
-#include "format/records/wall_samples.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "format/records/samples/wall_samples.h"
 #include "reading/samples/sample_reader.h"
-#include "symbols/tables/source_map.h"
+#include "symbols/tables/dwarf/source_map.h"
 
 namespace reperf {
 namespace {

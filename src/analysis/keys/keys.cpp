@@ -1,7 +1,7 @@
 #include "analysis/keys/keys.h"
 
 #include "analysis/keys/trace_keys.h"
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 
 namespace reperf {
 

@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "analysis/profile/profile.h"
-#include "base/pattern.h"
-#include "base/spreadsheet.h"
-#include "base/text.h"
-#include "base/text_buffer.h"
+#include "base/strings/pattern.h"
+#include "base/strings/spreadsheet.h"
+#include "base/strings/text.h"
+#include "base/strings/text_buffer.h"
 
 namespace reperf {
 

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "analysis/keys/label_reader.h"
-#include "analysis/profile/stack_table.h"
+#include "analysis/profile/stacks/stack_table.h"
 #include "base/index_table.h"
 
 namespace reperf {

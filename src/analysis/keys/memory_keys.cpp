@@ -1,8 +1,8 @@
 // The key table's rows for memory accesses, and for what else is told of a sampled instruction.
 
 #include "analysis/keys/address_labels.h"
-#include "base/formatted.h"
-#include "format/records/data_source.h"
+#include "base/strings/formatted.h"
+#include "format/records/samples/data_source.h"
 #include "reading/samples/sample_reader.h"
 
 namespace reperf {

@@ -1,7 +1,7 @@
 // The key table's rows that divide a row's accesses among a few classes, each with a column.
 
 #include "analysis/keys/address_labels.h"
-#include "format/records/data_source.h"
+#include "format/records/samples/data_source.h"
 #include "reading/samples/sample_reader.h"
 
 namespace reperf {

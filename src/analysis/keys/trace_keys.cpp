@@ -2,7 +2,7 @@
 
 #include "analysis/keys/address_labels.h"
 #include "analysis/keys/label_reader.h"
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "reading/samples/kernel_namer.h"
 
 namespace reperf {

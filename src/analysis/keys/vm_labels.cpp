@@ -1,10 +1,10 @@
 #include "analysis/keys/vm_labels.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
-#include "format/records/vcpu_names.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "format/records/guests/vcpu_names.h"
+#include "history/guests/vm_choice.h"
 #include "history/task_history.h"
-#include "history/vm_choice.h"
 
 namespace reperf {
 namespace {

@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "base/bytes.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "symbols/functions.h"
-#include "symbols/tables/source_map.h"
+#include "symbols/tables/dwarf/source_map.h"
+#include "symbols/tables/frames/unwind_table.h"
 #include "symbols/tables/symbol_table.h"
-#include "symbols/tables/unwind_table.h"
 
 namespace reperf {
 namespace {

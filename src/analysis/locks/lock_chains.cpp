@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "symbols/finding/symbol_loader.h"
 
 namespace reperf {

@@ -1,8 +1,8 @@
 #include "analysis/locks/lock_rules.h"
 
 #include <algorithm>
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 
 namespace reperf {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 #include <algorithm>
-#include "base/text.h"
+#include "base/strings/text.h"
 #include "format/records/task_records.h"
 
 namespace reperf {

@@ -2,10 +2,10 @@
 
 #include <string>
 #include <vector>
-#include "analysis/spans/durations.h"
+#include "analysis/spans/sinks/durations.h"
 #include "analysis/spans/span_pairer.h"
+#include "base/strings/word_table.h"
 #include "base/types.h"
-#include "base/word_table.h"
 
 namespace reperf {
 

@@ -2,7 +2,7 @@
 
 #include "analysis/locks/futex_wakes.h"
 #include "analysis/locks/lock_rows.h"
-#include "analysis/spans/span_stacks.h"
+#include "analysis/spans/sinks/span_stacks.h"
 #include "analysis/spans/step_reader.h"
 
 namespace reperf {

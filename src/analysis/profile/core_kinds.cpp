@@ -1,7 +1,7 @@
 #include "analysis/profile/core_kinds.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "format/event_twins.h"
 
 namespace reperf {

@@ -1,9 +1,9 @@
 #include "analysis/profile/critical_path.h"
 
 #include <absl/container/node_hash_map.h>
-#include "analysis/profile/stack_ledger.h"
-#include "base/formatted.h"
-#include "format/records/wall_samples.h"
+#include "analysis/profile/stacks/stack_ledger.h"
+#include "base/strings/formatted.h"
+#include "format/records/samples/wall_samples.h"
 
 namespace reperf {
 namespace {

@@ -1,6 +1,6 @@
 #include "analysis/profile/fading_profile.h"
 
-#include "analysis/profile/stack_table.h"
+#include "analysis/profile/stacks/stack_table.h"
 #include "analysis/profile/tidying.h"
 
 namespace reperf {

@@ -2,9 +2,9 @@
 
 #include <vector>
 
-#include "base/formatted.h"
-#include "base/text.h"
-#include "reading/session/record_counts.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "reading/session/tallies/record_counts.h"
 
 namespace reperf {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cassert>
 
-#include "base/formatted.h"
-#include "base/text.h"
-#include "symbols/tables/source_map.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "symbols/tables/dwarf/source_map.h"
 
 namespace reperf {
 

@@ -9,7 +9,7 @@
 #include "analysis/profile/losses.h"
 #include "base/large_vector.h"
 #include "format/files/recording.h"
-#include "format/records/event_list.h"
+#include "format/records/events/event_list.h"
 #include "symbols/binary.h"
 #include "symbols/functions.h"
 

@@ -1,8 +1,8 @@
 #include "analysis/profile/profile_builder.h"
 
-#include "base/formatted.h"
-#include "format/records/wall_samples.h"
-#include "symbols/tables/function_map.h"
+#include "base/strings/formatted.h"
+#include "format/records/samples/wall_samples.h"
+#include "symbols/tables/frames/function_map.h"
 
 namespace reperf {
 namespace {

@@ -3,8 +3,8 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "analysis/keys/labeler.h"
-#include "analysis/profile/branch_history.h"
-#include "analysis/profile/stack_table.h"
+#include "analysis/profile/stacks/branch_history.h"
+#include "analysis/profile/stacks/stack_table.h"
 #include "reading/samples/sample_reader.h"
 
 namespace reperf {

@@ -1,13 +1,13 @@
 #include "analysis/profile/profiler.h"
 
 #include "analysis/keys/block_keys.h"
-#include "analysis/profile/chain_edits.h"
 #include "analysis/profile/core_kinds.h"
 #include "analysis/profile/critical_path.h"
-#include "base/formatted.h"
-#include "base/parallel.h"
-#include "format/records/data_source.h"
-#include "format/records/wall_samples.h"
+#include "analysis/profile/stacks/chain_edits.h"
+#include "base/strings/formatted.h"
+#include "base/threads/parallel.h"
+#include "format/records/samples/data_source.h"
+#include "format/records/samples/wall_samples.h"
 #include "reading/session/serial_visit.h"
 
 namespace reperf {

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "analysis/profile/profile_builder.h"
-#include "analysis/profile/profile_merger.h"
-#include "base/once.h"
+#include "analysis/profile/stacks/profile_merger.h"
+#include "base/threads/once.h"
 
 namespace reperf {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analysis/report/call_tree.h"
-#include "analysis/report/comparison.h"
+#include "analysis/report/table/comparison.h"
 
 namespace reperf {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 #include "analysis/sched/schedule.h"
-#include "analysis/spans/durations.h"
+#include "analysis/spans/sinks/durations.h"
 #include "reading/samples/sample_filter.h"
 
 namespace reperf {

@@ -4,8 +4,8 @@
 #include <bit>
 #include <cstring>
 #include "analysis/spans/step_reader.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "format/records/task_records.h"
 #include "format/tracepoints/trace_expression.h"
 #include "reading/samples/sample_reader.h"

@@ -4,7 +4,7 @@
 #include <deque>
 #include "analysis/sched/sched_reader.h"
 #include "analysis/sched/thread_tracker.h"
-#include "base/cpu_list.h"
+#include "base/strings/cpu_list.h"
 
 namespace reperf {
 namespace {

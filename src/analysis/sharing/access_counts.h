@@ -1,6 +1,6 @@
 #pragma once
 
-#include "format/records/data_source.h"
+#include "format/records/samples/data_source.h"
 
 namespace reperf {
 

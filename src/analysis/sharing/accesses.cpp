@@ -1,6 +1,6 @@
 #include "analysis/sharing/accesses.h"
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 
 namespace reperf {
 namespace {

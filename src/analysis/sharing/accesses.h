@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/profile/stack_ledger.h"
+#include "analysis/profile/stacks/stack_ledger.h"
 #include "analysis/sharing/access_counts.h"
 
 namespace reperf {

@@ -1,6 +1,6 @@
 #include "analysis/sharing/line_variables.h"
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 
 namespace reperf {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "analysis/keys/address_labels.h"
 #include "analysis/sharing/line_variables.h"
-#include "base/formatted.h"
-#include "format/files/memory_nodes.h"
+#include "base/strings/formatted.h"
+#include "format/files/features/memory_nodes.h"
 
 namespace reperf {
 namespace {

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <set>
 
-#include "analysis/report/histogram.h"
+#include "analysis/report/table/histogram.h"
 #include "analysis/sharing/sharing_verdict.h"
-#include "base/word_table.h"
+#include "base/strings/word_table.h"
 
 namespace reperf {
 

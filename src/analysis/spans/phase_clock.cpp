@@ -2,7 +2,7 @@
 
 #include <cassert>
 
-#include "base/cpu_list.h"
+#include "base/strings/cpu_list.h"
 
 namespace reperf {
 

@@ -3,10 +3,10 @@
 #include <cassert>
 #include <optional>
 
+#include "analysis/spans/sinks/span_stacks.h"
+#include "analysis/spans/sinks/span_sums.h"
+#include "analysis/spans/sinks/span_tabulation.h"
 #include "analysis/spans/span_pairer.h"
-#include "analysis/spans/span_stacks.h"
-#include "analysis/spans/span_sums.h"
-#include "analysis/spans/span_tabulation.h"
 #include "reading/samples/sample_filter.h"
 
 namespace reperf {

@@ -6,10 +6,10 @@
 #include <string>
 
 #include "analysis/profile/profile_builder.h"
-#include "analysis/spans/slow_spans.h"
+#include "analysis/spans/sinks/slow_spans.h"
+#include "analysis/spans/sinks/span_table.h"
+#include "analysis/spans/sinks/span_timeline.h"
 #include "analysis/spans/span_rules.h"
-#include "analysis/spans/span_table.h"
-#include "analysis/spans/span_timeline.h"
 #include "analysis/spans/step_reader.h"
 #include "analysis/timeline/span_slices.h"
 

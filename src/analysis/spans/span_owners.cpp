@@ -1,7 +1,7 @@
 #include "analysis/spans/span_owners.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 
 namespace reperf {
 

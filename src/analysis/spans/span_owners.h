@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "analysis/spans/span_table.h"
+#include "analysis/spans/sinks/span_table.h"
 #include "reading/session/session.h"
 
 namespace reperf {

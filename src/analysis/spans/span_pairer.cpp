@@ -4,7 +4,7 @@
 #include <cassert>
 #include <utility>
 
-#include "base/cpu_list.h"
+#include "base/strings/cpu_list.h"
 
 namespace reperf {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cassert>
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "format/tracepoints/trace_expression.h"
 
 namespace reperf {

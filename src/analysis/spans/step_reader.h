@@ -6,7 +6,7 @@
 
 #include "analysis/sched/sched_reader.h"
 #include "analysis/spans/span_rules.h"
-#include "history/vm_choice.h"
+#include "history/guests/vm_choice.h"
 #include "reading/session/session.h"
 
 namespace reperf {

@@ -1,6 +1,6 @@
 #include "analysis/syscalls/call_events.h"
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "format/records/task_records.h"
 #include "reading/session/session.h"
 

@@ -3,8 +3,8 @@
 #include <map>
 #include <string>
 #include <vector>
+#include "analysis/spans/sinks/span_sums.h"
 #include "analysis/spans/span_pairer.h"
-#include "analysis/spans/span_sums.h"
 #include "analysis/syscalls/call_filter.h"
 #include "analysis/syscalls/call_threads.h"
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include "analysis/syscalls/task_cache.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "format/syscalls/syscall_names.h"
 #include "reading/session/session.h"
 

@@ -5,8 +5,8 @@
 #include "analysis/spans/rules/latency_rules.h"
 #include "analysis/syscalls/call_events.h"
 #include "analysis/syscalls/syscall_keys.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 
 namespace reperf {
 namespace {

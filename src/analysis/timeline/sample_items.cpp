@@ -1,9 +1,9 @@
 #include "analysis/timeline/sample_items.h"
 
-#include "analysis/report/thread_list.h"
+#include "analysis/report/threads/thread_list.h"
 #include "analysis/timeline/timeline_feed.h"
-#include "base/text.h"
-#include "format/records/wall_samples.h"
+#include "base/strings/text.h"
+#include "format/records/samples/wall_samples.h"
 
 namespace reperf {
 namespace {

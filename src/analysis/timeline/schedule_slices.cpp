@@ -3,8 +3,8 @@
 #include "analysis/sched/schedule.h"
 #include "analysis/spans/span_rules.h"
 #include "analysis/timeline/timeline_feed.h"
-#include "base/text.h"
-#include "format/records/wall_samples.h"
+#include "base/strings/text.h"
+#include "format/records/samples/wall_samples.h"
 
 namespace reperf {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "analysis/spans/sinks/span_sink.h"
 #include "analysis/spans/span_rules.h"
-#include "analysis/spans/span_sink.h"
 #include "analysis/timeline/timeline_feed.h"
 
 namespace reperf {

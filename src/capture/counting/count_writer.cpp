@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "base/formatted.h"
-#include "format/files/file_writer.h"
-#include "format/files/stream_writer.h"
+#include "base/strings/formatted.h"
+#include "format/files/writers/file_writer.h"
+#include "format/files/writers/stream_writer.h"
 #include "kernel/machine/topology.h"
 
 namespace reperf {

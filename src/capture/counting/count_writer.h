@@ -4,8 +4,8 @@
 
 #include "capture/counting/counting.h"
 #include "capture/sampling/machine_features.h"
-#include "format/files/output_file.h"
-#include "format/files/recording_writer.h"
+#include "format/files/writers/output_file.h"
+#include "format/files/writers/recording_writer.h"
 #include "format/records/stat_records.h"
 
 namespace reperf {

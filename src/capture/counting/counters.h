@@ -4,7 +4,7 @@
 
 #include "capture/run/target.h"
 #include "format/counts.h"
-#include "format/records/sample.h"
+#include "format/records/samples/sample.h"
 #include "kernel/opening/grid_opening.h"
 
 namespace reperf {

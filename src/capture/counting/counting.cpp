@@ -2,7 +2,7 @@
 
 #include <sys/resource.h>
 
-#include "base/text.h"
+#include "base/strings/text.h"
 #include "capture/run/task_watch.h"
 #include "kernel/machine/procfs.h"
 #include "kernel/machine/time_slice.h"

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "base/clock_reading.h"
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "capture/sampling/sampler.h"
 #include "capture/sampling/thread_creation.h"
 #include "format/records/task_records.h"

@@ -4,7 +4,7 @@
 #include <condition_variable>
 #include <deque>
 
-#include "base/background.h"
+#include "base/threads/background.h"
 
 namespace reperf {
 

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "format/files/name_notes.h"
 #include "symbols/finding/content_id.h"
 #include "symbols/finding/file_tree.h"
-#include "symbols/tables/supplement_link.h"
+#include "symbols/tables/dwarf/supplement_link.h"
 
 namespace reperf {
 namespace {

@@ -6,9 +6,9 @@
 
 #include "capture/names/awaited_queue.h"
 #include "capture/names/mapped_file.h"
-#include "format/files/features.h"
-#include "history/file_versions.h"
-#include "symbols/finding/build_id_cache.h"
+#include "format/files/features/features.h"
+#include "history/binaries/file_versions.h"
+#include "symbols/finding/caches/build_id_cache.h"
 
 namespace reperf {
 

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 #include <vector>
-#include "format/records/event_list.h"
+#include "format/records/events/event_list.h"
 
 namespace reperf {
 

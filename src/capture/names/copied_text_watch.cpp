@@ -2,13 +2,13 @@
 
 #include <sys/mman.h>
 #include <set>
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "capture/names/mapped_file.h"
 #include "kernel/machine/procfs.h"
 #include "kernel/opening/ring.h"
-#include "symbols/tables/elf_file.h"
-#include "symbols/tables/load_segments.h"
+#include "symbols/tables/elf/elf_file.h"
+#include "symbols/tables/elf/load_segments.h"
 
 namespace reperf {
 namespace {

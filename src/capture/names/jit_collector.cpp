@@ -4,13 +4,13 @@
 #include <unistd.h>
 
 #include <sys/mman.h>
-#include "base/text.h"
+#include "base/strings/text.h"
 #include "capture/names/mapped_file.h"
 #include "kernel/machine/procfs.h"
 #include "kernel/opening/ring.h"
 #include "symbols/finding/jit_map_file.h"
-#include "symbols/tables/elf_file.h"
-#include "symbols/tables/load_segments.h"
+#include "symbols/tables/elf/elf_file.h"
+#include "symbols/tables/elf/load_segments.h"
 
 namespace reperf {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include "symbols/tables/jit_symbols.h"
+#include "symbols/tables/jit/jit_symbols.h"
 
 namespace reperf {
 namespace {

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/bytes.h"
-#include "base/file.h"
+#include "base/files/file.h"
 
 namespace reperf {
 

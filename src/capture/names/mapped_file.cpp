@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "kernel/machine/procfs.h"
 #include "symbols/finding/file_check.h"
-#include "symbols/tables/elf_file.h"
+#include "symbols/tables/elf/elf_file.h"
 
 namespace reperf {
 namespace {

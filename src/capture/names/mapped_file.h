@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "base/file.h"
+#include "base/files/file.h"
 #include "format/records/task_records.h"
 
 namespace reperf {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "capture/names/name_records.h"
-#include "format/files/file_writer.h"
 #include "format/files/name_notes.h"
+#include "format/files/writers/file_writer.h"
 
 namespace reperf {
 namespace {

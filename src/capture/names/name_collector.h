@@ -3,15 +3,15 @@
 #include <atomic>
 #include <map>
 
+#include "capture/guests/guest_collector.h"
 #include "capture/names/build_id_collector.h"
 #include "capture/names/command_line_watch.h"
 #include "capture/names/copied_text_watch.h"
-#include "capture/names/guest_collector.h"
 #include "capture/names/jit_collector.h"
 #include "capture/names/record_clock.h"
 #include "capture/run/runtime_setup.h"
-#include "format/files/attachments.h"
-#include "format/files/recording_writer.h"
+#include "format/files/features/attachments.h"
+#include "format/files/writers/recording_writer.h"
 
 namespace reperf {
 

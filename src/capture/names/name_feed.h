@@ -1,8 +1,8 @@
 #pragma once
 
+#include "capture/guests/guest_collector.h"
 #include "capture/names/command_line_watch.h"
 #include "capture/names/copied_text_watch.h"
-#include "capture/names/guest_collector.h"
 #include "capture/names/jit_collector.h"
 #include "capture/names/name_records.h"
 #include "capture/run/runtime_setup.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "format/records/event_list.h"
+#include "format/records/events/event_list.h"
 #include "format/records/task_records.h"
 
 namespace reperf {

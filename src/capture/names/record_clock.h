@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "capture/names/mapped_file.h"
-#include "format/records/event_attr.h"
+#include "format/records/events/event_attr.h"
 
 namespace reperf {
 

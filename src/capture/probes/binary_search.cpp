@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <filesystem>
 #include "base/error.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "capture/probes/probed_binary.h"
 
 namespace reperf {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include "base/error.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "kernel/events/pmu.h"
 #include "symbols/tables/demangle.h"
 #include "symbols/tables/symbol_table.h"

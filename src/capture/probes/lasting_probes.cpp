@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cerrno>
 #include "base/error.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "capture/probes/return_hazards.h"
 #include "kernel/events/pmu.h"
 

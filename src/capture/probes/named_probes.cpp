@@ -1,7 +1,7 @@
 #include "capture/probes/named_probes.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "capture/probes/return_hazards.h"
 #include "capture/probes/usdt.h"
 

@@ -8,8 +8,8 @@
 #include <random>
 #include <thread>
 #include "base/error.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "capture/names/mapped_file.h"
 
 namespace reperf {

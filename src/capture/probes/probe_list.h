@@ -2,7 +2,7 @@
 
 #include <string>
 #include <vector>
-#include "base/file.h"
+#include "base/files/file.h"
 #include "capture/probes/probed_binary.h"
 #include "kernel/events/tracefs.h"
 

@@ -4,14 +4,14 @@
 #include <cerrno>
 #include <filesystem>
 #include "base/error.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "kernel/machine/running_kernel.h"
-#include "symbols/finding/debug_files.h"
+#include "symbols/finding/debug/debug_files.h"
 #include "symbols/finding/file_tree.h"
-#include "symbols/tables/elf_symbols.h"
+#include "symbols/tables/elf/elf_symbols.h"
+#include "symbols/tables/elf/plt.h"
 #include "symbols/tables/go_table.h"
-#include "symbols/tables/plt.h"
 
 namespace reperf {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 #include "format/call_probes.h"
-#include "symbols/tables/elf_file.h"
-#include "symbols/tables/frame_table.h"
+#include "symbols/tables/elf/elf_file.h"
+#include "symbols/tables/frames/frame_table.h"
 #include "unwind/instruction.h"
 
 namespace reperf {

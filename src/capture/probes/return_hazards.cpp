@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <deque>
 #include "base/error.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 
 namespace reperf {
 namespace {

@@ -6,15 +6,15 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "base/formatted.h"
-#include "base/replacing_file.h"
-#include "base/text.h"
+#include "base/files/replacing_file.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "capture/recording/output_directory.h"
 #include "kernel/machine/permissions.h"
 #include "kernel/opening/ring.h"
 #include "symbols/code/kernel_code.h"
-#include "symbols/tables/elf_file.h"
-#include "symbols/tables/kallsyms.h"
+#include "symbols/tables/elf/elf_file.h"
+#include "symbols/tables/kernel/kallsyms.h"
 
 namespace reperf {
 namespace {

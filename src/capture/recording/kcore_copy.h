@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "symbols/finding/build_id_cache.h"
+#include "symbols/finding/caches/build_id_cache.h"
 
 namespace reperf {
 

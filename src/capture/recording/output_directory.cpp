@@ -10,9 +10,9 @@
 
 #include "base/clock_reading.h"
 #include "base/error.h"
-#include "base/formatted.h"
 #include "base/local_time.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 
 namespace reperf {
 

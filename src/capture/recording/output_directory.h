@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "base/file.h"
+#include "base/files/file.h"
 
 namespace reperf {
 

@@ -5,11 +5,11 @@
 #include <cerrno>
 #include <cstdio>
 #include <numeric>
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "capture/unwinding/chain_unwinder.h"
-#include "format/files/file_writer.h"
-#include "format/files/stream_writer.h"
+#include "format/files/writers/file_writer.h"
+#include "format/files/writers/stream_writer.h"
 
 namespace reperf {
 OutputSeries::OutputSeries(const OutputOptions& options, const OutputDirectory& directory,

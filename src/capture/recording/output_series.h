@@ -2,13 +2,13 @@
 
 #include <deque>
 #include <memory>
+#include "capture/draining/batch_queue.h"
 #include "capture/names/name_collector.h"
 #include "capture/recording/history_feed.h"
 #include "capture/recording/output_directory.h"
-#include "capture/sampling/batch_queue.h"
-#include "format/files/compression.h"
-#include "format/files/output_file.h"
-#include "format/files/recording_writer.h"
+#include "format/files/writers/compression.h"
+#include "format/files/writers/output_file.h"
+#include "format/files/writers/recording_writer.h"
 
 namespace reperf {
 

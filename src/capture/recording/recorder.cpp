@@ -1,14 +1,14 @@
 #include "capture/recording/recorder.h"
 
 #include <numeric>
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
+#include "capture/draining/drain_threads.h"
+#include "capture/draining/native_records.h"
 #include "capture/recording/kcore_copy.h"
 #include "capture/recording/switch_trigger.h"
 #include "capture/recording/writing_thread.h"
 #include "capture/run/command_text.h"
-#include "capture/sampling/drain_threads.h"
 #include "capture/sampling/existing_state.h"
-#include "capture/sampling/native_records.h"
 #include "capture/unwinding/chain_unwinder.h"
 #include "kernel/machine/permissions.h"
 #include "kernel/machine/time_slice.h"

@@ -3,7 +3,7 @@
 #include <map>
 #include "capture/recording/output_series.h"
 #include "capture/sampling/sampler.h"
-#include "symbols/finding/guest_files.h"
+#include "symbols/guests/guest_files.h"
 
 namespace reperf {
 

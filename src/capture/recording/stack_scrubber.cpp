@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <limits>
+#include "capture/draining/native_records.h"
 #include "capture/recording/history_feed.h"
-#include "capture/sampling/native_records.h"
 #include "unwind/unwinder.h"
 
 namespace reperf {

@@ -1,7 +1,7 @@
 #include "capture/recording/switch_trigger.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 
 namespace reperf {
 namespace {

@@ -4,9 +4,9 @@
 #include <exception>
 #include <thread>
 
-#include "base/background.h"
+#include "base/threads/background.h"
+#include "capture/draining/batch_queue.h"
 #include "capture/recording/output_series.h"
-#include "capture/sampling/batch_queue.h"
 
 namespace reperf {
 

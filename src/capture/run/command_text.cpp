@@ -4,8 +4,8 @@
 
 #include <cerrno>
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "capture/run/workload.h"
 
 namespace reperf {

@@ -7,7 +7,7 @@
 
 #include <cerrno>
 
-#include "base/mapping.h"
+#include "base/files/mapping.h"
 #include "capture/run/workload.h"
 #include "kernel/opening/ring.h"
 

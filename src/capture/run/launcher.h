@@ -3,7 +3,7 @@
 #include <chrono>
 #include <optional>
 
-#include "base/file.h"
+#include "base/files/file.h"
 #include "capture/run/command_text.h"
 #include "format/counts.h"
 

@@ -4,8 +4,8 @@
 #include <unistd.h>
 #include <array>
 #include <filesystem>
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "capture/names/mapped_file.h"
 #include "kernel/machine/procfs.h"
 #include "symbols/finding/jit_map_file.h"

@@ -5,10 +5,10 @@
 #include <memory>
 #include <set>
 #include "base/error.h"
-#include "base/file.h"
+#include "base/files/file.h"
 #include "capture/run/target.h"
 #include "format/records/task_records.h"
-#include "symbols/tables/jit_runtimes.h"
+#include "symbols/tables/jit/jit_runtimes.h"
 
 namespace reperf {
 

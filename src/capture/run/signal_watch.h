@@ -3,7 +3,7 @@
 #include <csignal>
 #include <optional>
 
-#include "base/file.h"
+#include "base/files/file.h"
 #include "capture/run/stop_signals.h"
 
 namespace reperf {

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <tuple>
 
-#include "base/output_wait.h"
-#include "base/temporary_name.h"
+#include "base/files/output_wait.h"
+#include "base/files/temporary_name.h"
 
 namespace reperf {
 namespace {

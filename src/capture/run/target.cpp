@@ -6,8 +6,8 @@
 #include <array>
 
 #include <unistd.h>
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "kernel/machine/mounts.h"
 #include "kernel/machine/permissions.h"
 #include "kernel/machine/process_search.h"

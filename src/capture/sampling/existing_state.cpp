@@ -3,15 +3,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 #include <atomic>
-#include "base/file.h"
-#include "base/formatted.h"
-#include "base/parallel.h"
-#include "base/text.h"
+#include "base/files/file.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "base/threads/parallel.h"
 #include "capture/names/mapped_file.h"
 #include "kernel/machine/bpf_programs.h"
 #include "kernel/machine/mounts.h"
-#include "symbols/tables/kallsyms.h"
-#include "symbols/tables/vmlinux.h"
+#include "symbols/tables/kernel/kallsyms.h"
+#include "symbols/tables/kernel/vmlinux.h"
 
 namespace reperf {
 namespace {

@@ -7,12 +7,12 @@
 #include <string>
 #include <vector>
 
-#include "format/files/features.h"
+#include "format/files/features/features.h"
+#include "format/records/samples/wall_samples.h"
 #include "format/records/task_records.h"
-#include "format/records/wall_samples.h"
 #include "kernel/machine/procfs.h"
 #include "kernel/machine/running_kernel.h"
-#include "symbols/finding/guest_files.h"
+#include "symbols/guests/guest_files.h"
 
 namespace reperf {
 

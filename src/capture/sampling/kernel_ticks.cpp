@@ -6,9 +6,9 @@
 
 #include "base/clock_reading.h"
 #include "capture/counting/counters.h"
+#include "capture/draining/native_records.h"
 #include "capture/sampling/existing_state.h"
-#include "capture/sampling/native_records.h"
-#include "format/records/wall_samples.h"
+#include "format/records/samples/wall_samples.h"
 
 namespace reperf {
 namespace {

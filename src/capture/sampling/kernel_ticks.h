@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "capture/sampling/kernel_time_owners.h"
-#include "format/records/event_list.h"
+#include "format/records/events/event_list.h"
 #include "kernel/opening/ring_set.h"
 
 namespace reperf {

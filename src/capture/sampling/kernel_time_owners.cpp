@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/parallel.h"
+#include "base/threads/parallel.h"
 #include "format/records/task_records.h"
 #include "kernel/machine/procfs.h"
 

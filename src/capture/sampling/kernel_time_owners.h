@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "format/records/record.h"
-#include "format/records/sample.h"
+#include "format/records/samples/sample.h"
 
 namespace reperf {
 

@@ -7,12 +7,12 @@
 #include <cerrno>
 #include <limits>
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "capture/counting/counters.h"
-#include "capture/sampling/duplicate_filter.h"
+#include "capture/draining/duplicate_filter.h"
+#include "capture/draining/own_samples.h"
+#include "capture/draining/realtime_priority.h"
 #include "capture/sampling/kernel_ticks.h"
-#include "capture/sampling/own_samples.h"
-#include "capture/sampling/realtime_priority.h"
 #include "capture/sampling/ring_sizing.h"
 #include "capture/sampling/thread_counts.h"
 #include "capture/sampling/thread_creation.h"

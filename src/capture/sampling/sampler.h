@@ -1,13 +1,13 @@
 #pragma once
 
 #include <memory>
-#include "capture/names/guest_file_maker.h"
+#include "capture/guests/guest_file_maker.h"
 #include "capture/sampling/machine_features.h"
 #include "capture/sampling/sampling_plan.h"
 #include "capture/unwinding/copy_plan.h"
 #include "capture/waits/wait_plan.h"
 #include "format/files/recording.h"
-#include "format/records/event_list.h"
+#include "format/records/events/event_list.h"
 #include "kernel/machine/running_kernel.h"
 #include "kernel/opening/grid_opening.h"
 #include "kernel/opening/ring_set.h"

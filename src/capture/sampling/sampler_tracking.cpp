@@ -4,16 +4,16 @@
 #include <set>
 
 #include "base/clock_reading.h"
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
+#include "capture/draining/native_records.h"
 #include "capture/sampling/existing_state.h"
 #include "capture/sampling/kernel_ticks.h"
-#include "capture/sampling/native_records.h"
 #include "capture/sampling/sampler.h"
 #include "capture/sampling/thread_counts.h"
 #include "capture/sampling/thread_creation.h"
 #include "capture/unwinding/twin_events.h"
 #include "capture/waits/wait_watcher.h"
-#include "format/records/s390_samples.h"
+#include "format/records/samples/s390_samples.h"
 
 namespace reperf {
 

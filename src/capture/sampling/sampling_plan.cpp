@@ -2,7 +2,7 @@
 
 #include <ctime>
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "kernel/events/event_groups.h"
 #include "kernel/machine/permissions.h"
 #include "kernel/machine/running_kernel.h"

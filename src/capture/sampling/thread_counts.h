@@ -3,7 +3,7 @@
 #include <map>
 #include <mutex>
 
-#include "format/records/event_list.h"
+#include "format/records/events/event_list.h"
 #include "kernel/opening/grid_opening.h"
 #include "kernel/opening/ring_set.h"
 

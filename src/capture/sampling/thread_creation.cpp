@@ -4,7 +4,7 @@
 
 #include <unistd.h>
 
-#include "base/parallel.h"
+#include "base/threads/parallel.h"
 
 namespace reperf {
 namespace {

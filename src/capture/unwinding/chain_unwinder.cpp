@@ -1,9 +1,9 @@
 #include "capture/unwinding/chain_unwinder.h"
 
-#include "base/formatted.h"
-#include "base/parallel.h"
-#include "base/text.h"
-#include "capture/sampling/native_records.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "base/threads/parallel.h"
+#include "capture/draining/native_records.h"
 #include "format/files/name_notes.h"
 
 namespace reperf {

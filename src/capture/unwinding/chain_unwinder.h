@@ -1,8 +1,8 @@
 #pragma once
 
 #include <deque>
+#include "capture/draining/batch_queue.h"
 #include "capture/recording/history_feed.h"
-#include "capture/sampling/batch_queue.h"
 #include "capture/sampling/sampler.h"
 #include "capture/unwinding/twin_pairing.h"
 #include "capture/waits/wait_converter.h"

@@ -1,7 +1,7 @@
 #include "capture/unwinding/copy_plan.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "capture/sampling/sampling_plan.h"
 #include "kernel/machine/running_kernel.h"
 #include "unwind/machine_registers.h"

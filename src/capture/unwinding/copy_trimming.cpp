@@ -1,7 +1,7 @@
 #include "capture/unwinding/copy_trimming.h"
 
 #include <cstddef>
-#include "capture/sampling/native_records.h"
+#include "capture/draining/native_records.h"
 #include "kernel/machine/procfs.h"
 #include "kernel/machine/running_kernel.h"
 #include "unwind/machine_registers.h"

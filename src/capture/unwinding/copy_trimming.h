@@ -2,7 +2,7 @@
 
 #include <array>
 #include <string>
-#include "format/records/event_list.h"
+#include "format/records/events/event_list.h"
 
 namespace reperf {
 

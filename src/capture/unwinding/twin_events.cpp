@@ -3,8 +3,8 @@
 #include <poll.h>
 #include <sys/resource.h>
 #include <unistd.h>
-#include "base/start_thread.h"
-#include "capture/sampling/native_records.h"
+#include "base/threads/start_thread.h"
+#include "capture/draining/native_records.h"
 #include "capture/sampling/ring_sizing.h"
 #include "capture/unwinding/copy_plan.h"
 #include "capture/unwinding/copy_trimming.h"

@@ -3,8 +3,8 @@
 #include <chrono>
 #include <mutex>
 #include <thread>
-#include "base/background.h"
-#include "format/records/event_list.h"
+#include "base/threads/background.h"
+#include "format/records/events/event_list.h"
 #include "kernel/opening/grid_opening.h"
 #include "kernel/opening/ring_set.h"
 

@@ -1,7 +1,7 @@
 #include "capture/unwinding/twin_pairing.h"
 
 #include <algorithm>
-#include "capture/sampling/native_records.h"
+#include "capture/draining/native_records.h"
 
 namespace reperf {
 namespace {

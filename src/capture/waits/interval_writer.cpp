@@ -1,6 +1,6 @@
 #include "capture/waits/interval_writer.h"
 
-#include "capture/sampling/native_records.h"
+#include "capture/draining/native_records.h"
 #include "unwind/stack_end.h"
 
 namespace reperf {

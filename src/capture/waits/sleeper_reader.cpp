@@ -5,8 +5,8 @@
 #include <unistd.h>
 #include <array>
 #include "base/clock_reading.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "capture/names/mapped_file.h"
 #include "kernel/machine/procfs.h"
 

@@ -2,7 +2,7 @@
 
 #include <array>
 #include <ctime>
-#include "base/file.h"
+#include "base/files/file.h"
 #include "capture/waits/wait_steps.h"
 
 namespace reperf {

@@ -3,7 +3,7 @@
 #include <absl/container/flat_hash_set.h>
 #include <unistd.h>
 #include <cstring>
-#include "capture/sampling/native_records.h"
+#include "capture/draining/native_records.h"
 #include "format/records/task_records.h"
 
 namespace reperf {

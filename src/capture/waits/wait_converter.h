@@ -1,6 +1,6 @@
 #pragma once
 
-#include "capture/sampling/batch_queue.h"
+#include "capture/draining/batch_queue.h"
 #include "capture/waits/interval_writer.h"
 #include "capture/waits/wait_watcher.h"
 

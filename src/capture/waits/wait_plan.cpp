@@ -1,10 +1,10 @@
 #include "capture/waits/wait_plan.h"
 
-#include "base/file.h"
-#include "base/formatted.h"
+#include "base/files/file.h"
+#include "base/strings/formatted.h"
 #include "capture/sampling/sampler.h"
 #include "capture/unwinding/copy_plan.h"
-#include "format/records/wall_samples.h"
+#include "format/records/samples/wall_samples.h"
 #include "kernel/events/event_parser.h"
 #include "kernel/machine/permissions.h"
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 #include "format/event_spec.h"
-#include "format/records/event_list.h"
+#include "format/records/events/event_list.h"
 #include "format/tracepoints/tracepoint_format.h"
 #include "kernel/events/event_sources.h"
 

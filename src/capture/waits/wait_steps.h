@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 #include <vector>
-#include "format/records/wall_samples.h"
+#include "format/records/samples/wall_samples.h"
 
 namespace reperf {
 

@@ -3,9 +3,9 @@
 #include <poll.h>
 
 #include <unistd.h>
-#include "base/formatted.h"
-#include "base/start_thread.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "base/threads/start_thread.h"
 #include "capture/sampling/ring_sizing.h"
 #include "capture/unwinding/copy_plan.h"
 #include "capture/unwinding/twin_events.h"

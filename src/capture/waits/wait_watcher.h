@@ -4,8 +4,8 @@
 #include <map>
 #include <mutex>
 #include <thread>
-#include "base/background.h"
 #include "base/clock_reading.h"
+#include "base/threads/background.h"
 #include "capture/waits/sleeper_reader.h"
 #include "capture/waits/wait_plan.h"
 #include "kernel/opening/grid_opening.h"

@@ -1,7 +1,7 @@
 #include "cli/commands/commands.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "cli/syntax/manual.h"
 
 namespace reperf {

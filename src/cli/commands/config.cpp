@@ -1,11 +1,11 @@
 #include <map>
 
-#include "base/file.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/files/file.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "cli/commands/commands.h"
 #include "cli/config/preferences.h"
-#include "cli/shared/console.h"
+#include "cli/shared/console/console.h"
 #include "format/config_text.h"
 
 namespace reperf {

@@ -1,8 +1,8 @@
-#include "base/file.h"
-#include "base/formatted.h"
+#include "base/files/file.h"
+#include "base/strings/formatted.h"
 #include "cli/commands/commands.h"
-#include "cli/shared/console.h"
-#include "cli/shared/output_guard.h"
+#include "cli/shared/console/console.h"
+#include "cli/shared/export/output_guard.h"
 #include "cli/syntax/completion.h"
 #include "cli/syntax/manual.h"
 

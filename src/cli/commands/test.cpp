@@ -1,12 +1,12 @@
-#include "base/formatted.h"
-#include "base/replacing_file.h"
-#include "base/text.h"
+#include "base/files/replacing_file.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "cli/commands/commands.h"
-#include "cli/shared/console.h"
+#include "cli/shared/console/console.h"
 #include "kernel/machine/obstacles.h"
 #include "output/text/escaping.h"
 #include "selftest/self_checks.h"
-#include "symbols/tables/vmlinux.h"
+#include "symbols/tables/kernel/vmlinux.h"
 
 namespace reperf {
 namespace {

@@ -1,8 +1,8 @@
-#include "base/formatted.h"
 #include "base/shared_library.h"
+#include "base/strings/formatted.h"
 #include "cli/commands/commands.h"
-#include "cli/shared/console.h"
-#include "cli/shared/persona.h"
+#include "cli/shared/console/console.h"
+#include "cli/shared/console/persona.h"
 #include "symbols/tables/disassembler.h"
 
 namespace reperf {

@@ -4,12 +4,12 @@
 
 #include <absl/strings/str_replace.h>
 
-#include "base/file.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/files/file.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "cli/config/setting_table.h"
-#include "cli/shared/console.h"
-#include "cli/shared/pager.h"
+#include "cli/shared/console/console.h"
+#include "cli/shared/console/pager.h"
 
 namespace reperf {
 namespace {

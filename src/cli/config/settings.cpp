@@ -6,11 +6,11 @@
 
 #include <algorithm>
 
-#include "base/destination.h"
-#include "base/formatted.h"
-#include "base/text.h"
-#include "base/text_file.h"
-#include "cli/shared/output_guard.h"
+#include "base/files/destination.h"
+#include "base/files/text_file.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "cli/shared/export/output_guard.h"
 #include "format/config_text.h"
 
 namespace reperf {

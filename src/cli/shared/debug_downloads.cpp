@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "cli/shared/console.h"
+#include "cli/shared/console/console.h"
 
 namespace reperf {
 

@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "cli/syntax/options.h"
-#include "symbols/finding/build_id_cache.h"
-#include "symbols/finding/debuginfod.h"
+#include "symbols/finding/caches/build_id_cache.h"
+#include "symbols/finding/debug/debuginfod.h"
 
 namespace reperf {
 

@@ -1,8 +1,8 @@
 #include "cli/shared/kvm_context.h"
 
 #include "base/error.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 
 namespace reperf {
 namespace {

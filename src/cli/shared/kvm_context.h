@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/syntax/options.h"
-#include "symbols/finding/guest_files.h"
+#include "symbols/guests/guest_files.h"
 
 namespace reperf {
 

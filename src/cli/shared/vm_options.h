@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/syntax/options.h"
-#include "history/vm_choice.h"
+#include "history/guests/vm_choice.h"
 
 namespace reperf {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/word_table.h"
+#include "base/strings/word_table.h"
 #include "cli/syntax/options.h"
 
 namespace reperf {

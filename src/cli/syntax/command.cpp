@@ -1,10 +1,10 @@
 #include "cli/syntax/command.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "cli/config/preferences.h"
-#include "cli/shared/console.h"
-#include "cli/shared/pager.h"
+#include "cli/shared/console/console.h"
+#include "cli/shared/console/pager.h"
 #include "cli/syntax/manual.h"
 #include "cli/syntax/option_parser.h"
 

@@ -2,8 +2,8 @@
 
 #include <absl/strings/str_replace.h>
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "cli/syntax/manual.h"
 
 namespace reperf {
@@ -88,18 +88,17 @@ end
 std::map<std::string, std::string> completion_scripts(std::span<const Subcommand> commands) {
   const std::vector<ManualEntry> entries = manual_entries(commands);
   const std::map<std::string, std::string> words = following_words(commands, entries);
-  return {
-      {"bash-completion/completions/reperf", words_function(words) + R"script(_reperf() {
+  return {{"bash-completion/completions/reperf", words_function(words) + R"script(_reperf() {
   mapfile -t COMPREPLY < <(compgen -W "$(_reperf_words "${COMP_WORDS[@]:1:COMP_CWORD-1}")" -- "$2")
 }
 complete -o default -F _reperf reperf
 )script"},
-      {"zsh/vendor-completions/_reperf",
-       "#compdef reperf\n" + words_function(words) +
-           R"(compadd -- $(_reperf_words "${(@)words[2,CURRENT-1]}")
+          {"zsh/vendor-completions/_reperf",
+           "#compdef reperf\n" + words_function(words) +
+               R"(compadd -- $(_reperf_words "${(@)words[2,CURRENT-1]}")
 (( CURRENT == 2 )) || _files
 )"},
-      {"fish/vendor_completions.d/reperf.fish", fish_completion(entries, words)}};
+          {"fish/vendor_completions.d/reperf.fish", fish_completion(entries, words)}};
 }
 
 }  // namespace reperf

@@ -1,6 +1,6 @@
 #include "cli/syntax/early_options.h"
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 
 namespace reperf {
 

@@ -5,8 +5,8 @@
 
 #include <absl/strings/str_replace.h>
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 
 namespace reperf {
 namespace {

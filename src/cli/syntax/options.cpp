@@ -4,8 +4,8 @@
 #include <cassert>
 #include <cmath>
 #include "base/error.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 
 namespace reperf {
 Spelling::Spelling(std::string_view names) : name(names) {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "base/cpu_list.h"
+#include "base/strings/cpu_list.h"
 #include "base/types.h"
 
 namespace reperf {

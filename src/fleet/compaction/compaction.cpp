@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/parallel.h"
+#include "base/threads/parallel.h"
 #include "fleet/compaction/day_merger.h"
 #include "fleet/store/store_listing.h"
 

@@ -11,8 +11,8 @@
 
 #include <algorithm>
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "fleet/store/layout.h"
 #include "fleet/store/merged_file.h"
 #include "fleet/store/store_listing.h"

@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "base/parallel.h"
+#include "base/threads/parallel.h"
 
 namespace reperf {
 

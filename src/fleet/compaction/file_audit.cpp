@@ -1,8 +1,8 @@
 #include "fleet/compaction/file_audit.h"
 
 #include "base/error.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "fleet/store/layout.h"
 #include "fleet/store/parquet_writer.h"
 

@@ -1,7 +1,7 @@
 #include "fleet/net/curl_library.h"
 
 #include "base/error.h"
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 
 namespace reperf {
 

@@ -7,10 +7,10 @@
 
 #include <absl/strings/str_replace.h>
 
-#include "base/file.h"
-#include "base/formatted.h"
-#include "base/text.h"
-#include "base/text_file.h"
+#include "base/files/file.h"
+#include "base/files/text_file.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "fleet/net/curl_library.h"
 #include "fleet/net/token_file.h"
 

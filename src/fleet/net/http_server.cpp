@@ -7,9 +7,9 @@
 #include <condition_variable>
 #include <mutex>
 
-#include "base/blocked_signals.h"
 #include "base/error.h"
 #include "base/shared_library.h"
+#include "base/threads/blocked_signals.h"
 #include "fleet/net/listen_socket.h"
 
 namespace reperf {

@@ -5,10 +5,10 @@
 #include <map>
 
 #include "base/error.h"
-#include "base/file.h"
-#include "base/formatted.h"
-#include "base/text.h"
-#include "base/text_file.h"
+#include "base/files/file.h"
+#include "base/files/text_file.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "fleet/net/url.h"
 
 namespace reperf {

@@ -3,9 +3,9 @@
 #include <absl/strings/escaping.h>
 
 #include "base/error.h"
-#include "base/formatted.h"
-#include "base/text.h"
-#include "base/text_file.h"
+#include "base/files/text_file.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "fleet/net/url.h"
 
 namespace reperf {

@@ -3,11 +3,11 @@
 #include <map>
 
 #include "analysis/profile/tidying.h"
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "fleet/query/question_sql.h"
 #include "fleet/query/store_keys.h"
 #include "fleet/store/layout.h"
-#include "format/records/wall_samples.h"
+#include "format/records/samples/wall_samples.h"
 
 namespace reperf {
 namespace {

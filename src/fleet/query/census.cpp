@@ -1,6 +1,6 @@
 #include "fleet/query/census.h"
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "fleet/query/question_sql.h"
 #include "fleet/query/store_keys.h"
 #include "fleet/store/layout.h"

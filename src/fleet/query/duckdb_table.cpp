@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "base/formatted.h"
-#include "base/parallel.h"
+#include "base/strings/formatted.h"
+#include "base/threads/parallel.h"
 #include "fleet/sql/duckdb.h"
 #include "fleet/store/file_reading.h"
 

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "fleet/query/store_keys.h"
 #include "fleet/store/layout.h"
 #include "output/text/json.h"

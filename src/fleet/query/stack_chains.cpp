@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "base/text.h"
+#include "base/strings/text.h"
 #include "fleet/store/layout.h"
 
 namespace reperf {

@@ -1,6 +1,6 @@
 #include "fleet/query/store_keys.h"
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "fleet/store/layout.h"
 
 namespace reperf {

@@ -7,7 +7,7 @@
 
 #include <iterator>
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "fleet/query/answer_builder.h"
 #include "fleet/query/census.h"
 #include "fleet/query/duckdb_table.h"

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "base/text.h"
+#include "base/strings/text.h"
 #include "fleet/sql/engine.h"
 #include "fleet/store/store_listing.h"
 

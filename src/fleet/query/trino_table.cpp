@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <set>
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "fleet/query/trino_freshness.h"
 #include "fleet/sql/trino.h"
 #include "fleet/store/view_sql.h"

@@ -5,11 +5,11 @@
 
 #include <vector>
 
-#include "base/blocked_signals.h"
 #include "base/error.h"
-#include "base/formatted.h"
 #include "base/shared_library.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "base/threads/blocked_signals.h"
 #include "fleet/sql/duckdb_library.h"
 #include "fleet/sql/page_checksums.h"
 #include "fleet/sql/scratch_folder.h"

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "base/file.h"
+#include "base/files/file.h"
 #include "fleet/net/s3_settings.h"
 #include "fleet/sql/engine.h"
 

@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "base/error.h"
-#include "base/file.h"
-#include "base/formatted.h"
+#include "base/files/file.h"
 #include "base/shared_library.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 
 namespace reperf {
 namespace {

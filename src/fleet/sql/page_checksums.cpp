@@ -11,7 +11,7 @@
 #include <memory>
 
 #include "base/bytes.h"
-#include "base/mapping.h"
+#include "base/files/mapping.h"
 
 namespace reperf {
 namespace {

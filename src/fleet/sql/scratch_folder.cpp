@@ -8,7 +8,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 
 namespace reperf {
 namespace {

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "base/file.h"
-#include "base/temporary_name.h"
+#include "base/files/file.h"
+#include "base/files/temporary_name.h"
 
 namespace reperf {
 

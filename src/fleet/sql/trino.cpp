@@ -7,9 +7,9 @@
 
 #include <absl/strings/escaping.h>
 
-#include "base/file.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/files/file.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "fleet/sql/trino_page.h"
 #include "fleet/sql/trino_signals.h"
 

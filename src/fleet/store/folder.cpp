@@ -6,10 +6,10 @@
 #include <cerrno>
 #include <random>
 
-#include "base/destination.h"
-#include "base/formatted.h"
+#include "base/files/destination.h"
 #include "base/shortage.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "fleet/net/passing_error.h"
 
 namespace reperf {

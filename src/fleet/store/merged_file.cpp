@@ -6,8 +6,8 @@
 
 #include <random>
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "fleet/store/layout.h"
 #include "fleet/store/parquet_writer.h"
 

@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "analysis/keys/keys.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "fleet/store/layout.h"
 #include "output/text/json.h"
 

@@ -4,9 +4,9 @@
 
 #include <random>
 
-#include "base/formatted.h"
-#include "base/replacing_file.h"
-#include "base/text.h"
+#include "base/files/replacing_file.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "fleet/store/folder.h"
 #include "fleet/store/s3_files.h"
 

@@ -8,9 +8,9 @@
 #include <set>
 
 #include "base/error.h"
-#include "base/file.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/files/file.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "fleet/store/layout.h"
 #include "fleet/store/s3_files.h"
 

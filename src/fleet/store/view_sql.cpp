@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "base/error.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "fleet/store/file_reading.h"
 #include "fleet/store/layout.h"
 

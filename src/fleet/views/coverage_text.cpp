@@ -1,7 +1,7 @@
 #include "fleet/views/coverage_text.h"
 
-#include "base/formatted.h"
 #include "base/local_time.h"
+#include "base/strings/formatted.h"
 
 namespace reperf {
 namespace {

@@ -1,7 +1,7 @@
 #include "fleet/views/watched_rows.h"
 
 #include "analysis/profile/tidying.h"
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "fleet/query/store_keys.h"
 #include "fleet/views/coverage_text.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "format/files/features.h"
+#include "format/files/features/features.h"
 
 namespace reperf {
 

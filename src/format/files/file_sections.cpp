@@ -1,6 +1,6 @@
 #include "format/files/file_sections.h"
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 
 namespace reperf {
 namespace {

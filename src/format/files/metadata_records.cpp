@@ -1,7 +1,7 @@
 #include "format/files/metadata_records.h"
 
-#include "base/formatted.h"
-#include "format/records/event_names.h"
+#include "base/strings/formatted.h"
+#include "format/records/events/event_names.h"
 #include "format/records/stat_records.h"
 #include "format/tracepoints/tracing_data.h"
 

@@ -2,10 +2,10 @@
 
 #include <variant>
 
-#include "base/file.h"
-#include "format/files/features.h"
+#include "base/files/file.h"
+#include "format/files/features/features.h"
 #include "format/files/file_header.h"
-#include "format/records/guest_identity.h"
+#include "format/records/guests/guest_identity.h"
 
 namespace reperf {
 

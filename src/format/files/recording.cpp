@@ -6,15 +6,15 @@
 #include <array>
 #include <cerrno>
 
-#include "base/formatted.h"
-#include "base/text.h"
-#include "format/files/buffered_source.h"
-#include "format/files/decompression.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "format/files/file_sections.h"
-#include "format/files/file_source.h"
 #include "format/files/metadata_records.h"
 #include "format/files/name_notes.h"
-#include "format/files/spool.h"
+#include "format/files/sources/buffered_source.h"
+#include "format/files/sources/decompression.h"
+#include "format/files/sources/file_source.h"
+#include "format/files/sources/spool.h"
 
 namespace reperf {
 namespace {

@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "base/file.h"
-#include "format/files/attachments.h"
+#include "base/files/file.h"
+#include "format/files/features/attachments.h"
+#include "format/files/features/raw_features.h"
 #include "format/files/file_header.h"
-#include "format/files/raw_features.h"
-#include "format/files/record_source.h"
+#include "format/files/sources/record_source.h"
 
 namespace reperf {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "base/strings/text.h"
 #include "format/metrics/builtin_tables.h"
 #include "format/metrics/cpu_pattern.h"
 

@@ -3,8 +3,8 @@
 #include <map>
 
 #include "base/error.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "format/metrics/cpu_pattern.h"
 #include "format/metrics/formula.h"
 

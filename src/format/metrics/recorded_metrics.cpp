@@ -3,10 +3,10 @@
 #include <set>
 
 #include "base/error.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "format/metrics/builtin_metrics.h"
-#include "format/records/event_names.h"
+#include "format/records/events/event_names.h"
 
 namespace reperf {
 namespace {

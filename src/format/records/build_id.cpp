@@ -2,7 +2,7 @@
 
 #include <elf.h>
 
-#include "base/text.h"
+#include "base/strings/text.h"
 
 namespace reperf {
 namespace {

@@ -1,6 +1,6 @@
 #include "format/records/stat_records.h"
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 
 namespace reperf {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "base/cpu_list.h"
-#include "format/records/sample.h"
+#include "base/strings/cpu_list.h"
+#include "format/records/samples/sample.h"
 
 namespace reperf {
 

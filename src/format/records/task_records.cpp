@@ -1,7 +1,7 @@
 #include "format/records/task_records.h"
 
 #include <linux/perf_event.h>
-#include "base/text.h"
+#include "base/strings/text.h"
 
 namespace reperf {
 namespace {

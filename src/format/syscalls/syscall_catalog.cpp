@@ -4,8 +4,8 @@
 #include <netinet/in.h>
 #include <sys/mman.h>
 #include <algorithm>
-#include "base/text.h"
-#include "base/word_table.h"
+#include "base/strings/text.h"
+#include "base/strings/word_table.h"
 #include "format/syscalls/syscall_signatures.h"
 
 namespace reperf {

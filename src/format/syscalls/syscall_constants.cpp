@@ -1,8 +1,8 @@
 #include "format/syscalls/syscall_constants.h"
 
 #include <stdexcept>
-#include "base/text.h"
-#include "base/word_table.h"
+#include "base/strings/text.h"
+#include "base/strings/word_table.h"
 
 namespace reperf {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string_view>
 #include <vector>
-#include "base/text_buffer.h"
+#include "base/strings/text_buffer.h"
 #include "format/syscalls/syscall_names.h"
 
 namespace reperf {

@@ -4,8 +4,8 @@
 
 #include <array>
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 
 namespace reperf {
 namespace {

@@ -1,8 +1,8 @@
 // parse_print_format: a recursive-descent parser for the C that tracefs leaves in its formats.
 #include <array>
 
-#include "base/text.h"
-#include "base/word_table.h"
+#include "base/strings/text.h"
+#include "base/strings/word_table.h"
 #include "format/tracepoints/trace_expression.h"
 
 namespace reperf {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/text_buffer.h"
+#include "base/strings/text_buffer.h"
 
 namespace reperf {
 

@@ -1,7 +1,7 @@
 #include "format/tracepoints/tracepoint_format.h"
 
-#include "base/text.h"
-#include "base/word_table.h"
+#include "base/strings/text.h"
+#include "base/strings/word_table.h"
 
 namespace reperf {
 namespace {

@@ -1,7 +1,7 @@
 #include "format/tracepoints/tracepoint_text.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "format/tracepoints/pointer_text.h"
 
 namespace reperf {

@@ -2,8 +2,8 @@
 
 #include <climits>
 
-#include "base/text.h"
-#include "format/records/event_attr.h"
+#include "base/strings/text.h"
+#include "format/records/events/event_attr.h"
 
 namespace reperf {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <linux/hw_breakpoint.h>
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "kernel/events/event_settings.h"
 
 namespace reperf {

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "base/text.h"
+#include "base/strings/text.h"
 #include "kernel/events/event_settings.h"
 #include "kernel/machine/permissions.h"
 

@@ -1,7 +1,7 @@
 #include "kernel/events/event_groups.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "kernel/events/core_events.h"
 
 namespace reperf {

@@ -2,8 +2,8 @@
 
 #include <cerrno>
 
-#include "base/formatted.h"
-#include "format/records/event_names.h"
+#include "base/strings/formatted.h"
+#include "format/records/events/event_names.h"
 #include "kernel/events/event_parser.h"
 #include "kernel/events/vendor/vendor_file.h"
 #include "kernel/opening/event_grid.h"

@@ -1,8 +1,8 @@
 #include "kernel/events/event_parser.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
-#include "format/records/event_names.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "format/records/events/event_names.h"
 #include "kernel/events/breakpoints.h"
 #include "kernel/events/core_events.h"
 #include "kernel/events/event_groups.h"

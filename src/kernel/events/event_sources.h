@@ -7,8 +7,8 @@
 #include "kernel/events/pmu.h"
 #include "kernel/events/probe_source.h"
 #include "kernel/events/tracefs.h"
+#include "kernel/events/vendor/vendor_events.h"
 #include "kernel/events/vendor/vendor_tables.h"
-#include "kernel/events/vendor_events.h"
 
 namespace reperf {
 

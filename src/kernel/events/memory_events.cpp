@@ -1,7 +1,7 @@
 #include "kernel/events/memory_events.h"
 
 #include "base/error.h"
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 
 namespace reperf {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "base/file.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/files/file.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "kernel/machine/topology.h"
 
 namespace reperf {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "base/cpu_list.h"
-#include "format/records/event_attr.h"
+#include "base/strings/cpu_list.h"
+#include "format/records/events/event_attr.h"
 
 namespace reperf {
 

@@ -2,7 +2,7 @@
 
 #include <linux/perf_event.h>
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "kernel/events/tracefs.h"
 #include "kernel/machine/permissions.h"
 

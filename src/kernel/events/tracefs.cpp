@@ -6,8 +6,8 @@
 #include <cerrno>
 
 #include <fcntl.h>
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "kernel/events/pmu.h"
 #include "kernel/machine/mounts.h"
 

@@ -6,9 +6,9 @@
 
 #include <algorithm>
 
-#include "base/formatted.h"
 #include "base/shortage.h"
-#include "kernel/machine/vm_search.h"
+#include "base/strings/formatted.h"
+#include "kernel/kvm/vm_search.h"
 
 namespace reperf {
 namespace {

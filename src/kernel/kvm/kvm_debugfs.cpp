@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "base/shortage.h"
-#include "base/text.h"
+#include "base/strings/text.h"
 #include "kernel/machine/mounts.h"
 #include "kernel/machine/process_search.h"
 

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "base/file.h"
-#include "format/records/vm_counters.h"
+#include "base/files/file.h"
+#include "format/records/guests/vm_counters.h"
 
 namespace reperf {
 

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "base/file.h"
-#include "format/records/vm_counters.h"
+#include "base/files/file.h"
+#include "format/records/guests/vm_counters.h"
 
 namespace reperf {
 

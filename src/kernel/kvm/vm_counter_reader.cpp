@@ -7,8 +7,8 @@
 #include <algorithm>
 
 #include "base/shortage.h"
+#include "kernel/kvm/vm_search.h"
 #include "kernel/machine/procfs.h"
-#include "kernel/machine/vm_search.h"
 
 namespace reperf {
 namespace {

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
-#include "base/formatted.h"
 #include "base/shortage.h"
-#include "format/records/vcpu_names.h"
+#include "base/strings/formatted.h"
+#include "format/records/guests/vcpu_names.h"
+#include "kernel/kvm/vm_search.h"
 #include "kernel/machine/permissions.h"
 #include "kernel/machine/procfs.h"
-#include "kernel/machine/vm_search.h"
 
 namespace reperf {
 namespace {

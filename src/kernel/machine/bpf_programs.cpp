@@ -11,8 +11,8 @@
 #include <map>
 
 #include "base/bytes.h"
-#include "base/file.h"
-#include "base/formatted.h"
+#include "base/files/file.h"
+#include "base/strings/formatted.h"
 
 namespace reperf {
 namespace {

@@ -1,8 +1,8 @@
 #include "kernel/machine/cpu_id.h"
 
-#include "base/file.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/files/file.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "kernel/machine/procfs.h"
 #include "kernel/machine/topology.h"
 

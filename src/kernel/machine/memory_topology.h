@@ -1,6 +1,6 @@
 #pragma once
 
-#include "format/files/memory_nodes.h"
+#include "format/files/features/memory_nodes.h"
 
 namespace reperf {
 

@@ -9,9 +9,9 @@
 #include <memory>
 
 #include "base/error.h"
-#include "base/formatted.h"
-#include "base/pattern.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/pattern.h"
+#include "base/strings/text.h"
 
 namespace reperf {
 namespace {

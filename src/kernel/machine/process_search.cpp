@@ -6,9 +6,9 @@
 #include <cerrno>
 #include <map>
 #include <set>
-#include "base/file.h"
-#include "base/formatted.h"
-#include "base/pattern.h"
+#include "base/files/file.h"
+#include "base/strings/formatted.h"
+#include "base/strings/pattern.h"
 #include "kernel/machine/procfs.h"
 
 namespace reperf {

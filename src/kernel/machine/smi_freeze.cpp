@@ -6,8 +6,8 @@
 #include <tuple>
 
 #include "base/error.h"
-#include "base/file.h"
-#include "base/formatted.h"
+#include "base/files/file.h"
+#include "base/strings/formatted.h"
 #include "kernel/machine/topology.h"
 
 namespace reperf {

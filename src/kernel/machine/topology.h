@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "format/files/machine_layout.h"
+#include "format/files/features/machine_layout.h"
 
 namespace reperf {
 

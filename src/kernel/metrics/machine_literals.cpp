@@ -6,7 +6,7 @@
 #include <set>
 #include <thread>
 
-#include "base/file.h"
+#include "base/files/file.h"
 #include "kernel/events/pmu.h"
 #include "kernel/machine/topology.h"
 

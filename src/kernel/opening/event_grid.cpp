@@ -7,7 +7,7 @@
 #include <cassert>
 #include <cerrno>
 
-#include "base/parallel.h"
+#include "base/threads/parallel.h"
 #include "kernel/events/event_groups.h"
 #include "kernel/machine/mounts.h"
 #include "kernel/machine/topology.h"

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "base/file.h"
+#include "base/files/file.h"
 #include "format/event_spec.h"
 #include "kernel/machine/procfs.h"
 

@@ -4,8 +4,8 @@
 #include <cerrno>
 #include <utility>
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "kernel/events/event_settings.h"
 
 namespace reperf {

@@ -5,8 +5,8 @@
 #include <cerrno>
 #include <mutex>
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "kernel/events/pmu.h"
 #include "kernel/machine/permissions.h"
 #include "kernel/machine/topology.h"

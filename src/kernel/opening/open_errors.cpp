@@ -4,7 +4,7 @@
 
 #include <cerrno>
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "kernel/machine/cpu_id.h"
 #include "kernel/machine/permissions.h"
 #include "kernel/machine/running_kernel.h"

@@ -1,6 +1,6 @@
 #include "kernel/opening/open_trials.h"
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "kernel/machine/cpu_id.h"
 
 namespace reperf {

@@ -7,7 +7,7 @@
 #include <cassert>
 #include <cerrno>
 #include <vector>
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "format/records/record.h"
 #include "kernel/machine/permissions.h"
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 #include "base/error.h"
-#include "base/mapping.h"
+#include "base/files/mapping.h"
 #include "base/types.h"
 #include "format/records/record.h"
 

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cassert>
 #include <cerrno>
-#include "base/formatted.h"
-#include "format/records/s390_samples.h"
+#include "base/strings/formatted.h"
+#include "format/records/samples/s390_samples.h"
 #include "kernel/machine/running_kernel.h"
 
 namespace reperf {

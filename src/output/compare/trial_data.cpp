@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "base/text.h"
-#include "base/word_table.h"
+#include "base/strings/text.h"
+#include "base/strings/word_table.h"
 #include "output/compare/trial_text.h"
 #include "output/page/html_page.h"
 

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include "analysis/compare/paired_differences.h"
 #include "analysis/report/call_tree.h"
-#include "analysis/report/thread_list.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "analysis/report/threads/thread_list.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "output/text/json.h"
 #include "output/text/numbers.h"
 

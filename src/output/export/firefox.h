@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analysis/profile/profile.h"
-#include "base/text_buffer.h"
+#include "base/strings/text_buffer.h"
 
 namespace reperf {
 

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "analysis/report/flame_graph.h"
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "output/export/svg_sheet.h"
 
 namespace reperf {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "analysis/report/comparison.h"
-#include "base/text_buffer.h"
+#include "analysis/report/table/comparison.h"
+#include "base/strings/text_buffer.h"
 
 namespace reperf {
 

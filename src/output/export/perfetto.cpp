@@ -8,7 +8,7 @@
 #include <deque>
 
 #include "analysis/timeline/slice_lanes.h"
-#include "base/cpu_list.h"
+#include "base/strings/cpu_list.h"
 #include "output/export/perfetto_sequence.h"
 
 namespace reperf {

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "analysis/timeline/timeline.h"
-#include "base/text_buffer.h"
+#include "base/strings/text_buffer.h"
 
 namespace reperf {
 

@@ -1,6 +1,6 @@
 #include "output/export/perfetto_sequence.h"
 
-#include "base/text.h"
+#include "base/strings/text.h"
 
 namespace reperf {
 namespace {

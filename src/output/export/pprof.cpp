@@ -5,10 +5,10 @@
 #include <protozero/pbf_writer.hpp>
 #include "analysis/keys/keys.h"
 #include "analysis/report/call_tree.h"
-#include "base/text.h"
+#include "base/strings/text.h"
 #include "output/export/gzip.h"
 #include "output/export/numbering.h"
-#include "symbols/tables/source_map.h"
+#include "symbols/tables/dwarf/source_map.h"
 
 namespace reperf {
 namespace {

@@ -1,6 +1,6 @@
 #include "output/export/svg_sheet.h"
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "output/text/escaping.h"
 
 namespace reperf {

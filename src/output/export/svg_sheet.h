@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "base/text_buffer.h"
+#include "base/strings/text_buffer.h"
 
 namespace reperf {
 

@@ -1,8 +1,8 @@
 #include "output/locks/lock_text.h"
 
 #include <algorithm>
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "output/text/json.h"
 
 namespace reperf {

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "analysis/profile/profile.h"
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "output/tables/breakdown_text.h"
 
 namespace reperf {

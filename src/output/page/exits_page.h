@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/spans/span_timeline.h"
+#include "analysis/spans/sinks/span_timeline.h"
 #include "output/page/html_page.h"
 
 namespace reperf {

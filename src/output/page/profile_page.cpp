@@ -8,7 +8,7 @@
 #include <map>
 #include <numeric>
 
-#include "analysis/report/page_listings.h"
+#include "analysis/report/page/page_listings.h"
 #include "output/report/annotation_text.h"
 
 namespace reperf {

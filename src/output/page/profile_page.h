@@ -1,7 +1,7 @@
 #pragma once
 
-#include "analysis/report/page_overlay.h"
-#include "analysis/report/page_profile.h"
+#include "analysis/report/page/page_overlay.h"
+#include "analysis/report/page/page_profile.h"
 #include "output/page/html_page.h"
 
 namespace reperf {

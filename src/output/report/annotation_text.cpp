@@ -1,7 +1,7 @@
 #include "output/report/annotation_text.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "format/tracepoints/pointer_text.h"
 #include "output/report/table_fields.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/report/annotation.h"
+#include "analysis/report/code/annotation.h"
 
 namespace reperf {
 

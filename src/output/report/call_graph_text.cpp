@@ -1,9 +1,9 @@
 #include "output/report/call_graph_text.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "output/report/table_fields.h"
-#include "symbols/tables/source_map.h"
+#include "symbols/tables/dwarf/source_map.h"
 
 namespace reperf {
 namespace {

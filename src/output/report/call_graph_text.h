@@ -1,7 +1,7 @@
 #pragma once
 
-#include "analysis/report/histogram.h"
-#include "base/text_buffer.h"
+#include "analysis/report/table/histogram.h"
+#include "base/strings/text_buffer.h"
 
 namespace reperf {
 

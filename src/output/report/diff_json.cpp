@@ -1,6 +1,6 @@
 #include "output/report/diff_json.h"
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "output/tables/table_writers.h"
 
 namespace reperf {

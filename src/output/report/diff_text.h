@@ -1,7 +1,7 @@
 #pragma once
 
 #include <optional>
-#include "analysis/report/comparison.h"
+#include "analysis/report/table/comparison.h"
 
 namespace reperf {
 

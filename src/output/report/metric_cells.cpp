@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 
 namespace reperf {
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "analysis/report/histogram.h"
+#include "analysis/report/table/histogram.h"
 
 namespace reperf {
 

@@ -1,8 +1,8 @@
 #include "output/report/report_columns.h"
 
 #include "analysis/keys/address_labels.h"
-#include "base/formatted.h"
-#include "base/parallel.h"
+#include "base/strings/formatted.h"
+#include "base/threads/parallel.h"
 #include "output/report/metric_cells.h"
 #include "output/report/table_fields.h"
 #include "output/text/characters.h"

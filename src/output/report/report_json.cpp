@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "analysis/profile/profile.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "output/report/table_fields.h"
 #include "output/text/json.h"
 

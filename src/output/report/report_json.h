@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/report/histogram.h"
+#include "analysis/report/table/histogram.h"
 #include "output/report/report_text.h"
 
 namespace reperf {

@@ -3,9 +3,9 @@
 #include <deque>
 
 #include "analysis/keys/block_keys.h"
-#include "base/formatted.h"
-#include "base/parallel.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "base/threads/parallel.h"
 #include "output/report/table_text.h"
 
 namespace reperf {

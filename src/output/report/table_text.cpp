@@ -1,6 +1,6 @@
 #include "output/report/table_text.h"
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 
 namespace reperf {
 namespace {

@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 #include <algorithm>
 #include <array>
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "output/text/json.h"
 
 namespace reperf {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <string>
-#include "analysis/report/task_tree.h"
-#include "base/text_buffer.h"
+#include "analysis/report/threads/task_tree.h"
+#include "base/strings/text_buffer.h"
 
 namespace reperf {
 

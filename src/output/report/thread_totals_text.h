@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "analysis/report/thread_totals.h"
+#include "analysis/report/threads/thread_totals.h"
 
 namespace reperf {
 

@@ -1,7 +1,7 @@
 #include "output/sched/cpu_map.h"
 
 #include <algorithm>
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "output/sched/sched_text.h"
 
 namespace reperf {

@@ -2,8 +2,8 @@
 
 #include <vector>
 #include "analysis/sched/schedule.h"
-#include "base/cpu_list.h"
-#include "base/text_buffer.h"
+#include "base/strings/cpu_list.h"
+#include "base/strings/text_buffer.h"
 
 namespace reperf {
 

@@ -1,6 +1,6 @@
 #include "output/sched/delay_text.h"
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "output/sched/sched_text.h"
 #include "output/tables/table_writers.h"
 #include "output/text/numbers.h"

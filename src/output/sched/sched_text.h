@@ -2,8 +2,8 @@
 
 #include <cstring>
 #include "analysis/sched/schedule.h"
-#include "analysis/spans/durations.h"
-#include "base/text_buffer.h"
+#include "analysis/spans/sinks/durations.h"
+#include "base/strings/text_buffer.h"
 #include "output/text/json.h"
 
 namespace reperf {

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <deque>
 #include <mutex>
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "output/sched/sched_text.h"
 
 namespace reperf {

@@ -1,5 +1,5 @@
 #include <algorithm>
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "output/sched/sched_text.h"
 #include "output/sched/time_history_text.h"
 

@@ -1,8 +1,8 @@
 #include "output/script/access_dump.h"
 
-#include "base/formatted.h"
-#include "base/spreadsheet.h"
-#include "format/records/data_source.h"
+#include "base/strings/formatted.h"
+#include "base/strings/spreadsheet.h"
+#include "format/records/samples/data_source.h"
 #include "output/text/worker_buffers.h"
 
 namespace reperf {

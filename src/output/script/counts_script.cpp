@@ -1,7 +1,7 @@
 #include "output/script/counts_script.h"
 
 #include "analysis/counts/recorded_counts.h"
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "output/text/json.h"
 
 namespace reperf {

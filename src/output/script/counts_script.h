@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/text_buffer.h"
+#include "base/strings/text_buffer.h"
 #include "reading/samples/sample_filter.h"
 #include "reading/session/session.h"
 

@@ -1,8 +1,8 @@
 #include "output/script/data_json.h"
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "format/tracepoints/tracepoint_text.h"
-#include "output/script/time_text.h"
+#include "output/script/fields/time_text.h"
 #include "output/text/json.h"
 
 namespace reperf {

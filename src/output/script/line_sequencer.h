@@ -9,7 +9,7 @@
 
 #include <map>
 
-#include "output/script/time_text.h"
+#include "output/script/fields/time_text.h"
 
 namespace reperf {
 

@@ -1,8 +1,8 @@
 #include "output/script/script_fields.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
-#include "format/records/branches.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "format/records/samples/branches.h"
 
 namespace reperf {
 namespace {

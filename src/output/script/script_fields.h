@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "format/records/event_list.h"
+#include "format/records/events/event_list.h"
 
 namespace reperf {
 

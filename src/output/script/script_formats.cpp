@@ -1,8 +1,8 @@
 #include "output/script/script_formats.h"
 
-#include "base/formatted.h"
-#include "output/script/sample_details.h"
-#include "output/script/time_text.h"
+#include "base/strings/formatted.h"
+#include "output/script/fields/sample_details.h"
+#include "output/script/fields/time_text.h"
 
 namespace reperf {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "format/files/branch_counters.h"
+#include "format/files/features/branch_counters.h"
 #include "format/tracepoints/tracepoint_text.h"
 #include "output/script/script_fields.h"
 

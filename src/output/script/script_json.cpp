@@ -1,8 +1,8 @@
 #include "output/script/script_json.h"
 
-#include "base/formatted.h"
-#include "format/files/branch_counters.h"
-#include "format/records/data_source.h"
+#include "base/strings/formatted.h"
+#include "format/files/features/branch_counters.h"
+#include "format/records/samples/data_source.h"
 #include "format/tracepoints/tracing_data.h"
 #include "output/text/json.h"
 #include "output/text/worker_buffers.h"

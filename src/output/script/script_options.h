@@ -1,7 +1,7 @@
 #pragma once
 
+#include "output/script/fields/time_text.h"
 #include "output/script/script_fields.h"
-#include "output/script/time_text.h"
 #include "reading/samples/address_filter.h"
 #include "reading/samples/sample_reader.h"
 

@@ -1,13 +1,13 @@
 #include "output/script/script_text.h"
 
 #include "analysis/counts/sampled_metrics.h"
-#include "base/formatted.h"
-#include "format/records/data_source.h"
-#include "output/script/branch_text.h"
-#include "output/script/code_text.h"
-#include "output/script/line_start.h"
-#include "output/script/sample_details.h"
-#include "output/text/record_text.h"
+#include "base/strings/formatted.h"
+#include "format/records/samples/data_source.h"
+#include "output/records/record_text.h"
+#include "output/script/fields/branch_text.h"
+#include "output/script/fields/code_text.h"
+#include "output/script/fields/line_start.h"
+#include "output/script/fields/sample_details.h"
 #include "reading/samples/kernel_namer.h"
 
 namespace reperf {

@@ -1,7 +1,7 @@
 #include "output/sharing/sharing_tables.h"
 
-#include "base/cpu_list.h"
-#include "base/formatted.h"
+#include "base/strings/cpu_list.h"
+#include "base/strings/formatted.h"
 
 namespace reperf {
 namespace {

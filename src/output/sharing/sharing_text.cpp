@@ -1,7 +1,7 @@
 #include "output/sharing/sharing_text.h"
 
-#include "base/formatted.h"
-#include "base/word_table.h"
+#include "base/strings/formatted.h"
+#include "base/strings/word_table.h"
 #include "output/sharing/sharing_totals.h"
 #include "output/tables/table_writers.h"
 #include "output/text/characters.h"

@@ -1,7 +1,7 @@
 #include "output/syscalls/call_text.h"
 
 #include <fcntl.h>
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 
 namespace reperf {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 #include "analysis/syscalls/call_threads.h"
 #include "analysis/syscalls/descriptors.h"
-#include "base/text_buffer.h"
+#include "base/strings/text_buffer.h"
 
 namespace reperf {
 

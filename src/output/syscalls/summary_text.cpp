@@ -1,6 +1,6 @@
 #include "output/syscalls/summary_text.h"
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "output/text/json.h"
 #include "output/text/numbers.h"
 

@@ -1,7 +1,7 @@
 #include "output/syscalls/trace_lines.h"
 
 #include <sched.h>
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "reading/session/session.h"
 
 namespace reperf {

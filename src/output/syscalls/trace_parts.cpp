@@ -1,7 +1,7 @@
 #include "output/syscalls/trace_parts.h"
 
 #include <fnmatch.h>
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "reading/samples/kernel_namer.h"
 #include "reading/session/session.h"
 

@@ -1,7 +1,7 @@
 #include "output/syscalls/tracer.h"
 
 #include <atomic>
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "reading/session/session.h"
 
 namespace reperf {

@@ -1,8 +1,8 @@
 #include "output/tables/breakdown_text.h"
 
 #include "analysis/profile/profile.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "output/tables/table_writers.h"
 
 namespace reperf {

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "analysis/spans/span_table.h"
+#include "analysis/spans/sinks/span_table.h"
 #include "output/tables/table.h"
 
 namespace reperf {

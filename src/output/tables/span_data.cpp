@@ -1,6 +1,6 @@
 #include "output/tables/span_data.h"
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "output/tables/breakdown_text.h"
 #include "output/tables/table_writers.h"
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "output/tables/breakdown_text.h"
 #include "output/text/numbers.h"
 

@@ -3,8 +3,8 @@
 #include <cassert>
 #include <cmath>
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 
 namespace reperf {
 namespace {

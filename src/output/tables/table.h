@@ -6,7 +6,7 @@
 #include <variant>
 #include <vector>
 
-#include "analysis/spans/durations.h"
+#include "analysis/spans/sinks/durations.h"
 
 namespace reperf {
 

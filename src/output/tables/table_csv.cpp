@@ -1,4 +1,4 @@
-#include "base/text.h"
+#include "base/strings/text.h"
 #include "output/tables/table_writers.h"
 #include "output/text/escaping.h"
 

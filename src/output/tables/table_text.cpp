@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "base/spreadsheet.h"
-#include "base/text.h"
+#include "base/strings/spreadsheet.h"
+#include "base/strings/text.h"
 #include "output/tables/table_writers.h"
 
 namespace reperf {

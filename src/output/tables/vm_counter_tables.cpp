@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "output/tables/table_writers.h"
 
 namespace reperf {

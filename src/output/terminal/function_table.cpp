@@ -1,6 +1,6 @@
 #include "output/terminal/function_table.h"
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "output/report/annotation_text.h"
 #include "output/report/table_fields.h"
 #include "output/terminal/table_columns.h"

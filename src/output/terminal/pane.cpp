@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "base/strings/text.h"
 #include "output/report/table_fields.h"
 #include "output/text/characters.h"
 

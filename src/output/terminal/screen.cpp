@@ -5,7 +5,7 @@
 #include <clocale>
 #include <cwchar>
 #include <tuple>
-#include "base/text.h"
+#include "base/strings/text.h"
 
 // Its macros have names such as move and erase.
 #define NCURSES_NOMACROS

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/pattern.h"
-#include "base/text.h"
+#include "base/strings/pattern.h"
+#include "base/strings/text.h"
 
 namespace reperf {
 

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "analysis/keys/trace_keys.h"
-#include "analysis/report/thread_list.h"
+#include "analysis/report/threads/thread_list.h"
 #include "output/report/report_text.h"
 
 namespace reperf {

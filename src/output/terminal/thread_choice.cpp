@@ -1,7 +1,7 @@
 #include "output/terminal/thread_choice.h"
 
-#include "analysis/report/histogram.h"
-#include "base/formatted.h"
+#include "analysis/report/table/histogram.h"
+#include "base/strings/formatted.h"
 
 namespace reperf {
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "analysis/report/thread_list.h"
+#include "analysis/report/threads/thread_list.h"
 #include "output/terminal/pane.h"
 
 namespace reperf {

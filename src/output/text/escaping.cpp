@@ -2,9 +2,9 @@
 
 #include <absl/strings/str_replace.h>
 
-#include "base/formatted.h"
-#include "base/spreadsheet.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/spreadsheet.h"
+#include "base/strings/text.h"
 
 namespace reperf {
 

@@ -1,7 +1,7 @@
 #include "output/text/json.h"
 
 #include <nlohmann/json.hpp>
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 
 namespace reperf {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
-#include "base/text_buffer.h"
+#include "base/strings/text_buffer.h"
 
 namespace reperf {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "base/text_buffer.h"
+#include "base/strings/text_buffer.h"
 
 namespace reperf {
 

@@ -1,8 +1,8 @@
 #include "reading/editing/address_hiding.h"
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "format/files/name_notes.h"
-#include "format/records/wall_samples.h"
+#include "format/records/samples/wall_samples.h"
 
 // Mappings that overlap or touch, in whichever processes and at whatever times, form one block.
 // Blocks keep their order and are packed from fixed bases. So one translation serves all tasks, and

@@ -2,7 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "format/tracepoints/tracing_data.h"
 
 namespace reperf {

@@ -1,6 +1,6 @@
 #include "reading/samples/address_filter.h"
 
-#include "base/text.h"
+#include "base/strings/text.h"
 
 namespace reperf {
 namespace {

@@ -3,7 +3,7 @@
 #include <vector>
 #include "base/large_vector.h"
 #include "history/resolver.h"
-#include "symbols/tables/function_map.h"
+#include "symbols/tables/frames/function_map.h"
 
 namespace reperf {
 

@@ -1,7 +1,7 @@
 #include "reading/samples/code_catalog.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "symbols/code/kernel_code.h"
 #include "symbols/finding/symbol_loader.h"
 #include "symbols/tables/disassembler.h"

@@ -7,7 +7,7 @@
 
 #include "history/resolver.h"
 #include "symbols/code/source_files.h"
-#include "symbols/tables/source_map.h"
+#include "symbols/tables/dwarf/source_map.h"
 
 namespace reperf {
 

@@ -1,6 +1,6 @@
 #include "reading/samples/guest_origin.h"
 
-#include "format/records/vcpu_names.h"
+#include "format/records/guests/vcpu_names.h"
 
 namespace reperf {
 

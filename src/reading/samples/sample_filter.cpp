@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "reading/session/session.h"
 #include "symbols/functions.h"
 

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "base/cpu_list.h"
+#include "base/strings/cpu_list.h"
+#include "history/guests/vm_choice.h"
 #include "history/resolver.h"
-#include "history/vm_choice.h"
 
 namespace reperf {
 

@@ -1,7 +1,7 @@
 #include "reading/samples/sample_reader.h"
 #include <bit>
-#include "base/text.h"
-#include "format/records/wall_samples.h"
+#include "base/strings/text.h"
+#include "format/records/samples/wall_samples.h"
 
 namespace reperf {
 

@@ -5,13 +5,13 @@
 #include <deque>
 #include <memory>
 
-#include "base/pattern.h"
-#include "format/records/branches.h"
+#include "base/strings/pattern.h"
+#include "format/records/samples/branches.h"
 #include "history/resolver.h"
 #include "reading/samples/chain_checker.h"
 #include "reading/samples/sample_filter.h"
 #include "reading/session/session.h"
-#include "symbols/tables/source_map.h"
+#include "symbols/tables/dwarf/source_map.h"
 #include "unwind/unwinder.h"
 
 namespace reperf {

@@ -1,6 +1,6 @@
 #include "reading/samples/unwound_copy.h"
 
-#include "format/files/decompression.h"
+#include "format/files/sources/decompression.h"
 #include "reading/samples/sample_reader.h"
 
 namespace reperf {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "format/files/recording_writer.h"
+#include "format/files/writers/recording_writer.h"
 #include "reading/editing/record_edit.h"
 
 namespace reperf {

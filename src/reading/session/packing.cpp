@@ -1,12 +1,12 @@
 #include "reading/session/packing.h"
 
-#include "base/formatted.h"
-#include "format/files/file_writer.h"
+#include "base/strings/formatted.h"
 #include "format/files/metadata_records.h"
 #include "format/files/name_notes.h"
-#include "format/files/output_file.h"
-#include "format/files/stream_writer.h"
-#include "symbols/finding/source_loader.h"
+#include "format/files/writers/file_writer.h"
+#include "format/files/writers/output_file.h"
+#include "format/files/writers/stream_writer.h"
+#include "symbols/finding/debug/source_loader.h"
 
 namespace reperf {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <set>
-#include "format/files/recording_writer.h"
+#include "format/files/writers/recording_writer.h"
 #include "reading/session/session.h"
 
 namespace reperf {

@@ -2,7 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "base/parallel.h"
+#include "base/threads/parallel.h"
 #include "history/resolver.h"
 
 namespace reperf {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "base/file_map.h"
+#include "base/files/file_map.h"
 #include "format/files/recording.h"
 
 namespace reperf {

@@ -20,7 +20,7 @@ size_t adjoining_size(std::span<const Slice::Part> parts) {
 }  // namespace
 
 std::optional<TimedRecord> RecordGatherer::interpret(const Record& record, Position position,
-                                              Selection selection) const {
+                                                     Selection selection) const {
   const EventList& events = recording_.events;
   const auto timed = [&](const RecordedEvent* event, Timestamp time) {
     return TimedRecord({ordering_time(events, time), position}, record.bytes().data(), event);
@@ -42,13 +42,14 @@ std::optional<TimedRecord> RecordGatherer::interpret(const Record& record, Posit
   return wants_all ? std::optional(timed(nullptr, Timestamp{})) : std::nullopt;
 }
 
-void RecordGatherer::gather(const Segment& segment, Selection selection, Workspace& workspace) const {
+void RecordGatherer::gather(const Segment& segment, Selection selection,
+                            Workspace& workspace) const {
   const Slice::Part whole{&segment, {}};
   gather({&whole, 1}, kEndOfTime, selection, workspace);
 }
 
-void RecordGatherer::gather(std::span<const Slice::Part> parts, RecordTime until, Selection selection,
-                     Workspace& workspace) const {
+void RecordGatherer::gather(std::span<const Slice::Part> parts, RecordTime until,
+                            Selection selection, Workspace& workspace) const {
   size_t size = 0;
   for (const Slice::Part& part : parts) {
     if (part.segment->spilled || (part.segment->is_in_file() && !access_.is_mapped()))
@@ -85,7 +86,7 @@ void RecordGatherer::gather(std::span<const Slice::Part> parts, RecordTime until
 }
 
 void RecordGatherer::gather_bytes(const Segment& segment, Bytes bytes, Interval wanted,
-                           Selection selection, std::vector<TimedRecord>& records) const {
+                                  Selection selection, std::vector<TimedRecord>& records) const {
   CounterReadings counters = segment.counters;
   size_t offset = 0;
   while (true) {
@@ -123,7 +124,8 @@ void RecordGatherer::backdate_loss(TimedRecord& loss, Bytes following) const {
 }
 
 size_t RecordGatherer::gather_plain_samples(Bytes bytes, Position position, Interval wanted,
-                                     bool is_in_order, std::vector<TimedRecord>& records) const {
+                                            bool is_in_order,
+                                            std::vector<TimedRecord>& records) const {
   bool is_past = false;
   const size_t size = recording_.events.for_each_plain_sample(
       bytes, recording_.header.order,
@@ -143,8 +145,9 @@ size_t RecordGatherer::gather_plain_samples(Bytes bytes, Position position, Inte
   return is_past ? bytes.size() : size;
 }
 
-void RecordGatherer::gather_counters(const TimedRecord& timed, Interval wanted, CounterReadings& counters,
-                              std::vector<TimedRecord>& records) const {
+void RecordGatherer::gather_counters(const TimedRecord& timed, Interval wanted,
+                                     CounterReadings& counters,
+                                     std::vector<TimedRecord>& records) const {
   index_.guarded(timed, record(timed), [&] {
     for_each_counter(*timed.event, record(timed), [&](CounterKey key, u64 total) {
       const RecordedEvent* member = recording_.events.find(key.first);

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "format/files/spool.h"
+#include "format/files/sources/spool.h"
 #include "reading/session/record_access.h"
-#include "reading/session/recording_index.h"
 #include "reading/session/segment.h"
+#include "reading/session/skim/recording_index.h"
 
 namespace reperf {
 
@@ -20,8 +20,8 @@ class RecordGatherer {
   };
 
   /// The arguments must outlive it. The spool has the segments that were spilled.
-  RecordGatherer(const Recording& recording, const RecordingIndex& index, const RecordAccess& access,
-                 const std::optional<Spool>& spool)
+  RecordGatherer(const Recording& recording, const RecordingIndex& index,
+                 const RecordAccess& access, const std::optional<Spool>& spool)
       : recording_(recording), index_(index), access_(access), spool_(spool) {}
 
   /// These replace the workspace's records.

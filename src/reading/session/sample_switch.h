@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "format/records/event_list.h"
+#include "format/records/events/event_list.h"
 #include "history/record_time.h"
 
 namespace reperf {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "base/sorting.h"
+#include "base/threads/sorting.h"
 
 namespace reperf {
 namespace {

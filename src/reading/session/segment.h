@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "history/record_time.h"
-#include "reading/session/counter_deltas.h"
+#include "reading/session/repairs/counter_deltas.h"
 
 namespace reperf {
 

@@ -2,8 +2,8 @@
 
 #include <atomic>
 
-#include "base/parallel.h"
-#include "format/records/wall_samples.h"
+#include "base/threads/parallel.h"
+#include "format/records/samples/wall_samples.h"
 #include "reading/session/preloading.h"
 
 namespace reperf {
@@ -91,7 +91,7 @@ void Session::preload(SymbolNeeds needs) {
     if (!segment.data) recording_.source->reread(segment.position, room);
     const size_t most = samples.size() + kSamplesInProbe;
     gatherer_.gather_bytes(segment, {segment.data ? segment.data.get() : room.data(), room.size()},
-                 {{}, horizon_}, Selection::samples, samples);
+                           {{}, horizon_}, Selection::samples, samples);
     samples.resize(std::min(most, samples.size()));
   }
   preload_busy_binaries(*this, samples, needs);

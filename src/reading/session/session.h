@@ -4,12 +4,12 @@
 #include <string>
 #include <vector>
 
-#include "base/parallel.h"
-#include "format/files/spool.h"
-#include "reading/session/chain_tally.h"
+#include "base/threads/parallel.h"
+#include "format/files/sources/spool.h"
 #include "reading/session/record_gatherer.h"
-#include "reading/session/skimmer.h"
-#include "reading/session/unnamed_tally.h"
+#include "reading/session/skim/skimmer.h"
+#include "reading/session/tallies/chain_tally.h"
+#include "reading/session/tallies/unnamed_tally.h"
 #include "unwind/unwind_tally.h"
 
 namespace reperf {

@@ -2,7 +2,7 @@
 
 #include <span>
 #include <vector>
-#include "format/records/event_list.h"
+#include "format/records/events/event_list.h"
 #include "history/record_time.h"
 
 namespace reperf {

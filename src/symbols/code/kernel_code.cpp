@@ -1,9 +1,9 @@
 #include "symbols/code/kernel_code.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "symbols/finding/symbol_loader.h"
-#include "symbols/tables/vmlinux.h"
+#include "symbols/tables/kernel/vmlinux.h"
 
 namespace reperf {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "symbols/binary.h"
-#include "symbols/tables/elf_file.h"
+#include "symbols/tables/elf/elf_file.h"
 
 namespace reperf {
 

@@ -1,9 +1,9 @@
 #include "symbols/code/source_files.h"
 
 #include "base/bytes.h"
-#include "base/file.h"
-#include "base/text.h"
-#include "base/text_file.h"
+#include "base/files/file.h"
+#include "base/files/text_file.h"
+#include "base/strings/text.h"
 
 namespace reperf {
 

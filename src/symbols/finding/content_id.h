@@ -1,8 +1,8 @@
 #pragma once
 
 #include "format/records/build_id.h"
-#include "symbols/tables/elf_file.h"
-#include "symbols/tables/zip_directory.h"
+#include "symbols/tables/elf/elf_file.h"
+#include "symbols/tables/elf/zip_directory.h"
 
 namespace reperf {
 

@@ -1,7 +1,7 @@
 #include "symbols/finding/data_symbols.h"
 
 #include "symbols/finding/symbol_loader.h"
-#include "symbols/tables/elf_file.h"
+#include "symbols/tables/elf/elf_file.h"
 
 namespace reperf {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 #include "symbols/binary.h"
-#include "symbols/tables/load_segments.h"
+#include "symbols/tables/elf/load_segments.h"
 #include "symbols/tables/symbol_table.h"
 
 namespace reperf {

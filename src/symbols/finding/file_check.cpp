@@ -5,8 +5,8 @@
 #include <sys/sysmacros.h>
 
 #include <filesystem>
-#include "base/file.h"
-#include "base/formatted.h"
+#include "base/files/file.h"
+#include "base/strings/formatted.h"
 #include "symbols/finding/file_tree.h"
 
 namespace reperf {

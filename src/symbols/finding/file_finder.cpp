@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 #include <cerrno>
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "kernel/machine/procfs.h"
 #include "kernel/machine/running_kernel.h"
 #include "symbols/finding/content_id.h"

@@ -1,10 +1,10 @@
 #pragma once
 
 #include "symbols/binary.h"
+#include "symbols/finding/debug/richness.h"
 #include "symbols/finding/origin.h"
-#include "symbols/finding/richness.h"
 #include "symbols/finding/zip_members.h"
-#include "symbols/tables/elf_file.h"
+#include "symbols/tables/elf/elf_file.h"
 
 namespace reperf {
 

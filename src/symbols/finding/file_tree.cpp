@@ -7,9 +7,9 @@
 #include <unistd.h>
 #include <cerrno>
 #include <filesystem>
-#include "base/destination.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/files/destination.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 
 namespace reperf {
 namespace {

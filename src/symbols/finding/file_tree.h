@@ -2,7 +2,7 @@
 
 #include <optional>
 #include <string>
-#include "base/file.h"
+#include "base/files/file.h"
 #include "base/types.h"
 
 namespace reperf {

@@ -3,18 +3,18 @@
 #include <fcntl.h>
 #include <unistd.h>
 #include <array>
-#include "base/formatted.h"
+#include "base/files/text_file.h"
 #include "base/shortage.h"
-#include "base/text.h"
-#include "base/text_file.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "format/files/features/streamed_files.h"
 #include "format/files/name_notes.h"
-#include "format/files/streamed_files.h"
 #include "kernel/machine/procfs.h"
 #include "symbols/finding/jit_map_file.h"
-#include "symbols/tables/jit_map.h"
-#include "symbols/tables/jit_symbols.h"
-#include "symbols/tables/jit_tables.h"
-#include "symbols/tables/unwind_table.h"
+#include "symbols/tables/frames/unwind_table.h"
+#include "symbols/tables/jit/jit_map.h"
+#include "symbols/tables/jit/jit_symbols.h"
+#include "symbols/tables/jit/jit_tables.h"
 
 namespace reperf {
 namespace {

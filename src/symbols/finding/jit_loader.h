@@ -2,7 +2,7 @@
 
 #include "symbols/binary.h"
 #include "symbols/finding/origin.h"
-#include "symbols/tables/jit_symbols.h"
+#include "symbols/tables/jit/jit_symbols.h"
 
 namespace reperf {
 

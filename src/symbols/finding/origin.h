@@ -5,11 +5,11 @@
 #include <optional>
 #include <string>
 
-#include "format/files/attachments.h"
+#include "format/files/features/attachments.h"
 #include "format/records/task_records.h"
-#include "symbols/finding/debug_files.h"
-#include "symbols/finding/debuginfod.h"
-#include "symbols/finding/guest_files.h"
+#include "symbols/finding/debug/debug_files.h"
+#include "symbols/finding/debug/debuginfod.h"
+#include "symbols/guests/guest_files.h"
 
 namespace reperf {
 

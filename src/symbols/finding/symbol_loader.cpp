@@ -1,13 +1,13 @@
 #include "symbols/finding/symbol_loader.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
-#include "symbols/finding/source_loader.h"
-#include "symbols/tables/elf_symbols.h"
-#include "symbols/tables/expansion.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "symbols/finding/debug/source_loader.h"
+#include "symbols/tables/dwarf/source_map.h"
+#include "symbols/tables/elf/elf_symbols.h"
+#include "symbols/tables/elf/expansion.h"
+#include "symbols/tables/frames/unwind_table.h"
 #include "symbols/tables/go_table.h"
-#include "symbols/tables/source_map.h"
-#include "symbols/tables/unwind_table.h"
 
 namespace reperf {
 namespace {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "symbols/finding/file_finder.h"
-#include "symbols/finding/guest_locator.h"
 #include "symbols/finding/jit_loader.h"
-#include "symbols/finding/kernel_locator.h"
+#include "symbols/finding/kernel/kernel_locator.h"
+#include "symbols/guests/guest_locator.h"
 
 namespace reperf {
 

@@ -1,7 +1,7 @@
 #include "symbols/finding/symbol_sources.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "symbols/finding/symbol_loader.h"
 
 namespace reperf {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/formatted.h"
-#include "base/text.h"
-#include "symbols/tables/elf_file.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "symbols/tables/elf/elf_file.h"
 
 namespace reperf {
 namespace {

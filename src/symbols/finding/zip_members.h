@@ -6,9 +6,9 @@
 #include <optional>
 #include <string>
 #include <vector>
-#include "base/file.h"
+#include "base/files/file.h"
 #include "symbols/binary.h"
-#include "symbols/tables/zip_directory.h"
+#include "symbols/tables/elf/zip_directory.h"
 
 namespace reperf {
 

@@ -3,11 +3,11 @@
 #include <cerrno>
 #include <filesystem>
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "symbols/guests/guest_memory.h"
-#include "symbols/tables/elf_symbols.h"
-#include "symbols/tables/load_segments.h"
+#include "symbols/tables/elf/elf_symbols.h"
+#include "symbols/tables/elf/load_segments.h"
 
 namespace reperf {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "symbols/finding/guest_files.h"
+#include "symbols/guests/guest_files.h"
 #include "symbols/tables/symbol_table.h"
 
 namespace reperf {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "symbols/binary.h"
-#include "symbols/finding/guest_locator.h"
+#include "symbols/guests/guest_locator.h"
 #include "symbols/guests/kernel_fit.h"
 
 namespace reperf {

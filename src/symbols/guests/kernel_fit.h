@@ -11,7 +11,7 @@
 #include <span>
 #include <vector>
 
-#include "symbols/tables/kallsyms.h"
+#include "symbols/tables/kernel/kallsyms.h"
 
 namespace reperf {
 

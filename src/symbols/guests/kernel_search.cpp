@@ -6,10 +6,10 @@
 #include <cerrno>
 
 #include "base/bytes.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "symbols/guests/kernel_tables.h"
-#include "symbols/tables/expansion.h"
+#include "symbols/tables/elf/expansion.h"
 
 // VMCOREINFO starts a page, so a search reads a few bytes of each. It gives the physical address of
 // the kernel's image, but not where that lies in a bank: RAM starts at 1 or 2 GiB on arm64, and on

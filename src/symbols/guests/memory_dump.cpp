@@ -5,9 +5,9 @@
 #include <cerrno>
 
 #include "base/error.h"
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "symbols/guests/guest_memory.h"
-#include "symbols/tables/elf_file.h"
+#include "symbols/tables/elf/elf_file.h"
 
 namespace reperf {
 namespace {

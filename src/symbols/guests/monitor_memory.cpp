@@ -7,8 +7,8 @@
 #include <climits>
 
 #include "base/error.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "kernel/machine/procfs.h"
 #include "symbols/guests/guest_memory.h"
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <memory>
 #include "base/error.h"
-#include "base/formatted.h"
 #include "base/shared_library.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 
 namespace reperf {
 namespace {

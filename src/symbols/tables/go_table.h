@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
-#include "symbols/tables/elf_file.h"
+#include "symbols/tables/elf/elf_file.h"
 
 namespace reperf {
 

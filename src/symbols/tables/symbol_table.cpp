@@ -5,9 +5,9 @@
 #include <numeric>
 
 #include <utility>
-#include "base/formatted.h"
-#include "base/sorting.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "base/threads/sorting.h"
 #include "symbols/tables/demangle.h"
 
 namespace reperf {

@@ -2,7 +2,7 @@
 
 #include <absl/hash/hash.h>
 #include <algorithm>
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "unwind/machine_registers.h"
 
 namespace reperf {

@@ -6,9 +6,9 @@
 
 #include "analysis/guests/interface_names.h"
 #include "analysis/spans/rules/kvm_architectures.h"
-#include "base/formatted.h"
-#include "base/text.h"
-#include "format/records/vcpu_names.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "format/records/guests/vcpu_names.h"
 
 namespace reperf {
 namespace {

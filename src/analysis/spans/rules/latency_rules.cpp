@@ -8,8 +8,8 @@
 #include "analysis/spans/rules/kvm_rules.h"
 #include "analysis/syscalls/syscall_keys.h"
 #include "base/error.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "format/tracepoints/trace_expression.h"
 
 namespace reperf {

@@ -1,16 +1,16 @@
 #include "agent/collection/collector.h"
 #include "agent/collection/spare_capability.h"
-#include "agent/collection/user_labels.h"
+#include "agent/labels/user_labels.h"
 #include "agent/listener.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "capture/run/stop_signals.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/fleet/typed_time.h"
-#include "cli/shared/console.h"
-#include "cli/shared/run_outcome.h"
-#include "cli/shared/sampling_options.h"
-#include "cli/shared/target_options.h"
+#include "cli/shared/console/console.h"
+#include "cli/shared/running/run_outcome.h"
+#include "cli/shared/running/sampling_options.h"
+#include "cli/shared/running/target_options.h"
 
 namespace reperf {
 namespace {

@@ -3,7 +3,7 @@
 #include "analysis/compare/counted_measures.h"
 #include "analysis/compare/function_times.h"
 #include "analysis/compare/trial.h"
-#include "cli/shared/console.h"
+#include "cli/shared/console/console.h"
 #include "live/run_meter.h"
 
 namespace reperf {

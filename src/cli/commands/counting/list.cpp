@@ -1,13 +1,13 @@
 #include <csignal>
 #include <tuple>
 
-#include "base/formatted.h"
-#include "base/replacing_file.h"
-#include "base/text.h"
-#include "base/word_table.h"
+#include "base/files/replacing_file.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "base/strings/word_table.h"
 #include "capture/probes/named_probes.h"
 #include "cli/commands/commands.h"
-#include "cli/shared/console.h"
+#include "cli/shared/console/console.h"
 #include "kernel/events/event_listing.h"
 #include "kernel/events/event_syntax.h"
 #include "kernel/metrics/metric_plan.h"

@@ -1,16 +1,16 @@
 #include <array>
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "capture/counting/count_writer.h"
 #include "cli/commands/commands.h"
+#include "cli/commands/counting/stat_output.h"
 #include "cli/commands/counting/stat_report.h"
 #include "cli/commands/counting/stat_runs.h"
-#include "cli/shared/console.h"
-#include "cli/shared/persona.h"
-#include "cli/shared/run_outcome.h"
-#include "cli/shared/stat_output.h"
-#include "cli/shared/target_options.h"
+#include "cli/shared/console/console.h"
+#include "cli/shared/console/persona.h"
+#include "cli/shared/running/run_outcome.h"
+#include "cli/shared/running/target_options.h"
 #include "kernel/machine/smi_freeze.h"
 #include "kernel/machine/topology.h"
 

@@ -1,7 +1,7 @@
 #include "cli/commands/counting/stat_events.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "kernel/events/event_groups.h"
 
 namespace reperf {

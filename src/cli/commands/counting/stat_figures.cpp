@@ -6,9 +6,9 @@
 
 #include "analysis/counts/merged_kinds.h"
 #include "analysis/counts/top_down.h"
-#include "base/formatted.h"
-#include "base/text.h"
-#include "base/word_table.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "base/strings/word_table.h"
 #include "kernel/events/event_parser.h"
 #include "kernel/events/event_syntax.h"
 #include "output/text/numbers.h"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analysis/counts/stat_table.h"
-#include "cli/shared/metric_options.h"
+#include "cli/shared/running/metric_options.h"
 
 namespace reperf {
 

@@ -1,9 +1,9 @@
 #include "cli/commands/counting/stat_ports.h"
 
-#include "base/file.h"
-#include "base/formatted.h"
-#include "base/text.h"
-#include "base/word_table.h"
+#include "base/files/file.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "base/strings/word_table.h"
 #include "kernel/events/event_parser.h"
 #include "kernel/machine/topology.h"
 

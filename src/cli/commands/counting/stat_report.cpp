@@ -1,10 +1,10 @@
 #include "cli/commands/counting/stat_report.h"
 
 #include "analysis/counts/recorded_counts.h"
-#include "base/formatted.h"
-#include "base/text.h"
-#include "cli/shared/console.h"
-#include "cli/shared/input_options.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "cli/shared/console/console.h"
+#include "cli/shared/input/input_options.h"
 
 namespace reperf {
 namespace {

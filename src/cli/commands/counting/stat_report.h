@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "cli/commands/counting/stat_figures.h"
-#include "cli/shared/stat_output.h"
+#include "cli/commands/counting/stat_output.h"
 #include "cli/syntax/command.h"
 
 namespace reperf {

@@ -4,9 +4,9 @@
 
 #include <set>
 
-#include "base/formatted.h"
-#include "base/text.h"
-#include "cli/shared/run_outcome.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "cli/shared/running/run_outcome.h"
 #include "output/text/numbers.h"
 
 namespace reperf {

@@ -3,8 +3,8 @@
 #include "capture/counting/count_writer.h"
 #include "cli/commands/counting/stat_events.h"
 #include "cli/commands/counting/stat_figures.h"
+#include "cli/commands/counting/stat_output.h"
 #include "cli/commands/counting/stat_ports.h"
-#include "cli/shared/stat_output.h"
 
 namespace reperf {
 

@@ -3,14 +3,14 @@
 #include <cerrno>
 #include <chrono>
 #include <filesystem>
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "capture/recording/kcore_copy.h"
 #include "cli/commands/commands.h"
-#include "cli/shared/console.h"
+#include "cli/shared/console/console.h"
 #include "cli/shared/debug_downloads.h"
 #include "format/files/recording.h"
-#include "symbols/finding/build_id_cache.h"
+#include "symbols/finding/caches/build_id_cache.h"
 
 namespace reperf {
 namespace {

@@ -1,14 +1,14 @@
 #include <set>
 
 #include "analysis/profile/used_binaries.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "cli/commands/commands.h"
-#include "cli/shared/input_options.h"
+#include "cli/shared/input/input_options.h"
 #include "kernel/machine/permissions.h"
 #include "kernel/machine/running_kernel.h"
 #include "symbols/finding/content_id.h"
-#include "symbols/tables/kallsyms.h"
+#include "symbols/tables/kernel/kallsyms.h"
 
 namespace reperf {
 namespace {

@@ -1,7 +1,7 @@
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "cli/commands/commands.h"
-#include "cli/shared/exporting.h"
+#include "cli/shared/export/exporting.h"
 #include "output/script/data_json.h"
 
 namespace reperf {

@@ -1,11 +1,11 @@
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "cli/commands/commands.h"
-#include "cli/shared/input_options.h"
-#include "cli/shared/persona.h"
+#include "cli/shared/console/persona.h"
+#include "cli/shared/input/input_options.h"
 #include "format/tracepoints/tracing_data.h"
-#include "output/text/attr_text.h"
-#include "output/text/header_text.h"
+#include "output/records/attr_text.h"
+#include "output/records/header_text.h"
 
 namespace reperf {
 namespace {

@@ -1,17 +1,17 @@
 #include "analysis/profile/used_binaries.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/files/known_build_ids.h"
-#include "cli/shared/console.h"
-#include "cli/shared/input_options.h"
-#include "cli/shared/output_guard.h"
+#include "cli/shared/console/console.h"
+#include "cli/shared/export/output_guard.h"
+#include "cli/shared/input/input_options.h"
 #include "kernel/machine/running_kernel.h"
 #include "reading/editing/address_hiding.h"
 #include "reading/editing/sleep_weights.h"
 #include "reading/samples/unwound_copy.h"
 #include "reading/session/packing.h"
-#include "symbols/tables/vmlinux.h"
+#include "symbols/tables/kernel/vmlinux.h"
 
 namespace reperf {
 namespace {

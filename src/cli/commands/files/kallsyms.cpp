@@ -1,10 +1,10 @@
-#include "symbols/tables/kallsyms.h"
+#include "symbols/tables/kernel/kallsyms.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
-#include "base/text_file.h"
+#include "base/files/text_file.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "cli/commands/commands.h"
-#include "cli/shared/console.h"
+#include "cli/shared/console/console.h"
 #include "kernel/machine/permissions.h"
 #include "kernel/machine/running_kernel.h"
 

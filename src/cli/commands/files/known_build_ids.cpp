@@ -1,8 +1,8 @@
 #include "cli/commands/files/known_build_ids.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
-#include "cli/shared/list_file.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "cli/shared/input/list_file.h"
 #include "symbols/finding/content_id.h"
 
 namespace reperf {

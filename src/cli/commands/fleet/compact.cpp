@@ -1,12 +1,12 @@
 #include <ctime>
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "cli/commands/fleet/fleet.h"
 #include "cli/commands/fleet/store_options.h"
 #include "cli/commands/fleet/typed_time.h"
-#include "cli/shared/console.h"
-#include "cli/shared/output_guard.h"
+#include "cli/shared/console/console.h"
+#include "cli/shared/export/output_guard.h"
 #include "fleet/compaction/compaction.h"
 
 namespace reperf {

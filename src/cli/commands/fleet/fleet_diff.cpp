@@ -1,10 +1,10 @@
 #include <cmath>
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "cli/commands/fleet/fleet.h"
 #include "cli/commands/fleet/store_view.h"
 #include "cli/commands/views/diff_page.h"
-#include "cli/shared/exporting.h"
+#include "cli/shared/export/exporting.h"
 #include "cli/syntax/choices.h"
 #include "fleet/query/store_keys.h"
 #include "fleet/store/layout.h"

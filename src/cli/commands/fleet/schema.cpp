@@ -3,7 +3,7 @@
 
 #include "cli/commands/fleet/fleet.h"
 #include "cli/commands/fleet/store_options.h"
-#include "cli/shared/console.h"
+#include "cli/shared/console/console.h"
 #include "cli/syntax/choices.h"
 #include "fleet/store/view_sql.h"
 

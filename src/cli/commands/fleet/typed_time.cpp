@@ -4,9 +4,9 @@
 #include <ctime>
 #include <set>
 
-#include "base/formatted.h"
-#include "base/text.h"
-#include "base/word_table.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "base/strings/word_table.h"
 #include "cli/syntax/options.h"
 
 namespace reperf {

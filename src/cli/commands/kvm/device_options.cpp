@@ -1,10 +1,10 @@
 #include "cli/commands/kvm/device_options.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
-#include "base/text_file.h"
+#include "base/files/text_file.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "reading/samples/sample_filter.h"
-#include "symbols/finding/guest_files.h"
+#include "symbols/guests/guest_files.h"
 
 namespace reperf {
 namespace {

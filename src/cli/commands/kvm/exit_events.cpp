@@ -1,10 +1,10 @@
 #include "cli/commands/kvm/exit_events.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
-#include "cli/shared/console.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "cli/shared/console/console.h"
 #include "kernel/events/event_parser.h"
-#include "kernel/machine/vm_search.h"
+#include "kernel/kvm/vm_search.h"
 
 namespace reperf {
 namespace {

@@ -1,12 +1,12 @@
 #include "cli/commands/kvm/exits_export.h"
 
 #include "analysis/spans/rules/kvm_rules.h"
+#include "analysis/spans/sinks/span_ticks.h"
 #include "analysis/spans/span_engine.h"
-#include "analysis/spans/span_ticks.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "cli/commands/kvm/device_options.h"
-#include "cli/shared/exporting.h"
+#include "cli/shared/export/exporting.h"
 #include "output/page/exits_page.h"
 
 namespace reperf {

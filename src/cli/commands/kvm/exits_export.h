@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analysis/guests/exit_labels.h"
-#include "cli/shared/profile_export.h"
+#include "cli/shared/export/profile_export.h"
 
 namespace reperf {
 

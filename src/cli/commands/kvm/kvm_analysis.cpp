@@ -1,11 +1,11 @@
 #include "cli/commands/kvm/kvm_analysis.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
-#include "base/word_table.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "base/strings/word_table.h"
 #include "cli/commands/kvm/device_options.h"
 #include "cli/commands/kvm/exit_events.h"
-#include "cli/shared/sampling_options.h"
+#include "cli/shared/running/sampling_options.h"
 #include "cli/shared/vm_options.h"
 
 namespace reperf {

@@ -5,18 +5,18 @@
 #include <algorithm>
 
 #include "base/clock_reading.h"
-#include "base/formatted.h"
 #include "base/local_time.h"
 #include "base/shortage.h"
+#include "base/strings/formatted.h"
 #include "capture/run/task_watch.h"
-#include "cli/shared/console.h"
-#include "cli/shared/keyboard.h"
-#include "cli/shared/output_guard.h"
-#include "cli/shared/run_outcome.h"
+#include "cli/shared/console/console.h"
+#include "cli/shared/console/keyboard.h"
+#include "cli/shared/export/output_guard.h"
+#include "cli/shared/running/run_outcome.h"
 #include "kernel/kvm/vm_counter_reader.h"
+#include "kernel/kvm/vm_search.h"
 #include "kernel/machine/permissions.h"
 #include "kernel/machine/process_search.h"
-#include "kernel/machine/vm_search.h"
 #include "output/tables/vm_counter_tables.h"
 
 namespace reperf {

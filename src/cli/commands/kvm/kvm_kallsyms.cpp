@@ -1,6 +1,6 @@
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "cli/commands/commands.h"
-#include "cli/shared/console.h"
+#include "cli/shared/console/console.h"
 #include "symbols/guests/kernel_search.h"
 
 namespace reperf {

@@ -1,9 +1,9 @@
 #include "cli/commands/kvm/qmp_options.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "capture/sampling/sampler.h"
-#include "cli/shared/console.h"
+#include "cli/shared/console/console.h"
 
 namespace reperf {
 

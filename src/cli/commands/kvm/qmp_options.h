@@ -1,6 +1,6 @@
 #pragma once
 
-#include "capture/names/qmp_watch.h"
+#include "capture/guests/qmp_watch.h"
 #include "cli/syntax/options.h"
 
 namespace reperf {

@@ -1,10 +1,10 @@
 #include "cli/commands/recording/memory_record.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "cli/commands/recording/record.h"
-#include "cli/shared/console.h"
-#include "cli/shared/sampling_options.h"
+#include "cli/shared/console/console.h"
+#include "cli/shared/running/sampling_options.h"
 
 namespace reperf {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <numeric>
 
-#include "base/formatted.h"
-#include "base/text.h"
-#include "cli/shared/console.h"
-#include "cli/shared/persona.h"
-#include "cli/shared/run_outcome.h"
-#include "symbols/finding/build_id_cache.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "cli/shared/console/console.h"
+#include "cli/shared/console/persona.h"
+#include "cli/shared/running/run_outcome.h"
+#include "symbols/finding/caches/build_id_cache.h"
 
 namespace reperf {
 namespace {

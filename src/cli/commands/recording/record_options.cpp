@@ -1,9 +1,9 @@
 #include "cli/commands/recording/record_options.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
-#include "base/word_table.h"
-#include "capture/sampling/own_samples.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "base/strings/word_table.h"
+#include "capture/draining/own_samples.h"
 #include "kernel/events/event_parser.h"
 
 namespace reperf {

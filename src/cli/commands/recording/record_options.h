@@ -2,7 +2,7 @@
 
 #include "capture/recording/recorder.h"
 #include "cli/shared/debug_downloads.h"
-#include "cli/shared/target_options.h"
+#include "cli/shared/running/target_options.h"
 
 namespace reperf {
 

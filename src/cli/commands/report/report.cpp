@@ -3,20 +3,20 @@
 #include <unistd.h>
 
 #include "analysis/profile/profiler.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/report/report_metrics.h"
 #include "cli/commands/report/report_table.h"
-#include "cli/shared/annotation_options.h"
-#include "cli/shared/browsing.h"
-#include "cli/shared/persona.h"
-#include "cli/shared/table_options.h"
-#include "cli/shared/unused_options.h"
+#include "cli/shared/console/persona.h"
+#include "cli/shared/input/unused_options.h"
+#include "cli/shared/views/annotation_options.h"
+#include "cli/shared/views/browsing.h"
+#include "cli/shared/views/table_options.h"
+#include "output/records/header_text.h"
 #include "output/report/report_json.h"
 #include "output/report/task_tree_text.h"
 #include "output/terminal/screen.h"
-#include "output/text/header_text.h"
 
 namespace reperf {
 namespace {

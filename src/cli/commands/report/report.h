@@ -1,11 +1,11 @@
 #pragma once
 
-#include "analysis/report/histogram.h"
+#include "analysis/report/table/histogram.h"
 #include "cli/commands/report/report_modes.h"
 #include "cli/commands/report/thread_view.h"
-#include "cli/shared/call_graph_option.h"
-#include "cli/shared/input_options.h"
-#include "cli/shared/metric_options.h"
+#include "cli/shared/input/input_options.h"
+#include "cli/shared/running/metric_options.h"
+#include "cli/shared/views/call_graph_option.h"
 #include "cli/syntax/command.h"
 #include "output/report/annotation_text.h"
 #include "output/report/report_text.h"

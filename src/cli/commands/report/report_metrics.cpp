@@ -1,6 +1,6 @@
 #include "cli/commands/report/report_metrics.h"
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "format/metrics/recorded_metrics.h"
 
 namespace reperf {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "analysis/report/histogram.h"
-#include "cli/shared/metric_options.h"
+#include "analysis/report/table/histogram.h"
+#include "cli/shared/running/metric_options.h"
 
 namespace reperf {
 

@@ -1,8 +1,8 @@
 #include "cli/commands/report/report_modes.h"
 
 #include "analysis/keys/block_keys.h"
-#include "base/formatted.h"
-#include "format/records/branches.h"
+#include "base/strings/formatted.h"
+#include "format/records/samples/branches.h"
 
 namespace reperf {
 namespace {

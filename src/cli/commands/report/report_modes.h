@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/shared/sort_options.h"
+#include "cli/shared/views/sort_options.h"
 
 namespace reperf {
 

@@ -1,8 +1,8 @@
 #include "cli/commands/report/report_table.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
-#include "cli/shared/table_options.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "cli/shared/views/table_options.h"
 
 namespace reperf {
 namespace {

@@ -1,6 +1,6 @@
 #include "cli/commands/report/thread_view.h"
 
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "cli/syntax/choices.h"
 
 namespace reperf {

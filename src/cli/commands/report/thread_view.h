@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/shared/input_options.h"
+#include "cli/shared/input/input_options.h"
 #include "output/report/thread_totals_text.h"
 
 namespace reperf {

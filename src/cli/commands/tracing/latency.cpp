@@ -1,11 +1,11 @@
 #include "analysis/spans/rules/call_rules.h"
 #include "analysis/spans/rules/latency_rules.h"
 #include "analysis/syscalls/syscall_keys.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "capture/probes/call_timing.h"
 #include "cli/commands/commands.h"
-#include "cli/shared/console.h"
+#include "cli/shared/console/console.h"
 #include "cli/shared/spans/span_options.h"
 
 namespace reperf {

@@ -1,9 +1,9 @@
 #include "cli/commands/commands.h"
 #include "cli/commands/tracing/lock_record.h"
 #include "cli/commands/tracing/lock_view.h"
-#include "cli/shared/console.h"
-#include "cli/shared/exporting.h"
-#include "cli/shared/output_guard.h"
+#include "cli/shared/console/console.h"
+#include "cli/shared/export/exporting.h"
+#include "cli/shared/export/output_guard.h"
 #include "cli/syntax/early_options.h"
 
 namespace reperf {

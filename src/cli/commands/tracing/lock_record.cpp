@@ -1,8 +1,8 @@
 #include "cli/commands/tracing/lock_record.h"
 
 #include "analysis/locks/lock_rules.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "cli/commands/recording/record.h"
 
 namespace reperf {

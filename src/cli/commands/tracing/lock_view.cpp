@@ -3,13 +3,13 @@
 #include <algorithm>
 #include "analysis/locks/lock_rules.h"
 #include "base/clock_reading.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "cli/commands/tracing/lock_record.h"
-#include "cli/shared/console.h"
-#include "cli/shared/exporting.h"
-#include "cli/shared/output_guard.h"
-#include "cli/shared/run_outcome.h"
+#include "cli/shared/console/console.h"
+#include "cli/shared/export/exporting.h"
+#include "cli/shared/export/output_guard.h"
+#include "cli/shared/running/run_outcome.h"
 #include "live/live_loop.h"
 
 namespace reperf {

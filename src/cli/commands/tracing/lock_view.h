@@ -4,9 +4,9 @@
 #include <string>
 #include "analysis/locks/lock_table.h"
 #include "analysis/locks/lock_waits.h"
-#include "cli/shared/input_options.h"
+#include "cli/shared/input/input_options.h"
+#include "cli/shared/running/target_options.h"
 #include "cli/shared/spans/span_stack_options.h"
-#include "cli/shared/target_options.h"
 #include "output/locks/lock_text.h"
 
 namespace reperf {

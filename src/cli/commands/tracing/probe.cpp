@@ -1,8 +1,8 @@
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "capture/probes/lasting_probes.h"
 #include "cli/commands/commands.h"
-#include "cli/shared/console.h"
+#include "cli/shared/console/console.h"
 
 namespace reperf {
 namespace {

@@ -1,6 +1,6 @@
 #include <unistd.h>
 #include "analysis/sched/sched_reader.h"
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/recording/record.h"
 #include "cli/commands/views/script.h"

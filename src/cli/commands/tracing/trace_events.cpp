@@ -2,9 +2,9 @@
 
 #include <sys/stat.h>
 #include "analysis/syscalls/descriptors.h"
-#include "base/formatted.h"
-#include "base/parallel.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "base/threads/parallel.h"
 #include "kernel/events/event_parser.h"
 #include "kernel/machine/process_search.h"
 #include "kernel/machine/procfs.h"

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 #include "analysis/syscalls/call_selection.h"
-#include "cli/shared/target_options.h"
+#include "cli/shared/running/target_options.h"
 
 namespace reperf {
 

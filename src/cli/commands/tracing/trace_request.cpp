@@ -1,9 +1,9 @@
 #include "cli/commands/tracing/trace_request.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
-#include "cli/shared/sampling_options.h"
-#include "cli/shared/target_options.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "cli/shared/running/sampling_options.h"
+#include "cli/shared/running/target_options.h"
 #include "cli/syntax/choices.h"
 
 namespace reperf {

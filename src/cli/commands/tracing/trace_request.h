@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 #include <vector>
-#include "analysis/spans/span_table.h"
+#include "analysis/spans/sinks/span_table.h"
 #include "capture/sampling/sampling_plan.h"
 #include "cli/syntax/options.h"
 #include "output/syscalls/trace_parts.h"

@@ -1,14 +1,14 @@
 #include <map>
 
 #include "analysis/profile/profiler.h"
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "cli/commands/commands.h"
-#include "cli/shared/annotation_options.h"
-#include "cli/shared/browsing.h"
-#include "cli/shared/sort_options.h"
-#include "cli/shared/table_options.h"
-#include "cli/shared/unused_options.h"
+#include "cli/shared/input/unused_options.h"
+#include "cli/shared/views/annotation_options.h"
+#include "cli/shared/views/browsing.h"
+#include "cli/shared/views/sort_options.h"
+#include "cli/shared/views/table_options.h"
 #include "output/terminal/screen.h"
 
 namespace reperf {

@@ -1,7 +1,7 @@
 #include "cli/commands/views/diff_page.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
 #include "output/page/profile_page.h"
 
 namespace reperf {

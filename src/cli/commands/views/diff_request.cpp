@@ -1,12 +1,12 @@
 #include "cli/commands/views/diff_request.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
-#include "base/word_table.h"
-#include "cli/shared/exporting.h"
-#include "cli/shared/table_options.h"
-#include "cli/shared/unused_options.h"
-#include "format/records/branches.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "base/strings/word_table.h"
+#include "cli/shared/export/exporting.h"
+#include "cli/shared/input/unused_options.h"
+#include "cli/shared/views/table_options.h"
+#include "format/records/samples/branches.h"
 
 namespace reperf {
 namespace {

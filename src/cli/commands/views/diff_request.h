@@ -1,8 +1,8 @@
 #pragma once
 
-#include "cli/shared/disclosure.h"
-#include "cli/shared/input_options.h"
-#include "cli/shared/sort_options.h"
+#include "cli/shared/export/disclosure.h"
+#include "cli/shared/input/input_options.h"
+#include "cli/shared/views/sort_options.h"
 #include "cli/syntax/command.h"
 #include "output/report/diff_text.h"
 

@@ -1,9 +1,9 @@
 #include "cli/commands/views/event_dumps.h"
 
-#include "base/formatted.h"
-#include "base/text.h"
-#include "cli/shared/console.h"
-#include "cli/shared/output_guard.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "cli/shared/console/console.h"
+#include "cli/shared/export/output_guard.h"
 
 namespace reperf {
 namespace {

@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "base/replacing_file.h"
+#include "base/files/replacing_file.h"
 #include "format/files/recording.h"
 
 namespace reperf {

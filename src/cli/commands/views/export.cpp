@@ -5,8 +5,8 @@
 #include "cli/commands/commands.h"
 #include "cli/commands/kvm/device_options.h"
 #include "cli/commands/kvm/exits_export.h"
-#include "cli/shared/exporting.h"
-#include "cli/shared/timeline_export.h"
+#include "cli/shared/export/exporting.h"
+#include "cli/shared/export/timeline_export.h"
 #include "cli/syntax/choices.h"
 
 namespace reperf {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "analysis/guests/exit_labels.h"
-#include "cli/shared/input_options.h"
-#include "cli/shared/profile_export.h"
+#include "cli/shared/export/profile_export.h"
+#include "cli/shared/input/input_options.h"
 
 namespace reperf {
 

@@ -1,14 +1,14 @@
 #include "cli/commands/views/script.h"
-#include "base/formatted.h"
+#include "base/strings/formatted.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/views/event_dumps.h"
 #include "cli/commands/views/export.h"
-#include "cli/shared/input_options.h"
-#include "cli/shared/unused_options.h"
+#include "cli/shared/input/input_options.h"
+#include "cli/shared/input/unused_options.h"
 #include "output/script/counts_script.h"
 #include "output/script/script_json.h"
 #include "output/script/script_text.h"
-#include "reading/session/order_check.h"
+#include "reading/session/tallies/order_check.h"
 
 namespace reperf {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <memory>
-#include "cli/shared/input_options.h"
+#include "cli/shared/input/input_options.h"
 #include "cli/syntax/command.h"
 
 namespace reperf {

@@ -1,8 +1,8 @@
 #include "cli/commands/views/top_view.h"
 
 #include "analysis/profile/tidying.h"
-#include "base/formatted.h"
-#include "cli/shared/console.h"
+#include "base/strings/formatted.h"
+#include "cli/shared/console/console.h"
 
 namespace reperf {
 namespace {

@@ -1,9 +1,9 @@
 #include "cli/shared/spans/span_options.h"
 
-#include "base/formatted.h"
 #include "base/local_time.h"
-#include "base/text.h"
-#include "cli/shared/keyboard.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "cli/shared/console/keyboard.h"
 #include "cli/syntax/choices.h"
 #include "output/tables/span_data.h"
 

@@ -2,9 +2,9 @@
 
 #include <map>
 #include "analysis/spans/span_engine.h"
-#include "cli/shared/input_options.h"
+#include "cli/shared/input/input_options.h"
+#include "cli/shared/running/target_options.h"
 #include "cli/shared/spans/span_stack_options.h"
-#include "cli/shared/target_options.h"
 #include "output/tables/span_text.h"
 
 namespace reperf {

@@ -1,11 +1,11 @@
 #include "cli/shared/spans/span_stack_options.h"
 
-#include "analysis/spans/span_ticks.h"
-#include "base/formatted.h"
-#include "base/text.h"
-#include "cli/shared/exporting.h"
-#include "cli/shared/output_guard.h"
-#include "cli/shared/sampling_options.h"
+#include "analysis/spans/sinks/span_ticks.h"
+#include "base/strings/formatted.h"
+#include "base/strings/text.h"
+#include "cli/shared/export/exporting.h"
+#include "cli/shared/export/output_guard.h"
+#include "cli/shared/running/sampling_options.h"
 #include "output/report/report_text.h"
 
 namespace reperf {

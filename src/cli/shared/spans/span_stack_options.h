@@ -3,11 +3,11 @@
 #include <optional>
 #include <string>
 
-#include "analysis/report/histogram.h"
+#include "analysis/report/table/histogram.h"
 #include "analysis/spans/span_engine.h"
-#include "base/replacing_file.h"
+#include "base/files/replacing_file.h"
 #include "capture/sampling/sampler.h"
-#include "cli/shared/profile_export.h"
+#include "cli/shared/export/profile_export.h"
 #include "cli/shared/spans/span_trace_file.h"
 
 namespace reperf {

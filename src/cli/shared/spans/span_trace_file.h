@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/replacing_file.h"
+#include "base/files/replacing_file.h"
 #include "output/export/perfetto.h"
 
 namespace reperf {

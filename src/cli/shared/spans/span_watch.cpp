@@ -3,10 +3,10 @@
 #include <unistd.h>
 
 #include "base/clock_reading.h"
-#include "base/parallel.h"
-#include "cli/shared/keyboard.h"
-#include "cli/shared/output_guard.h"
-#include "cli/shared/run_outcome.h"
+#include "base/threads/parallel.h"
+#include "cli/shared/console/keyboard.h"
+#include "cli/shared/export/output_guard.h"
+#include "cli/shared/running/run_outcome.h"
 #include "cli/shared/spans/span_options.h"
 #include "live/live_loop.h"
 #include "output/tables/span_data.h"
