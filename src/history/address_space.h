@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <deque>
 #include <memory>
 
@@ -56,13 +55,19 @@ struct RegionNode {
   u32 priority = 0;
   /// The one tree that may change this node in place; 0 for none.
   u32 owner = 0;
+
+  /// The child for an address outside the region. Both are loaded, so that the choice needs no branch.
+  [[nodiscard]] const RegionNode* towards(Address address) const {
+    const RegionNode* const lower = left;
+    const RegionNode* const higher = right;
+    return __builtin_expect_with_probability(static_cast<long>(address < region.start), 1, 0.5) != 0 ? lower : higher;
+  }
 };
 
 /// The region of a tree that held an address at a moment, or null.
 inline const Region* find_region(const RegionNode* node, Address address, RecordTime moment) {
   while (node != nullptr && !node->region.contains(address)) {
-    // An index, since the processor could not predict a branch.
-    node = std::array{node->right, node->left}[address < node->region.start ? 1 : 0];
+    node = node->towards(address);
   }
   return node != nullptr && node->region.mapped <= moment ? &node->region : nullptr;
 }

@@ -33,19 +33,29 @@ FrameName find_name(const Binary& binary, u64 offset, bool after_call) {
 
 void Resolver::look_up_thread(Pid pid, Tid tid) { *thread_ = {history_.view(pid, tid, moment_)}; }
 
-[[gnu::always_inline]] inline const Region* Resolver::find(const RegionNode* tree,
-                                                           const Region*& last,
-                                                           Address address) const {
-  const Region* region = find_region(tree, address, moment_);
-  if (region != nullptr) last = region;
-  return region;
+[[gnu::always_inline]] inline const Region* Resolver::find_user_region(Address address) {
+  bool is_in_gap = false;
+  for (const Gap& gap : thread_->gaps) is_in_gap |= address - gap.start < gap.size;
+  if (is_in_gap) return nullptr;
+  u64 gap_start = 0;
+  u64 gap_end = ~u64{0};
+  for (const RegionNode* node = thread_->view.user_regions; node != nullptr;) {
+    const Region& region = node->region;
+    if (region.contains(address))
+      return region.mapped <= moment_ ? thread_->user_region = &region : nullptr;
+    const u64 is_below = -static_cast<u64>(address < region.start);
+    gap_start = std::max(gap_start, raw(region.end) & ~is_below);
+    gap_end = std::min(gap_end, raw(region.start) | ~is_below);
+    node = node->towards(address);
+  }
+  thread_->gaps[thread_->next_gap++ % thread_->gaps.size()] = {Address{gap_start}, gap_end - gap_start};
+  return nullptr;
 }
 
 [[gnu::always_inline]] inline Frame Resolver::frame_in(const Binary& binary, Address address,
                                                        u64 offset) const {
-  Frame frame{address, &binary, offset};
-  name(frame);
-  return frame;
+  const FrameName found = naming_ != Naming::none ? find_name(binary, offset, false) : FrameName{};
+  return {address, &binary, offset, found.table, found.symbol, found.symbol_offset};
 }
 
 bool Resolver::lies_beyond_kernel(const Frame& frame) const {
@@ -57,8 +67,9 @@ bool Resolver::lies_beyond_kernel(const Frame& frame) const {
 Frame Resolver::search(CpuMode mode, Address address) {
   const TaskView& view = thread_->view;
   const Region* region = nullptr;
-  if (mode == CpuMode::user) region = find(view.user_regions, thread_->user_region, address);
-  if (mode == CpuMode::kernel) region = find(view.kernel_regions, thread_->kernel_region, address);
+  if (mode == CpuMode::user) region = find_user_region(address);
+  if (mode == CpuMode::kernel)
+    region = thread_->kernel_region = find_region(view.kernel_regions, address, moment_);
   if (mode == CpuMode::user && view.may_have_jit_code_in(region) && naming_ != Naming::none)
       [[unlikely]] {
     const JitPlace place = binaries_.jits().find(*view.jit, region, address, moment_);
@@ -67,8 +78,8 @@ Frame Resolver::search(CpuMode mode, Address address) {
   if (is_guest(mode)) region = binaries_.guest_region(view.pid, mode, address, moment_);
   if (region != nullptr && region->binary != nullptr) {
     const u64 offset = address - region->start + region->offset;
-    if (mode == CpuMode::user && naming_ != Naming::at_once)
-      return {address, region->binary, offset};
+    if (mode == CpuMode::user)
+      return naming_ == Naming::at_once ? frame_in(*region->binary, address, offset) : Frame{address, region->binary, offset};
     const Frame frame = frame_in(*region->binary, address, offset);
     if (frame.named() || mode != CpuMode::kernel || !lies_beyond_kernel(frame)) return frame;
   } else if (mode == CpuMode::kernel) {

@@ -98,21 +98,27 @@ class Resolver {
 
   /// Nearly every address is in the same file as the one before, and this much is worth inlining.
   [[gnu::always_inline]] Frame resolve(CpuMode mode, Address address) {
-    if (const Region* last = thread_->user_region;
-        mode == CpuMode::user && holds_code(last, address) && !task().may_have_jit_code_in(last))
+    const Region* const last = mode == CpuMode::user     ? thread_->user_region
+                               : mode == CpuMode::kernel ? thread_->kernel_region
+                                                         : nullptr;
+    // A frame is made only at the end, since a copy of one would wait for its stores.
+    const Binary* binary = nullptr;
+    u64 offset = 0;
+    FrameName name;
+    if (holds_code(last, address) && (mode != CpuMode::user || !task().may_have_jit_code_in(last)))
         [[likely]] {
-      Frame frame{address, last->binary, address - last->start + last->offset};
-      if (naming_ == Naming::at_once) name_frame(frame);
-      return frame;
+      binary = last->binary;
+      offset = address - last->start + last->offset;
+      if (mode == CpuMode::user ? naming_ == Naming::at_once : naming_ != Naming::none)
+        name = find_name(*binary, offset, false);
     }
-    if (const Region* last = thread_->kernel_region;
-        mode == CpuMode::kernel && naming_ != Naming::none && holds_code(last, address)) {
-      Frame frame{address, last->binary, address - last->start + last->offset};
-      name_frame(frame);
-      if (frame.named()) return frame;
+    if (binary == nullptr || (mode != CpuMode::user && name.table == nullptr)) {
+      const Frame found = search(mode, address);
+      binary = found.binary;
+      offset = found.offset;
+      name = {found.table, found.symbol, found.symbol_offset};
     }
-    const Frame found = search(mode, address);
-    return {address, found.binary, found.offset, found.table, found.symbol, found.symbol_offset};
+    return {address, binary, offset, name.table, name.symbol, name.symbol_offset};
   }
 
   /// For a return address, which follows `callee` in its chain. The frame keeps that address and
@@ -130,7 +136,7 @@ class Resolver {
     if (frame.named() ? ++frame.symbol_offset >= (*frame.table)[frame.symbol].size
                       : naming_ == Naming::at_once &&
                             frame.binary->identity().kind != BinaryKind::unknown) [[unlikely]] {
-      if (const auto exact = settle_at_border(frame.address, mode, callee)) frame = *exact;
+      if (const auto exact = settle_at_border(frame.address, mode, callee)) frame.assign(*exact);
     }
   }
 
@@ -174,11 +180,19 @@ class Resolver {
     u64 bias = 0;
   };
 
+  /// User addresses in which nothing is mapped.
+  struct Gap {
+    Address start{};
+    u64 size = 0;
+  };
   struct Thread {
     TaskView view{.valid = {kEndOfTime, kEndOfTime}};
     /// Where its last addresses were.
     const Region* user_region = nullptr;
     const Region* kernel_region = nullptr;
+    /// The last few that it was found to have. False frame pointers lead to the heap and the stack.
+    std::array<Gap, 4> gaps{};
+    u32 next_gap = 0;
   };
 
   [[nodiscard, gnu::always_inline]] bool holds_code(const Region* region, Address address) const {
@@ -188,7 +202,7 @@ class Resolver {
   void look_up_thread(Pid pid, Tid tid);
   Image image_around(const Region* own, Address address);
   Frame search(CpuMode mode, Address address);
-  const Region* find(const RegionNode* tree, const Region*& last, Address address) const;
+  const Region* find_user_region(Address address);
   [[nodiscard]] Frame frame_in(const Binary& binary, Address address, u64 offset) const;
 
   /// For a return address that lies beyond any function that could hold the call: its own frame, if

@@ -89,9 +89,6 @@ class StackState {
       missed_ = address;
       return false;
     }
-    // A walk goes upwards, and in a mapped file nothing has brought the copy into the cache.
-    for (const u64 distance : {768, 832})
-      __builtin_prefetch(copy_.data() + std::min(offset + distance, readable_));
     if (used_ != nullptr) used_->push_back(static_cast<u32>(offset));
     word = machine_->word_size == sizeof(u64) ? load<u64>(&copy_[offset], order_)
                                               : load<u32>(&copy_[offset], order_);

@@ -55,6 +55,20 @@ class StackWalk {
     return false;
   }
 
+  /// Nothing has brought the copy of a mapped file into the cache. This stays a few frames ahead of
+  /// the walk, at a steady pace.
+  [[gnu::always_inline]] void prefetch_above(u64 address) {
+    constexpr u64 kPace = 384;
+    constexpr u64 kLead = 2 * kKiB;
+    const Bytes copy = sample_.user_stack;
+    const u64 offset = address - raw(result_.lowest);
+    prefetched_ = std::min(std::max(prefetched_, offset), offset + kLead);
+    if (copy.size() < kPace) return;
+    const char* const start = copy.data() + std::min(prefetched_, copy.size() - kPace);
+    for (u64 line = 0; line < kPace; line += 64) __builtin_prefetch(start + line);
+    prefetched_ += kPace;
+  }
+
   /// Adds the callers for as long as `step_by_rule` would find nothing to think about.
   [[gnu::flatten, gnu::noinline]] void follow_plain_frames(size_t limit,
                                                            std::vector<Frame>& frames) {
@@ -69,6 +83,7 @@ class StackWalk {
       const StackState::PlainStep step = state_.foresee(*last.rule);
       const u64 address = step.return_address & machine_.address_mask;
       if (address == 0) break;
+      prefetch_above(step.cfa);
       const Frame call = resolver_.resolve(CpuMode::user, Address{address - 1});
       const CodeSite& site =
           sites_.site_at(call.binary, call.offset, false, CodeSites::Finding::rule);
@@ -160,6 +175,8 @@ class StackWalk {
   std::optional<u64> missed_record_;
   /// Some code without rules on this stack keeps no frame records.
   bool scanned_ = false;
+  /// An offset in the copy. The reader has asked for the bytes before it.
+  u64 prefetched_ = 768;
 };
 
 /// The sampled user address, from wherever the sample has it.

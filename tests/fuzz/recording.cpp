@@ -231,9 +231,10 @@ void exercise_recording(Bytes input) {
   const UniqueFd kallsyms =
       memory_file(std::string_view("ffffffff81000000 T _text\nffffffff82000000 T _etext\n"));
   // Under this root no name in the input leads to a file.
-  SessionOptions options{
-      .symbols = {.directories = {"/proc/self/fdinfo", "/dev/null"},
-                  .kallsyms = "/proc/self/fd/" + std::to_string(kallsyms.get())}};
+  SessionOptions options{.symbols = {.directories = {"/proc/self/fdinfo", "/dev/null"},
+                                     .kallsyms = "/proc/self/fd/" + std::to_string(kallsyms.get())},
+                         .maps_files = input.size() % 4 < 2,
+                         .piece_size = 512};
   bool streamed = input.size() % 2 == 0;
   const OpenSession open = [&] {
     return std::make_unique<Session>(

@@ -12,6 +12,7 @@ size_t packed_words(const Key& key) { return key.locate == nullptr ? 1 : 2; }
 Labeler::Labeler(const SortKeys& keys, const Session& session, StackTable& table)
     : keys_(keys), session_(session), table_(table), label_keys_(keys.of_samples()) {
   for (const Key* key : label_keys_) {
+    is_of_threads_ = is_of_threads_ && (key == &kCommKey || key == &kThreadKey);
     packed_.resize(packed_.size() + packed_words(*key));
     if (key->make_reader != nullptr)
       readers_.emplace_back(key, key->make_reader(*key, keys, session));
@@ -33,6 +34,27 @@ Label Labeler::describe(const Key& key, const u64* packed) const {
   if (key.locate == nullptr) return reader_of(key).describe(packed[0]);
   return key.describe_place(session_, {BinaryId{static_cast<u32>(packed[0] >> 32)},
                                        SymbolIndex{static_cast<u32>(packed[0])}, packed[1]});
+}
+
+LabelSetId Labeler::read_label(SampleReader& reader) {
+  bool changed = known_ids_.empty();
+  u64* next = packed_.data();
+  const auto put = [&](u64 value) { changed |= std::exchange(*next++, value) != value; };
+  for (const Key* key : label_keys_) {
+    if (key->read != nullptr) [[likely]] {
+      put(key->read(reader, keys_));
+      continue;
+    }
+    if (key->locate == nullptr) {
+      put(reader_of(*key).read(reader));
+      continue;
+    }
+    const Place place = key->locate(reader);
+    put(u64{raw(place.binary)} << 32 | raw(place.symbol));
+    put(place.offset);
+  }
+  if (changed) look_up();
+  return last_;
 }
 
 void Labeler::look_up() {

@@ -5,6 +5,7 @@
 #include "analysis/keys/label_reader.h"
 #include "analysis/profile/stacks/stack_table.h"
 #include "base/index_table.h"
+#include "reading/samples/sample_reader.h"
 
 namespace reperf {
 
@@ -15,24 +16,15 @@ class Labeler {
   Labeler(const SortKeys& keys, const Session& session, StackTable& table);
 
   [[gnu::always_inline]] LabelSetId label(SampleReader& reader) {
-    bool changed = known_ids_.empty();
-    u64* next = packed_.data();
-    const auto put = [&](u64 value) { changed |= std::exchange(*next++, value) != value; };
-    for (const Key* key : label_keys_) {
-      if (key->read != nullptr) [[likely]] {
-        put(key->read(reader, keys_));
-        continue;
-      }
-      if (key->locate == nullptr) {
-        put(reader_of(*key).read(reader));
-        continue;
-      }
-      const Place place = key->locate(reader);
-      put(u64{raw(place.binary)} << 32 | raw(place.symbol));
-      put(place.offset);
-    }
-    if (changed) look_up();
-    return last_;
+    if (!is_of_threads_) return read_label(reader);
+    // A CPU's samples come in runs of one thread.
+    const TaskView& task = reader.task();
+    if (task.tid == last_task_.tid && task.pid == last_task_.pid && task.comm == last_comm_ &&
+        !known_ids_.empty()) [[likely]]
+      return last_;
+    last_task_ = {task.pid, task.tid};
+    last_comm_ = task.comm;
+    return read_label(reader);
   }
 
   /// The key must be among those that it runs, and have a reader.
@@ -45,6 +37,7 @@ class Labeler {
   void end_visit();
 
  private:
+  LabelSetId read_label(SampleReader& reader);
   void look_up();
   [[nodiscard]] Label describe(const Key& key, const u64* packed) const;
 
@@ -53,6 +46,10 @@ class Labeler {
   StackTable& table_;
   std::vector<const Key*> label_keys_;
   std::vector<std::pair<const Key*, std::unique_ptr<LabelReader>>> readers_;
+  /// All keys go only by the thread's ids and name.
+  bool is_of_threads_ = true;
+  Task last_task_;
+  CommId last_comm_{};
   /// The last sample's values, a place taking two words, and their label set.
   std::vector<u64> packed_;
   LabelSetId last_{};

@@ -41,6 +41,8 @@ ProfileBuilder::ProfileBuilder(const Session& session, const ProfileOptions& opt
       grain_(grain_of(options)),
       needs_name_at_once_(options.keeps_times || options.keeps_hits || grain_ > Grain::function),
       needs_chains_(options.call_chains || options.chains.ignores_callees_of),
+      is_flat_(!needs_name_at_once_ && !needs_chains_ && !options.whole_chains &&
+               !options.chains.branch_history),
       labeler_(options.keys, session, table_) {
   add_marks();
 }
@@ -150,6 +152,14 @@ void ProfileBuilder::add_marks() {
 }
 
 [[gnu::flatten]] void ProfileBuilder::add(SampleReader& reader, EventIndex event, Weight weight) {
+  if (!is_flat_) return add_in_full(reader, event, weight);
+  if (batch_.places.size() >= kPlacesPerBatch) finish_batch();
+  const PlaceId self = place_of(reader.locate());
+  batch_.stacks.push_back({{event, labeler_.label(reader), self}, 0, 0, weight});
+}
+
+[[gnu::flatten, gnu::noinline]] void ProfileBuilder::add_in_full(SampleReader& reader,
+                                                                 EventIndex event, Weight weight) {
   if (batch_.places.size() >= kPlacesPerBatch || batch_.frames.size() >= kFramesPerBatch)
     finish_batch();
   const Frame& self = needs_name_at_once_ ? reader.named_self() : reader.self();

@@ -74,6 +74,7 @@ class alignas(64) ProfileBuilder {
   };
 
   void add_marks();
+  void add_in_full(SampleReader& reader, EventIndex event, Weight weight);
   PlaceId place_of_caller(const Frame& frame);
   PlaceId list(const Place& place);
   PlaceId place_of(const Frame& frame);
@@ -91,6 +92,8 @@ class alignas(64) ProfileBuilder {
   Grain grain_;
   bool needs_name_at_once_;
   bool needs_chains_;
+  /// Only the sampled function counts.
+  bool is_flat_;
   StackTable table_;
   Labeler labeler_;
   /// By ChainMark.

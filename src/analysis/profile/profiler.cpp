@@ -95,22 +95,28 @@ Profiler::Profiler(Session& session, const ProfileOptions& options)
   reader.start_run(options_.naming());
   constexpr ptrdiff_t kLookahead = 3;
   const Weighing weighing = options_.keys.weighing;
+  const bool has_chains = options_.call_chains;
+  const bool only_named = options_.filter.only_named;
+  const bool wants_all = !options_.filter.socket && !options_.filter.selects_tasks() &&
+                         !options_.filter.selects_places();
+  Weight* const totals = own.totals.data();
   for (const TimedRecord& timed : records) {
-    if (options_.call_chains && &records.back() - &timed >= kLookahead)
+    if (has_chains && &records.back() - &timed >= kLookahead)
       reader.prefetch_check((&timed)[kLookahead]);
     if (!reader.seek(timed)) continue;
     if (weighing == Weighing::branches) [[unlikely]] {
       add_branches(reader, own);
       continue;
     }
-    if (options_.filter.only_named && !reader.named_self().named()) continue;
+    if (only_named && !reader.named_self().named()) continue;
     const Weight weight{
         1, weighing == Weighing::periods ? reader.head().period : latency_weight(reader)};
     const EventIndex event = reader.event().index;
-    own.totals[raw(event)] += weight;
+    totals[raw(event)] += weight;
     if (parallelism != nullptr) [[unlikely]]
       own.latencies[raw(event)] += latency_of(weight.period, parallelism->read(reader));
-    if (reader.is_wanted()) own.builder.add(reader, event, weight);
+    if (wants_all ? options_.filter.shows(reader.head().mode) : reader.is_wanted())
+      own.builder.add(reader, event, weight);
   }
   own.builder.finish_batch();
   // Each worker may meet every stack, so their own tables must stay small. Until the skim has

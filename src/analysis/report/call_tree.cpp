@@ -91,17 +91,23 @@ std::vector<CallTree::Node> CallTree::split(Node node, u64 min_period, const OnE
   const PlaceId middle = cursors[cursors.size() / 2].frame;
   const PlaceId usual =
       cursors.front().frame == cursors.back().frame ? cursors.front().frame : middle;
+  // NOLINTNEXTLINE(modernize-avoid-c-arrays): a vector would clear it first
+  const auto room = std::make_unique_for_overwrite<Cursor[]>(cursors.size());
+  const PlaceId kept = usual != kEnded ? usual : PlaceId{raw(kEnded) - 1};
   size_t alike = 0;
-  for (Cursor& cursor : cursors) {
-    const bool is_usual = cursor.frame == usual;
-    std::swap(cursor, cursors[alike]);
-    alike += static_cast<size_t>(is_usual);
+  size_t unlike = 0;
+  for (const Cursor& cursor : cursors) {
+    // Without a branch, which could not be predicted.
+    const auto is_usual = static_cast<size_t>(cursor.frame == kept);
+    std::memcpy(&room[unlike], &cursor, sizeof cursor);
+    std::memmove(&cursors[alike], &cursor, sizeof cursor);
+    alike += is_usual;
+    unlike += 1 - is_usual;
   }
-  if (usual == kEnded) alike = 0;
 
   FrameSums by_frame;
-  std::vector<u32> sum_of(cursors.size() - alike);
-  const std::span<const Cursor> others = std::span(cursors).subspan(alike);
+  std::vector<u32> sum_of(unlike);
+  const std::span<const Cursor> others = {room.get(), unlike};
   for (size_t at = 0; at < others.size(); ++at) {
     constexpr size_t kAhead = 8;
     __builtin_prefetch(&weight_of(others[std::min(at + kAhead, others.size() - 1)]));

@@ -105,62 +105,13 @@ namespace reperf {
   }
 }
 
-size_t SpanPairer::apply_plain(std::span<const SpanStep> steps) {
-  steps = steps.first(std::min(steps.size(), plain_spans_.size()));
-  const std::span<const CpuState> cpus = cpus_;
-  const u64 losses = loss_count_;
-  Span* next = plain_spans_.data();
-  size_t done = 0;
-  for (; done < steps.size(); ++done) {
-    const SpanStep& step = steps[done];
-    Track* const track = recent(step.identity);
-    constexpr unsigned kPlainActions = 1U << raw(SpanAction::begin) | 1U << raw(SpanAction::end);
-    const auto cpu = static_cast<u32>(raw(step.cpu));
-    if ((kPlainActions >> raw(step.action) & 1) == 0 || track == nullptr ||
-        track->identity != step.identity || track->pid != step.pid ||
-        track->innermost.losses_before != losses || track->suspension != Suspension::none ||
-        (cpu < cpus.size() && !cpus[cpu].held.empty()))
-      break;
-    // Masks of all bits or none stand in for branches.
-    Span& open = track->innermost.span;
-    const u64 ends = -static_cast<u64>(step.action == SpanAction::end);
-    const u64 has_key = -static_cast<u64>(static_cast<bool>(open.key));
-    const auto namer = static_cast<u8>((open.key.namer & has_key) | (step.namer & ~has_key));
-    const u64 counts = ends & static_cast<u64>(track->open) &
-                       static_cast<u64>(namer != SpanKey::kNoNamer) &
-                       static_cast<u64>(step.time >= open.start + open.paused_nanos);
-    const u64 has_moved = static_cast<u32>(raw(step.cpu) ^ raw(track->innermost.cpu));
-    if ((has_moved & -counts) != 0) break;
-
-    if (step.tag != SpanTag::none) track->tag = step.tag;
-    next->start = open.start;
-    next->end = step.time;
-    next->key.namer = namer;
-    next->key.value = (open.key.value & has_key) | (step.key & ~has_key);
-    next->pid = open.pid == Pid::none && options_.by_thread ? step.pid : open.pid;
-    next->tid = open.tid;
-    next->tag = track->tag;
-    next->stack = open.stack;
-    next->detail.namer = track->detail.namer;
-    next->detail.value = track->detail.value;
-    next->paused_nanos = open.paused_nanos;
-    next += counts;
-
-    track->detail.namer |= static_cast<u8>(~ends);
-    track->detail.value &= ends;
-    begin(*track, step, {step.namer, step.key});
-    track->open = ends == 0;
-  }
-  finished_.insert(finished_.end(), plain_spans_.data(), next);
-  return done;
-}
-
 void SpanPairer::apply(std::span<const SpanStep> steps, std::span<const SchedEvent> schedule) {
-  const bool may_be_plain = !options_.nests && !options_.forgets_closed && !options_.looks_inside;
-  for (size_t at = 0; at < steps.size(); ++at) {
-    if (may_be_plain) at += apply_plain(steps.subspan(at));
-    if (at == steps.size()) break;
-    steps[at].action < SpanAction::loss ? apply(steps[at]) : apply_other(steps[at], schedule);
+  for (const SpanStep& step : steps) {
+    if (step.action < SpanAction::loss) [[likely]] {
+      apply(step);
+    } else {
+      apply_other(step, schedule);
+    }
   }
 }
 

@@ -128,10 +128,6 @@ class SpanPairer {
     std::vector<Span> held;
   };
 
-  /// Applies the first steps, as long as they are plain beginnings and ends of known identities,
-  /// and returns their number. Those alternate unpredictably, so this does not branch on which it
-  /// is.
-  size_t apply_plain(std::span<const SpanStep> steps);
   void apply(const SpanStep& step);
   void begin(Track& track, const SpanStep& step, SpanKey key) const;
   void finish(const Track& track, const SpanStep& step);
@@ -169,7 +165,6 @@ class SpanPairer {
   bool has_final_loss_ = false;
   SpanLosses losses_;
   std::vector<Span> finished_;
-  std::array<Span, 64> plain_spans_;
   PhaseClock clock_;
 };
 

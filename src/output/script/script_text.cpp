@@ -67,6 +67,8 @@ class alignas(64) ScriptWriter {
   void write(std::span<const TimedRecord> records, Naming naming) {
     reader_.start_run(naming);
     naming_ = naming;
+    if (std::exchange(batch_, session_.batch_number()) != session_.batch_number())
+      frames_.forget_lines();
     addresses_.reset();
     run_ = records;
     for (const TimedRecord& timed : records) {
@@ -300,6 +302,7 @@ class alignas(64) ScriptWriter {
 
   std::span<const TimedRecord> run_;
   Naming naming_ = Naming::none;
+  u64 batch_ = 0;
   std::optional<Resolver> addresses_;
   /// A processor reports few distinct data sources.
   absl::flat_hash_map<u64, std::string> source_texts_;

@@ -153,9 +153,11 @@ class SampleReader {
   }
   /// The sampled address. Under Naming::on_request it may lack its name.
   [[gnu::always_inline]] const Frame& self() {
-    if (self_.binary == nullptr) self_.assign(resolver().resolve(sample_.mode, sample_.ip));
+    if (self_.binary == nullptr) self_.assign(locate());
     return self_;
   }
+  /// The same, for a caller that needs it only once.
+  [[gnu::always_inline]] Frame locate() { return resolver().resolve(sample_.mode, sample_.ip); }
   const Frame& named_self() {
     self();
     resolver_->name(self_);

@@ -21,7 +21,7 @@ u32 clamp_size(u64 size) { return static_cast<u32>(std::min(size, kMaxU32)); }
 
 SymbolTable::SymbolTable(std::vector<Symbol> symbols, std::string strings)
     : symbols_(std::move(symbols)),
-      strings_(std::move(strings)),
+      own_strings_(std::move(strings)),
       shown_names_(symbols_.size() + 1) {
   assert(std::ranges::adjacent_find(symbols_, std::greater_equal(), &Symbol::start) ==
          symbols_.end());
@@ -42,6 +42,13 @@ SymbolTable::SymbolTable(std::vector<Symbol> symbols, std::string strings)
 SymbolTable::SymbolTable(std::vector<Symbol> symbols, Numbered naming)
     : SymbolTable(std::move(symbols), std::move(naming.prefix)) {
   is_numbered_ = true;
+}
+
+SymbolTable::SymbolTable(std::vector<Symbol> symbols, std::string_view strings,
+                         std::shared_ptr<const void> owner)
+    : SymbolTable(std::move(symbols), std::string()) {
+  strings_owner_ = std::move(owner);
+  strings_ = strings;
 }
 
 size_t SymbolTable::search_bucket(u64 place) const {
@@ -93,7 +100,8 @@ void SymbolTable::encode(ByteWriter& out) const {
   out.append(strings_);
 }
 
-std::shared_ptr<const SymbolTable> SymbolTable::decode(ByteCursor& in) {
+std::shared_ptr<const SymbolTable> SymbolTable::decode(ByteCursor& in,
+                                                       const std::shared_ptr<const void>& owner) {
   const auto symbol_bytes = in.read<u64>();
   const auto string_bytes = in.read<u64>();
   const Bytes stored = in.take(symbol_bytes);
@@ -103,12 +111,14 @@ std::shared_ptr<const SymbolTable> SymbolTable::decode(ByteCursor& in) {
   std::copy_n(stored.begin(), symbols.size() * sizeof(Symbol),
               reinterpret_cast<char*>(symbols.data()));
   for (size_t i = 0; i < symbols.size(); ++i) {
-    if (symbols[i].name > string_bytes || (i > 0 && symbols[i].start <= symbols[i - 1].start)) {
+    if (symbols[i].name >= string_bytes || (i > 0 && symbols[i].start <= symbols[i - 1].start)) {
       throw Malformed("a stored symbol table is inconsistent");
     }
   }
-  return std::make_shared<SymbolTable>(std::move(symbols),
-                                       std::string(as_text(in.take(string_bytes))));
+  const std::string_view strings = as_text(in.take(string_bytes));
+  return owner && strings.ends_with('\0')
+             ? std::make_shared<SymbolTable>(std::move(symbols), strings, owner)
+             : std::make_shared<SymbolTable>(std::move(symbols), std::string(strings));
 }
 
 void SymbolTableBuilder::add_strings(std::string strings) {

@@ -40,6 +40,9 @@ class SymbolTable {
     std::string prefix;
   };
   SymbolTable(std::vector<Symbol> symbols, Numbered naming);
+  /// For strings that `owner` keeps alive. The last ends in a NUL.
+  SymbolTable(std::vector<Symbol> symbols, std::string_view strings,
+              std::shared_ptr<const void> owner);
 
   [[nodiscard]] size_t size() const { return symbols_.size() - kPadding; }
   const Symbol& operator[](SymbolIndex index) const { return symbols_[raw(index)]; }
@@ -78,7 +81,7 @@ class SymbolTable {
 
   /// The mangled name, as the binary has it.
   [[nodiscard]] const char* linkage_name(SymbolIndex index) const {
-    return is_numbered_ ? name(index).data() : strings_.c_str() + (*this)[index].name;
+    return is_numbered_ ? name(index).data() : strings_.data() + (*this)[index].name;
   }
 
   /// So many bytes after a `name` can be read, so that it can be copied in blocks of a fixed size.
@@ -102,9 +105,11 @@ class SymbolTable {
   /// Makes `name` leave names mangled. Call it before any is asked for.
   void keep_mangled() const { keeps_mangled_ = true; }
 
-  /// A form for this machine's own cache; `decode` throws Malformed for anything else.
+  /// A form for this machine's own cache; `decode` throws Malformed for anything else. If an owner
+  /// keeps the bytes alive, the names stay there.
   void encode(ByteWriter& out) const;
-  static std::shared_ptr<const SymbolTable> decode(ByteCursor& in);
+  static std::shared_ptr<const SymbolTable> decode(
+      ByteCursor& in, const std::shared_ptr<const void>& owner = nullptr);
 
  private:
   [[nodiscard]] const u32* bucket_of(u64 place) const {
@@ -119,7 +124,9 @@ class SymbolTable {
 
   /// With the padding, which starts beyond all places.
   std::vector<Symbol> symbols_;
-  std::string strings_;
+  std::string own_strings_;
+  std::shared_ptr<const void> strings_owner_;
+  std::string_view strings_ = own_strings_;
   u64 first_ = 0;
   u64 extent_ = 0;
   /// For each bucket, the number of symbols that start before it.

@@ -171,16 +171,8 @@ class SampleLayout {
     if (record.body.size() < head_size_) [[unlikely]] {
       throw_too_short(head_size_, record.body.size());
     }
-    sample.mode = record.mode();
-    sample.ip = field(record, ip_at_, Address{});
-    sample.pid = field(record, pid_at_, Pid::none);
-    sample.tid = field(record, tid_at_, Tid::none);
-    sample.time = time_of(record);
-    sample.addr = field(record, addr_at_, Address{});
-    sample.id = field(record, id_word_ * 8, EventId{});
-    sample.stream_id = field(record, stream_id_at_, EventId{});
-    sample.cpu = field(record, cpu_at_, Cpu::any);
-    sample.period = field(record, period_at_, attr_.period);
+    record.order == ByteOrder::native ? decode_head_in<ByteOrder::native>(record, sample)
+                                      : decode_head_in<kForeignOrder>(record, sample);
   }
 
   /// Decodes the rest, after `decode_head`.
@@ -194,6 +186,22 @@ class SampleLayout {
   template <class T>
   static T field(const Record& record, int offset, T absent) {
     return offset < 0 ? absent : load<T>(record.body.data() + offset, record.order);
+  }
+
+  /// With the byte order as a constant, no field has to test it.
+  template <ByteOrder kOrder>
+  [[gnu::always_inline]] void decode_head_in(Record record, Sample& sample) const {
+    record.order = kOrder;
+    sample.mode = record.mode();
+    sample.ip = field(record, ip_at_, Address{});
+    sample.pid = field(record, pid_at_, Pid::none);
+    sample.tid = field(record, tid_at_, Tid::none);
+    sample.time = time_of(record);
+    sample.addr = field(record, addr_at_, Address{});
+    sample.id = field(record, id_word_ * 8, EventId{});
+    sample.stream_id = field(record, stream_id_at_, EventId{});
+    sample.cpu = field(record, cpu_at_, Cpu::any);
+    sample.period = field(record, period_at_, attr_.period);
   }
 
   [[nodiscard]] Bytes find_raw_data(const Record& record) const;

@@ -63,6 +63,18 @@ class FrameWriter {
     if (!fields.has(sym) || !fields.has(symoff) || !fields.has(dso) || fields.has(dsoff) ||
         shows_kernel_path_) [[unlikely]]
       return write_unusual_chain_line(fields, frame);
+    // The same few callers come again and again.
+    KnownLine* const known = frame.after_call && frame.named()
+                                 ? &known_lines_[raw(frame.address) * kOddMixer >> (64 - kLineBits)]
+                                 : nullptr;
+    if (known != nullptr && known->address == frame.address && known->binary == frame.binary &&
+        known->offset == frame.offset) {
+      char* const at = out_.start_writing(known->text.size());
+      // GCC would copy them all with a slow string instruction.
+      for (const size_t third : {0, 32, 64}) std::memcpy(at + third, &known->text[third], 32);
+      return out_.end_writing(at + known->size);
+    }
+    const size_t start = out_.size();
     constexpr std::string_view kStart = "\t                ";
     constexpr size_t kMostBesideNames = 48;
     const std::string& binary = frame.binary->long_name();
@@ -83,6 +95,15 @@ class FrameWriter {
     }
     at = std::ranges::copy(binary, write_word(at, " (")).out;
     out_.end_writing(write_word(at, ")\n"));
+    if (known == nullptr || out_.size() - start > known->text.size()) return;
+    known->address = frame.address;
+    known->binary = frame.binary;
+    known->offset = frame.offset;
+    known->size = out_.text().copy(known->text.data(), known->text.size(), start);
+  }
+  /// Must be called when binaries may have been forgotten.
+  void forget_lines() {
+    for (KnownLine& line : known_lines_) line.binary = nullptr;
   }
 
   /// `before`, and "file:line" or else the place in the binary; nothing if that is unknown too.
@@ -90,6 +111,15 @@ class FrameWriter {
                          std::span<const SourceFrame> sources);
 
  private:
+  struct alignas(64) KnownLine {
+    Address address{};
+    const Binary* binary = nullptr;
+    u64 offset = 0;
+    size_t size = 0;
+    std::array<char, 96> text{};
+  };
+  static constexpr unsigned kLineBits = 10;
+
   /// In chains, perf gives user code as offsets in its binary.
   static u64 chain_address(const Frame& frame) {
     return frame.binary->identity().mode == CpuMode::user ? shown_offset(frame)
@@ -104,6 +134,7 @@ class FrameWriter {
 
   TextBuffer& out_;
   bool shows_kernel_path_;
+  std::vector<KnownLine> known_lines_ = std::vector<KnownLine>(size_t{1} << kLineBits);
   absl::flat_hash_map<const Binary*, std::string> kernel_paths_;
 };
 

@@ -33,11 +33,11 @@ std::optional<KernelSymbols> read_cache(const std::string& path, std::string_vie
   const struct stat status = file_status(fd.get());
   if (status.st_uid != ::geteuid()) return std::nullopt;
   // Safe to map: it is only ever replaced, never rewritten.
-  const Mapping mapping =
-      Mapping::create(fd.get(), status.st_size, PROT_READ, MAP_PRIVATE | MAP_POPULATE);
+  const auto mapping = std::make_shared<const Mapping>(
+      Mapping::create(fd.get(), status.st_size, PROT_READ, MAP_PRIVATE));
   try {
-    ByteCursor in(mapping.bytes(), ByteOrder::native);
-    if (in.read_c_string() == key) return KernelSymbols::decode(in);
+    ByteCursor in(mapping->bytes(), ByteOrder::native);
+    if (in.read_c_string() == key) return KernelSymbols::decode(in, mapping);
   } catch (const Malformed&) {
     // Damaged: it is rebuilt like a stale one.
   }

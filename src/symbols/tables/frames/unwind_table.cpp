@@ -78,11 +78,37 @@ size_t UnwindTable::RuleHash::operator()(const UnwindRule& rule) const {
   return hash;
 }
 
+std::pair<const UnwindRule*, u16> UnwindTable::intern(UnwindRule rule) const {
+  std::atomic<u16>& cached = numbers_by_hash_[RuleHash()(rule) & (numbers_by_hash_.size() - 1)];
+  if (const u16 number = cached; number != 0 && *numbered_rules_[number].load() == rule)
+    return {numbered_rules_[number], number};
+  const std::scoped_lock lock(mutex_);
+  const auto& [kept, number] = *rules_.try_emplace(std::move(rule), rules_.size() + 1).first;
+  if (number >= numbered_rules_.size()) return {&kept, 0};
+  numbered_rules_[number] = &kept;
+  return {&kept, cached = static_cast<u16>(number)};
+}
+
 const UnwindRule* UnwindTable::find(FileOffset offset) const {
+  constexpr unsigned kNumberBits = 13;
+  constexpr size_t kMostCached = 1 << 16;
+  making_cache_.run([&] {
+    found_ =
+        decltype(found_)(std::bit_ceil(std::min(eh_frame_.functions().size() + 1, kMostCached)));
+    numbered_rules_ = decltype(numbered_rules_)(std::min<size_t>(found_.size(), 1 << kNumberBits));
+    numbers_by_hash_ = decltype(numbers_by_hash_)(numbered_rules_.size());
+  });
+  std::atomic<u64>& cached = found_[(raw(offset) * kOddMixer >> 32) & (found_.size() - 1)];
+  if (const u64 entry = cached.load(std::memory_order_acquire);
+      entry != 0 && entry >> kNumberBits == raw(offset))
+    return numbered_rules_[entry % (1 << kNumberBits)];
+
   auto rule = lookup_ ? lookup_(offset) : find_in_sections(offset);
   if (!rule) return nullptr;
-  const std::scoped_lock lock(mutex_);
-  return &*rules_.insert(std::move(*rule)).first;
+  const auto [kept, number] = intern(std::move(*rule));
+  if (number != 0 && raw(offset) >> (64 - kNumberBits) == 0)
+    cached.store(raw(offset) << kNumberBits | number, std::memory_order_release);
+  return kept;
 }
 
 }  // namespace reperf

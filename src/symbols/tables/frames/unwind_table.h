@@ -4,7 +4,8 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <unordered_set>
+#include <unordered_map>
+#include "base/lazy_zeros.h"
 #include "base/threads/once.h"
 #include "symbols/tables/elf/load_segments.h"
 #include "symbols/tables/frames/frame_table.h"
@@ -14,7 +15,7 @@ namespace reperf {
 class FunctionMap;
 
 /// A binary's rules from .eh_frame and .debug_frame, worked out as they are asked for. Any thread
-/// may use it, but `find` takes a lock, so callers keep what they have found.
+/// may use it, but `find` is slow for a new offset, so callers keep what they have found.
 class UnwindTable {
  public:
   using Lookup = std::function<std::optional<UnwindRule>(FileOffset)>;
@@ -45,6 +46,8 @@ class UnwindTable {
     size_t operator()(const UnwindRule& rule) const;
   };
 
+  /// The one object for such rules, and its number; 0 if there are too many for that.
+  std::pair<const UnwindRule*, u16> intern(UnwindRule rule) const;
   /// Null for code that has no ELF file, or no longer has.
   [[nodiscard]] std::shared_ptr<const ElfFile> file() const;
   [[nodiscard]] std::optional<UnwindRule> find_in_sections(FileOffset offset) const;
@@ -59,8 +62,15 @@ class UnwindTable {
   mutable FrameTable debug_frame_{FrameSection{}};
   mutable Once making_function_map_;
   mutable std::unique_ptr<const FunctionMap> function_map_;
+  /// A direct-mapped cache, so that workers need not each work out the same rules. An entry holds
+  /// an offset above the number of its rule, from 1.
+  mutable Once making_cache_;
+  mutable LazyZeros<std::atomic<u64>> found_;
+  mutable LazyZeros<std::atomic<const UnwindRule*>> numbered_rules_;
+  /// Another, from a rule's hash to its number.
+  mutable LazyZeros<std::atomic<u16>> numbers_by_hash_;
   mutable std::mutex mutex_;
-  mutable std::unordered_set<UnwindRule, RuleHash> rules_;
+  mutable std::unordered_map<UnwindRule, size_t, RuleHash> rules_;
 };
 
 }  // namespace reperf

@@ -75,11 +75,11 @@ void KernelSymbols::encode(ByteWriter& out) const {
   }
 }
 
-KernelSymbols KernelSymbols::decode(ByteCursor& in) {
-  KernelSymbols symbols{.image = SymbolTable::decode(in)};
+KernelSymbols KernelSymbols::decode(ByteCursor& in, const std::shared_ptr<const void>& owner) {
+  KernelSymbols symbols{.image = SymbolTable::decode(in, owner)};
   for (auto count = in.read<u64>(); count > 0; --count) {
     const std::string_view name = in.read_c_string();
-    symbols.modules.emplace(name, SymbolTable::decode(in));
+    symbols.modules.emplace(name, SymbolTable::decode(in, owner));
   }
   for (auto count = in.read<u64>(); count > 0; --count) {
     const std::string_view name = in.read_c_string();

@@ -21,7 +21,7 @@ struct KernelSymbols {
   [[nodiscard]] bool empty() const { return !image || image->size() == 0; }
 
   void encode(ByteWriter& out) const;
-  static KernelSymbols decode(ByteCursor& in);
+  static KernelSymbols decode(ByteCursor& in, const std::shared_ptr<const void>& owner = nullptr);
 };
 
 struct KallsymsLine {
