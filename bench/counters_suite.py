@@ -1,4 +1,4 @@
-"""What `kvm stat live --counters` costs. docs/guest-counters.md has the method."""
+"""What `kvm stat live --counters` costs. docs/performance.md has the method."""
 
 import contextlib
 import json

@@ -52,7 +52,7 @@ def percent_on_one_thread(command: Command, runs: int) -> float:
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as own:
             usage = os.wait4(own.pid, 0)[2]
         shares.append(2 - (usage.ru_utime + usage.ru_stime) / (time.perf_counter() - start))
-    return 100 * statistics.median(shares)
+    return 100 * float(statistics.median(shares))
 
 
 def scaling(bench: Bench) -> None:

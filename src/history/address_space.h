@@ -56,11 +56,14 @@ struct RegionNode {
   /// The one tree that may change this node in place; 0 for none.
   u32 owner = 0;
 
-  /// The child for an address outside the region. Both are loaded, so that the choice needs no branch.
+  /// The child for an address outside the region. Both are loaded, so that the choice needs no
+  /// branch.
   [[nodiscard]] const RegionNode* towards(Address address) const {
     const RegionNode* const lower = left;
     const RegionNode* const higher = right;
-    return __builtin_expect_with_probability(static_cast<long>(address < region.start), 1, 0.5) != 0 ? lower : higher;
+    return __builtin_expect_with_probability(static_cast<long>(address < region.start), 1, 0.5) != 0
+               ? lower
+               : higher;
   }
 };
 

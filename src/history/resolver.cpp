@@ -48,7 +48,8 @@ void Resolver::look_up_thread(Pid pid, Tid tid) { *thread_ = {history_.view(pid,
     gap_end = std::min(gap_end, raw(region.start) | ~is_below);
     node = node->towards(address);
   }
-  thread_->gaps[thread_->next_gap++ % thread_->gaps.size()] = {Address{gap_start}, gap_end - gap_start};
+  thread_->gaps[thread_->next_gap++ % thread_->gaps.size()] = {Address{gap_start},
+                                                               gap_end - gap_start};
   return nullptr;
 }
 
@@ -79,7 +80,8 @@ Frame Resolver::search(CpuMode mode, Address address) {
   if (region != nullptr && region->binary != nullptr) {
     const u64 offset = address - region->start + region->offset;
     if (mode == CpuMode::user)
-      return naming_ == Naming::at_once ? frame_in(*region->binary, address, offset) : Frame{address, region->binary, offset};
+      return naming_ == Naming::at_once ? frame_in(*region->binary, address, offset)
+                                        : Frame{address, region->binary, offset};
     const Frame frame = frame_in(*region->binary, address, offset);
     if (frame.named() || mode != CpuMode::kernel || !lies_beyond_kernel(frame)) return frame;
   } else if (mode == CpuMode::kernel) {

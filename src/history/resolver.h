@@ -105,8 +105,8 @@ class Resolver {
     const Binary* binary = nullptr;
     u64 offset = 0;
     FrameName name;
-    if (holds_code(last, address) && (mode != CpuMode::user || !task().may_have_jit_code_in(last)))
-        [[likely]] {
+    if (last != nullptr && holds_code(*last, address) &&
+        (mode != CpuMode::user || !task().may_have_jit_code_in(last))) [[likely]] {
       binary = last->binary;
       offset = address - last->start + last->offset;
       if (mode == CpuMode::user ? naming_ == Naming::at_once : naming_ != Naming::none)
@@ -195,9 +195,8 @@ class Resolver {
     u32 next_gap = 0;
   };
 
-  [[nodiscard, gnu::always_inline]] bool holds_code(const Region* region, Address address) const {
-    return region != nullptr && region->contains(address) && region->mapped <= moment_ &&
-           region->binary != nullptr;
+  [[nodiscard, gnu::always_inline]] bool holds_code(const Region& region, Address address) const {
+    return region.contains(address) && region.mapped <= moment_ && region.binary != nullptr;
   }
   void look_up_thread(Pid pid, Tid tid);
   Image image_around(const Region* own, Address address);

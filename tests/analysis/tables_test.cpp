@@ -37,7 +37,7 @@ TEST(IndexTable, TellsApartItemsWithOneHash) {
           item);
     }
   }
-  EXPECT_EQ(table.candidate(7), IndexTable::kNone);
+  EXPECT_EQ(table.find(7, [](u32) { return true; }), IndexTable::kNone);
 }
 
 using Sums = std::map<std::vector<u64>, u64>;

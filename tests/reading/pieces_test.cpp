@@ -112,11 +112,15 @@ TEST(Pieces, AreHandedOutOnceAcrossPauses) {
 }
 
 TEST(Pieces, OfAFileThatShrinksGiveAnError) {
-  for (const bool maps : {true, false}) {
-    const UniqueFd file = memory_file(misleading_records(6000));
+  const std::string records = misleading_records(6000);
+  const auto nearly_all = static_cast<off_t>(records.size() - 20);
+  for (const auto& [maps, size] : {std::pair(true, off_t{100}), {true, nearly_all}, {false, 100}}) {
+    const UniqueFd file = memory_file(records);
+    const off_t new_size = size;
     Session session(recording_of(file), in_small_pieces(1, maps));
     const std::string error = error_of([&] {
-      session.visit_samples([&](auto, unsigned) { ASSERT_EQ(::ftruncate(file.get(), 100), 0); });
+      session.visit_samples(
+          [&](auto, unsigned) { ASSERT_EQ(::ftruncate(file.get(), new_size), 0); });
     });
     EXPECT_NE(error.find("shrank"), std::string::npos) << error;
   }

@@ -162,7 +162,7 @@ u64 cycles_of_block(SampleReader& reader) {
 std::string block_range_text(const Binary& binary, const CodeBlock& block, OffsetBase base) {
   const SymbolIndex function = block.function.symbol;
   const auto end_text = [&](u32 offset) {
-    const std::string line = source_line_at(binary, start_of_function(binary, function) + offset);
+    std::string line = source_line_at(binary, start_of_function(binary, function) + offset);
     if (!line.empty()) return line;
     const std::string_view name = FunctionEntry(binary, function).name();
     return base == OffsetBase::decimal ? formatted("{}+{}", name, offset)

@@ -1,7 +1,10 @@
 #include "base/files/file_map.h"
 
+#include <algorithm>
 #include <array>
 #include <csignal>
+
+#include "base/files/file.h"
 
 namespace reperf {
 
@@ -78,6 +81,7 @@ std::unique_ptr<FileMap> FileMap::create(std::span<const File> files) {
     ::madvise(next, file.size, MADV_HUGEPAGE);
     map->starts_.push_back(std::exchange(next, next + room_for(file)));
   }
+  map->files_.assign(files.begin(), files.end());
   map->holders_ = decltype(holders_)(room / kMapBlockSize);
   map->guard_ = guard_range(map->space_.bytes());
   return map->guard_ != nullptr ? std::move(map) : nullptr;
@@ -104,5 +108,11 @@ void FileMap::release(Bytes bytes) {
 }
 
 bool FileMap::is_intact() const { return !guard_->has_failed; }
+
+bool FileMap::has_shrunk() const {
+  return std::ranges::any_of(files_, [](const File& file) {
+    return static_cast<u64>(file_status(file.fd).st_size) < file.size;
+  });
+}
 
 }  // namespace reperf

@@ -27,7 +27,8 @@ class FileMap {
   /// So many bytes after each file can be read too. They are zeros, or what it has grown by.
   static constexpr u64 kMargin = 128 * kKiB;
 
-  /// Null if the file system, or a limit on the address space, does not allow it.
+  /// The descriptors must outlive it. Null if the file system, or a limit on the address space,
+  /// does not allow it.
   static std::unique_ptr<FileMap> create(std::span<const File> files);
   FileMap(const FileMap&) = delete;
   FileMap& operator=(const FileMap&) = delete;
@@ -43,6 +44,8 @@ class FileMap {
 
   /// False once a read has failed.
   [[nodiscard]] bool is_intact() const;
+  /// Asks the kernel. A cut within a page gives zeros there, and no failure.
+  [[nodiscard]] bool has_shrunk() const;
 
   /// What the signal's handler knows of a map.
   struct Guard;
@@ -51,6 +54,7 @@ class FileMap {
   FileMap() = default;
 
   Mapping space_;
+  std::vector<File> files_;
   std::vector<char*> starts_;
   /// By block, from the first file's start.
   std::vector<std::atomic<u32>> holders_;

@@ -28,6 +28,10 @@ std::vector<BusyBinary> find_busy_binaries(const Session& session,
   }
   std::vector<BusyBinary> busy;
   for (auto& [binary, own] : offsets) {
+    // A stream may still add to a JIT's names, and does so only for those that are not yet loaded,
+    // or used.
+    const BinaryKind kind = binary->identity().kind;
+    if (kind == BinaryKind::jit || kind == BinaryKind::jitdump) continue;
     if (own.size() * 100 >= samples.size()) busy.push_back({binary, std::move(own)});
   }
   std::ranges::sort(busy, std::greater(), [](const BusyBinary& one) { return one.offsets.size(); });

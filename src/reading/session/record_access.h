@@ -38,10 +38,14 @@ class RecordAccess {
     if (map_) map_->release(in_place(position, size));
   }
 
-  /// Throws if some of the bytes that were read in place were not there. It must be called before
-  /// anything that was made of them is shown.
+  /// These throw if some of the bytes that were read in place were not there. The first is quick,
+  /// and misses only a cut within a page.
   void check() const {
     if (map_ && !map_->is_intact()) throw_recording_shrank();
+  }
+  void check_at_end() const {
+    check();
+    if (map_ && map_->has_shrunk()) throw_recording_shrank();
   }
 
  private:

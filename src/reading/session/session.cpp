@@ -41,6 +41,7 @@ bool Session::skim_step(size_t segment_size) {
 }
 
 void Session::skim() {
+  ++batch_number_;
   while (skim_step(kUnorderedSegmentSize)) {
     skimmer_.segments().clear();
     // Only a stream may have no end, so only its changes are applied as they come.
@@ -178,7 +179,7 @@ void Session::visit_samples(const RecordVisitor& visit, const UnorderedVisit& ho
         std::stable_partition(segments.begin(), segments.end(),
                               [&](const Segment& segment) { return segment.last() > horizon; });
     const std::span<Segment> batch(ready, segments.end());
-    const bool may_pause = how.should_pause && is_skimmed();
+    const bool may_pause = how.should_pause && is_skimmed() && skimmer_.bytes_held() == 0;
     if (may_pause && bytes_visited_ == 0) spread_over_recording(batch);
     for (const Segment& segment : batch) hold(segment);
     std::atomic<bool> is_paused = false;
@@ -193,7 +194,7 @@ void Session::visit_samples(const RecordVisitor& visit, const UnorderedVisit& ho
       }
       release(batch[index]);
     });
-    access_.check();
+    access_.check_at_end();
     std::erase_if(segments, [&](const Segment& segment) {
       if (segment.delivered == kEndOfTime) bytes_visited_ += segment.size;
       return segment.delivered == kEndOfTime;
@@ -230,7 +231,7 @@ void Session::visit_in_order(std::span<const Slice> slices, const OrderedVisit& 
         report_items("Writing", index, slices.size());
       });
   std::ranges::for_each(held, release_parts);
-  access_.check();
+  access_.check_at_end();
 }
 
 void Session::visit_in_time_order(const OrderedVisit& visit) {

@@ -48,7 +48,7 @@ enum class SymbolNeeds : u8 {
 
 struct UnorderedVisit {
   SymbolNeeds needs = SymbolNeeds::names;
-  /// If set, the caller's thread asks it now and then, once the whole recording has been skimmed.
+  /// If set, the caller's thread asks it now and then, if the recording is a plain file.
   /// If it says so, the visit returns, and the next goes on. The samples so far are from all over
   /// the recording.
   std::function<bool()> should_pause;

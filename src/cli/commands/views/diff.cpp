@@ -54,6 +54,8 @@ class DiffRun {
           input_.start(std::move(recordings_[file]), kind_ != DiffKind::counts, false);
       const bool has_samples = read(*session, filter);
       frames_.push_back(frame_for(*session, request_.disclosure));
+      if (!warnings_of(*session).empty())
+        print_note(formatted("About '{}':", session->recording().name));
       note(input_.conclude(*session));
       if (!has_samples) throw no_samples_error(*session, filter, "compare");
     }

@@ -77,7 +77,11 @@ Option InputOptions::jobs_option() {
 OptionTable InputOptions::input_options() {
   return {
       text_option("i,input", "FILE",
-                  "A file, a directory, or - for standard input (default: perf.data)", path_),
+                  kvm_.under_kvm
+                      ? "A file, a directory, or - for standard input (default: the file that kvm "
+                        "records into)"
+                      : "A file, a directory, or - for standard input (default: perf.data)",
+                  path_),
       force_option(),
   };
 }

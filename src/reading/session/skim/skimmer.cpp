@@ -86,7 +86,8 @@ u64 Skimmer::skim_in_pieces(const std::function<void()>& on_progress) {
   RecordSource& source = *recording_.source;
   const RecordSource::Ahead all = source.ahead();
   const size_t size = options_.piece_size;
-  const size_t pieces = (all.size + size - 1) / size;
+  // Each costs a little even after a stop.
+  const size_t pieces = std::min<size_t>((all.size + size - 1) / size, size_t{128} * options_.jobs);
   // A piece's last record may reach beyond it, and if that is a loss, the next one goes with it.
   const auto reach_of = [&](size_t piece) {
     return std::min<u64>(size + 2 * kMaxRecordSize, all.size - piece * size);

@@ -52,7 +52,7 @@ class Skimmer {
   };
 
   void skim_next_window();
-  /// Goes on until the file ends, or a record needs all workers to stop. Returns the bytes skimmed.
+  /// Goes on for many pieces, unless a record needs all workers to stop. Returns the bytes skimmed.
   u64 skim_in_pieces(const std::function<void()>& on_progress);
   /// Returns the bytes of the window that it dealt with. `piece` may be null.
   size_t skim_window(const Window& window, const Piece* piece);

@@ -39,8 +39,8 @@ std::string ChainTally::describe() const {
         share(with_gaps_));
   return text.empty() ? text
                       : text +
-                            "Plain 'reperf record -g' needs no frame pointers, unless it says so "
-                            "as it records; nor does --call-graph dwarf.";
+                            "For whole chains, record with 'reperf record -g', and follow any "
+                            "advice that it prints; or with --call-graph dwarf.";
 }
 
 }  // namespace reperf
