@@ -123,15 +123,23 @@ def watch_browser(command: Command) -> tuple[float, float, int, float]:
         stderr=subprocess.DEVNULL,
         env={**os.environ, "TERM": "xterm"},
     ) as browser:
-        is_reading = True
-        while is_reading and select.select([leader], [], [], 120)[0]:
+        status = pathlib.Path(f"/proc/{browser.pid}/stat")
+        used: list[str] = []
+        used_before = [""]
+        # It has read all once it neither draws nor uses the CPU.
+        while (
+            (is_drawing := select.select([leader], [], [], 0.5)[0])
+            or used != used_before
+            or not pictures
+        ):
+            used_before, used = used, status.read_text().split()[13:15]
+            if not is_drawing:
+                continue
             drawn = os.read(leader, 1 << 16)
             pictures.append(time.perf_counter() - start)
             while select.select([leader], [], [], 0.02)[0]:
                 drawn += os.read(leader, 1 << 16)
             assert len(pictures) > 1 or b"[.]" in drawn, "the first picture has no rows"
-            # The line of hints is drawn once the note on the reading has gone.
-            is_reading = b"quit" not in drawn
         os.write(leader, b"q")
         peak = os.wait4(browser.pid, 0)[2].ru_maxrss / 1024
     os.close(leader)

@@ -80,6 +80,34 @@ void expect_rows_of_libdw(const std::string& path) {
   }
 }
 
+TEST(FrameTable, GivesTheSameRowsWithItsSectionLeftInTheFile) {
+  Dl_info library{};
+  ASSERT_NE(::dladdr(stdin, &library), 0);
+  const auto file = ElfFile::open(open_regular_file(library.dli_fname));
+  if (!file) FAIL();
+  const FrameTable whole(read_eh_frame(*file));
+  FrameTable left(read_eh_frame(*file));
+  FrameTable lost(read_eh_frame(*file));
+  left.leave_in_file(
+      [&](ElfAddress address, size_t size) { return file->read_loaded(address, size); });
+  lost.leave_in_file([](ElfAddress, size_t) { return std::string(); });
+  const auto rows_of = [](const FrameTable& table, const FrameTable::Function& function) {
+    std::vector<i64> rows;
+    table.for_each_row(function, [&](u32 distance, const FrameRow& row) {
+      rows.insert(rows.end(), {distance, row.cfa_register,
+                               row.cfa_register != UnwindRule::kByExpression ? row.cfa_offset : 0});
+    });
+    return rows;
+  };
+  for (size_t index = 0; index < whole.functions().size(); index += 7) {
+    const FrameTable::Function& function = whole.functions()[index];
+    const ElfAddress middle = function.start + function.size / 2;
+    ASSERT_EQ(rows_of(left, function), rows_of(whole, function));
+    ASSERT_TRUE(left.rule_at(middle) == whole.rule_at(middle));
+    ASSERT_FALSE(lost.rule_at(middle));
+  }
+}
+
 TEST(FrameTableBesideLibdw, AgreesOnTheCLibrary) {
   Dl_info library{};
   ASSERT_NE(::dladdr(stdin, &library), 0);

@@ -121,7 +121,7 @@ Profiler::Profiler(Session& session, const ProfileOptions& options)
   own.builder.finish_batch();
   // Each worker may meet every stack, so their own tables must stay small. Until the skim has
   // ended, labels can still change.
-  const size_t most = std::clamp(kBytesInWorkersTables / session_.jobs(), 4 * kMiB, 16 * kMiB);
+  const size_t most = std::clamp(kBytesInWorkersTables / session_.jobs(), 4 * kMiB, 10 * kMiB);
   if (session_.is_skimmed() && own.builder.table().bytes() > most) {
     making_merger_.run([&] { merger_.emplace(session_.jobs()); });
     merger_->absorb(own.builder.take_part());

@@ -1,5 +1,6 @@
 #include "base/threads/parallel.h"
 
+#include <pthread.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -21,6 +22,18 @@ void yield_briefly_until(Condition is_met) {
   for (int yields = 0; yields < kMostYields && !is_met(); ++yields) std::this_thread::yield();
 }
 
+/// The kernel often queues a new thread behind its parent, and takes 20 ms to notice an idle CPU.
+/// So the thread is sent to another, and then left free again.
+void move_off_this_cpu(std::jthread& thread) {
+  cpu_set_t allowed;
+  const int own = ::sched_getcpu();
+  if (own < 0 || ::sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(own, &others);
+  if (::pthread_setaffinity_np(thread.native_handle(), sizeof others, &others) == 0)
+    ::pthread_setaffinity_np(thread.native_handle(), sizeof allowed, &allowed);
+}
+
 }  // namespace
 
 unsigned available_cpus() {
@@ -35,7 +48,10 @@ void parallel_for(size_t items, unsigned jobs, const LoopBody& body) {
   std::exception_ptr failure;
   size_t failed_item = items;
 
+  std::atomic<unsigned> placed = 0;
   const auto work = [&](unsigned worker) {
+    // The body may choose a CPU itself.
+    while (placed < worker) std::this_thread::yield();
     for (size_t item = next++; item < items; item = next++) {
       try {
         body(item, worker);
@@ -53,7 +69,8 @@ void parallel_for(size_t items, unsigned jobs, const LoopBody& body) {
   std::vector<std::jthread> threads;
   for (unsigned worker = 1; worker < std::min<size_t>(jobs, items); ++worker) {
     try {
-      threads.emplace_back(work, worker);
+      move_off_this_cpu(threads.emplace_back(work, worker));
+      placed = worker;
     } catch (const std::system_error&) {
       break;  // At a limit on tasks or memory, the threads that did start share the work.
     }

@@ -87,7 +87,7 @@ void RecordGatherer::gather(std::span<const Slice::Part> parts, RecordTime until
 
 void RecordGatherer::gather_bytes(const Segment& segment, Bytes bytes, Interval wanted,
                                   Selection selection, std::vector<TimedRecord>& records) const {
-  CounterReadings counters = segment.counters;
+  CounterReadings counters = segment.counters ? *segment.counters : CounterReadings();
   size_t offset = 0;
   while (true) {
     offset += gather_plain_samples(bytes.subspan(offset), segment.position + offset, wanted,

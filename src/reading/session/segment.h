@@ -20,8 +20,8 @@ struct Segment {
   Timestamp latest{0};
   /// Records before this moment were delivered with an earlier batch.
   RecordTime delivered;
-  /// The totals before its start of the counters that its samples carry.
-  CounterReadings counters;
+  /// The totals before its start of the counters that its samples carry; null if they carry none.
+  std::unique_ptr<CounterReadings> counters;
   /// The bytes, if the source cannot read them again.
   std::shared_ptr<const char> data;
   /// Where they are in the session's spool instead, if they have waited too long for their turn.

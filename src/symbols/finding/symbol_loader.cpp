@@ -86,11 +86,18 @@ std::shared_ptr<const UnwindTable> SymbolLoader::load_unwind_table(
     auto again = files_.find_binary(binary).file;
     return again ? std::make_unique<ElfFile>(std::move(*again)) : nullptr;
   };
-  return std::make_shared<UnwindTable>(
+  auto table = std::make_shared<UnwindTable>(
       std::move(*file), reopen, [this, &binary, reopen]() -> std::unique_ptr<ElfFile> {
         const auto again = reopen();
         return again ? files_.find_debug(*again, binary, DebugNeed::dwarf) : nullptr;
       });
+  // A whole server's binaries have 100 MB of them, and checking its chains needs a twentieth.
+  constexpr size_t kMostFrameBytes = 8 * kMiB;
+  constexpr size_t kWorthLeaving = 32 * kKiB;
+  const size_t size = table->eh_frame().section_size();
+  if (frame_bytes_.fetch_add(size) > kMostFrameBytes && size > kWorthLeaving)
+    table->leave_section_in_file();
+  return table;
 }
 
 std::shared_ptr<const SourceMap> SymbolLoader::load_source_map(const BinaryIdentity& binary) const {

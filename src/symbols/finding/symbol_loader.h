@@ -35,6 +35,8 @@ class SymbolLoader {
   JitLoader jits_;
   KernelLocator kernel_;
   GuestLocator guests_;
+  /// Of all the .eh_frame sections that it has read.
+  mutable std::atomic<size_t> frame_bytes_ = 0;
 };
 
 }  // namespace reperf

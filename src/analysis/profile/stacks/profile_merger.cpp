@@ -25,7 +25,9 @@ struct ShardStarts {
 ProfileMerger::ProfileMerger(unsigned jobs)
     : jobs_(jobs),
       // Enough that a worker seldom finds all that it still needs locked.
-      shard_bits_(jobs <= 4 ? 4 : 6),
+      shard_bits_(jobs <= 2   ? 3
+                  : jobs <= 8 ? 5
+                              : 6),
       shards_(size_t{1} << shard_bits_) {
   for (Shard& shard : shards_) shard.table.share_chains();
 }

@@ -107,6 +107,18 @@ void number_kinds(const Histogram& histogram, std::span<RowKey> keys) {
   }
 }
 
+/// Follows the cycles of the order, and so needs no second copy of the rows.
+void permute_in_place(std::span<Row> rows, std::span<RowKey> keys) {
+  for (u32 first = 0; first < rows.size(); ++first) {
+    if (keys[first].row == first) continue;
+    const Row displaced = rows[first];
+    u32 at = first;
+    for (u32 next = 0; (next = std::exchange(keys[at].row, at)) != first; at = next)
+      rows[at] = rows[next];
+    rows[at] = displaced;
+  }
+}
+
 }  // namespace
 
 void sort_rows(Histogram& histogram, const Profile& profile, const HistogramOptions& options) {
@@ -125,6 +137,8 @@ void sort_rows(Histogram& histogram, const Profile& profile, const HistogramOpti
     if (a.kind == b.kind && a.kind != 0) return rows[a.row].place.offset < rows[b.row].place.offset;
     return order(rows[a.row], rows[b.row]);
   });
+  constexpr size_t kMostRowsCopied = 1 << 20;
+  if (rows.size() > kMostRowsCopied) return permute_in_place(histogram.rows, keys);
   LargeVector<Row> sorted = unset_vector<Row>(rows.size());
   parallel_stretches(rows.size(), kRowsAtOnce, options.jobs, [&](size_t first, size_t end) {
     for (size_t at = first; at < end; ++at) sorted[at] = rows[keys[at].row];

@@ -186,6 +186,8 @@ std::vector<RowTally::Kept> RowTally::add_rows() {
     }
     if (share > 0) return join(own);
     histogram_.rows = std::move(own.rows);
+    // Growing would need them twice. Room that stays unused costs nothing.
+    if (shares_ > options_.jobs) histogram_.rows.reserve(2 * shares_ * histogram_.rows.size());
     histogram_.further_figures = std::move(own.further_figures);
     histogram_.sums = std::move(own.sums);
   });

@@ -30,9 +30,12 @@ constexpr std::chrono::milliseconds kTimeToFirstRows{550};
 /// leaves. It also stops once `is_wanted` is false.
 bool refine(Profiler& profiler, const Session& session, Browser& browser, Screen& screen,
             Profile& shown, const std::function<bool()>& is_wanted) {
-  for (auto wait = kTimeToFirstRows; session.share_left() > 0; wait *= 2) {
+  const auto draw = [&] {
     browser.set_share_left(session.share_left());
-    screen.draw(browser);
+    if (session.share_left() > 0) screen.draw(browser);
+  };
+  draw();
+  for (auto wait = kTimeToFirstRows; session.share_left() > 0; wait *= 2) {
     const auto due = BrowsingClock::now() + wait;
     const auto is_due = [due] { return BrowsingClock::now() >= due; };
     while (session.share_left() > 0 && !is_due()) {
@@ -40,9 +43,15 @@ bool refine(Profiler& profiler, const Session& session, Browser& browser, Screen
       if (!screen.pass_keys(browser)) return false;
       if (!is_wanted()) return true;
     }
+    // The rows have settled by then, and each copy is larger than the last.
+    constexpr double kLeftWhenSettled = 0.75;
+    if (session.share_left() > 0 && session.share_left() < kLeftWhenSettled &&
+        wait > 4 * kTimeToFirstRows)
+      continue;
     shown = {};
     shown = session.share_left() > 0 ? profiler.peek() : profiler.take();
     browser.show(shown);
+    draw();
   }
   return true;
 }

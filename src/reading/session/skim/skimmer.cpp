@@ -94,6 +94,9 @@ u64 Skimmer::skim_in_pieces(const std::function<void()>& on_progress) {
   };
   for (size_t piece = 0; piece < pieces; ++piece)
     access_.hold(all.position + piece * size, reach_of(piece));
+  // Room that stays unused costs nothing, and growing would hold up all workers.
+  if (segments_.capacity() < segments_.size() + all.size / segment_size_)
+    segments_.reserve(segments_.size() + 2 * (all.size / segment_size_));
   std::vector<Worker> workers(options_.jobs);
   std::atomic<bool> goes_on = true;
   const auto prepare = [&](size_t piece, unsigned number) {
@@ -175,7 +178,7 @@ size_t Skimmer::skim_window(const Window& window, const Piece* piece) {
     offset += record->size();
     follows_loss = may_cut && record->type == RecordType::lost;
     if (!time) continue;
-    if (may_cut && segment_.counters.empty() && is_time_to_cut(position, 0, time))
+    if (may_cut && !segment_.counters && is_time_to_cut(position, 0, time))
       close_segment(window, position);
     note_times(*time, *time);
   }

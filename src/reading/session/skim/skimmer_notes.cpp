@@ -66,7 +66,8 @@ void Skimmer::note_sample_tail(const RecordedEvent& event, const Record& record)
     const RecordedEvent* member = recording_.events.find(key.first);
     if (member == nullptr) return;
     const u64 before = std::exchange(counters_[key], total);
-    segment_.counters.emplace(key, before);
+    if (!segment_.counters) segment_.counters = std::make_unique<CounterReadings>();
+    segment_.counters->emplace(key, before);
     if (total > before) ++index_.counts.of_event[raw(member->index)].samples;
   });
 }

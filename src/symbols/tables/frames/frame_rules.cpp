@@ -132,8 +132,10 @@ bool FrameTable::Interpreter::run(ElfAddress start, ElfAddress wanted) {
 
 std::optional<FrameRow> FrameTable::row_at(const Function& function, ElfAddress address) const {
   const Common& common = commons_[function.common];
+  const FrameSection* const section = whole_section();
+  if (section == nullptr) return std::nullopt;
   std::optional row = common.first_row;
-  Interpreter interpreter(common, {section_, function.instructions, function.instructions_end},
+  Interpreter interpreter(common, {*section, function.instructions, function.instructions_end},
                           *row);
   if (!interpreter.run(function.start, address)) row.reset();
   return row;
@@ -143,7 +145,18 @@ bool FrameTable::for_each_row(const Function& function,
                               const std::function<void(u32, const FrameRow&)>& visit) const {
   const Common& common = commons_[function.common];
   FrameRow row = common.first_row;
-  Interpreter interpreter(common, {section_, function.instructions, function.instructions_end},
+  const size_t size = function.instructions_end - function.instructions;
+  FrameSection own;
+  if (absent_) {
+    own = section_;
+    own.address = own.address + function.instructions;
+    own.bytes = absent_->reread(own.address, size);
+    if (own.bytes.size() != size) return false;
+  }
+  Interpreter interpreter(common,
+                          absent_
+                              ? Reader(own, 0, size)
+                              : Reader(section_, function.instructions, function.instructions_end),
                           row);
   for (ElfAddress start = function.start; start - function.start < function.size;
        start = interpreter.location()) {
@@ -157,9 +170,11 @@ bool FrameTable::for_each_row(const Function& function,
 std::vector<UnwindOperation> FrameTable::expression_at(i32 offset) const {
   // Real ones have a dozen at most, and each lookup decodes them anew.
   constexpr size_t kMostOperations = 64;
-  Reader outer(section_, offset, section_.bytes.size());
+  // Only `row_at` gives such offsets, so the section is there.
+  const FrameSection& section = *whole_section();
+  Reader outer(section, offset, section.bytes.size());
   const u64 size = outer.unsigned_number();
-  Reader in(section_, outer.position(), outer.position() + size);
+  Reader in(section, outer.position(), outer.position() + size);
   std::vector<UnwindOperation> expression;
   while (!in.at_end()) {
     if (expression.size() == kMostOperations) throw Malformed("an unwind expression is too long");

@@ -101,6 +101,20 @@ FrameTable::FrameTable(FrameSection section) : section_(std::move(section)) {
   make_buckets();
 }
 
+void FrameTable::leave_in_file(Reread reread) {
+  std::string().swap(section_.bytes);
+  absent_ = std::make_unique<Absent>();
+  absent_->reread = std::move(reread);
+  absent_->whole = section_;
+}
+
+const FrameSection* FrameTable::whole_section() const {
+  if (!absent_) return &section_;
+  FrameSection& whole = absent_->whole;
+  absent_->loading.run([&] { whole.bytes = absent_->reread(whole.address, section_size_); });
+  return whole.bytes.size() == section_size_ ? &whole : nullptr;
+}
+
 void FrameTable::make_buckets() {
   if (functions_.empty()) return;
   const ElfAddress first = functions_.front().start;

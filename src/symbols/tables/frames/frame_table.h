@@ -2,10 +2,12 @@
 
 #include <array>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 #include "base/bytes.h"
+#include "base/threads/once.h"
 #include "symbols/tables/frames/unwind_rule.h"
 
 namespace reperf {
@@ -73,6 +75,13 @@ class FrameTable {
 
   explicit FrameTable(FrameSection section);
 
+  /// Reads some bytes at an address of the section; none if it cannot. Any thread may call it.
+  using Reread = std::function<std::string(ElfAddress, size_t)>;
+  /// Frees the section, of which `for_each_row` needs little. The first lookup of a row reads it
+  /// again.
+  void leave_in_file(Reread reread);
+  [[nodiscard]] size_t section_size() const { return section_size_; }
+
   /// In order of their starts.
   [[nodiscard]] std::span<const Function> functions() const { return functions_; }
   /// Null if none covers the address.
@@ -103,7 +112,19 @@ class FrameTable {
   void make_buckets();
   [[nodiscard]] std::vector<UnwindOperation> expression_at(i32 offset) const;
 
+  /// Null if it cannot be read again.
+  [[nodiscard]] const FrameSection* whole_section() const;
+
+  /// What is there for a section that was left in its file.
+  struct Absent {
+    Reread reread;
+    Once loading;
+    FrameSection whole;
+  };
+
   FrameSection section_;
+  size_t section_size_ = section_.bytes.size();
+  std::unique_ptr<Absent> absent_;
   std::vector<Common> commons_;
   std::vector<Function> functions_;
   /// The span of all functions is cut into about one equal bucket for each, and a search covers

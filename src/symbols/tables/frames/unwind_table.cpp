@@ -23,6 +23,16 @@ UnwindTable::UnwindTable(Lookup lookup) : lookup_(std::move(lookup)), eh_frame_(
 
 UnwindTable::~UnwindTable() = default;
 
+void UnwindTable::leave_section_in_file() {
+  if (!binary_ || binary_->fd() < 0) return;
+  const ElfSection* section = binary_->find_section(".eh_frame");
+  if (section == nullptr || section->header.sh_size != eh_frame_.section_size()) return;
+  const u64 distance = section->header.sh_offset - section->header.sh_addr;
+  eh_frame_.leave_in_file([file = binary_, distance](ElfAddress address, size_t size) {
+    return file->read(raw(address) + distance, size);
+  });
+}
+
 std::optional<ElfAddress> UnwindTable::address_of(FileOffset offset) const {
   for (const LoadSegment& segment : segments_) {
     if (offset - segment.offset < segment.size) return segment.address + (offset - segment.offset);

@@ -30,6 +30,9 @@ class UnwindTable {
   explicit UnwindTable(Lookup lookup);
   ~UnwindTable();
 
+  /// Saves memory where it can, at the cost of a read for each function. Call it before any other.
+  void leave_section_in_file();
+
   /// Null if there is none. Equal rules are one object, which lasts as long as the table.
   [[nodiscard]] const UnwindRule* find(FileOffset offset) const;
   /// The binary's own bytes; empty unless it holds them all.
