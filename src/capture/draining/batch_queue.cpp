@@ -47,7 +47,9 @@ void BatchQueue::drop_stack_copies(Batch& batch) const {
 }
 
 void BatchQueue::shed(Batch& batch) {
-  const bool keeps_others = size_ < capacity_ + capacity_ / 4;
+  // An empty queue takes a batch of any size, which must not use up the room for names.
+  const u64 excess = std::max<u64>(batches_.front().size(), capacity_) - capacity_;
+  const bool keeps_others = size_ - excess < capacity_ + capacity_ / 4;
   ByteWriter kept;
   struct Loss {
     u64 count = 0;

@@ -51,7 +51,8 @@ bool gathers_rounds(const RecordOptions& options, const Sampler& sampler) {
   // These settings rely on a write at each wake-up.
   const bool wants_small_rounds = options.flush_interval == Milliseconds(0) ||
                                   options.output.switch_size || options.output.most_bytes ||
-                                  sampler.ring_size() < kDefaultRingSize;
+                                  sampler.ring_size() < kDefaultRingSize ||
+                                  options.queue_capacity < 8 * kGatheredRoundSize;
   return !wants_small_rounds && !options.sampling.overwrite &&
          !uses_aux_area(sampler.events().front().attr);
 }

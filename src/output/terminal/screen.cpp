@@ -146,8 +146,11 @@ bool Screen::has_input() {
 void Screen::run(Browser& browser) {
   draw(browser);
   pollfd input{STDIN_FILENO, POLLIN, 0};
-  // A change of size interrupts the wait, and then shows as a key.
-  while (pass_keys(browser) && (input.revents & (POLLHUP | POLLERR)) == 0) ::poll(&input, 1, -1);
+  // A change of size interrupts the wait, and then shows as a key. One that comes just before the
+  // wait does not.
+  constexpr int kLongestWaitMillis = 500;
+  while (pass_keys(browser) && (input.revents & (POLLHUP | POLLERR)) == 0)
+    ::poll(&input, 1, kLongestWaitMillis);
 }
 
 }  // namespace reperf

@@ -80,12 +80,13 @@ std::string SymbolTable::spell(SymbolIndex index) const {
 const char* SymbolTable::make_name(SymbolIndex index) const {
   const std::string name = printable(spell(index));
   const auto length = clamp_size(name.size());
-  const size_t size = sizeof length + length + 1;
+  // The rest of its last block is its own too, since another thread may be storing the next name.
+  const size_t size = sizeof length + round_up(size_t{length} + 1, kNameSlack);
   const std::scoped_lock lock(storage_mutex_);
-  if (room_.size() < size + kNameSlack) {
+  if (room_.size() < size) {
     // Most binaries have few names to show, and some have very many.
     const size_t usual = kKiB << std::min<size_t>(storage_.size(), 6);
-    room_ = storage_.emplace_back(std::max(usual, size + kNameSlack));
+    room_ = storage_.emplace_back(std::max(usual, size));
   }
   char* const stored = std::exchange(room_, room_.subspan(size)).data();
   std::memcpy(stored, &length, sizeof length);

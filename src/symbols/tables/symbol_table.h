@@ -84,7 +84,7 @@ class SymbolTable {
     return is_numbered_ ? name(index).data() : strings_.data() + (*this)[index].name;
   }
 
-  /// So many bytes after a `name` can be read, so that it can be copied in blocks of a fixed size.
+  /// A `name` may be copied in whole blocks of this size, though the last reaches beyond its end.
   static constexpr size_t kNameSlack = 32;
 
   /// The name for people: demangled on first use, and safe to print.
