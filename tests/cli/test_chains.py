@@ -55,7 +55,11 @@ def program_mapping() -> bytes:
         ("whole", f"{START};main;outer;framed", ""),
         ("thread", f"{START};outer;framed", ""),
         ("leaf", rf"{START};main;outer;\[missing caller\];frameless", "skip a function"),
-        ("broken", r"\[truncated\];breaks_chain;framed", "most often in chains.\n  For whole chains"),
+        (
+            "broken",
+            r"\[truncated\];breaks_chain;framed",
+            "most often in chains.\n  For whole chains",
+        ),
         ("signal", r".*\[.*\];(__restore_rt|libc\.so\.6\+0x\w+);handler;framed", "call chains"),
     ],
 )
