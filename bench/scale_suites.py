@@ -3,6 +3,7 @@
 import fcntl
 import os
 import pathlib
+import re
 import select
 import statistics
 import struct
@@ -123,27 +124,22 @@ def watch_browser(command: Command) -> tuple[float, float, int, float]:
         stderr=subprocess.DEVNULL,
         env={**os.environ, "TERM": "xterm"},
     ) as browser:
-        status = pathlib.Path(f"/proc/{browser.pid}/stat")
-        used: list[str] = []
-        used_before = [""]
-        # It has read all once it neither draws nor uses the CPU.
-        while (
-            (is_drawing := select.select([leader], [], [], 0.5)[0])
-            or used != used_before
-            or not pictures
-        ):
-            used_before, used = used, status.read_text().split()[13:15]
-            if not is_drawing:
-                continue
-            drawn = os.read(leader, 1 << 16)
-            pictures.append(time.perf_counter() - start)
-            while select.select([leader], [], [], 0.02)[0]:
-                drawn += os.read(leader, 1 << 16)
-            assert len(pictures) > 1 or b"[.]" in drawn, "the first picture has no rows"
+        status = pathlib.Path(f"/proc/{browser.pid}/status")
+        first = b""
+        while True:
+            if select.select([leader], [], [], 1)[0]:
+                pictures.append(time.perf_counter() - start)
+                while select.select([leader], [], [], 0.02)[0]:
+                    drawn = os.read(leader, 1 << 16)
+                    first += drawn if len(pictures) == 1 else b""
+            # Only for keys does it sleep with no other thread.
+            elif re.search(r"State:\s+[SZ].*Threads:\s+1\n", status.read_text(), re.S):
+                break
         os.write(leader, b"q")
         peak = os.wait4(browser.pid, 0)[2].ru_maxrss / 1024
     os.close(leader)
     os.close(terminal)
+    assert b"[.]" in first, "the first picture has no rows"
     return pictures[0], pictures[-1], len(pictures), peak
 
 

@@ -9,7 +9,7 @@ namespace reperf {
 namespace {
 
 /// calloc would clear all of a block that it has reused.
-bool deserves_own_pages(size_t size) { return size >= 64 * kKiB; }
+bool deserves_own_pages(size_t size) { return size >= 16 * kKiB; }
 
 }  // namespace
 

@@ -1,10 +1,10 @@
 #include "unwind/code_analysis.h"
 
+#include <absl/container/flat_hash_set.h>
 #include <dwarf.h>
 
 #include <algorithm>
 #include <deque>
-#include <unordered_set>
 
 namespace reperf {
 namespace {
@@ -102,7 +102,7 @@ template <class Visit>
 bool explore_code(MachineCode& code, const CodePath& start, size_t& budget, Visit visit) {
   using Flow = Instruction::Flow;
   std::deque<CodePath> paths{start};
-  std::unordered_set<u64> seen;
+  absl::flat_hash_set<u64> seen;
   for (; !paths.empty() && budget > 0; --budget) {
     CodePath path = paths.front();
     paths.pop_front();

@@ -1,6 +1,8 @@
 """The terminal browser, top, annotate and diff."""
 
 import signal
+import struct
+import sys
 
 import construct
 import pytest
@@ -40,6 +42,65 @@ def test_the_browser_expands_searches_zooms_and_annotates():
         terminal.press("?")
         assert "q back" in terminal.expect("Zoom into a thread").splitlines()[29]
         terminal.press("q", "q")
+        terminal.expect_clean_exit()
+
+
+def repeat_records(times):
+    """The recording's samples, again and again after its other records."""
+    data = pathlib.Path("perf.data").read_bytes()
+    start, size = struct.unpack_from("QQ", data, 40)
+    at, samples = start, b""
+    while at < start + size:
+        kind, _, length = struct.unpack_from("IHH", data, at)
+        samples += data[at : at + length] if kind == 9 else b""
+        at += length
+    growth = times * len(samples)
+    table_end = at + 16 * int.from_bytes(data[72:104], sys.byteorder).bit_count()
+    with open("perf.data", "wb") as out:
+        out.write(data[:48] + struct.pack("Q", size + growth) + data[56:at])
+        out.writelines([samples] * times)
+        for offset, length in struct.iter_unpack("QQ", data[at:table_end]):
+            out.write(struct.pack("QQ", offset + growth, length))
+        out.write(data[table_end:])
+
+
+@pytest.mark.heavy
+def test_the_browser_reads_a_large_recordings_threads_and_instructions_when_asked():
+    build("-g")
+    reperf("record", *DWARF, "./stacks")
+    size = pathlib.Path("perf.data").stat().st_size
+    repeat_records(600_000_000 // size)
+    assert pathlib.Path("perf.data").stat().st_size > 512 << 20
+
+    def samples_in_leaf(*words):
+        table = reperf("report", "-n", "-g", "none", "--no-children", "--sort", "sym", *words)
+        return re.search(r"(\d+) +\[\.\] leaf", table.stdout)[1]
+
+    samples = samples_in_leaf()
+    with in_terminal("report", "--no-inline", "--jobs", "1") as terminal:
+        # These keys come while it still reads, unless the machine is very fast.
+        terminal.expect("'cpu-clock:u'")
+        terminal.press("/", "^leaf$", "Enter")
+        terminal.expect(f" {samples} ")
+        terminal.expect("Still reading", present=False)
+        terminal.press("a")
+        assert f"leaf in stacks: {samples} samples" in terminal.expect("sink * 31")
+        terminal.press("q", "t")
+        terminal.expect("The threads with samples")
+        terminal.press("Enter")
+        zoomed = terminal.expect(", thread stacks (")
+        own = samples_in_leaf("--tid", re.search(r"thread stacks \((\d+)", zoomed)[1])
+        assert own != samples and f" {own} " in zoomed
+        terminal.press("a")
+        assert f"leaf in stacks: {own} samples" in terminal.expect("sink * 31")
+        terminal.press("q", "g", "sym", "Enter")
+        assert f" {own} " in terminal.expect("Shared Object", present=False)
+        terminal.press("Left")
+        assert f" {samples} " in terminal.expect(", thread stacks (", present=False)
+        pathlib.Path("perf.data").unlink()
+        terminal.press("t")
+        terminal.expect("it is gone or replaced")
+        terminal.press("q")
         terminal.expect_clean_exit()
 
 

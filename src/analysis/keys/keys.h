@@ -128,6 +128,8 @@ struct Key {
   std::string_view number_field;
   /// The text for that field, if it is more than the value's own.
   std::string (*spell)(const KeyValue&) = nullptr;
+  /// It reads only the thread's ids and name, so a run of one thread's samples is read once.
+  bool is_of_thread = false;
 
   [[nodiscard]] bool is_of_sample() const { return of_place == nullptr; }
   [[nodiscard]] bool is_summed() const { return in_row > InRow::sum; }

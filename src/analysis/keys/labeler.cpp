@@ -12,7 +12,7 @@ size_t packed_words(const Key& key) { return key.locate == nullptr ? 1 : 2; }
 Labeler::Labeler(const SortKeys& keys, const Session& session, StackTable& table)
     : keys_(keys), session_(session), table_(table), label_keys_(keys.of_samples()) {
   for (const Key* key : label_keys_) {
-    is_of_threads_ = is_of_threads_ && (key == &kCommKey || key == &kThreadKey);
+    is_of_threads_ = is_of_threads_ && key->is_of_thread;
     packed_.resize(packed_.size() + packed_words(*key));
     if (key->make_reader != nullptr)
       readers_.emplace_back(key, key->make_reader(*key, keys, session));

@@ -36,6 +36,10 @@ u64 latency_weight(SampleReader& reader) {
   return std::max<u64>(1, Latencies(reader.attr(), reader.whole().weight).access);
 }
 
+void drop_ignored_callees(Profile& profile, const ProfileOptions& options) {
+  if (options.chains.ignores_callees_of) drop_callees(profile, *options.chains.ignores_callees_of);
+}
+
 SymbolNeeds needs_of(const ProfileOptions& options, const Recording& recording) {
   if (!options.names) return SymbolNeeds::none;
   if (options.call_chains && !options.chains.raw_chains && recording.events.has_chains())
@@ -97,8 +101,6 @@ Profiler::Profiler(Session& session, const ProfileOptions& options)
   const Weighing weighing = options_.keys.weighing;
   const bool has_chains = options_.call_chains;
   const bool only_named = options_.filter.only_named;
-  const bool wants_all = !options_.filter.socket && !options_.filter.selects_tasks() &&
-                         !options_.filter.selects_places();
   Weight* const totals = own.totals.data();
   for (const TimedRecord& timed : records) {
     if (has_chains && &records.back() - &timed >= kLookahead)
@@ -115,17 +117,19 @@ Profiler::Profiler(Session& session, const ProfileOptions& options)
     totals[raw(event)] += weight;
     if (parallelism != nullptr) [[unlikely]]
       own.latencies[raw(event)] += latency_of(weight.period, parallelism->read(reader));
-    if (wants_all ? options_.filter.shows(reader.head().mode) : reader.is_wanted())
-      own.builder.add(reader, event, weight);
+    if (reader.is_wanted()) own.builder.add(reader, event, weight);
   }
   own.builder.finish_batch();
   // Each worker may meet every stack, so their own tables must stay small. Until the skim has
   // ended, labels can still change.
   const size_t most = std::clamp(kBytesInWorkersTables / session_.jobs(), 4 * kMiB, 10 * kMiB);
-  if (session_.is_skimmed() && own.builder.table().bytes() > most) {
-    making_merger_.run([&] { merger_.emplace(session_.jobs()); });
-    merger_->absorb(own.builder.take_part());
-  }
+  if (session_.is_skimmed() && own.builder.table().bytes() > most)
+    merger().absorb(own.builder.take_part());
+}
+
+[[gnu::noinline]] ProfileMerger& Profiler::merger() {
+  making_merger_.run([&] { merger_.emplace(session_.jobs()); });
+  return merger_.value();
 }
 
 void Profiler::consume_in_time_order(SampleReader& reader) {
@@ -155,9 +159,8 @@ void Profiler::consume(const std::function<bool()>& should_pause) {
 }
 
 void Profiler::merge_tables() {
-  making_merger_.run([&] { merger_.emplace(session_.jobs()); });
   parallel_for(workers_.size(), session_.jobs(), [&](size_t worker, unsigned) {
-    if (workers_[worker]) merger_.value().absorb(workers_[worker]->builder.take_part());
+    if (workers_[worker]) merger().absorb(workers_[worker]->builder.take_part());
   });
 }
 
@@ -168,18 +171,16 @@ Profile Profiler::take() {
   Profile profile = merger_ ? merger_->take() : worker_at(0).builder.table().take(session_.jobs());
   complete(profile);
   tally_unnamed_code(profile, session_.unnamed_code());
-  if (options_.chains.ignores_callees_of)
-    drop_callees(profile, *options_.chains.ignores_callees_of);
+  drop_ignored_callees(profile, options_);
   workers_ = decltype(workers_)(session_.jobs());
   return profile;
 }
 
 Profile Profiler::peek() {
   merge_tables();
-  Profile profile = merger_->copy();
+  Profile profile = merger().copy();
   complete(profile);
-  if (options_.chains.ignores_callees_of)
-    drop_callees(profile, *options_.chains.ignores_callees_of);
+  drop_ignored_callees(profile, options_);
   return profile;
 }
 
@@ -210,8 +211,7 @@ void Profiler::complete(Profile& profile) const {
 Profile build_profile(Session& session, const ProfileOptions& options) {
   if (options.filter.critical_path) {
     Profile profile = critical_path_profile(session, options);
-    if (options.chains.ignores_callees_of)
-      drop_callees(profile, *options.chains.ignores_callees_of);
+    drop_ignored_callees(profile, options);
     find_recorded_vms(options.filter.vms, session);
     return profile;
   }

@@ -37,6 +37,8 @@ class Profiler {
   void consume_in_time_order(SampleReader& reader);
   void add(std::span<const TimedRecord> records, SampleReader& reader, unsigned worker);
   void add_branches(SampleReader& reader, Worker& own) const;
+  /// Made on first use, by any worker.
+  ProfileMerger& merger();
   /// Empties all workers' tables into the merger.
   void merge_tables();
   /// Adds all that a profile needs besides its stacks.

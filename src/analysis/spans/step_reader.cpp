@@ -125,8 +125,7 @@ size_t StepReader::choose_in(std::span<TimedRecord> records) const {
 void StepReader::read(std::span<const TimedRecord> records, const StackReader& read_stack,
                       StepRun& run) const {
   std::vector<SpanStep>& steps = run.steps;
-  if (const size_t most = records.size() * steps_per_record_; steps.size() < most)
-    steps.resize(most);
+  steps.resize(records.size() * steps_per_record_);
   run.schedule.clear();
   const bool plain = steps_per_record_ == 1 && own_thread_ && !tags_by_name_ && !read_stack &&
                      !rules_.looks_inside;

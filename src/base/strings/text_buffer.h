@@ -146,11 +146,9 @@ class TextBuffer {
   [[gnu::noinline]] void grow(size_t count) { storage_.resize(2 * (size_ + count + kSlack)); }
 
   char* extend(size_t count) {
-    if (storage_.size() - size_ < count + kSlack) [[unlikely]] {
-      grow(count);
-    }
+    char* const at = start_writing(count);
     size_ += count;
-    return storage_.data() + size_ - count;
+    return at;
   }
 
   std::string storage_;

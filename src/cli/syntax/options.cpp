@@ -85,9 +85,9 @@ const Option* find_option(const OptionTable& table, std::string_view key) {
 }
 
 Option& option_named(OptionTable& table, std::string_view key) {
-  const auto found = std::ranges::find(table, key, &Option::key);
-  assert(found != table.end());
-  return *found;
+  const Option* found = find_option(table, key);
+  assert(found != nullptr);
+  return table[found - table.data()];
 }
 
 OptionTable without(OptionTable table, std::string_view names) {

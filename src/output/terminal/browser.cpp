@@ -19,10 +19,13 @@ bool is_key_for_back(int key) {
 Browser::Browser(BrowserOptions options)
     : annotation_(std::move(options.annotation)),
       read_again_(std::move(options.read_again)),
-      table_(std::move(options.table)) {}
+      table_(std::move(options.table)),
+      details_(table_.rows(), std::move(options.read_details)) {}
 
 void Browser::show(const Profile& profile) {
-  table_.show(profile);
+  whole_ = &profile;
+  if (!of_thread_) table_.show(profile);
+  if (!has_details()) return;
   if (code_) code_->refresh(code_samples());
   if (threads_) threads_->list(profile, table_.rows().events().first);
 }
@@ -35,9 +38,9 @@ void Browser::announce(const Error& error) {
 }
 
 CodeView::Samples Browser::code_samples() const {
-  return {&table_.rows().profile(), table_.rows().events(), [this](LabelSetId labels) {
-            return table_.rows().is_chosen(labels) &&
-                   has_labels(table_.rows().profile(), labels, code_labels_);
+  const Profile* profile = of_code_ ? of_code_.get() : &table_.rows().profile();
+  return {profile, table_.rows().events(), [this, profile](LabelSetId labels) {
+            return table_.rows().is_chosen(labels) && has_labels(*profile, labels, code_labels_);
           }};
 }
 
@@ -67,6 +70,7 @@ bool Browser::open_code(const std::optional<std::string>& name, bool is_main_vie
 
 void Browser::close_code() {
   code_.reset();
+  of_code_.reset();
   code_is_main_view_ = false;
 }
 
@@ -96,23 +100,71 @@ void Browser::edit_answer(int key) {
 
 void Browser::take_answer(Question question) {
   if (question == Question::sort_keys && !answer_.empty()) {
-    next_keys_ = table_.rows().keys_named(answer_);
-    message_ = "Grouping the samples...";
+    defer("Grouping the samples...",
+          [this, keys = table_.rows().keys_named(answer_)] { regroup(keys); });
   } else if (code_) {
     code_->search(answer_, question == Question::search_backwards);
   }
 }
 
-void Browser::finish_work() {
+void Browser::defer(std::string message, std::function<void()> work) {
+  message_ = std::move(message);
+  work_ = std::move(work);
+}
+
+void Browser::finish_work() try {
   message_.clear();
-  const SortKeys keys = *std::exchange(next_keys_, std::nullopt);
-  try {
-    table_.regroup(keys, table_.rows().can_group_by(keys)
-                             ? table_.rows().profile()
-                             : read_again_(table_.rows().profile_options(keys)));
-  } catch (const Error& error) {
-    announce(error);
+  std::exchange(work_, {})();
+} catch (const Error& error) {
+  announce(error);
+}
+
+void Browser::regroup(const SortKeys& keys) {
+  const TableRows& rows = table_.rows();
+  const auto zoomed = of_thread_ ? rows.thread : std::nullopt;
+  if (zoomed) zoom_into(std::nullopt);
+  if (!rows.can_group_by(keys)) whole_ = &read_again_(rows.profile_options(keys));
+  table_.regroup(keys, *whole_);
+  if (zoomed) zoom_into(zoomed);
+}
+
+void Browser::list_threads() {
+  const EventIndex event = table_.rows().events().first;
+  if (has_details()) return threads_.emplace().list(table_.rows().profile(), event);
+  defer("Reading the threads...", [this, event] {
+    const Profile profile = details_.threads();
+    threads_.emplace().list(profile, event);
+  });
+}
+
+void Browser::zoom_into(const std::optional<ThreadList::Thread>& thread) {
+  if (thread && !has_details()) {
+    auto profile = std::make_unique<Profile>(details_.of_thread(thread->tid));
+    table_.show(*profile);
+    of_thread_ = std::move(profile);
   }
+  table_.choose_thread(thread);
+  follow_zoom();
+}
+
+void Browser::follow_zoom() {
+  if (!of_thread_ || table_.rows().thread) return;
+  table_.show(*whole_);
+  of_thread_.reset();
+}
+
+void Browser::open_code_at_cursor() {
+  Place function;
+  std::tie(function, code_labels_) = table_.function_at_cursor();
+  of_code_.reset();
+  if (has_details() || of_thread_ || !function.named() || function.is_synthetic()) {
+    code_.emplace(code_samples(), function, annotation_);
+    return;
+  }
+  defer("Reading the samples of its instructions...", [this, function] {
+    of_code_ = std::make_unique<Profile>(details_.code_around(function));
+    code_.emplace(code_samples(), function, annotation_);
+  });
 }
 
 bool Browser::press_on_table(int key) {
@@ -128,13 +180,12 @@ bool Browser::press_on_table(int key) {
     throw Error("a store has neither threads nor instructions",
                 "Press g to group by comm, host or another label.");
   } else if (key == 't') {
-    threads_.emplace().list(table_.rows().profile(), table_.rows().events().first);
+    list_threads();
   } else if (key == 'a') {
-    Place function;
-    std::tie(function, code_labels_) = table_.function_at_cursor();
-    code_.emplace(code_samples(), function, annotation_);
+    open_code_at_cursor();
   } else if (is_key_for_back(key)) {
     table_.undo();
+    follow_zoom();
   } else {
     table_.press(key);
   }
@@ -156,7 +207,9 @@ bool Browser::press_on_code(int key) {
 void Browser::press_on_threads(int key) {
   const bool chooses = key == kKeyEnter || key == kKeyRight;
   threads_->pane.move(key);
-  if (chooses) table_.choose_thread(threads_->chosen());
+  if (chooses && has_details()) zoom_into(threads_->chosen());
+  if (chooses && !has_details())
+    defer("Reading its samples...", [this, thread = threads_->chosen()] { zoom_into(thread); });
   if (chooses || key == 'q' || is_key_for_back(key)) threads_.reset();
 }
 

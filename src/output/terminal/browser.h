@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "output/terminal/code_view.h"
+#include "output/terminal/detail_reader.h"
 #include "output/terminal/function_table.h"
 #include "output/terminal/thread_choice.h"
 
@@ -14,6 +15,8 @@ struct BrowserOptions {
   AnnotationOptions annotation;
   /// Gets a profile with these options, to replace the one that is shown. If it throws, that stays.
   std::function<const Profile&(const ProfileOptions&)> read_again;
+  /// Needed if the table's profile has no details.
+  DetailReader::Read read_details;
 };
 
 /// The terminal browser's state, apart from any terminal: keys go in, and lines come out.
@@ -52,7 +55,7 @@ class Browser {
   /// False if the user wants to leave.
   bool press(int key);
   /// Whether the last key has left slow work, which `finish_work` does once the screen says so.
-  [[nodiscard]] bool has_work() const { return next_keys_.has_value(); }
+  [[nodiscard]] bool has_work() const { return static_cast<bool>(work_); }
   void finish_work();
   [[nodiscard]] std::vector<ScreenLine> render(size_t width, size_t height);
 
@@ -65,6 +68,14 @@ class Browser {
   void ask(Question question, std::string start = {});
   void edit_answer(int key);
   void take_answer(Question question);
+  void defer(std::string message, std::function<void()> work);
+  void regroup(const SortKeys& keys);
+  void list_threads();
+  void zoom_into(const std::optional<ThreadList::Thread>& thread);
+  /// Goes back to the whole profile if no thread is chosen any more.
+  void follow_zoom();
+  void open_code_at_cursor();
+  [[nodiscard]] bool has_details() const { return table_.rows().options.has_details; }
   bool press_on_table(int key);
   bool press_on_code(int key);
   void press_on_threads(int key);
@@ -75,6 +86,12 @@ class Browser {
   AnnotationOptions annotation_;
   std::function<const Profile&(const ProfileOptions&)> read_again_;
   FunctionTable table_;
+  /// What `show` was given. The table shows it, unless there is `of_thread_`.
+  const Profile* whole_ = nullptr;
+  DetailReader details_;
+  /// What that has read for the zoom and for the code; null while they need nothing.
+  std::unique_ptr<Profile> of_thread_;
+  std::unique_ptr<Profile> of_code_;
   std::optional<CodeView> code_;
   /// Those of the row that the code was opened from.
   RowLabels code_labels_;
@@ -87,7 +104,7 @@ class Browser {
 
   Question question_ = Question::none;
   std::string answer_;
-  std::optional<SortKeys> next_keys_;
+  std::function<void()> work_;
   std::string message_;
   double share_left_ = 0;
 };

@@ -27,9 +27,10 @@ ProfileOptions TableRows::profile_options(const SortKeys& keys) const {
   HistogramOptions rows = options.rows;
   rows.keys = keys;
   ProfileOptions wanted = profile_options_for(rows);
-  if (!options.store) wanted.keys = with_threads(wanted.keys);
+  if (options.has_details && !options.store) wanted.keys = with_threads(wanted.keys);
   wanted.grain = options.prints_graphs ? options.style.graph.grain : Grain::function;
-  wanted.keeps_hits = wanted.call_chains = true;
+  wanted.keeps_hits = options.has_details;
+  wanted.call_chains = true;
   wanted.whole_chains = !options.shows_branch_history;
   return wanted;
 }

@@ -32,6 +32,8 @@ struct TableOptions {
   double min_relative_percent = 0;
   /// As text, each row has its call graph below it, as in a report.
   bool prints_graphs = false;
+  /// The profile tells threads apart, and has the samples of each instruction.
+  bool has_details = true;
   /// Their fields are sort keys too.
   std::optional<TraceEvents> tracepoints;
   /// Follows the event in the title.
@@ -68,7 +70,7 @@ class TableRows {
   TableRows(const TableRows&) = delete;
   TableRows& operator=(const TableRows&) = delete;
 
-  /// What a profile must keep for rows with these keys.
+  /// What a profile must keep for rows with these keys, and for the other views if it has details.
   [[nodiscard]] ProfileOptions profile_options(const SortKeys& keys) const;
   /// Whether the present profile keeps that.
   [[nodiscard]] bool can_group_by(const SortKeys& keys) const;

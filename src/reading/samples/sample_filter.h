@@ -71,6 +71,10 @@ struct SampleFilter {
     return !pids.empty() || !vms.empty() || !tids.empty() || !comms.empty();
   }
   [[nodiscard]] bool selects_places() const { return !binaries.empty() || !symbols.empty(); }
+  /// Whether it asks more of a sample than `covers` and `shows` do.
+  [[nodiscard]] bool selects_samples() const {
+    return socket || selects_tasks() || selects_places();
+  }
   [[nodiscard]] bool accepts(const Binary& binary) const;
   /// `name` is empty for an address that has none.
   [[nodiscard]] bool accepts_function(std::string_view name) const {

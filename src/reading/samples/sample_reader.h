@@ -117,6 +117,7 @@ class SampleReader {
   /// Whether the rest of the filter accepts the sample.
   [[gnu::always_inline]] bool is_wanted() {
     if (!filter_.shows(sample_.mode)) return false;
+    if (!selects_samples_) return true;
     if (filter_.socket && !contains(filter_.socket_cpus, sample_.cpu)) return false;
     if (filter_.selects_tasks() && !matcher_.accepts(task())) return false;
     if (!filter_.selects_places()) return true;
@@ -236,6 +237,7 @@ class SampleReader {
 
   const Session& session_;
   const SampleFilter& filter_;
+  bool selects_samples_ = filter_.selects_samples();
   ChainOptions chains_;
   FilterMatcher matcher_;
   std::optional<Resolver> resolver_;

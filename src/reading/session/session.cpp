@@ -89,6 +89,7 @@ void Session::preload(SymbolNeeds needs) {
     if (segment.spilled) continue;
     const std::span<char> room(&buffer[probe * probe_size],
                                std::min<size_t>(probe_size, segment.size));
+    // A copy is cheaper than mapping a block for so little.
     if (!segment.data) recording_.source->reread(segment.position, room);
     const size_t most = samples.size() + kSamplesInProbe;
     gatherer_.gather_bytes(segment, {segment.data ? segment.data.get() : room.data(), room.size()},
@@ -181,31 +182,32 @@ void Session::visit_samples(const RecordVisitor& visit, const UnorderedVisit& ho
     const std::span<Segment> batch(ready, segments.end());
     const bool may_pause = how.should_pause && is_skimmed() && skimmer_.bytes_held() == 0;
     if (may_pause && bytes_visited_ == 0) spread_over_recording(batch);
-    for (const Segment& segment : batch) hold(segment);
+    // A worker holds only its last segment, since the order may leap about the file.
+    std::vector<const Segment*> held(options_.jobs);
     std::atomic<bool> is_paused = false;
     parallel_for(batch.size(), options_.jobs, [&](size_t index, unsigned worker) {
-      if (!is_paused) {
-        Workspace& workspace = workspaces_[worker];
-        gatherer_.gather(batch[index], Selection::samples, workspace);
-        visit(workspace.records, worker);
-        batch[index].delivered = kEndOfTime;
-        if (worker == 0) report_items("Analysing", index, batch.size());
-        if (worker == 0 && may_pause) is_paused = how.should_pause();
-      }
-      release(batch[index]);
+      if (is_paused) return;
+      hold(batch[index]);
+      if (const Segment* last = std::exchange(held[worker], &batch[index])) release(*last);
+      Workspace& workspace = workspaces_[worker];
+      gatherer_.gather(batch[index], Selection::samples, workspace);
+      visit(workspace.records, worker);
+      batch[index].delivered = kEndOfTime;
+      if (worker == 0) report_items("Analysing", index, batch.size());
+      // A recording starts with mappings, and a pause is for showing samples.
+      if (worker == 0 && may_pause && !workspace.records.empty()) is_paused = how.should_pause();
     });
+    for (const Segment* last : held) {
+      if (last != nullptr) release(*last);
+    }
     access_.check_at_end();
+    bytes_left_ = 0;
     std::erase_if(segments, [&](const Segment& segment) {
-      if (segment.delivered == kEndOfTime) bytes_visited_ += segment.size;
+      (segment.delivered == kEndOfTime ? bytes_visited_ : bytes_left_) += segment.size;
       return segment.delivered == kEndOfTime;
     });
+    if (is_skimmed() && segments.empty()) segments.shrink_to_fit();
   });
-}
-
-double Session::share_left() const {
-  u64 left = 0;
-  for (const Segment& segment : skimmer_.segments()) left += segment.size;
-  return left == 0 ? 0 : static_cast<double>(left) / static_cast<double>(left + bytes_visited_);
 }
 
 void Session::visit_in_order(std::span<const Slice> slices, const OrderedVisit& visit,

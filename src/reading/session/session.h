@@ -108,8 +108,11 @@ class Session {
 
   /// Whether no further record can change the history.
   [[nodiscard]] bool is_skimmed() const { return skimmer_.ended(); }
-  /// The share of the skimmed bytes that `visit_samples` has still to hand out.
-  [[nodiscard]] double share_left() const;
+  /// The share of the skimmed bytes that the last `visit_samples` has not handed out.
+  [[nodiscard]] double share_left() const {
+    return static_cast<double>(bytes_left_) /
+           static_cast<double>(std::max<u64>(1, bytes_left_ + bytes_visited_));
+  }
   /// Changes whenever the history may have, and with it the events.
   [[nodiscard]] u64 batch_number() const { return batch_number_; }
 
@@ -208,6 +211,7 @@ class Session {
   u64 batch_number_ = 0;
   bool has_preloaded_ = false;
   u64 bytes_visited_ = 0;
+  u64 bytes_left_ = 0;
   /// What segments hold in memory.
   u64 bytes_waiting_ = 0;
   mutable UnwindTally unwinding_;

@@ -174,6 +174,7 @@ std::shared_ptr<const SymbolTable> SymbolTableBuilder::finish(u64 last_room,
     first = next;
   }
   candidates_ = {};
+  strings_.shrink_to_fit();
   return std::make_shared<SymbolTable>(std::move(symbols), std::move(strings_));
 }
 

@@ -169,7 +169,6 @@ Profile ProfileMerger::join(bool empties_shards) {
     StackTable& table = shards_[shard].table;
     Profile taken = empties_shards ? table.take_unsorted() : Profile();
     const Profile& own = empties_shards ? taken : table.profile();
-    if (empties_shards) table.share_chains();
     const ShardStarts& start = starts[shard];
     LabelSet* const labels = all.label_sets.data() + start.label_sets;
     empties_shards ? void(std::ranges::move(taken.label_sets, labels))

@@ -249,6 +249,10 @@ Profile StackTable::take(unsigned jobs) {
   return profile;
 }
 
-Profile StackTable::take_unsorted() { return std::exchange(*this, {}).profile_; }
+Profile StackTable::take_unsorted() {
+  StackTable empty;
+  if (chain_indexes_) empty.share_chains();
+  return std::exchange(*this, std::move(empty)).profile_;
+}
 
 }  // namespace reperf

@@ -9,8 +9,10 @@ size_t count_shares(const Profile& profile, size_t stacks, unsigned jobs) {
   // Starting a thread and adding up its rows must take less than the share would have.
   constexpr size_t kLeastWork = 40'000;
   const size_t work = stacks + profile.frames.size() / (profile.stacks.size() + 1) * stacks;
-  // Where there are many groups, few are split, and small shares even out the load.
-  const size_t most = jobs > 1 && profile.label_sets.size() > 16 * size_t{jobs} ? 4 * jobs : jobs;
+  // Where there are many groups, few are split, and small shares even out the load. They also need
+  // less memory until they are joined.
+  const size_t most =
+      jobs * std::clamp<size_t>(profile.label_sets.size() / (16 * size_t{jobs}), 1, 16);
   return std::clamp<size_t>(work / kLeastWork, 1, most);
 }
 

@@ -14,9 +14,7 @@ namespace reperf {
   const auto hash = static_cast<u32>((mixed ^ mixed >> 32) * kOddMixer >> 32);
   const u32 index = indexes_.find(hash, [&](u32 known) {
     const Sum& sum = sums_[known];
-    return sum.key.value == key.value && sum.key.namer == key.namer &&
-           sum.detail.value == detail.value && sum.detail.namer == detail.namer &&
-           sum.group == group;
+    return sum.key == key && sum.detail == detail && sum.group == group;
   });
   if (index == IndexTable::kNone) [[unlikely]] {
     return add_sum(span, key, detail, group, hash);
@@ -40,7 +38,11 @@ namespace reperf {
 [[gnu::flatten]] void SpanSums::add(std::span<const Span> spans) {
   for (const Span& span : spans) {
     const u32 index = index_of(span, span.key, span.detail);
-    pending_.emplace_back(index, span.nanos());
+    if (distributions_) {
+      pending_.emplace_back(index, span.nanos());
+    } else {
+      sums_[index].durations.add(span.nanos());
+    }
     if (breaks_down_) add_inside(*sums_[index].insides, span);
   }
   if (pending_.size() >= kMostPending) add_pending();
@@ -56,10 +58,7 @@ namespace reperf {
 }
 
 void SpanSums::add_pending() {
-  for (const auto& [index, nanos] : pending_) {
-    Durations& durations = sums_[index].durations;
-    distributions_ ? durations.add_to_distribution(nanos) : durations.add(nanos);
-  }
+  for (const auto& [index, nanos] : pending_) sums_[index].durations.add_to_distribution(nanos);
   pending_.clear();
 }
 

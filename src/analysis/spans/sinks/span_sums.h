@@ -57,8 +57,7 @@ class SpanSums final : public SpanSink {
   /// Keys beyond this many share a sum without a key, whatever a field holds. Details give way
   /// first, at half of it.
   static constexpr size_t kMostSums = 1 << 18;
-  /// Durations are added many at once, since passing records push the distributions out of the
-  /// cache.
+  /// Distributions get many durations at once, since passing records push them out of the cache.
   static constexpr size_t kMostPending = 1 << 15;
 
   u32 index_of(const Span& span, SpanKey key, SpanKey detail);

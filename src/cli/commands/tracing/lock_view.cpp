@@ -229,8 +229,7 @@ int LockView::watch(TargetOptions& targets, const Target& target, size_t pages) 
   LockWaits waits(session, query_, profile_options_ ? &*profile_options_ : nullptr);
   loop.run(session, {.consume = [&] { waits.consume(); }});
   // With mappings, records are stamped by this clock. While --control has the events off, a wait
-  // may
-  // end unseen, so then no wait counts as lasting until now.
+  // may end unseen, so then no wait counts as lasting until now.
   show(waits, session, targets.schedule().control ? Timestamp{} : time_on(CLOCK_MONOTONIC));
   for (const std::string& warning : session.warnings()) {
     if (style_.headings) print_note(warning);

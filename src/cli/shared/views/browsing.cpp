@@ -21,6 +21,14 @@ std::optional<std::pair<dev_t, ino_t>> rereadable_identity(const std::string& pa
   return std::pair(status.st_dev, status.st_ino);
 }
 
+/// Whether telling its threads and instructions apart could take a gigabyte.
+bool is_too_large_for_details(const Recording& recording) {
+  constexpr u64 kMostBytes = 512 * kMiB;
+  constexpr u64 kUsualCompression = 8;
+  const bool is_compressed = recording.header.features[raw(Feature::compressed)];
+  return recording.source->ahead().size > kMostBytes / (is_compressed ? kUsualCompression : 1);
+}
+
 using BrowsingClock = std::chrono::steady_clock;
 
 /// A recording that takes longer is shown in part first.
@@ -30,10 +38,13 @@ constexpr std::chrono::milliseconds kTimeToFirstRows{550};
 /// leaves. It also stops once `is_wanted` is false.
 bool refine(Profiler& profiler, const Session& session, Browser& browser, Screen& screen,
             Profile& shown, const std::function<bool()>& is_wanted) {
+  // A copy takes memory beside the whole, and by this size the rows have settled.
+  constexpr double kMostStacksInCopy = 400'000;
   const auto draw = [&] {
     browser.set_share_left(session.share_left());
     if (session.share_left() > 0) screen.draw(browser);
   };
+  double share_shown = 1 - session.share_left();
   draw();
   for (auto wait = kTimeToFirstRows; session.share_left() > 0; wait *= 2) {
     const auto due = BrowsingClock::now() + wait;
@@ -43,11 +54,13 @@ bool refine(Profiler& profiler, const Session& session, Browser& browser, Screen
       if (!screen.pass_keys(browser)) return false;
       if (!is_wanted()) return true;
     }
-    // The rows have settled by then, and each copy is larger than the last.
-    constexpr double kLeftWhenSettled = 0.75;
-    if (session.share_left() > 0 && session.share_left() < kLeftWhenSettled &&
-        wait > 4 * kTimeToFirstRows)
+    const double share_read = 1 - session.share_left();
+    if (session.share_left() > 0 &&
+        static_cast<double>(shown.stacks.size()) * share_read > kMostStacksInCopy * share_shown) {
+      draw();
       continue;
+    }
+    share_shown = share_read;
     shown = {};
     shown = session.share_left() > 0 ? profiler.peek() : profiler.take();
     browser.show(shown);
@@ -67,34 +80,41 @@ void check_browser_wanted(bool wants_browser, bool wants_text) {
 int browse(InputOptions& input, Session& session, BrowserOptions options,
            const std::function<void(Browser&)>& prepare) {
   const auto identity = rereadable_identity(input.path());
-  Profile profile;
-  const auto read = [&](Session& source, ProfileOptions wanted) -> const Profile& {
-    wanted.chains = input.chains();
-    profile = build_profile(source, wanted);
-    input.end_progress();
-    return profile;
+  const auto start_again = [&] {
+    if (!identity || rereadable_identity(input.path()) != identity)
+      throw Error(formatted("this needs '{}' to be read again, but it {}", printable(input.path()),
+                            identity ? "is gone or replaced" : "is a pipe"),
+                  identity ? "Start again." : "Start again with --tui --sort KEYS.");
+    return input.start(input.open(), true, true);
   };
+  const auto read = [&](Session& source, ProfileOptions wanted) {
+    wanted.chains = input.chains();
+    Profile result = build_profile(source, wanted);
+    input.end_progress();
+    return result;
+  };
+  Profile profile;
   std::unique_ptr<Session> later_session;
   options.read_again = [&](const ProfileOptions& wanted) -> const Profile& {
-    if (!identity || rereadable_identity(input.path()) != identity)
-      throw Error(
-          formatted("these keys need '{}' to be read again, but it {}", printable(input.path()),
-                    identity ? "is gone or replaced" : "is a pipe"),
-          "Start again with --tui --sort KEYS.");
-    auto next = input.start(input.open(), true, true);
-    read(*next, wanted);
+    auto next = start_again();
+    profile = read(*next, wanted);
     later_session = std::move(next);
     return profile;
   };
+  // What `prepare` opens, and the choice of VMs and of a path, depend on all samples.
+  const SampleFilter& filter = options.table.rows.filter;
+  const bool needs_all_at_once = prepare || filter.critical_path || !filter.vms.empty();
+  options.table.has_details = !identity || prepare || filter.critical_path ||
+                              !is_too_large_for_details(session.recording());
+  options.read_details = [&](const ProfileOptions& wanted) { return read(*start_again(), wanted); };
   options.table.tracepoints.emplace(session.recording());
 
   Browser browser(std::move(options));
   ProfileOptions wanted = browser.profile_options();
   wanted.chains = input.chains();
   std::optional<Profiler> profiler;
-  // What `prepare` opens, and the choice of VMs and of a path, depend on all samples.
-  if (prepare || wanted.filter.critical_path || !wanted.filter.vms.empty()) {
-    read(session, wanted);
+  if (needs_all_at_once) {
+    profile = read(session, wanted);
   } else {
     const auto due = BrowsingClock::now() + kTimeToFirstRows;
     profiler.emplace(session, wanted).consume([due] { return BrowsingClock::now() >= due; });

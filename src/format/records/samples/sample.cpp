@@ -125,7 +125,7 @@ void SampleLayout::decode_tail(const Record& record, Sample& sample) const {
   if (attr_.samples(~kCommonFields)) decode_rare_fields(in, sample);
 }
 
-Bytes SampleLayout::find_raw_data(const Record& record) const {
+Bytes SampleLayout::find_raw_data(Record record) const {
   Sample sample;
   try {
     decode_tail(record, sample);

@@ -204,7 +204,8 @@ class SampleLayout {
     sample.period = field(record, period_at_, attr_.period);
   }
 
-  [[nodiscard]] Bytes find_raw_data(const Record& record) const;
+  /// By value, so that a caller's record can stay in registers.
+  [[nodiscard]] Bytes find_raw_data(Record record) const;
   void decode_rare_fields(ByteCursor& in, Sample& sample) const;
   void encode_tail(ByteWriter& out, const Sample& sample) const;
 

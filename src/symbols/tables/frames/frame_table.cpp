@@ -103,6 +103,7 @@ FrameTable::FrameTable(FrameSection section) : section_(std::move(section)) {
 
 void FrameTable::leave_in_file(Reread reread) {
   std::string().swap(section_.bytes);
+  functions_.shrink_to_fit();
   absent_ = std::make_unique<Absent>();
   absent_->reread = std::move(reread);
   absent_->whole = section_;
