@@ -52,9 +52,10 @@ SUITES = [
     wall,
     top,
     compare,
-    fleet,
     endurance,
     agent,
+    # Last, since a smaller machine kills DuckDB in its last row.
+    fleet,
 ]
 
 

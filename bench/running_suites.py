@@ -195,9 +195,12 @@ def endurance(bench: Bench) -> None:
     def start(program: str, number: int) -> dict[str, subprocess.Popen[bytes]]:
         path = bench.directory / f"endurance.data-{number}"
         output = ["--switch-output=10s", "--switch-max-files=2", "-o", str(path)]
+        everywhere = ["-a", "--call-graph", "fp", "-F", "20000"]
+        processes = ["sh", "-c", 'while "$0" spin 1; do sleep 0.005; done', str(bench.workload)]
         commands = {
-            "record --switch-output": ["record", "-q", "-a", "-g", "-F", "20000", *output],
-            "top -g": ["top", "--stdio", "-g"],
+            "record --switch-output": ["record", "-q", *everywhere, *output],
+            # It copies stacks, so it observes only the load, which it starts.
+            "top -g": ["top", "--stdio", "-g", "--", "timeout", "660", *processes],
         }
         quiet = subprocess.DEVNULL
         return {
@@ -210,13 +213,7 @@ def endurance(bench: Bench) -> None:
     processes = [*ours.values(), *released.values()]
     readings = []
     for _ in range(10):
-        run(
-            [
-                "sh",
-                "-c",
-                f"timeout 60 sh -c 'while {bench.workload} spin 1; do sleep 0.005; done' || true",
-            ]
-        )
+        time.sleep(60)
         readings.append({process: resident_megabytes(process) for process in processes})
     bench.table.start("Peak RSS over ten minutes while processes come and go", "Minutes 1-5")
     for process in processes:
