@@ -47,6 +47,8 @@ def duckdb_environment(scratch: pathlib.Path) -> dict[str, str]:
 def sql(statements: str) -> list[dict[str, Any]]:
     """The rows of the last statement, from DuckDB's own shell."""
     text = run(fleet_tool("duckdb"), "-unsigned", "-bail", "-json", input=statements).stdout
+    # That is how the shell of 1.5.1 prints no rows.
+    text = "\n".join("[]" if line == "[{]" else line for line in text.split("\n"))
     rows: list[dict[str, Any]] = []
     decoder, at = json.JSONDecoder(), 0
     while text[at:].strip():
