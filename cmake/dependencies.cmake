@@ -45,6 +45,7 @@ function(reperf_require_header header package)
   if(NOT REPERF_${package}_INCLUDE)
     message(FATAL_ERROR "${header} is missing. Install ${package}, or run ./dev build.")
   endif()
+  include_directories(SYSTEM ${REPERF_${package}_INCLUDE})
 endfunction()
 
 # The last is all headers, and the others are loaded on first use.
