@@ -9,7 +9,9 @@ CALL = "syscalls:sys_enter_getpgid"
 
 @pytest.fixture(scope="module", params=[pytest.param(4, marks=pytest.mark.short), 64])
 def machine(request):
-    with boot(X86, f"-smp {request.param}", modules=("brd",)) as guest:
+    # Rings get a share of the memory, so it must grow with the CPUs, as a real machine's does.
+    megabytes = 768 + 144 * request.param
+    with boot(X86, f"-smp {request.param} -m {megabytes}", modules=("brd",)) as guest:
         guest.cpus = request.param
         yield guest
 
@@ -112,7 +114,9 @@ def test_the_kernel_takes_probes(machine):
 
 
 def test_waits_of_the_whole_machine_are_timed(machine):
-    machine.run("reperf record --wall -a -F 200 sleep 1")
+    # One thread emulates all CPUs, and with many more interrupts it has time for nothing else.
+    notes = machine.run(f"reperf record --wall -a -F {800 // machine.cpus} sleep 1")
+    assert "lost" not in notes, notes
     text = machine.run(
         "reperf report -q -g none --no-children -t , --show-total-period -s comm,state"
     )
