@@ -15,12 +15,14 @@ class Terminal:
     def screen(self) -> str:
         return self.tmux("capture-pane", "-p")
 
-    def expect(self, text: str, present: bool = True) -> str:
-        """Returns the screen once it shows the text, or once it no longer does."""
+    def expect(self, text: str, present: bool = True, early: bool = False) -> str:
+        """Returns the screen once it shows the text, or once it no longer does. Only with `early`
+        may that be a browser that is still reading."""
 
         def shown() -> str:
             screen = self.screen()
-            return screen if (text in screen) == present else ""
+            is_ready = early or "Still reading" not in screen
+            return screen if is_ready and (text in screen) == present else ""
 
         try:
             # The first look may have caught a half-drawn screen.

@@ -182,9 +182,11 @@ def test_a_stalled_reader_does_not_outlast_a_signal():
         (signal.SIGINT, [*FLOOD, "-o", "-"]),
         (signal.SIGTERM, [*FLOOD, "-o", "/dev/stdout"]),
         (signal.SIGHUP, [*FLOOD, "-o", "-"]),
-        (signal.SIGTERM, ["record", "-o", "unread"]),
-        (signal.SIGTERM, ["stat", "-I", "1", "-o", "/dev/stdout"]),
     ]
+    # These stall on their main thread, where that sanitizer holds signals back until the call ends.
+    if SANITIZERS != "thread":
+        cases.append((signal.SIGTERM, ["record", "-o", "unread"]))
+        cases.append((signal.SIGTERM, ["stat", "-I", "1", "-o", "/dev/stdout"]))
     with contextlib.ExitStack() as stack:
         processes = [stack.enter_context(started(REPERF, *words, *lasting)) for _, words in cases]
         for (number, _), process in zip(cases, processes):

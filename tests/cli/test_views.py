@@ -79,10 +79,9 @@ def test_the_browser_reads_a_large_recordings_threads_and_instructions_when_aske
     samples = samples_in_leaf()
     with in_terminal("report", "--no-inline", "--jobs", "1") as terminal:
         # These keys come while it still reads, unless the machine is very fast.
-        terminal.expect("'cpu-clock:u'")
+        terminal.expect("'cpu-clock:u'", early=True)
         terminal.press("/", "^leaf$", "Enter")
         terminal.expect(f" {samples} ")
-        terminal.expect("Still reading", present=False)
         terminal.press("a")
         assert f"leaf in stacks: {samples} samples" in terminal.expect("sink * 31")
         terminal.press("q", "t")

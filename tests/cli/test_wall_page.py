@@ -23,13 +23,13 @@ def test_a_range_counts_the_part_of_a_wait_that_lies_inside_it():
     needs_program("chromium")
     needs_program("gcc")
     run("gcc", "-O1", "-pthread", ROOT / "tests/workloads/family.c", "-o", "family")
-    reperf("record", "--wall", "./family", "spin=20", "sleep=500", "thread=20")
+    reperf("record", "--wall", "./family", "spin=60", "sleep=500", "thread=60")
     # States do not depend on the frames that are shown.
     for keys in ("sym", "dso"):
         reperf("export", "--sort", keys, "-o", f"{keys}.html")
     with browser.page(pathlib.Path("dso.html")) as page:
         legend = page.text("#legend")
-        assert millis(legend.split("Running")[1]) == pytest.approx(40, rel=0.5)
+        assert millis(legend.split("Running")[1]) == pytest.approx(120, rel=0.5)
         assert millis(legend.split("Sleeping")[1]) > 495
         assert page.evaluate(TRACK_COLOUR.format(0.5)) in ([86, 180, 233], [195, 217, 232])
 
@@ -44,5 +44,5 @@ def test_a_range_counts_the_part_of_a_wait_that_lies_inside_it():
         assert re.match(r"100.00%\s+100.00%.*\[sleeping", page.text("#functions tbody tr"), re.S)
         page.click("#reset")
         page.drag("#tracks", (0.5, 48))
-        assert millis(page.text("#legend").split("Running")[1]) == pytest.approx(20, rel=0.5)
+        assert millis(page.text("#legend").split("Running")[1]) == pytest.approx(60, rel=0.5)
         assert re.fullmatch(r"family \(\d+\)", page.text("#thread"))
