@@ -13,6 +13,7 @@ import subprocess
 import time
 from typing import Iterator
 
+from duckdb_tools import provide_duckdb
 from measuring import run
 from setting import ONE_COMPILE, Bench
 
@@ -89,6 +90,8 @@ def agent(bench: Bench) -> None:
         words = (count, bench.workload, bench.directory, per_new_program)
         return ["sh", "-c", PROCESSES, "sh", *map(str, words)]
 
+    if not provide_duckdb("agent"):
+        return
     bench.table.start("The agent, with its defaults and a directory as the store", "")
     with own_cgroup() as cgroup, running_agent(bench, cgroup) as pid:
         before, start = cpu_seconds(pid), time.monotonic()

@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import tempfile
 
+from duckdb_tools import TOOLS, provide_duckdb
 from measuring import Command, median_seconds, run
 from setting import ONE_COMPILE, Bench
 
@@ -21,9 +22,6 @@ HOT_STACKS = 100
 # The files that the compaction starts from, each for a part of the day. It merges them in threes.
 PARTS = 12
 DAY = "2026-01-31"
-TOOLS = pathlib.Path(
-    os.environ.get("REPERF_FLEET_TOOLS", pathlib.Path(__file__).parents[1] / "build/fleet")
-)
 
 # Each stack is the outer part of one real stack and the inner part of another, cut anywhere.
 RECOMBINE = r"""
@@ -182,10 +180,8 @@ def measure_questions(bench: Bench, store: pathlib.Path) -> None:
 
 
 def fleet(bench: Bench) -> None:
-    if not (TOOLS / "bin/duckdb").exists():
-        print("\nThe suite fleet needs DuckDB, which ./dev fetches if micromamba is installed.")
+    if not provide_duckdb("fleet"):
         return
-    os.environ["REPERF_DUCKDB"] = str(TOOLS)
     scaled = os.environ.get("REPERF_BENCH_FLEET_ROWS")
     folder = bench.directory.absolute() / f"fleet-{scaled or 'whole'}"
     store, costs = folder / "store", folder / "compaction"
