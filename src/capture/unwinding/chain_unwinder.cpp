@@ -232,11 +232,11 @@ std::string ChainUnwinder::note() const {
   std::vector<std::string> notes;
   if (watcher_ != nullptr) notes.push_back(watcher_->note());
   if (plain >= kFewestWorthNoting && plain >= samples_ / 20) {
-    notes.push_back(
-        formatted("{:.0f}% of the call chains follow frame pointers, which many programs lack, "
-                  "since samples came faster than their stacks could be copied. For whole stacks, "
-                  "sample less often with -c, -F or --filter.",
-                  100.0 * static_cast<double>(plain) / static_cast<double>(samples_)));
+    notes.push_back(formatted(
+        "{:.0f}% of the call chains follow frame pointers, which many programs lack, "
+        "since their processes were starting or ending, or samples came faster than stacks "
+        "could be copied. In the latter case, sample less often with -c, -F or --filter.",
+        100.0 * static_cast<double>(plain) / static_cast<double>(samples_)));
   }
   std::erase(notes, "");
   return join(notes, "\n");
